@@ -1,0 +1,73 @@
+"""The pairing game and Memory as reinforcement-learning environments.
+
+Importing the package registers both games with Gymnasium and PettingZoo. Everything else loads on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from throwdown_env.envs.registration import register_games
+from throwdown_env.version import __version__
+
+if TYPE_CHECKING:
+    from throwdown_env import memory_v0, pairing_v0
+    from throwdown_env.agents.agent import make_agent
+    from throwdown_env.agents.pairing_game import pairing_game
+    from throwdown_env.agents.pickers import (
+        picker_first,
+        picker_just_max,
+        picker_max,
+        picker_random,
+        picker_thrifty,
+    )
+    from throwdown_env.engine.batch import make_batch
+    from throwdown_env.envs.aec import make
+    from throwdown_env.envs.factories import make_sb3_env
+    from throwdown_env.games.unflatten import unflatten
+
+_HOMES = {
+    "make": "envs.aec",
+    "make_agent": "agents.agent",
+    "make_batch": "engine.batch",
+    "make_sb3_env": "envs.factories",
+    "pairing_game": "agents.pairing_game",
+    "picker_first": "agents.pickers",
+    "picker_just_max": "agents.pickers",
+    "picker_max": "agents.pickers",
+    "picker_random": "agents.pickers",
+    "picker_thrifty": "agents.pickers",
+    "unflatten": "games.unflatten",
+}
+
+__all__ = [
+    "__version__",
+    "make",
+    "make_agent",
+    "make_batch",
+    "make_sb3_env",
+    "memory_v0",
+    "pairing_game",
+    "pairing_v0",
+    "picker_first",
+    "picker_just_max",
+    "picker_max",
+    "picker_random",
+    "picker_thrifty",
+    "unflatten",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("memory_v0", "pairing_v0"):
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+register_games()

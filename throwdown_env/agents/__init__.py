@@ -1,0 +1,1 @@
+"""Everything that chooses moves: handcrafted, trained, or the user's own."""

@@ -1,0 +1,148 @@
+"""Agents as users hold them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.agents.lookup import NamedPolicy, find_policy
+from throwdown_env.agents.player import Player, no_move_error
+from throwdown_env.agents.policy import UniformPolicy
+from throwdown_env.engine.seeds import Purpose, streams
+from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.games.base import Game
+from throwdown_env.games.presets import resolve_game
+
+
+class Agent:
+    """A policy with a random stream, for one game at a time or for a batch."""
+
+    def __init__(self, player: Player, seed: int | None) -> None:
+        self._player = player
+        player.stream = streams(seed, 1, Purpose.AGENTS)
+        self._slots: np.ndarray | None = None
+        self._sizes = {
+            seen.layout.size
+            for seen in player.game.views.values()
+            if player.view.items() <= seen.view_flags.items()
+        }
+
+    @property
+    def name(self) -> str:
+        return self._player.name
+
+    @property
+    def view(self) -> dict[str, bool]:
+        """What to pass to `observe`, so that this agent gets the view that it needs."""
+        return dict(self._player.view)
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name} for {self._player.game.name}>"
+
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        """Sample a legal action: an `int`, or an array for a batch.
+
+        Pass what `observe` returns, or a flat observation and its mask.
+        """
+        if action_mask is None:
+            if (
+                not isinstance(observation, Mapping)
+                or not {"observation", "action_mask"} <= observation.keys()
+            ):
+                raise InputTypeError(
+                    "act takes a dict with 'observation' and 'action_mask', or an observation and its mask"
+                )
+            observation, action_mask = observation["observation"], observation["action_mask"]
+        observations, masks, is_single = self._as_batch(observation, action_mask)
+        actions = self._player.choose(observations, masks, self._slots_for(len(masks)))
+        return int(actions[0]) if is_single else actions
+
+    def probabilities(self, observations: Any, masks: Any) -> np.ndarray:
+        """Each action's probability, for one observation or a batch."""
+        if self._player.has_memory:
+            raise InputError(f"{self.name} has a state of its own, so no observation fixes its probabilities")
+        observations, masks, is_single = self._as_batch(observations, masks)
+        self._require_moves(masks)
+        probabilities = self._player.probabilities(observations, masks)
+        return probabilities[0] if is_single else probabilities
+
+    def reset(self, done: Any = None) -> None:
+        """Clear the agent's own state: of all games, or of those marked true in `done`."""
+        if done is None or self._slots is None:
+            self._slots = None
+            return
+        marked = np.atleast_1d(done)
+        if marked.shape != self._slots.shape:
+            raise InputError(
+                f"done must have one flag for each of {len(self._slots)} games, not {marked.shape}"
+            )
+        self._player.forget(np.flatnonzero(marked))
+
+    def _slots_for(self, n_games: int) -> np.ndarray | None:
+        if not self._player.has_memory:
+            return None
+        if self._slots is None:
+            self._player.sit(n_games)
+            self._slots = np.arange(n_games)
+        if len(self._slots) != n_games:
+            raise InputError(
+                f"{self.name} remembers {len(self._slots)} games but was given {n_games}; call reset() first"
+            )
+        return self._slots
+
+    def _require_moves(self, masks: np.ndarray) -> None:
+        for row in np.flatnonzero(~masks.any(1))[:1]:
+            raise no_move_error(self.name, row, len(masks))
+
+    def _as_batch(self, observations: Any, masks: Any) -> tuple[np.ndarray, np.ndarray, bool]:
+        observations, masks = np.asarray(observations), np.asarray(masks)
+        player = self._player
+        if observations.ndim not in (1, 2):
+            raise InputError(f"observations must have shape (D,) or (N, D), not {observations.shape}")
+        if observations.shape[-1] not in self._sizes:
+            given = player.game.view_of_size(observations.shape[-1]).view_flags
+            raise InputError(
+                f"{self.name} needs the view {player.view}, but this observation has {given}; "
+                "pass **agent.view to observe"
+            )
+        expected = (*observations.shape[:-1], player.game.n_actions)
+        if masks.shape != expected:
+            raise InputError(f"the action mask must have shape {expected}, not {masks.shape}")
+        is_single = observations.ndim == 1
+        if is_single:
+            observations, masks = observations[None], masks[None]
+        masks = np.ascontiguousarray(masks, np.int8)
+        if type(player.policy) is UniformPolicy:  # It reads no observation, and finds an empty mask itself.
+            return observations, masks, is_single
+        self._require_moves(masks)
+        # Kernels index by what they read, so every entry must be 0 or 1.
+        binary = np.ascontiguousarray(observations != 0).view(np.uint8)
+        if not np.array_equal(binary, observations):
+            raise InputError(f"every entry of an observation is 0 or 1, but {self.name} was given others")
+        return binary, masks, is_single
+
+
+def make_player(agent: Any, game: Game) -> Player:
+    """A new player for an AGENT, a policy, a picker or an `Agent`."""
+    if not isinstance(agent, Agent):
+        return Player(find_policy(agent, game), game)
+    made = agent._player
+    if made.sees.layout.shapes not in [seen.layout.shapes for seen in game.views.values()]:
+        raise InputError(f"the agent {agent.name} was made for {made.game.name}, not for {game.name}")
+    return Player(NamedPolicy(made.name, made.policy), game)
+
+
+def make_opponents(opponent: Any, game: Game) -> list[Player]:
+    """The players that one opponent is drawn from for each game. `None` means the game's usual ones."""
+    if opponent is None:
+        opponent = game.usual_opponents if game.n_seats > 1 else []
+    elif not isinstance(opponent, list | tuple):
+        opponent = [opponent]
+    if not opponent and game.n_seats > 1:
+        raise InputError("the list of opponents is empty")
+    return [make_player(each, game) for each in opponent]
+
+
+def make_agent(agent: Any, game: str, seed: int | None = None, **settings: Any) -> Agent:
+    """An agent for GAME: a built-in name, an agent file, `file.py:name`, a policy or a picker."""
+    return Agent(make_player(agent, resolve_game(game, **settings)), seed)

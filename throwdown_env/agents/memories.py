@@ -1,0 +1,43 @@
+"""Rows of a policy's own state: an array or list with one entry a game, or a tuple or dict of those."""
+
+from typing import Any
+
+import numpy as np
+
+
+def _rebuilt(like: tuple[Any, ...], parts: list[Any]) -> tuple[Any, ...]:
+    return type(like)(*parts) if hasattr(like, "_fields") else tuple(parts)
+
+
+def has_rows(state: Any, count: int) -> bool:
+    if isinstance(state, tuple | dict):
+        return all(has_rows(part, count) for part in (state.values() if isinstance(state, dict) else state))
+    if isinstance(state, list):
+        return len(state) == count
+    return state is None or tuple(getattr(state, "shape", ()))[:1] == (count,)
+
+
+def take_rows(state: Any, rows: np.ndarray) -> Any:
+    if isinstance(state, dict):
+        return {key: take_rows(part, rows) for key, part in state.items()}
+    if isinstance(state, tuple):
+        return _rebuilt(state, [take_rows(part, rows) for part in state])
+    if isinstance(state, list):
+        return [state[row] for row in rows]
+    return None if state is None else state[rows]
+
+
+def put_rows(state: Any, rows: np.ndarray, new: Any) -> Any:
+    """`state` with these rows replaced, in place where it can be."""
+    if isinstance(state, dict):
+        return {key: put_rows(part, rows, new[key]) for key, part in state.items()}
+    if isinstance(state, tuple):
+        return _rebuilt(state, [put_rows(part, rows, fresh) for part, fresh in zip(state, new, strict=True)])
+    if isinstance(state, list):
+        for row, entry in zip(rows, new, strict=True):
+            state[row] = entry
+    elif state is not None:
+        if isinstance(state, np.ndarray):  # Whole-number zeros at the start must not round later states.
+            state = state.astype(np.result_type(state, np.asarray(new)), copy=False)
+        state[rows] = new.detach() if hasattr(new, "detach") else new
+    return state

@@ -1,0 +1,54 @@
+"""A user's picker function as a policy."""
+
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.agents.pickers import Picker
+from throwdown_env.agents.policy import BuiltinPolicy
+from throwdown_env.agents.user_code import blamed_on
+from throwdown_env.errors import InputError
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.reading import Seen, read
+from throwdown_env.games.pairing.state import OPENING, PAIRING
+
+
+class PickerPolicy(BuiltinPolicy):
+    """Calls the picker once for each observation.
+
+    `opening` replaces the sorted hand that the picker is shown for the opening reveal.
+    """
+
+    def __init__(
+        self, game: Pairing, picker: Picker, name: str, opening: tuple[float, ...] | None = None
+    ) -> None:
+        self._game, self._picker, self._name, self._opening = game, picker, name, opening
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        probabilities = np.zeros(masks.shape)
+        for row, observation in enumerate(observations):
+            probabilities[row, self._action(read(self._game, observation))] = 1
+        return probabilities
+
+    def _action(self, seen: Seen) -> int:
+        if seen.phase == PAIRING:
+            return self._game.n_pieces + self._ask(seen.active, seen.offer, "pair", None)
+        slots, exclude = list(seen.unrevealed_slots), None
+        if seen.first_offered_slot is not None:  # The second reveal is shown the same hand as the first.
+            slots = sorted([*slots, seen.first_offered_slot])
+            exclude = slots.index(seen.first_offered_slot)
+        facing = seen.active
+        if seen.phase == OPENING:
+            facing = self._opening or seen.opponent_unrevealed or self._game.deck
+        return slots[self._ask(tuple(seen.hand[slot] for slot in slots), facing, "reveal", exclude)]
+
+    def _ask(self, active: tuple[float, ...], revealed: tuple[float, ...], kind: str, exclude: Any) -> int:
+        with blamed_on(f"the picker {self._name}"):
+            index = self._picker(active, revealed, type=kind, exclude=exclude)
+        allowed = [each for each in range(len(revealed if kind == "pair" else active)) if each != exclude]
+        if isinstance(index, bool) or not isinstance(index, int | np.integer) or index not in allowed:
+            raise InputError(
+                f"the picker {self._name} returned {index!r} for active={active}, revealed={revealed}, "
+                f"type={kind!r}, exclude={exclude}; it must return one of the indexes {allowed}"
+            )
+        return int(index)

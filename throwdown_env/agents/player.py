@@ -1,0 +1,123 @@
+"""A policy seated in many games at once: its view, its random stream and its memory."""
+
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.agents import memories
+from throwdown_env.agents.lookup import NamedPolicy, has_memory
+from throwdown_env.agents.own_picker import PickerPolicy
+from throwdown_env.agents.policy import BuiltinPolicy, UniformPolicy
+from throwdown_env.agents.user_code import blamed_on
+from throwdown_env.engine import sampling
+from throwdown_env.errors import InputError
+from throwdown_env.games.base import Game
+
+_MASKED_WEIGHT_TOLERANCE = 1e-6
+_SUM_TOLERANCE = 5e-3  # Enough for half precision.
+
+
+class Player:
+    """A slot is one seat of one game. Observations come as uint8 and masks as int8, both contiguous."""
+
+    def __init__(self, named: NamedPolicy, game: Game) -> None:
+        self.name, self.policy = named
+        self.game = game
+        view = getattr(self.policy, "view", None) or {}
+        try:
+            self.sees = game.in_view(view)
+        except InputError as error:
+            raise InputError(f"the view of {self.name}: {error}") from None
+        self.view: dict[str, bool] = {
+            name: flag for name, flag in self.sees.view_flags.items() if name in map(str.lower, view)
+        }
+        self.has_memory = has_memory(self.policy)
+        self._is_builtin = isinstance(self.policy, BuiltinPolicy)
+        self.can_fail = not self._is_builtin or isinstance(self.policy, PickerPolicy)
+        self.stream = np.zeros(1, np.uint64)
+        self.memory: Any = None
+
+    def _fresh_memory(self, count: int) -> Any:
+        with blamed_on(f"initial_state of the policy {self.name}"):
+            state = self.policy.initial_state(count)
+        return self._checked_memory(state, count)
+
+    def _checked_memory(self, state: Any, count: int) -> Any:
+        if not memories.has_rows(state, count):
+            raise InputError(
+                f"the state of the policy {self.name} must have one row for each of the {count} games: "
+                "an array or list, or a tuple or dict of those"
+            )
+        return state
+
+    def sit(self, n_slots: int) -> None:
+        if self.has_memory:
+            # A copy, since rows are written in place and the policy may keep what it returned.
+            self.memory = memories.take_rows(self._fresh_memory(n_slots), np.arange(n_slots))
+
+    def forget(self, slots: np.ndarray) -> None:
+        if self.has_memory and len(slots):
+            self.memory = memories.put_rows(self.memory, slots, self._fresh_memory(len(slots)))
+
+    def probabilities(
+        self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None
+    ) -> np.ndarray:
+        """(N, A). A policy with a memory moves it on, for these `slots`."""
+        if not self.has_memory and self._is_builtin:
+            return self.policy.probabilities(observations, masks)
+        inputs = (
+            (observations, masks) if self._is_builtin else (observations.astype(np.float32), masks.copy())
+        )
+        if not self.has_memory:
+            with blamed_on(f"the policy {self.name}"):
+                result = self.policy.probabilities(*inputs)
+            return self._checked(result, masks)
+        assert slots is not None
+        with blamed_on(f"the policy {self.name}"):
+            result, state = self.policy.step(*inputs, memories.take_rows(self.memory, slots))
+        result = result if self._is_builtin else self._checked(result, masks)
+        state = self._checked_memory(state, len(slots))
+        with blamed_on(f"storing the state of the policy {self.name}"):
+            self.memory = memories.put_rows(self.memory, slots, state)
+        return result
+
+    def _checked(self, result: Any, masks: np.ndarray) -> np.ndarray:
+        culprit = f"the policy {self.name}"
+        try:
+            weights = np.array(result.detach().cpu().numpy() if hasattr(result, "detach") else result, float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{culprit} returned a {type(result).__name__}, not an array of numbers"
+            ) from None
+        if weights.shape != masks.shape:
+            raise InputError(f"{culprit} returned probabilities of shape {weights.shape}, not {masks.shape}")
+        if not np.isfinite(weights).all():
+            raise InputError(f"{culprit} returned probabilities with NaN or infinity")
+        if (weights < 0).any():
+            raise InputError(f"{culprit} returned a negative probability")
+        for row, action in np.argwhere((weights > _MASKED_WEIGHT_TOLERANCE) & (masks == 0))[:1]:
+            raise InputError(
+                f"{culprit} gave probability {weights[row, action]:.3g} to the masked action {action}; "
+                f"the legal actions are {np.flatnonzero(masks[row]).tolist()}"
+            )
+        weights *= masks != 0
+        totals = weights.sum(1, keepdims=True)
+        for total in totals[abs(totals - 1) > _SUM_TOLERANCE][:1]:
+            raise InputError(f"{culprit} returned probabilities that sum to {total:.4g}, not 1")
+        return np.ascontiguousarray(weights / totals)
+
+    def choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
+        actions = np.empty(len(masks), np.int64)
+        if type(self.policy) is UniformPolicy:
+            stuck = sampling.draw_legal(masks, self.stream, actions)
+        else:
+            probabilities = self.probabilities(observations, masks, slots)
+            stuck = sampling.draw_weighted(probabilities, self.stream, actions)
+        if stuck != sampling.NONE:
+            raise no_move_error(self.name, stuck, len(masks))
+        return actions
+
+
+def no_move_error(name: str, row: int, n_rows: int) -> InputError:
+    where = f" in row {row}" if n_rows > 1 else ""
+    return InputError(f"{name} has no legal action{where}: it is not this seat's turn, or the game is over")

@@ -1,0 +1,22 @@
+"""The policies that the package itself provides."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+
+class BuiltinPolicy(ABC):
+    """It is handed uint8 observations as they are, and its probabilities are not checked."""
+
+    @property
+    def view(self) -> dict[str, bool]:
+        return {}
+
+    @abstractmethod
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """(N, A), from observations (N, D) and masks (N, A)."""
+
+
+class UniformPolicy(BuiltinPolicy):
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return masks / masks.sum(1, keepdims=True)

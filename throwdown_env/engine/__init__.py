@@ -1,0 +1,1 @@
+"""Many games at once: check, step, deal again, and play the opponents."""

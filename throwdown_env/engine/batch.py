@@ -1,0 +1,76 @@
+"""All seats of many games, at the engine's full speed."""
+
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.engine.actions import Referee, many_actions
+from throwdown_env.engine.table import Table
+from throwdown_env.games.base import Game
+from throwdown_env.games.presets import resolve_game
+
+
+def _lend(buffer: np.ndarray) -> np.ndarray:
+    # Read-only, because the kernels update these buffers in place.
+    lent = buffer.view()
+    lent.flags.writeable = False
+    return lent
+
+
+class Batch:
+    """N games, each waiting for its own seat to move. A finished game is dealt again at once."""
+
+    def __init__(self, game: Game, n_games: int, seed: int | None, illegal_action: str) -> None:
+        self._game = game
+        self._referee = Referee(illegal_action)
+        self._referee.seed(seed)
+        self._table = table = Table(game, n_games)
+        table.seed(seed)
+        table.deal(table.all_games)
+        self._observation = table.observe(game, table.all_games)
+        self.n_games = table.n_games
+        self.illegal_moves = 0
+
+    @property
+    def player(self) -> np.ndarray:
+        """(N,) int64: the seat to move."""
+        return self._table.movers.astype(np.int64)
+
+    @property
+    def observation(self) -> np.ndarray:
+        """(N, D) uint8, for the seat to move. Read-only, and lent until the next step."""
+        return _lend(self._observation)
+
+    @property
+    def action_mask(self) -> np.ndarray:
+        """(N, A) int8, for the seat to move. Read-only, and lent until the next step."""
+        return _lend(self._table.masks)
+
+    def observe(self, **view: bool) -> dict[str, np.ndarray]:
+        """The movers' observations and masks in any view, lent until the next step."""
+        seen = self._game.in_view(view)
+        table = self._table
+        observation = self.observation if seen is self._game else table.observe(seen, table.all_games)
+        return {"observation": observation, "action_mask": self.action_mask}
+
+    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray]:
+        """One move in each game. Returns every seat's reward (N, seats) and which games ended (N,)."""
+        game, table = self._game, self._table
+        actions = many_actions(actions, self.n_games, game.n_actions)
+        actions, replaced = self._referee.approve(table, actions)
+        if replaced is not None:
+            self.illegal_moves += len(replaced)
+        rewards = np.zeros((self.n_games, game.n_seats))
+        done = np.empty(self.n_games, bool)
+        game.rules.play_and_redeal(
+            game.setup, table.states, table.masks, rewards, table.streams, actions, done
+        )
+        game.sight.refresh(game.offsets, table.states, self._observation)
+        return rewards, done
+
+
+def make_batch(
+    game: str, n_games: int, seed: int | None = None, *, illegal_action: str = "raise", **settings: Any
+) -> Batch:
+    """Deal `n_games` games of GAME. Each has its own stream of deals, whatever the size of the batch."""
+    return Batch(resolve_game(game, **settings), n_games, seed, illegal_action)

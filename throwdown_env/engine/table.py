@@ -1,0 +1,93 @@
+"""The positions of many games, and the kernels applied to any subset of them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.engine.seeds import Purpose, streams
+from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.games.base import MOVER, OVER, Arrangement, Game
+from throwdown_env.games.values import whole_number
+
+_TOO_SMALL_TO_CHECK = 2**26
+
+
+def refuse_unless_fits(n_bytes: float, what: str) -> None:
+    if n_bytes < _TOO_SMALL_TO_CHECK:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        raise InputError(
+            f"{what} would need {n_bytes / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB is free"
+        )
+
+
+def bytes_per_game(game: Game, bytes_per_entry: int) -> int:
+    """A game's state, mask, rewards and bookkeeping, and its observation at this size of entry."""
+    state = game.state_width * np.dtype(game.state_dtype).itemsize
+    return state + game.n_actions + 8 * game.n_seats + 40 + game.layout.size * bytes_per_entry
+
+
+class Table:
+    """It checks no action: callers pass only legal ones, as int64."""
+
+    def __init__(self, game: Game, n_games: int, bytes_per_entry: int = 1) -> None:
+        self.game = game
+        self.n_games = n_games = whole_number("the number of games", n_games, 1, 10**18)
+        needed = n_games * bytes_per_game(game, bytes_per_entry)
+        refuse_unless_fits(needed, f"{n_games:,} games of {game.name}")
+        self.all_games = np.arange(n_games, dtype=np.int64)
+        self.states: np.ndarray = np.zeros((n_games, game.state_width), game.state_dtype)
+        self.masks = np.zeros((n_games, game.n_actions), np.int8)  # the movers'; zeros when over
+        self.streams = np.zeros(n_games, np.uint64)
+        self._usual_arrangement = game.arrangement({})
+
+    @property
+    def movers(self) -> np.ndarray:
+        return self.states[:, MOVER]
+
+    @property
+    def over(self) -> np.ndarray:
+        return self.states[:, OVER] != 0
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.states[:, self.game.points_columns]
+
+    def seed(self, seed: int | None) -> None:
+        self.streams = streams(seed, self.n_games, Purpose.DEALS)
+
+    def arrangement(self, options: Mapping[str, Any] | None) -> Arrangement:
+        """Check `reset` options, so that a bad one is found before any game is touched."""
+        if options is None:
+            return self._usual_arrangement
+        if not isinstance(options, Mapping):
+            raise InputTypeError(f"options must be a dict, not {options!r}")
+        return self.game.arrangement(options)
+
+    def deal(self, games: np.ndarray, arrangement: Arrangement | None = None) -> None:
+        self.game.rules.deal(self.game.setup, self.states, self.masks, self.streams, games)
+        self.arrange(games, self._usual_arrangement if arrangement is None else arrangement)
+
+    def arrange(self, games: np.ndarray, arrangement: Arrangement) -> None:
+        for column, values in arrangement.items():
+            self.states[games, column : column + values.shape[-1]] = values
+
+    def play(self, games: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
+        """One move in each of `games`. Adds to `rewards`, which has a row for every game at the table."""
+        self.game.rules.play(self.game.setup, self.states, self.masks, rewards, games, actions)
+
+    def observe(
+        self, view: Game, games: np.ndarray, seats: np.ndarray | None = None, dtype: type = np.uint8
+    ) -> np.ndarray:
+        """New observations of `games` in this view: for `seats`, or else for the movers."""
+        if seats is None:
+            seats = self.states[games, MOVER].astype(np.int64)
+        size = view.layout.size
+        refuse_unless_fits(len(games) * size * np.dtype(dtype).itemsize, f"{len(games):,} observations")
+        observations: np.ndarray = np.zeros((len(games), size), dtype)
+        view.sight.observe_many(view.offsets, self.states, games, seats, observations)
+        return observations

@@ -1,0 +1,247 @@
+"""The PettingZoo face: a table of one game. It does the checks of PettingZoo's wrappers itself."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import logger, spaces
+from pettingzoo import AECEnv
+
+from throwdown_env.compiled import entry_point
+from throwdown_env.engine.actions import Referee, one_action
+from throwdown_env.engine.opponents import seat_number
+from throwdown_env.engine.seeds import checked_seed
+from throwdown_env.engine.table import Table
+from throwdown_env.envs.common import RENDER_FPS, RENDER_MODES, checked_render_mode, draw, flat_space
+from throwdown_env.errors import InputError, OrderError
+from throwdown_env.games.base import MOVER, OVER, Game
+from throwdown_env.games.presets import resolve_game
+
+_NO_GAME = "there is no game yet: call reset() first"
+_GAME_OVER = "the game is over: call reset() to start another"
+# Views into the table and compiled functions, which a copy must make anew.
+_BOUND = ("_state", "_mask", "_move", "_write_observation")
+
+
+class GameEnv(AECEnv):
+    preset: ClassVar[str]
+
+    def __init__(
+        self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any
+    ) -> None:
+        self._set_up(resolve_game(self.preset, **settings), render_mode, illegal_action)
+
+    def _set_up(self, game: Game, render_mode: str | None, illegal_action: str) -> None:
+        self._game = game
+        self.render_mode = checked_render_mode(render_mode)
+        self._referee = Referee(illegal_action)
+        self._table = Table(game, 1)
+        self._size, self._n_actions = game.layout.size, game.n_actions
+        self._setup, self._offsets = game.setup, game.offsets
+        self._payout = np.zeros(game.n_seats)
+        self._n_steps = 0
+        self._is_dealt = self._is_live = False
+        self.possible_agents = [f"player_{seat}" for seat in range(game.n_seats)]
+        self.agents: list[str] = []
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        observation = flat_space(game)  # Shared, as it is large on a large board.
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=observation, action_mask=spaces.Box(0, 1, (game.n_actions,), np.int8)
+            )
+            for agent in self.possible_agents
+        }
+        self.action_spaces: dict[str, spaces.Discrete] = {
+            agent: spaces.Discrete(game.n_actions) for agent in self.possible_agents
+        }
+
+    def _bind(self) -> None:
+        game = self._game
+        self._state, self._mask = self._table.states[0], self._table.masks[0]
+        self._move = entry_point(game.rules.move, game.setup, self._state, self._mask, self._payout, 0)
+        blank = np.zeros(1, np.float32)
+        self._write_observation = entry_point(game.sight.observe, game.offsets, self._state, 0, blank)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _BOUND}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._is_dealt:
+            self._bind()
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Discrete:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a game. Without a seed the stream of deals goes on."""
+        table = self._table
+        arrangement = table.arrangement(options)
+        if checked_seed(seed) is not None or not self._is_dealt:
+            table.seed(seed)
+            self._referee.seed(seed)
+        if not self._is_dealt:
+            self._bind()
+        table.deal(table.all_games, arrangement)
+        self._is_dealt = self._is_live = True
+        self._n_steps += 1
+        self._was_paid = False
+        agents = self.agents = self.possible_agents.copy()
+        self.rewards = dict.fromkeys(agents, 0.0)
+        self._cumulative_rewards = self.rewards.copy()
+        self.terminations = dict.fromkeys(agents, False)
+        self.truncations = self.terminations.copy()
+        self.infos: dict[str, dict[str, Any]] = {
+            agent: {"action_mask": np.zeros(self._n_actions, np.int8), "points": 0, "illegal_moves": 0}
+            for agent in agents
+        }
+        self.agent_selection: str = agents[self._state.item(MOVER)]
+        self.infos[self.agent_selection]["action_mask"] = self._mask.copy()
+
+    def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
+        """What a seat sees, in the game's own view or, as with `history=True`, in another."""
+        if not self._is_dealt:
+            raise OrderError(_NO_GAME)
+        seat = self._seats.get(agent)
+        if seat is None:
+            seat = seat_number(agent, len(self._seats))
+            agent = self.possible_agents[seat]
+        size, offsets = self._size, self._offsets
+        if view:
+            seen = self._game.in_view(view)
+            size, offsets = seen.layout.size, seen.offsets
+        observation = np.zeros(size, np.float32)
+        self._write_observation(offsets, self._state, seat, observation)
+        mask = self._mask.copy() if agent == self.agent_selection else np.zeros(self._n_actions, np.int8)
+        return {"observation": observation, "action_mask": mask}
+
+    def action_masks(self) -> np.ndarray:
+        """The mask of the seat to move."""
+        if not self._is_dealt:
+            raise OrderError(_NO_GAME)
+        return self._mask.copy()
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if not self.agents:
+            raise OrderError(_GAME_OVER if self._is_dealt else _NO_GAME)
+        agent = self.agent_selection
+        observation = self.observe(agent) if observe else None
+        return observation, self._cumulative_rewards[agent], not self._is_live, False, self.infos[agent]
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        if not self._is_dealt:
+            raise OrderError(_NO_GAME)
+        return self._turns(max_iter)
+
+    def _turns(self, remaining: int) -> Iterator[str]:
+        while self.agents and remaining > 0:
+            remaining -= 1
+            n_steps = self._n_steps
+            yield self.agent_selection
+            if n_steps == self._n_steps and remaining:
+                raise OrderError("each round of agent_iter() must call step() or reset()")
+
+    def step(self, action: Any) -> None:
+        if not self._is_live:
+            self._retire(action)
+            return
+        agent, infos = self.agent_selection, self.infos
+        if type(action) is not int or not 0 <= action < self._n_actions:
+            action = one_action(action, self._n_actions)
+        info = infos[agent].copy()  # The old one may still be in the caller's hands.
+        if not self._mask.item(action):
+            action = int(self._referee.approve(self._table, np.array([action]))[0][0])
+            info["illegal_moves"] += 1
+        infos[agent] = info
+        self._n_steps += 1
+        self._cumulative_rewards[agent] = 0.0
+        if self._move(self._setup, self._state, self._mask, self._payout, action):
+            self._pay()
+        elif self._was_paid:
+            self.rewards = dict.fromkeys(self.agents, 0.0)
+            self._was_paid = False
+        following = self.possible_agents[self._state.item(MOVER)]
+        if following != agent:
+            info["action_mask"] = np.zeros(self._n_actions, np.int8)
+            infos[following] = info = infos[following].copy()
+            self.agent_selection = following
+        info["action_mask"] = self._mask.copy()
+
+    def _pay(self) -> None:
+        self.rewards = dict(zip(self.agents, self._payout.tolist(), strict=True))
+        self._payout.fill(0)
+        self._was_paid = True
+        infos = self.infos
+        for agent, points in zip(self.agents, self._state[self._game.points_columns].tolist(), strict=True):
+            self._cumulative_rewards[agent] += self.rewards[agent]
+            if points != infos[agent]["points"]:
+                if agent != self.agent_selection:
+                    infos[agent] = infos[agent].copy()
+                infos[agent]["points"] = points
+        if self._state.item(OVER):
+            self._is_live = False
+            self.terminations = dict.fromkeys(self.agents, True)
+
+    def _retire(self, action: Any) -> None:
+        """PettingZoo's last step for each seat, after it has seen the end."""
+        if not self.agents:
+            raise OrderError(_GAME_OVER if self._is_dealt else _NO_GAME)
+        if action is not None:
+            raise InputError(f"the game is over, so the only action left is None, not {action!r}")
+        agent = self.agent_selection
+        self.agents.remove(agent)
+        del (
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._n_steps += 1
+        if self.agents:
+            self.agent_selection = self.agents[0]
+
+    def render(self, seat: int | str | None = None) -> Any:
+        """What `seat` may know; by default the seat to move."""
+        if self.render_mode is None:
+            logger.warn("render() draws nothing, as the env was made without a render_mode")
+            return None
+        if not self._is_dealt:
+            raise OrderError(_NO_GAME)
+        return draw(
+            self._table, 0, seat_number(self.agent_selection if seat is None else seat, len(self._seats))
+        )
+
+    def close(self) -> None:
+        pass
+
+
+def _metadata(name: str) -> dict[str, Any]:
+    return {"name": name, "render_modes": RENDER_MODES, "render_fps": RENDER_FPS, "is_parallelizable": False}
+
+
+class PairingEnv(GameEnv):
+    """The pairing game. Takes its settings, `render_mode` and `illegal_action` as keywords."""
+
+    preset = "pairing"
+    metadata = _metadata("pairing_v0")
+
+
+class MemoryEnv(GameEnv):
+    """Memory. Takes its settings, `render_mode` and `illegal_action` as keywords."""
+
+    preset = "memory"
+    metadata = _metadata("memory_v0")
+
+
+def make(
+    game: str, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any
+) -> GameEnv:
+    """GAME as a PettingZoo AEC environment, such as `make("memory:n_rows=6,n_cols=6")`."""
+    resolved = resolve_game(game, **settings)
+    env: GameEnv = object.__new__(PairingEnv if resolved.kind == "pairing" else MemoryEnv)
+    env._set_up(resolved, render_mode, illegal_action)
+    return env

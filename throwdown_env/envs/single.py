@@ -1,0 +1,69 @@
+"""The Gymnasium face: one learner against any opponent."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import logger, spaces
+
+from throwdown_env.agents.agent import make_opponents
+from throwdown_env.engine.actions import one_action
+from throwdown_env.engine.opponents import LearnerTable
+from throwdown_env.engine.seeds import checked_seed
+from throwdown_env.envs.common import RENDER_FPS, RENDER_MODES, checked_render_mode, draw, flat_space
+from throwdown_env.errors import OrderError
+from throwdown_env.games.presets import resolve_game
+
+
+class SingleAgentEnv(gymnasium.Env):
+    """A step is the learner's move and all replies. `seat=None` draws the learner's seat for each game."""
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+
+    def __init__(
+        self,
+        game: str,
+        opponent: Any = None,
+        seat: int | str | None = None,
+        illegal_action: str = "random",
+        render_mode: str | None = None,
+        **settings: Any,
+    ) -> None:
+        resolved = resolve_game(game, **settings)
+        self.render_mode = checked_render_mode(render_mode)
+        self._learner = LearnerTable(resolved, 1, make_opponents(opponent, resolved), seat, illegal_action)
+        self._has_ended = False
+        self.observation_space = flat_space(resolved)
+        self.action_space = spaces.Discrete(resolved.n_actions)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        seed = checked_seed(seed)
+        self._learner.reset(seed, self._learner.table.arrangement(options))
+        super().reset(seed=seed)
+        self._has_ended = False
+        return self._learner.observations()[0], self._info()
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        self._learner.require_reset()
+        if self._has_ended:
+            raise OrderError("the game is over: call reset() to start another")
+        rewards, over = self._learner.step(np.array([one_action(action, self._learner.game.n_actions)]))
+        self._has_ended = bool(over[0])
+        return self._learner.observations()[0], float(rewards[0]), self._has_ended, False, self._info()
+
+    def action_masks(self) -> np.ndarray:
+        return self._learner.action_masks()[0]
+
+    def _info(self) -> dict[str, Any]:
+        return {
+            key: rows[0] if rows.ndim > 1 else int(rows[0]) for key, rows in self._learner.infos().items()
+        }
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            logger.warn("render() draws nothing, as the env was made without a render_mode")
+            return None
+        self._learner.require_reset()
+        return draw(self._learner.table, 0, self._learner.seats[0])

@@ -1,0 +1,91 @@
+"""What a seat sees of Memory."""
+
+import numpy as np
+
+from throwdown_env.compiled import inlined, kernel
+from throwdown_env.games.base import MOVER, OVER
+from throwdown_env.games.layout import ABSENT
+from throwdown_env.games.memory.state import (
+    AGE_BITS,
+    FIRST_CELL,
+    FLIPS,
+    LAST_CELL,
+    MAX_AGE,
+    POINTS,
+    STALL,
+    Offsets,
+)
+
+
+@inlined
+def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
+    for bit in range(n_bits):
+        out[start + bit] = (number >> bit) & 1
+
+
+@inlined
+def _show_card(at: Offsets, state: np.ndarray, cell: int, out: np.ndarray) -> None:
+    out[at.faces + cell * (at.n_cells // 2) + state[at.layout + cell]] = 1
+
+
+@inlined
+def _show_points(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    for places_on in range(at.n_seats):
+        other = seat + places_on
+        other -= at.n_seats * (other >= at.n_seats)
+        out[at.points + places_on * (at.n_cells // 2 + 1) + state[POINTS + other]] = 1
+
+
+@inlined
+def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    """Write one seat's observation into `out`, which holds zeros."""
+    recall = at.stall != ABSENT
+    since = 1 if recall else max(1, np.int64(state[at.last_flip + seat]))
+    for cell in range(at.n_cells):
+        out[at.taken + cell] = state[at.taken_by + cell] != 0
+        shown_at = state[at.shown_at + cell]
+        if shown_at >= since:
+            _show_card(at, state, cell, out)
+            if at.age != ABSENT:
+                age = min(np.int64(state[FLIPS] - shown_at), MAX_AGE)
+                _show_number(out, at.age + cell * AGE_BITS, AGE_BITS, age)
+    out[at.face_up + state[FIRST_CELL]] = state[FLIPS] & 1
+    _show_points(at, state, seat, out)
+    if not state[OVER]:
+        places_on = np.int64(state[MOVER]) - seat
+        out[at.to_move + places_on + at.n_seats * (places_on < 0)] = 1
+    if recall:
+        _show_number(out, at.stall, at.stall_bits, state[STALL])
+
+
+@inlined
+def _show_last_flip(at: Offsets, state: np.ndarray, out: np.ndarray) -> None:
+    """Update the mover's plain recall view, in which a flip changes only a few entries."""
+    first, last = state[FIRST_CELL], state[LAST_CELL]
+    _show_card(at, state, last, out)
+    out[at.face_up + first] = state[FLIPS] & 1
+    if not state[FLIPS] & 1:
+        out[at.taken + first] = out[at.taken + last] = state[at.layout + first] == state[at.layout + last]
+        out[at.points : at.to_move] = 0
+        _show_points(at, state, state[MOVER], out)
+        _show_number(out, at.stall, at.stall_bits, state[STALL])
+
+
+@kernel
+def observe_many(
+    at: Offsets, states: np.ndarray, games: np.ndarray, seats: np.ndarray, out: np.ndarray
+) -> None:
+    for index, game in enumerate(games):
+        observe(at, states[game], seats[index], out[index])
+
+
+@kernel
+def refresh(at: Offsets, states: np.ndarray, out: np.ndarray) -> None:
+    """Bring the movers' observations up to date, one move after they were last written."""
+    in_place = at.stall != ABSENT and at.age == ABSENT
+    for game in range(len(states)):
+        if in_place and states[game, FLIPS]:
+            _show_last_flip(at, states[game], out[game])
+        else:
+            out[game] = 0
+            observe(at, states[game], states[game, MOVER], out[game])

@@ -1,0 +1,156 @@
+"""The rules of the pairing game.
+
+For one game: `state` is its row, `mask` the mover's legal actions, and `rewards` is added to, by seat.
+"""
+
+import numpy as np
+
+from throwdown_env.compiled import inlined, kernel
+from throwdown_env.games.base import MOVER, OVER
+from throwdown_env.games.chance import below
+from throwdown_env.games.pairing.state import (
+    ACTIVE,
+    FIRST_OFFERED_SLOT,
+    FIRST_REVEAL,
+    HANDS,
+    N_REVEALED,
+    OFFER,
+    OPENING,
+    PAIRING,
+    PHASE,
+    POINTS,
+    SECOND_REVEAL,
+    Setup,
+)
+
+
+@inlined
+def _draw_hand(setup: Setup, hand: np.ndarray, streams: np.ndarray, game: int) -> None:
+    # Selection sampling: each rank in turn is kept with the right chance, so the hand is sorted.
+    held = rank = 0
+    while held < setup.n_pieces:
+        wanted, left = setup.n_pieces - held, setup.deck_size - rank
+        hand[held] = rank
+        held += wanted == left or below(streams, game, left) < wanted
+        rank += 1
+    if setup.shuffle:
+        for slot in range(1, setup.n_pieces):
+            other = below(streams, game, slot + 1)
+            hand[slot], hand[other] = hand[other], hand[slot]
+
+
+@inlined
+def _deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
+    n = setup.n_pieces
+    state[:HANDS] = 0
+    state[HANDS + 2 * n :] = 0
+    if not setup.fixed_hands:
+        for seat in range(2):
+            _draw_hand(setup, state[HANDS + seat * n :], streams, game)
+    _mark_legal(setup, state, mask)
+
+
+@inlined
+def _mark_legal(setup: Setup, state: np.ndarray, mask: np.ndarray) -> None:
+    n = setup.n_pieces
+    revealed_at = state[HANDS + (2 + state[MOVER]) * n :]
+    pairing = state[PHASE] == PAIRING and not state[OVER]
+    revealing = state[PHASE] != PAIRING and not state[OVER]
+    for slot in range(n):
+        mask[slot] = revealing & (revealed_at[slot] == 0)
+    mask[n] = mask[n + 1] = pairing
+
+
+@inlined
+def _reveal(setup: Setup, state: np.ndarray, seat: int, slot: int) -> int:
+    """Spend a piece and return its rank."""
+    place = HANDS + seat * setup.n_pieces + slot
+    state[N_REVEALED] += 1
+    state[place + 2 * setup.n_pieces] = state[N_REVEALED]
+    return state[place]
+
+
+@inlined
+def _score(setup: Setup, state: np.ndarray, rewards: np.ndarray, owner: int, challenger: int) -> None:
+    """The active piece, which is `owner`'s, meets the other seat's `challenger`."""
+    won, lost = np.int64(state[ACTIVE] > challenger), np.int64(state[ACTIVE] < challenger)
+    state[POINTS + owner] += won
+    state[POINTS + 1 - owner] += lost
+    if setup.pays_margin:
+        rewards[owner] += won - lost
+        rewards[1 - owner] += lost - won
+
+
+@inlined
+def _finish(setup: Setup, state: np.ndarray, rewards: np.ndarray, seat: int) -> None:
+    """The last piece of all, which `seat` holds, meets the active one without a decision."""
+    revealed_at = state[HANDS + (2 + seat) * setup.n_pieces :]
+    last_slot = 0
+    for slot in range(setup.n_pieces):
+        last_slot += slot * (revealed_at[slot] == 0)
+    _score(setup, state, rewards, 1 - seat, _reveal(setup, state, seat, last_slot))
+    state[OVER] = 1
+    if not setup.pays_margin:
+        outcome = np.sign(np.int64(state[POINTS]) - np.int64(state[POINTS + 1]))
+        rewards[0] += outcome
+        rewards[1] -= outcome
+
+
+@inlined
+def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
+    """Make one legal move. Returns false only if no points fell and the game goes on."""
+    n, seat, phase = setup.n_pieces, state[MOVER], state[PHASE]
+    if phase == OPENING:
+        state[ACTIVE] = _reveal(setup, state, seat, action)
+        state[MOVER], state[PHASE] = 1, FIRST_REVEAL
+    elif phase == FIRST_REVEAL:
+        state[OFFER] = _reveal(setup, state, seat, action)
+        state[FIRST_OFFERED_SLOT], state[PHASE] = action, SECOND_REVEAL
+    elif phase == SECOND_REVEAL:
+        state[OFFER + 1] = _reveal(setup, state, seat, action)
+        state[MOVER], state[PHASE] = 1 - seat, PAIRING
+    else:
+        chosen = action - n
+        state[HANDS + 4 * n + state[N_REVEALED] // 2 - 1] = chosen
+        _score(setup, state, rewards, seat, state[OFFER + chosen])
+        state[ACTIVE], state[PHASE] = state[OFFER + 1 - chosen], FIRST_REVEAL
+    if state[PHASE] == FIRST_REVEAL and state[N_REVEALED] == 2 * n - 1:
+        _finish(setup, state, rewards, state[MOVER])
+    _mark_legal(setup, state, mask)
+    return phase == PAIRING or state[OVER] == 1
+
+
+@kernel
+def deal(setup: Setup, states: np.ndarray, masks: np.ndarray, streams: np.ndarray, games: np.ndarray) -> None:
+    for game in games:
+        _deal(setup, states[game], masks[game], streams, game)
+
+
+@kernel
+def play(
+    setup: Setup,
+    states: np.ndarray,
+    masks: np.ndarray,
+    rewards: np.ndarray,
+    games: np.ndarray,
+    actions: np.ndarray,
+) -> None:
+    for index, game in enumerate(games):
+        move(setup, states[game], masks[game], rewards[game], actions[index])
+
+
+@kernel
+def play_and_redeal(
+    setup: Setup,
+    states: np.ndarray,
+    masks: np.ndarray,
+    rewards: np.ndarray,
+    streams: np.ndarray,
+    actions: np.ndarray,
+    done: np.ndarray,
+) -> None:
+    for game in range(len(states)):
+        move(setup, states[game], masks[game], rewards[game], actions[game])
+        done[game] = states[game, OVER]
+        if done[game]:
+            _deal(setup, states[game], masks[game], streams, game)
