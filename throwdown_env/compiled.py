@@ -1,20 +1,22 @@
 """How kernels are compiled.
 
 Numba's cache notices edits only in a kernel's own file, so a kernel calls only kernels of that file,
-apart from the random stream in `games/chance.py`, which never changes.
+apart from `row` here and the random stream in `games/chance.py`, which never change.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.extending import intrinsic, overload
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _compile(function: F, **options: bool) -> F:
     # Kernels allocate nothing. Without the runtime, taking a row of an array counts no references.
-    options = {"_nrt": False, **options}
+    options = {"_nrt": False, "no_cfunc_wrapper": True, **options}
     try:
         return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
     except RuntimeError:  # No folder is writable: compile in every process.
@@ -27,7 +29,12 @@ def kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """A part of a kernel, usually for one game."""
+    """A part of a kernel, usually for one game. Python cannot call it."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+
+
+def small_kernel(function: F) -> F:
+    """Work on one game, too short to release the GIL for. Both Python and kernels can call it."""
     return _compile(function, forceinline=True)
 
 
@@ -40,3 +47,27 @@ def entry_point(function: F, *example_arguments: Any) -> F:
         return function
     signature = tuple(numba.typeof(argument) for argument in example_arguments)
     return cast(F, cast(Any, function).compile(signature))
+
+
+def row(array: np.ndarray, index: int) -> np.ndarray:
+    """A row of a C-contiguous matrix. In a kernel it is a bare pointer, which can only be indexed.
+
+    That spares every access the test for a negative index, and halves the cost of a move.
+    """
+    return array[index]
+
+
+@intrinsic
+def _pointer_into(typing_context: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.gep(data, [arguments[1]])
+
+    return numba.types.CPointer(array.dtype)(array, numba.intp), generate
+
+
+@overload(row, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_row(array, index):  # type: ignore[no-untyped-def]
+    if array.ndim == 2 and array.layout == "C":
+        return lambda array, index: _pointer_into(array, index * array.shape[1])
+    return None

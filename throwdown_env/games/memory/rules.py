@@ -5,7 +5,7 @@ For one game: `state` is its row, `mask` the mover's legal actions, and `rewards
 
 import numpy as np
 
-from throwdown_env.compiled import inlined, kernel
+from throwdown_env.compiled import inlined, kernel, row, small_kernel
 from throwdown_env.games.base import MOVER, OVER
 from throwdown_env.games.chance import below
 from throwdown_env.games.memory.state import (
@@ -23,13 +23,13 @@ from throwdown_env.games.memory.state import (
 
 @inlined
 def _deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
-    state[:] = 0
-    mask[:] = 1
-    layout = state[setup.layout :]
+    for column in range(setup.taken_by + setup.n_cells):
+        state[column] = 0
     for cell in range(setup.n_cells):  # Fisher-Yates, filling as it shuffles.
-        other = below(streams, game, cell + 1)
-        layout[cell] = layout[other]
-        layout[other] = cell // 2
+        other = setup.layout + below(streams, game, cell + 1)
+        state[setup.layout + cell] = state[other]
+        state[other] = cell // 2
+        mask[cell] = 1
     starter = below(streams, game, setup.n_seats)
     state[MOVER] = starter if setup.first_player < 0 else setup.first_player
     state[FACE_SEED] = below(streams, game, 2**32)
@@ -63,7 +63,8 @@ def _miss(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray
 @inlined
 def _finish(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray) -> None:
     state[OVER] = 1
-    mask[:] = 0
+    for cell in range(setup.n_cells):
+        mask[cell] = 0
     n = setup.n_seats
     if n == 1 or setup.pays_margin:
         return
@@ -76,7 +77,7 @@ def _finish(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarr
         rewards[seat] += (n * (state[POINTS + seat] == most) / winners - 1) / (n - 1)
 
 
-@inlined
+@small_kernel
 def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, cell: int) -> bool:
     """Flip one legal card. Returns false only if nothing was paid and the game goes on."""
     now = state[FLIPS] + 1
@@ -101,8 +102,9 @@ def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray,
 
 @kernel
 def deal(setup: Setup, states: np.ndarray, masks: np.ndarray, streams: np.ndarray, games: np.ndarray) -> None:
-    for game in games:
-        _deal(setup, states[game], masks[game], streams, game)
+    for index in range(len(games)):
+        game = games[index]
+        _deal(setup, row(states, game), row(masks, game), streams, game)
 
 
 @kernel
@@ -114,8 +116,9 @@ def play(
     games: np.ndarray,
     actions: np.ndarray,
 ) -> None:
-    for index, game in enumerate(games):
-        move(setup, states[game], masks[game], rewards[game], actions[index])
+    for index in range(len(games)):
+        game = games[index]
+        move(setup, row(states, game), row(masks, game), row(rewards, game), actions[index])
 
 
 @kernel
@@ -129,7 +132,8 @@ def play_and_redeal(
     done: np.ndarray,
 ) -> None:
     for game in range(len(states)):
-        move(setup, states[game], masks[game], rewards[game], actions[game])
-        done[game] = states[game, OVER]
-        if done[game]:
-            _deal(setup, states[game], masks[game], streams, game)
+        state, mask = row(states, game), row(masks, game)
+        move(setup, state, mask, row(rewards, game), actions[game])
+        done[game] = state[OVER]
+        if state[OVER]:
+            _deal(setup, state, mask, streams, game)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from throwdown_env.compiled import inlined, kernel
+from throwdown_env.compiled import inlined, kernel, row, small_kernel
 from throwdown_env.games.base import MOVER, OVER
 from throwdown_env.games.layout import ABSENT
 from throwdown_env.games.memory.state import (
@@ -18,6 +18,12 @@ from throwdown_env.games.memory.state import (
 
 
 @inlined
+def _clear(out: np.ndarray, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        out[index] = 0
+
+
+@inlined
 def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
     for bit in range(n_bits):
         out[start + bit] = (number >> bit) & 1
@@ -25,7 +31,7 @@ def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
 
 @inlined
 def _show_card(at: Offsets, state: np.ndarray, cell: int, out: np.ndarray) -> None:
-    out[at.faces + cell * (at.n_cells // 2) + state[at.layout + cell]] = 1
+    out[at.faces + cell * (at.n_cells >> 1) + state[at.layout + cell]] = 1
 
 
 @inlined
@@ -33,10 +39,10 @@ def _show_points(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> 
     for places_on in range(at.n_seats):
         other = seat + places_on
         other -= at.n_seats * (other >= at.n_seats)
-        out[at.points + places_on * (at.n_cells // 2 + 1) + state[POINTS + other]] = 1
+        out[at.points + places_on * ((at.n_cells >> 1) + 1) + state[POINTS + other]] = 1
 
 
-@inlined
+@small_kernel
 def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
     recall = at.stall != ABSENT
@@ -66,7 +72,7 @@ def _show_last_flip(at: Offsets, state: np.ndarray, out: np.ndarray) -> None:
     out[at.face_up + first] = state[FLIPS] & 1
     if not state[FLIPS] & 1:
         out[at.taken + first] = out[at.taken + last] = state[at.layout + first] == state[at.layout + last]
-        out[at.points : at.to_move] = 0
+        _clear(out, at.points, at.to_move)
         _show_points(at, state, state[MOVER], out)
         _show_number(out, at.stall, at.stall_bits, state[STALL])
 
@@ -75,8 +81,9 @@ def _show_last_flip(at: Offsets, state: np.ndarray, out: np.ndarray) -> None:
 def observe_many(
     at: Offsets, states: np.ndarray, games: np.ndarray, seats: np.ndarray, out: np.ndarray
 ) -> None:
-    for index, game in enumerate(games):
-        observe(at, states[game], seats[index], out[index])
+    for index in range(len(games)):
+        game = games[index]
+        observe(at, row(states, game), seats[index], row(out, index))
 
 
 @kernel
@@ -84,8 +91,9 @@ def refresh(at: Offsets, states: np.ndarray, out: np.ndarray) -> None:
     """Bring the movers' observations up to date, one move after they were last written."""
     in_place = at.stall != ABSENT and at.age == ABSENT
     for game in range(len(states)):
-        if in_place and states[game, FLIPS]:
-            _show_last_flip(at, states[game], out[game])
+        state, seen = row(states, game), row(out, game)
+        if in_place and state[FLIPS]:
+            _show_last_flip(at, state, seen)
         else:
-            out[game] = 0
-            observe(at, states[game], states[game, MOVER], out[game])
+            _clear(seen, 0, out.shape[1])
+            observe(at, state, state[MOVER], seen)

@@ -5,7 +5,7 @@ For one game: `state` is its row, `mask` the mover's legal actions, and `rewards
 
 import numpy as np
 
-from throwdown_env.compiled import inlined, kernel
+from throwdown_env.compiled import inlined, kernel, row, small_kernel
 from throwdown_env.games.base import MOVER, OVER
 from throwdown_env.games.chance import below
 from throwdown_env.games.pairing.state import (
@@ -25,40 +25,40 @@ from throwdown_env.games.pairing.state import (
 
 
 @inlined
-def _draw_hand(setup: Setup, hand: np.ndarray, streams: np.ndarray, game: int) -> None:
+def _draw_hand(setup: Setup, state: np.ndarray, hand: int, streams: np.ndarray, game: int) -> None:
     # Selection sampling: each rank in turn is kept with the right chance, so the hand is sorted.
     held = rank = 0
     while held < setup.n_pieces:
         wanted, left = setup.n_pieces - held, setup.deck_size - rank
-        hand[held] = rank
+        state[hand + held] = rank
         held += wanted == left or below(streams, game, left) < wanted
         rank += 1
     if setup.shuffle:
         for slot in range(1, setup.n_pieces):
-            other = below(streams, game, slot + 1)
-            hand[slot], hand[other] = hand[other], hand[slot]
+            own, other = hand + slot, hand + below(streams, game, slot + 1)
+            state[own], state[other] = state[other], state[own]
 
 
 @inlined
 def _deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
     n = setup.n_pieces
-    state[:HANDS] = 0
-    state[HANDS + 2 * n :] = 0
+    for column in range(HANDS):
+        state[column] = 0
+    for column in range(HANDS + 2 * n, HANDS + 5 * n):
+        state[column] = 0
     if not setup.fixed_hands:
         for seat in range(2):
-            _draw_hand(setup, state[HANDS + seat * n :], streams, game)
-    _mark_legal(setup, state, mask)
+            _draw_hand(setup, state, HANDS + seat * n, streams, game)
+    _allow(setup, state, mask, True, False)
 
 
 @inlined
-def _mark_legal(setup: Setup, state: np.ndarray, mask: np.ndarray) -> None:
+def _allow(setup: Setup, state: np.ndarray, mask: np.ndarray, reveals: bool, pairings: bool) -> None:
     n = setup.n_pieces
-    revealed_at = state[HANDS + (2 + state[MOVER]) * n :]
-    pairing = state[PHASE] == PAIRING and not state[OVER]
-    revealing = state[PHASE] != PAIRING and not state[OVER]
+    revealed_at = HANDS + (2 + state[MOVER]) * n
     for slot in range(n):
-        mask[slot] = revealing & (revealed_at[slot] == 0)
-    mask[n] = mask[n + 1] = pairing
+        mask[slot] = reveals & (state[revealed_at + slot] == 0)
+    mask[n] = mask[n + 1] = pairings
 
 
 @inlined
@@ -84,10 +84,10 @@ def _score(setup: Setup, state: np.ndarray, rewards: np.ndarray, owner: int, cha
 @inlined
 def _finish(setup: Setup, state: np.ndarray, rewards: np.ndarray, seat: int) -> None:
     """The last piece of all, which `seat` holds, meets the active one without a decision."""
-    revealed_at = state[HANDS + (2 + seat) * setup.n_pieces :]
+    revealed_at = HANDS + (2 + seat) * setup.n_pieces
     last_slot = 0
     for slot in range(setup.n_pieces):
-        last_slot += slot * (revealed_at[slot] == 0)
+        last_slot += slot * (state[revealed_at + slot] == 0)
     _score(setup, state, rewards, 1 - seat, _reveal(setup, state, seat, last_slot))
     state[OVER] = 1
     if not setup.pays_margin:
@@ -96,34 +96,41 @@ def _finish(setup: Setup, state: np.ndarray, rewards: np.ndarray, seat: int) -> 
         rewards[1] -= outcome
 
 
-@inlined
+@small_kernel
 def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
     """Make one legal move. Returns false only if no points fell and the game goes on."""
     n, seat, phase = setup.n_pieces, state[MOVER], state[PHASE]
-    if phase == OPENING:
-        state[ACTIVE] = _reveal(setup, state, seat, action)
-        state[MOVER], state[PHASE] = 1, FIRST_REVEAL
-    elif phase == FIRST_REVEAL:
+    if phase == FIRST_REVEAL:
         state[OFFER] = _reveal(setup, state, seat, action)
         state[FIRST_OFFERED_SLOT], state[PHASE] = action, SECOND_REVEAL
-    elif phase == SECOND_REVEAL:
+        mask[action] = 0
+        return False
+    if phase == SECOND_REVEAL:
         state[OFFER + 1] = _reveal(setup, state, seat, action)
         state[MOVER], state[PHASE] = 1 - seat, PAIRING
+        _allow(setup, state, mask, False, True)
+        return False
+    if phase == OPENING:
+        state[ACTIVE] = _reveal(setup, state, seat, action)
+        state[MOVER] = 1
     else:
         chosen = action - n
-        state[HANDS + 4 * n + state[N_REVEALED] // 2 - 1] = chosen
+        state[HANDS + 4 * n + (state[N_REVEALED] >> 1) - 1] = chosen
         _score(setup, state, rewards, seat, state[OFFER + chosen])
-        state[ACTIVE], state[PHASE] = state[OFFER + 1 - chosen], FIRST_REVEAL
-    if state[PHASE] == FIRST_REVEAL and state[N_REVEALED] == 2 * n - 1:
+        state[ACTIVE] = state[OFFER + 1 - chosen]
+    state[PHASE] = FIRST_REVEAL
+    is_last = state[N_REVEALED] == 2 * n - 1
+    if is_last:
         _finish(setup, state, rewards, state[MOVER])
-    _mark_legal(setup, state, mask)
-    return phase == PAIRING or state[OVER] == 1
+    _allow(setup, state, mask, not is_last, False)
+    return is_last or phase == PAIRING
 
 
 @kernel
 def deal(setup: Setup, states: np.ndarray, masks: np.ndarray, streams: np.ndarray, games: np.ndarray) -> None:
-    for game in games:
-        _deal(setup, states[game], masks[game], streams, game)
+    for index in range(len(games)):
+        game = games[index]
+        _deal(setup, row(states, game), row(masks, game), streams, game)
 
 
 @kernel
@@ -135,8 +142,9 @@ def play(
     games: np.ndarray,
     actions: np.ndarray,
 ) -> None:
-    for index, game in enumerate(games):
-        move(setup, states[game], masks[game], rewards[game], actions[index])
+    for index in range(len(games)):
+        game = games[index]
+        move(setup, row(states, game), row(masks, game), row(rewards, game), actions[index])
 
 
 @kernel
@@ -150,7 +158,8 @@ def play_and_redeal(
     done: np.ndarray,
 ) -> None:
     for game in range(len(states)):
-        move(setup, states[game], masks[game], rewards[game], actions[game])
-        done[game] = states[game, OVER]
-        if done[game]:
-            _deal(setup, states[game], masks[game], streams, game)
+        state, mask = row(states, game), row(masks, game)
+        move(setup, state, mask, row(rewards, game), actions[game])
+        done[game] = state[OVER]
+        if state[OVER]:
+            _deal(setup, state, mask, streams, game)

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from throwdown_env.compiled import inlined, kernel
+from throwdown_env.compiled import inlined, kernel, row, small_kernel
 from throwdown_env.games.base import MOVER, OVER
 from throwdown_env.games.layout import ABSENT
 from throwdown_env.games.pairing.state import (
     ACTIVE,
     FIRST_OFFERED_SLOT,
+    FIRST_REVEAL,
     HANDS,
     N_REVEALED,
     OFFER,
@@ -18,6 +19,12 @@ from throwdown_env.games.pairing.state import (
     SECOND_REVEAL,
     Offsets,
 )
+
+
+@inlined
+def _clear(out: np.ndarray, start: int, stop: int) -> None:
+    for index in range(start, stop):
+        out[index] = 0
 
 
 @inlined
@@ -35,6 +42,12 @@ def _show_hands(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> N
             while out[place]:
                 place += deck
             out[place] = 1
+
+
+@inlined
+def _show_points(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    out[at.points + state[POINTS + seat]] = 1
+    out[at.points + at.n_pieces + 1 + state[POINTS + 1 - seat]] = 1
 
 
 @inlined
@@ -67,12 +80,11 @@ def _show_history(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) ->
         out[at.pairings + 2 * pairing + state[HANDS + 4 * n + pairing]] = 1
 
 
-@inlined
+@small_kernel
 def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
     _show_hands(at, state, seat, out)
-    out[at.points + state[POINTS + seat]] = 1
-    out[at.points + at.n_pieces + 1 + state[POINTS + 1 - seat]] = 1
+    _show_points(at, state, seat, out)
     out[at.seat + seat] = 1
     if not state[OVER]:
         _show_table(at, state, seat, out)
@@ -84,13 +96,25 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
 def observe_many(
     at: Offsets, states: np.ndarray, games: np.ndarray, seats: np.ndarray, out: np.ndarray
 ) -> None:
-    for index, game in enumerate(games):
-        observe(at, states[game], seats[index], out[index])
+    for index in range(len(games)):
+        game = games[index]
+        observe(at, row(states, game), seats[index], row(out, index))
 
 
 @kernel
 def refresh(at: Offsets, states: np.ndarray, out: np.ndarray) -> None:
     """Bring the movers' observations up to date, one move after they were last written."""
     for game in range(len(states)):
-        out[game] = 0
-        observe(at, states[game], states[game, MOVER], out[game])
+        state, seen = row(states, game), row(out, game)
+        seat, phase = state[MOVER], state[PHASE]
+        if at.reveals != ABSENT or phase == OPENING or not seen[at.seat + seat]:
+            _clear(seen, 0, out.shape[1])
+            observe(at, state, seat, seen)
+            continue
+        # The same seat moves again, so only the table has changed, and perhaps one of its own slots.
+        if phase == SECOND_REVEAL:
+            seen[at.unrevealed + state[FIRST_OFFERED_SLOT]] = seen[at.phase + FIRST_REVEAL] = 0
+        else:
+            _clear(seen, at.active, at.seat)
+            _show_points(at, state, seat, seen)
+        _show_table(at, state, seat, seen)
