@@ -55,7 +55,7 @@ def items(name: str, value: Any) -> list[Any]:
     if isinstance(value, str):
         return value.strip().removeprefix("[").removesuffix("]").split()
     is_scalar_array = isinstance(value, np.ndarray) and value.ndim == 0
-    if is_scalar_array or isinstance(value, Mapping) or not isinstance(value, Iterable):
+    if is_scalar_array or isinstance(value, Mapping | set | frozenset) or not isinstance(value, Iterable):
         raise InputTypeError(f"{name} must be a list, not {value!r}")
     return list(value)
 
