@@ -32,7 +32,8 @@ def _present(pieces: Pieces) -> dict[int, float]:
     present = {}
     for index, piece in enumerate(_listed(pieces)):
         try:
-            if piece is not None and not math.isnan(piece):
+            # An int may be too large for `isnan`.
+            if isinstance(piece, int) or (piece is not None and not math.isnan(piece)):
                 present[index] = piece
         except TypeError:
             raise InputTypeError(f"a piece is a number, not {piece!r}") from None
