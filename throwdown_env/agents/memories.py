@@ -29,6 +29,9 @@ def take_rows(state: Any, rows: np.ndarray) -> Any:
 
 def put_rows(state: Any, rows: np.ndarray, new: Any) -> Any:
     """`state` with these rows replaced, in place where it can be."""
+    # Rows are kept in the first state's containers, so a part that comes or goes would be lost.
+    if (state is None) != (new is None) or (isinstance(state, dict) and state.keys() != new.keys()):
+        raise ValueError("every state must have the same parts as the one that initial_state returns")
     if isinstance(state, dict):
         return {key: put_rows(part, rows, new[key]) for key, part in state.items()}
     if isinstance(state, tuple):
