@@ -160,6 +160,8 @@ class LearnerTable:
         arrays += [self._seating, self._unpaid, self.seats, self.illegal_moves]
         saved = [array.copy() for array in arrays]
         minds = [(opponent.stream.copy(), deepcopy(opponent.memory)) for opponent in self._opponents]
+        seat_draws = self._generator.bit_generator
+        seat_draws_before = seat_draws.state
         self._is_guarded = True
         try:
             yield
@@ -168,6 +170,7 @@ class LearnerTable:
                 array[:] = before
             for opponent, mind in zip(self._opponents, minds, strict=True):
                 opponent.stream, opponent.memory = mind
+            seat_draws.state = seat_draws_before
             raise
         finally:
             self._is_guarded = False
