@@ -1,0 +1,13 @@
+"""Settings for the whole suite."""
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Shared modules hold assertions too, and should explain a failure as well as a test does.
+pytest.register_assert_rewrite("tests.envs.learner_checks", "tests.playing")
+
+# The first example may have to compile a kernel, so nothing is timed.
+settings.register_profile(
+    "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("repeatable")
