@@ -1,0 +1,259 @@
+"""What RL libraries need from every single-agent face. A subclass supplies the `make_face` fixture.
+
+The numbered points are those of `test_aec_points.py`.
+"""
+
+import copy
+import gc
+import pickle
+import warnings
+import weakref
+
+import gymnasium
+import numpy as np
+import pytest
+
+import throwdown_env as td
+from tests.deals import deals
+from tests.own_agents import Steady
+from tests.playing import MALFORMED_ACTIONS, is_over, legal, plain, random_actions
+from throwdown_env.errors import InputError
+
+GAMES = [
+    "pairing-hidden:reward=margin",
+    "pairing:n_pieces=1,deck_size=9",
+    "memory:n_rows=2,n_cols=2",
+    "memory-no-recall:n_rows=2,n_cols=3,n_players=3",
+    "memory-solo:n_rows=2,n_cols=2",
+]
+every_game = pytest.mark.parametrize("game", GAMES)
+
+
+def random_steps(face, count=30, seed=0):
+    rng = np.random.default_rng(seed)
+    for _ in range(count):
+        yield face.step(random_actions(face.masks(), rng))
+
+
+def run(face, count=30, seed=0):
+    yield face.reset(seed)
+    yield from random_steps(face, count)
+
+
+def aec_game(game, deal, seat):
+    """The learner takes its first legal action. Its return, last observation and points."""
+    env, opponent, learner = td.make(game), td.make_agent(Steady, game), f"player_{seat}"
+    env.reset(options=deal)
+    total = 0
+    while not is_over(env):
+        seen = env.observe(env.agent_selection, **opponent.view)
+        env.step(seen["action_mask"].argmax() if env.agent_selection == learner else opponent.act(seen))
+        total += env.rewards[learner]
+    return (
+        pytest.approx(total, abs=1e-6),
+        env.observe(learner)["observation"].tolist(),
+        env.infos[learner]["points"],
+    )
+
+
+def after_first_flip(make_face, **settings):
+    """Action 0 is masked in every game."""
+    face = make_face("memory", seat=0, first_player=0, **settings)
+    face.reset(0)
+    face.step([0] * face.n_games)
+    return face
+
+
+class TwelvePoints:
+    @every_game
+    def test_01_observations_are_flat_float32_and_masks_int8(self, make_face, game):
+        face = make_face(game)
+        assert isinstance(face.space, gymnasium.spaces.Box)
+        assert (face.space.dtype, len(face.space.shape)) == (np.float32, 1)
+        for step in run(face):
+            assert step.observations.dtype == np.float32
+            assert step.observations.shape == (face.n_games, *face.space.shape)
+            assert face.masks().dtype == step.infos[0]["action_mask"].dtype == np.int8
+
+    @every_game
+    def test_02_the_mask_is_in_the_info_and_behind_action_masks(self, make_face, game):
+        face = make_face(game, illegal_action="raise")
+        for step in run(face):
+            assert np.array_equal([info["action_mask"] for info in step.infos], face.masks())
+
+    @every_game
+    def test_03_infos_are_flat_and_numeric_with_the_same_keys_throughout(self, make_face, game):
+        forms = set()
+        for step in run(make_face(game)):
+            for info in step.infos + [info for _, info in (step.endings or {}).values()]:
+                forms.add(
+                    tuple((key, np.shape(each), np.asarray(each).dtype.kind) for key, each in info.items())
+                )
+        (form,) = forms
+        assert {kind for _, _, kind in form} == {"i"}
+
+    def test_04_rewards_sum_to_the_margin_on_the_board(self, make_face):
+        game = "memory:n_rows=2,n_cols=3"
+        face = make_face(game, opponent="random")
+        face.reset(0)
+        totals, n_ended = np.zeros(face.n_games), 0
+        for step in random_steps(face, 60):
+            totals += step.rewards
+            for index, (observation, info) in step.endings.items():
+                own, other = td.unflatten(observation, game)["points"].argmax(1)
+                assert (totals[index], info["points"]) == (own - other, own)
+                totals[index] = 0
+                n_ended += 1
+        assert n_ended > 2
+
+    @every_game
+    def test_05_observations_are_inside_their_space_to_the_end(self, make_face, game):
+        face = make_face(game)
+        steps = list(run(face))
+        last = [observation for step in steps[1:] for observation, _ in step.endings.values()]
+        assert last
+        for observation in [*last, *np.concatenate([step.observations for step in steps])]:
+            assert face.space.contains(observation)
+
+    @pytest.mark.parametrize("kind", [np.int32, np.int64, np.array])
+    def test_06_numpy_actions_and_unknown_options_are_accepted(self, make_face, kind):
+        face, twin = make_face("memory"), make_face("memory")
+        assert plain(face.reset(0, options={"options": 1})) == plain(twin.reset(0))
+        for pack in (list, np.array):
+            actions = face.masks().argmax(1).tolist()
+            assert plain(face.step(pack([kind(action) for action in actions]))) == plain(twin.step(actions))
+
+    def test_07_the_generator_is_made_at_the_first_reset_and_then_goes_on(self, make_face):
+        face = make_face("pairing:n_pieces=20,deck_size=200")  # No two deals meet by chance.
+        twin = copy.deepcopy(face)
+        assert plain(face.reset()) != plain(twin.reset())
+        first, second = plain(face.reset(3)), plain(face.reset())
+        assert first != second
+        assert [plain(twin.reset(3)), plain(twin.reset())] == [first, second]
+
+    @every_game
+    @pytest.mark.parametrize(
+        "duplicate",
+        [copy.deepcopy, lambda face: pickle.loads(pickle.dumps(face))],
+        ids=["deepcopy", "pickle"],
+    )
+    def test_08_a_copy_continues_identically_and_independently(self, make_face, game, duplicate):
+        face = make_face(game)
+        list(run(face, 3))
+        twin = duplicate(face)
+        assert plain(list(random_steps(face))) == plain(list(random_steps(twin)))
+
+    def test_08_nothing_keeps_a_dropped_env_alive(self, make_face):
+        face = make_face("memory")
+        list(run(face, 3))
+        reference = weakref.ref(face.env)
+        del face
+        gc.collect()
+        assert reference() is None
+
+    @pytest.mark.parametrize(
+        ("game", "options", "other", "actions"),
+        [
+            (
+                "pairing-hidden:n_pieces=4",
+                {"hands": "1 2 3 4/8 7 1 2"},
+                {"hands": "1 2 3 4/3 4 8 7"},
+                [0, 4, 1],
+            ),
+            (
+                "memory-solo:n_rows=2,n_cols=3",
+                {"layout": "0 1 2 0 1 2"},
+                {"layout": "0 1 2 2 0 1"},
+                [0, 1, 2],
+            ),
+        ],
+    )
+    def test_09_what_is_hidden_changes_nothing(self, make_face, game, options, other, actions):
+        def shown(deal):
+            face = make_face(game, opponent="max" if "hands" in deal else None, seat=0)
+            steps = [face.reset(0, deal)] + [face.step([action] * face.n_games) for action in actions]
+            return plain([steps, face.masks()])
+
+        assert shown(options) == shown(other)
+
+    @every_game
+    def test_10_no_mask_is_all_zero(self, make_face, game):
+        face = make_face(game)
+        for step in run(face):
+            assert face.masks().any(1).all()
+            assert all(info["action_mask"].any() for _, info in (step.endings or {}).values())
+
+    @pytest.mark.parametrize(
+        "game", [*GAMES[:3], "memory-no-recall:n_rows=2,n_cols=3,n_players=3,stall_limit=3"]
+    )
+    def test_11_each_return_is_that_seats_return_in_the_aec_game(self, make_face, game):
+        face = make_face(game, opponent=Steady)
+        face.reset(5)
+        totals, results = np.zeros(face.n_games), [[] for _ in range(face.n_games)]
+        while min(map(len, results)) < 8:
+            step = face.step(face.masks().argmax(1))
+            totals += step.rewards
+            for index, (observation, info) in step.endings.items():
+                results[index].append((info["seat"], (totals[index], observation.tolist(), info["points"])))
+                totals[index] = 0
+        for played, dealt in zip(results, deals(game, face.n_games, 5, 8), strict=True):
+            for (seat, result), deal in zip(played[:8], dealt, strict=True):
+                assert result == aec_game(game, deal, seat)
+
+    def test_11_a_game_that_ends_before_the_learner_moves_pays_out_on_the_next_step(self, make_face):
+        face = make_face("memory:n_rows=1,n_cols=2", seat=1, first_player=0, illegal_action="raise")
+        face.reset(0)
+        n_paid = 0
+        for _ in range(6):
+            assert face.masks().sum(1).tolist() == [1] * face.n_games
+            step = face.step(face.masks().argmax(1))
+            assert step.rewards.tolist() == (-1.0 * step.done).tolist()
+            assert n_paid or step.done.all()
+            n_paid += step.done.all()
+        assert n_paid >= 3
+
+    @every_game
+    def test_12_what_is_returned_belongs_to_the_caller(self, make_face, game):
+        kept = [(step, plain(step)) for step in run(make_face(game))]
+        assert all(plain(step) == then for step, then in kept)
+        face = make_face(game)
+        for step, (_, expected) in zip(run(face), kept, strict=True):
+            assert plain(step) == expected
+            arrays = [step.observations, step.rewards, step.done, face.masks()]
+            for array in arrays + [info["action_mask"] for info in step.infos]:
+                if array is not None:
+                    array[:] = 1
+
+
+class BadActions:
+    def test_a_masked_action_is_replaced_counted_and_warned_of_once(self, make_face):
+        face = after_first_flip(make_face)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            step = face.send(0)
+            assert [info["illegal_moves"] for info in step.infos] == [0] * (face.n_games - 1) + [1]
+            assert td.unflatten(step.observations[-1], "memory")["faces"].sum() >= 2
+            cell = legal(face.masks()[-1])[0]
+            face.send(cell)
+            assert face.send(cell).infos[-1]["illegal_moves"] == 2
+        assert len(caught) == 1
+        assert face.reset().infos[-1]["illegal_moves"] == 0
+
+    def test_a_masked_action_can_raise_and_then_changes_no_game(self, make_face):
+        face, twin = (after_first_flip(make_face, illegal_action="raise") for _ in range(2))
+        with pytest.raises(ValueError, match=r"action 0 .*player_0.*\[1, 2, 3"):
+            face.send(0)
+        assert plain(face.send(1)) == plain(twin.send(1))
+
+    @pytest.mark.parametrize("action", MALFORMED_ACTIONS, ids=repr)
+    def test_a_malformed_action_raises_and_changes_no_game(self, make_face, action):
+        face, twin = after_first_flip(make_face), after_first_flip(make_face)
+        with pytest.raises(InputError, match="action"):
+            face.send(action)
+        assert plain(face.send(1)) == plain(twin.send(1))
+
+    def test_stepping_before_reset_is_a_clear_error(self, make_face):
+        face = make_face("memory")
+        for call in (face.masks, lambda: face.step([0] * face.n_games)):
+            with pytest.raises(gymnasium.error.ResetNeeded, match="reset"):
+                call()
