@@ -1,39 +1,26 @@
-"""An agent as one `.safetensors` file, with its manifest as JSON in the header. Loading runs no code."""
+"""An agent as one `.safetensors` file."""
 
-import hashlib
-import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import safetensors.numpy
-from safetensors import SafetensorError, safe_open
 
 from throwdown_env.agents.network import Layers, NetworkPolicy
+from throwdown_env.agents.policy import BuiltinPolicy
+from throwdown_env.agents.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.errors import InputError
-from throwdown_env.files import write_atomically
 from throwdown_env.games.base import Game
 from throwdown_env.games.presets import resolve_game, setting_text
 from throwdown_env.version import __version__
 
 FORMAT_VERSION = 1
-_HEADER_KEY = "throwdown"
 
 
-def _checksum(manifest: dict[str, Any], tensors: dict[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
-    for name in sorted(tensors):
-        digest.update(f"{name}{tensors[name].dtype}{tensors[name].shape}".encode() + tensors[name].tobytes())
-    return digest.hexdigest()
-
-
-def save_agent_file(path: Path, policy: NetworkPolicy, seed: int, steps: int) -> None:
+def save_agent_file(path: Path, policy: BuiltinPolicy, seed: int, steps: int) -> None:
+    assert isinstance(policy, NetworkPolicy)
     tensors = {}
     for index, (weights, bias) in enumerate(policy.layers):
-        tensors[f"layers.{index}.weights"] = np.ascontiguousarray(weights)
-        tensors[f"layers.{index}.bias"] = bias
+        tensors |= {f"layers.{index}.weights": weights, f"layers.{index}.bias": bias}
     manifest = {
-        "format_version": FORMAT_VERSION,
         "package_version": __version__,
         "game": policy.game.name,
         "settings": policy.game.settings(),
@@ -42,38 +29,12 @@ def save_agent_file(path: Path, policy: NetworkPolicy, seed: int, steps: int) ->
         "seed": seed,
         "steps": steps,
     }
-    header = json.dumps({**manifest, "sha256": _checksum(manifest, tensors)})
-    write_atomically(path, safetensors.numpy.save(tensors, metadata={_HEADER_KEY: header}))
-
-
-def read_agent_file(path: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The manifest and the tensors, found whole."""
-    try:
-        with safe_open(path, framework="numpy") as file:
-            header = (file.metadata() or {}).get(_HEADER_KEY)
-            if header is None:
-                raise InputError(f"{path} is not a throwdown agent: its header has no manifest")
-            manifest = json.loads(header)
-            if manifest["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {manifest['format_version']}, and this release reads "
-                    f"up to {FORMAT_VERSION}: upgrade throwdown-env"
-                )
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error}") from None
-    except (SafetensorError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is cut short, damaged or not an agent file ({error})") from None
-    if manifest.pop("sha256", None) != _checksum(manifest, tensors):
-        raise InputError(f"{path} is damaged: its content does not match its checksum")
-    return manifest, tensors
+    write_tensor_file(path, "agent", FORMAT_VERSION, manifest, tensors)
 
 
 def load_agent_file(path: Path, game: Game) -> NetworkPolicy:
     """The file's policy, for playing `game`."""
-    manifest, tensors = read_agent_file(path)
+    manifest, tensors = read_tensor_file(path, "agent", FORMAT_VERSION)
     try:
         own = resolve_game(manifest["game"], **manifest["settings"])
         layers = [

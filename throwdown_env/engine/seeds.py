@@ -1,5 +1,6 @@
 """One seed, split into streams that never affect each other."""
 
+import secrets
 from enum import IntEnum
 from typing import Any
 
@@ -20,6 +21,12 @@ def checked_seed(seed: Any) -> int | None:
     if isinstance(seed, str):
         raise InputTypeError(f"seed must be a whole number or None, not {seed!r}")
     return None if seed is None else whole_number("seed", seed, 0)
+
+
+def seed_or_drawn(seed: Any) -> int:
+    """A seed that can be reported, so that the work can be repeated."""
+    checked = checked_seed(seed)
+    return secrets.randbelow(2**31) if checked is None else checked
 
 
 def streams(seed: int | None, count: int, purpose: Purpose, index: int = 0) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Measuring agents: matches, exact distances from perfect play, tournaments and reports."""

@@ -1,0 +1,1 @@
+"""Training on MaskablePPO. Torch loads only once a run has been checked and is about to start."""

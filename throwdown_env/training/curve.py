@@ -1,0 +1,55 @@
+"""A run's metrics as CSV, TensorBoard events and a plot."""
+
+import csv
+import io
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from throwdown_env.files import write_atomically
+from throwdown_env.training.run_folder import Metrics
+
+
+def write_csv(path: Path, metrics: Metrics) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(metrics[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(metrics)
+    write_atomically(path, text.getvalue())
+
+
+def write_tensorboard(folder: Path, metrics: Metrics) -> None:
+    """One whole file: `SummaryWriter` writes from a thread, where a full disk cannot be caught."""
+    content = io.BytesIO()
+    writer = RecordWriter(content)
+    writer.write(Event(wall_time=metrics[0]["time"], file_version="brain.Event:2").SerializeToString())
+    for row in metrics:
+        values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in ("steps", "time")]
+        event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
+        writer.write(event.SerializeToString())
+    folder.mkdir(exist_ok=True)
+    write_atomically(folder / "events.out.tfevents.throwdown", content.getvalue())
+
+
+def write_plot(path: Path, title: str, metrics: Metrics, baselines: dict[str, float], best: tuple[str, float] | None) -> None:
+    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    axes = figure.subplots()
+    steps, means, lows, highs = ([row[key] for row in metrics] for key in ("steps", "mean_return", "ci95_low", "ci95_high"))
+    axes.fill_between(steps, lows, highs, color="C0", alpha=0.25, linewidth=0)
+    axes.plot(steps, means, color="C0", marker=".", label="learner, with 95% interval")
+    if best:
+        axes.axhline(best[1], color="black", linewidth=1.2, label=f"{best[0]} ({best[1]:.3f})")
+    for index, (name, value) in enumerate(sorted(baselines.items(), key=lambda item: -item[1]), 1):
+        axes.axhline(value, color=f"C{index}", linestyle="--", linewidth=1, label=f"{name} ({value:.3f})")
+    axes.set(xlabel="learner steps", ylabel="mean return", xlim=(0, None))
+    axes.set_title(title, parse_math=False, fontsize=10, wrap=True)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside right center", frameon=False, fontsize=9)
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=120)
+    write_atomically(path, image.getvalue())

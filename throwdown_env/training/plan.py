@@ -1,0 +1,104 @@
+"""What a run is to do, and how much of it is done."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from throwdown_env.agents.names import BuiltinName, read_agent_name
+from throwdown_env.engine.seeds import seed_or_drawn
+from throwdown_env.errors import InputError
+from throwdown_env.games.base import Game
+from throwdown_env.games.presets import resolve_game
+from throwdown_env.games.values import whole_number
+from throwdown_env.training.recipes import Recipe, recipe_for
+
+MAX_PAST_COPIES = 16
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings of a run. They never change once it has started."""
+
+    game: Game
+    opponents: tuple[str, ...]
+    self_play: bool
+    past_copies: int
+    seed: int
+    recipe: Recipe
+
+    @property
+    def yardstick(self) -> tuple[str, ...]:
+        """The opponents that progress is measured against."""
+        return () if self.game.n_seats == 1 else self.opponents or self.game.usual_opponents
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "game": self.game.name,
+            "settings": self.game.settings(),
+            "opponents": self.opponents,
+            "self_play": self.self_play,
+            "past_copies": self.past_copies,
+            "seed": self.seed,
+            "recipe": asdict(self.recipe),
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Plan":
+        game = resolve_game(saved["game"])
+        recipe = {key: tuple(value) if isinstance(value, list) else value for key, value in saved["recipe"].items()}
+        return cls(
+            game, tuple(saved["opponents"]), saved["self_play"], saved["past_copies"], saved["seed"], Recipe(**recipe)
+        )
+
+
+def opponent_names(opponents: Sequence[str], game: Game) -> tuple[str, ...]:
+    """Checked, with built-in names in their proper spelling."""
+    meant = [read_agent_name(text, game) for text in opponents]
+    return tuple(
+        name.label if isinstance(name, BuiltinName) else str(name) if isinstance(name, Path) else text.strip()
+        for text, name in zip(opponents, meant, strict=True)
+    )
+
+
+def make_plan(
+    game: Game,
+    opponents: Sequence[str] = (),
+    self_play: bool = False,
+    past_copies: int = 0,
+    seed: int | None = None,
+) -> Plan:
+    names = opponent_names(opponents, game)
+    if game.n_seats == 1 and (names or self_play):
+        raise InputError(f"{game.name} has one seat, so it takes neither --opponent nor --self-play")
+    if whole_number("--past-copies", past_copies, 0, MAX_PAST_COPIES) and not self_play:
+        raise InputError("--past-copies goes with --self-play")
+    if not names and not self_play and game.n_seats > 1:
+        names = game.usual_opponents
+    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe_for(game, self_play))
+
+
+@dataclass
+class Budget:
+    """The run ends when it reaches either limit."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    step_limit: int | None = None
+    time_limit: float | None = None
+
+    def allow(self, steps: int | None, seconds: float | None) -> None:
+        """Allow this much on top of what is spent. With neither, the limits stay."""
+        if steps is not None:
+            whole_number("--steps", steps, 1)
+        if seconds is not None and not 0 < seconds < math.inf:
+            raise InputError(f"--seconds must be a number above zero, not {seconds}")
+        if steps is not None or seconds is not None:
+            self.step_limit = None if steps is None else self.steps + steps
+            self.time_limit = None if seconds is None else self.seconds + seconds
+
+    @property
+    def progress(self) -> float:
+        shares = [self.steps / (self.step_limit or math.inf), self.seconds / (self.time_limit or math.inf)]
+        return min(1.0, max(shares))

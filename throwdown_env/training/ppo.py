@@ -1,0 +1,103 @@
+"""MaskablePPO on an arena. SB3 does the updates; the rollouts are ours, so that each seat gets its own credit."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.logger import Logger
+
+from throwdown_env.agents.network import Layers
+from throwdown_env.training.arena import Arena
+from throwdown_env.training.credit import seat_advantages
+from throwdown_env.training.recipes import Recipe
+
+_MASKED_LOGIT = -1e8
+
+
+class ChoicePolicy(MaskableActorCriticPolicy):
+    """SB3's policy without its distribution objects, which cost more than these small networks do."""
+
+    def log_probabilities(self, features: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
+        logits = self.action_net(self.mlp_extractor.policy_net(features))
+        return torch.log_softmax(logits.masked_fill(masks == 0, _MASKED_LOGIT), 1)
+
+    def values(self, features: torch.Tensor) -> torch.Tensor:
+        return self.value_net(self.mlp_extractor.value_net(features))
+
+    def evaluate_actions(
+        self, obs: torch.Tensor, actions: torch.Tensor, action_masks: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        assert action_masks is not None
+        log_probabilities = self.log_probabilities(obs, action_masks)
+        entropy = -(log_probabilities.exp() * log_probabilities).sum(1)
+        return self.values(obs), log_probabilities.gather(1, actions[:, None])[:, 0], entropy
+
+    def actor_layers(self) -> Layers:
+        linear = [*self.mlp_extractor.policy_net[::2], self.action_net]  # type: ignore[misc]
+        return [(layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy().copy()) for layer in linear]
+
+
+class SeatPPO(MaskablePPO):
+    policy: ChoicePolicy
+
+    def __init__(self, arena: Arena, recipe: Recipe, seed: int) -> None:
+        no_env: Any = None
+        super().__init__(
+            ChoicePolicy,
+            no_env,
+            n_steps=recipe.rollout_steps,
+            batch_size=recipe.batch_size,
+            n_epochs=recipe.epochs,
+            gamma=1.0,
+            gae_lambda=recipe.gae_lambda,
+            clip_range=recipe.clip_range,
+            policy_kwargs={
+                "net_arch": {"pi": list(recipe.hidden), "vf": list(recipe.critic)},
+                "activation_fn": torch.nn.ReLU,
+                "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+            },
+            seed=seed,
+            device="cpu",
+            _init_setup_model=False,
+        )
+        self.arena, self.n_envs = arena, arena.n_games
+        self.observation_space = spaces.Box(-np.inf, np.inf, (arena.encoder.n_features,), np.float32)
+        self.action_space = spaces.Discrete(arena.encoder.n_choices)
+        self._setup_model()
+        self.set_logger(Logger(None, []))
+        self._generator = np.random.default_rng(seed)
+
+    def improve(self, learning_rate: float, entropy: float) -> int:
+        """One rollout and its updates. Returns the learner's steps."""
+        self.lr_schedule = lambda _: learning_rate
+        self.ent_coef = entropy
+        self._roll_out()
+        self.train()
+        return self.n_steps * self.n_envs
+
+    @torch.no_grad()
+    def _roll_out(self) -> None:
+        arena, buffer, n_steps = self.arena, self.rollout_buffer, self.n_steps
+        buffer.reset()
+        movers = np.empty((n_steps + 1, self.n_envs), np.int64)
+        values = np.empty((n_steps + 1, self.n_envs), np.float32)
+        rewards = np.empty((n_steps, self.n_envs, arena.game.n_seats))
+        dones = np.empty((n_steps, self.n_envs), bool)
+        games = np.arange(self.n_envs)
+        for step in range(n_steps + 1):
+            features = torch.from_numpy(arena.features)
+            movers[step], values[step] = arena.movers, self.policy.values(features).numpy()[:, 0]
+            if step == n_steps:
+                break
+            log_probabilities = self.policy.log_probabilities(features, torch.from_numpy(arena.masks)).numpy()
+            choices = (log_probabilities + self._generator.gumbel(size=log_probabilities.shape)).argmax(1)
+            buffer.observations[step], buffer.action_masks[step] = arena.features, arena.masks
+            buffer.actions[step, :, 0], buffer.log_probs[step] = choices, log_probabilities[games, choices]
+            rewards[step], dones[step] = arena.step(choices)
+        buffer.values = values[:-1]
+        buffer.advantages = seat_advantages(movers, values, rewards, dones, self.gae_lambda)
+        buffer.returns = buffer.advantages + buffer.values
+        buffer.full = True

@@ -1,0 +1,112 @@
+"""A run's folder. The checkpoint alone says how far the run is; the other files are written from it."""
+
+import json
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from throwdown_env.agents.tensor_file import read_tensor_file, write_tensor_file
+from throwdown_env.errors import InputError
+from throwdown_env.files import write_atomically
+from throwdown_env.training.plan import Budget, Plan
+from throwdown_env.version import __version__
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-baselines3", "sb3-contrib")
+
+Metrics = list[dict[str, float]]
+
+
+@dataclass
+class Checkpoint:
+    budget: Budget
+    metrics: Metrics = field(default_factory=list)
+    tensors: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.agent = path / "agent.safetensors"
+        self.record = path / "run.json"
+        self.checkpoint = path / "checkpoint.safetensors"
+        self.metrics = path / "metrics.csv"
+        self.tensorboard = path / "tensorboard"
+        self.curve = path / "curve.png"
+
+    @classmethod
+    def first_free(cls, parent: Path, game_name: str) -> "RunFolder":
+        stem = game_name.partition(":")[0]
+        return cls(next(path for number in count(1) if not (path := parent / f"{stem}-{number}").exists()))
+
+    def require_unused(self) -> None:
+        if self.record.exists():
+            raise InputError(f"{self.path} holds an earlier run: add --resume to go on with it, or change --out")
+        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+            raise InputError(f"{self.path} exists and is not an empty folder: change --out")
+
+    def create(self, plan: Plan, budget: Budget, command: str) -> None:
+        self.require_unused()
+        self.path.mkdir(parents=True, exist_ok=True)
+        versions = {"python": platform.python_version(), "throwdown-env": __version__}
+        versions |= {library: version(library) for library in _LIBRARIES}
+        record = {"format_version": FORMAT_VERSION, "command": command, **plan.as_json(), "versions": versions}
+        record["first_budget"] = {"steps": budget.step_limit, "seconds": budget.time_limit}
+        with self.held():
+            if self.record.exists():  # Another run got here first.
+                self.require_unused()
+            write_atomically(self.record, json.dumps(record, indent=2) + "\n")
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Keep other processes from training in this folder. A killed one lets go."""
+        lock = FileLock(self.path / ".lock", timeout=0)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"another process is training in {self.path}") from None
+        try:
+            for leftover in self.path.glob(".*.partial"):
+                leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def _read_record(self) -> dict[str, Any]:
+        if not self.record.is_file():
+            raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
+        record = json.loads(self.record.read_text(encoding="utf-8"))
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{self.record} has a newer format than this release reads: upgrade throwdown-env")
+        return record
+
+    def load(self) -> tuple[Plan, Checkpoint]:
+        try:
+            record = self._read_record()
+            plan = Plan.from_json(record)
+            first = record["first_budget"]
+            start = Checkpoint(Budget(step_limit=first["steps"], time_limit=first["seconds"]))
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{self.record} is damaged ({type(error).__name__}: {error})") from None
+        if not self.checkpoint.exists():
+            if self.agent.exists():
+                raise InputError(f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}")
+            return plan, start
+        manifest, tensors = read_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION)
+        if Plan.from_json(manifest["plan"]) != plan:
+            raise InputError(f"{self.checkpoint} was made with another game or recipe than {self.record} names")
+        return plan, Checkpoint(Budget(**manifest["budget"]), manifest["metrics"], tensors)
+
+    def save(self, plan: Plan, checkpoint: Checkpoint) -> None:
+        manifest = {"plan": plan.as_json(), "budget": asdict(checkpoint.budget), "metrics": checkpoint.metrics}
+        write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)
