@@ -6,10 +6,10 @@ import numpy as np
 
 from throwdown_env.agents.network import Layers, NetworkPolicy
 from throwdown_env.agents.policy import BuiltinPolicy
-from throwdown_env.agents.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
 from throwdown_env.games.presets import resolve_game, setting_text
+from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.version import __version__
 
 FORMAT_VERSION = 1

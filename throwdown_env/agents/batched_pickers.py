@@ -81,11 +81,14 @@ def _pick(at: Offsets, style: int, observations: np.ndarray, probabilities: np.n
 
 
 class BatchedPicker(BuiltinPolicy):
+    is_deterministic = only_compares = True
+
     def __init__(self, game: Pairing, name: str) -> None:
         self._offsets = game.offsets
-        self._style = _STYLES.index(name)
+        self.style = _STYLES.index(name)
+        self.ignores_slots = self.ignores_order = self.style != FIRST
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.zeros(masks.shape)
-        _pick(self._offsets, self._style, observations, probabilities)
+        _pick(self._offsets, self.style, observations, probabilities)
         return probabilities

@@ -9,6 +9,7 @@ from throwdown_env.agents.agent_file import load_agent_file
 from throwdown_env.agents.batched_pickers import BatchedPicker
 from throwdown_env.agents.memory_players import Greedy
 from throwdown_env.agents.names import BuiltinName, CodeName, read_agent_name
+from throwdown_env.agents.optimal import optimal_policy
 from throwdown_env.agents.own_picker import PickerPolicy
 from throwdown_env.agents.pickers import PICKERS
 from throwdown_env.agents.policy import UniformPolicy
@@ -52,6 +53,8 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
 def _builtin(meant: BuiltinName, game: Game) -> Any:
     if meant.name == "random":
         return UniformPolicy()
+    if meant.name == "optimal":
+        return optimal_policy(game)
     if isinstance(game, Memory):
         return Greedy(game, **meant.settings)
     assert isinstance(game, Pairing)

@@ -1,5 +1,6 @@
 """Rows of a policy's own state: an array or list with one entry a game, or a tuple or dict of those."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -44,3 +45,12 @@ def put_rows(state: Any, rows: np.ndarray, new: Any) -> Any:
             state = state.astype(np.result_type(state, np.asarray(new)), copy=False)
         state[rows] = new.detach() if hasattr(new, "detach") else new
     return state
+
+
+def copy_rows(state: Any, rows: np.ndarray) -> Any:
+    """As `take_rows`, but rows that repeat share nothing, even where they are Python objects."""
+    if isinstance(state, dict):
+        return {key: copy_rows(part, rows) for key, part in state.items()}
+    if isinstance(state, tuple):
+        return _rebuilt(state, [copy_rows(part, rows) for part in state])
+    return [deepcopy(state[row]) for row in rows] if isinstance(state, list) else take_rows(state, rows)

@@ -89,15 +89,15 @@ class Greedy(BuiltinPolicy):
     """Takes a known pair, else explores. With a `span` it forgets, and plays from the history view."""
 
     def __init__(self, game: Memory, span: int = FOR_EVER) -> None:
-        self._span = span
+        self.span = span
         self._offsets = game.in_view({"recall": True, "history": span != FOR_EVER}).offsets
 
     @property
     def view(self) -> dict[str, bool]:
-        return {"recall": True} if self._span == FOR_EVER else {"recall": True, "history": True}
+        return {"recall": True} if self.span == FOR_EVER else {"recall": True, "history": True}
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.empty(masks.shape)
-        kinds = cell_kinds(self._offsets, observations, self._span)
+        kinds = cell_kinds(self._offsets, observations, self.span)
         _play_greedily(self._offsets, observations, kinds, probabilities)
         return probabilities

@@ -38,6 +38,9 @@ BUILTINS = {
         "as greedy, but remembers only the last span flips",
         settings={"span": WholeSetting(6, MAX_AGE)},
     ),
+    "optimal": Builtin(
+        ("pairing", "memory"), "perfect play, where the game can be solved", handcrafted=False
+    ),
 }
 
 

@@ -42,6 +42,8 @@ def _spread(logits: np.ndarray, choices: np.ndarray, counts: np.ndarray, probabi
 class NetworkPolicy(BuiltinPolicy):
     """An encoder and ReLU layers. `game` is the one that it was trained on, in its own view."""
 
+    ignores_slots = ignores_order = True
+
     def __init__(self, game: Game, layers: Layers) -> None:
         self.game, self.layers = game, layers
         self.encoder = encoder_for(game)

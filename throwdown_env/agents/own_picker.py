@@ -30,6 +30,9 @@ class PickerPolicy(BuiltinPolicy):
             probabilities[row, self._action(read(self._game, observation))] = 1
         return probabilities
 
+    def held_to_its_answers(self) -> "PickerPolicy":
+        return _ConsistentPicker(self._game, self._picker, self._name)
+
     def _action(self, seen: Seen) -> int:
         if seen.phase == PAIRING:
             return self._game.n_pieces + self._ask(seen.active, seen.offer, "pair", None)
@@ -52,3 +55,44 @@ class PickerPolicy(BuiltinPolicy):
                 f"type={kind!r}, exclude={exclude}; it must return one of the indexes {allowed}"
             )
         return int(index)
+
+
+class _ConsistentPicker(PickerPolicy):
+    """For exact results: each distinct question is put several times, and the answers must agree."""
+
+    _REPEATS = 24  # A fair coin passes once in eight million, even in a game with one decision.
+
+    def __init__(self, game: Pairing, picker: Picker, name: str) -> None:
+        super().__init__(game, picker, name)
+        self._answers: dict[tuple[Any, ...], int] = {}
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        parts = self._game.view_of_size(observations.shape[1]).layout.split(observations)
+        phase = parts["phase"][:, None]
+        held = (parts["unrevealed"] | parts["first_offered"]) & (1 - phase[..., PAIRING])
+        shown = [
+            parts["hand"] * held[..., None],
+            parts["first_offered"],
+            parts["active"],
+            parts["offer"],
+            phase,
+        ]
+        if self._game.open_hands:
+            shown.append(parts["opponent_unrevealed"] * phase[..., OPENING, None])
+        packed = np.packbits(np.concatenate([part.reshape(len(masks), -1) for part in shown], 1), 1)
+        _, first, same_as = np.unique(
+            packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True
+        )
+        return super().probabilities(observations[first], masks[first])[same_as]
+
+    def _ask(self, active: tuple[float, ...], revealed: tuple[float, ...], kind: str, exclude: Any) -> int:
+        question = (active, revealed, kind, exclude)
+        for _ in range(1 if question in self._answers else self._REPEATS):
+            answer = super()._ask(*question)
+            if self._answers.setdefault(question, answer) != answer:
+                raise InputError(
+                    f"the picker {self._name} is not deterministic: it returned both {self._answers[question]} and "
+                    f"{answer} for active={active}, revealed={revealed}, type={kind!r}. For an exact figure, "
+                    "write it as a policy with probabilities; or use `throwdown evaluate`"
+                )
+        return answer

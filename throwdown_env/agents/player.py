@@ -12,6 +12,7 @@ from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.engine import sampling
 from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
+from throwdown_env.games.values import named_settings
 
 _MASKED_WEIGHT_TOLERANCE = 1e-6
 _SUM_TOLERANCE = 5e-3  # Enough for half precision.
@@ -28,9 +29,8 @@ class Player:
             self.sees = game.in_view(view)
         except InputError as error:
             raise InputError(f"the view of {self.name}: {error}") from None
-        self.view: dict[str, bool] = {
-            name: flag for name, flag in self.sees.view_flags.items() if name in map(str.lower, view)
-        }
+        needed = named_settings(view.items(), game.view_settings, game.kind)
+        self.view = {name: flag for name, flag in self.sees.view_flags.items() if name in needed}
         self.has_memory = has_memory(self.policy)
         self._is_builtin = isinstance(self.policy, BuiltinPolicy)
         self.can_fail = not self._is_builtin or isinstance(self.policy, PickerPolicy)

@@ -8,6 +8,9 @@ import numpy as np
 class BuiltinPolicy(ABC):
     """It is handed uint8 observations as they are, and its probabilities are not checked."""
 
+    # These shorten the search for a best reply; see `solvers.target.Target`.
+    is_deterministic = ignores_slots = ignores_order = only_compares = False
+
     @property
     def view(self) -> dict[str, bool]:
         return {}
@@ -18,5 +21,7 @@ class BuiltinPolicy(ABC):
 
 
 class UniformPolicy(BuiltinPolicy):
+    ignores_slots = ignores_order = only_compares = True
+
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return masks / masks.sum(1, keepdims=True)

@@ -14,7 +14,6 @@ from throwdown_env.evaluation.matches import Tally, count_deals, larger_views, p
 from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.games.base import Game
 from throwdown_env.games.presets import resolve_game
-from throwdown_env.progress import Progress, silent
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,8 @@ class Evaluation(Score):
 def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> dict[str, Any]:
     returns = np.mean([tally.returns for tally in tallies], axis=0)
     games, wins, draws, stalled, points = (
-        sum(getattr(tally, name) for tally in tallies) for name in ("games", "wins", "draws", "stalled", "points")
+        sum(getattr(tally, name) for tally in tallies)
+        for name in ("games", "wins", "draws", "stalled", "points")
     )
     solo, mean = game.n_seats == 1, float(returns.mean())
     known = [optimum for optimum in optimums if optimum is not None]
@@ -76,7 +76,6 @@ def evaluate(
     games: int = 10_000,
     seed: int | None = 0,
     optimum: bool = True,
-    progress: Progress = silent,
 ) -> Evaluation:
     """Play `games` games against each opponent; by default, against each handcrafted agent.
 
@@ -94,8 +93,8 @@ def evaluate(
         others = []
     tallies, optimums, matches = [], [], []
     for other in others or [None]:  # type: ignore[list-item]
-        tallies.append(play_match(resolved, player, other, n_deals, seed, progress))
-        optimums.append(known_optimum(resolved, other, progress) if optimum else None)
+        tallies.append(play_match(resolved, player, other, n_deals, seed))
+        optimums.append(known_optimum(resolved, other) if optimum else None)
         matches.append(Match(**_score(resolved, tallies[-1:], optimums[-1:]), opponent=other and other.name))
     return Evaluation(
         **_score(resolved, tallies, optimums),

@@ -10,7 +10,7 @@ from throwdown_env.engine.seeds import Purpose, streams
 from throwdown_env.engine.table import Table, bytes_per_game
 from throwdown_env.games.base import Game
 from throwdown_env.games.values import whole_number
-from throwdown_env.progress import Progress
+from throwdown_env.progress import report
 
 MAX_GAMES = 100_000_000
 _MOST_DEALS_AT_ONCE = 4096
@@ -32,9 +32,7 @@ def count_deals(game: Game, games: int) -> int:
     return max(2, -(-whole_number("games", games, 1, MAX_GAMES) // game.n_seats))
 
 
-def play_match(
-    game: Game, agent: Player, opponent: Player | None, n_deals: int, seed: int, progress: Progress
-) -> Tally:
+def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int, seed: int) -> Tally:
     """The deals depend on the game and the seed alone, so all matches with one seed share them."""
     players = [agent] if opponent is None else [agent, opponent]
     for index, player in enumerate(players):
@@ -55,7 +53,9 @@ def play_match(
             play_out(table, players, seating, table.all_games, rewards)
             tally.returns[start : start + table.n_games] += rewards[:, seat] / game.n_seats
             _count(tally, table, seat)
-        progress(agent.name + (f" against {opponent.name}" if opponent else ""), (start + table.n_games) / n_deals)
+        report(
+            agent.name + (f" against {opponent.name}" if opponent else ""), (start + table.n_games) / n_deals
+        )
     return tally
 
 

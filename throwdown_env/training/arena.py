@@ -12,6 +12,8 @@ from throwdown_env.engine.seeds import Purpose, streams
 from throwdown_env.engine.table import Table
 from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.state import HANDS
 
 _MAX_REDEALS = 10_000
 
@@ -29,6 +31,7 @@ class Arena:
         seed: int,
     ) -> None:
         self.game, self.encoder, self.n_games = game, encoder, n_games
+        self.n_secrets = game.deck_size if isinstance(game, Pairing) and not game.open_hands else 0
         self._opponents, self._self_play_share = opponents, self_play_share
         self._table = Table(game, n_games, bytes_per_entry=2)
         self._table.seed(seed)
@@ -61,10 +64,25 @@ class Arena:
     def _look(self) -> None:
         table, n_choices = self._table, self.encoder.n_choices
         self.movers = table.movers.astype(np.int64)
-        self.features, self._choices = self.encoder.encode(table.observe(self.game, table.all_games, self.movers))
+        self.features, self._choices = self.encoder.encode(
+            table.observe(self.game, table.all_games, self.movers)
+        )
+        if self.n_secrets:
+            self.features = np.concatenate([self.features, self._hidden_pieces()], 1)
         legal = np.zeros((self.n_games, n_choices + 1), bool)
         legal[table.all_games[:, None], self._choices] = True
         self.masks = legal[:, :n_choices]
+
+    def _hidden_pieces(self) -> np.ndarray:
+        """The opponent's unrevealed pieces by rank. Only the critic reads them, to tell luck from skill."""
+        assert isinstance(self.game, Pairing)
+        table, n = self._table, self.game.n_pieces
+        hands = table.states[:, HANDS : HANDS + 4 * n].reshape(-1, 2, 2, n)[
+            table.all_games, :, 1 - self.movers
+        ]
+        pieces = np.zeros((self.n_games, self.n_secrets), np.float32)
+        pieces[table.all_games[:, None], hands[:, 0]] = hands[:, 1] == 0
+        return pieces
 
     def step(self, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Play the movers' choices and the replies. Returns each seat's reward, and which games ended."""

@@ -28,17 +28,23 @@ def write_tensorboard(folder: Path, metrics: Metrics) -> None:
     writer = RecordWriter(content)
     writer.write(Event(wall_time=metrics[0]["time"], file_version="brain.Event:2").SerializeToString())
     for row in metrics:
-        values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in ("steps", "time")]
+        values = [
+            Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in ("steps", "time")
+        ]
         event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
         writer.write(event.SerializeToString())
     folder.mkdir(exist_ok=True)
     write_atomically(folder / "events.out.tfevents.throwdown", content.getvalue())
 
 
-def write_plot(path: Path, title: str, metrics: Metrics, baselines: dict[str, float], best: tuple[str, float] | None) -> None:
+def write_plot(
+    path: Path, title: str, metrics: Metrics, baselines: dict[str, float], best: tuple[str, float] | None
+) -> None:
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.subplots()
-    steps, means, lows, highs = ([row[key] for row in metrics] for key in ("steps", "mean_return", "ci95_low", "ci95_high"))
+    steps, means, lows, highs = (
+        [row[key] for row in metrics] for key in ("steps", "mean_return", "ci95_low", "ci95_high")
+    )
     axes.fill_between(steps, lows, highs, color="C0", alpha=0.25, linewidth=0)
     axes.plot(steps, means, color="C0", marker=".", label="learner, with 95% interval")
     if best:

@@ -125,4 +125,9 @@ def _arrays(layers: Layers) -> list[np.ndarray]:
 
 def _blank(encoder: Any) -> Layers:
     """A network that chooses uniformly, for a past copy until there is a past."""
-    return [(np.zeros((encoder.n_features, encoder.n_choices), np.float32), np.zeros(encoder.n_choices, np.float32))]
+    return [
+        (
+            np.zeros((encoder.n_features, encoder.n_choices), np.float32),
+            np.zeros(encoder.n_choices, np.float32),
+        )
+    ]

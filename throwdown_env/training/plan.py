@@ -47,9 +47,16 @@ class Plan:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Plan":
         game = resolve_game(saved["game"])
-        recipe = {key: tuple(value) if isinstance(value, list) else value for key, value in saved["recipe"].items()}
+        recipe = {
+            key: tuple(value) if isinstance(value, list) else value for key, value in saved["recipe"].items()
+        }
         return cls(
-            game, tuple(saved["opponents"]), saved["self_play"], saved["past_copies"], saved["seed"], Recipe(**recipe)
+            game,
+            tuple(saved["opponents"]),
+            saved["self_play"],
+            saved["past_copies"],
+            saved["seed"],
+            Recipe(**recipe),
         )
 
 

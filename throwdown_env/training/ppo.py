@@ -20,8 +20,19 @@ _MASKED_LOGIT = -1e8
 class ChoicePolicy(MaskableActorCriticPolicy):
     """SB3's policy without its distribution objects, which cost more than these small networks do."""
 
+    def __init__(self, *args: Any, n_secrets: int, **kwargs: Any) -> None:
+        """The last `n_secrets` features are for the critic alone."""
+        self._n_secrets = n_secrets
+        super().__init__(*args, **kwargs)
+
+    def _build_mlp_extractor(self) -> None:
+        super()._build_mlp_extractor()
+        actor = self.mlp_extractor.policy_net
+        self._n_public = self.features_dim - self._n_secrets
+        actor[0] = torch.nn.Linear(self._n_public, len(actor[0].bias))  # type: ignore[arg-type]
+
     def log_probabilities(self, features: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
-        logits = self.action_net(self.mlp_extractor.policy_net(features))
+        logits = self.action_net(self.mlp_extractor.policy_net(features[:, : self._n_public]))
         return torch.log_softmax(logits.masked_fill(masks == 0, _MASKED_LOGIT), 1)
 
     def values(self, features: torch.Tensor) -> torch.Tensor:
@@ -37,7 +48,9 @@ class ChoicePolicy(MaskableActorCriticPolicy):
 
     def actor_layers(self) -> Layers:
         linear = [*self.mlp_extractor.policy_net[::2], self.action_net]  # type: ignore[misc]
-        return [(layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy().copy()) for layer in linear]
+        return [
+            (layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy().copy()) for layer in linear
+        ]
 
 
 class SeatPPO(MaskablePPO):
@@ -56,6 +69,7 @@ class SeatPPO(MaskablePPO):
             clip_range=recipe.clip_range,
             policy_kwargs={
                 "net_arch": {"pi": list(recipe.hidden), "vf": list(recipe.critic)},
+                "n_secrets": arena.n_secrets,
                 "activation_fn": torch.nn.ReLU,
                 "optimizer_kwargs": {"eps": 1e-5, "fused": True},
             },
@@ -64,7 +78,7 @@ class SeatPPO(MaskablePPO):
             _init_setup_model=False,
         )
         self.arena, self.n_envs = arena, arena.n_games
-        self.observation_space = spaces.Box(-np.inf, np.inf, (arena.encoder.n_features,), np.float32)
+        self.observation_space = spaces.Box(-np.inf, np.inf, arena.features.shape[1:], np.float32)
         self.action_space = spaces.Discrete(arena.encoder.n_choices)
         self._setup_model()
         self.set_logger(Logger(None, []))

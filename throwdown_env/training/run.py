@@ -92,8 +92,14 @@ class Run:
 
     def _measure(self) -> None:
         mean, low, high = self._return_of(self._learner.policy(), _GAMES_FOR_A_POINT)
-        row = {"steps": self._budget.steps, "seconds": round(self._budget.seconds, 2), "time": round(time.time(), 2)}
-        self._metrics.append(row | {"mean_return": mean, "ci95_low": low, "ci95_high": high} | self._learner.statistics())
+        row = {
+            "steps": self._budget.steps,
+            "seconds": round(self._budget.seconds, 2),
+            "time": round(time.time(), 2),
+        }
+        self._metrics.append(
+            row | {"mean_return": mean, "ci95_low": low, "ci95_high": high} | self._learner.statistics()
+        )
 
     def _save(self) -> None:
         folder, plan = self._folder, self._plan
@@ -104,8 +110,12 @@ class Run:
 
     def draw_curve(self, optimum: float | None) -> None:
         plan = self._plan
-        baselines = {name: self._return_of(name, _GAMES_FOR_A_BASELINE)[0] for name in handcrafted_names(plan.game)}
+        baselines = {
+            name: self._return_of(name, _GAMES_FOR_A_BASELINE)[0] for name in handcrafted_names(plan.game)
+        }
         # No one policy need reach the best reply to several opponents at once.
         label = "best reply to each" if len(plan.yardstick) > 1 else "optimum"
         title = plan.game.name + (f" against {', '.join(plan.yardstick)}" if plan.yardstick else "")
-        curve.write_plot(self._folder.curve, title, self._metrics, baselines, None if optimum is None else (label, optimum))
+        curve.write_plot(
+            self._folder.curve, title, self._metrics, baselines, None if optimum is None else (label, optimum)
+        )

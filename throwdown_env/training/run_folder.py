@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from throwdown_env.agents.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.errors import InputError
 from throwdown_env.files import write_atomically
+from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.training.plan import Budget, Plan
 from throwdown_env.version import __version__
 
@@ -49,7 +49,9 @@ class RunFolder:
 
     def require_unused(self) -> None:
         if self.record.exists():
-            raise InputError(f"{self.path} holds an earlier run: add --resume to go on with it, or change --out")
+            raise InputError(
+                f"{self.path} holds an earlier run: add --resume to go on with it, or change --out"
+            )
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise InputError(f"{self.path} exists and is not an empty folder: change --out")
 
@@ -58,7 +60,12 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         versions = {"python": platform.python_version(), "throwdown-env": __version__}
         versions |= {library: version(library) for library in _LIBRARIES}
-        record = {"format_version": FORMAT_VERSION, "command": command, **plan.as_json(), "versions": versions}
+        record = {
+            "format_version": FORMAT_VERSION,
+            "command": command,
+            **plan.as_json(),
+            "versions": versions,
+        }
         record["first_budget"] = {"steps": budget.step_limit, "seconds": budget.time_limit}
         with self.held():
             if self.record.exists():  # Another run got here first.
@@ -85,7 +92,9 @@ class RunFolder:
             raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
         record = json.loads(self.record.read_text(encoding="utf-8"))
         if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{self.record} has a newer format than this release reads: upgrade throwdown-env")
+            raise InputError(
+                f"{self.record} has a newer format than this release reads: upgrade throwdown-env"
+            )
         return record
 
     def load(self) -> tuple[Plan, Checkpoint]:
@@ -100,13 +109,21 @@ class RunFolder:
             raise InputError(f"{self.record} is damaged ({type(error).__name__}: {error})") from None
         if not self.checkpoint.exists():
             if self.agent.exists():
-                raise InputError(f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}")
+                raise InputError(
+                    f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}"
+                )
             return plan, start
         manifest, tensors = read_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION)
         if Plan.from_json(manifest["plan"]) != plan:
-            raise InputError(f"{self.checkpoint} was made with another game or recipe than {self.record} names")
+            raise InputError(
+                f"{self.checkpoint} was made with another game or recipe than {self.record} names"
+            )
         return plan, Checkpoint(Budget(**manifest["budget"]), manifest["metrics"], tensors)
 
     def save(self, plan: Plan, checkpoint: Checkpoint) -> None:
-        manifest = {"plan": plan.as_json(), "budget": asdict(checkpoint.budget), "metrics": checkpoint.metrics}
+        manifest = {
+            "plan": plan.as_json(),
+            "budget": asdict(checkpoint.budget),
+            "metrics": checkpoint.metrics,
+        }
         write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)
