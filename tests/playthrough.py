@@ -25,9 +25,7 @@ def record(game):
         lines.append("deal")
         while True:
             for agent in env.possible_agents:
-                lines.append(
-                    f"  {agent} sees " + " ".join(map(str, legal(env.observe(agent)["observation"])))
-                )
+                lines.append(f"  {agent} sees " + " ".join(map(str, legal(env.observe(agent)["observation"]))))
             if is_over(env):
                 break
             mover, seen = env.agent_selection, env.observe(env.agent_selection)

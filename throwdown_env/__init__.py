@@ -23,9 +23,16 @@ if TYPE_CHECKING:
     from throwdown_env.engine.batch import make_batch
     from throwdown_env.envs.aec import make
     from throwdown_env.envs.factories import make_sb3_env
+    from throwdown_env.evaluation.evaluate import evaluate
+    from throwdown_env.evaluation.exploit import exploit
+    from throwdown_env.evaluation.report import write_report
+    from throwdown_env.evaluation.solve import solve
+    from throwdown_env.evaluation.tournament import tournament
     from throwdown_env.games.unflatten import unflatten
 
 _HOMES = {
+    "evaluate": "evaluation.evaluate",
+    "exploit": "evaluation.exploit",
     "make": "envs.aec",
     "make_agent": "agents.agent",
     "make_batch": "engine.batch",
@@ -36,11 +43,16 @@ _HOMES = {
     "picker_max": "agents.pickers",
     "picker_random": "agents.pickers",
     "picker_thrifty": "agents.pickers",
+    "solve": "evaluation.solve",
+    "tournament": "evaluation.tournament",
     "unflatten": "games.unflatten",
+    "write_report": "evaluation.report",
 }
 
 __all__ = [
     "__version__",
+    "evaluate",
+    "exploit",
     "make",
     "make_agent",
     "make_batch",
@@ -53,7 +65,10 @@ __all__ = [
     "picker_max",
     "picker_random",
     "picker_thrifty",
+    "solve",
+    "tournament",
     "unflatten",
+    "write_report",
 ]
 
 

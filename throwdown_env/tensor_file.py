@@ -24,9 +24,7 @@ def _checksum(manifest: dict[str, Any], tensors: Tensors) -> str:
     return digest.hexdigest()
 
 
-def write_tensor_file(
-    path: Path, kind: str, version: int, manifest: dict[str, Any], tensors: Tensors
-) -> None:
+def write_tensor_file(path: Path, kind: str, version: int, manifest: dict[str, Any], tensors: Tensors) -> None:
     tensors = {name: np.array(array, order="C") for name, array in tensors.items()}
     manifest = {"kind": kind, "format_version": version, **manifest}
     header = json.dumps({**manifest, "sha256": _checksum(manifest, tensors)})

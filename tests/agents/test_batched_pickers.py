@@ -34,10 +34,7 @@ def question(rules, deck):
         return ((rules.value(rules.active),), offer, "pair", None), rules.legal()
     first = [slot for _, slot in rules.offer]
     slots = sorted(rules.legal() + first)
-    if rules.active:
-        facing = [rules.value(rules.active)]
-    else:
-        facing = sorted(rules.hands[1]) if rules.open_hands else deck
+    facing = [rules.value(rules.active)] if rules.active else sorted(rules.hands[1]) if rules.open_hands else deck
     hand = tuple(rules.hands[rules.mover][slot] for slot in slots)
     return (hand, tuple(facing), "reveal", slots.index(first[0]) if first else None), slots
 

@@ -31,9 +31,7 @@ def test_act_gives_an_int_for_one_observation_and_an_array_for_many(name, game):
 def test_choices_are_uniform_and_fixed_by_the_seed(name):
     batch = td.make_batch("memory", 3000, seed=0)
     batch.step(np.full(3000, 4))
-    first, again, other = (
-        td.make_agent(name, "memory", seed).act(batch.observe()).tolist() for seed in (0, 0, 1)
-    )
+    first, again, other = (td.make_agent(name, "memory", seed).act(batch.observe()).tolist() for seed in (0, 0, 1))
     assert first == again != other
     assert 4 not in first
     assert_uniform(Counter(first).values(), 15)

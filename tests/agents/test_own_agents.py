@@ -146,9 +146,7 @@ def test_a_state_may_have_parts(pack, unpack):
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 def test_an_opponents_state_follows_its_game_and_is_cleared_at_each_deal(mode):
     policy, rng = Counting(view={"history": True}), np.random.default_rng(0)
-    env = gymnasium.make_vec(
-        "throwdown/Pairing-v0", num_envs=6, opponent=[policy, "max"], autoreset_mode=mode
-    )
+    env = gymnasium.make_vec("throwdown/Pairing-v0", num_envs=6, opponent=[policy, "max"], autoreset_mode=mode)
     env.reset(seed=0)
     for _ in range(40):
         env.step(random_actions(env.action_masks(), rng))

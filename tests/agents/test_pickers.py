@@ -32,9 +32,7 @@ def test_every_game_of_the_r_package(agent):
     rows = table("pairing_games.csv")
     assert len(rows) == 775
     for row in rows:
-        result = td.pairing_game(
-            numbers(row["a"]), numbers(row["b"]), agent(row["picker_a"]), agent(row["picker_b"])
-        )
+        result = td.pairing_game(numbers(row["a"]), numbers(row["b"]), agent(row["picker_a"]), agent(row["picker_b"]))
         assert result == (int(row["wins_a"]), int(row["wins_b"])), row
 
 
@@ -104,10 +102,7 @@ def test_the_random_picker_is_uniform(kind, n_choices):
 
 def test_a_seed_fixes_a_game_of_random_pickers():
     def results():
-        return [
-            td.pairing_game(range(9), range(9), td.picker_random, td.picker_random, seed)
-            for seed in range(20)
-        ]
+        return [td.pairing_game(range(9), range(9), td.picker_random, td.picker_random, seed) for seed in range(20)]
 
     assert results() == results()
     assert len(set(results())) > 3

@@ -108,9 +108,7 @@ class Sb3(Face):
 
     def step(self, actions):
         observations, rewards, done, infos = self.env.step(actions)
-        endings = {
-            game: (infos[game].pop("terminal_observation"), infos[game]) for game in np.flatnonzero(done)
-        }
+        endings = {game: (infos[game].pop("terminal_observation"), infos[game]) for game in np.flatnonzero(done)}
         return Step(observations, infos, rewards, done, endings)
 
     def masks(self):

@@ -86,9 +86,7 @@ class TwelvePoints:
         forms = set()
         for step in run(make_face(game)):
             for info in step.infos + [info for _, info in (step.endings or {}).values()]:
-                forms.add(
-                    tuple((key, np.shape(each), np.asarray(each).dtype.kind) for key, each in info.items())
-                )
+                forms.add(tuple((key, np.shape(each), np.asarray(each).dtype.kind) for key, each in info.items()))
         (form,) = forms
         assert {kind for _, _, kind in form} == {"i"}
 
@@ -183,9 +181,7 @@ class TwelvePoints:
             assert face.masks().any(1).all()
             assert all(info["action_mask"].any() for _, info in (step.endings or {}).values())
 
-    @pytest.mark.parametrize(
-        "game", [*GAMES[:3], "memory-no-recall:n_rows=2,n_cols=3,n_players=3,stall_limit=3"]
-    )
+    @pytest.mark.parametrize("game", [*GAMES[:3], "memory-no-recall:n_rows=2,n_cols=3,n_players=3,stall_limit=3"])
     def test_11_each_return_is_that_seats_return_in_the_aec_game(self, make_face, game):
         face = make_face(game, opponent=Steady)
         face.reset(5)

@@ -46,9 +46,7 @@ def test_the_seed_fixes_the_first_reset_only():
     ids=["pairing", "memory", "gymnasium"],
 )
 def test_maskable_ppo_learns_with_legal_moves_only(make):
-    model = sb3_contrib.MaskablePPO(
-        "MlpPolicy", make(), n_steps=16, batch_size=16, n_epochs=1, seed=0, device="cpu"
-    )
+    model = sb3_contrib.MaskablePPO("MlpPolicy", make(), n_steps=16, batch_size=16, n_epochs=1, seed=0, device="cpu")
     before = model.policy.parameters_to_vector()
     model.learn(64)
     after = model.policy.parameters_to_vector()

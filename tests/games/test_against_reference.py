@@ -53,9 +53,7 @@ class PairingCase(Case):
 
 class MemoryCase(Case):
     kind = "memory"
-    views = tuple(
-        {"recall": recall, "history": history} for recall, history in product([False, True], repeat=2)
-    )
+    views = tuple({"recall": recall, "history": history} for recall, history in product([False, True], repeat=2))
 
     def rules(self, deal):
         deal = deal | {key: seat for key, seat in self.given("first_player").items() if seat is not None}

@@ -22,9 +22,7 @@ class Agent:
         player.stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
         self._sizes = {
-            seen.layout.size
-            for seen in player.game.views.values()
-            if player.view.items() <= seen.view_flags.items()
+            seen.layout.size for seen in player.game.views.values() if player.view.items() <= seen.view_flags.items()
         }
 
     @property
@@ -45,10 +43,7 @@ class Agent:
         Pass what `observe` returns, or a flat observation and its mask.
         """
         if action_mask is None:
-            if (
-                not isinstance(observation, Mapping)
-                or not {"observation", "action_mask"} <= observation.keys()
-            ):
+            if not isinstance(observation, Mapping) or not {"observation", "action_mask"} <= observation.keys():
                 raise InputTypeError(
                     "act takes a dict with 'observation' and 'action_mask', or an observation and its mask"
                 )
@@ -73,9 +68,7 @@ class Agent:
             return
         marked = np.atleast_1d(done)
         if marked.shape != self._slots.shape:
-            raise InputError(
-                f"done must have one flag for each of {len(self._slots)} games, not {marked.shape}"
-            )
+            raise InputError(f"done must have one flag for each of {len(self._slots)} games, not {marked.shape}")
         self._player.forget(np.flatnonzero(marked))
 
     def _slots_for(self, n_games: int) -> np.ndarray | None:
@@ -143,6 +136,6 @@ def make_opponents(opponent: Any, game: Game) -> list[Player]:
     return [make_player(each, game) for each in opponent]
 
 
-def make_agent(agent: Any, game: str, seed: int | None = None, **settings: Any) -> Agent:
+def make_agent(agent: Any, game: str | Game, seed: int | None = None, **settings: Any) -> Agent:
     """An agent for GAME: a built-in name, an agent file, `file.py:name`, a policy or a picker."""
     return Agent(make_player(agent, resolve_game(game, **settings)), seed)

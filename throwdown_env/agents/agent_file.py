@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 def save_agent_file(path: Path, policy: BuiltinPolicy, seed: int, steps: int) -> None:
     assert isinstance(policy, NetworkPolicy)
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for index, (weights, bias) in enumerate(policy.layers):
         tensors |= {f"layers.{index}.weights": weights, f"layers.{index}.bias": bias}
     manifest = {
@@ -38,8 +38,7 @@ def load_agent_file(path: Path, game: Game) -> NetworkPolicy:
     try:
         own = resolve_game(manifest["game"], **manifest["settings"])
         layers = [
-            (tensors[f"layers.{index}.weights"], tensors[f"layers.{index}.bias"])
-            for index in range(len(tensors) // 2)
+            (tensors[f"layers.{index}.weights"], tensors[f"layers.{index}.bias"]) for index in range(len(tensors) // 2)
         ]
         network, encoding = manifest["network"], manifest["encoding_version"]
     except (KeyError, TypeError, InputError) as error:

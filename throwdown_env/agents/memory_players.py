@@ -24,9 +24,7 @@ def _age(at: Offsets, seen: np.ndarray, cell: int) -> int:
 
 
 @kernel
-def _classify(
-    at: Offsets, span: int, observations: np.ndarray, cell_of_pair: np.ndarray, kinds: np.ndarray
-) -> None:
+def _classify(at: Offsets, span: int, observations: np.ndarray, cell_of_pair: np.ndarray, kinds: np.ndarray) -> None:
     n_pairs = at.n_cells // 2
     for row in range(len(observations)):
         seen, kind = observations[row], kinds[row]
@@ -62,9 +60,7 @@ def cell_kinds(at: Offsets, observations: np.ndarray, span: int = FOR_EVER) -> n
 
 
 @kernel
-def _play_greedily(
-    at: Offsets, observations: np.ndarray, kinds: np.ndarray, probabilities: np.ndarray
-) -> None:
+def _play_greedily(at: Offsets, observations: np.ndarray, kinds: np.ndarray, probabilities: np.ndarray) -> None:
     for row in range(len(kinds)):
         seen, kind = observations[row], kinds[row]
         card_is_up = False

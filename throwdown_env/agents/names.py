@@ -38,9 +38,7 @@ BUILTINS = {
         "as greedy, but remembers only the last span flips",
         settings={"span": WholeSetting(6, MAX_AGE)},
     ),
-    "optimal": Builtin(
-        ("pairing", "memory"), "perfect play, where the game can be solved", handcrafted=False
-    ),
+    "optimal": Builtin(("pairing", "memory"), "perfect play, where the game can be solved", handcrafted=False),
 }
 
 
@@ -84,8 +82,7 @@ def _read_builtin(head: str, tail: str, game: Game) -> BuiltinName:
     allowed = BUILTINS[name].settings
     given = named_settings(split_settings(tail), allowed, name)
     settings = {
-        key: whole_number(key, given.get(key, limits.default), 0, limits.highest)
-        for key, limits in allowed.items()
+        key: whole_number(key, given.get(key, limits.default), 0, limits.highest) for key, limits in allowed.items()
     }
     tail = ",".join(f"{key}={settings[key]}" for key in given)
     return BuiltinName(name, settings, f"{name}:{tail}" if tail else name)

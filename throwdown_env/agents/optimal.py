@@ -36,9 +36,7 @@ class OptimalMemory(OptimalPolicy):
         self.table = solve_memory(game)
         strategy = self.table.strategy
         self._starts = np.cumsum([0, *map(len, strategy.first_known)])
-        self._turns_known = np.stack(
-            [np.concatenate(strategy.first_known), np.concatenate(strategy.second_known)]
-        )
+        self._turns_known = np.stack([np.concatenate(strategy.first_known), np.concatenate(strategy.second_known)])
 
     @property
     def view(self) -> dict[str, bool]:
@@ -47,15 +45,11 @@ class OptimalMemory(OptimalPolicy):
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         layout = self._game.layout
         kinds = cell_kinds(self._game.offsets, observations)
-        unseen, singles, paired, matches = (
-            (kinds == kind).sum(1) for kind in (UNSEEN, SINGLE, IN_KNOWN_PAIR, MATCH)
-        )
+        unseen, singles, paired, matches = ((kinds == kind).sum(1) for kind in (UNSEEN, SINGLE, IN_KNOWN_PAIR, MATCH))
         is_up = layout.part(observations, "face_up").max(1)
         points = layout.part(observations, "points").argmax(2)
         position = self._starts[unseen] + np.maximum(unseen - singles - is_up, 0) // 2
-        turns_known = self._turns_known[
-            is_up, position, self.table.scoring.column(points[:, 0] - points[:, -1])
-        ]
+        turns_known = self._turns_known[is_up, position, self.table.scoring.column(points[:, 0] - points[:, -1])]
         wanted = np.where(turns_known & (singles > 0), SINGLE, UNSEEN)
         wanted[(paired > 0) & (is_up == 0)] = IN_KNOWN_PAIR
         wanted[matches > 0] = MATCH
@@ -160,9 +154,7 @@ class OptimalOpen(_OptimalPairing):
         seat = int(_ranks(parts["seat"][0]))
         active = self._places(seat, _ranks(parts["active"])[:, None])[:, 0]
         offer = self._places(1 - seat, _ranks(parts["offer"]), is_hand=False)
-        return self.minimax.after_pairings(
-            self._places(seat, hand), self._opponent(parts, seat), active, offer
-        )
+        return self.minimax.after_pairings(self._places(seat, hand), self._opponent(parts, seat), active, offer)
 
     def _reveal_weights(self, parts: Parts, phase: int, hand: np.ndarray, first: np.ndarray) -> np.ndarray:
         return _best(self.reveal_margins(parts, phase, hand, first))
@@ -198,9 +190,7 @@ class OptimalHidden(_OptimalPairing):
             if order % 2:
                 seat, offer = revealer(order), reveals[:, order : order + 2]
                 n_unspent = self._game.deck_size - spent[seat].shape[1]
-                node = node * len(all_subsets(n_unspent, 2)) + index_of(
-                    np.sort(renumbered(offer, spent[seat]), 1)
-                )
+                node = node * len(all_subsets(n_unspent, 2)) + index_of(np.sort(renumbered(offer, spent[seat]), 1))
                 spent[seat] = np.concatenate([spent[seat], offer], 1)
             else:
                 node = node * 2 + (chosen[:, order // 2 - 1] ^ (offer[:, 0] > offer[:, 1]))
@@ -214,9 +204,7 @@ class OptimalHidden(_OptimalPairing):
             return self._weights(parts, hand, 0)
         offers = np.zeros((len(hand), held, held))
         lower, higher = all_subsets(held, 2).T
-        offers[:, lower, higher] = (
-            self._weights(parts, hand, 2 * (self._game.n_pieces - held) + 1) if held > 2 else 1
-        )
+        offers[:, lower, higher] = self._weights(parts, hand, 2 * (self._game.n_pieces - held) + 1) if held > 2 else 1
         return offers.sum(2) if phase == FIRST_REVEAL else offers[np.arange(len(hand)), first]
 
     def _pairing_weights(self, parts: Parts, hand: np.ndarray) -> np.ndarray:

@@ -19,9 +19,7 @@ class PickerPolicy(BuiltinPolicy):
     `opening` replaces the sorted hand that the picker is shown for the opening reveal.
     """
 
-    def __init__(
-        self, game: Pairing, picker: Picker, name: str, opening: tuple[float, ...] | None = None
-    ) -> None:
+    def __init__(self, game: Pairing, picker: Picker, name: str, opening: tuple[float, ...] | None = None) -> None:
         self._game, self._picker, self._name, self._opening = game, picker, name, opening
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -80,9 +78,7 @@ class _ConsistentPicker(PickerPolicy):
         if self._game.open_hands:
             shown.append(parts["opponent_unrevealed"] * phase[..., OPENING, None])
         packed = np.packbits(np.concatenate([part.reshape(len(masks), -1) for part in shown], 1), 1)
-        _, first, same_as = np.unique(
-            packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True
-        )
+        _, first, same_as = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
         return super().probabilities(observations[first], masks[first])[same_as]
 
     def _ask(self, active: tuple[float, ...], revealed: tuple[float, ...], kind: str, exclude: Any) -> int:

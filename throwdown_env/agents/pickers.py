@@ -84,17 +84,13 @@ def picker_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: In
     return _best(candidates, lambda piece: piece if revealing else -piece)
 
 
-def picker_just_max(
-    active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None
-) -> int | None:
+def picker_just_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
     """Takes the lowest candidate with the most points. In a pairing that means losing it if it can."""
     _, candidates, against = _choice(active, revealed, type, exclude)
     return _best(candidates, lambda piece: (_points(piece, against), -piece))
 
 
-def picker_thrifty(
-    active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None
-) -> int | None:
+def picker_thrifty(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
     """Reveals as `picker_just_max`. Pairs for its own best result, and if level with the higher."""
     revealing, candidates, against = _choice(active, revealed, type, exclude)
     if revealing:

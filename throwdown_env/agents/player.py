@@ -59,15 +59,11 @@ class Player:
         if self.has_memory and len(slots):
             self.memory = memories.put_rows(self.memory, slots, self._fresh_memory(len(slots)))
 
-    def probabilities(
-        self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None
-    ) -> np.ndarray:
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
         """(N, A). A policy with a memory moves it on, for these `slots`."""
         if not self.has_memory and self._is_builtin:
             return self.policy.probabilities(observations, masks)
-        inputs = (
-            (observations, masks) if self._is_builtin else (observations.astype(np.float32), masks.copy())
-        )
+        inputs = (observations, masks) if self._is_builtin else (observations.astype(np.float32), masks.copy())
         if not self.has_memory:
             with blamed_on(f"the policy {self.name}"):
                 result = self.policy.probabilities(*inputs)
@@ -86,9 +82,7 @@ class Player:
         try:
             weights = np.array(result.detach().cpu().numpy() if hasattr(result, "detach") else result, float)
         except (TypeError, ValueError):
-            raise InputError(
-                f"{culprit} returned a {type(result).__name__}, not an array of numbers"
-            ) from None
+            raise InputError(f"{culprit} returned a {type(result).__name__}, not an array of numbers") from None
         if weights.shape != masks.shape:
             raise InputError(f"{culprit} returned probabilities of shape {weights.shape}, not {masks.shape}")
         if not np.isfinite(weights).all():

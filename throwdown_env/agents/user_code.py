@@ -62,8 +62,6 @@ def load(source: str, name: str) -> Any:
             module = import_module(source)
     if hasattr(module, name):
         return getattr(module, name)
-    public = [
-        each for each, value in vars(module).items() if each[0] != "_" and not isinstance(value, ModuleType)
-    ]
+    public = [each for each, value in vars(module).items() if each[0] != "_" and not isinstance(value, ModuleType)]
     meant = known_name(name, public, f"name in {source}")
     raise InputError(f"{source} has no {name!r}; did you mean {meant!r}?")

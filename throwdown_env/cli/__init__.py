@@ -1,1 +1,53 @@
-def main() -> None: ...
+"""The `throwdown` command. Each command checks its arguments before it imports anything slow."""
+
+import sys
+
+import typer
+
+from throwdown_env.cli import evaluate, exploit, listing, solve, tournament, train
+from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE, printable
+from throwdown_env.errors import ThrowdownError
+from throwdown_env.version import __version__
+
+app = typer.Typer(
+    help="The pairing game and Memory: train agents, and measure them against perfect play.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"throwdown-env {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
+) -> None:
+    pass
+
+
+app.command("list")(listing.command)
+app.command("train")(train.command)
+app.command("evaluate")(evaluate.command)
+app.command("tournament")(tournament.command)
+app.command("solve")(solve.command)
+app.command("exploit")(exploit.command)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A terminal without Unicode gets a ?, not a traceback.
+            stream.reconfigure(errors="replace")
+    try:
+        app(prog_name="throwdown")
+    except (ThrowdownError, OSError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(MISTAKE)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)

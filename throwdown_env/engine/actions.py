@@ -60,8 +60,7 @@ class Referee:
         n_actions = masks.shape[1]
         for game in np.flatnonzero((actions < 0) | (actions >= n_actions))[:1]:
             raise InputError(
-                f"action {actions[game]}{_where(table, game)} is out of range: "
-                f"actions go from 0 to {n_actions - 1}"
+                f"action {actions[game]}{_where(table, game)} is out of range: actions go from 0 to {n_actions - 1}"
             )
         games = np.flatnonzero(masks[table.all_games, actions] == 0)
         self._object(table, games[0], actions[games[0]])

@@ -62,9 +62,7 @@ class Batch:
             self.illegal_moves += len(replaced)
         rewards = np.zeros((self.n_games, game.n_seats))
         done = np.empty(self.n_games, bool)
-        game.rules.play_and_redeal(
-            game.setup, table.states, table.masks, rewards, table.streams, actions, done
-        )
+        game.rules.play_and_redeal(game.setup, table.states, table.masks, rewards, table.streams, actions, done)
         game.sight.refresh(game.offsets, table.states, self._observation)
         return rewards, done
 

@@ -34,12 +34,12 @@ def _running_counts(mask: np.ndarray, start: int, n_actions: int, n_readable: in
 
 
 @inlined
-def _top_byte(word: np.uint64) -> np.int64:
-    return np.int64(word >> np.uint64(56))
+def _top_byte(word: np.uint64) -> int:
+    return np.int64(word >> np.uint64(56))  # type: ignore[return-value]
 
 
 @inlined
-def _bytes_below(word: np.uint64, limit: int) -> np.int64:
+def _bytes_below(word: np.uint64, limit: int) -> int:
     """How many bytes of `word` are less than `limit`. All are under 128."""
     reaches = ((word | _HIGH_BITS) - np.uint64(limit) * _ONES) & _HIGH_BITS
     return 8 - _top_byte((reaches >> np.uint64(7)) * _ONES)

@@ -20,9 +20,7 @@ def refuse_unless_fits(n_bytes: float, what: str) -> None:
 
     free = psutil.virtual_memory().available
     if n_bytes > free:
-        raise InputError(
-            f"{what} would need {n_bytes / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB is free"
-        )
+        raise InputError(f"{what} would need {n_bytes / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB is free")
 
 
 def bytes_per_game(game: Game, bytes_per_entry: int) -> int:

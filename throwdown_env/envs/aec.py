@@ -26,9 +26,7 @@ _BOUND = ("_state", "_mask", "_move", "_write_observation")
 class GameEnv(AECEnv):
     preset: ClassVar[str]
 
-    def __init__(
-        self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any
-    ) -> None:
+    def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
         self._set_up(resolve_game(self.preset, **settings), render_mode, illegal_action)
 
     def _set_up(self, game: Game, render_mode: str | None, illegal_action: str) -> None:
@@ -46,9 +44,7 @@ class GameEnv(AECEnv):
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         observation = flat_space(game)  # Shared, as it is large on a large board.
         self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=observation, action_mask=spaces.Box(0, 1, (game.n_actions,), np.int8)
-            )
+            agent: spaces.Dict(observation=observation, action_mask=spaces.Box(0, 1, (game.n_actions,), np.int8))
             for agent in self.possible_agents
         }
         self.action_spaces: dict[str, spaces.Discrete] = {
@@ -66,7 +62,7 @@ class GameEnv(AECEnv):
         return {name: value for name, value in vars(self).items() if name not in _BOUND}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if self._is_dealt:
             self._bind()
 
@@ -211,9 +207,7 @@ class GameEnv(AECEnv):
             return None
         if not self._is_dealt:
             raise OrderError(_NO_GAME)
-        return draw(
-            self._table, 0, seat_number(self.agent_selection if seat is None else seat, len(self._seats))
-        )
+        return draw(self._table, 0, seat_number(self.agent_selection if seat is None else seat, len(self._seats)))
 
     def close(self) -> None:
         pass
@@ -237,9 +231,7 @@ class MemoryEnv(GameEnv):
     metadata = _metadata("memory_v0")
 
 
-def make(
-    game: str, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any
-) -> GameEnv:
+def make(game: str, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> GameEnv:
     """GAME as a PettingZoo AEC environment, such as `make("memory:n_rows=6,n_cols=6")`."""
     resolved = resolve_game(game, **settings)
     env: GameEnv = object.__new__(PairingEnv if resolved.kind == "pairing" else MemoryEnv)

@@ -34,9 +34,7 @@ class EngineVecEnv(VecEnv):
             raise InputError(f"the games share their attributes, so {attr_name} cannot be set for only some")
         setattr(self, attr_name, value)
 
-    def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
-    ) -> list[Any]:
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         if method_name != "action_masks":
             raise AttributeError(f"the games have no method {method_name!r}, only action_masks")
         masks = self.action_masks()

@@ -57,9 +57,7 @@ class SingleAgentEnv(gymnasium.Env):
         return self._learner.action_masks()[0]
 
     def _info(self) -> dict[str, Any]:
-        return {
-            key: rows[0] if rows.ndim > 1 else int(rows[0]) for key, rows in self._learner.infos().items()
-        }
+        return {key: rows[0] if rows.ndim > 1 else int(rows[0]) for key, rows in self._learner.infos().items()}
 
     def render(self) -> Any:
         if self.render_mode is None:

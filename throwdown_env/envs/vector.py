@@ -31,9 +31,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     ) -> None:
         resolved = resolve_game(game, **settings)
         self.render_mode = checked_render_mode(render_mode)
-        mode = known_name(
-            getattr(autoreset_mode, "value", autoreset_mode), ("NextStep", "SameStep"), "autoreset_mode"
-        )
+        mode = known_name(getattr(autoreset_mode, "value", autoreset_mode), ("NextStep", "SameStep"), "autoreset_mode")
         self._resets_at_once = mode == "SameStep"
         modes = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
         self.metadata = {
@@ -100,4 +98,4 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         if self.render_mode is None:
             return None
         self._learner.require_reset()
-        return tuple(draw(self._learner.table, index, seat) for index, seat in enumerate(self._learner.seats))
+        return tuple(draw(self._learner.table, index, seat) for index, seat in enumerate(self._learner.seats.tolist()))

@@ -7,6 +7,7 @@ import numpy as np
 
 from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.names import handcrafted_names
+from throwdown_env.agents.player import Player
 from throwdown_env.engine.seeds import seed_or_drawn
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.exploit import known_optimum
@@ -50,8 +51,7 @@ class Evaluation(Score):
 def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> dict[str, Any]:
     returns = np.mean([tally.returns for tally in tallies], axis=0)
     games, wins, draws, stalled, points = (
-        sum(getattr(tally, name) for tally in tallies)
-        for name in ("games", "wins", "draws", "stalled", "points")
+        sum(getattr(tally, name) for tally in tallies) for name in ("games", "wins", "draws", "stalled", "points")
     )
     solo, mean = game.n_seats == 1, float(returns.mean())
     known = [optimum for optimum in optimums if optimum is not None]
@@ -88,14 +88,14 @@ def evaluate(
     if resolved.n_seats == 1 and opponents:
         raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
     player = make_player(agent, resolved)
-    others = [make_player(each, resolved) for each in opponents or handcrafted_names(resolved)]
-    if resolved.n_seats == 1:
-        others = []
-    tallies, optimums, matches = [], [], []
-    for other in others or [None]:  # type: ignore[list-item]
-        tallies.append(play_match(resolved, player, other, n_deals, seed))
+    others = [make_player(each, resolved) for each in opponents or handcrafted_names(resolved) if resolved.n_seats > 1]
+    tallies: list[Tally] = []
+    optimums, matches = [], []
+    match_opponents: list[Player | None] = [*others] or [None]
+    for other in match_opponents:
+        tallies.append(play_match(resolved, player, other, n_deals, seed, len(tallies)))
         optimums.append(known_optimum(resolved, other) if optimum else None)
-        matches.append(Match(**_score(resolved, tallies[-1:], optimums[-1:]), opponent=other and other.name))
+        matches.append(Match(**_score(resolved, tallies[-1:], optimums[-1:]), opponent=other.name if other else None))
     return Evaluation(
         **_score(resolved, tallies, optimums),
         game=resolved.name,

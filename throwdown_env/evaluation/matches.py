@@ -32,11 +32,11 @@ def count_deals(game: Game, games: int) -> int:
     return max(2, -(-whole_number("games", games, 1, MAX_GAMES) // game.n_seats))
 
 
-def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int, seed: int) -> Tally:
-    """The deals depend on the game and the seed alone, so all matches with one seed share them."""
+def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int, seed: int, match: int) -> Tally:
+    """All matches with one seed share their deals. The agents' draws also depend on the number `match`."""
     players = [agent] if opponent is None else [agent, opponent]
     for index, player in enumerate(players):
-        player.stream = streams(seed, 1, Purpose.AGENTS, index)
+        player.stream = streams(seed, 1, Purpose.AGENTS, 2 * match + index)
     at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
     tally = Tally(np.zeros(n_deals))
     for block, start in enumerate(range(0, n_deals, at_once)):
@@ -53,9 +53,7 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
             play_out(table, players, seating, table.all_games, rewards)
             tally.returns[start : start + table.n_games] += rewards[:, seat] / game.n_seats
             _count(tally, table, seat)
-        report(
-            agent.name + (f" against {opponent.name}" if opponent else ""), (start + table.n_games) / n_deals
-        )
+        report(agent.name + (f" against {opponent.name}" if opponent else ""), (start + table.n_games) / n_deals)
     return tally
 
 

@@ -32,6 +32,4 @@ def solve(game: str | Game) -> Solution:
     if hands_are_known(resolved) or resolved.n_pieces == 1:
         return Solution(resolved.name, Minimax(resolved).value(), "minimax")
     found = find_equilibrium(resolved)
-    return Solution(
-        resolved.name, (found.low + found.high) / 2, "discounted CFR", max(0.0, found.high - found.low)
-    )
+    return Solution(resolved.name, (found.low + found.high) / 2, "discounted CFR", max(0.0, found.high - found.low))

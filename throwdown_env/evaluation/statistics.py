@@ -11,3 +11,7 @@ def interval(by_deal: np.ndarray) -> Interval:
     mean = float(by_deal.mean())
     reach = float(stdtrit(len(by_deal) - 1, 0.975) * by_deal.std(ddof=1) / np.sqrt(len(by_deal)))
     return mean - reach, mean + reach
+
+
+def interval_text(bounds: Interval) -> str:
+    return f"{bounds[0]:+.3f} to {bounds[1]:+.3f}"

@@ -85,9 +85,7 @@ class Game(ABC):
         for view in self.views.values():
             if view.layout.size == size:
                 return view
-        raise InputError(
-            f"an observation of {self.name} has {self.layout.size} entries, and no view of it has {size}"
-        )
+        raise InputError(f"an observation of {self.name} has {self.layout.size} entries, and no view of it has {size}")
 
     @property
     def rules(self) -> Any:

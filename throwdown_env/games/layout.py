@@ -1,9 +1,8 @@
 """Named parts of a flat observation."""
 
 from math import prod
-from typing import Any, TypeVar
+from typing import Any
 
-Offsets = TypeVar("Offsets", bound=tuple)
 ABSENT = -1
 
 
@@ -28,7 +27,7 @@ class Layout:
     def split(self, observations: Any) -> dict[str, Any]:
         return {name: self.part(observations, name) for name in self.shapes}
 
-    def offsets(self, kind: type[Offsets], **sizes: int) -> Offsets:
+    def offsets(self, kind: Any, **sizes: int) -> Any:
         """The starts as a named tuple for kernels; `ABSENT` for a part that this view lacks."""
         known = self.starts | sizes
-        return kind(*(known.get(name, ABSENT) for name in kind._fields))  # type: ignore[attr-defined]
+        return kind(*(known.get(name, ABSENT) for name in kind._fields))

@@ -21,12 +21,8 @@ class Preset(NamedTuple):
 PRESETS = {
     "pairing": Preset("pairing", {}, "the original game"),
     "pairing-open": Preset("pairing", {"deck_size": 8}, "many deals, perfect information"),
-    "pairing-hidden": Preset(
-        "pairing", {"deck_size": 8, "open_hands": False}, "imperfect information, still solvable"
-    ),
-    "pairing-large": Preset(
-        "pairing", {"n_pieces": 9, "deck_size": 15, "open_hands": False}, "too large to solve"
-    ),
+    "pairing-hidden": Preset("pairing", {"deck_size": 8, "open_hands": False}, "imperfect information, still solvable"),
+    "pairing-large": Preset("pairing", {"n_pieces": 9, "deck_size": 15, "open_hands": False}, "too large to solve"),
     "memory": Preset("memory", {}, "the original game; good play needs passing"),
     "memory-solo": Preset("memory", {"n_players": 1}, "clear the board in few turns"),
     "memory-no-recall": Preset("memory", {"recall": False}, "the agent must do its own remembering"),

@@ -117,9 +117,7 @@ class EngineSearch:
         theirs = hands[groups // len(hands)][:, None] if hands_are_known(game) else hands[None]
         if self._is_shuffled:
             theirs = theirs[..., list(permutations(range(n)))].reshape(len(theirs), -1, n)
-        deals = np.concatenate(
-            np.broadcast_arrays(*((theirs, own) if self._agent == 0 else (own, theirs))), 2
-        )
+        deals = np.concatenate(np.broadcast_arrays(*((theirs, own) if self._agent == 0 else (own, theirs))), 2)
         n_alike = deals.shape[1]
         table = Table(game, len(groups) * n_alike)
         table.deal(table.all_games, None if game.hands else {HANDS: deals.reshape(-1, 2 * n)})
@@ -146,9 +144,9 @@ class EngineSearch:
             keeps_order = lines.states[0, MOVER] == self._agent and not self._target.ignores_order
             _write_keys(self._game.n_pieces, self._game.deck_size, keeps_order, lines.states, keys)
             _, first, same_as = np.unique(keys, return_index=True, return_inverse=True)
-            return self._move(
-                self._take(lines, first, np.arange(len(first)), np.ones(len(first))), start, share
-            )[same_as]
+            return self._move(self._take(lines, first, np.arange(len(first)), np.ones(len(first))), start, share)[
+                same_as
+            ]
         if not self._merges and len(lines.groups) > _ROWS_AT_ONCE and n_groups > 1:
             halves = np.split(np.arange(len(lines.groups)), [np.searchsorted(lines.groups, n_groups // 2)])
             parts = [
@@ -194,9 +192,7 @@ class EngineSearch:
         for start in range(0, count, at_once):
             rows = np.arange(start, min(start + at_once, count))
             observations = np.zeros((len(rows), sees.layout.size), np.uint8)
-            sees.sight.observe_many(
-                sees.offsets, lines.states, rows, np.full(len(rows), self._agent), observations
-            )
+            sees.sight.observe_many(sees.offsets, lines.states, rows, np.full(len(rows), self._agent), observations)
             probabilities, lines.memory = self._target.ask(
                 observations, lines.masks[start : start + at_once], lines.memory
             )

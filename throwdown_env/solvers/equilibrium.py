@@ -56,9 +56,7 @@ def _spread(
 
 
 @kernel
-def weigh_payoffs(
-    reach: np.ndarray, payoffs: np.ndarray, payoff_of_node: np.ndarray, values: np.ndarray
-) -> None:
+def weigh_payoffs(reach: np.ndarray, payoffs: np.ndarray, payoff_of_node: np.ndarray, values: np.ndarray) -> None:
     """`values[node] = reach[node] @ payoffs[group]`, with each group's matrix as one flat row."""
     repeats, n_own = len(values) // len(reach), values.shape[1]
     for node in range(len(values)):
@@ -145,9 +143,7 @@ class _Solver:
             shares = total / (np.einsum("nha->nh", total)[..., None] + 1e-300)
             rounded.append((shares * (shares > _NEGLIGIBLE) * _FULL_WEIGHT).round().astype(np.uint16))
         weights = [each.reshape(len(each), -1).astype(float) for each in rounded]
-        high, reply = (
-            self._back_up(seat, self._last_round_values(seat, weights, 0.0), None) for seat in range(2)
-        )
+        high, reply = (self._back_up(seat, self._last_round_values(seat, weights, 0.0), None) for seat in range(2))
         return Equilibrium(rounded, -reply, high)
 
 

@@ -173,9 +173,7 @@ class HiddenSearch:
         else:
             table = payoffs.max(0).T.reshape(len(first), n_offers, -1).astype(float)
         values = np.empty((len(nodes), table.shape[2]))
-        weigh_payoffs(
-            np.ascontiguousarray(reach), np.ascontiguousarray(table).reshape(len(first), -1), group, values
-        )
+        weigh_payoffs(np.ascontiguousarray(reach), np.ascontiguousarray(table).reshape(len(first), -1), group, values)
         return values if len(offers) == n_offers else np.maximum(values[:, :n_offers], values[:, n_offers:])
 
     def _alike(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:

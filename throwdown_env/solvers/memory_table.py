@@ -60,9 +60,7 @@ class Layer:
         """The first card matches a known single, or is new and leads to the last layer's `seconds`."""
         return (self.k * on_match + 2 * self.u * self.one_u_less(seconds)) / self.m
 
-    def second_unseen(
-        self, own: np.ndarray, following: np.ndarray, given: np.ndarray | None = None
-    ) -> np.ndarray:
+    def second_unseen(self, own: np.ndarray, following: np.ndarray, given: np.ndarray | None = None) -> np.ndarray:
         """With one of the `k` singles face up, an unseen card matches it, matches another, or is new.
 
         `own` and `following` are the last layer's values for this seat and for the next to move. `given` is
@@ -91,9 +89,8 @@ class MemoryTable:
 
 def require_solvable(game: Memory) -> None:
     if game.n_players > 2:
-        size = comb(
-            game.n_pairs + game.n_players + 1, game.n_pairs
-        )  # Each pair: unseen, half seen, or a seat's.
+        # Each pair is unseen, half seen, or some seat's.
+        size = comb(game.n_pairs + game.n_players + 1, game.n_pairs)
         raise TooLargeError(
             f"{game.name} is past the solver: it has {game.n_players} seats (about {float(size):.1e} positions), "
             "and the limit is 2 seats, since with more no single value exists. "

@@ -69,9 +69,7 @@ class Minimax:
         hands = all_subsets(self.stocks.shape[1], n)
         best = np.full((len(hands), len(hands)), -128, np.int8)
         for slot in range(n):
-            np.maximum(
-                best, -self.margins[n][:, index_of(np.delete(hands, slot, 1)), hands[:, slot]], out=best
-            )
+            np.maximum(best, -self.margins[n][:, index_of(np.delete(hands, slot, 1)), hands[:, slot]], out=best)
         return float((best if self.game.reward == "margin" else np.sign(best)).mean())
 
     # The margin still to come after each move. Pieces are places in their owner's stock, a row for each game.
@@ -80,9 +78,7 @@ class Minimax:
         """(N, n)."""
         margins, opponent = self.margins[own.shape[1]], index_of(other)
         slots = range(own.shape[1])
-        return np.stack(
-            [-margins[opponent, index_of(np.delete(own, slot, 1)), own[:, slot]] for slot in slots], 1
-        )
+        return np.stack([-margins[opponent, index_of(np.delete(own, slot, 1)), own[:, slot]] for slot in slots], 1)
 
     def after_offers(self, own: np.ndarray, other: np.ndarray, active: np.ndarray) -> np.ndarray:
         """(N, held, held); the diagonal is lowest."""
@@ -93,9 +89,7 @@ class Minimax:
             after[:, offer[0], offer[1]] = after[:, offer[1], offer[0]] = -replies.max(1)
         return after
 
-    def after_pairings(
-        self, own: np.ndarray, other: np.ndarray, active: np.ndarray, offer: np.ndarray
-    ) -> np.ndarray:
+    def after_pairings(self, own: np.ndarray, other: np.ndarray, active: np.ndarray, offer: np.ndarray) -> np.ndarray:
         """(N, 2)."""
         held = own.shape[1]
         following = self.margins[held][index_of(own)[:, None], index_of(other)[:, None], offer[:, ::-1]]

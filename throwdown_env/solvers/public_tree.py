@@ -55,9 +55,7 @@ class Nodes:
     def offering(self, offers: np.ndarray, deck_size: int) -> "Nodes":
         """Each node followed by each of `offers`, which are places among the revealer's unspent ranks."""
         ranks = self.unspent(revealer(self.reveals.shape[1]), deck_size)[:, offers]
-        return self.take(np.arange(len(self)).repeat(len(offers))).revealing(
-            ranks.reshape(-1, offers.shape[1])
-        )
+        return self.take(np.arange(len(self)).repeat(len(offers))).revealing(ranks.reshape(-1, offers.shape[1]))
 
     def pairing(self, chosen: np.ndarray) -> "Nodes":
         first, second = self.reveals[:, -2], self.reveals[:, -1]
@@ -66,9 +64,7 @@ class Nodes:
         points = self.points.copy()
         points[:, owner] += self.active > paired
         points[:, 1 - owner] += self.active < paired
-        return Nodes(
-            self.reveals, np.concatenate([self.pairings, chosen[:, None].astype(np.uint8)], 1), left, points
-        )
+        return Nodes(self.reveals, np.concatenate([self.pairings, chosen[:, None].astype(np.uint8)], 1), left, points)
 
     def alike(self, deck_size: int) -> tuple[np.ndarray, np.ndarray]:
         """Group the nodes that differ only in their past: one node of each group, and each node's group."""
@@ -93,9 +89,7 @@ def last_round_payoffs(game: Pairing, nodes: Nodes) -> np.ndarray:
     offer = nodes.reveals[:, -2:].T.astype(np.int16)
     last = nodes.unspent(chooser, game.deck_size).T
     lead = nodes.points[:, chooser].astype(np.int16) - nodes.points[:, 1 - chooser]
-    margin = (lead + np.sign(nodes.active - offer))[:, None] + np.sign(
-        np.ascontiguousarray(last) - offer[::-1, None]
-    )
+    margin = (lead + np.sign(nodes.active - offer))[:, None] + np.sign(np.ascontiguousarray(last) - offer[::-1, None])
     return margin if game.reward == "margin" else np.sign(margin)
 
 

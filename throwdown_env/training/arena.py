@@ -64,9 +64,7 @@ class Arena:
     def _look(self) -> None:
         table, n_choices = self._table, self.encoder.n_choices
         self.movers = table.movers.astype(np.int64)
-        self.features, self._choices = self.encoder.encode(
-            table.observe(self.game, table.all_games, self.movers)
-        )
+        self.features, self._choices = self.encoder.encode(table.observe(self.game, table.all_games, self.movers))
         if self.n_secrets:
             self.features = np.concatenate([self.features, self._hidden_pieces()], 1)
         legal = np.zeros((self.n_games, n_choices + 1), bool)
@@ -77,9 +75,7 @@ class Arena:
         """The opponent's unrevealed pieces by rank. Only the critic reads them, to tell luck from skill."""
         assert isinstance(self.game, Pairing)
         table, n = self._table, self.game.n_pieces
-        hands = table.states[:, HANDS : HANDS + 4 * n].reshape(-1, 2, 2, n)[
-            table.all_games, :, 1 - self.movers
-        ]
+        hands = table.states[:, HANDS : HANDS + 4 * n].reshape(-1, 2, 2, n)[table.all_games, :, 1 - self.movers]
         pieces = np.zeros((self.n_games, self.n_secrets), np.float32)
         pieces[table.all_games[:, None], hands[:, 0]] = hands[:, 1] == 0
         return pieces

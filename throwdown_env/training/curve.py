@@ -28,9 +28,7 @@ def write_tensorboard(folder: Path, metrics: Metrics) -> None:
     writer = RecordWriter(content)
     writer.write(Event(wall_time=metrics[0]["time"], file_version="brain.Event:2").SerializeToString())
     for row in metrics:
-        values = [
-            Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in ("steps", "time")
-        ]
+        values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in ("steps", "time")]
         event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
         writer.write(event.SerializeToString())
     folder.mkdir(exist_ok=True)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from throwdown_env.agents.names import BuiltinName, read_agent_name
+from throwdown_env.agents.names import BuiltinName, handcrafted_names, read_agent_name
 from throwdown_env.engine.seeds import seed_or_drawn
 from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
@@ -33,6 +33,11 @@ class Plan:
         """The opponents that progress is measured against."""
         return () if self.game.n_seats == 1 else self.opponents or self.game.usual_opponents
 
+    @property
+    def closing_opponents(self) -> list[str]:
+        """Those of the closing table: the yardstick, and the other handcrafted agents."""
+        return list(dict.fromkeys([*self.yardstick, *handcrafted_names(self.game)])) if self.yardstick else []
+
     def as_json(self) -> dict[str, Any]:
         return {
             "game": self.game.name,
@@ -47,7 +52,7 @@ class Plan:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Plan":
         game = resolve_game(saved["game"])
-        recipe = {
+        recipe: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in saved["recipe"].items()
         }
         return cls(
@@ -84,6 +89,31 @@ def make_plan(
     if not names and not self_play and game.n_seats > 1:
         names = game.usual_opponents
     return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe_for(game, self_play))
+
+
+def require_same_plan(
+    plan: Plan,
+    game: Game,
+    opponents: Sequence[str] | None,
+    self_play: bool,
+    past_copies: int | None,
+    seed: int | None,
+) -> None:
+    """For `--resume`: what is given must be as in the run, and what is left out comes from it."""
+    if game != plan.game:
+        raise InputError(f"cannot resume with another game: the run plays {plan.game.name}, not {game.name}")
+    given = {
+        "--opponent": (
+            sorted(opponent_names(opponents, game)) if opponents else None,
+            sorted(plan.opponents),
+        ),
+        "--self-play": (self_play or None, plan.self_play),
+        "--past-copies": (past_copies, plan.past_copies),
+        "--seed": (seed, plan.seed),
+    }
+    for flag, (wanted, used) in given.items():
+        if wanted is not None and wanted != used:
+            raise InputError(f"cannot resume with another recipe: the run has {flag} {used}, not {wanted}")
 
 
 @dataclass

@@ -3,19 +3,21 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from throwdown_env.agents.agent import make_agent
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.agents.names import handcrafted_names
-from throwdown_env.evaluation.evaluate import evaluate
+from throwdown_env.evaluation.evaluate import Evaluation, evaluate
+from throwdown_env.progress import listening, report
 from throwdown_env.training import curve
 from throwdown_env.training.learner import FeedForwardLearner, Learner
-from throwdown_env.training.plan import Budget, Plan
+from throwdown_env.training.plan import Plan
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 SECONDS_BETWEEN_CHECKPOINTS = 5
@@ -56,10 +58,11 @@ class Run:
         self._plan, self._folder = plan, folder
         self._budget, self._metrics = start.budget, start.metrics
         self._learner = make_learner(plan, start.budget.steps)
+        self._yardstick = [make_agent(name, plan.game) for name in plan.yardstick]
         if start.tensors:
             self._learner.restore(start.tensors)
 
-    def train(self, report: Callable[[Budget, float | None], None]) -> bool:
+    def train(self) -> bool:
         """Spend the budget. Returns false if Ctrl-C ended the run; it is saved either way."""
         budget = self._budget
         last_save, last_point = -np.inf, -np.inf
@@ -77,7 +80,10 @@ class Run:
                 if now >= last_save + SECONDS_BETWEEN_CHECKPOINTS:
                     self._save()
                     last_save = now
-                report(budget, self._metrics[-1]["mean_return"])
+                report(
+                    f"training: {budget.steps:,} steps, return {self._metrics[-1]['mean_return']:+.3f}",
+                    budget.progress,
+                )
             if budget.steps:
                 if self._metrics[-1]["steps"] != budget.steps:
                     self._measure()
@@ -87,7 +93,8 @@ class Run:
     def _return_of(self, agent: object, games: int) -> tuple[float, float, float]:
         plan = self._plan
         games //= max(1, len(plan.yardstick))
-        result = evaluate(plan.game, agent, plan.yardstick, games=games, seed=plan.seed, optimum=False)
+        with listening(None):
+            result = evaluate(plan.game, agent, self._yardstick, games=games, seed=plan.seed, optimum=False)
         return result.mean_return, *result.ci95
 
     def _measure(self) -> None:
@@ -108,11 +115,11 @@ class Run:
         curve.write_csv(folder.metrics, self._metrics)
         curve.write_tensorboard(folder.tensorboard, self._metrics)
 
-    def draw_curve(self, optimum: float | None) -> None:
+    def draw_curve(self, closing: Evaluation) -> None:
         plan = self._plan
-        baselines = {
-            name: self._return_of(name, _GAMES_FOR_A_BASELINE)[0] for name in handcrafted_names(plan.game)
-        }
+        optimums = [match.optimum for match in closing.by_opponent if match.opponent in (None, *plan.yardstick)]
+        optimum = None if None in optimums else float(np.mean(np.array(optimums)))
+        baselines = {name: self._return_of(name, _GAMES_FOR_A_BASELINE)[0] for name in handcrafted_names(plan.game)}
         # No one policy need reach the best reply to several opponents at once.
         label = "best reply to each" if len(plan.yardstick) > 1 else "optimum"
         title = plan.game.name + (f" against {', '.join(plan.yardstick)}" if plan.yardstick else "")

@@ -49,9 +49,7 @@ class RunFolder:
 
     def require_unused(self) -> None:
         if self.record.exists():
-            raise InputError(
-                f"{self.path} holds an earlier run: add --resume to go on with it, or change --out"
-            )
+            raise InputError(f"{self.path} holds an earlier run: add --resume to go on with it, or change --out")
         if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
             raise InputError(f"{self.path} exists and is not an empty folder: change --out")
 
@@ -92,9 +90,7 @@ class RunFolder:
             raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
         record = json.loads(self.record.read_text(encoding="utf-8"))
         if record["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{self.record} has a newer format than this release reads: upgrade throwdown-env"
-            )
+            raise InputError(f"{self.record} has a newer format than this release reads: upgrade throwdown-env")
         return record
 
     def load(self) -> tuple[Plan, Checkpoint]:
@@ -109,15 +105,11 @@ class RunFolder:
             raise InputError(f"{self.record} is damaged ({type(error).__name__}: {error})") from None
         if not self.checkpoint.exists():
             if self.agent.exists():
-                raise InputError(
-                    f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}"
-                )
+                raise InputError(f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}")
             return plan, start
         manifest, tensors = read_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION)
         if Plan.from_json(manifest["plan"]) != plan:
-            raise InputError(
-                f"{self.checkpoint} was made with another game or recipe than {self.record} names"
-            )
+            raise InputError(f"{self.checkpoint} was made with another game or recipe than {self.record} names")
         return plan, Checkpoint(Budget(**manifest["budget"]), manifest["metrics"], tensors)
 
     def save(self, plan: Plan, checkpoint: Checkpoint) -> None:

@@ -53,7 +53,7 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
         if shown_at >= since:
             _show_card(at, state, cell, out)
             if at.age != ABSENT:
-                age = min(np.int64(state[FLIPS] - shown_at), MAX_AGE)
+                age = min(state[FLIPS] - shown_at, np.uint64(MAX_AGE))
                 _show_number(out, at.age + cell * AGE_BITS, AGE_BITS, age)
     out[at.face_up + state[FIRST_CELL]] = state[FLIPS] & 1
     _show_points(at, state, seat, out)
@@ -78,9 +78,7 @@ def _show_last_flip(at: Offsets, state: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def observe_many(
-    at: Offsets, states: np.ndarray, games: np.ndarray, seats: np.ndarray, out: np.ndarray
-) -> None:
+def observe_many(at: Offsets, states: np.ndarray, games: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(games)):
         game = games[index]
         observe(at, row(states, game), seats[index], row(out, index))

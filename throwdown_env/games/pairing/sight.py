@@ -93,9 +93,7 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
 
 
 @kernel
-def observe_many(
-    at: Offsets, states: np.ndarray, games: np.ndarray, seats: np.ndarray, out: np.ndarray
-) -> None:
+def observe_many(at: Offsets, states: np.ndarray, games: np.ndarray, seats: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(games)):
         game = games[index]
         observe(at, row(states, game), seats[index], row(out, index))

@@ -1,0 +1,19 @@
+"""An own policy. Try it: throwdown evaluate memory agents/my_policy.py:Matcher"""
+
+import numpy as np
+
+import throwdown_env as td
+
+
+class Matcher:
+    """Turns the partner of the card that is up if it has seen it, and otherwise any card."""
+
+    def __init__(self, game: str) -> None:
+        self.game = game
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        seen = td.unflatten(observations, self.game)
+        face_up = np.einsum("nc,ncf->nf", seen["face_up"], seen["faces"])
+        partner = np.einsum("nf,ncf->nc", face_up, seen["faces"]) * masks
+        weights = np.where(partner.any(1, keepdims=True), partner, masks)
+        return weights / weights.sum(1, keepdims=True)

@@ -1,0 +1,31 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from throwdown_env.agents.names import read_agent_name
+from throwdown_env.games.base import Game
+from throwdown_env.games.presets import resolve_game
+
+AGENT_HELP = "A built-in name, a .safetensors file, file.py:name or module:name."
+
+GameText = Annotated[
+    str,
+    typer.Argument(metavar="GAME", help="A preset with optional settings, as in memory:n_rows=6,n_cols=6."),
+]
+AgentText = Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Games = Annotated[
+    int, typer.Option(metavar="N", help="Games in each match, rounded up to whole rotations of the seats.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+
+
+def checked_game(game: str, agents: Iterable[str] = ()) -> Game:
+    """The game, once its name and all agents' names are found in order."""
+    resolved = resolve_game(game)
+    for agent in agents:
+        read_agent_name(agent, resolved)
+    return resolved

@@ -1,0 +1,180 @@
+"""A tournament as CSV, JSON and one self-contained HTML page."""
+
+import base64
+import csv
+import io
+import json
+import os
+import textwrap
+import warnings
+from dataclasses import asdict
+from html import escape
+from pathlib import Path
+
+import numpy as np
+
+from throwdown_env.errors import InputError, require_extra
+from throwdown_env.evaluation.statistics import interval_text
+from throwdown_env.evaluation.tournament import Tournament
+from throwdown_env.files import write_atomically
+
+FORMAT_VERSION = 1
+_FILES = ("ranking.csv", "matches.csv", "tournament.json", "report.html")
+_MOST_LABELLED = 16
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; color: #222; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .25rem .75rem; border-bottom: 1px solid #ddd; text-align: left; overflow-wrap: anywhere; }
+img { max-width: 100%; }
+"""
+
+
+def require_writable(folder: Path) -> None:
+    """Refuse before the games are played, not after."""
+    require_extra("render", "The tournament report", "matplotlib")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"cannot write to {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write to {folder}: no permission")
+    for name in _FILES:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} already exists: choose another folder")
+
+
+def _as_text(cell: object) -> object:
+    """Spreadsheets run a cell that starts like a formula."""
+    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in "\t\r")
+    return f"'{cell}" if is_formula and cell else cell
+
+
+def _csv(header: list[str], rows: list[list[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *([_as_text(cell) for cell in row] for row in rows)])
+    return text.getvalue()
+
+
+def _heat_map(result: Tournament) -> bytes:
+    from matplotlib.figure import Figure
+
+    names = list(result.matrix)
+    values = np.array([list(row.values()) for row in result.matrix.values()])
+    reach = max(abs(values).max(), 1e-9)
+    side = min(14, 3 + 0.6 * len(names))
+    figure = Figure(figsize=(side + 1.5, side), layout="constrained")
+    axes = figure.subplots()
+    cells = axes.imshow(
+        np.ma.masked_array(values, np.eye(len(names), dtype=bool)), cmap="RdBu", vmin=-reach, vmax=reach
+    )
+    labels = [textwrap.fill(name if len(name) <= 44 else f"…{name[-43:]}", 22) for name in names]
+    axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
+    axes.set_yticks(range(len(names)), labels, parse_math=False)
+    axes.set(xlabel="opponent", ylabel="agent")
+    for (row, column), value in np.ndenumerate(values if len(names) <= _MOST_LABELLED else []):
+        if row != column:
+            color = "white" if abs(value) > 0.6 * reach else "black"
+            axes.text(column, row, f"{value:+.2f}", ha="center", va="center", color=color, fontsize=9)
+    figure.colorbar(cells, label="the agent's mean return", shrink=0.8)
+    image = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The tables show names that the font lacks.
+        figure.savefig(image, format="png", dpi=120, metadata={"Software": None})
+    return image.getvalue()
+
+
+def _table(header: list[str], rows: list[list[object]]) -> str:
+    def line(tag: str, cells: list[object] | list[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+    return "\n".join(["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"])
+
+
+def _pairs(result: Tournament) -> list[tuple[str, str]]:
+    return [(agent, other) for agent in result.matrix for other in result.matrix if agent != other]
+
+
+def _page(result: Tournament) -> str:
+    ranking = _table(
+        ["rank", "agent", "mean return", "95% interval", "cannot be told apart from"],
+        [
+            [
+                each.rank,
+                each.agent,
+                f"{each.mean_return:+.3f}",
+                interval_text(each.ci95),
+                ", ".join(each.level_with),
+            ]
+            for each in result.ranking
+        ],
+    )
+    matches = _table(
+        ["agent", "opponent", "mean return", "95% interval", "stalled games"],
+        [
+            [
+                agent,
+                other,
+                f"{result.matrix[agent][other]:+.3f}",
+                interval_text(result.ci95[agent][other]),
+                result.stalled[agent][other],
+            ]
+            for agent, other in _pairs(result)
+        ],
+    )
+    views = "".join(
+        f"<p>{escape(name)} was handed a larger view than the game's own: {', '.join(flags)}.</p>"
+        for name, flags in result.larger_views.items()
+    )
+    title = f"Tournament: {escape(result.game)}"
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>{_STYLE}</style>
+<h1>{title}</h1>
+<p>{result.games:,} games a match, seed {result.seed}. Seats rotate over equal deals, and intervals are over deals.
+In a game for one seat, a match shows the difference between two agents' returns.</p>
+<h2>Ranking</h2>
+{ranking}
+{views}
+<h2>Matches</h2>
+<img alt="Heat map of the table below" src="data:image/png;base64,{base64.b64encode(_heat_map(result)).decode()}">
+{matches}
+</html>
+"""
+
+
+def write_report(result: Tournament, folder: str | os.PathLike[str]) -> Path:
+    """Write `ranking.csv`, `matches.csv`, `tournament.json` and `report.html`. Returns the last one's path."""
+    folder = Path(folder)
+    require_writable(folder)
+    figures = ["mean_return", "ci95_low", "ci95_high"]
+    contents = [
+        _csv(
+            ["rank", "agent", *figures, "level_with"],
+            [
+                [each.rank, each.agent, each.mean_return, *each.ci95, " | ".join(each.level_with)]
+                for each in result.ranking
+            ],
+        ),
+        _csv(
+            ["agent", "opponent", *figures, "games", "stalled"],
+            [
+                [
+                    agent,
+                    other,
+                    result.matrix[agent][other],
+                    *result.ci95[agent][other],
+                    result.games,
+                    result.stalled[agent][other],
+                ]
+                for agent, other in _pairs(result)
+            ],
+        ),
+        json.dumps({"format_version": FORMAT_VERSION, **asdict(result)}, indent=2) + "\n",
+        _page(result),
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in zip(_FILES, contents, strict=True):
+        write_atomically(folder / name, content)
+    return folder / _FILES[-1]

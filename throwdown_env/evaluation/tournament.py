@@ -1,0 +1,119 @@
+"""All against all, on equal deals."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.names import handcrafted_names
+from throwdown_env.agents.player import Player
+from throwdown_env.engine.seeds import seed_or_drawn
+from throwdown_env.engine.table import refuse_unless_fits
+from throwdown_env.errors import InputError
+from throwdown_env.evaluation.matches import count_deals, larger_views, play_match
+from throwdown_env.evaluation.statistics import Interval, interval
+from throwdown_env.games.base import Game
+from throwdown_env.games.presets import resolve_game
+
+MAX_AGENTS = 64
+
+
+@dataclass(frozen=True)
+class Standing:
+    rank: int  # 1 plus the number of agents that are clearly better
+    agent: str
+    mean_return: float  # over all its opponents
+    ci95: Interval
+    level_with: list[str]  # the agents that it cannot be told apart from
+
+
+@dataclass(frozen=True)
+class Tournament:
+    """`matrix[a][b]` is the mean return of `a` when `b` fills the other seats. Alone, it is `a`'s lead over `b`."""
+
+    game: str
+    seed: int
+    games: int  # in each match
+    ranking: list[Standing]
+    matrix: dict[str, dict[str, float]]
+    ci95: dict[str, dict[str, Interval]]
+    stalled: dict[str, dict[str, int]]
+    larger_views: dict[str, list[str]]
+
+
+def _entrants(game: Game, agents: Any) -> list[Player]:
+    if isinstance(agents, str) or not isinstance(agents, Sequence | Mapping | None):
+        agents = [agents]
+    agents = agents or handcrafted_names(game)
+    if not 2 <= len(agents) <= MAX_AGENTS:
+        raise InputError(f"a tournament takes 2 to {MAX_AGENTS} agents, not {len(agents)}")
+    labels = list(agents) if isinstance(agents, Mapping) else [None] * len(agents)
+    players = [
+        make_player(agents[label] if label is not None else agents[index], game) for index, label in enumerate(labels)
+    ]
+    seen: Counter[str] = Counter()
+    for player, label in zip(players, labels, strict=True):
+        name = player.name if label is None else str(label)
+        seen[name] += 1
+        player.name = name if seen[name] == 1 else f"{name} #{seen[name]}"
+    return players
+
+
+def _ranking(scores: dict[str, np.ndarray]) -> list[Standing]:
+    """Two agents are told apart if the interval of their difference, deal by deal, leaves out zero."""
+    order = sorted(scores, key=lambda name: -scores[name].mean())
+    ranking = []
+    for name in order:
+        gaps = {other: interval(scores[other] - scores[name]) for other in order if other != name}
+        rank = 1 + sum(low > 0 for low, _ in gaps.values())
+        level_with = [other for other, (low, high) in gaps.items() if low <= 0 <= high]
+        ranking.append(Standing(rank, name, float(scores[name].mean()), interval(scores[name]), level_with))
+    return ranking
+
+
+def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, seed: int | None = 0) -> Tournament:
+    """Play `games` games for each pair of `agents`: a list, a dict by name, or by default the handcrafted ones."""
+    resolved, seed = resolve_game(game), seed_or_drawn(seed)
+    n_deals = count_deals(resolved, games)
+    players = _entrants(resolved, agents)
+    refuse_unless_fits(8 * n_deals * len(players) ** 2, "this tournament")
+    names = [player.name for player in players]
+    returns = {name: {name: np.zeros(n_deals)} for name in names}
+    stalled = {name: dict.fromkeys(names, 0) for name in names}
+    if resolved.n_seats == 1:
+        alone = {
+            player.name: play_match(resolved, player, None, n_deals, seed, index)
+            for index, player in enumerate(players)
+        }
+        scores = {name: tally.returns for name, tally in alone.items()}
+        for name in names:
+            returns[name] = {other: scores[name] - scores[other] for other in names}
+            stalled[name][name] = alone[name].stalled
+    else:
+        for index, (one, other) in enumerate(permutations(players, 2)):
+            if other.name in returns[one.name]:
+                continue
+            tally = play_match(resolved, one, other, n_deals, seed, index)
+            returns[one.name][other.name], stalled[one.name][other.name] = tally.returns, tally.stalled
+            if resolved.n_seats == 2:  # The same games, seen from the other side.
+                returns[other.name][one.name], stalled[other.name][one.name] = (
+                    0 - tally.returns,
+                    tally.stalled,
+                )
+        scores = {name: np.sum(list(returns[name].values()), 0) / (len(names) - 1) for name in names}
+    ranking = _ranking(scores)
+    order = [standing.agent for standing in ranking]
+    return Tournament(
+        game=resolved.name,
+        seed=seed,
+        games=n_deals * resolved.n_seats,
+        ranking=ranking,
+        matrix={name: {other: float(returns[name][other].mean()) for other in order} for name in order},
+        ci95={name: {other: interval(returns[name][other]) for other in order} for name in order},
+        stalled={name: {other: stalled[name][other] for other in order} for name in order},
+        larger_views=larger_views(resolved, players),
+    )

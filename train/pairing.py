@@ -1,0 +1,57 @@
+"""Train MaskablePPO against the five pickers, through the public interface alone.
+
+Run: python train/pairing.py [--game GAME] [--steps N] [--seed N]
+"""
+
+import argparse
+
+import numpy as np
+import torch
+from sb3_contrib import MaskablePPO
+
+import throwdown_env as td
+
+OPPONENTS = ["first", "random", "max", "just_max", "thrifty"]
+
+
+class Learned:
+    """The trained model as a policy, which can go wherever an agent does."""
+
+    def __init__(self, model: MaskablePPO) -> None:
+        self.network = model.policy
+
+    @torch.no_grad()
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        actions = self.network.get_distribution(torch.as_tensor(observations), masks)
+        return actions.distribution.probs.numpy()  # type: ignore[union-attr]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--game", default="pairing-hidden")
+    parser.add_argument("--steps", type=int, default=1_500_000)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+
+    torch.set_num_threads(1)
+    env = td.make_sb3_env(args.game, n_envs=512, opponent=OPPONENTS, seed=args.seed)
+    model = MaskablePPO(
+        "MlpPolicy",
+        env,
+        n_steps=16,
+        batch_size=1024,
+        n_epochs=2,
+        learning_rate=lambda remaining: 3e-3 * remaining,
+        gae_lambda=0.8,
+        ent_coef=0.01,
+        seed=args.seed,
+        device="cpu",
+    )
+    model.learn(args.steps)
+
+    for match in td.evaluate(args.game, Learned(model), OPPONENTS, optimum=False).by_opponent:
+        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+
+
+if __name__ == "__main__":
+    main()
