@@ -1,9 +1,12 @@
 """Kernels that check and draw actions. A `stream` is an array of one random stream."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 
 from throwdown_env.compiled import inlined, kernel, row
-from throwdown_env.games.chance import below, fraction
+from throwdown_env.games.chance import fraction, next_bits
 
 NONE = -1
 _ONES = np.uint64(0x0101010101010101)
@@ -21,16 +24,13 @@ def first_illegal(masks: np.ndarray, actions: np.ndarray) -> int:
 
 
 @inlined
-def _running_counts(mask: np.ndarray, start: int, n_actions: int, n_readable: int) -> np.uint64:
+def _running_counts(entries: np.ndarray, start: int, last_start: int, ones: np.uint64) -> np.uint64:
     """Eight mask entries as one word, whose byte `i` counts the legal actions among the first `i + 1`."""
+    first = min(start, last_start)  # Never read past the end of the masks.
     word = np.uint64(0)
-    if start + 8 <= n_readable:  # Compiles to one load. What lies past this row is cut off below.
-        for byte in range(8):
-            word |= np.uint64(np.uint8(mask[start + byte])) << np.uint64(8 * byte)
-    else:
-        for byte in range(n_readable - start):
-            word |= np.uint64(np.uint8(mask[start + byte])) << np.uint64(8 * byte)
-    return (word & (_ONES >> np.uint64(8 * max(0, start + 8 - n_actions)))) * _ONES
+    for byte in range(8):  # Compiles to one load.
+        word |= np.uint64(np.uint8(entries[first + byte])) << np.uint64(8 * byte)
+    return (word >> np.uint64(8 * (start - first)) & ones) * _ONES
 
 
 @inlined
@@ -39,37 +39,48 @@ def _top_byte(word: np.uint64) -> int:
 
 
 @inlined
-def _bytes_below(word: np.uint64, limit: int) -> int:
-    """How many bytes of `word` are less than `limit`. All are under 128."""
-    reaches = ((word | _HIGH_BITS) - np.uint64(limit) * _ONES) & _HIGH_BITS
-    return 8 - _top_byte((reaches >> np.uint64(7)) * _ONES)
+def _bytes_reaching(word: np.uint64, limit: int) -> int:
+    """How many bytes of `word` are at least `limit`. All are under 128."""
+    reaching = ((word | _HIGH_BITS) - np.uint64(limit) * _ONES) & _HIGH_BITS
+    return _top_byte((reaching >> np.uint64(7)) * _ONES)
 
 
 @kernel
+def _draw_legal(masks: np.ndarray, words: Any, stream: np.ndarray, actions: np.ndarray) -> int:
+    entries, last_start, n_actions = row(masks, 0), masks.size - 8, masks.shape[1]
+    for index in range(0, len(actions), 2):  # One draw serves two games.
+        bits = next_bits(stream, 0)
+        actions[index], actions[min(index + 1, len(actions) - 1)] = bits >> np.uint64(32), bits & np.uint64(2**32 - 1)
+    for index in range(len(actions)):
+        start, n_legal = index * n_actions, 0
+        for word in range(len(words)):
+            n_legal += _top_byte(_running_counts(entries, start + 8 * word, last_start, np.uint64(words[word])))
+        if n_legal == 0:
+            return index
+        wanted, chosen = np.int64(np.uint64(actions[index]) * np.uint64(n_legal) >> np.uint64(32)) + 1, 8 * len(words)
+        for word in range(len(words)):
+            counts = _running_counts(entries, start + 8 * word, last_start, np.uint64(words[word]))
+            chosen -= _bytes_reaching(counts, max(0, min(wanted, 9)))
+            wanted -= _top_byte(counts)
+        actions[index] = chosen
+    return NONE
+
+
+@lru_cache
+def _words(n_actions: int) -> Any:
+    """A one in each byte that holds an action. Few words go as a tuple, for which Numba unrolls the loops."""
+    words = [int(_ONES) >> 8 * max(0, start + 8 - n_actions) for start in range(0, n_actions, 8)]
+    return tuple(words) if len(words) <= 2 else np.array(words)
+
+
 def draw_legal(masks: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> int:
     """Draw each row's action uniformly. Returns the first row that has none, or `NONE`.
 
     It works on eight actions at a time and without branches, which would be mispredicted.
     """
-    n_rows, n_actions = masks.shape
-    for index in range(n_rows):
-        mask, n_readable = row(masks, index), (n_rows - index) * n_actions
-        first = _running_counts(mask, 0, n_actions, n_readable)
-        n_legal, start = _top_byte(first), 8
-        while start < n_actions:
-            n_legal += _top_byte(_running_counts(mask, start, n_actions, n_readable))
-            start += 8
-        if n_legal == 0:
-            return index
-        wanted = below(stream, 0, n_legal) + 1
-        chosen = _bytes_below(first, min(wanted, 9))
-        wanted, start = wanted - _top_byte(first), 8
-        while start < n_actions:
-            counts = _running_counts(mask, start, n_actions, n_readable)
-            chosen += _bytes_below(counts, max(0, min(wanted, 9)))
-            wanted, start = wanted - _top_byte(counts), start + 8
-        actions[index] = chosen
-    return NONE
+    if masks.size < 8:
+        masks = np.concatenate([masks] * 4)
+    return _draw_legal(masks, _words(masks.shape[1]), stream, actions)
 
 
 @kernel

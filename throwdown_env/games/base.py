@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from itertools import product
 from typing import Any, ClassVar, TypeVar
@@ -23,6 +23,11 @@ REWARDS = ("win", "margin")
 # Values to write into a dealt state row, by the column at which they start.
 Arrangement = dict[int, np.ndarray]
 G = TypeVar("G", bound="Game")
+
+
+@cache
+def _kernels(kind: str, part: str) -> Any:
+    return import_module(f"throwdown_env.games.{kind}.{part}")
 
 
 def setting(default: Any, meaning: str) -> Any:
@@ -90,12 +95,12 @@ class Game(ABC):
     @property
     def rules(self) -> Any:
         """The kernels `deal`, `move`, `play` and `play_and_redeal`."""
-        return import_module(f"throwdown_env.games.{self.kind}.rules")
+        return _kernels(self.kind, "rules")
 
     @property
     def sight(self) -> Any:
         """The kernels `observe`, `observe_many` and `refresh`."""
-        return import_module(f"throwdown_env.games.{self.kind}.sight")
+        return _kernels(self.kind, "sight")
 
     @property
     @abstractmethod

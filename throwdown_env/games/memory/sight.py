@@ -16,6 +16,8 @@ from throwdown_env.games.memory.state import (
     Offsets,
 )
 
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+
 
 @inlined
 def _clear(out: np.ndarray, start: int, stop: int) -> None:
@@ -25,6 +27,10 @@ def _clear(out: np.ndarray, start: int, stop: int) -> None:
 
 @inlined
 def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
+    if n_bits == 8:  # The usual case compiles to one store.
+        for bit in range(8):
+            out[start + bit] = _BITS[np.uint8(number), bit]
+        return
     for bit in range(n_bits):
         out[start + bit] = (number >> bit) & 1
 

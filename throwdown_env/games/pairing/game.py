@@ -127,7 +127,8 @@ class Pairing(Game):
 
     @cached_property
     def offsets(self) -> Offsets:
-        return self.layout.offsets(Offsets, n_pieces=self.n_pieces, deck_size=self.deck_size)
+        copies, _ = self.layout.shapes["opponent_revealed"]
+        return self.layout.offsets(Offsets, n_pieces=self.n_pieces, deck_size=self.deck_size, copies=copies)
 
     def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
         given = options.get("hands")

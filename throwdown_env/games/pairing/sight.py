@@ -36,9 +36,13 @@ def _show_hands(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> N
         out[at.unrevealed + slot] = state[own + 2 * n + slot] == 0
     # The opponent's pieces are counted by value: a slot would betray the rank of a hidden piece.
     for slot in range(n):
-        part = at.opponent_revealed if state[other + 2 * n + slot] else at.opponent_unrevealed
-        if part != ABSENT:
-            place = part + state[other + slot]
+        place, revealed = at.opponent_revealed + state[other + slot], state[other + 2 * n + slot] != 0
+        if at.copies == 1:
+            out[place] = revealed
+            if at.opponent_unrevealed != ABSENT:
+                out[place + deck] = not revealed
+        elif revealed or at.opponent_unrevealed != ABSENT:
+            place += 0 if revealed else at.copies * deck
             while out[place]:
                 place += deck
             out[place] = 1

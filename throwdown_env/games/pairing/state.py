@@ -31,6 +31,7 @@ class Setup(NamedTuple):
 class Offsets(NamedTuple):
     n_pieces: int
     deck_size: int
+    copies: int
     hand: int
     unrevealed: int
     first_offered: int
