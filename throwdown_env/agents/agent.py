@@ -1,6 +1,5 @@
 """Agents as users hold them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,11 +42,12 @@ class Agent:
         Pass what `observe` returns, or a flat observation and its mask.
         """
         if action_mask is None:
-            if not isinstance(observation, Mapping) or not {"observation", "action_mask"} <= observation.keys():
+            try:
+                observation, action_mask = observation["observation"], observation["action_mask"]
+            except (KeyError, IndexError, TypeError):
                 raise InputTypeError(
                     "act takes a dict with 'observation' and 'action_mask', or an observation and its mask"
-                )
-            observation, action_mask = observation["observation"], observation["action_mask"]
+                ) from None
         observations, masks, is_single = self._as_batch(observation, action_mask)
         actions = self._player.choose(observations, masks, self._slots_for(len(masks)))
         return int(actions[0]) if is_single else actions

@@ -13,6 +13,7 @@ from throwdown_env.agents.optimal import optimal_policy
 from throwdown_env.agents.own_picker import PickerPolicy
 from throwdown_env.agents.pickers import PICKERS
 from throwdown_env.agents.policy import UniformPolicy
+from throwdown_env.agents.shipped import shipped_file
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.games.base import Game
 from throwdown_env.games.memory.game import Memory
@@ -53,6 +54,8 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
 def _builtin(meant: BuiltinName, game: Game) -> Any:
     if meant.name == "random":
         return UniformPolicy()
+    if meant.name == "ppo":
+        return load_agent_file(shipped_file(game), game)
     if meant.name == "optimal":
         return optimal_policy(game)
     if isinstance(game, Memory):

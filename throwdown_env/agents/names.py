@@ -39,6 +39,7 @@ BUILTINS = {
         settings={"span": WholeSetting(6, MAX_AGE)},
     ),
     "optimal": Builtin(("pairing", "memory"), "perfect play, where the game can be solved", handcrafted=False),
+    "ppo": Builtin(("pairing", "memory"), "the shipped trained agent of a preset", handcrafted=False),
 }
 
 

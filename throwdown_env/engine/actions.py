@@ -14,7 +14,7 @@ from throwdown_env.errors import InputError, InputTypeError, known_name
 def one_action(action: Any, n_actions: int) -> int:
     """A single action as an `int` in range."""
     if type(action) is not int:
-        if not isinstance(action, np.integer):
+        if type(action) is not np.int64 and not isinstance(action, np.integer):
             array = np.asarray(action) if hasattr(action, "__array__") else None
             if array is None or array.ndim or array.dtype.kind not in "iu":
                 raise InputTypeError(f"an action is a whole number from 0 to {n_actions - 1}, not {action!r}")
@@ -26,7 +26,7 @@ def one_action(action: Any, n_actions: int) -> int:
 
 def many_actions(actions: Any, n_games: int, n_actions: int) -> np.ndarray:
     """One action for each game as int64. The range is left to `Referee.approve`."""
-    if isinstance(actions, list | tuple):  # NumPy would turn a stray bool into a number.
+    if isinstance(actions, (list, tuple)):  # NumPy would turn a stray bool into a number.
         actions = np.array([one_action(action, n_actions) for action in actions], np.int64)
     array = np.asarray(actions)
     if array.dtype.kind not in "iu":
@@ -34,7 +34,7 @@ def many_actions(actions: Any, n_games: int, n_actions: int) -> np.ndarray:
         raise InputTypeError(f"actions must be whole numbers, one for each game, not {found}")
     if array.shape != (n_games,):
         raise InputError(f"actions must have shape ({n_games},), one for each game, not {array.shape}")
-    return np.ascontiguousarray(array, np.int64)
+    return array if array.dtype == np.int64 and array.flags.carray else np.array(array, np.int64)
 
 
 class Referee:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from throwdown_env.compiled import entry_point
 from throwdown_env.engine.actions import Referee, many_actions
 from throwdown_env.engine.table import Table
 from throwdown_env.games.base import Game
@@ -30,6 +31,23 @@ class Batch:
         self._observation = table.observe(game, table.all_games)
         self.n_games = table.n_games
         self.illegal_moves = 0
+        self._bind()
+
+    def _bind(self) -> None:
+        """Prepare what every step needs. A copy must do it anew, for its own buffers."""
+        game, table = self._game, self._table
+        self._lent = {"observation": _lend(self._observation), "action_mask": _lend(table.masks)}
+        rewards, done = np.zeros((1, game.n_seats)), np.zeros(1, bool)
+        arrays = (table.states, table.masks, rewards, table.streams, table.all_games, done)
+        self._play = entry_point(game.rules.play_and_redeal, game.setup, *arrays)
+        self._refresh = entry_point(game.sight.refresh, game.offsets, table.states, self._observation)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_lent", "_play", "_refresh")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._bind()
 
     @property
     def player(self) -> np.ndarray:
@@ -39,19 +57,19 @@ class Batch:
     @property
     def observation(self) -> np.ndarray:
         """(N, D) uint8, for the seat to move. Read-only, and lent until the next step."""
-        return _lend(self._observation)
+        return self._lent["observation"]
 
     @property
     def action_mask(self) -> np.ndarray:
         """(N, A) int8, for the seat to move. Read-only, and lent until the next step."""
-        return _lend(self._table.masks)
+        return self._lent["action_mask"]
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
         """The movers' observations and masks in any view, lent until the next step."""
-        seen = self._game.in_view(view)
-        table = self._table
-        observation = self.observation if seen is self._game else table.observe(seen, table.all_games)
-        return {"observation": observation, "action_mask": self.action_mask}
+        seen = self._game.in_view(view) if view else self._game
+        if seen is self._game:
+            return self._lent.copy()
+        return self._lent | {"observation": self._table.observe(seen, self._table.all_games)}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray]:
         """One move in each game. Returns every seat's reward (N, seats) and which games ended (N,)."""
@@ -62,8 +80,8 @@ class Batch:
             self.illegal_moves += len(replaced)
         rewards = np.zeros((self.n_games, game.n_seats))
         done = np.empty(self.n_games, bool)
-        game.rules.play_and_redeal(game.setup, table.states, table.masks, rewards, table.streams, actions, done)
-        game.sight.refresh(game.offsets, table.states, self._observation)
+        self._play(game.setup, table.states, table.masks, rewards, table.streams, actions, done)
+        self._refresh(game.offsets, table.states, self._observation)
         return rewards, done
 
 

@@ -10,7 +10,6 @@ from pettingzoo import AECEnv
 from throwdown_env.compiled import entry_point
 from throwdown_env.engine.actions import Referee, one_action
 from throwdown_env.engine.opponents import seat_number
-from throwdown_env.engine.seeds import checked_seed
 from throwdown_env.engine.table import Table
 from throwdown_env.envs.common import RENDER_FPS, RENDER_MODES, checked_render_mode, draw, flat_space
 from throwdown_env.errors import InputError, OrderError
@@ -20,7 +19,7 @@ from throwdown_env.games.presets import resolve_game
 _NO_GAME = "there is no game yet: call reset() first"
 _GAME_OVER = "the game is over: call reset() to start another"
 # Views into the table and compiled functions, which a copy must make anew.
-_BOUND = ("_state", "_mask", "_move", "_write_observation")
+_BOUND = ("_state", "_columns", "_mask", "_deal", "_move", "_write_observation")
 
 
 class GameEnv(AECEnv):
@@ -34,13 +33,17 @@ class GameEnv(AECEnv):
         self.render_mode = checked_render_mode(render_mode)
         self._referee = Referee(illegal_action)
         self._table = Table(game, 1)
-        self._size, self._n_actions = game.layout.size, game.n_actions
+        self._n_actions = game.n_actions
         self._setup, self._offsets = game.setup, game.offsets
         self._payout = np.zeros(game.n_seats)
         self._n_steps = 0
         self._is_dealt = self._is_live = False
         self.possible_agents = [f"player_{seat}" for seat in range(game.n_seats)]
         self.agents: list[str] = []
+        self._no_rewards = dict.fromkeys(self.possible_agents, 0.0)
+        self._no_moves = np.zeros(game.n_actions, np.int8)
+        self._blank = np.zeros(game.layout.size, np.float32)
+        self._first_points_column = game.points_columns.start
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         observation = flat_space(game)  # Shared, as it is large on a large board.
         self.observation_spaces = {
@@ -54,9 +57,11 @@ class GameEnv(AECEnv):
     def _bind(self) -> None:
         game = self._game
         self._state, self._mask = self._table.states[0], self._table.masks[0]
+        self._columns = self._state.data  # Reads single numbers faster than the array does.
+        table = self._table
+        self._deal = entry_point(game.rules.deal, game.setup, table.states, table.masks, table.streams, table.all_games)
         self._move = entry_point(game.rules.move, game.setup, self._state, self._mask, self._payout, 0)
-        blank = np.zeros(1, np.float32)
-        self._write_observation = entry_point(game.sight.observe, game.offsets, self._state, 0, blank)
+        self._write_observation = entry_point(game.sight.observe, game.offsets, self._state, 0, self._blank)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in _BOUND}
@@ -76,25 +81,25 @@ class GameEnv(AECEnv):
         """Deal a game. Without a seed the stream of deals goes on."""
         table = self._table
         arrangement = table.arrangement(options)
-        if checked_seed(seed) is not None or not self._is_dealt:
+        if seed is not None or not self._is_dealt:
             table.seed(seed)
             self._referee.seed(seed)
         if not self._is_dealt:
             self._bind()
-        table.deal(table.all_games, arrangement)
+        self._deal(self._setup, table.states, table.masks, table.streams, table.all_games)
+        table.arrange(table.all_games, arrangement)
         self._is_dealt = self._is_live = True
         self._n_steps += 1
         self._was_paid = False
         agents = self.agents = self.possible_agents.copy()
-        self.rewards = dict.fromkeys(agents, 0.0)
-        self._cumulative_rewards = self.rewards.copy()
+        self.rewards = self._no_rewards.copy()
+        self._cumulative_rewards = self._no_rewards.copy()
         self.terminations = dict.fromkeys(agents, False)
         self.truncations = self.terminations.copy()
         self.infos: dict[str, dict[str, Any]] = {
-            agent: {"action_mask": np.zeros(self._n_actions, np.int8), "points": 0, "illegal_moves": 0}
-            for agent in agents
+            agent: {"action_mask": self._no_moves.copy(), "points": 0, "illegal_moves": 0} for agent in agents
         }
-        self.agent_selection: str = agents[self._state.item(MOVER)]
+        self.agent_selection: str = agents[self._columns[MOVER]]
         self.infos[self.agent_selection]["action_mask"] = self._mask.copy()
 
     def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
@@ -105,13 +110,13 @@ class GameEnv(AECEnv):
         if seat is None:
             seat = seat_number(agent, len(self._seats))
             agent = self.possible_agents[seat]
-        size, offsets = self._size, self._offsets
         if view:
             seen = self._game.in_view(view)
-            size, offsets = seen.layout.size, seen.offsets
-        observation = np.zeros(size, np.float32)
+            observation, offsets = np.zeros(seen.layout.size, np.float32), seen.offsets
+        else:
+            observation, offsets = self._blank.copy(), self._offsets
         self._write_observation(offsets, self._state, seat, observation)
-        mask = self._mask.copy() if agent == self.agent_selection else np.zeros(self._n_actions, np.int8)
+        mask = (self._mask if agent == self.agent_selection else self._no_moves).copy()
         return {"observation": observation, "action_mask": mask}
 
     def action_masks(self) -> np.ndarray:
@@ -124,7 +129,10 @@ class GameEnv(AECEnv):
         if not self.agents:
             raise OrderError(_GAME_OVER if self._is_dealt else _NO_GAME)
         agent = self.agent_selection
-        observation = self.observe(agent) if observe else None
+        observation = None
+        if observe:  # As `self.observe(agent)`, without the checks that cannot fail here.
+            observation = {"observation": self._blank.copy(), "action_mask": self._mask.copy()}
+            self._write_observation(self._offsets, self._state, self._seats[agent], observation["observation"])
         return observation, self._cumulative_rewards[agent], not self._is_live, False, self.infos[agent]
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
@@ -144,42 +152,47 @@ class GameEnv(AECEnv):
         if not self._is_live:
             self._retire(action)
             return
-        agent, infos = self.agent_selection, self.infos
         if type(action) is not int or not 0 <= action < self._n_actions:
             action = one_action(action, self._n_actions)
+        agent, infos, mask = self.agent_selection, self.infos, self._mask
         info = infos[agent].copy()  # The old one may still be in the caller's hands.
-        if not self._mask.item(action):
+        if not mask.item(action):
             action = int(self._referee.approve(self._table, np.array([action]))[0][0])
             info["illegal_moves"] += 1
         infos[agent] = info
         self._n_steps += 1
         self._cumulative_rewards[agent] = 0.0
-        if self._move(self._setup, self._state, self._mask, self._payout, action):
-            self._pay()
-        elif self._was_paid:
-            self.rewards = dict.fromkeys(self.agents, 0.0)
-            self._was_paid = False
-        following = self.possible_agents[self._state.item(MOVER)]
+        if self._was_paid:
+            self.rewards, self._was_paid = self._no_rewards.copy(), False
+        if self._move(self._setup, self._state, mask, self._payout, action):
+            self._settle()
+        following = self.possible_agents[self._columns[MOVER]]
         if following != agent:
-            info["action_mask"] = np.zeros(self._n_actions, np.int8)
+            info["action_mask"] = self._no_moves.copy()
             infos[following] = info = infos[following].copy()
             self.agent_selection = following
-        info["action_mask"] = self._mask.copy()
+        info["action_mask"] = mask.copy()
 
-    def _pay(self) -> None:
-        self.rewards = dict(zip(self.agents, self._payout.tolist(), strict=True))
-        self._payout.fill(0)
-        self._was_paid = True
-        infos = self.infos
-        for agent, points in zip(self.agents, self._state[self._game.points_columns].tolist(), strict=True):
-            self._cumulative_rewards[agent] += self.rewards[agent]
-            if points != infos[agent]["points"]:
+    def _settle(self) -> None:
+        """Pass on the points and rewards that the last move brought."""
+        agents, infos, columns = self.agents, self.infos, self._columns
+        column = self._first_points_column
+        for agent in agents:
+            if columns[column] != infos[agent]["points"]:
                 if agent != self.agent_selection:
                     infos[agent] = infos[agent].copy()
-                infos[agent]["points"] = points
-        if self._state.item(OVER):
+                infos[agent]["points"] = columns[column]
+            column += 1
+        payout = self._payout.tolist()
+        if any(payout):
+            self._payout.fill(0)
+            self.rewards, self._was_paid = {}, True
+            for seat, agent in enumerate(agents):
+                self.rewards[agent] = payout[seat]
+                self._cumulative_rewards[agent] += payout[seat]
+        if columns[OVER]:
             self._is_live = False
-            self.terminations = dict.fromkeys(self.agents, True)
+            self.terminations = dict.fromkeys(agents, True)
 
     def _retire(self, action: Any) -> None:
         """PettingZoo's last step for each seat, after it has seen the end."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from throwdown_env.games.base import Game
-from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.pairing.game import Pairing
 
 Schedule = tuple[float, float]  # at the start and at the end of the budget
@@ -34,23 +33,52 @@ class Recipe:
         return rate + (last_rate - rate) * progress, entropy * (last_entropy / entropy) ** progress
 
 
-_PAIRING = Recipe("pairing", steps=3_000_000)
-_MEMORY = Recipe("memory", steps=4_000_000, rollout_steps=32, gae_lambda=0.6)
+_PAIRING = Recipe("pairing", steps=3_000_000, gae_lambda=0.6, learning_rate=(6e-3, 1e-4))
+# Hidden hands call for mixed play, which takes much entropy, and a mean of the weights to settle.
+_PAIRING_SELF_PLAY = replace(
+    _PAIRING,
+    name="pairing-self-play",
+    steps=26_000_000,
+    n_games=1024,
+    rollout_steps=13,
+    learning_rate=(8e-3, 5e-4),
+    entropy=(0.2, 0.03),
+    gae_lambda=0.3,
+    averaged_share=0.2,
+)
+# The critic of Memory can be nearly exact, so a step is judged by the next value alone.
+_MEMORY = Recipe(
+    "memory",
+    steps=4_000_000,
+    hidden=(32, 32),
+    critic=(64, 32),
+    n_games=1024,
+    rollout_steps=32,
+    batch_size=2048,
+    learning_rate=(1e-2, 2e-4),
+    entropy=(0.1, 0.005),
+    gae_lambda=0.0,
+)
 
 RECIPES = {
     recipe.name: recipe
     for recipe in (
         _PAIRING,
-        replace(_PAIRING, name="pairing-self-play", steps=30_000_000, averaged_share=0.2),
+        _PAIRING_SELF_PLAY,
+        replace(_PAIRING_SELF_PLAY, name="pairing-open-self-play", steps=6_000_000, entropy=(0.2, 0.01)),
         _MEMORY,
-        replace(_MEMORY, name="memory-solo", steps=1_000_000),
-        replace(_MEMORY, name="memory-self-play", steps=10_000_000, stall_limit=2),
+        replace(_MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6),
+        replace(_MEMORY, name="memory-self-play", steps=8_000_000, stall_limit=2),
+        replace(_MEMORY, name="memory-many-seats", steps=6_000_000, n_games=256, rollout_steps=128, gae_lambda=0.5),
     )
 }
 
 
 def recipe_for(game: Game, self_play: bool) -> Recipe:
-    assert isinstance(game, Pairing | Memory)
-    if game.n_seats == 1:
-        return RECIPES["memory-solo"]
-    return RECIPES[f"{game.kind}-self-play" if self_play else game.kind]
+    if isinstance(game, Pairing):
+        if not self_play:
+            return RECIPES["pairing"]
+        return RECIPES["pairing-open-self-play" if game.open_hands else "pairing-self-play"]
+    if game.n_seats != 2:
+        return RECIPES["memory-solo" if game.n_seats == 1 else "memory-many-seats"]
+    return RECIPES["memory-self-play" if self_play else "memory"]

@@ -16,7 +16,7 @@ from throwdown_env.games.memory.state import (
     Offsets,
 )
 
-_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_BITS_AS_BYTES = np.array([sum((number >> bit & 1) << 8 * bit for bit in range(8)) for number in range(256)])
 
 
 @inlined
@@ -28,8 +28,9 @@ def _clear(out: np.ndarray, start: int, stop: int) -> None:
 @inlined
 def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
     if n_bits == 8:  # The usual case compiles to one store.
+        spread = _BITS_AS_BYTES[np.uint8(number)]
         for bit in range(8):
-            out[start + bit] = _BITS[np.uint8(number), bit]
+            out[start + bit] = spread >> 8 * bit
         return
     for bit in range(n_bits):
         out[start + bit] = (number >> bit) & 1
