@@ -1,0 +1,57 @@
+"""How long the exact answers take on one core: whole commands, each from an empty cache of solutions."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+from benchmarks import machine
+
+COMMANDS = (
+    "solve pairing-hidden",
+    "solve pairing-hidden:deck_size=7",
+    "exploit pairing-hidden ppo",
+    "solve memory:n_rows=32,n_cols=32,symbols=64",
+    "evaluate pairing-hidden just_max max --games 400000",
+    "evaluate pairing max random --games 400000",
+)
+# The same kernels on tiny games, so that compiling is not timed.
+WARM_UP = (
+    "solve pairing-hidden:n_pieces=3,deck_size=4",
+    "evaluate pairing-hidden ppo --games 2",
+    "evaluate pairing:n_pieces=3 max --games 2",
+)
+
+
+def run(command: str) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        arguments = [sys.executable, "-m", "throwdown_env", *command.split(), "--json"]
+        with subprocess.Popen(
+            arguments, env=os.environ | {"THROWDOWN_CACHE": cache}, stdout=subprocess.DEVNULL
+        ) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            raise SystemExit(f"throwdown {command} failed")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"seconds": round(time.perf_counter() - start, 1), "peak_megabytes": round(peak_bytes / 1e6)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="run one tiny command, and keep nothing")
+    args = parser.parse_args()
+    machine.use_cores(1)
+    for command in WARM_UP[:1] if args.check else WARM_UP:
+        run(command)
+    if not args.check:
+        results = {command: run(command) for command in COMMANDS}
+        print(json.dumps(results, indent=1))
+        machine.save(machine.RESULTS / "solvers.json", {"machine": machine.describe(), "commands": results})
+
+
+if __name__ == "__main__":
+    main()

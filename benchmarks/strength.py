@@ -1,0 +1,128 @@
+"""Time to each training target, on one core, from scratch, with the recipes of `throwdown train`.
+
+Each finished run is saved at once, and a later call does only the missing ones.
+"""
+
+import argparse
+import json
+import tempfile
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from filelock import FileLock
+
+import throwdown_env as td
+from benchmarks import machine
+from throwdown_env.games.presets import resolve_game
+from throwdown_env.training.plan import Budget, Plan, make_plan
+from throwdown_env.training.run import make_learner
+
+SEEDS = (0, 1, 2)
+TIME_LIMIT = 600
+_STOPPING_SEED, _JUDGING_SEED = 1000, 2000
+
+
+@dataclass(frozen=True)
+class Task:
+    game: str
+    opponent: str | None  # that it is measured against
+    self_play: bool
+    measure: str  # "return", "turns" or "exploitability"
+    target: float  # for a return with `within`, the distance from the optimum
+    checks_from: float  # the share of the budget before which no check is made
+    n_checks: int
+    games: int
+    within: bool = False
+
+    def plan(self, seed: int) -> Plan:
+        opponents = [self.opponent] if self.opponent and not self.self_play else []
+        return make_plan(resolve_game(self.game), opponents, self.self_play, seed=seed)
+
+    def judge(self, policy: Any, games: int, seed: int) -> tuple[float, float, float]:
+        """The figure, the half-width of its 95% interval, and by how much it beats the target."""
+        if self.measure == "exploitability":
+            figure = td.exploit(self.game, policy).exploitability
+            return figure, 0.0, self.target - figure
+        result = td.evaluate(self.game, policy, self.opponent, games=games, seed=seed)
+        reach = result.ci95[1] - result.mean_return
+        if result.mean_turns is not None:
+            return result.mean_turns, reach, self.target - result.mean_turns
+        goal = (result.optimum or 0) - self.target if self.within else self.target
+        return result.mean_return, reach, result.mean_return - goal
+
+
+TASKS = {
+    "pairing against random": Task("pairing", "random", False, "return", 0.005, 0.05, 20, 100_000, within=True),
+    "pairing-hidden against max": Task("pairing-hidden", "max", False, "return", 0.01, 0.1, 19, 100_000, within=True),
+    "pairing-hidden by self-play": Task("pairing-hidden", None, True, "exploitability", 0.03, 0.8, 3, 0),
+    "memory-solo": Task("memory-solo", None, False, "turns", 12.45, 0.1, 10, 20_000),
+    "memory against greedy": Task("memory", "greedy", False, "return", 1.55, 0.1, 10, 40_000),
+    "memory by self-play": Task("memory", "optimal", True, "return", -0.05, 0.6, 3, 50_000),
+}
+
+
+def run(task: Task, seed: int, step_limit: int | None = None) -> dict[str, Any]:
+    """Train until a check's whole interval clears the target; then judge on other deals. Checks are not timed."""
+    plan = task.plan(seed)
+    learner, budget = make_learner(plan), Budget(step_limit=step_limit or plan.recipe.steps, time_limit=TIME_LIMIT)
+    budget.steps += learner.improve(0)  # Compiles the kernels.
+    for check in range(task.n_checks):
+        until = task.checks_from + (1 - task.checks_from) * check / max(1, task.n_checks - 1)
+        while budget.progress < min(until, 1):
+            start = time.perf_counter()
+            budget.steps += learner.improve(budget.progress)
+            budget.seconds += time.perf_counter() - start
+        figure, reach, lead = task.judge(learner.policy(), task.games, _STOPPING_SEED + check)
+        if lead >= reach:
+            break
+    if task.measure != "exploitability":
+        figure, reach, lead = task.judge(learner.policy(), 4 * task.games, _JUDGING_SEED + seed)
+    figures = {"figure": round(figure, 4), "within": round(reach, 4), "reached": lead >= 0}
+    return figures | {"seconds": round(budget.seconds, 1), "steps": budget.steps}
+
+
+def _load(path: Path) -> dict[str, dict[str, Any]]:
+    return json.loads(path.read_text())["runs"] if path.exists() else {}
+
+
+def _print_table(runs: dict[str, dict[str, Any]]) -> None:
+    print("| task | reached | seconds: median (range) | figures |\n| --- | --- | --- | --- |")
+    for name in filter(runs.__contains__, TASKS):
+        done = list(runs[name].values())
+        times, figures = [each["seconds"] for each in done], ", ".join(f"{each['figure']:.3f}" for each in done)
+        reached = f"{sum(each['reached'] for each in done)} of {len(done)}"
+        print(f"| {name} | {reached} | {median(times):.0f} ({min(times):.0f} to {max(times):.0f}) | {figures} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=TASKS, help="run only these tasks")
+    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
+    parser.add_argument("--out", type=Path, default=machine.RESULTS / "strength.json", help="delete it to start anew")
+    parser.add_argument("--check", action="store_true", help="run two tiny tasks for a few steps, and keep nothing")
+    args = parser.parse_args()
+    machine.use_cores(1)
+    if args.check:
+        for name in ("memory-solo", "pairing-hidden by self-play"):
+            game = TASKS[name].game + (":n_pieces=2,deck_size=3" if "pairing" in name else "")
+            _print_table({name: {"0": run(replace(TASKS[name], game=game, games=10), 0, step_limit=1)}})
+        return
+    for name in args.only or TASKS:
+        for seed in args.seeds:
+            recipe = json.loads(json.dumps(asdict(TASKS[name].plan(seed).recipe)))
+            if _load(args.out).get(name, {}).get(str(seed), {}).get("recipe") == recipe:
+                continue
+            result = run(TASKS[name], seed)
+            print(name, seed, result, flush=True)
+            with FileLock(Path(tempfile.gettempdir()) / "throwdown-strength.lock"):  # One call may run on each core.
+                runs = _load(args.out)
+                runs.setdefault(name, {})[str(seed)] = result | {"recipe": recipe}
+                machine.save(args.out, {"machine": machine.describe("torch", "sb3-contrib"), "runs": runs})
+    _print_table(_load(args.out))
+
+
+if __name__ == "__main__":
+    main()
