@@ -1,6 +1,6 @@
 """Time to each training target, on one core, from scratch, with the recipes of `throwdown train`.
 
-Each finished run is saved at once, and a later call does only the missing ones.
+Times are processor seconds. Each finished run is saved at once, and a later call does only the missing ones.
 """
 
 import argparse
@@ -72,9 +72,9 @@ def run(task: Task, seed: int, step_limit: int | None = None) -> dict[str, Any]:
     for check in range(task.n_checks):
         until = task.checks_from + (1 - task.checks_from) * check / max(1, task.n_checks - 1)
         while budget.progress < min(until, 1):
-            start = time.perf_counter()
+            start = time.process_time()
             budget.steps += learner.improve(budget.progress)
-            budget.seconds += time.perf_counter() - start
+            budget.seconds += time.process_time() - start
         figure, reach, lead = task.judge(learner.policy(), task.games, _STOPPING_SEED + check)
         if lead >= reach:
             break
