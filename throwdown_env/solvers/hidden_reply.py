@@ -194,6 +194,9 @@ class HiddenSearch:
         public[:, ACTIVE], public[:, sees.points_columns] = nodes.active, nodes.points
         public[:, OFFER : OFFER + max(0, phase - 1)] = nodes.reveals[:, 1 + 2 * n_pairings :]
         public[:, HANDS + 4 * n : HANDS + 4 * n + n_pairings] = nodes.pairings
+        # The agent cannot see the other's hidden pieces, but the kernel that draws its view expects a possible hand.
+        end, n_hidden = HANDS + (2 - seat) * n, self._holding(nodes, 1 - seat)[1]
+        public[:, end - n_hidden : end] = nodes.unspent(1 - seat, self._deck)[:, :n_hidden]
         unspent, hands = nodes.unspent(seat, self._deck), all_subsets(*self._holding(nodes, seat))
         answers = np.zeros((needed.size, 2 if phase == PAIRING else hands.shape[1]))
         questions = np.flatnonzero(needed)
