@@ -4,6 +4,17 @@ import os
 import uuid
 from pathlib import Path
 
+from throwdown_env.errors import InputError
+
+
+def require_writable_folder(folder: Path) -> None:
+    """Refuse a folder that can be neither written to nor made. Nothing is created."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"cannot write to {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write to {folder}: no permission")
+
 
 def write_atomically(path: Path, content: bytes | str) -> None:
     """Afterwards `path` holds all of `content`, or else what it held before."""

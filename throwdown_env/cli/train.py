@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -66,18 +67,21 @@ def command(
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
     folder = RunFolder(out) if out else RunFolder.first_free(Path("runs"), resolved.name)
-    if resume:
-        plan, start = folder.load()
-        require_same_plan(plan, resolved, opponent, self_play, past_copies, seed)
-    else:
-        folder.require_unused()
-        plan = make_plan(resolved, opponent or (), self_play, past_copies or 0, seed)
-        start = Checkpoint(Budget(step_limit=plan.recipe.steps))
-    start.budget.allow(steps, seconds)
-    if start.budget.progress >= 1:
-        raise InputError(f"the run in {folder.path} has spent its budget: add --steps or --seconds")
-    require_extra("train", "Training", *_TRAINING_MODULES)
-    with showing_progress():
+    with ExitStack() as holding, showing_progress():
+        if resume:
+            folder.require_run()
+            holding.enter_context(folder.held())  # Before reading, or another process could get ahead meanwhile.
+            plan, start = folder.load()
+            require_same_plan(plan, resolved, opponent, self_play, past_copies, seed)
+        else:
+            folder.require_unused()
+            plan = make_plan(resolved, opponent or (), self_play, past_copies or 0, seed)
+            start = Checkpoint(Budget(step_limit=plan.recipe.steps))
+        start.budget.allow(steps, seconds)
+        # A run that was cut off after its last checkpoint still has its other files to write.
+        if start.budget.progress >= 1 and folder.curve.exists():
+            raise InputError(f"the run in {folder.path} has spent its budget: add --steps or --seconds")
+        require_extra("train", "Training", *_TRAINING_MODULES)
         for name in plan.opponents:  # A file or code that cannot play is refused before torch loads.
             make_player(name, plan.game)
         from throwdown_env.evaluation.evaluate import evaluate
@@ -86,12 +90,15 @@ def command(
         run = Run(plan, folder, start)
         if not resume:
             folder.create(plan, start.budget, shlex.join(["throwdown", *sys.argv[1:]]))
-        with folder.held():
-            finished = run.train()
-            result = None
-            if finished:
+            holding.enter_context(folder.held())
+        again = shlex.join(["throwdown", "train", plan.game.name, "--out", str(folder.path), "--resume"])
+        result = None
+        try:
+            if finished := run.train():
                 result = evaluate(plan.game, folder.agent, plan.closing_opponents, seed=plan.seed + 1)
                 run.draw_curve(result)
+        except OSError as error:
+            raise InputError(f"{error}. To go on from the last checkpoint: {again}") from None
     spent = start.budget
     if as_json:
         summary = {
@@ -105,6 +112,5 @@ def command(
         print_evaluation(result)
         say(f"Trained for {spent.steps:,} steps in {spent.seconds:.0f} s. The run is in {folder.path}")
     if not finished:
-        again = shlex.join(["throwdown", "train", plan.game.name, "--out", str(folder.path), "--resume"])
         print(f"Stopped and saved at {spent.steps:,} steps. To go on: {again}", file=sys.stderr)
         raise typer.Exit(INTERRUPTED)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import textwrap
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -23,16 +24,22 @@ def write_csv(path: Path, metrics: Metrics) -> None:
 
 
 def write_tensorboard(folder: Path, metrics: Metrics) -> None:
-    """One whole file: `SummaryWriter` writes from a thread, where a full disk cannot be caught."""
-    content = io.BytesIO()
-    writer = RecordWriter(content)
-    writer.write(Event(wall_time=metrics[0]["time"], file_version="brain.Event:2").SerializeToString())
+    """A whole file for each row, since a running TensorBoard never sees that a file was replaced.
+
+    `SummaryWriter` is no help: it writes from a thread, where a full disk cannot be caught.
+    """
+    folder.mkdir(exist_ok=True)
     for row in metrics:
+        path = folder / f"events.out.tfevents.{int(row['steps']):015d}.throwdown"
+        if path.exists():
+            continue
+        content = io.BytesIO()
+        writer = RecordWriter(content)
+        writer.write(Event(wall_time=row["time"], file_version="brain.Event:2").SerializeToString())
         values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in ("steps", "time")]
         event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
         writer.write(event.SerializeToString())
-    folder.mkdir(exist_ok=True)
-    write_atomically(folder / "events.out.tfevents.throwdown", content.getvalue())
+        write_atomically(path, content.getvalue())
 
 
 def write_plot(
@@ -49,8 +56,13 @@ def write_plot(
         axes.axhline(best[1], color="black", linewidth=1.2, label=f"{best[0]} ({best[1]:.3f})")
     for index, (name, value) in enumerate(sorted(baselines.items(), key=lambda item: -item[1]), 1):
         axes.axhline(value, color=f"C{index}", linestyle="--", linewidth=1, label=f"{name} ({value:.3f})")
+    # A baseline far below the learner would flatten its curve, so that one is only in the legend.
+    top = axes.dataLim.y1
+    bottom = min([*lows, *(value for value in baselines.values() if top - value <= 3 * (top - min(lows)))])
+    room = (top - bottom) / 20 or 0.05
+    axes.set_ylim(bottom - room, top + room)
     axes.set(xlabel="learner steps", ylabel="mean return", xlim=(0, None))
-    axes.set_title(title, parse_math=False, fontsize=10, wrap=True)
+    figure.suptitle(textwrap.fill(title, 100), parse_math=False, fontsize=10)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)

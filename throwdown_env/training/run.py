@@ -66,6 +66,7 @@ class Run:
         """Spend the budget. Returns false if Ctrl-C ended the run; it is saved either way."""
         budget = self._budget
         last_save, last_point = -np.inf, -np.inf
+        self._folder.curve.unlink(missing_ok=True)  # It is drawn last, and so marks a run that is complete.
         with _ctrl_c_deferred() as interrupted:
             clock = None
             while budget.progress < 1 and not interrupted.is_set():

@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from throwdown_env.errors import InputError
-from throwdown_env.files import write_atomically
+from throwdown_env.files import require_writable_folder, write_atomically
 from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.training.plan import Budget, Plan
 from throwdown_env.version import __version__
@@ -41,6 +41,7 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.tensorboard = path / "tensorboard"
         self.curve = path / "curve.png"
+        self._lock = path / ".lock"
 
     @classmethod
     def first_free(cls, parent: Path, game_name: str) -> "RunFolder":
@@ -50,8 +51,14 @@ class RunFolder:
     def require_unused(self) -> None:
         if self.record.exists():
             raise InputError(f"{self.path} holds an earlier run: add --resume to go on with it, or change --out")
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+        require_writable_folder(self.path)
+        # A start that failed, as on a full disk, leaves only these.
+        if set(self.path.glob("*")) - {self._lock, *self.path.glob(f".{self.record.name}.*.partial")}:
             raise InputError(f"{self.path} exists and is not an empty folder: change --out")
+
+    def require_run(self) -> None:
+        if not self.record.is_file():
+            raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
 
     def create(self, plan: Plan, budget: Budget, command: str) -> None:
         self.require_unused()
@@ -73,21 +80,20 @@ class RunFolder:
     @contextmanager
     def held(self) -> Iterator[None]:
         """Keep other processes from training in this folder. A killed one lets go."""
-        lock = FileLock(self.path / ".lock", timeout=0)
+        lock = FileLock(self._lock, timeout=0)
         try:
             lock.acquire()
         except Timeout:
             raise InputError(f"another process is training in {self.path}") from None
         try:
-            for leftover in self.path.glob(".*.partial"):
+            for leftover in self.path.rglob(".*.partial"):
                 leftover.unlink()
             yield
         finally:
             lock.release()
 
     def _read_record(self) -> dict[str, Any]:
-        if not self.record.is_file():
-            raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
+        self.require_run()
         record = json.loads(self.record.read_text(encoding="utf-8"))
         if record["format_version"] > FORMAT_VERSION:
             raise InputError(f"{self.record} has a newer format than this release reads: upgrade throwdown-env")
