@@ -24,7 +24,7 @@ def command(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Play AGENT against each OPPONENT, with seats rotated over equal deals."""
+    """Play AGENT against each OPPONENT. Seats rotate over equal deals."""
     resolved = checked_game(game, [agent, *(opponents or [])])
     from throwdown_env.evaluation.evaluate import evaluate
 
@@ -36,15 +36,17 @@ def command(
         print_evaluation(result)
 
 
-def _cells(label: str, score: "Score") -> dict[str, object]:
+def _cells(label: str | None, score: "Score") -> dict[str, object]:
+    from throwdown_env.evaluation.statistics import signed
+
     def share(count: int | None) -> str | None:
         return None if count is None else f"{count / score.games:.1%}"
 
     return {
         "opponent": label,
-        "return": f"{score.mean_return:+.3f}",
+        "return": signed(score.mean_return),
         "95% within": f"±{score.ci95[1] - score.mean_return:.3f}",
-        "optimum": None if score.optimum is None else f"{round(score.optimum, 3) + 0:+.3f}",
+        "optimum": None if score.optimum is None else signed(score.optimum),
         "turns": None if score.mean_turns is None else f"{score.mean_turns:.3f}",
         "wins": share(score.wins),
         "draws": share(score.draws),
@@ -56,11 +58,12 @@ def _cells(label: str, score: "Score") -> dict[str, object]:
 def print_evaluation(result: "Evaluation") -> None:
     matches = result.by_opponent
     say(f"{result.agent} on {result.game}, {matches[0].games:,} games" + (" a match" if len(matches) > 1 else ""))
-    rows = [_cells(match.opponent or "(alone)", match) for match in matches]
+    rows = [_cells(match.opponent, match) for match in matches]
     if len(matches) > 1:
         rows.append(_cells("all", result))
     header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-    print_table(header, [[row[name] or "-" for name in header] for row in rows], range(1, len(header)))
+    numbers = [column for column, name in enumerate(header) if name != "opponent"]
+    print_table(header, [[row[name] or "-" for name in header] for row in rows], numbers)
     if "optimum" in header and matches[0].opponent:
         say("The optimum is the exact return of the best reply to that one opponent.")
     say_larger_views(result.larger_views)

@@ -58,4 +58,4 @@ def command(as_json: AsJson = False) -> None:
         ],
     )
     say("\nSettings follow a colon: pairing-hidden:n_pieces=4,deck_size=6")
-    say("An agent can also be a .safetensors file, or your own code as file.py:name or module:name.")
+    say("Your own agent is a .safetensors file, or code as file.py:name or module:name.")

@@ -36,15 +36,22 @@ def print_json(result: Any) -> None:
     print(json.dumps(result if isinstance(result, dict) else asdict(result)))
 
 
+def output_width() -> int:
+    return Console().width if sys.stdout.isatty() else _PIPED_WIDTH
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: Iterable[int] = ()) -> None:
     """`numbers` are the columns to align right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     numbers = set(numbers)
     for column, title in enumerate(header):
-        table.add_column(Text(printable(title)), justify="right" if column in numbers else "left", overflow="fold")
+        is_number = column in numbers  # Where room is short, names fold and numbers stay whole.
+        table.add_column(
+            Text(printable(title)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number
+        )
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(table)
+    Console(width=output_width()).print(table)
 
 
 def say_larger_views(larger_views: dict[str, list[str]]) -> None:

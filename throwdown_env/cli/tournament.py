@@ -1,12 +1,17 @@
 """`throwdown tournament`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from throwdown_env.cli.options import AsJson, Games, GameText, Seed, checked_game
-from throwdown_env.cli.terminal import print_json, print_table, say, say_larger_views, showing_progress
+from throwdown_env.cli.terminal import output_width, print_json, print_table, say, say_larger_views, showing_progress
+
+if TYPE_CHECKING:
+    from throwdown_env.evaluation.tournament import Tournament
+
+_ROOM_FOR_NAMES = 24
 
 Agents = Annotated[
     list[str] | None,
@@ -37,34 +42,50 @@ def command(
         print_json(result)
         return
     say(f"{result.game}, {result.games:,} games a match")
-    print_table(
-        ["rank", "agent", "return", "95% within", "cannot be told apart from"],
-        [
-            [
-                each.rank,
-                each.agent,
-                f"{each.mean_return:+.3f}",
-                f"±{each.ci95[1] - each.mean_return:.3f}",
-                ", ".join(each.level_with),
-            ]
-            for each in result.ranking
-        ],
-        numbers=(0, 2, 3),
-    )
+    _print_ranking(result)
     say("\nThe row's " + ("lead over the column" if resolved.n_seats == 1 else "mean return against the column"))
-    letters = {
-        name: chr(ord("A") + index) if index < 26 else str(index + 1) for index, name in enumerate(result.matrix)
-    }
-    print_table(
-        ["", "", *letters.values()],
-        [
-            [letters[name], name, *("" if other == name else f"{value:+.3f}" for other, value in row.items())]
-            for name, row in result.matrix.items()
-        ],
-        numbers=range(2, 2 + len(letters)),
-    )
+    _print_matrix(result)
     say_larger_views(result.larger_views)
     if any(count for row in result.stalled.values() for count in row.values()):
         say("The stall rule ended some games; --json and --out count them.")
     if page:
         say(f"Report: {page}")
+
+
+def _print_ranking(result: "Tournament") -> None:
+    from throwdown_env.evaluation.statistics import signed
+
+    rows = [
+        [
+            each.rank,
+            each.agent,
+            signed(each.mean_return),
+            f"±{each.ci95[1] - each.mean_return:.3f}",
+            ", ".join(each.level_with) or "-",
+        ]
+        for each in result.ranking
+    ]
+    print_table(["rank", "agent", "return", "95% within", "cannot be told apart from"], rows, numbers=(0, 2, 3))
+
+
+def _print_matrix(result: "Tournament") -> None:
+    """In blocks of as many columns as fit."""
+    from throwdown_env.evaluation.statistics import signed
+
+    names = list(result.matrix)
+    letters = {name: chr(ord("A") + index) if index < 26 else str(index + 1) for index, name in enumerate(names)}
+    cells = {
+        name: {other: "" if other == name else signed(value) for other, value in row.items()}
+        for name, row in result.matrix.items()
+    }
+    column_width = 2 + max(len(cell) for row in cells.values() for cell in row.values())
+    at_once = max(1, (output_width() - 4 - min(_ROOM_FOR_NAMES, max(map(len, names)))) // column_width)
+    for start in range(0, len(names), at_once):
+        block = names[start : start + at_once]
+        if start:
+            say()
+        print_table(
+            ["", "", *(letters[other] for other in block)],
+            [[letters[name], name, *(cells[name][other] for other in block)] for name in names],
+            numbers=[0, *range(2, 2 + len(block))],
+        )

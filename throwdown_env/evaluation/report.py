@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from throwdown_env.errors import InputError, require_extra
-from throwdown_env.evaluation.statistics import interval_text
+from throwdown_env.evaluation.statistics import interval_text, signed
 from throwdown_env.evaluation.tournament import Tournament
-from throwdown_env.files import write_atomically
+from throwdown_env.files import require_writable_folder, write_atomically
 
 FORMAT_VERSION = 1
 _FILES = ("ranking.csv", "matches.csv", "tournament.json", "report.html")
@@ -32,11 +32,7 @@ img { max-width: 100%; }
 def require_writable(folder: Path) -> None:
     """Refuse before the games are played, not after."""
     require_extra("render", "The tournament report", "matplotlib")
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"cannot write to {folder}: {nearest} is not a folder")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"cannot write to {folder}: no permission")
+    require_writable_folder(folder)
     for name in _FILES:
         if (folder / name).exists():
             raise InputError(f"{folder / name} already exists: choose another folder")
@@ -73,12 +69,12 @@ def _heat_map(result: Tournament) -> bytes:
     for (row, column), value in np.ndenumerate(values if len(names) <= _MOST_LABELLED else []):
         if row != column:
             color = "white" if abs(value) > 0.6 * reach else "black"
-            axes.text(column, row, f"{value:+.2f}", ha="center", va="center", color=color, fontsize=9)
+            axes.text(column, row, signed(value, 2), ha="center", va="center", color=color, fontsize=9)
     figure.colorbar(cells, label="the agent's mean return", shrink=0.8)
     image = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The tables show names that the font lacks.
-        figure.savefig(image, format="png", dpi=120, metadata={"Software": None})
+        figure.savefig(image, format="png", dpi=120, bbox_inches="tight", metadata={"Software": None})
     return image.getvalue()
 
 
@@ -100,7 +96,7 @@ def _page(result: Tournament) -> str:
             [
                 each.rank,
                 each.agent,
-                f"{each.mean_return:+.3f}",
+                signed(each.mean_return),
                 interval_text(each.ci95),
                 ", ".join(each.level_with),
             ]
@@ -113,7 +109,7 @@ def _page(result: Tournament) -> str:
             [
                 agent,
                 other,
-                f"{result.matrix[agent][other]:+.3f}",
+                signed(result.matrix[agent][other]),
                 interval_text(result.ci95[agent][other]),
                 result.stalled[agent][other],
             ]

@@ -13,5 +13,10 @@ def interval(by_deal: np.ndarray) -> Interval:
     return mean - reach, mean + reach
 
 
+def signed(value: float, digits: int = 3) -> str:
+    """With its sign, unless it rounds to zero."""
+    return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
+
+
 def interval_text(bounds: Interval) -> str:
-    return f"{bounds[0]:+.3f} to {bounds[1]:+.3f}"
+    return f"{signed(bounds[0])} to {signed(bounds[1])}"

@@ -1,9 +1,8 @@
 """All against all, on equal deals."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import count, permutations
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class Tournament:
     ranking: list[Standing]
     matrix: dict[str, dict[str, float]]
     ci95: dict[str, dict[str, Interval]]
-    stalled: dict[str, dict[str, int]]
+    stalled: dict[str, dict[str, int]]  # games that the stall rule ended; alone, those of `a`
     larger_views: dict[str, list[str]]
 
 
@@ -55,11 +54,12 @@ def _entrants(game: Game, agents: Any) -> list[Player]:
     players = [
         make_player(agents[label] if label is not None else agents[index], game) for index, label in enumerate(labels)
     ]
-    seen: Counter[str] = Counter()
+    taken: set[str] = set()
     for player, label in zip(players, labels, strict=True):
         name = player.name if label is None else str(label)
-        seen[name] += 1
-        player.name = name if seen[name] == 1 else f"{name} #{seen[name]}"
+        candidates = (f"{name} #{number}" if number > 1 else name for number in count(1))
+        player.name = next(each for each in candidates if each not in taken)
+        taken.add(player.name)
     return players
 
 
@@ -92,7 +92,7 @@ def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, see
         scores = {name: tally.returns for name, tally in alone.items()}
         for name in names:
             returns[name] = {other: scores[name] - scores[other] for other in names}
-            stalled[name][name] = alone[name].stalled
+            stalled[name] = dict.fromkeys(names, alone[name].stalled)
     else:
         for index, (one, other) in enumerate(permutations(players, 2)):
             if other.name in returns[one.name]:

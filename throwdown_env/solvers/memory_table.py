@@ -7,6 +7,7 @@ A known pair is taken at once, by this seat or the next, so it needs no axis.
 """
 
 from dataclasses import dataclass
+from decimal import Decimal
 from math import comb
 
 import numpy as np
@@ -92,7 +93,7 @@ def require_solvable(game: Memory) -> None:
         # Each pair is unseen, half seen, or some seat's.
         size = comb(game.n_pairs + game.n_players + 1, game.n_pairs)
         raise TooLargeError(
-            f"{game.name} is past the solver: it has {game.n_players} seats (about {float(size):.1e} positions), "
+            f"{game.name} is past the solver: it has {game.n_players} seats (about {Decimal(size):.1e} positions), "
             "and the limit is 2 seats, since with more no single value exists. "
             "`throwdown evaluate` gives an estimate for any game"
         )
