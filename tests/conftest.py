@@ -4,10 +4,18 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 # Shared modules hold assertions too, and should explain a failure as well as a test does.
-pytest.register_assert_rewrite("tests.envs.learner_checks", "tests.playing")
+pytest.register_assert_rewrite("tests.cli.running", "tests.envs.learner_checks", "tests.playing")
 
 # The first example may have to compile a kernel, so nothing is timed.
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_folder(tmp_path_factory):
+    """The user's cache is neither read nor written, and a slow solution is still found only once."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("THROWDOWN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

@@ -1,0 +1,125 @@
+"""Brute force for tiny pairing games, through the AEC env alone. Returns are the first seat's."""
+
+from collections import defaultdict
+from functools import cached_property, lru_cache
+from itertools import combinations, permutations, product
+
+import numpy as np
+from scipy.optimize import linprog
+from scipy.sparse import dok_matrix, hstack
+
+import throwdown_env as td
+from tests.playing import is_over, legal
+from throwdown_env.games.presets import resolve_game
+
+
+class Node:
+    def __init__(self, env, hands, actions=()):
+        self._line = env, hands, actions
+        env.reset(options={"hands": hands})
+        self.payoff = 0
+        for action in actions:
+            env.step(action)
+            self.payoff += env.rewards["player_0"]
+        self.is_over = is_over(env)
+        mover = env.agent_selection
+        self.seat, self.mask = env.possible_agents.index(mover), env.action_masks()
+        self.seen = {history: env.observe(mover, history=history)["observation"] for history in (False, True)}
+        self.knowledge = self.seen[True].tobytes()  # The history view has perfect recall.
+
+    @cached_property
+    def children(self):
+        env, hands, actions = self._line
+        return {action: Node(env, hands, (*actions, action)) for action in legal(self.mask)}
+
+
+@lru_cache(maxsize=1)
+def roots(game):
+    """One for each deal; all are equally likely."""
+    settings, env = resolve_game(game), td.make(game)
+    hands = list((permutations if settings.shuffle else combinations)(settings.deck, settings.n_pieces))
+    return [Node(env, deal) for deal in ([settings.hands] if settings.hands else product(hands, hands))]
+
+
+def _asking(game, agent):
+    """A function from a node and the agent's state to its probabilities and next state; and the first state."""
+    own_view = resolve_game(game).history
+    if hasattr(agent, "initial_state"):
+
+        def step(node, state):
+            probabilities, state = agent.step(node.seen[own_view][None], node.mask[None], state)
+            return probabilities[0], state
+
+        return step, agent.initial_state(1)
+    made, answers = td.make_agent(agent, game), {}
+    history = made.view.get("history", own_view)
+
+    def ask(node, _):
+        seen = node.seen[history]
+        if (key := seen.tobytes()) not in answers:
+            answers[key] = made.probabilities(seen, node.mask)
+        return answers[key], None
+
+    return ask, None
+
+
+def best_reply(game, agent):
+    """The best reply's return when it moves first, and second."""
+    ask, fresh = _asking(game, agent)
+
+    def value(seat, lines):
+        total, lookalikes = 0, defaultdict(list)
+        while lines:
+            node, chance, state = line = lines.pop()
+            if node.is_over:
+                total += chance * node.payoff * (1 - 2 * seat)
+            elif node.seat == seat:
+                lookalikes[node.knowledge].append(line)
+            else:
+                weights, state = ask(node, state)
+                lines += [(node.children[action], chance * weights[action], state) for action in legal(weights)]
+        for group in lookalikes.values():
+            total += max(
+                value(seat, [(node.children[action], chance, state) for node, chance, state in group])
+                for action in group[0][0].children
+            )
+        return total
+
+    return tuple(value(seat, [(root, 1 / len(roots(game)), fresh) for root in roots(game)]) for seat in range(2))
+
+
+def value(game):
+    """By the sequence-form linear program (Koller, Megiddo and von Stengel, 1996)."""
+    sequences, parents, payoffs = [{None: 0}, {None: 0}], [{}, {}], defaultdict(float)
+
+    def walk(node, last):
+        if node.is_over:
+            payoffs[tuple(last)] += node.payoff / len(roots(game))
+            return
+        own = sequences[node.seat]
+        numbers = [own.setdefault((node.knowledge, action), len(own)) for action in node.children]
+        parents[node.seat][node.knowledge] = last[node.seat], numbers
+        for number, child in zip(numbers, node.children.values(), strict=True):
+            walk(child, [number if seat == node.seat else last[seat] for seat in range(2)])
+
+    for root in roots(game):
+        walk(root, [0, 0])
+    flows = [dok_matrix((1 + len(parents[seat]), len(sequences[seat]))) for seat in range(2)]
+    for flow, choices in zip(flows, parents, strict=True):
+        flow[0, 0] = 1
+        for row, (parent, numbers) in enumerate(choices.values(), 1):
+            flow[row, parent] = -1
+            for number in numbers:
+                flow[row, number] = 1
+    matrix = dok_matrix((len(sequences[0]), len(sequences[1])))
+    for place, payoff in payoffs.items():
+        matrix[place] = payoff
+    (n_rules, n_own), n_duals = flows[0].shape, flows[1].shape[0]
+    return -linprog(
+        -np.eye(1, n_own + n_duals, n_own)[0],
+        A_ub=hstack([-matrix.T, flows[1].T]),
+        b_ub=np.zeros(len(sequences[1])),
+        A_eq=hstack([flows[0], dok_matrix((n_rules, n_duals))]),
+        b_eq=np.eye(1, n_rules)[0],
+        bounds=[(0, None)] * n_own + [(None, None)] * n_duals,
+    ).fun

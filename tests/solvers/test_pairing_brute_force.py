@@ -1,0 +1,90 @@
+"""On tiny pairing games, every shortcut of the solvers gives what a plain search gives."""
+
+import pytest
+
+import throwdown_env as td
+from tests.networks import random_network
+from tests.own_agents import picker_last
+from tests.solvers import pairing_search
+from tests.solvers.quirky import Brooding, Erratic
+from throwdown_env.agents.agent import make_player
+from throwdown_env.evaluation.exploit import _PlayerAsTarget
+from throwdown_env.games.presets import resolve_game
+from throwdown_env.solvers import engine_reply, hidden_reply
+
+GAMES = [
+    "pairing:n_pieces=1",
+    "pairing:n_pieces=1,deck_size=3",
+    "pairing-hidden:n_pieces=1,deck_size=3",
+    "pairing:n_pieces=2,deck_size=4,reward=margin",
+    "pairing-hidden:n_pieces=2,deck_size=4",
+    "pairing:n_pieces=2,deck_size=3,shuffle=true",
+    "pairing-hidden:n_pieces=2,deck_size=3,shuffle=true,reward=margin",
+    "pairing:n_pieces=3,deck_size=4",
+    "pairing:n_pieces=3,shuffle=true,reward=margin",
+    "pairing-hidden:n_pieces=3,deck_size=4",
+    "pairing-hidden:n_pieces=3,deck_size=4,reward=margin,history=true",
+    "pairing:hands=2 1 2/2 3 1,reward=margin",
+    "pairing-hidden:hands=1.5 -2 1.5/-2 7 -2",
+    "pairing:hands=3 1 3 2/2 2 4 1,reward=margin",
+]
+AGENTS = {
+    **{name: lambda game, name=name: name for name in ("first", "random", "max", "just_max", "thrifty")},
+    "own picker": lambda game: picker_last,
+    "erratic": lambda game: Erratic(),
+    "erratic with history": lambda game: Erratic(history=True),
+    "stateful": lambda game: Brooding(),
+    "network": random_network,
+}
+
+
+@pytest.fixture(scope="module", params=GAMES)
+def game(request):
+    """Of module scope, so that one game's tests run together and its tree is grown once."""
+    return request.param
+
+
+def test_the_value(game):
+    solution = td.solve(game)
+    assert solution.gap < 0.001
+    assert solution.value == pytest.approx(pairing_search.value(game), abs=solution.gap / 2 + 1e-7)
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_the_best_reply(game, name):
+    agent = AGENTS[name](game)
+    expected = pairing_search.best_reply(game, agent)
+    result = td.exploit(game, agent)
+    assert result.best_response == pytest.approx(expected, abs=1e-6)
+    assert result.exploitability == pytest.approx(sum(expected) / 2, abs=1e-6)
+
+
+def test_no_reply_beats_optimal(game):
+    first, second = pairing_search.best_reply(game, "optimal")
+    assert -1e-9 < (first + second) / 2 < 0.001
+    assert td.exploit(game, "optimal").best_response == pytest.approx((first, second), abs=1e-6)
+
+
+def _search(kind, game, name, seat):
+    game = resolve_game(game)
+    return kind(game, _PlayerAsTarget(make_player(AGENTS[name](game), game)), seat).value()
+
+
+@pytest.mark.parametrize("name", [name for name in AGENTS if name != "stateful"])
+@pytest.mark.parametrize("larger", ["pairing-hidden:n_pieces=3,deck_size=6", "pairing-hidden:n_pieces=4,deck_size=5"])
+def test_both_searches_agree_on_larger_games(larger, name):
+    for seat in range(2):
+        expected = _search(engine_reply.EngineSearch, larger, name, seat)
+        assert _search(hidden_reply.HiddenSearch, larger, name, seat) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["erratic", "stateful"])
+@pytest.mark.parametrize("whole", ["pairing:n_pieces=3,deck_size=4", "pairing-hidden:n_pieces=3,deck_size=4"])
+def test_working_in_small_parts_changes_nothing(whole, name, monkeypatch):
+    agent = AGENTS[name](whole)
+    expected = td.exploit(whole, agent).best_response
+    monkeypatch.setattr(engine_reply, "_ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(engine_reply, "_QUESTIONS_AT_ONCE", 7)
+    monkeypatch.setattr(hidden_reply, "_ENTRIES_AT_ONCE", 20)
+    monkeypatch.setattr(hidden_reply, "_QUESTIONS_AT_ONCE", 7)
+    assert td.exploit(whole, agent).best_response == pytest.approx(expected)
