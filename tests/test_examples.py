@@ -1,0 +1,28 @@
+"""The files that users copy do what they say."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.cli.running import json_of
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("agents/*.py")), ids=lambda path: path.name)
+def test_the_command_in_each_agents_docstring(path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    command = re.search(r'Try it: throwdown (evaluate [^"\n]+)', path.read_text(encoding="utf-8"))[1].split()
+    assert json_of(*command, "random", "--games", 2000)["ci95"][0] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "game"), [("pairing", "pairing-hidden:n_pieces=3"), ("memory", "memory:n_rows=2,n_cols=2")]
+)
+def test_the_training_scripts(name, game, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name, "--game", game, "--steps", "1"])
+    script = runpy.run_path(str(ROOT / "train" / f"{name}.py"), run_name="__main__")
+    assert re.findall(r"against (\w+) +[+-]\d", capsys.readouterr().out) == script["OPPONENTS"]

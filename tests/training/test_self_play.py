@@ -1,0 +1,60 @@
+"""Self-play, alone and mixed with past copies and other agents."""
+
+import numpy as np
+
+import throwdown_env as td
+from tests.own_agents import Counting
+from tests.playing import plain, random_actions
+from tests.training.runs import TINY, train
+from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.encoders import encoder_for
+from throwdown_env.games.presets import resolve_game
+from throwdown_env.training import learner
+from throwdown_env.training.arena import Arena
+from throwdown_env.training.plan import make_plan
+from throwdown_env.training.run import make_learner
+
+THREE_SEATS = "memory:n_rows=2,n_cols=3,n_players=3"
+
+
+def test_it_lowers_the_exploitability(tmp_path):
+    agent = train(tmp_path, "--self-play", "--seed", 0, rollouts=20)["agent"]
+    assert td.exploit(TINY, agent).exploitability < td.exploit(TINY, "random").exploitability / 2
+
+
+def test_three_seats_with_past_copies_and_an_opponent(tmp_path):
+    flags = ["--self-play", "--past-copies", 2, "--opponent", "greedy", "--seed", 0]
+    agent = train(tmp_path, *flags, game=THREE_SEATS, rollouts=6)["agent"]
+    assert td.evaluate(THREE_SEATS, agent, "random", games=3000).ci95[0] > 0.2
+    assert train(tmp_path, "--resume", game=THREE_SEATS)["finished"]
+
+
+def _opponents_moves_for_each_of_the_learners(self_play_share):
+    game, opponent, rng = resolve_game(THREE_SEATS), Counting(), np.random.default_rng(0)
+    arena = Arena(game, encoder_for(game), 64, [make_player(opponent, game)], self_play_share, seed=0)
+    seats = set()
+    for _ in range(60):
+        seats |= set(arena.movers.tolist())
+        arena.step(random_actions(arena.masks, rng))
+    assert seats == {0, 1, 2}
+    return len(opponent.notes) / (64 * 60)
+
+
+def test_an_opponent_plays_in_its_share_of_the_games():
+    never, half, always = map(_opponents_moves_for_each_of_the_learners, (1.0, 0.5, 0.0))
+    assert never == 0 < half < always / 2
+
+
+def test_past_copies_are_renewed_in_turn_and_survive_a_checkpoint(monkeypatch):
+    monkeypatch.setattr(learner, "_ROLLOUTS_BETWEEN_COPIES", 1)
+    plan = make_plan(resolve_game(TINY), self_play=True, past_copies=2, seed=0)
+    original, restored, policies = make_learner(plan), make_learner(plan, 1), []
+    for _ in range(3):
+        original.improve(0.0)
+        policies.append(plain(original.policy().layers))
+    restored.restore(original.tensors())
+    assert plain(restored.tensors()) == plain(original.tensors())
+    copies = [np.concatenate([array.ravel() for layer in copy.layers for array in layer]) for copy in restored._copies]
+    past = [np.concatenate([np.ravel(array) for layer in layers for array in layer]) for layers in policies]
+    assert [np.allclose(copies[0], each, atol=1e-6) for each in past] == [False, True, False]
+    assert [np.allclose(copies[1], each, atol=1e-6) for each in past] == [False, False, True]
