@@ -16,6 +16,7 @@ from filelock import FileLock
 
 import throwdown_env as td
 from benchmarks import machine
+from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.games.presets import resolve_game
 from throwdown_env.training.plan import Budget, Plan, make_plan
 from throwdown_env.training.run import make_learner
@@ -57,27 +58,31 @@ class Task:
 TASKS = {
     "pairing against random": Task("pairing", "random", False, "return", 0.005, 0.05, 20, 100_000, within=True),
     "pairing-hidden against max": Task("pairing-hidden", "max", False, "return", 0.01, 0.1, 19, 100_000, within=True),
-    "pairing-hidden by self-play": Task("pairing-hidden", None, True, "exploitability", 0.03, 0.8, 3, 0),
+    "pairing-hidden by self-play": Task("pairing-hidden", None, True, "exploitability", 0.03, 1.0, 1, 0),
     "memory-solo": Task("memory-solo", None, False, "turns", 12.45, 0.1, 10, 20_000),
     "memory against greedy": Task("memory", "greedy", False, "return", 1.55, 0.1, 10, 40_000),
     "memory by self-play": Task("memory", "optimal", True, "return", -0.05, 0.6, 3, 50_000),
 }
 
 
-def run(task: Task, seed: int, step_limit: int | None = None) -> dict[str, Any]:
+def run(task: Task, seed: int, step_limit: int | None = None, keep: Path | None = None) -> dict[str, Any]:
     """Train until a check's whole interval clears the target; then judge on other deals. Checks are not timed."""
     plan = task.plan(seed)
-    learner, budget = make_learner(plan), Budget(step_limit=step_limit or plan.recipe.steps, time_limit=TIME_LIMIT)
+    learner, budget = make_learner(plan), Budget(step_limit=step_limit or plan.recipe.steps)
     budget.steps += learner.improve(0)  # Compiles the kernels.
     for check in range(task.n_checks):
         until = task.checks_from + (1 - task.checks_from) * check / max(1, task.n_checks - 1)
-        while budget.progress < min(until, 1):
+        while budget.progress < min(until, 1) and budget.seconds < TIME_LIMIT:
             start = time.process_time()
             budget.steps += learner.improve(budget.progress)
             budget.seconds += time.process_time() - start
         figure, reach, lead = task.judge(learner.policy(), task.games, _STOPPING_SEED + check)
         if lead >= reach:
             break
+    if keep:
+        keep.mkdir(parents=True, exist_ok=True)
+        name = f"{task.game}-{'self-play' if task.self_play else task.opponent}-{seed}.safetensors"
+        save_agent_file(keep / name, learner.policy(), seed, budget.steps)
     if task.measure != "exploitability":
         figure, reach, lead = task.judge(learner.policy(), 4 * task.games, _JUDGING_SEED + seed)
     figures = {"figure": round(figure, 4), "within": round(reach, 4), "reached": lead >= 0}
@@ -102,6 +107,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=TASKS, help="run only these tasks")
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--out", type=Path, default=machine.RESULTS / "strength.json", help="delete it to start anew")
+    parser.add_argument("--keep", type=Path, help="a folder for the trained agents")
     parser.add_argument("--check", action="store_true", help="run two tiny tasks for a few steps, and keep nothing")
     args = parser.parse_args()
     machine.use_cores(1)
@@ -115,7 +121,7 @@ def main() -> None:
             recipe = json.loads(json.dumps(asdict(TASKS[name].plan(seed).recipe)))
             if _load(args.out).get(name, {}).get(str(seed), {}).get("recipe") == recipe:
                 continue
-            result = run(TASKS[name], seed)
+            result = run(TASKS[name], seed, keep=args.keep)
             print(name, seed, result, flush=True)
             with FileLock(Path(tempfile.gettempdir()) / "throwdown-strength.lock"):  # One call may run on each core.
                 runs = _load(args.out)

@@ -1,7 +1,7 @@
 """How kernels are compiled.
 
-Numba's cache notices edits only in a kernel's own file, so a kernel calls only kernels of that file,
-apart from `row` here and the random stream in `games/chance.py`, which never change.
+Numba's cache notices edits only in a kernel's own file. So a kernel calls only kernels of that file,
+apart from a few helpers that never change: `row` here, the random stream, and the encoders' `hot_index`.
 """
 
 from collections.abc import Callable

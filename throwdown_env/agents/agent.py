@@ -6,7 +6,7 @@ import numpy as np
 
 from throwdown_env.agents.lookup import NamedPolicy, find_policy
 from throwdown_env.agents.player import Player, no_move_error
-from throwdown_env.agents.policy import UniformPolicy
+from throwdown_env.agents.policy import BuiltinPolicy, UniformPolicy
 from throwdown_env.engine.seeds import Purpose, streams
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.games.base import Game
@@ -20,6 +20,8 @@ class Agent:
         self._player = player
         player.stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
+        policy = player.policy
+        self._skips_finished_games = isinstance(policy, BuiltinPolicy) and type(policy) is not UniformPolicy
         self._sizes = {
             seen.layout.size for seen in player.game.views.values() if player.view.items() <= seen.view_flags.items()
         }
@@ -49,7 +51,12 @@ class Agent:
                     "act takes a dict with 'observation' and 'action_mask', or an observation and its mask"
                 ) from None
         observations, masks, is_single = self._as_batch(observation, action_mask)
-        actions = self._player.choose(observations, masks, self._slots_for(len(masks)))
+        live = self._live_rows(observations)
+        if live is None:
+            actions = self._player.choose(observations, masks, self._slots_for(len(masks)))
+        else:
+            actions = masks.argmax(1)
+            actions[live] = self._player.choose(observations[live], masks[live], None)
         return int(actions[0]) if is_single else actions
 
     def probabilities(self, observations: Any, masks: Any) -> np.ndarray:
@@ -58,7 +65,12 @@ class Agent:
             raise InputError(f"{self.name} has a state of its own, so no observation fixes its probabilities")
         observations, masks, is_single = self._as_batch(observations, masks)
         self._require_moves(masks)
-        probabilities = self._player.probabilities(observations, masks)
+        live = self._live_rows(observations)
+        if live is None:
+            probabilities = self._player.probabilities(observations, masks)
+        else:
+            probabilities = masks / masks.sum(1, keepdims=True)
+            probabilities[live] = self._player.probabilities(observations[live], masks[live])
         return probabilities[0] if is_single else probabilities
 
     def reset(self, done: Any = None) -> None:
@@ -70,6 +82,16 @@ class Agent:
         if marked.shape != self._slots.shape:
             raise InputError(f"done must have one flag for each of {len(self._slots)} games, not {marked.shape}")
         self._player.forget(np.flatnonzero(marked))
+
+    def _live_rows(self, observations: np.ndarray) -> np.ndarray | None:
+        """The rows to ask the policy about, or `None` for all.
+
+        The single-agent faces show a finished game with one legal action, and our policies know no such position.
+        """
+        if not self._skips_finished_games:
+            return None
+        live = observations[:, self._player.game.layout.starts["to_move"]] != 0
+        return None if live.all() else live
 
     def _slots_for(self, n_games: int) -> np.ndarray | None:
         if not self._player.has_memory:
@@ -109,6 +131,8 @@ class Agent:
             return observations, masks, is_single
         self._require_moves(masks)
         # Kernels index by what they read, so every entry must be 0 or 1.
+        if observations.dtype == np.uint8 and observations.max(initial=0) <= 1:
+            return np.ascontiguousarray(observations), masks, is_single
         binary = np.ascontiguousarray(observations != 0).view(np.uint8)
         if not np.array_equal(binary, observations):
             raise InputError(f"every entry of an observation is 0 or 1, but {self.name} was given others")

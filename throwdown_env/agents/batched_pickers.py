@@ -17,7 +17,7 @@ def _rank(at: Offsets, seen: np.ndarray, start: int) -> int:
     rank = 0
     for index, entry in enumerate(seen[start : start + at.deck_size]):
         rank += index * entry
-    return rank
+    return min(rank, at.deck_size - 1)
 
 
 @inlined

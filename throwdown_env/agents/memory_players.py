@@ -36,7 +36,7 @@ def _classify(at: Offsets, span: int, observations: np.ndarray, cell_of_pair: np
             face = 0  # the pair number plus 1
             for pair, entry in enumerate(seen[at.faces + cell * n_pairs : at.faces + (cell + 1) * n_pairs]):
                 face += (pair + 1) * entry
-            is_up = seen[at.face_up + cell]
+            face, is_up = min(face, n_pairs), seen[at.face_up + cell]
             if not face or _age(at, seen, cell) >= span:
                 kind[cell] = UNAVAILABLE if is_up else UNSEEN
                 continue

@@ -57,7 +57,7 @@ def _draw_legal(masks: np.ndarray, words: Any, stream: np.ndarray, actions: np.n
             n_legal += _top_byte(_running_counts(entries, start + 8 * word, last_start, np.uint64(words[word])))
         if n_legal == 0:
             return index
-        wanted, chosen = np.int64(np.uint64(actions[index]) * np.uint64(n_legal) >> np.uint64(32)) + 1, 8 * len(words)
+        wanted, chosen = (actions[index] * n_legal >> 32) + 1, 8 * len(words)
         for word in range(len(words)):
             counts = _running_counts(entries, start + 8 * word, last_start, np.uint64(words[word]))
             chosen -= _bytes_reaching(counts, max(0, min(wanted, 9)))
@@ -78,6 +78,8 @@ def draw_legal(masks: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> in
 
     It works on eight actions at a time and without branches, which would be mispredicted.
     """
+    if not len(masks):
+        return NONE
     if masks.size < 8:
         masks = np.concatenate([masks] * 4)
     return _draw_legal(masks, _words(masks.shape[1]), stream, actions)

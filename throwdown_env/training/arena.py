@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from throwdown_env.agents.encoders import Encoder
+from throwdown_env.agents.encoders.base import Encoder
 from throwdown_env.agents.player import Player
 from throwdown_env.engine import sampling
 from throwdown_env.engine.opponents import LEARNER, play_out

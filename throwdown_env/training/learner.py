@@ -8,15 +8,15 @@ import torch
 
 from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.encoders import encoder_for
+from throwdown_env.agents.encoders.base import Encoder
 from throwdown_env.agents.network import Layers, NetworkPolicy
 from throwdown_env.agents.policy import BuiltinPolicy
 from throwdown_env.engine.table import refuse_unless_fits
 from throwdown_env.games.memory.game import Memory
+from throwdown_env.tensor_file import Tensors
 from throwdown_env.training.arena import Arena
 from throwdown_env.training.plan import Plan
 from throwdown_env.training.ppo import SeatPPO
-
-Tensors = dict[str, np.ndarray]
 
 _SELF_PLAY_SHARE_IN_A_MIX = 0.5
 _ROLLOUTS_BETWEEN_COPIES = 25
@@ -123,7 +123,7 @@ def _arrays(layers: Layers) -> list[np.ndarray]:
     return [array for layer in layers for array in layer]
 
 
-def _blank(encoder: Any) -> Layers:
+def _blank(encoder: Encoder) -> Layers:
     """A network that chooses uniformly, for a past copy until there is a past."""
     return [
         (

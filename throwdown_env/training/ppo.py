@@ -47,7 +47,7 @@ class ChoicePolicy(MaskableActorCriticPolicy):
         return self.values(obs), log_probabilities.gather(1, actions[:, None])[:, 0], entropy
 
     def actor_layers(self) -> Layers:
-        linear: list[Any] = [*self.mlp_extractor.policy_net[::2], self.action_net]
+        linear: list[Any] = [*list(self.mlp_extractor.policy_net)[::2], self.action_net]
         return [(layer.weight.detach().numpy().T.copy(), layer.bias.detach().numpy().copy()) for layer in linear]
 
 

@@ -38,13 +38,13 @@ _PAIRING = Recipe("pairing", steps=3_000_000, gae_lambda=0.6, learning_rate=(6e-
 _PAIRING_SELF_PLAY = replace(
     _PAIRING,
     name="pairing-self-play",
-    steps=26_000_000,
+    steps=34_000_000,
     n_games=1024,
     rollout_steps=13,
     learning_rate=(8e-3, 5e-4),
-    entropy=(0.2, 0.03),
+    entropy=(0.2, 0.05),
     gae_lambda=0.3,
-    averaged_share=0.2,
+    averaged_share=0.25,
 )
 # The critic of Memory can be nearly exact, so a step is judged by the next value alone.
 _MEMORY = Recipe(

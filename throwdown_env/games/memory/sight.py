@@ -30,7 +30,7 @@ def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
     if n_bits == 8:  # The usual case compiles to one store.
         spread = _BITS_AS_BYTES[np.uint8(number)]
         for bit in range(8):
-            out[start + bit] = spread >> 8 * bit
+            out[start + bit] = np.uint8(spread >> 8 * bit)
         return
     for bit in range(n_bits):
         out[start + bit] = (number >> bit) & 1
@@ -60,7 +60,7 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
         if shown_at >= since:
             _show_card(at, state, cell, out)
             if at.age != ABSENT:
-                age = min(state[FLIPS] - shown_at, np.uint64(MAX_AGE))
+                age = min(int(np.int64(state[FLIPS]) - shown_at), MAX_AGE)
                 _show_number(out, at.age + cell * AGE_BITS, AGE_BITS, age)
     out[at.face_up + state[FIRST_CELL]] = state[FLIPS] & 1
     _show_points(at, state, seat, out)
