@@ -5,13 +5,32 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test bench bench-check bench-solvers bench-strength lint format clean
+.PHONY: demo test test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength lint format clean
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
 
 test: $(VENV)/.dev ## Run the tests
 	$(BIN)/python -m pytest
+
+test-oldest: $(VENV)-oldest/.ready ## Test the faces on the oldest gymnasium and pettingzoo that we declare
+	$(VENV)-oldest/bin/python -m pytest tests/envs
+
+test-install: $(VENV)/.dev ## Install a wheel and a git URL outside the checkout, and play and train with them
+	$(BIN)/python -m pytest tests/install
+
+test-pipelines-quick: test-oldest $(VENV)/.dev $(VENV)-bench/.ready
+	$(BIN)/python -m pytest -m "not slow" tests/pipelines/test_sb3_and_torch.py
+	$(VENV)-bench/bin/python -m pytest -m "not slow" tests/pipelines/test_openspiel.py
+
+# Ray asks cloud addresses at start, so it gets a network of its own. That needs Linux, root and iproute2.
+test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib,$(VENV)-$(extra)/.ready) ## Train with each library
+	command -v ip >/dev/null || (apt-get update && apt-get install --yes iproute2)
+	$(BIN)/python -m pytest tests/pipelines/test_sb3_and_torch.py
+	$(VENV)-openspiel/bin/python -m pytest tests/pipelines/test_openspiel.py
+	$(VENV)-torchrl/bin/python -m pytest tests/pipelines/test_torchrl.py
+	$(VENV)-tianshou/bin/python -m pytest tests/pipelines/test_tianshou.py
+	.ci/loopback-only $(VENV)-rllib/bin/python -m pytest tests/pipelines/test_rllib*.py
 
 bench: $(VENV)-bench/.ready ## Measure speed beside the peers
 	$(VENV)-bench/bin/python -m benchmarks.speed
@@ -48,11 +67,13 @@ $(VENV)/.train: pyproject.toml constraints.txt | $(BIN)/python
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable ".[train,render,dev]"
-	touch $@ $(VENV)/.train
+	touch $(VENV)/.train $@
 
-# An environment for one extra. It borrows what the training one has, and installs nothing into that.
-$(VENV)-%/.ready: $(VENV)/.train
+# An environment for one extra. It borrows what the main one has, and installs nothing into that.
+WANTED = --editable ".[$*]"
+$(VENV)-oldest/.ready: WANTED = --editable . gymnasium==1.0.0 pettingzoo==1.24.3
+$(VENV)-%/.ready: $(VENV)/.dev
 	$(PYTHON) -m venv $(VENV)-$*
 	echo "$$($(BIN)/python -c $(SITE))" > "$$($(VENV)-$*/bin/python -c $(SITE))/borrowed.pth"
-	$(VENV)-$*/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	$(VENV)-$*/bin/python -m pip install --quiet --constraint constraints.txt $(WANTED)
 	touch $@

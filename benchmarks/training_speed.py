@@ -12,11 +12,11 @@ from sb3_contrib import MaskablePPO
 import throwdown_env as td
 from benchmarks.peers import TicTacToeLearner
 from benchmarks.race import Pace
+from throwdown_env.adapters.sb3 import as_policy
 from throwdown_env.games.presets import resolve_game
 from throwdown_env.training.plan import Budget, make_plan
 from throwdown_env.training.run import Run
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
-from train.pairing import Learned
 
 
 def _ours(game: str, seconds: float, seed: int) -> tuple[float, float]:
@@ -54,7 +54,9 @@ def measure(pace: Pace) -> dict[str, dict[str, Any]]:
         rates, returns = zip(*runs[game], strict=True)
         ratios = sorted(round(own / other, 1) for own, other in zip(rates, peer_rates, strict=True))
         _, plain = _defaults(gymnasium.make(f"throwdown/{game.title()}-v0"), pace.seconds, 0)
-        plain_result = td.evaluate(game, Learned(plain), resolve_game(game).usual_opponents, games=2000, optimum=False)
+        plain_result = td.evaluate(
+            game, as_policy(plain), resolve_game(game).usual_opponents, games=2000, optimum=False
+        )
         results[game] = {
             "per_second": round(median(rates)),
             "ratio": median(ratios),

@@ -7,25 +7,13 @@ Run: python train/memory.py [--game GAME] [--steps N] [--seed N]
 
 import argparse
 
-import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 
 import throwdown_env as td
+from throwdown_env.adapters.sb3 import as_policy
 
 OPPONENTS = ["random", "forgetful", "greedy"]
-
-
-class Learned:
-    """The trained model as a policy, which can go wherever an agent does."""
-
-    def __init__(self, model: MaskablePPO) -> None:
-        self.network = model.policy
-
-    @torch.no_grad()
-    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        actions = self.network.get_distribution(torch.as_tensor(observations), masks)
-        return actions.distribution.probs.numpy()  # type: ignore[union-attr]
 
 
 def main() -> None:
@@ -51,7 +39,7 @@ def main() -> None:
     )
     model.learn(args.steps)
 
-    for match in td.evaluate(args.game, Learned(model), OPPONENTS, optimum=False).by_opponent:
+    for match in td.evaluate(args.game, as_policy(model), OPPONENTS, optimum=False).by_opponent:
         print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
 
 

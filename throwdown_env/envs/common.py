@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from throwdown_env.engine.table import Table
-from throwdown_env.errors import known_name
+from throwdown_env.errors import InputError, InputTypeError, known_name
 from throwdown_env.games.base import Game
 
 RENDER_MODES = ["ansi"]
@@ -18,7 +18,10 @@ def flat_space(game: Game) -> spaces.Box:
 
 
 def checked_render_mode(render_mode: str | None) -> str | None:
-    return None if render_mode is None else known_name(render_mode, RENDER_MODES, "render_mode")
+    try:
+        return None if render_mode is None else known_name(render_mode, RENDER_MODES, "render_mode")
+    except InputError as error:  # SB3's make_vec_env asks for rgb_array, and does without on a TypeError.
+        raise InputTypeError(str(error)) from None
 
 
 def draw(table: Table, index: int, seat: int) -> str:

@@ -1,0 +1,159 @@
+import random
+from itertools import pairwise
+
+import numpy as np
+import pyspiel
+import pytest
+from open_spiel.python import policy as policies
+from open_spiel.python import rl_environment
+from open_spiel.python.algorithms import cfr, expected_game_score, exploitability, minimax
+
+import throwdown_env as td
+from tests.pipelines.scripts import assert_beats_random
+from throwdown_env.adapters.openspiel import as_openspiel_policy, as_policy, load_game
+
+GAMES = [
+    "pairing",
+    "pairing-hidden:reward=margin,shuffle=true",
+    "pairing:n_pieces=1,deck_size=3",
+    "pairing:hands=1 1 2.5/2.5 3 1,open_hands=false",
+    "memory:n_rows=2,n_cols=3",
+    "memory:n_rows=2,n_cols=2,n_players=3,history=true",
+    "memory-no-recall:n_rows=2,n_cols=3,reward=win,stall_limit=2,first_player=1",
+    "memory-solo:n_rows=2,n_cols=3",
+]
+SMALL = "pairing-hidden:n_pieces=3,deck_size=4"
+
+
+def random_decisions(state, rng):
+    """Plays to the end, and yields before each decision."""
+    while not state.is_terminal():
+        if state.is_chance_node():
+            state.apply_action(rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+        else:
+            action = rng.choice(state.legal_actions())
+            yield action
+            state.apply_action(action)
+
+
+def deal_of(game, state):
+    """The reset options that give our own env the deal that chance made."""
+    history = state.full_history()
+    outcomes = [step.action for step in history if step.player < 0]
+    settings = game.get_parameters()
+    if "hands" in settings:
+        n = settings["n_pieces"]
+        return {"hands": np.reshape(outcomes, (2, n)) + 1} if outcomes else None
+    n_cells = settings["n_rows"] * settings["n_cols"]
+    cards = {flip.action: card.action for flip, card in pairwise(history) if card.player < 0}
+    rest = [pair for pair in range(n_cells // 2) for _ in range(2 - list(cards.values()).count(pair))]
+    layout = [cards[cell] if cell in cards else rest.pop() for cell in range(n_cells)]
+    return {"layout": layout, "first_player": next(step.player for step in history if step.player >= 0)}
+
+
+@pytest.mark.parametrize("name", [*GAMES, "memory"])
+def test_random_sim_test(name):
+    pyspiel.random_sim_test(load_game(name), num_sims=2 if name == "memory" else 5, serialize=True, verbose=False)
+
+
+def test_the_games_are_registered_with_our_defaults():
+    assert pyspiel.load_game("throwdown_pairing").num_distinct_actions() == 7
+    assert pyspiel.load_game("throwdown_memory(n_rows=2,n_players=3)").num_players() == 3
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_what_openspiel_collects_is_what_our_env_shows_and_pays(name):
+    game, rng, env = load_game(name), random.Random(0), td.make(name)
+    theirs = rl_environment.Environment(game, observation_type=rl_environment.ObservationType.OBSERVATION)
+    theirs.seed(0)
+    for _ in range(30):
+        step, moves, collected = theirs.reset(), [], np.zeros(game.num_players())
+        while not step.last():
+            seat = step.current_player()
+            action = rng.choice(step.observations["legal_actions"][seat])
+            moves.append((seat, step.observations["info_state"][seat], action))
+            step = theirs.step([action])
+            collected += step.rewards
+        env.reset(options=deal_of(game, theirs.get_state))
+        paid = np.zeros(game.num_players())
+        for seat, observation, action in moves:
+            assert env.agent_selection == f"player_{seat}"
+            assert env.last()[0]["observation"].tolist() == observation
+            env.step(action)
+            paid += list(env.rewards.values())
+        assert all(env.terminations.values())
+        assert collected == pytest.approx(paid)
+        assert theirs.get_state.returns() == pytest.approx(paid)
+
+
+@pytest.mark.slow
+def test_its_cfr_finds_our_value_and_we_measure_its_policy_as_it_does():
+    game = load_game(SMALL)
+    solver = cfr.CFRPlusSolver(game)
+    for _ in range(12):
+        solver.evaluate_and_update_policy()
+    found = solver.average_policy()
+    theirs = exploitability.exploitability(game, found)
+    assert theirs < 0.02
+    assert td.exploit(SMALL, as_policy(found, game)).exploitability == pytest.approx(theirs, abs=1e-9)
+    value = expected_game_score.policy_value(game.new_initial_state(), [found] * 2)[0]
+    assert value == pytest.approx(td.solve(SMALL).value, abs=2 * theirs + 0.001)
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(SMALL, marks=pytest.mark.slow), "pairing-hidden:n_pieces=2,deck_size=4,reward=margin"]
+)
+@pytest.mark.parametrize("agent", ["first", "random", "thrifty", "optimal"])
+def test_its_exploitability_is_ours(name, agent):
+    game = load_game(name)
+    theirs = exploitability.exploitability(game, as_openspiel_policy(agent, game))
+    assert theirs == pytest.approx(td.exploit(name, agent).exploitability, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "name", ["pairing:n_pieces=3,deck_size=4,reward=margin", "memory:n_rows=2,n_cols=2,stall_limit=2,first_player=0"]
+)
+@pytest.mark.slow
+def test_its_expectiminimax_finds_our_value(name):
+    value, _ = minimax.expectiminimax(load_game(name).new_initial_state(), 100, None, 0)
+    assert value == pytest.approx(td.solve(name).value)
+
+
+@pytest.mark.parametrize("name", GAMES)
+def test_a_policy_is_shown_the_state_that_it_would_see_in_openspiel(name):
+    game, rng, shown = load_game(name), random.Random(1), []
+
+    class Watching(policies.UniformRandomPolicy):
+        def action_probabilities(self, state, player_id=None):
+            shown.append(state)
+            return super().action_probabilities(state)
+
+    ours = as_policy(Watching(game), game)
+    is_pairing = name.startswith("pairing")
+    for _ in range(10):
+        state = game.new_initial_state()
+        for _ in random_decisions(state, rng):
+            seen = state.information_state_tensor() if is_pairing else state.observation_tensor()
+            ours.probabilities(np.array([seen]), np.array([state.legal_actions_mask()]))
+            assert shown[-1].observation_tensor() == state.observation_tensor()
+            assert shown[-1].legal_actions() == state.legal_actions()
+            if is_pairing:
+                assert shown[-1].information_state_string() == state.information_state_string()
+
+
+def test_a_policy_comes_back_to_a_tournament():
+    game = load_game("memory:n_rows=2,n_cols=3")
+    entrants = {"theirs": as_policy(policies.UniformRandomPolicy(game), game), "greedy": "greedy"}
+    result = td.tournament("memory:n_rows=2,n_cols=3", entrants, games=100)
+    assert [standing.agent for standing in result.ranking] == ["greedy", "theirs"]
+
+
+def test_an_illegal_action_is_refused():
+    state = load_game("pairing:hands=1 2/2 1").new_initial_state()
+    with pytest.raises(ValueError, match="action 3 is illegal"):
+        state.apply_action(3)
+
+
+@pytest.mark.slow
+def test_the_script_beats_random():
+    assert_beats_random("openspiel_cfr.py")

@@ -1,0 +1,171 @@
+"""Importing this registers `throwdown_pairing` and `throwdown_memory` with OpenSpiel."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.errors import InputError, require_extra
+
+require_extra("openspiel", "The OpenSpiel adapter", "pyspiel")
+
+import pyspiel  # noqa: E402
+from open_spiel.python.policy import Policy  # noqa: E402
+
+from throwdown_env.adapters.openspiel_state import GameState, MemoryState, PairingState, marks  # noqa: E402
+from throwdown_env.agents.agent import make_agent  # noqa: E402
+from throwdown_env.games.base import Game  # noqa: E402
+from throwdown_env.games.memory.game import Memory  # noqa: E402
+from throwdown_env.games.pairing.game import Pairing  # noqa: E402
+from throwdown_env.games.presets import resolve_game, setting_text  # noqa: E402
+
+__all__ = ["as_openspiel_policy", "as_policy", "load_game"]
+
+_UNSET = -1  # OpenSpiel's parameters cannot be None.
+_TEXT_SETTINGS = ("hands", "reward")
+
+
+def _parameters(settings: dict[str, Any]) -> dict[str, Any]:
+    def parameter(name: str, value: Any) -> Any:
+        if name in _TEXT_SETTINGS:
+            return setting_text(value)
+        # Which symbols and colours are used does not matter here, only how many.
+        return _UNSET if value is None else len(value) if isinstance(value, tuple) else value
+
+    return {name: parameter(name, value) for name, value in settings.items()}
+
+
+def _game_type(game: Game) -> Any:
+    kinds = pyspiel.GameType
+    is_pairing, is_solo = isinstance(game, Pairing), game.n_seats == 1
+    hides = isinstance(game, Pairing) and (game.shuffle or not game.open_hands)
+    defaults = {each.name: each.default for each in fields(game) if each.metadata}
+    return kinds(
+        short_name=f"throwdown_{game.kind}",
+        long_name=f"throwdown {game.kind}",
+        dynamics=kinds.Dynamics.SEQUENTIAL,
+        chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
+        information=kinds.Information.IMPERFECT_INFORMATION if hides else kinds.Information.PERFECT_INFORMATION,
+        utility=kinds.Utility.GENERAL_SUM if is_solo else kinds.Utility.ZERO_SUM,
+        reward_model=kinds.RewardModel.REWARDS if is_solo or game.reward == "margin" else kinds.RewardModel.TERMINAL,
+        max_num_players=2 if is_pairing else 64,
+        min_num_players=2 if is_pairing else 1,
+        provides_information_state_string=True,
+        provides_information_state_tensor=is_pairing,  # Memory's past has no useful bound.
+        provides_observation_string=True,
+        provides_observation_tensor=True,
+        parameter_specification=_parameters(defaults),
+    )
+
+
+def _game_info(game: Game) -> Any:
+    if isinstance(game, Memory):
+        n_outcomes, most = max(game.n_pairs, game.n_seats), game.n_pairs
+        length = min(2**31 - 1, 2 * (game.n_cells + game.n_pairs) * game.stall_limit)
+    else:
+        assert isinstance(game, Pairing)
+        n_outcomes, most, length = game.deck_size, game.n_pieces, 5 * game.n_pieces  # with the deal
+    is_solo = game.n_seats == 1
+    most = most if is_solo or game.reward == "margin" else 1
+    return pyspiel.GameInfo(
+        num_distinct_actions=game.n_actions,
+        max_chance_outcomes=n_outcomes,
+        num_players=game.n_seats,
+        min_utility=-length / 2 if is_solo else -most,
+        max_utility=most,
+        utility_sum=None if is_solo else 0.0,
+        max_game_length=length,
+    )
+
+
+class _Observer:
+    def __init__(self, view: Game, recalls_all: bool) -> None:
+        self._view, self._recalls_all = view, recalls_all
+        self.tensor = np.zeros(view.layout.size, np.float32)
+        self.dict = {name: part for name, part in view.layout.split(self.tensor).items() if part.size}
+
+    def set_from(self, state: GameState, player: int) -> None:
+        self.tensor[:] = state.seen_by(player, self._view)
+
+    def string_from(self, state: GameState, player: int) -> str:
+        return state.information(player) if self._recalls_all else marks(player, state.seen_by(player, self._view))
+
+
+class _SpielGame(pyspiel.Game):
+    kind: str
+
+    def __init__(self, params: dict[str, Any] | None = None) -> None:
+        params = params or {}
+        self.game = resolve_game(self.kind, **{name: value for name, value in params.items() if value != _UNSET})
+        super().__init__(_game_type(self.game), _game_info(self.game), params)
+
+    def new_initial_state(self) -> GameState:
+        return (PairingState if self.kind == "pairing" else MemoryState)(self, self.game.name)
+
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> _Observer:
+        if isinstance(iig_obs_type, dict):  # OpenSpiel passes the parameters first when it names no type.
+            iig_obs_type, params = None, iig_obs_type
+        is_usual = iig_obs_type is None or (
+            iig_obs_type.public_info and iig_obs_type.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
+        )
+        if params or not is_usual:
+            raise InputError("these games offer only one player's whole observation and information state")
+        recalls_all = bool(iig_obs_type and iig_obs_type.perfect_recall)
+        return _Observer(self.game.in_view({"history": True}) if recalls_all else self.game, recalls_all)
+
+
+class PairingGame(_SpielGame):
+    kind = "pairing"
+
+
+class MemoryGame(_SpielGame):
+    kind = "memory"
+
+
+for _class in (PairingGame, MemoryGame):
+    pyspiel.register_game(_game_type(resolve_game(_class.kind)), _class)
+
+
+def load_game(game: str) -> Any:
+    """GAME as a `pyspiel.Game`."""
+    resolved = resolve_game(game)
+    return pyspiel.load_game(f"throwdown_{resolved.kind}", _parameters(resolved.settings()))
+
+
+class _OurAgent(Policy):
+    def __init__(self, agent: Any, spiel_game: Any) -> None:
+        super().__init__(spiel_game, list(range(spiel_game.num_players())))
+        self._agent = make_agent(agent, spiel_game.game)
+        self._view = spiel_game.game.in_view(self._agent.view)
+
+    def action_probabilities(self, state: GameState, player_id: int | None = None) -> dict[int, float]:
+        chances = self._agent.probabilities(
+            state.seen_by(state.current_player(), self._view), state.legal_actions_mask()
+        )
+        return {action: float(chances[action]) for action in state.legal_actions()}
+
+
+def as_openspiel_policy(agent: Any, spiel_game: Any) -> Any:
+    """Any AGENT without a state of its own, as an OpenSpiel policy."""
+    return _OurAgent(agent, spiel_game)
+
+
+class _TheirPolicy:
+    def __init__(self, policy: Any, spiel_game: Any) -> None:
+        self._policy, self._spiel_game, self.name = policy, spiel_game, type(policy).__name__
+        self.view = {"history": True} if spiel_game.kind == "pairing" else spiel_game.game.view_flags
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        distinct, same_as = np.unique(observations, axis=0, return_inverse=True)
+        probabilities = np.zeros((len(distinct), masks.shape[1]))
+        for index, observation in enumerate(distinct):
+            state = self._spiel_game.new_initial_state()
+            state.enter(observation)
+            for action, chance in self._policy.action_probabilities(state).items():
+                probabilities[index, action] = chance
+        return probabilities[same_as.ravel()]
+
+
+def as_policy(policy: Any, spiel_game: Any) -> _TheirPolicy:
+    """An OpenSpiel policy as one of ours. In Memory it must play from the observation, not the information state."""
+    return _TheirPolicy(policy, spiel_game)

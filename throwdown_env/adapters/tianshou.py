@@ -1,0 +1,75 @@
+"""Tianshou's multi-agent DQN with each seat's own transitions."""
+
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.errors import require_extra
+
+require_extra("tianshou", "The Tianshou adapter", "tianshou")
+
+from tianshou.data import VectorReplayBuffer  # noqa: E402
+
+from throwdown_env.adapters.torch import TorchPolicy  # noqa: E402
+
+__all__ = ["SeatReplayBuffer", "as_policy"]
+
+_NO_ROW = -1
+
+
+class SeatReplayBuffer(VectorReplayBuffer):
+    """A replay buffer whose row runs from a seat's move to that seat's next move, or to the end.
+
+    Tianshou's own leaves a seat's rewards and next observation on the rows of whoever moves in between.
+    This one is for one-step targets. The reward of a seat that never moves stays on the game's last row.
+    """
+
+    def __init__(self, total_size: int, buffer_num: int) -> None:
+        super().__init__(total_size, buffer_num)
+        self._open_rows: dict[int, np.ndarray] = {}  # by env: each seat's row that still awaits its next move
+        self._unclaimed: dict[int, np.ndarray] = {}  # by env: what each seat has earned before its first move
+
+    def reset(self, keep_statistics: bool = False) -> None:
+        super().reset(keep_statistics)
+        self._open_rows, self._unclaimed = {}, {}
+
+    def add(self, batch: Any, buffer_ids: Any = None) -> Any:
+        added = super().add(batch, buffer_ids)
+        for env, row in zip(range(self.buffer_num) if buffer_ids is None else buffer_ids, added[0], strict=True):
+            self._credit(int(env), row)
+        return added
+
+    def _credit(self, env: int, row: int) -> None:
+        stored = self._meta
+        rewards, following = stored.rew, stored.obs_next
+        open_rows = self._open_rows.setdefault(env, np.full(rewards.shape[1], _NO_ROW))
+        unclaimed = self._unclaimed.setdefault(env, np.zeros(rewards.shape[1]))
+        unclaimed += rewards[row]
+        rewards[row] = 0
+        open_rows[_seat(stored.obs.agent_id[row])] = row
+        for seat in np.flatnonzero(open_rows != _NO_ROW):
+            own = open_rows[seat]
+            rewards[own, seat] += unclaimed[seat]
+            unclaimed[seat] = 0
+            if stored.done[row] or seat == _seat(following.agent_id[row]):
+                for part in following.values():
+                    part[own] = part[row]
+                stored.terminated[own], open_rows[seat] = stored.terminated[row], _NO_ROW
+        if stored.done[row]:
+            rewards[row] += unclaimed
+            unclaimed[:] = 0
+
+    def sample_indices(self, batch_size: int | None) -> np.ndarray:
+        """Leaves out the few rows that are still open."""
+        indices = super().sample_indices(batch_size)
+        return indices[~np.isin(indices, list(self._open_rows.values()))]
+
+
+def _seat(agent_id: str) -> int:
+    return int(agent_id.removeprefix("player_"))
+
+
+def as_policy(dqn: Any) -> TorchPolicy:
+    """A Tianshou `DQN` as a policy that takes its best legal move."""
+    model = dqn.policy.model
+    return TorchPolicy(lambda observations: model(observations)[0], True, type(dqn).__name__)

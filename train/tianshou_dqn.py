@@ -1,0 +1,66 @@
+"""Masked multi-agent DQN in self-play with Tianshou: one network plays all seats.
+
+Run: python train/tianshou_dqn.py [--game GAME] [--seconds S] [--seed N]    (extra: tianshou)
+"""
+
+import argparse
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from tianshou.algorithm import DQN
+from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+from tianshou.algorithm.multiagent.marl import MultiAgentOffPolicyAlgorithm
+from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.data import Collector
+from tianshou.env import DummyVectorEnv, PettingZooEnv
+from tianshou.utils.net.common import Net
+from tianshou.utils.torch_utils import policy_within_training_step
+
+import throwdown_env as td
+from throwdown_env.adapters.tianshou import SeatReplayBuffer, as_policy
+
+N_ENVS = 32
+
+
+def build(game: str, seed: int) -> tuple[Any, Any, Any]:
+    """The DQN, the multi-agent algorithm around it, and a collector."""
+    env = PettingZooEnv(td.make(game))
+    n_inputs = env.observation_space["observation"].shape
+    model = Net(state_shape=n_inputs, action_shape=env.action_space.n, hidden_sizes=[64, 64])
+    policy = DiscreteQLearningPolicy(model=model, action_space=env.action_space, eps_training=0.4)
+    dqn = DQN(policy=policy, optim=AdamOptimizerFactory(lr=2e-3), gamma=1.0, target_update_freq=30)
+    algorithm = MultiAgentOffPolicyAlgorithm(algorithms=[dqn] * len(env.agents), env=env)
+    envs = DummyVectorEnv([lambda: PettingZooEnv(td.make(game))] * N_ENVS)
+    envs.seed(seed)
+    collector = Collector(algorithm, envs, SeatReplayBuffer(50_000, N_ENVS), exploration_noise=True)
+    collector.reset()
+    return dqn, algorithm, collector
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--game", default="pairing")
+    parser.add_argument("--seconds", type=float, default=45)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+
+    np.random.seed(args.seed)  # noqa: NPY002  Tianshou explores with the global generator.
+    torch.manual_seed(args.seed)
+    torch.set_num_threads(1)
+    dqn, algorithm, collector = build(args.game, args.seed)
+
+    deadline = time.monotonic() + args.seconds
+    with policy_within_training_step(algorithm.policy), policy_within_training_step(dqn.policy):
+        while time.monotonic() < deadline:
+            collector.collect(n_step=8 * N_ENVS)
+            for _ in range(8):
+                algorithm.update(collector.buffer, sample_size=256)
+
+    for match in td.evaluate(args.game, as_policy(dqn), optimum=False).by_opponent:
+        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+
+
+if __name__ == "__main__":
+    main()

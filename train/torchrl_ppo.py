@@ -1,0 +1,81 @@
+"""Masked PPO in self-play with TorchRL, through its PettingZoo wrapper.
+
+Run: python train/torchrl_ppo.py [--game GAME] [--seconds S] [--seed N]    (extra: torchrl)
+"""
+
+import argparse
+import time
+from typing import Any
+
+import torch
+from tensordict.nn import TensorDictModule
+from torchrl.envs import ExplorationType
+from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
+from torchrl.objectives import ClipPPOLoss
+from torchrl.objectives.value import GAE
+
+import throwdown_env as td
+from throwdown_env.adapters.torch import as_policy
+from throwdown_env.adapters.torchrl import make_env, seat_trajectories
+
+OBSERVATION = ("observation", "observation")
+GAMES_PER_UPDATE = 16
+EPOCHS = 6
+
+
+def masked_actor(network: torch.nn.Module, *group: str) -> Any:
+    """The env keeps its keys under a group; the seats' trajectories do not."""
+    return ProbabilisticActor(
+        TensorDictModule(network, [(*group, *OBSERVATION)], [(*group, "logits")]),
+        in_keys={"logits": (*group, "logits"), "mask": (*group, "action_mask")},
+        out_keys=[(*group, "action")],
+        distribution_class=MaskedCategorical,
+        default_interaction_type=ExplorationType.RANDOM,
+        return_log_prob=True,
+    )
+
+
+@torch.no_grad()
+def collect(env: Any, network: torch.nn.Module, n_games: int) -> Any:
+    actor = masked_actor(network, "agents")
+    return seat_trajectories(torch.cat([env.rollout(10**6, actor) for _ in range(n_games)]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    # The wrapper is slow, so few games are played, and a reward at every point teaches more from each.
+    parser.add_argument("--game", default="pairing:reward=margin")
+    parser.add_argument("--seconds", type=float, default=70)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+
+    torch.manual_seed(args.seed)
+    torch.set_num_threads(1)
+    env = make_env(args.game, args.seed)
+    n_inputs = env.observation_spec["agents"][OBSERVATION].shape[-1]
+    n_actions = env.observation_spec["agents", "action_mask"].shape[-1]
+    network = MLP(n_inputs, n_actions, num_cells=[64])
+    actor = masked_actor(network)
+    critic = ValueOperator(MLP(n_inputs, 1, num_cells=[64]), [OBSERVATION])
+    advantage = GAE(gamma=1.0, lmbda=0.7, value_network=critic, deactivate_vmap=True)
+    ppo = ClipPPOLoss(actor, critic, normalize_advantage=True)
+    optimizer = torch.optim.Adam(ppo.parameters(), 3e-3)
+
+    deadline = time.monotonic() + args.seconds
+    while time.monotonic() < deadline:
+        moves = collect(env, network, GAMES_PER_UPDATE)
+        with torch.no_grad():
+            moves = advantage(moves)[moves["mask"]]
+        for _ in range(EPOCHS):
+            losses = ppo(moves)
+            optimizer.zero_grad()
+            (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
+            optimizer.step()
+
+    judged = args.game if args.game != parser.get_default("game") else "pairing"
+    for match in td.evaluate(judged, as_policy(network), optimum=False).by_opponent:
+        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+
+
+if __name__ == "__main__":
+    main()
