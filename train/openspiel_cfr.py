@@ -16,7 +16,7 @@ from throwdown_env.adapters.openspiel import as_policy, load_game
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--game", default="pairing")
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=40)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 

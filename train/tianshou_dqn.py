@@ -4,6 +4,7 @@ Run: python train/tianshou_dqn.py [--game GAME] [--seconds S] [--seed N]    (ext
 """
 
 import argparse
+import logging
 import time
 from typing import Any
 
@@ -42,10 +43,11 @@ def build(game: str, seed: int) -> tuple[Any, Any, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--game", default="pairing")
-    parser.add_argument("--seconds", type=float, default=45)
+    parser.add_argument("--seconds", type=float, default=25)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
+    logging.getLogger("tianshou.data.stats").setLevel(logging.ERROR)  # It warns of every return with several seats.
     np.random.seed(args.seed)  # noqa: NPY002  Tianshou explores with the global generator.
     torch.manual_seed(args.seed)
     torch.set_num_threads(1)

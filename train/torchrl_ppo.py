@@ -19,7 +19,7 @@ from throwdown_env.adapters.torch import as_policy
 from throwdown_env.adapters.torchrl import make_env, seat_trajectories
 
 OBSERVATION = ("observation", "observation")
-GAMES_PER_UPDATE = 16
+GAMES_PER_UPDATE = 12
 EPOCHS = 6
 
 
@@ -43,23 +43,23 @@ def collect(env: Any, network: torch.nn.Module, n_games: int) -> Any:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    # The wrapper is slow, so few games are played, and a reward at every point teaches more from each.
-    parser.add_argument("--game", default="pairing:reward=margin")
-    parser.add_argument("--seconds", type=float, default=70)
+    parser.add_argument("--game", default="pairing")
+    parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
     torch.manual_seed(args.seed)
     torch.set_num_threads(1)
-    env = make_env(args.game, args.seed)
+    # The wrapper is slow, so few games are played. A reward at every point and a short horizon teach most from them.
+    env = make_env(args.game, args.seed, reward="margin")
     n_inputs = env.observation_spec["agents"][OBSERVATION].shape[-1]
     n_actions = env.observation_spec["agents", "action_mask"].shape[-1]
     network = MLP(n_inputs, n_actions, num_cells=[64])
     actor = masked_actor(network)
     critic = ValueOperator(MLP(n_inputs, 1, num_cells=[64]), [OBSERVATION])
-    advantage = GAE(gamma=1.0, lmbda=0.7, value_network=critic, deactivate_vmap=True)
+    advantage = GAE(gamma=0.5, lmbda=0.7, value_network=critic, deactivate_vmap=True)
     ppo = ClipPPOLoss(actor, critic, normalize_advantage=True)
-    optimizer = torch.optim.Adam(ppo.parameters(), 3e-3)
+    optimizer = torch.optim.Adam(ppo.parameters(), 5e-3)
 
     deadline = time.monotonic() + args.seconds
     while time.monotonic() < deadline:
@@ -72,8 +72,7 @@ def main() -> None:
             (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
             optimizer.step()
 
-    judged = args.game if args.game != parser.get_default("game") else "pairing"
-    for match in td.evaluate(judged, as_policy(network), optimum=False).by_opponent:
+    for match in td.evaluate(args.game, as_policy(network), optimum=False).by_opponent:
         print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
 
 

@@ -25,12 +25,12 @@ class _WithoutInfos(BaseWrapper):
         return {agent: {} for agent in self.env.agents}
 
 
-def make_env(game: str, seed: int | None = None) -> Any:
+def make_env(game: str, seed: int | None = None, **settings: Any) -> Any:
     """GAME in TorchRL's wrapper, with all seats in the group `"agents"`, so that one network can play them."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "PettingZoo in TorchRL is tested using")
         return PettingZooWrapper(
-            _WithoutInfos(make(game)), use_mask=True, group_map=MarlGroupMapType.ALL_IN_ONE_GROUP, seed=seed
+            _WithoutInfos(make(game, **settings)), use_mask=True, group_map=MarlGroupMapType.ALL_IN_ONE_GROUP, seed=seed
         )
 
 

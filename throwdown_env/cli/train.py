@@ -91,7 +91,7 @@ def command(
         if not resume:
             folder.create(plan, start.budget, shlex.join(["throwdown", *sys.argv[1:]]))
             holding.enter_context(folder.held())
-        again = shlex.join(["throwdown", "train", plan.game.name, "--out", str(folder.path), "--resume"])
+        again = plan.resume_command(folder.path)
         result = None
         try:
             if finished := run.train():

@@ -1,12 +1,13 @@
 """What a run is to do, and how much of it is done."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from throwdown_env.agents.names import BuiltinName, handcrafted_names, read_agent_name
+from throwdown_env.agents.names import BuiltinName, CodeName, handcrafted_names, read_agent_name
 from throwdown_env.engine.seeds import seed_or_drawn
 from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
@@ -37,6 +38,14 @@ class Plan:
     def closing_opponents(self) -> list[str]:
         """Those of the closing table: the yardstick, and the other handcrafted agents."""
         return list(dict.fromkeys([*self.yardstick, *handcrafted_names(self.game)])) if self.yardstick else []
+
+    @property
+    def names_code(self) -> bool:
+        return any(isinstance(read_agent_name(name, self.game), CodeName) for name in self.opponents)
+
+    def resume_command(self, folder: Path) -> str:
+        opponents = [word for name in self.opponents if self.names_code for word in ("--opponent", name)]
+        return shlex.join(["throwdown", "train", self.game.name, *opponents, "--out", str(folder), "--resume"])
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -102,6 +111,11 @@ def require_same_plan(
     """For `--resume`: what is given must be as in the run, and what is left out comes from it."""
     if game != plan.game:
         raise InputError(f"cannot resume with another game: the run plays {plan.game.name}, not {game.name}")
+    if not opponents and plan.names_code:  # Only the caller may name code, never a file.
+        raise InputError(
+            f"this run's opponents include code ({', '.join(plan.opponents)}); "
+            "to let it run, name each again with --opponent"
+        )
     given = {
         "--opponent": (
             sorted(opponent_names(opponents, game)) if opponents else None,

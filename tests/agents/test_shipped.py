@@ -1,0 +1,49 @@
+from pathlib import Path
+
+import pytest
+
+import throwdown_env as td
+from throwdown_env.agents.shipped import WEIGHTS
+from throwdown_env.games.presets import PRESETS
+from throwdown_env.tensor_file import read_tensor_file
+
+SHIPPED = [name for name in PRESETS if "no-recall" not in name]
+
+
+@pytest.mark.parametrize("preset", SHIPPED)
+def test_each_has_a_card_with_the_command_that_made_it(preset):
+    manifest, _ = read_tensor_file(WEIGHTS / f"{preset}.safetensors", "agent", 1)
+    card = (Path(__file__).parents[2] / "agents" / f"{preset}.md").read_text(encoding="utf-8")
+    assert manifest["game"] == preset
+    assert f"throwdown train {preset} " in card
+    assert f"--seed {manifest['seed']}" in card
+    assert f"{manifest['steps']:,}" in card
+
+
+def test_together_they_are_small():
+    assert 0 < sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 5_000_000
+
+
+@pytest.mark.parametrize("preset", ["pairing-large", "memory-large"])
+def test_where_no_optimum_is_known_it_beats_every_handcrafted_agent(preset):
+    matches = td.evaluate(preset, "ppo", games=2000).by_opponent
+    assert len(matches) >= 3
+    assert all(match.ci95[0] > 0 for match in matches)
+
+
+def test_alone_it_is_near_the_fewest_turns():
+    assert td.evaluate("memory-solo", "ppo", games=20_000).mean_turns < 12.45
+
+
+def test_in_memory_it_holds_perfect_play():
+    assert td.evaluate("memory", "ppo", "optimal", games=20_000).mean_return > -0.05
+
+
+def test_it_is_found_whatever_the_reward_or_history():
+    assert td.make_agent("ppo", "pairing:deck_size=8,open_hands=false,reward=margin,history=true").name == "ppo"
+
+
+@pytest.mark.parametrize("game", ["memory-no-recall", "pairing:n_pieces=4"])
+def test_a_game_without_one_is_told_how_to_train_one(game):
+    with pytest.raises(ValueError, match=f"throwdown train {game}"):
+        td.make_agent("ppo", game)
