@@ -15,7 +15,7 @@ GAMES = 100_000
 SOLVED_PAIRING = ("pairing", "pairing-open", "pairing-hidden")
 # What each was trained with, besides its seed.
 FLAGS = {
-    "pairing": "--self-play --steps 1500000",
+    "pairing": "--self-play --steps 3000000",
     "pairing-open": "--self-play --steps 6000000",
     "pairing-hidden": "--self-play --steps 34000000",
     "pairing-large": "--self-play --steps 5000000",

@@ -66,6 +66,14 @@ RECIPES = {
         _PAIRING,
         _PAIRING_SELF_PLAY,
         replace(_PAIRING_SELF_PLAY, name="pairing-open-self-play", steps=6_000_000, entropy=(0.2, 0.01)),
+        # With no chance in the deal, only entropy keeps self-play from settling into one line.
+        replace(
+            _PAIRING_SELF_PLAY,
+            name="pairing-one-deal-self-play",
+            steps=3_000_000,
+            learning_rate=(3e-3, 3e-4),
+            entropy=(1.0, 0.05),
+        ),
         _MEMORY,
         replace(_MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6),
         replace(_MEMORY, name="memory-self-play", steps=8_000_000, stall_limit=2),
@@ -78,6 +86,8 @@ def recipe_for(game: Game, self_play: bool) -> Recipe:
     if isinstance(game, Pairing):
         if not self_play:
             return RECIPES["pairing"]
+        if game.hands or game.deck_size == game.n_pieces:
+            return RECIPES["pairing-one-deal-self-play"]
         return RECIPES["pairing-open-self-play" if game.open_hands else "pairing-self-play"]
     if game.n_seats != 2:
         return RECIPES["memory-solo" if game.n_seats == 1 else "memory-many-seats"]
