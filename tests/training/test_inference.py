@@ -12,6 +12,23 @@ from throwdown_env.training.plan import make_plan
 from throwdown_env.training.run import make_learner
 
 
+def open_to_the_network(game, observations, masks):
+    """Every legal action, except that an offer goes lower piece first."""
+    allowed = masks.astype(bool)
+    if game.startswith("memory"):
+        return allowed
+    parts = td.unflatten(observations, game)
+    for row, (hand, phase, offer) in enumerate(
+        zip(parts["hand"].argmax(2), parts["phase"], parts["offer"], strict=True)
+    ):
+        held = np.flatnonzero(allowed[row, :-2])
+        if phase[1]:
+            allowed[row, held] = [(hand[held] >= hand[slot]).sum() > 1 for slot in held]
+        elif phase[2] and hand[held].max() >= offer[0].argmax():
+            allowed[row, held] = hand[held] >= offer[0].argmax()
+    return allowed
+
+
 @pytest.mark.parametrize(
     "game", ["pairing-hidden:shuffle=true", "pairing:hands=1 2 2/3 2 2", "memory", "memory:n_players=3,reward=win"]
 )
@@ -25,7 +42,7 @@ def test_numpy_agrees_with_torch(game, tmp_path):
     for _ in range(30):
         features, choices = learner.policy().encoder.encode(batch.observation)
         belongs = choices[:, :, None] == np.arange(network.action_space.n)
-        assert (belongs.any(2) == batch.action_mask).all()
+        assert (belongs.any(2) == open_to_the_network(game, batch.observation, batch.action_mask)).all()
         with torch.no_grad():
             expected = network.log_probabilities(torch.tensor(features), torch.tensor(belongs.any(1))).exp().numpy()
         by_choice = np.einsum("na,nac->nc", agent.probabilities(batch.observation, batch.action_mask), belongs)
