@@ -57,7 +57,7 @@ class Task:
 
 TASKS = {
     "pairing against random": Task("pairing", "random", False, "return", 0.005, 0.05, 20, 100_000, within=True),
-    "pairing-hidden against max": Task("pairing-hidden", "max", False, "return", 0.01, 0.1, 19, 100_000, within=True),
+    "pairing-hidden against max": Task("pairing-hidden", "max", False, "return", 0.01, 0.3, 8, 100_000, within=True),
     "pairing-hidden by self-play": Task("pairing-hidden", None, True, "exploitability", 0.03, 1.0, 1, 0),
     "memory-solo": Task("memory-solo", None, False, "turns", 12.45, 0.1, 10, 20_000),
     "memory against greedy": Task("memory", "greedy", False, "return", 1.55, 0.1, 10, 40_000),

@@ -64,6 +64,15 @@ RECIPES = {
     recipe.name: recipe
     for recipe in (
         _PAIRING,
+        # With less entropy, play against hidden hands settles short of the best reply.
+        replace(
+            _PAIRING,
+            name="pairing-hidden",
+            steps=2_000_000,
+            learning_rate=(4e-3, 2e-4),
+            entropy=(0.4, 0.02),
+            gae_lambda=0.8,
+        ),
         _PAIRING_SELF_PLAY,
         replace(_PAIRING_SELF_PLAY, name="pairing-open-self-play", steps=6_000_000, entropy=(0.2, 0.01)),
         # With no chance in the deal, only entropy keeps self-play from settling into one line.
@@ -85,7 +94,7 @@ RECIPES = {
 def recipe_for(game: Game, self_play: bool) -> Recipe:
     if isinstance(game, Pairing):
         if not self_play:
-            return RECIPES["pairing"]
+            return RECIPES["pairing" if game.open_hands else "pairing-hidden"]
         if game.hands or game.deck_size == game.n_pieces:
             return RECIPES["pairing-one-deal-self-play"]
         return RECIPES["pairing-open-self-play" if game.open_hands else "pairing-self-play"]
