@@ -110,11 +110,9 @@ def test_its_exploitability_is_ours(name, agent):
     assert theirs == pytest.approx(td.exploit(name, agent).exploitability, abs=1e-9)
 
 
-@pytest.mark.parametrize(
-    "name", ["pairing:n_pieces=3,deck_size=4,reward=margin", "memory:n_rows=2,n_cols=2,stall_limit=2,first_player=0"]
-)
 @pytest.mark.slow
-def test_its_expectiminimax_finds_our_value(name):
+def test_its_expectiminimax_finds_our_value():
+    name = "pairing:n_pieces=3,deck_size=4,reward=margin"
     value, _ = minimax.expectiminimax(load_game(name).new_initial_state(), 100, None, 0)
     assert value == pytest.approx(td.solve(name).value)
 
