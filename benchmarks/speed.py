@@ -101,17 +101,17 @@ PARTS: dict[str, Callable[[Pace], dict[str, Any]]] = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, help="print these parts, and write nothing")
+    parser.add_argument("--only", nargs="+", choices=PARTS, help="measure only these parts anew, and keep the others")
     parser.add_argument("--check", action="store_true", help="run everything for a few steps, and keep nothing")
     args = parser.parse_args()
     machine.use_cores(1)  # Before JAX and torch load, so that they size their thread pools for one core.
     pace = Pace(1, 1e-4) if args.check else Pace(15, 0.25)
-    results = {"machine": machine.describe(*PEER_LIBRARIES)}
+    earlier = machine.RESULTS / "speed.json"
+    results = json.loads(earlier.read_text()) if args.only else {}
+    results["machine"] = machine.describe(*PEER_LIBRARIES)
     for name in args.only or PARTS:
         results[name] = PARTS[name](pace)
         print(name, "ran" if args.check else json.dumps(results[name]), file=sys.stderr)
-    if args.only:
-        return
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if args.check else machine.RESULTS
         machine.save(folder / "speed.json", results)
