@@ -45,7 +45,7 @@ def test_a_wheel_and_a_git_url_play_without_extras_and_train_with_them(wheel, tm
     python, throwdown = tmp_path / "venv/bin/python", tmp_path / "venv/bin/throwdown"
     install = (python, "-m", "pip", "install", "--no-compile", "--constraint", ROOT / "constraints.txt")
     train = (throwdown, "train", "pairing:n_pieces=3", "--steps", "1000", "--json")
-    sources = (wheel.as_uri(), f"git+{ROOT.as_uri()}")
+    sources = (wheel.as_uri(), f"git+file://localhost{ROOT}")  # Older pips want a host after a name.
     for source in sources:
         run(python, "-m", "pip", "uninstall", "--yes", "throwdown-env", cwd=tmp_path)
         run(*install, f"throwdown-env @ {source}", cwd=tmp_path)

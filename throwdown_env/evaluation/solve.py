@@ -6,7 +6,6 @@ from throwdown_env.games.base import Game
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.presets import resolve_game
-from throwdown_env.solvers.equilibrium import find_equilibrium
 from throwdown_env.solvers.memory_table import solve_memory
 from throwdown_env.solvers.minimax import Minimax, hands_are_known
 
@@ -31,5 +30,7 @@ def solve(game: str | Game) -> Solution:
     assert isinstance(resolved, Pairing)
     if hands_are_known(resolved) or resolved.n_pieces == 1:
         return Solution(resolved.name, Minimax(resolved).value(), "minimax")
+    from throwdown_env.solvers.equilibrium import find_equilibrium  # Only this solver needs Numba, which loads slowly.
+
     found = find_equilibrium(resolved)
     return Solution(resolved.name, (found.low + found.high) / 2, "discounted CFR", max(0.0, found.high - found.low))
