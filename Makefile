@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength lint format clean
+.PHONY: demo test test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength bench-ladder lint format clean
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -39,12 +39,16 @@ bench-check: $(VENV)-bench/.ready ## Run all benchmark code for a few steps, unt
 	$(VENV)-bench/bin/python -m benchmarks.speed --check
 	$(BIN)/python -m benchmarks.solvers --check
 	$(BIN)/python -m benchmarks.strength --check
+	$(BIN)/python -m benchmarks.ladder --check
 
 bench-solvers: $(VENV)/.train ## Time the solvers from an empty cache
 	$(BIN)/python -m benchmarks.solvers
 
 bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.strength
+
+bench-ladder: $(VENV)/.train ## Train three networks on four boards without recall; it goes on where it was stopped
+	$(BIN)/python -m benchmarks.ladder
 
 lint: $(VENV)/.dev ## Check style and types
 	$(BIN)/ruff check .

@@ -21,6 +21,8 @@ FLAGS = {
     "pairing-large": "--self-play --steps 5000000",
     "memory": "--self-play --steps 8000000",
     "memory-solo": "--steps 600000",
+    "memory-no-recall": "--opponent greedy --steps 16000000",
+    "memory-solo-no-recall": "--steps 800000",
     "memory-large": "--self-play --opponent greedy --steps 6000000",
 }
 
@@ -28,7 +30,9 @@ FLAGS = {
 def card(preset: str, exploitability: float | None) -> str:
     game = resolve_game(preset)
     manifest, tensors = read_tensor_file(WEIGHTS / f"{preset}.safetensors", "agent", FORMAT_VERSION)
-    opponents = handcrafted_names(game) * (game.n_seats > 1) + ["optimal"] * (preset in (*SOLVED_PAIRING, "memory"))
+    opponents = handcrafted_names(game) * (game.n_seats > 1) + ["optimal"] * (
+        preset in (*SOLVED_PAIRING, "memory", "memory-no-recall")
+    )
     games = GAMES // 5 if "large" in preset else GAMES
     result = td.evaluate(preset, "ppo", opponents, games=games, seed=1)
     lines = [

@@ -1,4 +1,4 @@
-"""The speed results as one picture."""
+"""Results as pictures."""
 
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ _PANELS = {
     "training": ("Training", 1e3, "thousand learner steps a second"),
 }
 _OURS = ("pairing", "memory")
+_NETWORK_STYLES = {"board": ("#0072b2", "-"), "lstm": ("#d55e00", "--"), "memoryless": ("#009e73", ":")}
 
 
 def draw_speed(results: dict[str, Any], path: Path) -> None:
@@ -32,4 +33,25 @@ def draw_speed(results: dict[str, Any], path: Path) -> None:
         axes.set_xticks([])
         axes.margins(x=0.2)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
+    figure.savefig(path, dpi=110, metadata={"Software": None})
+
+
+def draw_ladder(results: dict[str, Any], path: Path) -> None:
+    """Each network as a line at its mean score, with a band over its seeds, among the `forgetful` agents."""
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    panels = figure.subplots(1, len(results["runs"]), sharey=True, squeeze=False)[0]
+    for axes, (board, networks) in zip(panels, results["runs"].items(), strict=True):
+        spans = results["forgetful"][board]
+        axes.plot(list(map(int, spans)), [each["score"] for each in spans.values()], "o-", c="#555555", ms=3, lw=1)
+        axes.lines[0].set_label("forgetful, by span")
+        for network, seeds in networks.items():
+            scores, (color, dashes) = [each["score"] for each in seeds.values()], _NETWORK_STYLES[network]
+            axes.axhline(sum(scores) / len(scores), color=color, ls=dashes, lw=2, label=network)
+            axes.axhspan(min(scores), max(scores), color=color, alpha=0.2, lw=0)
+        axes.set_xscale("symlog", base=2, linthresh=2, linscale=0.5)
+        axes.set_xticks(ticks := [0, 2, 4, 8, 16, 32, 64], map(str, ticks))
+        axes.set(title=board.replace("x", " × "), xlabel="span, in flips", xlim=(-0.5, 110))
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("score: 0 is random, 1 is perfect")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110, metadata={"Software": None})

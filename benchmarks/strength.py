@@ -62,6 +62,9 @@ TASKS = {
     "memory-solo": Task("memory-solo", None, False, "turns", 12.45, 0.1, 10, 20_000),
     "memory against greedy": Task("memory", "greedy", False, "return", 1.55, 0.1, 10, 40_000),
     "memory by self-play": Task("memory", "optimal", True, "return", -0.05, 0.6, 3, 50_000),
+    "memory-solo-no-recall": Task("memory-solo-no-recall", None, False, "turns", 12.45, 0.05, 20, 10_000),
+    "the same on 6 × 6": Task("memory-solo-no-recall:n_rows=6,n_cols=6", None, False, "turns", 28.818, 0.1, 10, 5000),
+    "memory-no-recall against greedy": Task("memory-no-recall", "greedy", False, "return", 0.5, 0.1, 19, 10_000),
 }
 
 

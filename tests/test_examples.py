@@ -26,3 +26,9 @@ def test_the_training_scripts(name, game, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, "--game", game, "--steps", "1"])
     script = runpy.run_path(str(ROOT / "train" / f"{name}.py"), run_name="__main__")
     assert re.findall(r"against (\w+) +[+-]\d", capsys.readouterr().out) == script["OPPONENTS"]
+
+
+def test_the_script_with_an_own_recurrent_network(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["recurrent", "--game", "memory-solo-no-recall:n_rows=2,n_cols=2", "--steps", "1"])
+    runpy.run_path(str(ROOT / "train" / "recurrent.py"), run_name="__main__")
+    assert "the best possible is +1.333" in capsys.readouterr().out

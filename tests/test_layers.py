@@ -8,7 +8,19 @@ import pytest
 import throwdown_env
 
 PACKAGE = Path(throwdown_env.__file__).parent
-PARTS = ["games", "engine", "solvers", "agents", "envs", "evaluation", "training", "adapters", "cli"]
+PARTS = [
+    "games",
+    "engine",
+    "solvers",
+    "agents",
+    "envs",
+    "evaluation",
+    "play",
+    "recurrent",
+    "training",
+    "adapters",
+    "cli",
+]
 # The package's front doors. Its other single modules are helpers, which come before all parts.
 DOORS = ("__init__", "__main__", "pairing_v0", "memory_v0")
 

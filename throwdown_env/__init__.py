@@ -29,8 +29,10 @@ if TYPE_CHECKING:
     from throwdown_env.evaluation.solve import solve
     from throwdown_env.evaluation.tournament import tournament
     from throwdown_env.games.unflatten import unflatten
+    from throwdown_env.recurrent import MaskableRecurrentPPO as MaskableRecurrentPPO
 
 _HOMES = {
+    "MaskableRecurrentPPO": "recurrent",  # Not in __all__, since `import *` must work without torch.
     "evaluate": "evaluation.evaluate",
     "exploit": "evaluation.exploit",
     "make": "envs.aec",

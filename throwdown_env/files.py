@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from itertools import count
 from pathlib import Path
 
 from throwdown_env.errors import InputError
@@ -14,6 +15,20 @@ def require_writable_folder(folder: Path) -> None:
         raise InputError(f"cannot write to {folder}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"cannot write to {folder}: no permission")
+
+
+def require_new_file(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already: name a new file, or delete that one")
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    require_writable_folder(path.parent)
+
+
+def free_name(path: Path) -> Path:
+    """`path`, or if that is taken, the first free one of `name-2`, `name-3` and so on."""
+    candidates = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
+    return next(each for each in candidates if not os.path.lexists(each))
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

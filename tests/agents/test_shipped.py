@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import throwdown_env as td
@@ -7,12 +8,10 @@ from throwdown_env.agents.shipped import WEIGHTS
 from throwdown_env.games.presets import PRESETS
 from throwdown_env.tensor_file import read_tensor_file
 
-SHIPPED = [name for name in PRESETS if "no-recall" not in name]
 
-
-@pytest.mark.parametrize("preset", SHIPPED)
+@pytest.mark.parametrize("preset", PRESETS)
 def test_each_has_a_card_with_the_command_that_made_it(preset):
-    manifest, _ = read_tensor_file(WEIGHTS / f"{preset}.safetensors", "agent", 1)
+    manifest, _ = read_tensor_file(WEIGHTS / f"{preset}.safetensors", "agent", 2)
     card = (Path(__file__).parents[2] / "agents" / f"{preset}.md").read_text(encoding="utf-8")
     assert manifest["game"] == preset
     assert f"throwdown train {preset} " in card
@@ -39,11 +38,39 @@ def test_in_memory_it_holds_perfect_play():
     assert td.evaluate("memory", "ppo", "optimal", games=20_000).mean_return > -0.05
 
 
+def returns_through_the_aec_env(game, opponent, n_games):
+    env, agent, returns = td.make(game), td.make_agent("ppo", game, seed=0), np.zeros(n_games)
+    env.reset(seed=0)
+    for number in range(n_games):
+        env.reset()
+        agent.reset()
+        for seat in env.agent_iter():
+            _, reward, terminated, _, _ = env.last(observe=False)
+            returns[number] += reward * (seat == "player_0")
+            if terminated:
+                env.step(None)
+            elif seat == "player_0":
+                env.step(agent.act(env.observe(seat)))
+            else:
+                env.step(opponent.act(env.observe(seat, **opponent.view)))
+    return returns
+
+
+def test_without_recall_it_is_near_the_fewest_turns_from_its_own_observations_alone():
+    assert 16 - returns_through_the_aec_env("memory-solo-no-recall", None, 800).mean() < 12.45
+
+
+def test_without_recall_it_beats_greedy_from_its_own_observations_alone():
+    greedy = td.make_agent("greedy", "memory-no-recall", seed=0)
+    returns = returns_through_the_aec_env("memory-no-recall", greedy, 400)
+    assert returns.mean() - 2 * returns.std() / np.sqrt(len(returns)) > 0.5
+
+
 def test_it_is_found_whatever_the_reward_or_history():
     assert td.make_agent("ppo", "pairing:deck_size=8,open_hands=false,reward=margin,history=true").name == "ppo"
 
 
-@pytest.mark.parametrize("game", ["memory-no-recall", "pairing:n_pieces=4"])
+@pytest.mark.parametrize("game", ["memory-no-recall:n_cols=5", "pairing:n_pieces=4"])
 def test_a_game_without_one_is_told_how_to_train_one(game):
     with pytest.raises(ValueError, match=f"throwdown train {game}"):
         td.make_agent("ppo", game)

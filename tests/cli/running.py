@@ -23,10 +23,11 @@ class _Terminal(io.StringIO):
         return True
 
 
-def run(*arguments, terminal=False):
+def run(*arguments, terminal=False, typed=""):
     out, err = _Terminal() if terminal else io.StringIO(), io.StringIO()
     with (
         patch.object(sys, "argv", ["throwdown", *map(str, arguments)]),
+        patch.object(sys, "stdin", io.StringIO(typed)),
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as ended,
@@ -35,8 +36,8 @@ def run(*arguments, terminal=False):
     return Outcome(ended.value.code, out.getvalue(), err.getvalue())
 
 
-def text_of(*arguments, terminal=False):
-    status, out, err = run(*arguments, terminal=terminal)
+def text_of(*arguments, terminal=False, typed=""):
+    status, out, err = run(*arguments, terminal=terminal, typed=typed)
     assert status == 0, err
     return out
 

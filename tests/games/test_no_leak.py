@@ -13,12 +13,13 @@ SEEDS = st.integers(0, 2**32)
 
 def shown(env, seat, **view):
     agent = f"player_{seat}"
-    return plain([env.observe(agent), env.observe(agent, **view), env.infos[agent], env.render(seat)])
+    scene = env._game.module("scene").scene(env._game, env._state, seat)  # All that a picture is painted from.
+    return plain([env.observe(agent), env.observe(agent, **view), env.infos[agent], env.render(seat), repr(scene)])
 
 
 def replayed(game, options, actions, seed=0):
     env = td.make(game, render_mode="ansi")
-    env.reset(seed=seed, options=options)
+    env.reset(seed=seed, options=options | {"face_seed": 0})
     for action in actions:
         env.step(action)
     return env
@@ -105,5 +106,6 @@ def test_a_frame_shows_what_its_seat_does_know():
     env = replayed("pairing-hidden:n_pieces=2,deck_size=99", {"hands": ([41, 52], [63, 74])}, [0])
     for seat, visible in [(0, ["41", "52"]), (1, ["41", "63", "74"]), (None, ["41", "63", "74"])]:
         assert [piece for piece in ("41", "52", "63", "74") if piece in env.render(seat)] == visible
-    env = replayed("memory:n_rows=2,n_cols=3", {"layout": [0, 0, 1, 2, 1, 2]}, [0, 1, 2, 3, 5])
-    assert env.render().split()[:6] == [".", ".", "1", "2", "#", "[2]"]
+    options = {"layout": [0, 0, 1, 2, 1, 2], "first_player": 1}
+    env = replayed("memory:n_rows=2,n_cols=3,symbols=[20]", options, [0, 1, 2, 3, 5])
+    assert env.render().split()[3:11] == ["1", "p1", "p1", "(01)", "2", "(02)", "░░", "[02]"]

@@ -37,7 +37,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_the_package_and_its_agents_alone(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"throwdown_env"}
-    assert sum(name.endswith(".safetensors") for name in names) == 7
+    assert sum(name.endswith(".safetensors") for name in names) == 9
 
 
 def test_a_wheel_and_a_git_url_play_without_extras_and_train_with_them(wheel, tmp_path):

@@ -2,10 +2,17 @@
 
 import throwdown_env as td
 from tests.playing import is_over, legal
+from throwdown_env.games.presets import resolve_game
 
 
 def value(game, opponent=None, first_player=0):
     """The best return of seat 0: alone, against `opponent`, or without one against the best play."""
+    start = [cell // 2 for cell in range(resolve_game(game).n_cells)]
+    return searcher(game, opponent, first_player)(start, [], 0)  # All first flips are alike.
+
+
+def searcher(game, opponent=None, first_player=0):
+    """A function that gives seat 0's return still to come, if after `flips` the mover turns `cell`."""
     env, known_values = td.make(game), {}
     agent = opponent and td.make_agent(opponent, game)
 
@@ -49,6 +56,4 @@ def value(game, opponent=None, first_player=0):
             known_values[key] = result
         return known_values[key]
 
-    start = [cell // 2 for cell in range(env.action_space("player_0").n)]
-    replay(start, [])
-    return from_here(start, [])
+    return after_flip

@@ -6,7 +6,7 @@ import numpy as np
 
 from throwdown_env.agents.lookup import NamedPolicy, find_policy
 from throwdown_env.agents.player import Player, no_move_error
-from throwdown_env.agents.policy import BuiltinPolicy, UniformPolicy
+from throwdown_env.agents.policy import BuiltinPolicy, BuiltinRecurrentPolicy, UniformPolicy
 from throwdown_env.engine.seeds import Purpose, streams
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.games.base import Game
@@ -21,7 +21,8 @@ class Agent:
         player.stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
         policy = player.policy
-        self._skips_finished_games = isinstance(policy, BuiltinPolicy) and type(policy) is not UniformPolicy
+        is_builtin = isinstance(policy, BuiltinPolicy | BuiltinRecurrentPolicy)
+        self._skips_finished_games = is_builtin and type(policy) is not UniformPolicy
         self._sizes = {
             seen.layout.size for seen in player.game.views.values() if player.view.items() <= seen.view_flags.items()
         }
@@ -51,12 +52,13 @@ class Agent:
                     "act takes a dict with 'observation' and 'action_mask', or an observation and its mask"
                 ) from None
         observations, masks, is_single = self._as_batch(observation, action_mask)
-        live = self._live_rows(observations)
+        live, slots = self._live_rows(observations), self._slots_for(len(masks))
         if live is None:
-            actions = self._player.choose(observations, masks, self._slots_for(len(masks)))
+            actions = self._player.choose(observations, masks, slots)
         else:
+            self._player.forget(np.flatnonzero(~live))  # The next observation of these rows is a new game's.
             actions = masks.argmax(1)
-            actions[live] = self._player.choose(observations[live], masks[live], None)
+            actions[live] = self._player.choose(observations[live], masks[live], np.flatnonzero(live))
         return int(actions[0]) if is_single else actions
 
     def probabilities(self, observations: Any, masks: Any) -> np.ndarray:

@@ -9,6 +9,7 @@ from throwdown_env.games.base import Game
 from throwdown_env.games.memory.state import MAX_AGE
 from throwdown_env.games.values import named_settings, split_settings, whole_number
 
+HUMAN = "human"  # in `throwdown play`
 FILE_SUFFIX = ".safetensors"
 _OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, file.py:name or module:name"
 
@@ -52,6 +53,10 @@ class BuiltinName(NamedTuple):
 class CodeName(NamedTuple):
     source: str
     name: str
+
+
+def is_human(text: str) -> bool:
+    return text.strip().lower() == HUMAN
 
 
 def handcrafted_names(game: Game) -> list[str]:

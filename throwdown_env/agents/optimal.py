@@ -93,7 +93,7 @@ class _OptimalPairing(OptimalPolicy):
         order = np.argsort(ranks, 1, kind="stable")
         return np.take_along_axis(slots, order, 1), np.take_along_axis(ranks, order, 1)
 
-    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    def _by_action(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         weights = np.zeros(masks.shape)
         for rows, parts in self._by_step(observations):
             phase = int(_ranks(parts["phase"][0]))
@@ -103,7 +103,10 @@ class _OptimalPairing(OptimalPolicy):
             else:
                 first = np.take_along_axis(parts["first_offered"], slots, 1).argmax(1)
                 weights[rows[:, None], slots] = self._reveal_weights(parts, phase, hand, first)
-        weights *= masks
+        return weights
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        weights = self._by_action(observations, masks) * masks
         unforeseen = ~weights.any(1)  # Only after a move that this agent would not have made.
         weights[unforeseen] = masks[unforeseen]
         return weights / weights.sum(1, keepdims=True)
@@ -168,6 +171,12 @@ def _best_pairing(parts: Parts, margins: np.ndarray) -> np.ndarray:
     return _best(margins.astype(np.int64) * parts["offer"].shape[2] - _ranks(parts["offer"]))
 
 
+def last_margins(parts: Parts, hand: np.ndarray) -> np.ndarray:
+    """(N, 2): the margin of the last two pairings, after each choice."""
+    offer = _ranks(parts["offer"])
+    return np.sign(_ranks(parts["active"])[:, None] - offer) + np.sign(hand - offer[:, ::-1])
+
+
 class OptimalHidden(_OptimalPairing):
     """It finds its node of the public tree from the history view, and offers the lower piece first."""
 
@@ -180,8 +189,8 @@ class OptimalHidden(_OptimalPairing):
     def view(self) -> dict[str, bool]:
         return {"history": True}
 
-    def _weights(self, parts: Parts, hand: np.ndarray, level: int) -> np.ndarray:
-        """Levels are the opening, and then an offer and a pairing for each round."""
+    def _place(self, parts: Parts, hand: np.ndarray, level: int) -> tuple[np.ndarray, np.ndarray]:
+        """The node and the hand's number there. Levels are the opening, and then each round's offer and pairing."""
         reveals = _ranks(parts["reveals"][:, : level + 1])
         chosen = _ranks(parts["pairings"])
         spent = [reveals[:, : min(level, 1)], reveals[:, :0]]
@@ -194,8 +203,10 @@ class OptimalHidden(_OptimalPairing):
                 spent[seat] = np.concatenate([spent[seat], offer], 1)
             else:
                 node = node * 2 + (chosen[:, order // 2 - 1] ^ (offer[:, 0] > offer[:, 1]))
-        own = index_of(renumbered(hand, spent[int(_ranks(parts["seat"][0]))]))
-        weights = self.equilibrium.weights[level][node, own].astype(float)
+        return node, index_of(renumbered(hand, spent[int(_ranks(parts["seat"][0]))]))
+
+    def _weights(self, parts: Parts, hand: np.ndarray, level: int) -> np.ndarray:
+        weights = self.equilibrium.weights[level][self._place(parts, hand, level)].astype(float)
         return weights + ~weights.any(1, keepdims=True)
 
     def _reveal_weights(self, parts: Parts, phase: int, hand: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -210,8 +221,7 @@ class OptimalHidden(_OptimalPairing):
     def _pairing_weights(self, parts: Parts, hand: np.ndarray) -> np.ndarray:
         offer = _ranks(parts["offer"])
         if hand.shape[1] == 1:  # Nothing is hidden any more.
-            margins = np.sign(_ranks(parts["active"])[:, None] - offer) + np.sign(hand - offer[:, ::-1])
-            return _best_pairing(parts, margins)
+            return _best_pairing(parts, last_margins(parts, hand))
         weights = self._weights(parts, hand, 2 * (self._game.n_pieces - hand.shape[1]))
         return np.where(offer[:, :1] > offer[:, 1:], weights[:, ::-1], weights)
 

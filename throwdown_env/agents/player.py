@@ -7,7 +7,7 @@ import numpy as np
 from throwdown_env.agents import memories
 from throwdown_env.agents.lookup import NamedPolicy, has_memory
 from throwdown_env.agents.own_picker import PickerPolicy
-from throwdown_env.agents.policy import BuiltinPolicy, UniformPolicy
+from throwdown_env.agents.policy import BuiltinPolicy, BuiltinRecurrentPolicy, UniformPolicy
 from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.engine import sampling
 from throwdown_env.errors import InputError
@@ -32,7 +32,7 @@ class Player:
         needed = named_settings(view.items(), game.view_settings, game.kind)
         self.view = {name: flag for name, flag in self.sees.view_flags.items() if name in needed}
         self.has_memory = has_memory(self.policy)
-        self._is_builtin = isinstance(self.policy, BuiltinPolicy)
+        self._is_builtin = isinstance(self.policy, BuiltinPolicy | BuiltinRecurrentPolicy)
         self.can_fail = not self._is_builtin or isinstance(self.policy, PickerPolicy)
         self.stream = np.zeros(1, np.uint64)
         self.memory: Any = None

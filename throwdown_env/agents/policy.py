@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+State = tuple[np.ndarray, ...]  # Each part has one row for each game.
+
 
 class BuiltinPolicy(ABC):
     """It is handed uint8 observations as they are, and its probabilities are not checked."""
@@ -25,3 +27,13 @@ class UniformPolicy(BuiltinPolicy):
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return masks / masks.sum(1, keepdims=True)
+
+
+class BuiltinRecurrentPolicy(ABC):
+    """As `BuiltinPolicy`, with a state of its own."""
+
+    @abstractmethod
+    def initial_state(self, n_games: int) -> State: ...
+
+    @abstractmethod
+    def step(self, observations: np.ndarray, masks: np.ndarray, state: State) -> tuple[np.ndarray, State]: ...

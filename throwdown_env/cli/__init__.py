@@ -4,13 +4,13 @@ import sys
 
 import typer
 
-from throwdown_env.cli import evaluate, exploit, listing, solve, tournament, train
+from throwdown_env.cli import evaluate, exploit, listing, play, replay, solve, tournament, train, watch
 from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE, printable
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.version import __version__
 
 app = typer.Typer(
-    help="The pairing game and Memory: train agents, and measure them against perfect play.",
+    help="The pairing game and Memory: train agents, measure them against perfect play, and play them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -38,10 +38,13 @@ app.command("evaluate")(evaluate.command)
 app.command("tournament")(tournament.command)
 app.command("solve")(solve.command)
 app.command("exploit")(exploit.command)
+app.command("play")(play.command)
+app.command("watch")(watch.command)
+app.command("replay")(replay.command)
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A terminal without Unicode gets a ?, not a traceback.
             stream.reconfigure(errors="replace")
     try:

@@ -44,6 +44,10 @@ def command(
         int | None,
         typer.Option(metavar="N", help="With --self-play: also play this many earlier copies of the learner."),
     ] = None,
+    network: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="For Memory without recall: board (default), lstm or memoryless."),
+    ] = None,
     steps: Annotated[int | None, typer.Option(metavar="N", help="Stop after this many more learner steps.")] = None,
     seconds: Annotated[
         float | None, typer.Option(metavar="S", help="Stop after this many more seconds of training.")
@@ -58,7 +62,7 @@ def command(
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train an agent with MaskablePPO, and show how it does."""
+    """Train an agent with masked PPO, and show how it does."""
     resolved = checked_game(game, opponent or [])
     from throwdown_env.agents.agent import make_player
     from throwdown_env.training.plan import Budget, make_plan, require_same_plan
@@ -72,10 +76,10 @@ def command(
             folder.require_run()
             holding.enter_context(folder.held())  # Before reading, or another process could get ahead meanwhile.
             plan, start = folder.load()
-            require_same_plan(plan, resolved, opponent, self_play, past_copies, seed)
+            require_same_plan(plan, resolved, opponent, self_play, past_copies, seed, network)
         else:
             folder.require_unused()
-            plan = make_plan(resolved, opponent or (), self_play, past_copies or 0, seed)
+            plan = make_plan(resolved, opponent or (), self_play, past_copies or 0, seed, network)
             start = Checkpoint(Budget(step_limit=plan.recipe.steps))
         start.budget.allow(steps, seconds)
         # A run that was cut off after its last checkpoint still has its other files to write.

@@ -11,7 +11,8 @@ from throwdown_env.compiled import entry_point
 from throwdown_env.engine.actions import Referee, one_action
 from throwdown_env.engine.opponents import seat_number
 from throwdown_env.engine.table import Table
-from throwdown_env.envs.common import RENDER_FPS, RENDER_MODES, checked_render_mode, draw, flat_space
+from throwdown_env.envs.common import flat_space
+from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
 from throwdown_env.errors import InputError, OrderError
 from throwdown_env.games.base import MOVER, OVER, Game
 from throwdown_env.games.presets import resolve_game
@@ -31,6 +32,7 @@ class GameEnv(AECEnv):
     def _set_up(self, game: Game, render_mode: str | None, illegal_action: str) -> None:
         self._game = game
         self.render_mode = checked_render_mode(render_mode)
+        self._renderer, self._is_watched = Renderer(game), self.render_mode == "human"
         self._referee = Referee(illegal_action)
         self._table = Table(game, 1)
         self._n_actions = game.n_actions
@@ -101,6 +103,8 @@ class GameEnv(AECEnv):
         }
         self.agent_selection: str = agents[self._columns[MOVER]]
         self.infos[self.agent_selection]["action_mask"] = self._mask.copy()
+        if self._is_watched:
+            self.render()
 
     def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
         """What a seat sees, in the game's own view or, as with `history=True`, in another."""
@@ -172,6 +176,8 @@ class GameEnv(AECEnv):
             infos[following] = info = infos[following].copy()
             self.agent_selection = following
         info["action_mask"] = mask.copy()
+        if self._is_watched:
+            self.render()
 
     def _settle(self) -> None:
         """Pass on the points and rewards that the last move brought."""
@@ -220,10 +226,11 @@ class GameEnv(AECEnv):
             return None
         if not self._is_dealt:
             raise OrderError(_NO_GAME)
-        return draw(self._table, 0, seat_number(self.agent_selection if seat is None else seat, len(self._seats)))
+        number = seat_number(self.agent_selection if seat is None else seat, len(self._seats))
+        return self._renderer.render(self.render_mode, self._state, number, self.metadata["render_fps"])
 
     def close(self) -> None:
-        pass
+        self._renderer.close()
 
 
 def _metadata(name: str) -> dict[str, Any]:

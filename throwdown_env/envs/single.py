@@ -10,7 +10,8 @@ from throwdown_env.agents.agent import make_opponents
 from throwdown_env.engine.actions import one_action
 from throwdown_env.engine.opponents import LearnerTable
 from throwdown_env.engine.seeds import checked_seed
-from throwdown_env.envs.common import RENDER_FPS, RENDER_MODES, checked_render_mode, draw, flat_space
+from throwdown_env.envs.common import flat_space
+from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
 from throwdown_env.errors import OrderError
 from throwdown_env.games.presets import resolve_game
 
@@ -31,6 +32,7 @@ class SingleAgentEnv(gymnasium.Env):
     ) -> None:
         resolved = resolve_game(game, **settings)
         self.render_mode = checked_render_mode(render_mode)
+        self._renderer = Renderer(resolved)
         self._learner = LearnerTable(resolved, 1, make_opponents(opponent, resolved), seat, illegal_action)
         self._has_ended = False
         self.observation_space = flat_space(resolved)
@@ -43,6 +45,8 @@ class SingleAgentEnv(gymnasium.Env):
         self._learner.reset(seed, self._learner.table.arrangement(options))
         super().reset(seed=seed)
         self._has_ended = False
+        if self.render_mode == "human":
+            self.render()
         return self._learner.observations()[0], self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -51,6 +55,8 @@ class SingleAgentEnv(gymnasium.Env):
             raise OrderError("the game is over: call reset() to start another")
         rewards, over = self._learner.step(np.array([one_action(action, self._learner.game.n_actions)]))
         self._has_ended = bool(over[0])
+        if self.render_mode == "human":
+            self.render()
         return self._learner.observations()[0], float(rewards[0]), self._has_ended, False, self._info()
 
     def action_masks(self) -> np.ndarray:
@@ -64,4 +70,8 @@ class SingleAgentEnv(gymnasium.Env):
             logger.warn("render() draws nothing, as the env was made without a render_mode")
             return None
         self._learner.require_reset()
-        return draw(self._learner.table, 0, self._learner.seats[0])
+        state, seat = self._learner.table.states[0], int(self._learner.seats[0])
+        return self._renderer.render(self.render_mode, state, seat, self.metadata["render_fps"])
+
+    def close(self) -> None:
+        self._renderer.close()

@@ -10,7 +10,8 @@ from gymnasium.vector.utils import batch_space
 from throwdown_env.agents.agent import make_opponents
 from throwdown_env.engine.opponents import LearnerTable
 from throwdown_env.engine.seeds import checked_seed
-from throwdown_env.envs.common import RENDER_FPS, RENDER_MODES, checked_render_mode, draw, flat_space
+from throwdown_env.envs.common import flat_space
+from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.presets import resolve_game
 
@@ -31,6 +32,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
     ) -> None:
         resolved = resolve_game(game, **settings)
         self.render_mode = checked_render_mode(render_mode)
+        self._renderer = Renderer(resolved)
         mode = known_name(getattr(autoreset_mode, "value", autoreset_mode), ("NextStep", "SameStep"), "autoreset_mode")
         self._resets_at_once = mode == "SameStep"
         modes = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
@@ -60,6 +62,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         self._learner.reset(seed, arrangement)
         super().reset(seed=seed)
         self._ended[:] = False
+        if self.render_mode == "human":
+            self.render()
         return self._learner.observations(), self._infos()
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
@@ -73,6 +77,8 @@ class VectorEnv(gymnasium.vector.VectorEnv):
             learner.deal(np.flatnonzero(over if self._resets_at_once else self._ended))
         if not self._resets_at_once:
             self._ended = terminated.copy()
+        if self.render_mode == "human":
+            self.render()
         return learner.observations(), rewards, terminated, np.zeros_like(over), self._infos() | final
 
     def action_masks(self) -> np.ndarray:
@@ -95,7 +101,13 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         }
 
     def render(self) -> Any:
+        """A frame for each game. The window of `human` shows the first game."""
         if self.render_mode is None:
             return None
         self._learner.require_reset()
-        return tuple(draw(self._learner.table, index, seat) for index, seat in enumerate(self._learner.seats.tolist()))
+        games = zip(self._learner.table.states, self._learner.seats.tolist(), strict=True)
+        frames = (self._renderer.render(self.render_mode, *game, self.metadata["render_fps"]) for game in games)
+        return next(frames) if self.render_mode == "human" else tuple(frames)
+
+    def close_extras(self, **_: Any) -> None:
+        self._renderer.close()

@@ -26,7 +26,7 @@ G = TypeVar("G", bound="Game")
 
 
 @cache
-def _kernels(kind: str, part: str) -> Any:
+def _module(kind: str, part: str) -> Any:
     return import_module(f"throwdown_env.games.{kind}.{part}")
 
 
@@ -95,12 +95,22 @@ class Game(ABC):
     @property
     def rules(self) -> Any:
         """The kernels `deal`, `move`, `play` and `play_and_redeal`."""
-        return _kernels(self.kind, "rules")
+        return _module(self.kind, "rules")
 
     @property
     def sight(self) -> Any:
         """The kernels `observe`, `observe_many` and `refresh`."""
-        return _kernels(self.kind, "sight")
+        return _module(self.kind, "sight")
+
+    def module(self, name: str) -> Any:
+        """This game's `scene`, `text`, `picture` or `words`. Each loads only when it is asked for."""
+        return _module(self.kind, name)
+
+    def observation(self, state: np.ndarray, seat: int) -> np.ndarray:
+        """What a seat sees of one state row, as uint8."""
+        seen = np.zeros((1, self.layout.size), np.uint8)
+        self.sight.observe_many(self.offsets, state[None], np.zeros(1, np.int64), np.array([seat], np.int64), seen)
+        return seen[0]
 
     @property
     @abstractmethod
@@ -136,6 +146,10 @@ class Game(ABC):
     @abstractmethod
     def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
         """What `reset(options=...)` lays down in place of chance. Unknown options are ignored."""
+
+    @abstractmethod
+    def deal_of(self, state: np.ndarray) -> dict[str, Any]:
+        """The `reset` options that lay down this freshly dealt state row again."""
 
     def stalled(self, states: np.ndarray) -> np.ndarray:
         """Which of these finished games the stall rule ended."""

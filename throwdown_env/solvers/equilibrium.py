@@ -29,7 +29,7 @@ class Equilibrium:
 
 
 @kernel
-def _spread(
+def spread_reach(
     reach: np.ndarray,
     weights: np.ndarray,
     leads_to: np.ndarray,
@@ -110,7 +110,7 @@ class _Solver:
         reach = np.full((1, tree.n_hands), 1 / tree.n_hands)
         for level, weight, total, after in zip(tree.levels, weights, self.totals, self._reaches, strict=True):
             if level.seat != seat:
-                _spread(reach, weight, level.leads_to, share, total, after)
+                spread_reach(reach, weight, level.leads_to, share, total, after)
                 reach = after.reshape(level.n_nodes * level.n_children, -1)
         payoffs = tree.payoffs[seat]
         values = np.empty((len(tree.payoff_of_node), payoffs.shape[2]))

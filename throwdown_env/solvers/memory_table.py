@@ -12,6 +12,7 @@ from math import comb
 
 import numpy as np
 
+from throwdown_env.engine.table import refuse_unless_fits
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.progress import report
 from throwdown_env.solvers.limits import TooLargeError
@@ -86,6 +87,7 @@ class MemoryTable:
     scoring: Scoring
     strategy: Strategy
     value: float
+    layers: list[np.ndarray]  # the values at the start of a turn, if they were asked for
 
 
 def require_solvable(game: Memory) -> None:
@@ -99,11 +101,13 @@ def require_solvable(game: Memory) -> None:
         )
 
 
-def solve_memory(game: Memory) -> MemoryTable:
+def solve_memory(game: Memory, keep_layers: bool = False) -> MemoryTable:
     require_solvable(game)
     scoring = Scoring(game)
     turns = seconds = scoring.standing
     strategy = Strategy([np.zeros(turns.shape, bool)], [np.zeros(turns.shape, bool)])
+    layers = [turns] * keep_layers
+    refuse_unless_fits(keep_layers * 8 * (game.n_pairs + 1) ** 2 * turns.size, f"the values of {game.name}")
     for m in range(1, game.n_cells + 1):
         layer = Layer(m, scoring)
         explore = layer.first_unseen(scoring.taking(layer.same_u(turns)), seconds)
@@ -114,10 +118,11 @@ def solve_memory(game: Memory) -> MemoryTable:
         turns = np.maximum(explore, after_pass)
         second_known = np.where(layer.k >= 2, scoring.missing(turns), _BARRED)
         seconds = np.maximum(second_unseen, second_known)
+        layers += [turns] * keep_layers
         strategy.first_known.append(after_pass > explore + _TIE)
         strategy.second_known.append(second_known > second_unseen + _TIE)
         report(f"solving {game.name}", (m / game.n_cells) ** 2)
-    return MemoryTable(scoring, strategy, float(turns[-1, scoring.reach]))
+    return MemoryTable(scoring, strategy, float(turns[-1, scoring.reach]), layers)
 
 
 def _declining(layer: Layer, theirs: np.ndarray, theirs_before: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Training on MaskablePPO. Torch loads only once a run has been checked and is about to start."""
+"""Training with masked PPO. Torch loads only once a run has been checked and is about to start."""

@@ -7,29 +7,37 @@ import numpy as np
 import torch
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_file import Trained
 from throwdown_env.agents.encoders import encoder_for
 from throwdown_env.agents.encoders.base import Encoder
 from throwdown_env.agents.network import Layers, NetworkPolicy
-from throwdown_env.agents.policy import BuiltinPolicy
 from throwdown_env.engine.table import refuse_unless_fits
+from throwdown_env.games.base import Game
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.tensor_file import Tensors
 from throwdown_env.training.arena import Arena
 from throwdown_env.training.plan import Plan
 from throwdown_env.training.ppo import SeatPPO
+from throwdown_env.training.recipes import Recipe
 
 _SELF_PLAY_SHARE_IN_A_MIX = 0.5
-_ROLLOUTS_BETWEEN_COPIES = 25
+ROLLOUTS_BETWEEN_COPIES = 25
 
 
 class Learner(Protocol):
     def improve(self, progress: float) -> int:
         """Learn a little, with `progress` of the budget spent. Returns the steps taken."""
 
-    def policy(self) -> BuiltinPolicy: ...
+    def policy(self) -> Trained: ...
     def statistics(self) -> dict[str, float]: ...
     def tensors(self) -> Tensors: ...
     def restore(self, tensors: Tensors) -> None: ...
+
+
+def training_game(game: Game, recipe: Recipe) -> Game:
+    if isinstance(game, Memory) and recipe.stall_limit and game.reward == "margin":
+        return replace(game, stall_limit=recipe.stall_limit * game.n_seats // 2)
+    return game
 
 
 def torch_tensors(policy: Any) -> Tensors:
@@ -70,8 +78,7 @@ class FeedForwardLearner:
         encoder = encoder_for(game)
         # SB3 holds the rollout twice while it flattens it.
         refuse_unless_fits(recipe.n_games * recipe.rollout_steps * encoder.n_features * 8, "a rollout")
-        if isinstance(game, Memory) and recipe.stall_limit and game.reward == "margin":
-            game = replace(game, stall_limit=recipe.stall_limit * game.n_seats // 2)
+        game = training_game(game, recipe)
         opponents = [make_player(name, game) for name in plan.opponents]
         self._copies = [NetworkPolicy(self._game, _blank(encoder)) for _ in range(plan.past_copies)]
         opponents += [make_player(copy, game) for copy in self._copies]
@@ -86,7 +93,7 @@ class FeedForwardLearner:
         steps = self._model.improve(*self._recipe.rates(progress))
         self._n_rollouts += 1
         layers = self._model.policy.actor_layers()
-        turn, rest = divmod(self._n_rollouts, _ROLLOUTS_BETWEEN_COPIES)
+        turn, rest = divmod(self._n_rollouts, ROLLOUTS_BETWEEN_COPIES)
         if self._copies and not rest:
             self._copies[turn % len(self._copies)].layers = layers
         self._n_averaged = self._n_averaged + 1 if progress > 1 - self._recipe.averaged_share else 1

@@ -13,7 +13,7 @@ from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
 from throwdown_env.games.presets import resolve_game
 from throwdown_env.games.values import whole_number
-from throwdown_env.training.recipes import Recipe, recipe_for
+from throwdown_env.training.recipes import MEMORYLESS, Recipe, RecurrentRecipe, network_for, recipe_for
 
 MAX_PAST_COPIES = 16
 
@@ -38,6 +38,10 @@ class Plan:
     def closing_opponents(self) -> list[str]:
         """Those of the closing table: the yardstick, and the other handcrafted agents."""
         return list(dict.fromkeys([*self.yardstick, *handcrafted_names(self.game)])) if self.yardstick else []
+
+    @property
+    def network(self) -> str:
+        return self.recipe.network if isinstance(self.recipe, RecurrentRecipe) else MEMORYLESS
 
     @property
     def names_code(self) -> bool:
@@ -70,7 +74,7 @@ class Plan:
             saved["self_play"],
             saved["past_copies"],
             saved["seed"],
-            Recipe(**recipe),
+            RecurrentRecipe(**recipe) if "network" in recipe else Recipe(**recipe),
         )
 
 
@@ -89,6 +93,7 @@ def make_plan(
     self_play: bool = False,
     past_copies: int = 0,
     seed: int | None = None,
+    network: str | None = None,
 ) -> Plan:
     names = opponent_names(opponents, game)
     if game.n_seats == 1 and (names or self_play):
@@ -97,7 +102,7 @@ def make_plan(
         raise InputError("--past-copies goes with --self-play")
     if not names and not self_play and game.n_seats > 1:
         names = game.usual_opponents
-    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe_for(game, self_play))
+    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe_for(game, self_play, network))
 
 
 def require_same_plan(
@@ -107,6 +112,7 @@ def require_same_plan(
     self_play: bool,
     past_copies: int | None,
     seed: int | None,
+    network: str | None = None,
 ) -> None:
     """For `--resume`: what is given must be as in the run, and what is left out comes from it."""
     if game != plan.game:
@@ -124,6 +130,7 @@ def require_same_plan(
         "--self-play": (self_play or None, plan.self_play),
         "--past-copies": (past_copies, plan.past_copies),
         "--seed": (seed, plan.seed),
+        "--network": (network and network_for(game, network), plan.network),
     }
     for flag, (wanted, used) in given.items():
         if wanted is not None and wanted != used:

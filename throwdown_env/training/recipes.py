@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass, replace
 
+from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.base import Game
+from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.pairing.game import Pairing
 
 Schedule = tuple[float, float]  # at the start and at the end of the budget
+
+MEMORYLESS = "memoryless"
+NETWORK_NAMES = ("board", "lstm", MEMORYLESS)
+_MOST_ENTRIES_IN_A_ROLLOUT = 2**26
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,15 @@ class Recipe:
         return rate + (last_rate - rate) * progress, entropy * (last_entropy / entropy) ** progress
 
 
+@dataclass(frozen=True)
+class RecurrentRecipe(Recipe):
+    """`hidden` is the width of a cell's features or of the LSTM, and then of both heads."""
+
+    network: str = "board"
+    gamma: float = 0.97
+    value_weight: float = 0.5
+
+
 _PAIRING = Recipe("pairing", steps=3_000_000, gae_lambda=0.6, learning_rate=(6e-3, 1e-4))
 # Hidden hands call for mixed play, which takes much entropy, and a mean of the weights to settle.
 _PAIRING_SELF_PLAY = replace(
@@ -58,6 +73,20 @@ _MEMORY = Recipe(
     learning_rate=(1e-2, 2e-4),
     entropy=(0.1, 0.005),
     gae_lambda=0.0,
+)
+_BOARD = RecurrentRecipe(
+    "board-solo",
+    steps=800_000,
+    hidden=(16, 64),
+    n_games=128,
+    rollout_steps=32,
+    batch_size=512,
+    learning_rate=(1e-2, 5e-4),
+    entropy=(0.02, 0.002),
+)
+# A known card is a bad move until the network can remember. Much entropy keeps it in play until passing pays.
+_BOARD_AGAINST_OTHERS = replace(
+    _BOARD, name="board", steps=16_000_000, n_games=512, batch_size=2048, entropy=(0.5, 0.06), gamma=1.0, gae_lambda=0.0
 )
 
 RECIPES = {
@@ -87,11 +116,51 @@ RECIPES = {
         replace(_MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6),
         replace(_MEMORY, name="memory-self-play", steps=8_000_000, stall_limit=2),
         replace(_MEMORY, name="memory-many-seats", steps=6_000_000, n_games=256, rollout_steps=128, gae_lambda=0.5),
+        _BOARD,
+        _BOARD_AGAINST_OTHERS,
+        replace(_BOARD_AGAINST_OTHERS, name="board-self-play", stall_limit=2),
+        # Hardly any gradient leads away from uniform play, so this takes bold steps and little entropy.
+        RecurrentRecipe(
+            "lstm",
+            network="lstm",
+            steps=4_000_000,
+            hidden=(64, 128),
+            n_games=2048,
+            rollout_steps=8,
+            batch_size=4096,
+            epochs=3,
+            learning_rate=(1e-2, 3e-4),
+            entropy=(0.003, 0.003),
+            gamma=0.5,
+            gae_lambda=0.9,
+            value_weight=0.1,
+        ),
     )
 }
 
 
-def recipe_for(game: Game, self_play: bool) -> Recipe:
+def network_for(game: Game, network: str | None) -> str:
+    needs_memory = isinstance(game, Memory) and not game.recall
+    if network is None:
+        return "board" if needs_memory else MEMORYLESS
+    network = known_name(network, NETWORK_NAMES, "network")
+    if network != MEMORYLESS and not needs_memory:
+        raise InputError(f"the network {network} is for Memory with recall=false, not for {game.name}")
+    return network
+
+
+def _recurrent_recipe(game: Game, self_play: bool, network: str) -> Recipe:
+    name = "board-solo" if game.n_seats == 1 else "board-self-play" if self_play else "board"
+    recipe = RECIPES[name if network == "board" else network]
+    # Observations grow with the square of the board, so the largest boards get fewer games at once.
+    while recipe.n_games > 1 and recipe.n_games * recipe.rollout_steps * game.layout.size > _MOST_ENTRIES_IN_A_ROLLOUT:
+        recipe = replace(recipe, n_games=recipe.n_games // 2, batch_size=recipe.batch_size // 2)
+    return recipe
+
+
+def recipe_for(game: Game, self_play: bool, network: str | None = None) -> Recipe:
+    if (network := network_for(game, network)) != MEMORYLESS:
+        return _recurrent_recipe(game, self_play, network)
     if isinstance(game, Pairing):
         if not self_play:
             return RECIPES["pairing" if game.open_hands else "pairing-hidden"]

@@ -18,6 +18,8 @@ from throwdown_env.progress import listening, report
 from throwdown_env.training import curve
 from throwdown_env.training.learner import FeedForwardLearner, Learner
 from throwdown_env.training.plan import Plan
+from throwdown_env.training.recipes import RecurrentRecipe
+from throwdown_env.training.recurrent_learner import RecurrentLearner
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 SECONDS_BETWEEN_CHECKPOINTS = 5
@@ -31,7 +33,7 @@ def make_learner(plan: Plan, steps_done: int = 0) -> Learner:
     torch.set_num_threads(1)
     threadpool_limits(1)
     seed = int(np.random.SeedSequence([plan.seed, steps_done]).generate_state(1)[0])
-    return FeedForwardLearner(plan, seed)
+    return (RecurrentLearner if isinstance(plan.recipe, RecurrentRecipe) else FeedForwardLearner)(plan, seed)
 
 
 @contextmanager

@@ -17,12 +17,18 @@ from throwdown_env.errors import InputError
 from throwdown_env.files import require_writable_folder, write_atomically
 from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.training.plan import Budget, Plan
+from throwdown_env.training.recipes import MEMORYLESS
 from throwdown_env.version import __version__
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-baselines3", "sb3-contrib")
 
 Metrics = list[dict[str, float]]
+
+
+def _version_for(plan: Plan) -> int:
+    """The lowest that can hold the run, so that more releases read it."""
+    return 1 if plan.network == MEMORYLESS else FORMAT_VERSION
 
 
 @dataclass
@@ -66,7 +72,7 @@ class RunFolder:
         versions = {"python": platform.python_version(), "throwdown-env": __version__}
         versions |= {library: version(library) for library in _LIBRARIES}
         record = {
-            "format_version": FORMAT_VERSION,
+            "format_version": _version_for(plan),
             "command": command,
             **plan.as_json(),
             "versions": versions,
@@ -124,4 +130,4 @@ class RunFolder:
             "budget": asdict(checkpoint.budget),
             "metrics": checkpoint.metrics,
         }
-        write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)
+        write_tensor_file(self.checkpoint, "checkpoint", _version_for(plan), manifest, checkpoint.tensors)

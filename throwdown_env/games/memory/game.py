@@ -11,7 +11,7 @@ import numpy as np
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.base import MOVER, REWARDS, Arrangement, Game, setting
 from throwdown_env.games.layout import Layout
-from throwdown_env.games.memory.state import AGE_BITS, PAIRS_LEFT, POINTS, Columns, Offsets, Setup
+from throwdown_env.games.memory.state import AGE_BITS, FACE_SEED, PAIRS_LEFT, POINTS, Columns, Offsets, Setup
 from throwdown_env.games.values import is_unset, items, truth, whole_number
 
 MAX_CELLS = 1024
@@ -158,7 +158,13 @@ class Memory(Game):
             arrangement[self.columns.layout] = self._read_layout(options["layout"])
         if options.get("first_player") is not None:
             arrangement[MOVER] = np.array([self._seat(options["first_player"])])
+        if options.get("face_seed") is not None:
+            arrangement[FACE_SEED] = np.array([whole_number("face_seed", options["face_seed"], 0, 2**32 - 1)])
         return arrangement
+
+    def deal_of(self, state: np.ndarray) -> dict[str, Any]:
+        layout = state[self.columns.layout : self.columns.shown_at].tolist()
+        return {"layout": layout, "first_player": int(state[MOVER]), "face_seed": int(state[FACE_SEED])}
 
     def _read_layout(self, given: Any) -> np.ndarray:
         cards = np.array(items("layout", given), object).ravel()

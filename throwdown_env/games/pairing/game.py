@@ -130,6 +130,10 @@ class Pairing(Game):
         copies, _ = self.layout.shapes["opponent_revealed"]
         return self.layout.offsets(Offsets, n_pieces=self.n_pieces, deck_size=self.deck_size, copies=copies)
 
+    def deal_of(self, state: np.ndarray) -> dict[str, Any]:
+        ranks = state[HANDS : HANDS + 2 * self.n_pieces].reshape(2, -1)
+        return {"hands": [[self.deck[rank] for rank in hand] for hand in ranks]}
+
     def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
         given = options.get("hands")
         hands = self.hands if given is None else read_hands(given)

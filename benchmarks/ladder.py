@@ -1,0 +1,136 @@
+"""The memory ladder: solo Memory without recall on four boards, scored from 0 at random play to 1 at the optimum.
+
+Each network trains for the same processor time on one core. Each finished run is saved at once, and a later call does
+only the missing ones. With --enter, it scores your own agent instead.
+"""
+
+import argparse
+import json
+import sys
+import time
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import throwdown_env as td
+from benchmarks import machine
+from throwdown_env.errors import InputError, ThrowdownError
+from throwdown_env.games.presets import resolve_game
+
+BOARDS = ("2x4", "4x4", "6x6", "4x13")
+NETWORKS = ("board", "lstm", "memoryless")
+SEEDS = (0, 1, 2)
+SPANS = (0, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
+SECONDS = 120
+GAMES = 5000
+_JUDGING_SEED = 2000
+
+
+def game_of(board: str) -> str:
+    rows, columns = board.split("x")
+    return f"memory-solo-no-recall:n_rows={rows},n_cols={columns}"
+
+
+@cache
+def anchors(board: str) -> tuple[float, float]:
+    """The returns of random and of perfect play. Random play takes as many turns as the square of the pairs."""
+    pairs = resolve_game(game_of(board)).n_actions // 2
+    return 2 * pairs - pairs**2, td.solve(game_of(board)).value
+
+
+def score(board: str, agent: Any, games: int = GAMES, seed: int = 0, may_recall: bool = False) -> dict[str, float]:
+    result = td.evaluate(game_of(board), agent, games=games, seed=_JUDGING_SEED + seed, optimum=False)
+    if result.larger_views and not may_recall:
+        raise InputError(f"{result.agent} asks for a larger view than the no-recall one, so it cannot enter")
+    assert result.mean_turns is not None
+    floor, top = anchors(board)
+    figures = {
+        "score": (result.mean_return - floor) / (top - floor),
+        "within": (result.ci95[1] - result.mean_return) / (top - floor),
+        "turns": result.mean_turns,
+        "stalled": result.stalled,
+    }
+    return {name: round(figure, 5) for name, figure in figures.items()}
+
+
+def run(board: str, network: str, seed: int, seconds: float, games: int, saved: dict[str, Any]) -> dict[str, Any]:
+    from throwdown_env.training.plan import Budget, make_plan
+    from throwdown_env.training.run import make_learner
+
+    plan = make_plan(resolve_game(game_of(board)), seed=seed, network=network)
+    method = json.loads(json.dumps({"recipe": asdict(plan.recipe), "seconds": seconds, "games": games}))
+    if method.items() <= saved.items():
+        return saved
+    learner, budget = make_learner(plan), Budget(time_limit=seconds)
+    budget.steps += learner.improve(0)  # Compiles the kernels.
+    start = time.process_time()
+    while budget.progress < 1:
+        budget.steps += learner.improve(budget.progress)
+        budget.seconds = time.process_time() - start
+    return score(board, learner.policy(), games, seed) | {"steps": budget.steps} | method
+
+
+def print_table(runs: dict[str, Any]) -> None:
+    print(f"| board | random | optimum | {' | '.join(f'`{name}`' for name in NETWORKS)} |\n{'| --- ' * 6}|")
+    for board, by_network in runs.items():
+        cells = resolve_game(game_of(board)).n_actions
+        floor, top = anchors(board)
+        row = [board.replace("x", " × "), f"{cells - floor:.0f}", f"{cells - top:.3f}"]
+        for network in NETWORKS:
+            done = list(by_network.get(network, {}).values())
+            scores, turns = [each["score"] for each in done], [each["turns"] for each in done]
+            row.append(
+                f"{mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f}); {mean(turns):.2f}" if done else ""
+            )
+        print(f"| {' | '.join(row)} |")
+
+
+def enter(agent: str, boards: list[str]) -> None:
+    for board in boards:
+        figures = score(board, agent.replace("{board}", board))
+        print("{:>4}: score {score:.3f} ± {within:.3f}, {turns:.2f} turns".format(board, **figures))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--enter", metavar="AGENT", help="your own agent; {board} in it stands for 4x4 and so on")
+    parser.add_argument("--boards", nargs="+", choices=BOARDS, default=BOARDS)
+    parser.add_argument("--networks", nargs="+", choices=NETWORKS, default=NETWORKS)
+    parser.add_argument("--out", type=Path, default=machine.RESULTS / "ladder.json", help="delete it to start anew")
+    parser.add_argument("--check", action="store_true", help="run the smallest board for a few steps, and keep nothing")
+    args = parser.parse_args()
+    if args.enter:
+        enter(args.enter, args.boards)
+        return
+    machine.use_cores(1)
+    if args.check:
+        print_table({"2x4": {network: {"0": run("2x4", network, 0, 0.01, 10, {})} for network in NETWORKS}})
+        return
+    results = json.loads(args.out.read_text()) if args.out.exists() else {"runs": {}}
+    results["machine"] = machine.describe("torch", "sb3-contrib")
+    for board in args.boards:
+        for network in args.networks:
+            runs = results["runs"].setdefault(board, {}).setdefault(network, {})
+            for seed in SEEDS:
+                runs[str(seed)] = run(board, network, seed, SECONDS, GAMES, runs.get(str(seed), {}))
+                print(board, network, seed, runs[str(seed)]["score"], flush=True)
+                machine.save(args.out, results)
+    results["forgetful"] = {
+        board: {span: score(board, f"forgetful:span={span}", may_recall=True) for span in SPANS}
+        for board in results["runs"]
+    }
+    machine.save(args.out, results)
+    print_table(results["runs"])
+    from benchmarks.chart import draw_ladder
+
+    draw_ladder(results, args.out.with_suffix(".png"))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ThrowdownError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

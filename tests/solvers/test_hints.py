@@ -1,0 +1,99 @@
+"""The costs that `play --hints` shows, against searches through the real environment."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+import throwdown_env as td
+from tests.playing import legal, random_moves
+from tests.solvers import memory_search, pairing_search
+from throwdown_env.agents.advisers import adviser_for, costs
+from throwdown_env.games.presets import resolve_game
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        "memory-solo:n_rows=2,n_cols=4,stall_limit=6",
+        "memory:n_rows=2,n_cols=4,stall_limit=6",
+        "memory:n_rows=2,n_cols=3,stall_limit=6,reward=win",
+    ],
+)
+def test_every_flip_in_memory(game):
+    adviser, env, rng = adviser_for(resolve_game(game)), td.make(game), np.random.default_rng(0)
+    worth, n_costly = memory_search.searcher(game), 0
+    for _ in range(12):
+        layout, flips = (rng.permutation(env.action_space("player_0").n) // 2).tolist(), []
+        env.reset(options={"layout": layout, "first_player": 0})
+        for flip in random_moves(env, rng):
+            seen = env.observe(env.agent_selection)
+            if not td.unflatten(seen["observation"], game)["stall"].any():  # Hints count on no stall under way.
+                sign, cells = 1 if env.agent_selection == "player_0" else -1, legal(seen["action_mask"])
+                exact = np.array([sign * worth(layout, flips, cell) for cell in cells])
+                found = costs(adviser, seen["observation"].astype(np.uint8), seen["action_mask"])
+                assert found[cells] == pytest.approx(exact.max() - exact, abs=1e-9)
+                n_costly += (found[cells] > 0).sum()
+            flips.append(flip)
+    assert n_costly > 100
+
+
+@pytest.mark.parametrize("game", ["pairing:n_pieces=3,deck_size=4,reward=margin", "pairing:hands=2 2 1 4/3 1 2 2,reward=margin"])
+def test_every_move_with_open_hands(game):
+    adviser, found_costs = adviser_for(resolve_game(game)), set()
+
+    def value(node):
+        if node.is_over:
+            return node.payoff
+        sign = 1 - 2 * node.seat
+        exact = np.array([sign * value(child) for child in node.children.values()])
+        found = costs(adviser, node.seen[False].astype(np.uint8), node.mask)[list(node.children)]
+        assert (found == exact.max() - exact).all()
+        found_costs.update(found)
+        return sign * exact.max()
+
+    for root in pairing_search.roots(game):
+        value(root)
+    assert len(found_costs) > 1
+
+
+@pytest.mark.parametrize("seat", [0, 1])
+@pytest.mark.parametrize("reward", ["win", "margin"])
+def test_every_move_with_hidden_hands_against_perfect_play(reward, seat):
+    game = f"pairing-hidden:n_pieces=3,deck_size=5,reward={reward}"
+    adviser, perfect, largest = adviser_for(resolve_game(game)), td.make_agent("optimal", game), []
+
+    def value(lines):
+        total, lookalikes = 0, defaultdict(list)
+        while lines:
+            node, chance = line = lines.pop()
+            if node.is_over:
+                total += chance * node.payoff * (1 - 2 * seat)
+            elif node.seat == seat:
+                lookalikes[node.knowledge].append(line)
+            else:
+                weights = perfect.probabilities(node.seen[True], node.mask)
+                lines += [(node.children[action], chance * weights[action]) for action in legal(weights)]
+        for group in lookalikes.values():
+            first, mass = group[0][0], sum(chance for _, chance in group)
+            exact = np.array([value([(node.children[each], p) for node, p in group]) for each in first.children])
+            found = costs(adviser, first.seen[True].astype(np.uint8), first.mask)[list(first.children)]
+            assert found == pytest.approx((exact.max() - exact) / mass, abs=0.006)
+            largest.append(found.max())
+            total += exact.max()
+        return total
+
+    value([(root, 1.0) for root in pairing_search.roots(game)])
+    assert max(largest) > 0.3
+
+
+def test_there_is_a_hint_after_any_move_at_all():
+    game = "pairing-hidden:n_pieces=4,deck_size=6,shuffle=true"
+    adviser, env, rng = adviser_for(resolve_game(game)), td.make(game), np.random.default_rng(0)
+    for seed in range(20):
+        env.reset(seed=seed)
+        for _ in random_moves(env, rng):
+            seen = env.observe(env.agent_selection, history=True)
+            found = costs(adviser, seen["observation"].astype(np.uint8), seen["action_mask"])
+            assert (np.isfinite(found) == seen["action_mask"]).all()
+            assert (found.min(), found[legal(seen["action_mask"])].max() <= 2 + 1e-6) == (0, True)

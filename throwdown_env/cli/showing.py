@@ -1,0 +1,89 @@
+"""What `play`, `watch` and `replay` share: their options, the choice of a screen, and leaving."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from throwdown_env.cli.terminal import INTERRUPTED, printable, say, showing_progress
+from throwdown_env.errors import InputError, ThrowdownError
+from throwdown_env.files import free_name, require_new_file
+from throwdown_env.games.base import Game
+
+if TYPE_CHECKING:
+    from throwdown_env.play.sitting import Sitting
+
+USUAL_DELAY = 0.8
+MAX_DELAY = 60
+
+InWindow = Annotated[bool, typer.Option("--window", help="Use a window, not the terminal. Needs the render extra.")]
+Delay = Annotated[float, typer.Option(metavar="S", help="Seconds between two moves of agents.")]
+DealSeed = Annotated[int | None, typer.Option(metavar="N", help="Fixes the deal and the agents. Default: drawn.")]
+Save = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the game's record, for `throwdown replay`.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="FILE.gif", help="Write an animation, and show nothing. Needs the render extra.")
+]
+
+
+def open_screen(game: Game, window: bool, delay: float, out: Path | None = None, save: Path | None = None) -> Any:
+    """A context manager for the screen. All that could be refused later is refused here, before the game."""
+    if not 0 <= delay <= MAX_DELAY:
+        raise InputError(f"--delay must be from 0 to {MAX_DELAY} seconds, not {delay}")
+    if out and window:
+        raise InputError("--out writes a file and opens no window: leave out one of --out and --window")
+    if out and out.suffix.lower() != ".gif":
+        raise InputError(f"--out must end in .gif, not {out.name!r}. For a record of the game, use --save")
+    if out and save and out.resolve() == save.resolve():
+        raise InputError("--out and --save name the same file")
+    for path in filter(None, (out, save)):
+        require_new_file(path)
+    if out:
+        from throwdown_env.play.film import Film
+
+        return nullcontext(Film(out, delay))
+    if not window:
+        from throwdown_env.play.terminal import Terminal
+
+        return Terminal(delay).opened()
+    from throwdown_env.play.mouse import MouseScreen
+
+    try:
+        return MouseScreen(f"throwdown: {game.name}", delay).opened()
+    except ThrowdownError as error:
+        raise InputError(f"{error}. Without --window, the game runs in the terminal") from None
+
+
+def shown_names(names: Sequence[str]) -> list[str]:
+    """Short, on one line, and with nothing that a terminal would obey. Of a long path, the end says most."""
+    cleaned = [printable(name).replace("\n", " ") for name in names]
+    return [name if len(name) <= 32 else f"..{name[-30:]}" for name in cleaned]
+
+
+def sit_through(sitting: "Sitting", opened: Any, run: Callable[[Any], None], save: Path | None = None) -> None:
+    """Call `run` with the screen. However it ends, the screen is put back and the record is written."""
+    from throwdown_env.games.scene import Notes, headline
+    from throwdown_env.play.film import Film
+    from throwdown_env.play.record import write_record
+    from throwdown_env.play.screen import Left
+    from throwdown_env.play.terminal import Terminal
+
+    try:
+        with opened as screen, showing_progress() if isinstance(screen, Film) else nullcontext():
+            run(screen)
+        if not isinstance(screen, Terminal) and sitting.mover is None:
+            say(headline(sitting.scene(), Notes(sitting.players)))
+        if isinstance(screen, Film):
+            say(f"The animation is in {screen.path}")
+    except Left:
+        say("Left the game.")
+    except KeyboardInterrupt:
+        print("\nLeft the game.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        if save:
+            save = free_name(save)  # A game takes long enough for another to have been saved there.
+            write_record(save, sitting)
+            say(f"The record is in {save}")

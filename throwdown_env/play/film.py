@@ -1,0 +1,48 @@
+"""A game as an animated GIF."""
+
+import io
+from pathlib import Path
+
+from throwdown_env.errors import InputError, require_extra
+from throwdown_env.files import free_name, write_atomically
+from throwdown_env.games.scene import Notes, Scene
+from throwdown_env.progress import report
+
+MAX_PIXELS = 1_000_000_000  # over all frames: Pillow holds them in memory, at a byte each
+_LAST_FRAME_SECONDS = 4
+_SHORTEST_FRAME_SECONDS = 0.02  # Browsers slow down anything faster.
+
+
+class Film:
+    """It paints only once the game is over, so that one that is too long is refused before the slow part."""
+
+    def __init__(self, path: Path, delay: float) -> None:
+        require_extra("render", "A GIF", "PIL")
+        self.path, self._delay = path, max(delay, _SHORTEST_FRAME_SECONDS)
+        self._frames: list[tuple[Scene, Notes]] = []
+        self._most_frames = 0
+
+    def show(self, scene: Scene, notes: Notes) -> None:
+        if not self._frames:
+            width, height = scene.game.module("picture").paint(scene, notes).image.size
+            self._most_frames = MAX_PIXELS // (width * height)
+        self._frames.append((scene, notes))
+        if len(self._frames) > self._most_frames:
+            raise InputError(
+                f"this game is too long for a GIF, which takes {self._most_frames:,} frames of this size. "
+                "Watch it live, or keep it with --save"
+            )
+
+    def finish(self, scene: Scene, notes: Notes) -> None:
+        from PIL.Image import Quantize
+
+        self.show(scene, notes)
+        images = []
+        for number, frame in enumerate(self._frames):
+            images.append(scene.game.module("picture").paint(*frame).image.quantize(method=Quantize.MAXCOVERAGE))
+            report("drawing", number / len(self._frames))
+        milliseconds = [1000 * self._delay] * (len(images) - 1) + [1000 * _LAST_FRAME_SECONDS]
+        content = io.BytesIO()
+        images[0].save(content, "GIF", save_all=True, append_images=images[1:], duration=milliseconds, loop=0)
+        self.path = free_name(self.path)
+        write_atomically(self.path, content.getvalue())

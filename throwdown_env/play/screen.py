@@ -1,0 +1,27 @@
+"""What a game needs from the place where it is shown."""
+
+from typing import Protocol
+
+from throwdown_env.games.scene import Notes, Scene
+
+
+class Left(Exception):
+    """The person has quit, closed the window or ended the input."""
+
+
+class Screen(Protocol):
+    def show(self, scene: Scene, notes: Notes) -> None:
+        """Show a frame for the time between two moves."""
+
+    def finish(self, scene: Scene, notes: Notes) -> None:
+        """Show the last frame."""
+
+
+class Seat(Screen, Protocol):
+    """A screen at which a person can also move."""
+
+    def ask(self, scene: Scene, notes: Notes) -> int:
+        """A legal action. Anything else gets a reason and another try."""
+
+    def hold(self, scene: Scene, notes: Notes) -> None:
+        """Show a frame until the person moves on."""

@@ -1,0 +1,10 @@
+"""PPO with both action masks and a memory, for any Stable-Baselines3 VecEnv. Importing this loads torch."""
+
+from throwdown_env.errors import require_extra
+
+require_extra("train", "MaskableRecurrentPPO", "stable_baselines3", "sb3_contrib")
+
+from throwdown_env.recurrent.policy import MaskableRecurrentPolicy  # noqa: E402
+from throwdown_env.recurrent.ppo import MaskableRecurrentPPO  # noqa: E402
+
+__all__ = ["MaskableRecurrentPPO", "MaskableRecurrentPolicy"]

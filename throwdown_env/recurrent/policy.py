@@ -1,0 +1,166 @@
+"""What every masked recurrent policy shares: masks, sampling, and SB3's `predict`."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+
+from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.recurrent.sequences import Sequences, State, each_part
+
+_MASKED_LOGIT = -1e8
+
+
+def _choice_sizes(space: spaces.Space) -> list[int]:
+    """An action is one choice from each of these groups. Masks and logits lay the groups end to end."""
+    if isinstance(space, spaces.Discrete):
+        return [int(space.n)]
+    if isinstance(space, spaces.MultiDiscrete) and len(space.shape) == 1:
+        return space.nvec.tolist()
+    if isinstance(space, spaces.MultiBinary) and len(space.shape) == 1:
+        return [2] * space.shape[0]
+    raise InputTypeError(f"masks need a flat Discrete, MultiDiscrete or MultiBinary action space, not {space}")
+
+
+class MaskableRecurrentPolicy(BasePolicy):
+    """Subclass this for a network of your own: write `build`, `initial_state` and `unroll`.
+
+    Entries of `policy_kwargs` that SB3's policies do not take are passed to `build`.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Space,
+        lr_schedule: Schedule,
+        optimizer_class: Any = torch.optim.Adam,
+        optimizer_kwargs: dict[str, Any] | None = None,
+        normalize_images: bool = True,
+        **network: Any,
+    ) -> None:
+        if optimizer_kwargs is None:
+            optimizer_kwargs = {"eps": 1e-5} if optimizer_class is torch.optim.Adam else {}
+        self._arguments = {"optimizer_class": optimizer_class, "optimizer_kwargs": optimizer_kwargs}
+        super().__init__(observation_space, action_space, normalize_images=normalize_images, **self._arguments)
+        self._arguments |= network
+        self._sizes = _choice_sizes(action_space)
+        self.n_logits = sum(self._sizes)
+        self._last_predicted: State | None = None
+        self.build(**network)
+        self.optimizer = optimizer_class(self.parameters(), lr=lr_schedule(1), **optimizer_kwargs)
+
+    @abstractmethod
+    def build(self, **network: Any) -> None:
+        """Make the layers, for `self.observation_space` and `self.n_logits`."""
+
+    @abstractmethod
+    def initial_state(self, n_envs: int) -> State:
+        """A tuple of tensors, each with `n_envs` rows."""
+
+    @abstractmethod
+    def unroll(self, observations: Any, state: State, starts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, State]:
+        """Logits (T, N, n_logits), values (T, N) and the last state, from observations (T, N, ...).
+
+        Where `starts` (T, N) is true, the step must begin from the initial state: see `restarted`.
+        """
+
+    def restarted(self, state: State, starts: torch.Tensor) -> State:
+        """`state`, with the initial state in the rows where `starts` (N,) is true."""
+        if not starts.any():
+            return state
+        return tuple(
+            torch.where(starts.reshape(-1, *[1] * (part.ndim - 1)), fresh.to(part.device), part)
+            for part, fresh in zip(state, self.initial_state(len(starts)), strict=True)
+        )
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | self._arguments | {"lr_schedule": self._dummy_schedule}
+
+    # sb3-contrib's distribution objects cost more than a small network does, so these work on bare tensors.
+    def _log_probabilities(self, logits: torch.Tensor, masks: torch.Tensor | None) -> list[torch.Tensor]:
+        if masks is not None:
+            logits = logits.masked_fill(masks == 0, _MASKED_LOGIT)
+        return [group.log_softmax(1) for group in logits.split(self._sizes, 1)]
+
+    @staticmethod
+    def _log_probability_of(actions: torch.Tensor, groups: list[torch.Tensor]) -> torch.Tensor:
+        actions = actions.long().reshape(-1, len(groups))
+        return torch.cat([group.gather(1, actions[:, [index]]) for index, group in enumerate(groups)], 1).sum(1)
+
+    def _checked_masks(self, masks: Any, n_envs: int) -> torch.Tensor | None:
+        if masks is None:
+            return None
+        legal = np.asarray(masks) != 0
+        if legal.size != n_envs * self.n_logits:
+            raise InputError(f"the action masks must have shape {(n_envs, self.n_logits)}, not {legal.shape}")
+        legal = legal.reshape(n_envs, self.n_logits)
+        has_choice = np.logical_or.reduceat(legal, np.cumsum([0, *self._sizes[:-1]]), 1).all(1)
+        if not has_choice.all():
+            raise InputError(f"the action mask of env {has_choice.argmin()} allows no action")
+        return torch.as_tensor(legal, device=self.device)
+
+    def step(self, observations: Any, state: State, starts: Any) -> tuple[torch.Tensor, torch.Tensor, State]:
+        """`unroll` for one step of N envs."""
+        starts = torch.as_tensor(starts, dtype=torch.bool, device=self.device)
+        state = tuple(part.to(starts.device) for part in state)
+        logits, values, state = self.unroll(each_part(lambda part: part[None], observations), state, starts[None])
+        return logits[0], values[0], state
+
+    def forward(
+        self, observations: Any, state: State, starts: Any, action_masks: Any = None, deterministic: bool = False
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, State]:
+        """Actions, values, the actions' log-probabilities and the next state, for one step of N envs."""
+        logits, values, state = self.step(observations, state, starts)
+        groups = self._log_probabilities(logits, self._checked_masks(action_masks, len(logits)))
+        choices = [group.argmax(1) if deterministic else group.exp().multinomial(1)[:, 0] for group in groups]
+        actions = torch.stack(choices, 1).reshape(len(logits), *(self.action_space.shape or ()))
+        return actions, values, self._log_probability_of(actions, groups), state
+
+    def evaluate_actions(
+        self, sequences: Sequences, actions: torch.Tensor, action_masks: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """Values, log-probabilities and entropies of the real steps."""
+        logits, values, _ = self.unroll(sequences.observations, sequences.state, sequences.starts)
+        groups = self._log_probabilities(logits[sequences.is_real], action_masks)
+        entropy = -torch.cat([group.exp() * group for group in groups], 1).sum(1)
+        return values[sequences.is_real], self._log_probability_of(actions, groups), entropy
+
+    def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
+        raise TypeError("a recurrent policy needs its state: call predict")
+
+    @torch.no_grad()
+    def predict(
+        self,
+        observation: np.ndarray | dict[str, np.ndarray],
+        state: tuple[np.ndarray, ...] | None = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+        """The actions and the next state.
+
+        Without a `state` every env starts afresh, except those that `episode_start` says are under way: they go on
+        from the last call. sb3-contrib's masked `evaluate_policy` and its callback need that, as they drop the state.
+        """
+        self.set_training_mode(False)
+        observations, is_batch = self.obs_to_tensor(observation)
+        n_envs = len(next(iter(observations.values())) if isinstance(observations, dict) else observations)
+        starts = np.full(n_envs, state is None) if episode_start is None else np.asarray(episode_start, bool).ravel()
+        if len(starts) != n_envs:
+            raise InputError(f"episode_start must have one flag for each of the {n_envs} envs, not {len(starts)}")
+        before = self.initial_state(n_envs)
+        shapes = [tuple(part.shape) for part in before]
+        if state is not None:
+            if (given := [np.shape(part) for part in state]) != shapes:
+                raise InputError(f"the state for {n_envs} envs has parts of shapes {shapes}, not {given}")
+            before = tuple(torch.tensor(part, dtype=like.dtype) for part, like in zip(state, before, strict=True))
+        elif self._last_predicted is not None and [tuple(part.shape) for part in self._last_predicted] == shapes:
+            before = self._last_predicted
+        actions, _, _, after = self(observations, before, starts, action_masks, deterministic)
+        self._last_predicted = after
+        chosen = actions.cpu().numpy()
+        return chosen if is_batch else chosen.squeeze(0), tuple(part.cpu().numpy().copy() for part in after)

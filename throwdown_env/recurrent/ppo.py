@@ -1,0 +1,127 @@
+"""The algorithm. Its loss and its `learn` are MaskablePPO's; the rollouts carry a state."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.utils import obs_as_tensor
+from stable_baselines3.common.vec_env import VecEnv
+
+from throwdown_env.errors import InputError, InputTypeError, known_name
+from throwdown_env.games.values import whole_number
+from throwdown_env.recurrent.board import BoardPolicy
+from throwdown_env.recurrent.lstm import CnnLstmPolicy, LstmPolicy
+from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
+from throwdown_env.recurrent.sequences import DictSequenceBuffer, SequenceBuffer, State
+
+
+def _as_schedule(value: Any) -> Any:
+    return value if value is None or callable(value) else lambda _: float(value)
+
+
+class MaskableRecurrentPPO(MaskablePPO):
+    """PPO with action masks and a recurrent policy. It takes all of MaskablePPO's arguments.
+
+    :param policy: "MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy", "BoardPolicy" (for Memory),
+        or a subclass of `MaskableRecurrentPolicy`.
+    :param env: An env with `action_masks()`, or a VecEnv of such.
+    :param sequence_length: How many steps back gradients reach. The state itself lasts for the whole episode.
+        A minibatch holds `batch_size // sequence_length` sequences, and at least one.
+    """
+
+    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
+        "MlpLstmPolicy": LstmPolicy,
+        "CnnLstmPolicy": CnnLstmPolicy,
+        "MultiInputLstmPolicy": LstmPolicy,
+        "BoardPolicy": BoardPolicy,
+    }
+    policy: MaskableRecurrentPolicy  # type: ignore[assignment]
+
+    def __init__(
+        self,
+        policy: str | type[MaskableRecurrentPolicy],
+        env: GymEnv | str,
+        *args: Any,
+        sequence_length: int = 32,
+        **kwargs: Any,
+    ) -> None:
+        chosen: Any = policy
+        if isinstance(policy, str):
+            chosen = self.policy_aliases[known_name(policy, self.policy_aliases, "policy")]
+        if not (isinstance(chosen, type) and issubclass(chosen, MaskableRecurrentPolicy)):
+            raise InputTypeError(f"the policy must be a name or a subclass of MaskableRecurrentPolicy, not {policy!r}")
+        self.sequence_length = whole_number("sequence_length", sequence_length, 1)
+        self._last_state: State | None = None
+        super().__init__(chosen, env, *args, **kwargs)  # type: ignore[arg-type]
+
+    def _setup_model(self) -> None:
+        self._setup_lr_schedule()
+        self.set_random_seed(self.seed)
+        spaces_ = self.observation_space, self.action_space
+        policy: Any = self.policy_class(*spaces_, self.lr_schedule, **self.policy_kwargs)
+        self.policy = policy.to(self.device)
+        usual: Any = DictSequenceBuffer if isinstance(self.observation_space, spaces.Dict) else SequenceBuffer
+        buffer_class: Any = self.rollout_buffer_class or usual
+        self.rollout_buffer = buffer_class(
+            self.n_steps,
+            *spaces_,
+            self.device,
+            gamma=self.gamma,
+            gae_lambda=self.gae_lambda,
+            n_envs=self.n_envs,
+            sequence_length=self.sequence_length,
+            **self.rollout_buffer_kwargs,
+        )
+        self.clip_range, self.clip_range_vf = _as_schedule(self.clip_range), _as_schedule(self.clip_range_vf)
+
+    @torch.no_grad()
+    def collect_rollouts(
+        self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int, use_masking: bool = True
+    ) -> bool:
+        """Fill the buffer. Returns false if the callback ended training. Callbacks find SB3's usual locals."""
+        if use_masking and not is_masking_supported(env):
+            raise InputError("the env has no action_masks(): wrap it in ActionMasker, or pass use_masking=False")
+        observations: Any = self._last_obs
+        starts: Any = self._last_episode_starts
+        state = self.policy.initial_state(env.num_envs) if starts.all() or not self._last_state else self._last_state
+        state = tuple(part.to(self.device) for part in state)
+        self.policy.set_training_mode(False)
+        rollout_buffer.reset()
+        callback.on_rollout_start()
+        for n_steps in range(n_rollout_steps):  # noqa: B007
+            action_masks = get_action_masks(env) if use_masking else None
+            rollout_buffer.note_state(state)
+            obs_tensor = obs_as_tensor(observations, self.device)
+            actions, values, log_probs, state = self.policy(obs_tensor, state, starts, action_masks)
+            actions = actions.cpu().numpy()
+            new_obs, rewards, dones, infos = env.step(actions)
+            self.num_timesteps += env.num_envs
+            # Before the callback: after a stop, a later `learn` must go on from where the envs really are.
+            self._last_obs, self._last_episode_starts, self._last_state = new_obs, dones, state  # type: ignore[assignment]
+            callback.update_locals(locals())
+            if not callback.on_step():
+                return False
+            self._update_info_buffer(infos, dones)
+            self._pay_for_cut_episodes(rewards, dones, infos, state)
+            rollout_buffer.add(observations, actions, rewards, starts, values, log_probs, action_masks=action_masks)
+            observations, starts = new_obs, dones
+        _, values, _ = self.policy.step(obs_as_tensor(observations, self.device), state, starts)
+        rollout_buffer.compute_returns_and_advantage(last_values=values, dones=starts)
+        callback.update_locals(locals())
+        callback.on_rollout_end()
+        return True
+
+    def _pay_for_cut_episodes(self, rewards: np.ndarray, dones: np.ndarray, infos: Any, state: State) -> None:
+        """An episode that a time limit ended is paid the value of where it stood."""
+        for env in np.flatnonzero(dones):
+            last = infos[env].get("terminal_observation")
+            if last is not None and infos[env].get("TimeLimit.truncated"):
+                own = tuple(part[env : env + 1] for part in state)
+                _, value, _ = self.policy.step(self.policy.obs_to_tensor(last)[0], own, [False])
+                rewards[env] += self.gamma * value.item()
