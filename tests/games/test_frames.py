@@ -59,14 +59,14 @@ def test_pettingzoos_render_test(module):
 
 @pytest.mark.parametrize("env_id", ["throwdown/Memory-v0", "throwdown/Pairing-v0"])
 def test_record_video(env_id, tmp_path):
-    env = RecordVideo(gymnasium.make(env_id, render_mode="rgb_array"), str(tmp_path))
+    env = RecordVideo(gymnasium.make(env_id, render_mode="rgb_array"), str(tmp_path / "videos"))
     _, info = env.reset(seed=0)
     first, n_frames, finished = env.unwrapped.render(), 1, False
     while not finished:
         _, _, finished, _, info = env.step(int(info["action_mask"].argmax()))
         n_frames += 1
     env.close()
-    with VideoFileClip(str(next(tmp_path.glob("*.mp4")))) as video:
+    with VideoFileClip(str(next(tmp_path.glob("videos/*.mp4")))) as video:
         assert round(video.duration * video.fps) == n_frames
         assert abs(video.get_frame(0) - first.astype(int)).mean() < 4
 

@@ -32,7 +32,8 @@ def test_leaving(typed):
 
 
 @pytest.mark.parametrize(
-    "typed", ["2,11", "2 11", " 2x11 ", "2 X 11", "2×11", "2, 11", "(2,11)", "2;11", "2-11", "2\t11", "r2c11", "２，１１"]  # noqa: RUF001
+    "typed",
+    ["2,11", "2 11", " 2x11 ", "2 X 11", "2×11", "2, 11", "(2,11)", "2;11", "2-11", "2\t11", "r2c11", "２，１１"],  # noqa: RUF001
 )
 def test_a_cell_as_people_type_it(typed):
     game = resolve_game("memory:n_rows=2,n_cols=12")

@@ -45,7 +45,11 @@ def test_a_game_that_was_left_replays_as_far_as_it_went(tmp_path):
 def test_a_stored_record_replays_as_it_did(kind, encoding, tmp_path):
     (tmp_path / "game.json").write_text((STORED / f"record-v1-{kind}.json").read_text(), encoding=encoding)
     out = text_of("replay", tmp_path / "game.json")
-    assert {"memory": "MEMORY_MARK", "pairing": "PAIRING_MARK"}[kind] in out
+    ending = {
+        "memory": "player_0 takes a pair (amber moon).\nGame over: player_0 (forgetful) wins",
+        "pairing": "4<8  1<6  6>4  2<5  7>1",
+    }
+    assert ending[kind] in out
     assert "Game over" in out
 
 

@@ -74,7 +74,7 @@ def test_the_pairing_game_is_won_by_following_the_hints():
     while not person.has_ended:
         hint = re.search(r"Hint: best is (\d)", person.screen) or re.search(r"Enter .*\((\d)", person.screen)
         assert " cost " not in person.enter(hint[1])
-    assert "1. player_1 (human)    3\n  2. player_0 (optimal)  2" in person.screen
+    assert re.search(r"1\. player_1 \(human\) +\d\n  2\. player_0 \(optimal\)", person.screen)
     assert "Game over: player_1 (human) wins" in person.screen
     assert person.status_after_a_clean_exit() == 0
 

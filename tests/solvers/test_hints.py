@@ -38,7 +38,9 @@ def test_every_flip_in_memory(game):
     assert n_costly > 100
 
 
-@pytest.mark.parametrize("game", ["pairing:n_pieces=3,deck_size=4,reward=margin", "pairing:hands=2 2 1 4/3 1 2 2,reward=margin"])
+@pytest.mark.parametrize(
+    "game", ["pairing:n_pieces=3,deck_size=4,reward=margin", "pairing:hands=2 2 1 4/3 1 2 2,reward=margin"]
+)
 def test_every_move_with_open_hands(game):
     adviser, found_costs = adviser_for(resolve_game(game)), set()
 

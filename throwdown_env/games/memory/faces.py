@@ -34,14 +34,14 @@ SYMBOLS = (
     Symbol("moon", "☾", "C"),
     Symbol("bars", "≡", "="),
 )
-# Okabe and Ito's palette for colour-blind readers.
+# Okabe and Ito's palette for colour-blind readers, named so that no two letters look alike.
 COLORS = (
     Color("red", "r", "#d55e00"),
     Color("blue", "b", "#0072b2"),
     Color("green", "g", "#009e73"),
     Color("yellow", "y", "#f0e442"),
-    Color("pink", "p", "#cc79a7"),
-    Color("orange", "o", "#e69f00"),
+    Color("mauve", "m", "#cc79a7"),
+    Color("amber", "a", "#e69f00"),
     Color("sky", "s", "#56b4e9"),
     Color("black", "k", "#000000"),
 )
