@@ -2,14 +2,17 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import throwdown_env as td
+from tests.cli.running import json_of
+from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_file import FORMAT_VERSION
+from throwdown_env.games.presets import resolve_game
+from throwdown_env.tensor_file import read_tensor_file
 
 STORED = Path(__file__).parents[1] / "data" / "formats"
 AGENTS = json.loads((STORED / "agents.json").read_text())
@@ -19,24 +22,26 @@ AGENTS = json.loads((STORED / "agents.json").read_text())
 def test_a_stored_agent_plays_as_it_did(name):
     """A change to an encoder's features would show here."""
     game, env = AGENTS[name]["game"], td.make(AGENTS[name]["game"])
-    agent = td.make_agent(STORED / name, game)
+    player = make_player(STORED / name, resolve_game(game))
+    player.sit(1)
     env.reset(seed=0)
     for action, expected in AGENTS[name]["moves"]:
-        seen = env.observe(env.agent_selection, **agent.view)
-        assert agent.probabilities(seen["observation"], seen["action_mask"]) == pytest.approx(
-            np.array(expected), abs=1e-4
-        )
+        seen = env.observe(env.agent_selection, **player.view)
+        observations, masks = seen["observation"][None].astype(np.uint8), seen["action_mask"][None]
+        chances = player.probabilities(observations, masks, np.zeros(1, int))[0]
+        assert chances == pytest.approx(np.array(expected), abs=1e-4)
         env.step(action)
 
 
-def test_a_stored_run_resumes(tmp_path):
-    run = shutil.copytree(STORED / "run-v1", tmp_path / "run")
+@pytest.mark.parametrize(("name", "network"), [("run-v1", "cells"), ("run-v1-no-recall", "cells"), ("run-v2", "board")])
+def test_a_stored_run_resumes_with_its_own_network(name, network, tmp_path):
+    run = shutil.copytree(STORED / name, tmp_path / "run")
     game = json.loads((run / "run.json").read_text())["game"]
     before = (run / "metrics.csv").read_text()
-    command = [sys.executable, "-m", "throwdown_env", "train", game, "--out", run, "--resume", "--steps", "1", "--json"]
-    result = json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+    result = json_of("train", game, "--out", run, "--resume", "--steps", 1)
     assert result["steps"] > int(before.splitlines()[-1].split(",")[0])
     assert (run / "metrics.csv").read_text().startswith(before)
+    assert read_tensor_file(run / "agent.safetensors", "agent", FORMAT_VERSION)[0]["network"] == network
 
 
 def test_a_stored_tournament_has_todays_fields():
