@@ -22,7 +22,7 @@ from throwdown_env.adapters.sb3 import as_policy
 def in_subprocesses(game: str, n_envs: int, seed: int) -> VecEnv:
     # The prefix makes each worker import the package, which registers the id.
     env_id = "throwdown_env:throwdown/" + ("Memory-v0" if game.startswith("memory") else "Pairing-v0")
-    return make_vec_env(env_id, n_envs, seed, env_kwargs={"game": game, "render_mode": None}, vec_env_cls=SubprocVecEnv)
+    return make_vec_env(env_id, n_envs, seed, env_kwargs={"game": game}, vec_env_cls=SubprocVecEnv)
 
 
 def main() -> None:

@@ -39,7 +39,6 @@ class Audit(BaseCallback):
         return True
 
 
-@pytest.mark.filterwarnings("ignore:.*render_mode")
 @pytest.mark.parametrize("game", GAMES)
 def test_maskable_ppo_with_make_vec_env_and_its_callback(game):
     env, judge = (make_vec_env(env_id(game), 2, seed=seed, env_kwargs={"game": game}) for seed in (0, 2))

@@ -105,6 +105,13 @@ def test_watch_draws_the_movers_chances_and_play_does_not():
     assert "%" not in text_of("play", "pairing-hidden", "max", "human")
 
 
+def test_an_onlooker_is_shown_every_card_that_has_been_turned_until_it_is_taken():
+    frames = text_of("watch", "memory-solo-no-recall", "random", "--seed", SEED).split("\n\n    1 ")
+    n_unseen = [frame.count("░░") for frame in frames]
+    assert n_unseen == sorted(n_unseen, reverse=True)
+    assert (n_unseen[0], n_unseen[-1]) == (16, 0)
+
+
 def test_the_stall_rule_is_named_when_it_ends_a_game():
     a, b = deal_of(SOLO)
     out = text_of("play", f"{SOLO},stall_limit=2", "--seed", SEED, typed=f"{a[0]}\n{b[0]}\n" * 3)

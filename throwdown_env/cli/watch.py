@@ -32,7 +32,7 @@ def command(
     delay: Delay = USUAL_DELAY,
     save: Save = None,
 ) -> None:
-    """Watch agents play, with the chance of each move drawn on the board."""
+    """Watch agents play, with their probabilities on the board."""
     if game.lower().endswith(".json"):
         raise InputError(f"{game} is no game's name. To watch a record, run: throwdown replay {game}")
     if any(map(is_human, agents or [])):

@@ -66,7 +66,8 @@ def annotate(image: Image.Image, box: Box, action: int | None, notes: Notes) -> 
     """Ring a best move, and put the mover's chance of this one on its lower edge."""
     left, top, right, bottom = box
     if action in notes.best:
-        lay(image, tile(right - left + 4, bottom - top + 4, None, MARK, 4), left - 2, top - 2)
+        for color, thickness in ((WHITE, 8), (MARK, 4)):  # The white shows it to those who see red as dark.
+            lay(image, tile(right - left + 4, bottom - top + 4, None, color, thickness), left - 2, top - 2)
     if text := notes.chance_text(action):
         size = max(10, min(14, (right - left) // 4))
         width, middle = 3 * size, (left + right) // 2

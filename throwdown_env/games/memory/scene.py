@@ -22,6 +22,7 @@ class Card(NamedTuple):
 class MemoryScene(Scene):
     game: Memory
     cards: tuple[Card, ...]
+    in_person: bool  # No card that lies face down is shown.
 
     @property
     def is_fleeting(self) -> bool:
@@ -31,7 +32,8 @@ class MemoryScene(Scene):
     def cleared(self) -> "MemoryScene":
         if not self.is_fleeting:
             return self
-        return replace(self, cards=tuple(Card() if card.is_up else card for card in self.cards))
+        cards = (Card(None if self.in_person else card.face) if card.is_up else card for card in self.cards)
+        return replace(self, cards=tuple(cards))
 
 
 def scene(game: Memory, state: np.ndarray, seat: int | None, in_person: bool = False) -> MemoryScene:
@@ -52,4 +54,5 @@ def scene(game: Memory, state: np.ndarray, seat: int | None, in_person: bool = F
         mover=None if state[OVER] else int(state[MOVER]),
         task="turn a second card" if is_half_turn else "turn a card",
         cards=tuple(cards),
+        in_person=in_person,
     )
