@@ -1,27 +1,21 @@
 """The manual's examples run, and its tables and links are true."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from tests.manual import ROOT, examples_of, run_examples
 from throwdown_env.games.presets import resolve_game
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("agents/*.md"))]
-# The examples of this page need other environments, and the scripts in train/ cover them.
-RUNNABLE = [page for page in PAGES if page.name != "pipelines.md"]
-EXAMPLES = {
-    f"{page.stem}-{number}": code
-    for page in RUNNABLE
-    for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL))
-}
+# The other libraries' sections run with their own tests, and a card's command trains for minutes.
+WITH_EXAMPLES = [page for page in PAGES if page.parent.name != "agents" and examples_of(page)]
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
-def test_an_example_runs(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec(EXAMPLES[name], {"__name__": "example"})
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    section = "Stable-Baselines3" if page.name == "pipelines.md" else None
+    assert run_examples(examples_of(page, section), tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("kind", ["pairing", "memory"])
@@ -36,5 +30,10 @@ def test_the_index_table_is_the_layout(kind):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    text = page.read_text(encoding="utf-8")
+    for target, heading in re.findall(r'(?:\]\(|src=")(?!https?:)([^)#"]*)#?([^)"]*)', text):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if heading:
+            titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

@@ -9,6 +9,7 @@ from open_spiel.python import rl_environment
 from open_spiel.python.algorithms import cfr, expected_game_score, exploitability, minimax
 
 import throwdown_env as td
+from tests.manual import examples_of, run_examples
 from tests.pipelines.scripts import assert_beats_random
 from throwdown_env.adapters.openspiel import as_openspiel_policy, as_policy, load_game
 
@@ -155,3 +156,7 @@ def test_an_illegal_action_is_refused():
 @pytest.mark.slow
 def test_the_script_beats_random():
     assert_beats_random("openspiel_cfr.py")
+
+
+def test_the_manuals_example(tmp_path, monkeypatch):
+    assert run_examples(examples_of("docs/pipelines.md", "OpenSpiel"), tmp_path, monkeypatch)

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from tests.manual import examples_of, run_examples
 from tests.pipelines.ledger import GAMES, assert_comes_back, own_return
 from tests.pipelines.scripts import assert_beats_random
 from throwdown_env.adapters.torch import as_policy
@@ -42,3 +43,7 @@ def test_half_a_game_is_refused():
 @pytest.mark.slow
 def test_the_script_beats_random():
     assert_beats_random("torchrl_ppo.py")
+
+
+def test_the_manuals_example(tmp_path, monkeypatch):
+    assert run_examples(examples_of("docs/pipelines.md", "TorchRL"), tmp_path, monkeypatch)
