@@ -58,7 +58,7 @@ def test_a_stored_record_replays_as_it_did(kind, encoding, tmp_path):
     [
         ("kind", lambda _: "tournament", "is no game record"),
         ("format_version", lambda _: 2, "upgrade throwdown-env"),
-        ("format_version", lambda _: "1", "has no format_version"),
+        ("format_version", lambda _: "1", "format_version is missing, or is not a whole number"),
         ("env_version", lambda _: 1, "upgrade throwdown-env"),
         ("game", lambda _: "chess", "unknown game"),
         ("settings", lambda old: old | {"n_rows": 10**9}, "n_rows must be"),

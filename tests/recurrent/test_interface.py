@@ -141,3 +141,21 @@ def test_predict_names_what_is_wrong(solver, arguments, cause):
 def test_a_wrong_set_up_is_named(policy, arguments, cause):
     with pytest.raises(ValueError, match=cause):
         MaskableRecurrentPPO(policy, many(Recall, 1), **arguments)
+
+
+@pytest.mark.parametrize(("n_steps", "sequence_length"), [(5, 4), (3, 1)])
+def test_no_minibatch_is_a_lone_step(n_steps, sequence_length):
+    env = td.make_sb3_env("memory-solo-no-recall", n_envs=3)
+    model = td.MaskableRecurrentPPO(
+        "MlpLstmPolicy", env, n_steps=n_steps, batch_size=2, sequence_length=sequence_length, seed=0
+    )
+    model.learn(1)
+    sizes = [len(sample.actions) for sample in model.rollout_buffer.get(2)]
+    assert min(sizes) > 1
+    assert sum(sizes) == 3 * n_steps
+    assert all(weights.isfinite().all() for weights in model.policy.parameters())
+
+
+def test_a_rollout_of_one_step_is_refused():
+    with pytest.raises(ValueError, match="at least 2"):
+        td.MaskableRecurrentPPO("MlpLstmPolicy", td.make_sb3_env("memory-solo-no-recall", n_envs=1), n_steps=1)

@@ -50,7 +50,7 @@ def _parsed(path: Path) -> dict[str, Any]:
         raise InputError(f'{path} is no game record: it lacks "kind": "{_KIND}"')
     for key, newest in (("format_version", FORMAT_VERSION), ("env_version", 0)):
         if type(record.get(key)) is not int:
-            raise InputError(f"{path} is damaged: it has no {key}")
+            raise InputError(f"{path} is damaged: its {key} is missing, or is not a whole number")
         if record[key] > newest:
             raise InputError(
                 f"{path} has the newer {key} {record[key]}, and this release reads up to {newest}: "

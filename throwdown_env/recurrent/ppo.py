@@ -61,6 +61,8 @@ class MaskableRecurrentPPO(MaskablePPO):
         super().__init__(chosen, env, *args, **kwargs)  # type: ignore[arg-type]
 
     def _setup_model(self) -> None:
+        if self.normalize_advantage and self.n_steps * self.n_envs < 2:
+            raise InputError("n_steps × n_envs must be at least 2, or advantages cannot be normalized")
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
         spaces_ = self.observation_space, self.action_space

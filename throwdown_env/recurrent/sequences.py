@@ -30,6 +30,16 @@ class Sequences(NamedTuple):
     is_real: torch.Tensor  # (T, N): false for padding
 
 
+def _cuts(n_real: np.ndarray, at_once: int) -> list[int]:
+    """Where minibatches end. None gets a lone step, whose advantage MaskablePPO would normalize to NaN."""
+    steps_before = [0, *n_real.cumsum().tolist()]
+    cuts = [0]
+    for cut in range(at_once, len(n_real), at_once):
+        if steps_before[cuts[-1]] + 1 < steps_before[cut] < steps_before[-1] - 1:
+            cuts.append(cut)
+    return cuts[1:]
+
+
 class _SequenceSampling:
     """For sb3-contrib's buffers. A sample's observations are `Sequences`; its other fields list the real steps."""
 
@@ -53,8 +63,8 @@ class _SequenceSampling:
         states = [torch.cat(parts) for parts in zip(*self.first_states, strict=True)]
         order = np.random.permutation(len(self.first_states) * self.n_envs)  # noqa: NPY002 (SB3 seeds this one.)
         at_once = len(order) if batch_size is None else max(1, batch_size // length)
-        for start in range(0, len(order), at_once):
-            chosen = order[start : start + at_once]
+        n_real = np.minimum(length, self.buffer_size - order // self.n_envs * length)
+        for chosen in np.split(order, _cuts(n_real, at_once)):
             yield self._sample(chosen, length, tuple(part[chosen] for part in states))
 
     def _sample(self: Any, chosen: np.ndarray, length: int, state: State) -> MaskableRolloutBufferSamples:
