@@ -3,13 +3,11 @@
 import re
 import runpy
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.cli.running import json_of
-
-ROOT = Path(__file__).parent.parent
+from tests.manual import ROOT, examples_of
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("agents/*.py")), ids=lambda path: path.name)
@@ -32,3 +30,9 @@ def test_the_script_with_an_own_recurrent_network(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["recurrent", "--game", "memory-solo-no-recall:n_rows=2,n_cols=2", "--steps", "1"])
     runpy.run_path(str(ROOT / "train" / "recurrent.py"), run_name="__main__")
     assert "the best possible is +1.333" in capsys.readouterr().out
+
+
+def test_the_manuals_policy_class_needs_no_argument_on_the_command_line(tmp_path):
+    code = examples_of("docs/benchmarking.md")[0][1].partition("\nresult = ")[0]
+    (tmp_path / "low.py").write_text(code, encoding="utf-8")
+    assert json_of("evaluate", "pairing", f"{tmp_path / 'low.py'}:LowFirst", "max", "--games", 10)["games"] == 10

@@ -112,6 +112,28 @@ def test_an_onlooker_is_shown_every_card_that_has_been_turned_until_it_is_taken(
     assert (n_unseen[0], n_unseen[-1]) == (16, 0)
 
 
+def test_a_person_keeps_passing_until_something_new_happens(tmp_path):
+    game, record = "memory:n_rows=2,n_cols=3,first_player=0", tmp_path / "game.json"
+    a, b, c = deal_of(game)
+    miss = [a[0], b[0]]
+    typed = [*miss, *miss, "p", *miss, *miss, "p", *miss, a[0], c[0], "p", *miss, *miss, "p", "p"]
+    out = text_of("play", game, "human", "human", "--seed", SEED, "--save", record, typed="\n".join(typed))
+    assert out.count("'p' is not a row and a column") == 2  # Not before all have passed, and not after a new card.
+    assert "That is pass 3 of the 60 in a row that end the game." in out
+    assert "the stall rule ends the game" in out
+    assert out.count("Press Enter") == 11
+    assert len(json.loads(record.read_text())["actions"]) == 2 * (8 + 60)
+
+
+def test_watch_leaves_out_the_passes_that_end_a_game_and_no_others(tmp_path):
+    out = text_of("watch", "memory", "--seed", 3)
+    assert re.findall(r"That is pass (\d+)", out) == ["1", "2", "3", "4"]
+    assert "the stall rule ends the game.\nThe last passes are not shown." in out
+    out = text_of("watch", "memory", "random", "--seed", 3, "--save", tmp_path / "game.json")
+    assert "That is pass 9 " in out
+    assert out.count(" to turn a ") == len(json.loads((tmp_path / "game.json").read_text())["actions"])
+
+
 def test_the_stall_rule_is_named_when_it_ends_a_game():
     a, b = deal_of(SOLO)
     out = text_of("play", f"{SOLO},stall_limit=2", "--seed", SEED, typed=f"{a[0]}\n{b[0]}\n" * 3)

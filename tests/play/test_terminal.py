@@ -29,6 +29,7 @@ def test_two_people_with_every_kind_of_mistake_tie_on_a_board_that_is_not_square
     faces = person.cards_up
     assert len(set(faces)) == 2
     assert person.screen.endswith("Press Enter to go on.")
+    assert "That was not played" in person.enter(c[0])
     assert "player_1 (human) to turn a card" in person.enter("")
     assert not any(face[1:-1] in person.screen for face in faces)
     assert "Game over: player_0 (human) and player_1 (human) tie" in person.enter(*c, *d)
@@ -85,6 +86,8 @@ def test_two_people_never_see_each_others_hidden_hand():
     def pieces():
         return [piece for piece in ("41", "52", "63", "74") if piece in person.screen]
 
+    assert pieces() == []
+    person.enter("")
     assert pieces() == ["41", "52"]
     assert "Hand the screen to player_1" in person.enter("41")
     assert pieces() == ["41"]
@@ -105,3 +108,9 @@ def test_leaving_puts_the_terminal_back_and_keeps_the_game_so_far(key, status, r
     assert person.status_after_a_clean_exit() == status
     assert (OWN_SCREEN in person.output) == (rows == 30)
     assert json.loads((tmp_path / "game.json").read_text())["actions"] == [6]
+
+
+def test_a_board_that_is_too_tall_says_so():
+    person = Person("play", "memory-solo:n_rows=20", rows=12)
+    assert "does not fit this terminal" in person.screen
+    assert "Left the game." in person.enter("q")

@@ -78,6 +78,16 @@ def test_a_whole_pairing_game_against_an_agent(play):
     assert "player_0 (human) wins" in out
 
 
+def test_a_key_keeps_passing(play):
+    game = "memory:n_rows=2,n_cols=2,first_player=0"
+    miss = [*(int(pair[0][0]) * 2 + int(pair[0][2]) - 3 for pair in deal_of(game)), click(2, 2)]
+    key = pygame.event.Event(pygame.KEYDOWN, key=pygame.K_p)
+    out, frames, record = play([*miss * 3, key, click(2, 2), key], game, "human", "human")
+    assert ["press P" in words for words, _ in frames[:10]] == [False] * 9 + [True]
+    assert record["actions"] == miss[:2] * 41
+    assert "tie" in out
+
+
 def test_closing_the_window_leaves_the_game(play):
     out, _, record = play([0, pygame.event.Event(pygame.QUIT)], "memory-solo")
     assert "Left the game." in out
@@ -91,7 +101,7 @@ def test_without_a_display_the_window_says_so():
     command = [sys.executable, "-m", "throwdown_env", "play", "memory", "--window"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=180, check=False)
     assert done.returncode == 2
-    assert "no display to open a window on. Without --window" in done.stderr
+    assert done.stderr.startswith("error: there is no display to open a window on. Without --window")
 
 
 def test_without_the_extra_the_terminal_still_works_and_the_rest_says_what_is_missing(monkeypatch, tmp_path):

@@ -1,5 +1,7 @@
 """MaskableRecurrentPPO as users of Stable-Baselines3 hold it."""
 
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -136,6 +138,7 @@ def test_predict_names_what_is_wrong(solver, arguments, cause):
         (MaskablePPO.policy_aliases["MlpPolicy"], {}, "subclass of MaskableRecurrentPolicy"),
         ("BoardPolicy", {}, "plays only Memory"),
         ("MlpLstmPolicy", {"sequence_length": 0}, "sequence_length"),
+        ("MlpLstmPolicy", {"policy_kwargs": {"n_lstm_layers": 2}}, "'n_lstm_layers'.* takes lstm_hidden_size"),
     ],
 )
 def test_a_wrong_set_up_is_named(policy, arguments, cause):
@@ -159,3 +162,24 @@ def test_no_minibatch_is_a_lone_step(n_steps, sequence_length):
 def test_a_rollout_of_one_step_is_refused():
     with pytest.raises(ValueError, match="at least 2"):
         td.MaskableRecurrentPPO("MlpLstmPolicy", td.make_sb3_env("memory-solo-no-recall", n_envs=1), n_steps=1)
+
+
+def test_predict_warns_when_its_state_is_dropped_again_and_again():
+    env = many(Recall, 2)
+    model, seen = MaskableRecurrentPPO("MlpLstmPolicy", env), env.reset()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        for _ in range(2):
+            model.predict(seen, model.predict(seen)[1])
+        model.predict(seen)
+    with pytest.warns(UserWarning, match="remembers nothing"):
+        model.predict(seen)
+
+
+@pytest.mark.parametrize(("learner", "policy"), [(MaskableRecurrentPPO, "BoardPolicy"), (MaskablePPO, "MlpPolicy")])
+def test_a_model_that_cannot_be_evaluated_is_told_why(learner, policy):
+    model = learner(policy, td.make_sb3_env("memory-solo-no-recall", n_envs=2))
+    with pytest.raises(TypeError, match="as_policy"):
+        td.evaluate("memory-solo-no-recall", model)
+    with pytest.raises(ValueError, match="made for another game or view"):
+        td.evaluate("memory-solo-no-recall:n_rows=2", as_policy(model))

@@ -1,5 +1,6 @@
 """From anything that may stand for an AGENT to a policy."""
 
+import inspect
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -64,12 +65,21 @@ def _builtin(meant: BuiltinName, game: Game) -> Any:
     return BatchedPicker(game, meant.name)
 
 
+def _takes_an_argument(own_class: type) -> bool:
+    try:
+        return bool(inspect.signature(own_class).parameters)
+    except ValueError:  # A compiled class may not tell.
+        return True
+
+
 def _from_code(code: Any, name: str, game: Game) -> Any:
     if isinstance(code, type):
         with user_code.blamed_on(f"calling {name} with the game {game.name!r}"):
-            code = code(game.name)
+            code = code(game.name) if _takes_an_argument(code) else code()
     if hasattr(code, "probabilities") or has_memory(code):
         return code
+    if hasattr(code, "predict") and hasattr(code, "learn"):
+        raise InputTypeError(f"{name} is not an agent: pass it through throwdown_env.adapters.sb3.as_policy first")
     if not is_picker(code):
         raise InputTypeError(
             f"the {type(code).__name__} given as {name} is not an agent. An agent is a name, a picker function, "

@@ -1,12 +1,14 @@
 """A window that shows pictures and reports clicks. pygame loads only when one is opened."""
 
 import os
+import sys
 import time
 from typing import Any
 
 from throwdown_env.errors import ThrowdownError, require_extra
 
 _UNSEEN_DRIVERS = ("offscreen", "dummy")
+_SIGNS_OF_A_DISPLAY = ("DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR", "SDL_VIDEODRIVER")
 _SHARE_OF_THE_SCREEN = 0.9
 _POLL_MILLISECONDS = 50  # Python sees Ctrl-C only between waits.
 
@@ -24,6 +26,8 @@ class Window:
 
     def __init__(self, title: str) -> None:
         require_extra("render", "The window", "pygame", "PIL")
+        if sys.platform == "linux" and not any(map(os.environ.get, _SIGNS_OF_A_DISPLAY)):
+            raise NoDisplayError("there is no display to open a window on")  # SDL's own search prints errors.
         os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
         os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
         os.environ.setdefault("SDL_MOUSE_FOCUS_CLICKTHROUGH", "1")
@@ -63,8 +67,8 @@ class Window:
         screen.blit(pygame.transform.smoothscale(self._picture, fitted.size), fitted)
         pygame.display.flip()
 
-    def wait(self, seconds: float = float("inf")) -> tuple[float, float] | None:
-        """Wait for a click, and return its place in the picture. Enter, the space bar and time give `None`."""
+    def wait(self, seconds: float = float("inf"), letter: str = "") -> tuple[float, float] | str | None:
+        """The place of a click in the picture, or `letter` if its key is pressed. Enter, space and time give `None`."""
         pygame, end = self._pygame, time.monotonic() + seconds
         while True:
             milliseconds = min(_POLL_MILLISECONDS, 1000 * (end - time.monotonic()))
@@ -74,6 +78,8 @@ class Window:
                 raise WindowClosed
             if event.type == pygame.MOUSEBUTTONDOWN and event.button == pygame.BUTTON_LEFT:
                 return (event.pos[0] - self._corner[0]) / self._scale, (event.pos[1] - self._corner[1]) / self._scale
+            if letter and key == pygame.key.key_code(letter):
+                return letter
             if event.type in (pygame.VIDEORESIZE, pygame.WINDOWEXPOSED):
                 self._repaint()
             is_late = event.type == pygame.NOEVENT and time.monotonic() >= end

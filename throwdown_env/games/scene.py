@@ -20,6 +20,7 @@ class Scene:
     points: tuple[int, ...]  # by seat
     mover: int | None  # None: the game is over
     task: str  # what the mover is to do, as in "turn a card"
+    passes: int = 0  # the turns in a row that have brought nothing new, if the seat may know that
 
     @property
     def is_fleeting(self) -> bool:
@@ -56,6 +57,7 @@ class Notes:
     lines: Sequence[str] = ()
     chances: Sequence[float] = ()  # the mover's, for each action
     best: frozenset[int] = field(default_factory=frozenset)  # the actions to mark
+    may_keep_passing: bool = False
 
     def name(self, seat: int) -> str:
         return f"player_{seat}" + (f" ({self.players[seat]})" if self.players else "")

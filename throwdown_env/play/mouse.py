@@ -7,7 +7,7 @@ from dataclasses import replace
 from throwdown_env.envs.window import Window, WindowClosed
 from throwdown_env.errors import InputError
 from throwdown_env.games.scene import Notes, Scene
-from throwdown_env.play.screen import Left
+from throwdown_env.play.screen import KEEP_PASSING, Left
 
 
 class MouseScreen:
@@ -40,8 +40,11 @@ class MouseScreen:
         words = scene.game.module("words")
         advice = words.what_to_click(scene)
         while True:
-            targets = self._draw(scene, notes, advice)
-            x, y = self._window.wait() or (-1, -1)
+            targets = self._draw(scene, notes, advice + " Or press P to keep passing." * notes.may_keep_passing)
+            answer = self._window.wait(letter="p" * notes.may_keep_passing)
+            if isinstance(answer, str):
+                return KEEP_PASSING
+            x, y = answer or (-1, -1)
             for action, (left, top, right, bottom) in targets.items():
                 if left <= x < right and top <= y < bottom:
                     try:

@@ -4,6 +4,8 @@ from typing import Protocol
 
 from throwdown_env.games.scene import Notes, Scene
 
+KEEP_PASSING = -1  # in place of an action
+
 
 class Left(Exception):
     """The person has quit, closed the window or ended the input."""
@@ -21,7 +23,7 @@ class Seat(Screen, Protocol):
     """A screen at which a person can also move."""
 
     def ask(self, scene: Scene, notes: Notes) -> int:
-        """A legal action. Anything else gets a reason and another try."""
+        """A legal action, or `KEEP_PASSING` if the notes allow it. Anything else gets a reason and another try."""
 
     def hold(self, scene: Scene, notes: Notes) -> None:
         """Show a frame until the person moves on."""

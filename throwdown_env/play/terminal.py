@@ -11,7 +11,7 @@ from rich.text import Text
 from throwdown_env.errors import InputError
 from throwdown_env.games.lettering import is_plain
 from throwdown_env.games.scene import Notes, Scene
-from throwdown_env.play.screen import Left
+from throwdown_env.play.screen import KEEP_PASSING, Left
 
 _QUIT = ("q", "quit", "exit")
 _PIPED_WIDTH = 200
@@ -48,6 +48,8 @@ class Terminal:
     def _draw(self, scene: Scene, notes: Notes) -> None:
         console, frame = self._console, self._frame(scene, notes)
         if self._is_live:
+            if frame.plain.count("\n") >= console.height:
+                frame.append("\nThe board does not fit this terminal: scroll up, enlarge it, or use --window.", "dim")
             # The second screen leaves the user's own as it was, but cannot scroll, so a tall board does without.
             if frame.plain.count("\n") + _SPARE_LINES - len(notes.lines) >= console.height:
                 self._leave_own_screen()
@@ -85,14 +87,19 @@ class Terminal:
     def hold(self, scene: Scene, notes: Notes) -> None:
         self._draw(scene, notes)
         line = self._read("Press Enter to go on. ")
-        self._waiting = None if self._is_typed else line
+        while line and self._is_typed:  # A move typed now might be played only after the board has changed.
+            line = self._read("That was not played. Press Enter to go on. ")
+        self._waiting = line
 
     def ask(self, scene: Scene, notes: Notes) -> int:
         words = scene.game.module("words")
+        offer = ", p to keep passing" * notes.may_keep_passing
         self._draw(scene, notes)
         while True:
-            if not (line := self._read(f"{words.question(scene)}, or q to quit: ")):
+            if not (line := self._read(f"{words.question(scene)}{offer}, or q to quit: ")):
                 continue
+            if offer and line.lower() in ("p", "pass"):
+                return KEEP_PASSING
             try:
                 return words.read_move(scene, line)
             except InputError as error:

@@ -1,5 +1,7 @@
 """What every masked recurrent policy shares: masks, sampling, and SB3's `predict`."""
 
+import inspect
+import warnings
 from abc import abstractmethod
 from typing import Any
 
@@ -50,6 +52,13 @@ class MaskableRecurrentPolicy(BasePolicy):
         self._sizes = _choice_sizes(action_space)
         self.n_logits = sum(self._sizes)
         self._last_predicted: State | None = None
+        self._has_dropped_state = False
+        try:
+            (signature := inspect.signature(self.build)).bind(**network)
+        except TypeError as error:
+            raise InputTypeError(
+                f"policy_kwargs {error}: this policy takes {', '.join(signature.parameters)}"
+            ) from None
         self.build(**network)
         self.optimizer = optimizer_class(self.parameters(), lr=lr_schedule(1), **optimizer_kwargs)
 
@@ -146,6 +155,10 @@ class MaskableRecurrentPolicy(BasePolicy):
         Without a `state` every env starts afresh, except those that `episode_start` says are under way: they go on
         from the last call. sb3-contrib's masked `evaluate_policy` and its callback need that, as they drop the state.
         """
+        drops_state = state is None and episode_start is None
+        if drops_state and self._has_dropped_state:
+            warnings.warn("predict remembers nothing unless it is passed the state that it returned", stacklevel=4)
+        self._has_dropped_state = drops_state
         self.set_training_mode(False)
         observations, is_batch = self.obs_to_tensor(observation)
         n_envs = len(next(iter(observations.values())) if isinstance(observations, dict) else observations)

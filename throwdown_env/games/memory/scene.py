@@ -8,7 +8,7 @@ import numpy as np
 from throwdown_env.games.base import MOVER, OVER
 from throwdown_env.games.memory.faces import Face, faces_of
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.state import FACE_SEED, FIRST_CELL, FLIPS, LAST_CELL
+from throwdown_env.games.memory.state import FACE_SEED, FIRST_CELL, FLIPS, LAST_CELL, STALL
 from throwdown_env.games.scene import Scene
 
 
@@ -53,6 +53,7 @@ def scene(game: Memory, state: np.ndarray, seat: int | None, in_person: bool = F
         points=tuple(state[game.points_columns].tolist()),
         mover=None if state[OVER] else int(state[MOVER]),
         task="turn a second card" if is_half_turn else "turn a card",
+        passes=int(state[STALL]) * view.recall,
         cards=tuple(cards),
         in_person=in_person,
     )

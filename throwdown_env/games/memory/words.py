@@ -57,4 +57,7 @@ def narrate(before: MemoryScene, action: int, after: MemoryScene) -> list[str]:
         return []
     if after.mover is None:
         return [f"No pair. After {after.game.stall_limit} turns with nothing new, the stall rule ends the game."]
+    if after.passes and after.game.n_players > 1:
+        count = f"{after.passes} of the {after.game.stall_limit} in a row that end the game"
+        return [f"No pair for {mover}, and no new card.", f"That is pass {count}."]
     return [f"No pair for {mover}."]
