@@ -58,7 +58,8 @@ def main() -> None:
     actor = masked_actor(network)
     critic = ValueOperator(MLP(n_inputs, 1, num_cells=[64]), [OBSERVATION])
     advantage = GAE(gamma=0.5, lmbda=0.7, value_network=critic, deactivate_vmap=True)
-    ppo = ClipPPOLoss(actor, critic, normalize_advantage=True)
+    # With less entropy, self-play settles into one line of play, and loses to anyone who leaves it.
+    ppo = ClipPPOLoss(actor, critic, normalize_advantage=True, entropy_coeff=0.15)
     optimizer = torch.optim.Adam(ppo.parameters(), 5e-3)
 
     deadline = time.monotonic() + args.seconds
