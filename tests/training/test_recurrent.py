@@ -1,6 +1,8 @@
 """Training without recall, and the recurrent agents that come of it."""
 
+import gc
 import json
+import weakref
 
 import gymnasium
 import numpy as np
@@ -175,3 +177,16 @@ def test_they_play_a_tournament_beside_agents_with_recall():
     result = td.tournament(game, agents, games=1000)
     assert [standing.agent for standing in result.ranking] == ["ppo", "greedy", "untrained"]
     assert list(result.larger_views) == ["greedy"]
+
+
+def test_no_rollout_waits_for_the_garbage_collector():
+    learner = make_learner(make_plan(resolve_game("memory-solo-no-recall:n_rows=2,n_cols=2"), seed=0))
+    gc.disable()
+    try:
+        learner.improve(0)
+        first = weakref.ref(learner._model._last_obs)
+        learner.improve(0)
+        learner.improve(0)
+        assert first() is None
+    finally:
+        gc.enable()

@@ -1,6 +1,7 @@
 """The learner of the no-recall games: MaskableRecurrentPPO, its opponents and its copies of itself."""
 
 import numpy as np
+from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 
 from throwdown_env.agents.agent import make_player
@@ -59,6 +60,8 @@ class RecurrentLearner:
             device="cpu",
         )
         self._model.set_logger(Logger(None, []))
+        # One for all calls: SB3 would make a new one in each, which holds that call's arrays in a reference cycle.
+        self._callback = ConvertCallback(None)
         for network in (self._latest, *self._copies):
             network.weights = self._actor_weights()
         self._n_rollouts = 0
@@ -72,7 +75,7 @@ class RecurrentLearner:
         learning_rate, model.ent_coef = self._recipe.rates(progress)
         model.lr_schedule = lambda _: learning_rate
         steps = model.n_steps * model.n_envs
-        model.learn(steps, reset_num_timesteps=False)
+        model.learn(steps, self._callback, reset_num_timesteps=False)
         self._n_rollouts += 1
         self._latest.weights = self._actor_weights()
         turn, rest = divmod(self._n_rollouts, ROLLOUTS_BETWEEN_COPIES)
