@@ -46,7 +46,7 @@ def test_an_opponent_plays_in_its_share_of_the_games():
 
 
 def test_past_copies_are_renewed_in_turn_and_survive_a_checkpoint(monkeypatch):
-    monkeypatch.setattr(learner, "_ROLLOUTS_BETWEEN_COPIES", 1)
+    monkeypatch.setattr(learner, "ROLLOUTS_BETWEEN_COPIES", 1)
     plan = make_plan(resolve_game(TINY), self_play=True, past_copies=2, seed=0)
     original, restored, policies = make_learner(plan), make_learner(plan, 1), []
     for _ in range(3):
