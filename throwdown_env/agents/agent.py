@@ -6,7 +6,7 @@ import numpy as np
 
 from throwdown_env.agents.lookup import NamedPolicy, find_policy
 from throwdown_env.agents.player import Player, no_move_error
-from throwdown_env.agents.policy import BuiltinPolicy, BuiltinRecurrentPolicy, UniformPolicy
+from throwdown_env.agents.policy import UniformPolicy
 from throwdown_env.engine.seeds import Purpose, streams
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.games.base import Game
@@ -20,9 +20,7 @@ class Agent:
         self._player = player
         player.stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
-        policy = player.policy
-        is_builtin = isinstance(policy, BuiltinPolicy | BuiltinRecurrentPolicy)
-        self._skips_finished_games = is_builtin and type(policy) is not UniformPolicy
+        self._skips_finished_games = player.is_builtin and type(player.policy) is not UniformPolicy
         self._sizes = {
             seen.layout.size for seen in player.game.views.values() if player.view.items() <= seen.view_flags.items()
         }

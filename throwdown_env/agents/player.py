@@ -32,8 +32,8 @@ class Player:
         needed = named_settings(view.items(), game.view_settings, game.kind)
         self.view = {name: flag for name, flag in self.sees.view_flags.items() if name in needed}
         self.has_memory = has_memory(self.policy)
-        self._is_builtin = isinstance(self.policy, BuiltinPolicy | BuiltinRecurrentPolicy)
-        self.can_fail = not self._is_builtin or isinstance(self.policy, PickerPolicy)
+        self.is_builtin = isinstance(self.policy, BuiltinPolicy | BuiltinRecurrentPolicy)
+        self.can_fail = not self.is_builtin or isinstance(self.policy, PickerPolicy)
         self.stream = np.zeros(1, np.uint64)
         self.memory: Any = None
 
@@ -61,9 +61,9 @@ class Player:
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
         """(N, A). A policy with a memory moves it on, for these `slots`."""
-        if not self.has_memory and self._is_builtin:
+        if not self.has_memory and self.is_builtin:
             return self.policy.probabilities(observations, masks)
-        inputs = (observations, masks) if self._is_builtin else (observations.astype(np.float32), masks.copy())
+        inputs = (observations, masks) if self.is_builtin else (observations.astype(np.float32), masks.copy())
         if not self.has_memory:
             with blamed_on(f"the policy {self.name}"):
                 result = self.policy.probabilities(*inputs)
@@ -71,7 +71,7 @@ class Player:
         assert slots is not None
         with blamed_on(f"the policy {self.name}"):
             result, state = self.policy.step(*inputs, memories.take_rows(self.memory, slots))
-        result = result if self._is_builtin else self._checked(result, masks)
+        result = result if self.is_builtin else self._checked(result, masks)
         state = self._checked_memory(state, len(slots))
         with blamed_on(f"storing the state of the policy {self.name}"):
             self.memory = memories.put_rows(self.memory, slots, state)

@@ -50,7 +50,7 @@ def command(
         try:
             adviser = adviser_for(resolved) if hints else None
         except TooLargeError as error:
-            raise InputError(f"--hints needs a solved game, and {str(error).partition('. `')[0]}") from None
+            raise InputError(f"--hints needs a solved game, and {error.reason}") from None
         seats = take_seats(resolved, players or [], seed, wants_person=True)
     sitting = Sitting(resolved, shown_names(names_of(seats)), seed)
     if None in seats:

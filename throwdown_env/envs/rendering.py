@@ -11,7 +11,6 @@ from throwdown_env.games.base import Game
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 RENDER_FPS = 2
-_WIDTH_OF_A_LOG = 200
 
 
 def checked_render_mode(render_mode: str | None) -> str | None:
@@ -34,21 +33,22 @@ class Renderer:
         """One state row, as far as `seat` may know it."""
         from throwdown_env.games.scene import Notes
 
+        if mode == "human" and self._has_given_up:
+            return None
         game = self._game
         scene = game.module("scene").scene(game, state, seat)
         if mode == "ansi":
             from rich.console import Console
 
-            from throwdown_env.games.lettering import as_string, is_plain
+            from throwdown_env.games.lettering import as_string, frame_for
 
             console = Console(force_jupyter=False)
-            width = console.width if console.is_terminal else _WIDTH_OF_A_LOG
-            return as_string(game.module("text").draw(scene, Notes(), width, is_plain(console)), console)
+            return as_string(frame_for(console, scene, Notes()), console)
         require_extra("render", f"render_mode={mode!r}", "PIL")
+        image = game.module("picture").paint(scene, Notes()).image
         if mode == "rgb_array":
-            return np.array(game.module("picture").paint(scene, Notes()).image)
-        if not self._has_given_up:
-            self._show(game.module("picture").paint(scene, Notes()).image, 1 / fps)
+            return np.array(image)
+        self._show(image, 1 / fps)
         return None
 
     def _show(self, image: Any, seconds: float) -> None:

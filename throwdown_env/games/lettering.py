@@ -8,6 +8,7 @@ from throwdown_env.games.scene import Notes, Scene, headline, standings
 
 BEST = "bold reverse"
 _MOST_SEATS_IN_ONE_COLUMN = 6
+_WIDTH_OF_A_PIPE = 200
 
 
 def leaderboard(scene: Scene, notes: Notes, width: int) -> list[Text]:
@@ -33,9 +34,10 @@ def framed(board: list[Text], scene: Scene, notes: Notes, width: int) -> Text:
     return Text("\n").join(lines)
 
 
-def is_plain(console: Console) -> bool:
-    """Whether this console can show only ASCII."""
-    return not console.encoding.startswith("utf")
+def frame_for(console: Console, scene: Scene, notes: Notes) -> Text:
+    """No wider than the console, and in ASCII if it can show nothing else."""
+    width = console.width if console.is_terminal else _WIDTH_OF_A_PIPE
+    return scene.game.module("text").draw(scene, notes, width, is_plain=not console.encoding.startswith("utf"))
 
 
 def as_string(text: Text, console: Console) -> str:

@@ -63,8 +63,8 @@ class Notes:
         return f"player_{seat}" + (f" ({self.players[seat]})" if self.players else "")
 
     def chance_text(self, action: int | None) -> str:
-        is_shown = action is not None and len(self.chances) and self.chances[action] >= _LEAST_SHOWN_CHANCE
-        return f"{self.chances[action]:.0%}" if is_shown and action is not None else ""
+        chance = self.chances[action] if action is not None and len(self.chances) else 0
+        return f"{chance:.0%}" if chance >= _LEAST_SHOWN_CHANCE else ""
 
 
 def listed(items: Sequence[str], conjunction: str = "and") -> str:

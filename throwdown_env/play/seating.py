@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.lookup import NamedPolicy, find_policy
 from throwdown_env.agents.names import HUMAN, is_human
 from throwdown_env.agents.player import Player
@@ -14,13 +13,13 @@ Seats = list[Player | None]  # None: a person
 _BEST_HANDCRAFTED = {"memory": "greedy", "pairing": "thrifty"}
 
 
-def _strongest(game: Game) -> Player:
+def _strongest(game: Game) -> NamedPolicy:
     for name in ("optimal", "ppo"):
         try:
-            return make_player(name, game)
+            return find_policy(name, game)
         except InputError:  # The game is past the solvers, or no trained agent is shipped for it.
             continue
-    return make_player(_BEST_HANDCRAFTED[game.kind], game)
+    return find_policy(_BEST_HANDCRAFTED[game.kind], game)
 
 
 def take_seats(game: Game, names: Sequence[str], seed: int, wants_person: bool) -> Seats:
@@ -38,7 +37,7 @@ def take_seats(game: Game, names: Sequence[str], seed: int, wants_person: bool) 
     chosen = [policies.get(name) for name in names]
     if len(chosen) < game.n_seats:
         named = [policy for policy in chosen if policy]
-        filler = named[-1] if named else NamedPolicy((best := _strongest(game)).name, best.policy)
+        filler = named[-1] if named else _strongest(game)
         chosen += [filler] * (game.n_seats - len(chosen))
     seats_taken = [policy and Player(policy, game) for policy in chosen]
     for seat, agent in enumerate(seats_taken):

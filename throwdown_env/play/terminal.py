@@ -9,12 +9,11 @@ from rich.console import Console
 from rich.text import Text
 
 from throwdown_env.errors import InputError
-from throwdown_env.games.lettering import is_plain
+from throwdown_env.games.lettering import frame_for
 from throwdown_env.games.scene import Notes, Scene
 from throwdown_env.play.screen import KEEP_PASSING, Left
 
 _QUIT = ("q", "quit", "exit")
-_PIPED_WIDTH = 200
 _LONGEST_LINE = 4096
 _SPARE_LINES = 8  # for the news, a hint, a reason and the question
 
@@ -41,12 +40,8 @@ class Terminal:
             self._console.set_alt_screen(False)
         self._is_on_own_screen = False
 
-    def _frame(self, scene: Scene, notes: Notes) -> Text:
-        width = self._console.width if self._console.is_terminal else _PIPED_WIDTH
-        return scene.game.module("text").draw(scene, notes, width, is_plain(self._console))
-
     def _draw(self, scene: Scene, notes: Notes) -> None:
-        console, frame = self._console, self._frame(scene, notes)
+        console, frame = self._console, frame_for(self._console, scene, notes)
         if self._is_live:
             if frame.plain.count("\n") >= console.height:
                 frame.append("\nThe board does not fit this terminal: scroll up, enlarge it, or use --window.", "dim")
@@ -113,4 +108,4 @@ class Terminal:
             self._console.clear()
         self._leave_own_screen()
         self._console.print()
-        self._console.print(self._frame(scene, notes))
+        self._console.print(frame_for(self._console, scene, notes))

@@ -96,8 +96,8 @@ def require_solvable(game: Memory) -> None:
         size = comb(game.n_pairs + game.n_players + 1, game.n_pairs)
         raise TooLargeError(
             f"{game.name} is past the solver: it has {game.n_players} seats (about {Decimal(size):.1e} positions), "
-            "and the limit is 2 seats, since with more no single value exists. "
-            "`throwdown evaluate` gives an estimate for any game"
+            "and the limit is 2 seats, since with more no single value exists",
+            "`throwdown evaluate` gives an estimate for any game",
         )
 
 

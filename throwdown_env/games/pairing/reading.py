@@ -18,7 +18,6 @@ class Seen(NamedTuple):
     opponent_unrevealed: tuple[float, ...] | None  # None: hidden
     active: tuple[float, ...]
     offer: tuple[float, ...]
-    points: tuple[int, ...]  # own, then the opponent's
 
 
 def read(game: Pairing, observation: np.ndarray) -> Seen:
@@ -41,5 +40,4 @@ def read(game: Pairing, observation: np.ndarray) -> Seen:
         opponent_unrevealed=tuple(sorted(values("opponent_unrevealed"))) if game.open_hands else None,
         active=values("active"),
         offer=values("offer"),
-        points=tuple(marked("points")),
     )
