@@ -25,9 +25,36 @@ FLAGS = {
     "memory-solo-no-recall": "--steps 800000",
     "memory-large": "--self-play --opponent greedy --steps 6000000",
 }
+# What each network is given by hand, and what is left for it to learn.
+BUILT_IN_AND_LEARNED = {
+    "ranks": (
+        "the features, which sort the hand and compare each piece with the opponent's and with those on the table; "
+        "and the rule that an offer goes lower piece first",
+        "which pieces to reveal and which pairing to choose, from those features",
+    ),
+    "cells": (
+        "finding the pairs. `greedy`'s own code sorts the cells into four kinds (unseen, a known single, one of a "
+        "known pair, the match of the card that is up), and the features count them",
+        "which kind to turn, from those counts. Alone, a fixed order of the kinds is already perfect play",
+    ),
+    "board": (
+        "a hidden state with a slot for each cell's card, the matching of equal cards, and the counts made from them",
+        "when a slot is written or kept, which is a gate of four numbers; and which cell to turn",
+    ),
+}
+ONLY_A_BOUND = "Its exploitability is not known. What `optimal` wins from it is only a lower bound."
 
 
 def card(preset: str, exploitability: float | None) -> str:
+    """Measure a shipped agent, and describe it.
+
+    Args:
+        preset: The preset that the agent was trained for.
+        exploitability: Its exact exploitability, or None where that is not known.
+
+    Returns:
+        The card, as Markdown.
+    """
     game = resolve_game(preset)
     manifest, tensors = read_tensor_file(WEIGHTS / f"{preset}.safetensors", "agent", FORMAT_VERSION)
     opponents = handcrafted_names(game) * (game.n_seats > 1) + ["optimal"] * (
@@ -35,11 +62,17 @@ def card(preset: str, exploitability: float | None) -> str:
     )
     games = GAMES // 5 if "large" in preset else GAMES
     result = td.evaluate(preset, "ppo", opponents, games=games, seed=1)
+    built_in, learned = BUILT_IN_AND_LEARNED[manifest["network"]]
     lines = [
         f"# `ppo` for `{preset}`",
         "",
-        f"A `{manifest['network']}` network of {sum(each.size for each in tensors.values()):,} weights, trained from "
-        f"scratch for {manifest['steps']:,} steps. To train it again:",
+        f"A `{manifest['network']}` network of {sum(each.size for each in tensors.values()):,} weights, trained by "
+        f"reinforcement for {manifest['steps']:,} steps.",
+        "",
+        f"- **Built in by hand:** {built_in}.",
+        f"- **Learned:** {learned}.",
+        "",
+        "To train it again:",
         "",
         f"```sh\nthrowdown train {preset} {FLAGS[preset]} --seed {manifest['seed']}\n```",
         "",
@@ -54,6 +87,8 @@ def card(preset: str, exploitability: float | None) -> str:
         lines.append(f"| {f'`{match.opponent}`' if match.opponent else 'none'} | {figure} | {best} |")
     if exploitability is not None:
         lines += ["", f"Its exact exploitability is {exploitability:.4f}."]
+    elif "optimal" in opponents:
+        lines += ["", ONLY_A_BOUND]
     if result.mean_turns is not None:
         lines += ["", f"It takes {result.mean_turns:.3f} turns; the fewest possible are {td.solve(preset).turns:.3f}."]
     return "\n".join(lines) + "\n"

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 _PANELS = {
     "aec": ("AEC loop", 1e3, "thousand steps a second"),
     "batch": ("4,096 games at once", 1e6, "million steps a second"),
-    "training": ("Training", 1e3, "thousand learner steps a second"),
+    "training": ("Training, batched against one default env", 1e3, "thousand steps a second"),
 }
 _OURS = ("pairing", "memory")
 _NETWORK_STYLES = {"board": ("#0072b2", "-"), "lstm": ("#d55e00", "--"), "memoryless": ("#009e73", ":")}
