@@ -1,11 +1,17 @@
-"""Writing files so that none is ever left half written."""
+"""Users' paths, and writing files so that none is left half written or replaced by mistake."""
 
 import os
 import uuid
-from itertools import count
+from contextlib import suppress
 from pathlib import Path
 
 from throwdown_env.errors import InputError
+from throwdown_env.signals import interruptible
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Expand a leading `~`, which a shell leaves alone in quotes and after `--out=`."""
+    return Path(os.path.expanduser(path))
 
 
 def require_writable_folder(folder: Path) -> None:
@@ -25,22 +31,43 @@ def require_new_file(path: Path) -> None:
     require_writable_folder(path.parent)
 
 
-def free_name(path: Path) -> Path:
-    """`path`, or if that is taken, the first free one of `name-2`, `name-3` and so on."""
-    candidates = (path.with_stem(f"{path.stem}-{number}") if number > 1 else path for number in count(1))
-    return next(each for each in candidates if not os.path.lexists(each))
+def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> None:
+    """Afterwards `path` holds all of `content`, or else what it held before.
 
+    Args:
+        path: The file.
+        content: Text is written as UTF-8.
+        replace: If false, the file must be new. Of several processes, only one can then write it.
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Afterwards `path` holds all of `content`, or else what it held before."""
+    Raises:
+        OSError: It names `path`. `FileExistsError` if the file had to be new.
+    """
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        with interruptible(False):
+            if not replace:
+                path.touch(exist_ok=False)
+            partial.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_under_free_name(path: Path, content: bytes | str) -> Path:
+    """Write to `path`, or if that is taken, to the first free one of `name-2`, `name-3` and so on.
+
+    Returns:
+        The file that was written.
+    """
+    name, number = path, 1
+    while True:
+        with suppress(FileExistsError):
+            write_atomically(name, content, replace=False)
+            return name
+        number += 1
+        name = path.with_stem(f"{path.stem}-{number}")

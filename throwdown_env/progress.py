@@ -1,7 +1,8 @@
 """Long work tells of its progress here, and whoever runs it may listen."""
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 # Called with what is being done, and the share of it that is done.
@@ -14,6 +15,12 @@ def report(task: str, share: float) -> None:
     listener = _listener.get()
     if listener is not None:
         listener(task, share)
+
+
+def warn(text: str) -> None:
+    """Print to standard error, unless that is gone, as after a hang-up."""
+    with suppress(OSError):
+        print(text, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -8,6 +8,8 @@ from html.parser import HTMLParser
 import pytest
 
 import throwdown_env as td
+from throwdown_env.evaluation import report
+from throwdown_env.solvers.cache import cache_folder
 
 NAMES = {
     "=1+1": "thrifty",
@@ -78,3 +80,18 @@ def test_nothing_is_overwritten(result, tmp_path, name):
     with pytest.raises(ValueError, match="already exists"):
         td.write_report(result, tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_of_two_reports_at_once_the_first_stays(result, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "_page", lambda _: str((tmp_path / "ranking.csv").write_text("theirs")))
+    with pytest.raises(ValueError, match="already exists"):
+        td.write_report(result, tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
+
+
+def test_a_tilde_means_home(result, tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    monkeypatch.setenv("THROWDOWN_CACHE", "~/cache")
+    assert td.write_report(result, "~/report") == tmp_path / "report" / "report.html"
+    assert cache_folder() == tmp_path / "cache"

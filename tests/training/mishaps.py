@@ -3,13 +3,36 @@
 import os
 import resource
 import signal
+import sys
 
 from tests.cli import running
-from throwdown_env.training import run
+from throwdown_env.training import measuring, run
+from throwdown_env.training.arena import Arena
 
 
 def ctrl_c():
     os.kill(os.getpid(), signal.SIGINT)
+
+
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def hang_up():
+    """The terminal is gone, and the signal comes twice."""
+    ours, theirs = os.openpty()
+    os.close(ours)
+    sys.stdout = sys.stderr = open(theirs, "w", buffering=1)  # noqa: SIM115
+    os.kill(os.getpid(), signal.SIGHUP)
+    os.kill(os.getpid(), signal.SIGHUP)
+
+
+def terminate_in_a_rollout():
+    Arena.step = lambda *_: [terminate(), signal.pause()]
+
+
+def terminate_in_the_closing_table():
+    measuring.known_optimum = lambda *_: [terminate(), signal.pause()]
 
 
 def kill_while_writing():
@@ -30,4 +53,6 @@ def train(mishap, arguments, pipe):
             globals()[mishap]()
 
     run.SECONDS_BETWEEN_CHECKPOINTS, run.Run._save = 0, save
+    for number in (signal.SIGINT, signal.SIGHUP):  # However the tests were started.
+        signal.signal(number, signal.SIG_DFL)
     pipe.send(running.run("train", *arguments))

@@ -1,4 +1,4 @@
-"""Ctrl-C, a kill and a full disk, for real, in a process of their own."""
+"""Signals, a kill and a full disk, for real, in a process of their own."""
 
 import multiprocessing
 import re
@@ -33,6 +33,9 @@ def _in_a_child(mishap, arguments):
     ("mishap", "status", "message"),
     [
         ("ctrl_c", 130, "Stopped and saved.*--resume"),
+        ("terminate", 143, "Stopped and saved.*--resume"),
+        ("terminate_in_a_rollout", 143, "Stopped and saved.*--resume"),
+        ("hang_up", 129, ""),
         ("kill_while_writing", -9, ""),
         ("fill_the_disk", 2, "File too large.*--resume"),
     ],
@@ -53,3 +56,12 @@ def test_the_run_goes_on_from_a_whole_checkpoint(tmp_path, mishap, status, messa
     rates = [row["learning_rate"] for row in metrics_of(tmp_path)]
     assert rates == pytest.approx([plan.recipe.rates(done / 4)[0] for done in range(4)])
     assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_a_signal_during_the_closing_table_loses_nothing(tmp_path):
+    ended, said = _in_a_child("terminate_in_the_closing_table", [TINY, "--steps", 2 * rollout(), "--out", tmp_path])
+    assert ended == 143, said
+    agent = (tmp_path / "agent.safetensors").read_bytes()
+    printed = train(tmp_path, "--resume", rollouts=None)
+    assert (printed["steps"], printed["finished"]) == (2 * rollout(), True)
+    assert (tmp_path / "agent.safetensors").read_bytes() == agent

@@ -57,10 +57,13 @@ def _cells(label: str | None, score: "Score") -> dict[str, object]:
 
 def print_evaluation(result: "Evaluation") -> None:
     matches = result.by_opponent
-    say(f"{result.agent} on {result.game}, {matches[0].games:,} games" + (" a match" if len(matches) > 1 else ""))
     rows = [_cells(match.opponent, match) for match in matches]
-    if len(matches) > 1:
-        rows.append(_cells("all", result))
+    if len({match.games for match in matches}) > 1:
+        say(f"{result.agent} on {result.game}")
+        rows = [row | {"games": f"{match.games:,}"} for row, match in zip(rows, matches, strict=True)]
+    else:
+        say(f"{result.agent} on {result.game}, {matches[0].games:,} games" + (" a match" if len(matches) > 1 else ""))
+        rows += [_cells("all", result)] * (len(matches) > 1)
     header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
     numbers = [column for column, name in enumerate(header) if name != "opponent"]
     print_table(header, [[row[name] or "-" for name in header] for row in rows], numbers)

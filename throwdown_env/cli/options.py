@@ -1,11 +1,13 @@
 """Arguments that several commands share."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from throwdown_env.agents.names import read_agent_name
+from throwdown_env.files import user_path
 from throwdown_env.games.base import Game
 from throwdown_env.games.presets import resolve_game
 
@@ -21,6 +23,11 @@ Games = Annotated[
     int, typer.Option(metavar="N", help="Games in each match, rounded up to whole rotations of the seats.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
+
+
+def expanded(path: Path | None) -> Path | None:
+    """The callback of every argument that is a path."""
+    return path and user_path(path)
 
 
 def checked_game(game: str, agents: Iterable[str] = ()) -> Game:

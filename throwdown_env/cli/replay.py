@@ -5,11 +5,14 @@ from typing import Annotated
 
 import typer
 
+from throwdown_env.cli.options import expanded
 from throwdown_env.cli.showing import USUAL_DELAY, Delay, InWindow, Out, open_screen, shown_names, sit_through
 
 
 def command(
-    record: Annotated[Path, typer.Argument(metavar="FILE", help="What play or watch wrote with --save.")],
+    record: Annotated[
+        Path, typer.Argument(metavar="FILE", callback=expanded, help="What play or watch wrote with --save.")
+    ],
     out: Out = None,
     window: InWindow = False,
     delay: Delay = USUAL_DELAY,

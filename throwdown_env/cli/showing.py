@@ -1,6 +1,5 @@
 """What `play`, `watch` and `replay` share: their options, the choice of a screen, and leaving."""
 
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,10 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from throwdown_env.cli.terminal import INTERRUPTED, printable, say, showing_progress
+from throwdown_env.cli.options import expanded
+from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, printable, say, showing_progress
 from throwdown_env.errors import InputError, ThrowdownError
-from throwdown_env.files import free_name, require_new_file
+from throwdown_env.files import require_new_file
 from throwdown_env.games.base import Game
+from throwdown_env.progress import warn
+from throwdown_env.signals import interruptible
 
 if TYPE_CHECKING:
     from throwdown_env.play.sitting import Sitting
@@ -22,9 +24,15 @@ MAX_DELAY = 60
 InWindow = Annotated[bool, typer.Option("--window", help="Use a window, not the terminal. Needs the render extra.")]
 Delay = Annotated[float, typer.Option(metavar="S", help="Seconds between two moves of agents.")]
 DealSeed = Annotated[int | None, typer.Option(metavar="N", help="Fixes the deal and the agents. Default: drawn.")]
-Save = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the game's record, for `throwdown replay`.")]
+Save = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=expanded, help="Write the game's record, for `throwdown replay`."),
+]
 Out = Annotated[
-    Path | None, typer.Option(metavar="FILE.gif", help="Write an animation, and show nothing. Needs the render extra.")
+    Path | None,
+    typer.Option(
+        metavar="FILE.gif", callback=expanded, help="Write an animation, and show nothing. Needs the render extra."
+    ),
 ]
 
 
@@ -70,20 +78,24 @@ def sit_through(sitting: "Sitting", opened: Any, run: Callable[[Any], None], sav
     from throwdown_env.play.screen import Left
     from throwdown_env.play.terminal import Terminal
 
-    try:
-        with opened as screen, showing_progress() if isinstance(screen, Film) else nullcontext():
-            run(screen)
-        if not isinstance(screen, Terminal) and sitting.mover is None:
-            say(headline(sitting.scene(), Notes(sitting.players)))
-        if isinstance(screen, Film):
-            say(f"The animation is in {screen.path}")
-    except Left:
-        say("Left the game.")
-    except KeyboardInterrupt:
-        print("\nLeft the game.", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
-    finally:
-        if save:
-            save = free_name(save)  # A game takes long enough for another to have been saved there.
-            write_record(save, sitting)
-            say(f"The record is in {save}")
+    saved = None
+    with exiting_on_signals():
+        try:
+            with opened as screen, showing_progress() if isinstance(screen, Film) else nullcontext():
+                try:
+                    with interruptible():
+                        run(screen)
+                finally:  # Before anything is printed, as the terminal may be gone.
+                    saved = save and write_record(save, sitting)
+            if not isinstance(screen, Terminal) and sitting.mover is None:
+                say(headline(sitting.scene(), Notes(sitting.players)))
+            if isinstance(screen, Film):
+                say(f"The animation is in {screen.path}")
+        except Left:
+            say("Left the game.")
+        except KeyboardInterrupt:
+            warn("\nLeft the game.")
+            raise SystemExit(INTERRUPTED) from None
+        finally:
+            if saved:
+                say(f"The record is in {saved}")

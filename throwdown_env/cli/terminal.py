@@ -1,10 +1,12 @@
 """Results go to standard output and progress to standard error. Users' text is never read as markup."""
 
 import json
+import os
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -14,13 +16,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from throwdown_env.progress import listening
+from throwdown_env import signals
+from throwdown_env.errors import ThrowdownError
+from throwdown_env.progress import listening, warn
 
 MISTAKE = 2
 INTERRUPTED = 130
 _PIPED_WIDTH = 160
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
 _SECONDS_BETWEEN_LINES = 5
+_SECONDS_BETWEEN_BARS = 0.25
 
 
 def printable(text: str) -> str:
@@ -60,6 +65,28 @@ def say_larger_views(larger_views: dict[str, list[str]]) -> None:
 
 
 @contextmanager
+def exiting_on_signals() -> Iterator[None]:
+    """As `signals.caught`. After a signal the exit status is 128 plus its number, even if nothing can be printed."""
+    with signals.caught():
+        try:
+            yield
+        except (ThrowdownError, OSError) as error:
+            if not signals.received():
+                raise
+            warn(f"error: {printable(str(error))}")
+        except (KeyboardInterrupt, SystemExit):  # rich exits at a broken pipe.
+            if not signals.received():
+                raise
+        if number := signals.received():
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                try:
+                    stream.flush()
+                except OSError:  # Python would try again as it exits, and change the status.
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            sys.exit(128 + number)
+
+
+@contextmanager
 def showing_progress() -> Iterator[None]:
     """A bar in a terminal, and a line now and then elsewhere. What a user's code prints joins it there."""
     console = Console(stderr=True)
@@ -69,24 +96,42 @@ def showing_progress() -> Iterator[None]:
         TaskProgressColumn(),
         TimeElapsedColumn(),
     )
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, refresh_per_second=4)
-    task = bar.add_task("")
-    next_line = time.monotonic() + _QUIET_SECONDS
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, auto_refresh=False)
+    task, start, ended = bar.add_task(""), time.monotonic(), threading.Event()
+    latest: tuple[str, float] | None = None
+    due = start + _QUIET_SECONDS
 
-    def show(description: str, share: float) -> None:
-        nonlocal next_line
-        bar.update(task, description=printable(description), completed=min(100 * share, 99.9))
-        if time.monotonic() < next_line:
+    def show() -> None:
+        nonlocal due
+        if not latest or (now := time.monotonic()) < due:
             return
-        if console.is_terminal:
+        due = now + (_SECONDS_BETWEEN_BARS if console.is_terminal else _SECONDS_BETWEEN_LINES)
+        description, share = printable(latest[0]), latest[1]
+        if not console.is_terminal:
+            warn(f"{share:4.0%}  {description} ({now - start:.0f} s)")
+            return
+        bar.update(task, description=description, completed=min(100 * share, 99.9))
+        with suppress(OSError):  # A lost terminal must not stop the work.
             bar.start()
-        else:
-            print(f"{share:4.0%}  {printable(description)}", file=sys.stderr, flush=True)
-            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            bar.refresh()
 
+    def note(description: str, share: float) -> None:
+        nonlocal latest
+        latest = description, share
+        show()
+
+    def show_during_long_steps() -> None:
+        while not ended.wait(_SECONDS_BETWEEN_BARS):
+            show()
+
+    thread = threading.Thread(target=show_during_long_steps, daemon=True)
+    thread.start()
     try:
-        with listening(show), redirect_stdout(sys.stderr):
+        with listening(note), redirect_stdout(sys.stderr):
             yield
     finally:
-        if console.is_terminal:
-            bar.stop()
+        ended.set()
+        thread.join()
+        if bar.live.is_started:
+            with suppress(OSError):
+                bar.stop()

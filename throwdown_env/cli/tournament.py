@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from throwdown_env.cli.options import AsJson, Games, GameText, Seed, checked_game
+from throwdown_env.cli.options import AsJson, Games, GameText, Seed, checked_game, expanded
 from throwdown_env.cli.terminal import output_width, print_json, print_table, say, say_larger_views, showing_progress
 
 if TYPE_CHECKING:
@@ -17,7 +17,9 @@ Agents = Annotated[
     list[str] | None,
     typer.Argument(metavar="[AGENT]...", help="Two or more. Default: the handcrafted agents."),
 ]
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write CSV, JSON and an HTML report here.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", callback=expanded, help="Write CSV, JSON and an HTML report here.")
+]
 
 
 def command(
@@ -37,19 +39,25 @@ def command(
         require_writable(out)
     with showing_progress():
         result = tournament(resolved, agents, games=games, seed=seed)
+    try:
+        if as_json:
+            print_json(result)
+        else:
+            _print_results(result, resolved.n_seats)
+    finally:  # Printed first, so that a report that cannot be written loses no result.
         page = write_report(result, out) if out else None
-    if as_json:
-        print_json(result)
-        return
+    if page and not as_json:
+        say(f"Report: {page}")
+
+
+def _print_results(result: "Tournament", n_seats: int) -> None:
     say(f"{result.game}, {result.games:,} games a match")
     _print_ranking(result)
-    say("\nThe row's " + ("lead over the column" if resolved.n_seats == 1 else "mean return against the column"))
+    say("\nThe row's " + ("lead over the column" if n_seats == 1 else "mean return against the column"))
     _print_matrix(result)
     say_larger_views(result.larger_views)
     if any(count for row in result.stalled.values() for count in row.values()):
         say("The stall rule ended some games; --json and --out count them.")
-    if page:
-        say(f"Report: {page}")
 
 
 def _print_ranking(result: "Tournament") -> None:

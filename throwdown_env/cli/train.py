@@ -2,18 +2,25 @@
 
 import shlex
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from throwdown_env.cli.evaluate import print_evaluation
-from throwdown_env.cli.options import AGENT_HELP, AsJson, GameText, checked_game
-from throwdown_env.cli.terminal import INTERRUPTED, print_json, say, showing_progress
+from throwdown_env.cli.options import AGENT_HELP, AsJson, GameText, checked_game, expanded
+from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, print_json, printable, say, showing_progress
 from throwdown_env.errors import InputError, require_extra
+from throwdown_env.files import require_writable_folder
+from throwdown_env.progress import report, warn
+from throwdown_env.signals import interruptible
 
+if TYPE_CHECKING:
+    from throwdown_env.evaluation.evaluate import Evaluation
+
+_RUNS = Path("runs")
 _TRAINING_MODULES = (
     "torch",
     "stable_baselines3",
@@ -57,7 +64,7 @@ def command(
         typer.Option(metavar="N", help="With --steps, fixes the agent. Default: drawn, and recorded."),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one in runs/.")
+        Path | None, typer.Option(metavar="DIR", callback=expanded, help="The run folder. Default: a new one in runs/.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     as_json: AsJson = False,
@@ -70,51 +77,66 @@ def command(
 
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
-    folder = RunFolder(out) if out else RunFolder.first_free(Path("runs"), resolved.name)
-    with ExitStack() as holding, showing_progress():
+    folder = RunFolder(out or _RUNS)  # Without --out, one in there is claimed once nothing can be refused.
+    with ExitStack() as holding:
         if resume:
             folder.require_run()
             holding.enter_context(folder.held())  # Before reading, or another process could get ahead meanwhile.
             plan, start = folder.load()
             require_same_plan(plan, resolved, opponent, self_play, past_copies, seed, network)
         else:
-            folder.require_unused()
+            if out:
+                folder.require_unused()
+            require_writable_folder(folder.path)
             plan = make_plan(resolved, opponent or (), self_play, past_copies or 0, seed, network)
             start = Checkpoint(Budget(step_limit=plan.recipe.steps))
-        start.budget.allow(steps, seconds)
+        spent = start.budget
+        spent.allow(steps, seconds)
         # A run that was cut off after its last checkpoint still has its other files to write.
-        if start.budget.progress >= 1 and folder.curve.exists():
+        if spent.progress >= 1 and folder.is_complete:
             raise InputError(f"the run in {folder.path} has spent its budget: add --steps or --seconds")
         require_extra("train", "Training", *_TRAINING_MODULES)
-        for name in plan.opponents:  # A file or code that cannot play is refused before torch loads.
-            make_player(name, plan.game)
-        from throwdown_env.evaluation.evaluate import evaluate
-        from throwdown_env.training.run import Run
+        holding.enter_context(exiting_on_signals())
+        with showing_progress():
+            with interruptible():
+                for name in plan.opponents:  # A file or code that cannot play is refused before torch loads.
+                    make_player(name, plan.game)
+                report("starting", spent.progress)
+                from throwdown_env.training.run import GAMES_FOR_THE_TABLE, Run
 
-        run = Run(plan, folder, start)
-        if not resume:
-            folder.create(plan, start.budget, shlex.join(["throwdown", *sys.argv[1:]]))
-            holding.enter_context(folder.held())
-        again = plan.resume_command(folder.path)
-        result = None
-        try:
-            if finished := run.train():
-                result = evaluate(plan.game, folder.agent, plan.closing_opponents, seed=plan.seed + 1)
-                run.draw_curve(result)
-        except OSError as error:
-            raise InputError(f"{error}. To go on from the last checkpoint: {again}") from None
-    spent = start.budget
-    if as_json:
-        summary = {
-            "agent": str(folder.agent),
-            "steps": spent.steps,
-            "seconds": spent.seconds,
-            "seed": plan.seed,
-        }
-        print_json(summary | {"finished": finished, "evaluation": result and asdict(result)})
-    elif result:
+                run = Run(plan, folder, start)
+            if not resume:
+                run.folder = folder = folder if out else RunFolder.claim(_RUNS, resolved.name)
+                holding.enter_context(folder.held())
+                folder.create(plan, spent, shlex.join(["throwdown", *sys.argv[1:]]))
+            again = plan.resume_command(folder.path)
+            result, finished = None, False
+            try:
+                with suppress(KeyboardInterrupt):
+                    if run.train():
+                        result, finished = run.conclude(), True
+            except OSError as error:
+                raise InputError(f"{error}. To go on from the last checkpoint: {again}") from None
+        not_written = sorted(map(str, run.not_written))
+        if not_written:
+            warn(printable(f"warning: not up to date: {', '.join(not_written)}. To write them: {again}"))
+        if not finished:
+            warn(printable(f"Stopped and saved at {spent.steps:,} steps. To go on: {again}"))
+        if as_json:
+            summary = {"agent": str(folder.agent), "steps": spent.steps, "seconds": spent.seconds, "seed": plan.seed}
+            summary |= {"finished": finished, "evaluation": result and asdict(result)}
+            print_json(summary | {"not_measured": run.not_measured, "not_written": not_written})
+        elif finished:
+            _print_table(result, run.not_measured, GAMES_FOR_THE_TABLE)
+            say(f"Trained for {spent.steps:,} steps in {spent.seconds:.0f} s. The run is in {folder.path}")
+        if not finished:
+            sys.exit(INTERRUPTED)
+
+
+def _print_table(result: "Evaluation | None", not_measured: list[str], usual_games: int) -> None:
+    if result:
         print_evaluation(result)
-        say(f"Trained for {spent.steps:,} steps in {spent.seconds:.0f} s. The run is in {folder.path}")
-    if not finished:
-        print(f"Stopped and saved at {spent.steps:,} steps. To go on: {again}", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED)
+    if result and any(match.games < usual_games for match in result.by_opponent):
+        say(f"A run this short had time for fewer than the usual {usual_games:,} games a match.")
+    if not_measured:
+        say(f"Not measured, for lack of time: {', '.join(not_measured)}. `throwdown evaluate` has no time limit.")

@@ -49,15 +49,20 @@ class Evaluation(Score):
 
 
 def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> dict[str, Any]:
-    returns = np.mean([tally.returns for tally in tallies], axis=0)
+    if len({tally.games for tally in tallies}) == 1:
+        returns = np.mean([tally.returns for tally in tallies], axis=0)
+        mean, ci95 = float(returns.mean()), interval(returns)
+    else:  # The mean of the intervals holds however the matches are correlated.
+        low, high = np.mean([interval(tally.returns) for tally in tallies], axis=0).tolist()
+        mean, ci95 = (low + high) / 2, (low, high)
     games, wins, draws, stalled, points = (
         sum(getattr(tally, name) for tally in tallies) for name in ("games", "wins", "draws", "stalled", "points")
     )
-    solo, mean = game.n_seats == 1, float(returns.mean())
+    solo = game.n_seats == 1
     known = [optimum for optimum in optimums if optimum is not None]
     return {
         "mean_return": mean,
-        "ci95": interval(returns),
+        "ci95": ci95,
         "games": games,
         "wins": None if solo else wins,
         "draws": None if solo else draws,
@@ -66,6 +71,23 @@ def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> di
         "mean_turns": 2 * points / games - mean if solo else None,
         "optimum": sum(known) / len(known) if len(known) == len(optimums) else None,
     }
+
+
+def summarize(
+    game: Game, player: Player, matches: list[tuple[Player | None, Tally, float | None]], seed: int
+) -> Evaluation:
+    """Pool `player`'s matches with equal weight. Each is its opponent, its tally and its optimum."""
+    return Evaluation(
+        **_score(game, [tally for _, tally, _ in matches], [optimum for _, _, optimum in matches]),
+        game=game.name,
+        agent=player.name,
+        seed=seed,
+        by_opponent=[
+            Match(**_score(game, [tally], [optimum]), opponent=other.name if other else None)
+            for other, tally, optimum in matches
+        ],
+        larger_views=larger_views(game, [player, *(other for other, _, _ in matches if other)]),
+    )
 
 
 def evaluate(
@@ -77,9 +99,21 @@ def evaluate(
     seed: int | None = 0,
     optimum: bool = True,
 ) -> Evaluation:
-    """Play `games` games against each opponent; by default, against each handcrafted agent.
+    """Play an agent against each opponent, with seats rotating over equal deals.
 
-    `opponents` is one AGENT or a list. `optimum=False` skips computing the exact optimum.
+    Args:
+        game: A GAME.
+        agent: An AGENT.
+        opponents: One AGENT or a list. Default: each handcrafted agent.
+        games: Games in each match, rounded up to whole rotations of the seats.
+        seed: Fixes the deals and the agents' draws. None draws one.
+        optimum: False skips computing the exact optimum.
+
+    Returns:
+        The figures of each match, and of all together.
+
+    Raises:
+        InputError: An argument cannot be used, or an agent fails.
     """
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
     n_deals = count_deals(resolved, games)
@@ -89,18 +123,9 @@ def evaluate(
         raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
     player = make_player(agent, resolved)
     others = [make_player(each, resolved) for each in opponents or handcrafted_names(resolved) if resolved.n_seats > 1]
-    tallies: list[Tally] = []
-    optimums, matches = [], []
     match_opponents: list[Player | None] = [*others] or [None]
-    for other in match_opponents:
-        tallies.append(play_match(resolved, player, other, n_deals, seed, len(tallies)))
-        optimums.append(known_optimum(resolved, other) if optimum else None)
-        matches.append(Match(**_score(resolved, tallies[-1:], optimums[-1:]), opponent=other.name if other else None))
-    return Evaluation(
-        **_score(resolved, tallies, optimums),
-        game=resolved.name,
-        agent=player.name,
-        seed=seed,
-        by_opponent=matches,
-        larger_views=larger_views(resolved, [player, *others]),
-    )
+    matches = []
+    for index, other in enumerate(match_opponents):
+        tally = play_match(resolved, player, other, n_deals, seed, index)
+        matches.append((other, tally, known_optimum(resolved, other) if optimum else None))
+    return summarize(resolved, player, matches, seed)

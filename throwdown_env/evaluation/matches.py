@@ -27,6 +27,16 @@ class Tally:
     points: int = 0
 
 
+class _ReportingTable(Table):
+    """It reports at every move, since on a large board a single game takes long."""
+
+    progress = ("", 0.0)
+
+    def play(self, games: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
+        super().play(games, actions, rewards)
+        report(*self.progress)
+
+
 def count_deals(game: Game, games: int) -> int:
     """Whole rotations, and at least the two that an interval needs."""
     return max(2, -(-whole_number("games", games, 1, MAX_GAMES) // game.n_seats))
@@ -39,10 +49,12 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
         player.stream = streams(seed, 1, Purpose.AGENTS, 2 * match + index)
     at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
     tally = Tally(np.zeros(n_deals))
+    task = agent.name + (f" against {opponent.name}" if opponent else "")
     for block, start in enumerate(range(0, n_deals, at_once)):
-        table = Table(game, min(at_once, n_deals - start))
+        table = _ReportingTable(game, min(at_once, n_deals - start))
         deals = streams(seed, table.n_games, Purpose.DEALS, block)
         for seat in range(game.n_seats):
+            table.progress = task, tally.games / (n_deals * game.n_seats)
             table.streams = deals.copy()
             table.deal(table.all_games)
             seating = np.ones((table.n_games, game.n_seats), np.int64)
@@ -53,7 +65,6 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
             play_out(table, players, seating, table.all_games, rewards)
             tally.returns[start : start + table.n_games] += rewards[:, seat] / game.n_seats
             _count(tally, table, seat)
-        report(agent.name + (f" against {opponent.name}" if opponent else ""), (start + table.n_games) / n_deals)
     return tally
 
 

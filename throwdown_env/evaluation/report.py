@@ -16,7 +16,7 @@ import numpy as np
 from throwdown_env.errors import InputError, require_extra
 from throwdown_env.evaluation.statistics import interval_text, signed
 from throwdown_env.evaluation.tournament import Tournament
-from throwdown_env.files import require_writable_folder, write_atomically
+from throwdown_env.files import require_writable_folder, user_path, write_atomically
 
 FORMAT_VERSION = 1
 _FILES = ("ranking.csv", "matches.csv", "tournament.json", "report.html")
@@ -29,13 +29,17 @@ img { max-width: 100%; }
 """
 
 
+def _taken(path: Path) -> InputError:
+    return InputError(f"{path} already exists: choose another folder")
+
+
 def require_writable(folder: Path) -> None:
     """Refuse before the games are played, not after."""
     require_extra("render", "The tournament report", "matplotlib")
     require_writable_folder(folder)
     for name in _FILES:
         if (folder / name).exists():
-            raise InputError(f"{folder / name} already exists: choose another folder")
+            raise _taken(folder / name)
 
 
 def _as_text(cell: object) -> object:
@@ -141,8 +145,19 @@ In a game for one seat, a match shows the difference between two agents' returns
 
 
 def write_report(result: Tournament, folder: str | os.PathLike[str]) -> Path:
-    """Write `ranking.csv`, `matches.csv`, `tournament.json` and `report.html`. Returns the last one's path."""
-    folder = Path(folder)
+    """Write `ranking.csv`, `matches.csv`, `tournament.json` and `report.html`.
+
+    Args:
+        result: What `tournament` returned.
+        folder: It is made if need be. A leading `~` is expanded.
+
+    Returns:
+        The path of `report.html`.
+
+    Raises:
+        InputError: The folder cannot be written to, or holds one of these files. Nothing is overwritten.
+    """
+    folder = user_path(folder)
     require_writable(folder)
     figures = ["mean_return", "ci95_low", "ci95_high"]
     contents = [
@@ -172,5 +187,8 @@ def write_report(result: Tournament, folder: str | os.PathLike[str]) -> Path:
     ]
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in zip(_FILES, contents, strict=True):
-        write_atomically(folder / name, content)
+        try:
+            write_atomically(folder / name, content, replace=False)
+        except FileExistsError:  # Another report got here first.
+            raise _taken(folder / name) from None
     return folder / _FILES[-1]

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 
 from throwdown_env.errors import InputError, require_extra
-from throwdown_env.files import free_name, write_atomically
+from throwdown_env.files import write_under_free_name
 from throwdown_env.games.scene import Notes, Scene
 from throwdown_env.progress import report
 
@@ -44,5 +44,4 @@ class Film:
         milliseconds = [1000 * self._delay] * (len(images) - 1) + [1000 * _LAST_FRAME_SECONDS]
         content = io.BytesIO()
         images[0].save(content, "GIF", save_all=True, append_images=images[1:], duration=milliseconds, loop=0)
-        self.path = free_name(self.path)
-        write_atomically(self.path, content.getvalue())
+        self.path = write_under_free_name(self.path, content.getvalue())

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from throwdown_env.errors import InputError
-from throwdown_env.files import write_atomically
+from throwdown_env.files import write_under_free_name
 from throwdown_env.games.presets import resolve_game
 from throwdown_env.games.values import whole_number
 from throwdown_env.play.sitting import Sitting
@@ -16,7 +16,12 @@ _KIND = "throwdown game record"
 _FIELDS = {"game": str, "settings": dict, "players": list, "deal": dict, "actions": list, "points": list}
 
 
-def write_record(path: Path, sitting: Sitting) -> None:
+def write_record(path: Path, sitting: Sitting) -> Path:
+    """Write the game so far. It may have taken long enough for another to be saved at `path`, and that one stays.
+
+    Returns:
+        The file that was written.
+    """
     game = sitting.game
     record = {
         "kind": _KIND,
@@ -31,7 +36,7 @@ def write_record(path: Path, sitting: Sitting) -> None:
         "finished": sitting.mover is None,
     }
     fields = ",\n".join(f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
-    write_atomically(path, f"{{\n{fields}\n}}\n")
+    return write_under_free_name(path, f"{{\n{fields}\n}}\n")
 
 
 def _parsed(path: Path) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from throwdown_env.engine import sampling
 from throwdown_env.engine.table import Table
 from throwdown_env.games.base import Game
 from throwdown_env.games.scene import Scene
+from throwdown_env.signals import interruptible
 
 
 class Sitting:
@@ -47,5 +48,6 @@ class Sitting:
 
     def play(self, action: int) -> None:
         assert self.mask[action]
-        self._table.play(self._table.all_games, np.array([action]), np.zeros((1, self.game.n_seats)))
-        self.actions.append(action)
+        with interruptible(False):  # A record's points must fit its actions.
+            self._table.play(self._table.all_games, np.array([action]), np.zeros((1, self.game.n_seats)))
+            self.actions.append(action)

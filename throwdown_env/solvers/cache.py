@@ -11,6 +11,7 @@ from typing import Any
 from platformdirs import user_cache_path
 
 from throwdown_env.errors import InputError
+from throwdown_env.files import user_path
 from throwdown_env.tensor_file import Tensors, read_tensor_file, write_tensor_file
 
 # Raise this whenever a solver, or a handcrafted agent, would give another result.
@@ -18,7 +19,7 @@ FORMAT_VERSION = 1
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("THROWDOWN_CACHE") or user_cache_path("throwdown", appauthor=False))
+    return user_path(os.environ.get("THROWDOWN_CACHE") or user_cache_path("throwdown", appauthor=False))
 
 
 def cached(topic: str, question: dict[str, Any], compute: Callable[[], Tensors]) -> Tensors:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import textwrap
 from pathlib import Path
 
@@ -16,8 +17,10 @@ from throwdown_env.training.run_folder import Metrics
 
 
 def write_csv(path: Path, metrics: Metrics) -> None:
+    """What was not measured is `nan`. A run that began without the column `games` keeps its columns."""
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(metrics[0]), lineterminator="\n")
+    names = dict.fromkeys(name for row in metrics for name in row if name != "games" or name in metrics[0])
+    writer = csv.DictWriter(text, list(names), restval=math.nan, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows(metrics)
     write_atomically(path, text.getvalue())
@@ -36,15 +39,26 @@ def write_tensorboard(folder: Path, metrics: Metrics) -> None:
         content = io.BytesIO()
         writer = RecordWriter(content)
         writer.write(Event(wall_time=row["time"], file_version="brain.Event:2").SerializeToString())
-        values = [Summary.Value(tag=name, simple_value=row[name]) for name in row if name not in ("steps", "time")]
+        tags = [name for name in row if name not in ("steps", "time") and not math.isnan(row[name])]
+        values = [Summary.Value(tag=name, simple_value=row[name]) for name in tags]
         event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
         writer.write(event.SerializeToString())
         write_atomically(path, content.getvalue())
 
 
 def write_plot(
-    path: Path, title: str, metrics: Metrics, baselines: dict[str, float], best: tuple[str, float] | None
+    path: Path, title: str, metrics: Metrics, baselines: dict[str, tuple[float, str]], best: tuple[str, float] | None
 ) -> None:
+    """Draw the learning curve.
+
+    Args:
+        path: The PNG file.
+        title: Plain text.
+        metrics: Rows without a return are left out.
+        baselines: By name, a mean return and what the legend says after it.
+        best: The label and the value of the optimum, if it is known.
+    """
+    metrics = [row for row in metrics if not math.isnan(row["mean_return"])]
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.subplots()
     steps, means, lows, highs = (
@@ -54,13 +68,16 @@ def write_plot(
     axes.plot(steps, means, color="C0", marker=".", label="learner, with 95% interval")
     if best:
         axes.axhline(best[1], color="black", linewidth=1.2, label=f"{best[0]} ({best[1]:.3f})")
-    for index, (name, value) in enumerate(sorted(baselines.items(), key=lambda item: -item[1]), 1):
-        axes.axhline(value, color=f"C{index}", linestyle="--", linewidth=1, label=f"{name} ({value:.3f})")
-    # A baseline far below the learner would flatten its curve, so that one is only in the legend.
-    top = axes.dataLim.y1
-    bottom = min([*lows, *(value for value in baselines.values() if top - value <= 3 * (top - min(lows)))])
-    room = (top - bottom) / 20 or 0.05
-    axes.set_ylim(bottom - room, top + room)
+    for index, (name, (value, note)) in enumerate(sorted(baselines.items(), key=lambda item: -item[1][0]), 1):
+        axes.axhline(value, color=f"C{index}", linestyle="--", linewidth=1, label=f"{name} ({value:.3f}{note})")
+    if metrics:
+        # A baseline far below the learner would flatten its curve, so that one is only in the legend.
+        top = axes.dataLim.y1
+        bottom = min([*lows, *(value for value, _ in baselines.values() if top - value <= 3 * (top - min(lows)))])
+        room = (top - bottom) / 20 or 0.05
+        axes.set_ylim(bottom - room, top + room)
+    else:
+        axes.text(0.5, 0.5, "The run was too short to measure the learner.", ha="center", transform=axes.transAxes)
     axes.set(xlabel="learner steps", ylabel="mean return", xlim=(0, None))
     figure.suptitle(textwrap.fill(title, 100), parse_math=False, fontsize=10)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

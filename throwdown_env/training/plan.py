@@ -1,17 +1,18 @@
 """What a run is to do, and how much of it is done."""
 
 import math
+import os
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from throwdown_env.agents.names import BuiltinName, CodeName, handcrafted_names, read_agent_name
+from throwdown_env.agents.names import BUILTINS, BuiltinName, CodeName, handcrafted_names, read_agent_name
 from throwdown_env.engine.seeds import seed_or_drawn
 from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.games.presets import PRESETS, resolve_game
 from throwdown_env.games.values import whole_number
 from throwdown_env.training.recipes import MEMORYLESS, Recipe, RecurrentRecipe, network_for, recipe_for
 
@@ -42,6 +43,12 @@ class Plan:
     @property
     def network(self) -> str:
         return self.recipe.network if isinstance(self.recipe, RecurrentRecipe) else MEMORYLESS
+
+    @property
+    def is_usual(self) -> bool:
+        """A preset against built-in opponents, whose closing table is known to take only seconds."""
+        is_preset = any(resolve_game(name) == self.game for name in PRESETS)
+        return is_preset and all(name in BUILTINS for name in self.opponents)
 
     @property
     def names_code(self) -> bool:
@@ -78,11 +85,16 @@ class Plan:
         )
 
 
+def _expanded(text: str) -> str:
+    """`~/file.py:name` is the same opponent whether or not a shell has expanded it."""
+    return os.path.expanduser(text.strip())
+
+
 def opponent_names(opponents: Sequence[str], game: Game) -> tuple[str, ...]:
     """Checked, with built-in names in their proper spelling."""
     meant = [read_agent_name(text, game) for text in opponents]
     return tuple(
-        name.label if isinstance(name, BuiltinName) else str(name) if isinstance(name, Path) else text.strip()
+        name.label if isinstance(name, BuiltinName) else str(name) if isinstance(name, Path) else _expanded(text)
         for text, name in zip(opponents, meant, strict=True)
     )
 
@@ -125,7 +137,7 @@ def require_same_plan(
     given = {
         "--opponent": (
             sorted(opponent_names(opponents, game)) if opponents else None,
-            sorted(plan.opponents),
+            sorted(map(_expanded, plan.opponents)),
         ),
         "--self-play": (self_play or None, plan.self_play),
         "--past-copies": (past_copies, plan.past_copies),

@@ -12,6 +12,7 @@ Schedule = tuple[float, float]  # at the start and at the end of the budget
 MEMORYLESS = "memoryless"
 NETWORK_NAMES = ("board", "lstm", MEMORYLESS)
 _MOST_ENTRIES_IN_A_ROLLOUT = 2**26
+_MOST_ENTRIES_OBSERVED = 2**31  # by all seats in a rollout: about a second's work
 
 
 @dataclass(frozen=True)
@@ -151,9 +152,12 @@ def network_for(game: Game, network: str | None) -> str:
 
 def _recurrent_recipe(game: Game, self_play: bool, network: str) -> Recipe:
     name = "board-solo" if game.n_seats == 1 else "board-self-play" if self_play else "board"
-    recipe = RECIPES[name if network == "board" else network]
-    # Observations grow with the square of the board, so the largest boards get fewer games at once.
-    while recipe.n_games > 1 and recipe.n_games * recipe.rollout_steps * game.layout.size > _MOST_ENTRIES_IN_A_ROLLOUT:
+    return _cut_down(RECIPES[name if network == "board" else network], _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)
+
+
+def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
+    """Observations grow with the square of the board, so the largest boards get fewer games at once."""
+    while recipe.n_games > 1 and recipe.n_games * recipe.rollout_steps > most_steps:
         recipe = replace(recipe, n_games=recipe.n_games // 2, batch_size=recipe.batch_size // 2)
     return recipe
 
@@ -167,6 +171,7 @@ def recipe_for(game: Game, self_play: bool, network: str | None = None) -> Recip
         if game.hands or game.deck_size == game.n_pieces:
             return RECIPES["pairing-one-deal-self-play"]
         return RECIPES["pairing-open-self-play" if game.open_hands else "pairing-self-play"]
+    name = "memory-self-play" if self_play else "memory"
     if game.n_seats != 2:
-        return RECIPES["memory-solo" if game.n_seats == 1 else "memory-many-seats"]
-    return RECIPES["memory-self-play" if self_play else "memory"]
+        name = "memory-solo" if game.n_seats == 1 else "memory-many-seats"
+    return _cut_down(RECIPES[name], _MOST_ENTRIES_OBSERVED / (game.layout.size * game.n_seats))

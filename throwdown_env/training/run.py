@@ -1,10 +1,12 @@
 """A training run from start to finish: learn, measure, checkpoint, stop when asked."""
 
-import signal
-import threading
+import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,10 +15,12 @@ from threadpoolctl import threadpool_limits
 from throwdown_env.agents.agent import make_agent
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.agents.names import handcrafted_names
-from throwdown_env.evaluation.evaluate import Evaluation, evaluate
-from throwdown_env.progress import listening, report
+from throwdown_env.evaluation.evaluate import Evaluation
+from throwdown_env.progress import report, warn
+from throwdown_env.signals import interruptible
 from throwdown_env.training import curve
 from throwdown_env.training.learner import FeedForwardLearner, Learner
+from throwdown_env.training.measuring import Meter
 from throwdown_env.training.plan import Plan
 from throwdown_env.training.recipes import RecurrentRecipe
 from throwdown_env.training.recurrent_learner import RecurrentLearner
@@ -26,6 +30,13 @@ SECONDS_BETWEEN_CHECKPOINTS = 5
 _POINTS_ON_THE_CURVE = 30
 _GAMES_FOR_A_POINT = 2000
 _GAMES_FOR_A_BASELINE = 10_000
+GAMES_FOR_THE_TABLE = 10_000
+# Each kind of measuring may take this many seconds, and this share of the time spent learning.
+_SECONDS_FOR_POINTS, _SHARE_FOR_POINTS = 2, 0.5
+_SECONDS_FOR_THE_TABLE, _SHARE_FOR_THE_TABLE = 8, 0.25
+_SECONDS_FOR_OPTIMUMS, _SHARE_FOR_OPTIMUMS = 15, 0.25
+_SECONDS_FOR_BASELINES, _SHARE_FOR_BASELINES = 2, 0.1
+_SECONDS_FOR_A_PRESET = 600  # So that its closing table does not depend on the machine's pace.
 
 
 def make_learner(plan: Plan, steps_done: int = 0) -> Learner:
@@ -36,96 +47,169 @@ def make_learner(plan: Plan, steps_done: int = 0) -> Learner:
     return (RecurrentLearner if isinstance(plan.recipe, RecurrentRecipe) else FeedForwardLearner)(plan, seed)
 
 
-@contextmanager
-def _ctrl_c_deferred() -> Iterator[threading.Event]:
-    """The first Ctrl-C sets the event, so that the update under way can finish. A second one acts at once."""
-    pressed = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield pressed
-        return
-
-    def note(*_: object) -> None:
-        pressed.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    before = signal.signal(signal.SIGINT, note)
-    try:
-        yield pressed
-    finally:
-        signal.signal(signal.SIGINT, before)
-
-
 class Run:
+    """A learner, its measurements and its files.
+
+    Attributes:
+        folder: Where it is saved.
+        not_measured: What `conclude` had no time for, in words.
+        not_written: The files that lag behind the checkpoint.
+    """
+
     def __init__(self, plan: Plan, folder: RunFolder, start: Checkpoint) -> None:
-        self._plan, self._folder = plan, folder
+        self._plan, self.folder = plan, folder
         self._budget, self._metrics = start.budget, start.metrics
         self._learner = make_learner(plan, start.budget.steps)
         self._yardstick = [make_agent(name, plan.game) for name in plan.yardstick]
         if start.tensors:
             self._learner.restore(start.tensors)
+        self._keep()
+        self._statistics: dict[str, float] = {}
+        self._meter, self._seconds_learning = Meter(plan.game, plan.seed, _SECONDS_FOR_POINTS), 0.0
+        self.not_measured: list[str] = []
+        self.not_written: set[Path] = set()
+
+    def _keep(self) -> None:
+        """Copy the learner between two updates, so that the next one can be broken off anywhere."""
+        self._policy = self._learner.policy()
+        self._tensors = {name: array.copy() for name, array in self._learner.tensors().items()}
 
     def train(self) -> bool:
-        """Spend the budget. Returns false if Ctrl-C ended the run; it is saved either way."""
-        budget = self._budget
-        last_save, last_point = -np.inf, -np.inf
-        self._folder.curve.unlink(missing_ok=True)  # It is drawn last, and so marks a run that is complete.
-        with _ctrl_c_deferred() as interrupted:
-            clock = None
-            while budget.progress < 1 and not interrupted.is_set():
-                budget.steps += self._learner.improve(budget.progress)
-                if budget.progress >= last_point + 1 / _POINTS_ON_THE_CURVE:
-                    self._measure()
-                    last_point = budget.progress
-                # The clock starts after the first round, in which the kernels may have to be compiled.
-                now = time.monotonic()
-                budget.seconds += now - (clock or now)
-                clock = now
-                if now >= last_save + SECONDS_BETWEEN_CHECKPOINTS:
-                    self._save()
-                    last_save = now
-                report(
-                    f"training: {budget.steps:,} steps, return {self._metrics[-1]['mean_return']:+.3f}",
-                    budget.progress,
-                )
-            if budget.steps:
-                if self._metrics[-1]["steps"] != budget.steps:
-                    self._measure()
-                self._save()
-        return not interrupted.is_set()
+        """Spend the budget, and save.
 
-    def _return_of(self, agent: object, games: int) -> tuple[float, float, float]:
-        plan = self._plan
-        games //= max(1, len(plan.yardstick))
-        with listening(None):
-            result = evaluate(plan.game, agent, self._yardstick, games=games, seed=plan.seed, optimum=False)
-        return result.mean_return, *result.ci95
+        Returns:
+            False if a signal ended the run. It is then saved as of its last whole update.
+
+        Raises:
+            OSError: The checkpoint cannot be written.
+        """
+        self.folder.incomplete.touch()
+        with suppress(OSError):  # It shows an earlier part of the run, and is drawn again at the end.
+            self.folder.curve.unlink()
+        try:
+            self._spend_budget()
+        except KeyboardInterrupt:
+            self._save()
+            return False
+        self._save()
+        return True
+
+    def _spend_budget(self) -> None:
+        budget = self._budget
+        last_save, last_point, clock = -np.inf, -np.inf, None
+        while budget.progress < 1:
+            self._report("training")
+            self._improve()
+            if budget.progress >= last_point + 1 / _POINTS_ON_THE_CURVE:
+                self._measure()
+                last_point = budget.progress
+            # The clock starts after the first round, in which the kernels may have to be compiled.
+            now = time.monotonic()
+            budget.seconds += now - (clock or now)
+            clock = now
+            if now >= last_save + SECONDS_BETWEEN_CHECKPOINTS:
+                self._save()
+                last_save = now
+        if not self._metrics or self._metrics[-1]["steps"] != budget.steps:
+            self._measure()
+
+    def _report(self, doing: str) -> None:
+        latest = self._metrics[-1]["mean_return"] if self._metrics else math.nan
+        shown = "" if math.isnan(latest) else f", return {latest:+.3f}"
+        report(f"{doing}: {self._budget.steps:,} steps{shown}", self._budget.progress)
+
+    def _improve(self) -> None:
+        start = time.monotonic()
+        with interruptible():
+            steps = self._learner.improve(self._budget.progress)
+        self._budget.steps += steps
+        self._keep()
+        self._statistics = self._learner.statistics()
+        seconds = time.monotonic() - start
+        self._seconds_learning += seconds
+        self._meter.seconds += _SHARE_FOR_POINTS * seconds
+
+    def _against_yardstick(self, meter: Meter, agent: Any, games: int, share: float) -> Evaluation | None:
+        """None unless every opponent was played, since a mean over some of them would be another figure."""
+        n_matches = max(1, len(self._yardstick))
+        with interruptible():
+            result = meter.evaluate(agent, self._yardstick, games // n_matches, share)
+        return result if result and len(result.by_opponent) == n_matches else None
 
     def _measure(self) -> None:
-        mean, low, high = self._return_of(self._learner.policy(), _GAMES_FOR_A_POINT)
-        row = {
-            "steps": self._budget.steps,
-            "seconds": round(self._budget.seconds, 2),
-            "time": round(time.time(), 2),
-        }
-        self._metrics.append(
-            row | {"mean_return": mean, "ci95_low": low, "ci95_high": high} | self._learner.statistics()
-        )
+        self._report("measuring")
+        share = 0.5 if self._budget.progress < 1 else 1
+        result = self._against_yardstick(self._meter, self._policy, _GAMES_FOR_A_POINT, share)
+        mean, low, high = (result.mean_return, *result.ci95) if result else (math.nan,) * 3
+        row = {"steps": self._budget.steps, "seconds": round(self._budget.seconds, 2), "time": round(time.time(), 2)}
+        row |= {"mean_return": mean, "ci95_low": low, "ci95_high": high}
+        self._metrics.append(row | self._statistics | {"games": result.games if result else 0})
+
+    def _write(self, write: Callable[..., None], path: Path, *contents: Any) -> None:
+        """For all but the checkpoint. On Windows a file cannot be replaced while another program has it open."""
+        try:
+            write(path, *contents)
+            self.not_written.discard(path)
+        except OSError as error:
+            if path not in self.not_written:
+                warn(f"warning: cannot write {path} for now ({error.strerror or error}); the checkpoint is saved")
+            self.not_written.add(path)
 
     def _save(self) -> None:
-        folder, plan = self._folder, self._plan
-        folder.save(plan, Checkpoint(self._budget, self._metrics, self._learner.tensors()))
-        save_agent_file(folder.agent, self._learner.policy(), plan.seed, self._budget.steps)
-        curve.write_csv(folder.metrics, self._metrics)
-        curve.write_tensorboard(folder.tensorboard, self._metrics)
+        self.folder.save(self._plan, Checkpoint(self._budget, self._metrics, self._tensors))
+        self._write_from_checkpoint()
 
-    def draw_curve(self, closing: Evaluation) -> None:
+    def _write_from_checkpoint(self) -> None:
+        self._write(save_agent_file, self.folder.agent, self._policy, self._plan.seed, self._budget.steps)
+        if self._metrics:
+            self._write(curve.write_csv, self.folder.metrics, self._metrics)
+            self._write(curve.write_tensorboard, self.folder.tensorboard, self._metrics)
+
+    def conclude(self) -> Evaluation | None:
+        """After `train`: measure the agent, draw the curve, and try again what could not be written.
+
+        Returns:
+            The matches of the closing table that there was time for, or None if there are none.
+
+        Raises:
+            KeyboardInterrupt: At a signal. The run is saved, and can be concluded later.
+        """
+        plan, learning = self._plan, self._seconds_learning
+        extra = plan.is_usual * _SECONDS_FOR_A_PRESET
+        for_matches = _SECONDS_FOR_THE_TABLE + _SHARE_FOR_THE_TABLE * learning + extra
+        for_optimums = _SECONDS_FOR_OPTIMUMS + _SHARE_FOR_OPTIMUMS * learning + extra
+        meter = Meter(plan.game, plan.seed + 1, for_matches, shows_progress=True)
+        loaded = dict(zip(plan.yardstick, self._yardstick, strict=True))
+        opponents = [loaded.get(name, name) for name in plan.closing_opponents]
+        with interruptible():
+            result = meter.evaluate(self._policy, opponents, GAMES_FOR_THE_TABLE, optimum_seconds=for_optimums)
+        self.not_measured += meter.skipped
+        self._draw_curve(result)
+        if self.not_written:
+            self._write_from_checkpoint()
+        if not self.not_written:
+            self.folder.incomplete.unlink(missing_ok=True)
+        return result and replace(result, agent=str(self.folder.agent))
+
+    def _baselines(self) -> dict[str, tuple[float, str]]:
+        plan, names, baselines = self._plan, handcrafted_names(self._plan.game), {}
+        meter = Meter(plan.game, plan.seed, _SECONDS_FOR_BASELINES + _SHARE_FOR_BASELINES * self._seconds_learning)
+        for index, name in enumerate(names):
+            report(f"saved; measuring {name} for the curve", index / len(names))
+            if result := self._against_yardstick(meter, name, _GAMES_FOR_A_BASELINE, 1 / (len(names) - index)):
+                note = f" ± {result.ci95[1] - result.mean_return:.3f},\n{result.games:,} games"
+                is_short = result.games + len(plan.yardstick) < _GAMES_FOR_A_BASELINE
+                baselines[name] = result.mean_return, note * is_short
+            else:
+                self.not_measured.append(f"the curve's baseline {name}")
+        return baselines
+
+    def _draw_curve(self, closing: Evaluation | None) -> None:
         plan = self._plan
-        optimums = [match.optimum for match in closing.by_opponent if match.opponent in (None, *plan.yardstick)]
-        optimum = None if None in optimums else float(np.mean(np.array(optimums)))
-        baselines = {name: self._return_of(name, _GAMES_FOR_A_BASELINE)[0] for name in handcrafted_names(plan.game)}
-        # No one policy need reach the best reply to several opponents at once.
-        label = "best reply to each" if len(plan.yardstick) > 1 else "optimum"
+        known = {match.opponent: match.optimum for match in closing.by_opponent} if closing else {}
+        optimums = [known.get(name) for name in plan.yardstick or [None]]
+        # No one policy need reach the best response to several opponents at once.
+        label = "best response to each" if len(plan.yardstick) > 1 else "optimum"
+        best = None if None in optimums else (label, float(np.mean(np.array(optimums))))
         title = plan.game.name + (f" against {', '.join(plan.yardstick)}" if plan.yardstick else "")
-        curve.write_plot(
-            self._folder.curve, title, self._metrics, baselines, None if optimum is None else (label, optimum)
-        )
+        self._write(curve.write_plot, self.folder.curve, title, self._metrics, self._baselines(), best)

@@ -2,11 +2,12 @@
 
 import json
 import platform
+import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from throwdown_env.errors import InputError
 from throwdown_env.files import require_writable_folder, write_atomically
+from throwdown_env.progress import warn
 from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.training.plan import Budget, Plan
 from throwdown_env.training.recipes import MEMORYLESS
@@ -29,6 +31,19 @@ Metrics = list[dict[str, float]]
 def _version_for(plan: Plan) -> int:
     """The lowest that can hold the run, so that more releases read it."""
     return 1 if plan.network == MEMORYLESS else FORMAT_VERSION
+
+
+def _has_locks(folder: Path) -> bool:
+    """Where a mount has none, filelock may time out as if the lock were held, depending on its version."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with tempfile.TemporaryFile(dir=folder) as file:
+            try:
+                fcntl.flock(file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError:
+                return False
+    return True
 
 
 @dataclass
@@ -47,12 +62,24 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.tensorboard = path / "tensorboard"
         self.curve = path / "curve.png"
+        self.incomplete = path / ".incomplete"  # there until all other files are up to date
         self._lock = path / ".lock"
 
     @classmethod
-    def first_free(cls, parent: Path, game_name: str) -> "RunFolder":
-        stem = game_name.partition(":")[0]
-        return cls(next(path for number in count(1) if not (path := parent / f"{stem}-{number}").exists()))
+    def claim(cls, parent: Path, game_name: str) -> "RunFolder":
+        """Make the first free one of `parent/game-1`, `parent/game-2` and so on. No two processes get the same."""
+        parent.mkdir(parents=True, exist_ok=True)
+        number = 1
+        while True:
+            path = parent / f"{game_name.partition(':')[0]}-{number}"
+            with suppress(FileExistsError):
+                path.mkdir()
+                return cls(path)
+            number += 1
+
+    @property
+    def is_complete(self) -> bool:
+        return self.curve.exists() and not self.incomplete.exists()
 
     def require_unused(self) -> None:
         if self.record.exists():
@@ -67,8 +94,11 @@ class RunFolder:
             raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
 
     def create(self, plan: Plan, budget: Budget, command: str) -> None:
-        self.require_unused()
-        self.path.mkdir(parents=True, exist_ok=True)
+        """Write `run.json`, in a folder that is `held`.
+
+        Raises:
+            InputError: Another run got here first.
+        """
         versions = {"python": platform.python_version(), "throwdown-env": __version__}
         versions |= {library: version(library) for library in _LIBRARIES}
         record = {
@@ -78,14 +108,24 @@ class RunFolder:
             "versions": versions,
         }
         record["first_budget"] = {"steps": budget.step_limit, "seconds": budget.time_limit}
-        with self.held():
-            if self.record.exists():  # Another run got here first.
-                self.require_unused()
-            write_atomically(self.record, json.dumps(record, indent=2) + "\n")
+        try:
+            write_atomically(self.record, json.dumps(record, indent=2) + "\n", replace=False)
+        except FileExistsError:
+            self.require_unused()
+            raise
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Keep other processes from training in this folder. A killed one lets go."""
+        """Make the folder if need be, and keep other processes from training in it. A killed one lets go.
+
+        Raises:
+            InputError: Another process holds it.
+        """
+        self.path.mkdir(parents=True, exist_ok=True)
+        if not _has_locks(self.path):
+            warn(f"warning: the file system of {self.path} has no locks, so start no second run in this folder")
+            yield
+            return
         lock = FileLock(self._lock, timeout=0)
         try:
             lock.acquire()

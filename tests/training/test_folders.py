@@ -1,0 +1,70 @@
+"""Claiming a run's folder, and file systems that get in the way."""
+
+import errno
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.cli.running import json_of, refusal_of, run
+from tests.training.runs import TINY, metrics_of, rollout, train
+from throwdown_env.training import run as training
+
+
+def test_a_run_that_starts_meanwhile_gets_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    refusal_of("train", TINY, "--steps", 0)
+    assert not list(tmp_path.iterdir())
+    make_learner = training.make_learner
+
+    def overtaken(*arguments):
+        Path("runs/pairing-1").mkdir(parents=True)
+        return make_learner(*arguments)
+
+    monkeypatch.setattr(training, "make_learner", overtaken)
+    assert Path(json_of("train", TINY, "--steps", 1)["agent"]).parent == Path("runs/pairing-2")
+
+
+def test_a_tilde_means_home_with_or_without_a_shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "own.py").write_text("from throwdown_env import picker_max")
+    train("~/run", "--opponent", "~/own.py:picker_max")
+    expanded = f"{tmp_path}/own.py:picker_max"
+    assert json.loads((tmp_path / "run/run.json").read_text())["opponents"] == [expanded]
+    assert "spent its budget" in refusal_of("train", TINY, "--out=~/run", "--resume", "--opponent", expanded)
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS])
+def test_a_mount_without_locks_gets_a_warning(tmp_path, monkeypatch, code):
+    def flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    status, _, said = run("train", TINY, "--steps", 1, "--out", tmp_path)
+    assert status == 0
+    assert "has no locks" in said
+
+
+def test_files_that_are_open_elsewhere_are_reported_and_caught_up(tmp_path, monkeypatch):
+    replace = Path.replace
+
+    def as_on_windows(source, target):
+        if target.name not in ("checkpoint.safetensors", "run.json", "curve.png"):
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", as_on_windows)
+        status, out, said = run("train", TINY, "--steps", 2 * rollout(), "--out", tmp_path, "--json")
+    assert (status, json.loads(out)["steps"]) == (0, 2 * rollout())
+    assert [Path(name).name for name in json.loads(out)["not_written"]] == [
+        "agent.safetensors",
+        "metrics.csv",
+        "tensorboard",
+    ]
+    assert "--resume" in said
+    assert not train(tmp_path, "--resume", rollouts=None)["not_written"]
+    assert metrics_of(tmp_path)[-1]["steps"] == 2 * rollout()

@@ -1,0 +1,75 @@
+"""Ctrl-C, SIGTERM and SIGHUP as one request to stop, which takes effect only where no work can be lost."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_SECONDS_TO_UNWIND = 1  # Signals often come in twos, and the second must not cut short what the first began.
+
+
+@dataclass
+class _Request:
+    number: int | None = None
+    may_interrupt: bool = False
+    quiet_until: float = 0.0
+
+
+_request = _Request()
+
+
+def _interrupt_if_asked() -> None:
+    if _request.number and _request.may_interrupt:
+        _request.quiet_until = time.monotonic() + _SECONDS_TO_UNWIND
+        raise KeyboardInterrupt
+
+
+def _note(number: int, frame: object) -> None:
+    _request.number = _request.number or number
+    if time.monotonic() >= _request.quiet_until:
+        _interrupt_if_asked()
+
+
+def received() -> int | None:
+    """Return the number of the first signal that `caught` has noted, if any."""
+    return _request.number
+
+
+@contextmanager
+def caught() -> Iterator[None]:
+    """Note the signals, and act on them only inside `interruptible`. One that is ignored, as under nohup, stays so."""
+    is_main = threading.current_thread() is threading.main_thread()
+    wanted = [number for number in _SIGNALS if is_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    before = {number: signal.signal(number, _note) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        _request.number, _request.may_interrupt, _request.quiet_until = None, False, 0.0
+
+
+@contextmanager
+def interruptible(allowed: bool = True) -> Iterator[None]:
+    """Let a signal end this block at once, also one that came before it.
+
+    Args:
+        allowed: False protects a part of a block that is interruptible.
+
+    Raises:
+        KeyboardInterrupt: For any of the signals.
+    """
+    before = _request.may_interrupt
+    try:
+        _request.may_interrupt = allowed
+        _interrupt_if_asked()
+        yield
+    except Exception:
+        _interrupt_if_asked()  # Compiled code may turn the interruption into an error of its own.
+        raise
+    finally:
+        _request.may_interrupt = before
+    _interrupt_if_asked()
