@@ -13,11 +13,14 @@ demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show 
 test: $(VENV)/.dev ## Run the tests
 	$(BIN)/python -m pytest
 
-test-oldest: $(VENV)-oldest/.ready ## Test the faces on the oldest gymnasium and pettingzoo that we declare
-	$(VENV)-oldest/bin/python -m pytest tests/envs
+# The case that is left out needs torch.
+test-oldest: $(VENV)-oldest/.ready ## Test with the lowest declared version of every core dependency
+	$(VENV)-oldest/bin/python -m pytest tests/install/test_oldest.py tests/envs tests/cli tests/engine/test_batch.py \
+		tests/agents/test_agent_file.py tests/agents/test_shipped.py tests/solvers/test_cache.py \
+		tests/play/test_terminal.py -k "not (train and cut.safetensors)"
 
 test-install: $(VENV)/.dev ## Install a wheel and a git URL outside the checkout, and play and train with them
-	$(BIN)/python -m pytest tests/install
+	$(BIN)/python -m pytest tests/install/test_install.py
 
 test-pipelines-quick: test-oldest $(VENV)/.dev $(VENV)-bench/.ready
 	$(BIN)/python -m pytest -m "not slow" tests/pipelines/test_sb3_and_torch.py
@@ -73,11 +76,16 @@ $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable ".[train,render,dev]"
 	touch $(VENV)/.train $@
 
+# Each `name>=version` among the core dependencies becomes `name==version`. It borrows nothing, so nothing newer gets in.
+LOWEST = $(shell sed -n '/^dependencies = /,/^]/s/ *"\([^>]*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml)
+$(VENV)-oldest/.ready: pyproject.toml Makefile
+	$(PYTHON) -m venv --clear $(VENV)-oldest
+	$(VENV)-oldest/bin/python -m pip install --quiet --editable ".[render]" $(LOWEST) pytest hypothesis pexpect pyte
+	touch $@
+
 # An environment for one extra. It borrows what the main one has, and installs nothing into that.
-WANTED = --editable ".[$*]"
-$(VENV)-oldest/.ready: WANTED = --editable . gymnasium==1.0.0 pettingzoo==1.24.3
 $(VENV)-%/.ready: $(VENV)/.dev
 	$(PYTHON) -m venv $(VENV)-$*
 	echo "$$($(BIN)/python -c $(SITE))" > "$$($(VENV)-$*/bin/python -c $(SITE))/borrowed.pth"
-	$(VENV)-$*/bin/python -m pip install --quiet --constraint constraints.txt $(WANTED)
+	$(VENV)-$*/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@
