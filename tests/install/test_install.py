@@ -40,6 +40,12 @@ def test_the_wheel_holds_the_package_and_its_agents_alone(wheel):
     assert sum(name.endswith(".safetensors") for name in names) == 9
 
 
+def test_the_wheel_carries_the_licence(wheel):
+    files = {Path(name).name: zipfile.ZipFile(wheel).read(name) for name in zipfile.ZipFile(wheel).namelist()}
+    assert files["LICENSE"] == (ROOT / "LICENSE").read_bytes()
+    assert b"License-Expression: MIT" in files["METADATA"]
+
+
 def test_a_wheel_and_a_git_url_play_without_extras_and_train_with_them(wheel, tmp_path):
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     python, throwdown = tmp_path / "venv/bin/python", tmp_path / "venv/bin/throwdown"
