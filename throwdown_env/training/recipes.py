@@ -12,7 +12,7 @@ Schedule = tuple[float, float]  # at the start and at the end of the budget
 MEMORYLESS = "memoryless"
 NETWORK_NAMES = ("board", "lstm", MEMORYLESS)
 _MOST_ENTRIES_IN_A_ROLLOUT = 2**26
-_MOST_ENTRIES_OBSERVED = 2**31  # by all seats in a rollout: about a second's work
+_MOST_ENTRIES_OBSERVED = 2**31  # by all seats in a rollout
 
 
 @dataclass(frozen=True)
