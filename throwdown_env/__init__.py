@@ -6,6 +6,7 @@ Importing the package registers both games with Gymnasium and PettingZoo. Everyt
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from throwdown_env import sources  # noqa: F401  It must read them before any is imported.
 from throwdown_env.envs.registration import register_games
 from throwdown_env.version import __version__
 

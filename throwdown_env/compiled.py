@@ -1,26 +1,27 @@
-"""How kernels are compiled.
-
-Numba's cache notices edits only in a kernel's own file. So a kernel calls only kernels of that file,
-apart from a few helpers that never change: `row` here, the random stream, and the encoders' `hot_index`.
-"""
+"""How kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.extending import intrinsic, overload
 
+from throwdown_env.interpreted import interpreted
+from throwdown_env.kernel_cache import KernelCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _compile(function: F, **options: bool) -> F:
+    if numba.config.DISABLE_JIT:
+        return cast(F, interpreted(function))
     # Kernels allocate nothing. Without the runtime, taking a row of an array counts no references.
-    options = {"_nrt": False, "no_cfunc_wrapper": True, **options}
-    try:
-        return cast(F, numba.njit(cache=True, error_model="numpy", **options)(function))
-    except RuntimeError:  # No folder is writable: compile in every process.
-        return cast(F, numba.njit(error_model="numpy", **options)(function))
+    compiled = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError, OSError):  # No folder is writable: compile in every process.
+        compiled._cache = KernelCache(function)
+    return cast(F, compiled)
 
 
 def kernel(function: F) -> F:
@@ -57,6 +58,11 @@ def row(array: np.ndarray, index: int) -> np.ndarray:
     return array[index]
 
 
+def flat(array: np.ndarray) -> np.ndarray:
+    """All entries of a C-contiguous matrix. In a kernel it is a bare pointer, as a `row` is."""
+    return array.reshape(-1)
+
+
 @intrinsic
 def _pointer_into(typing_context: Any, array: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -71,3 +77,8 @@ def _compiled_row(array, index):  # type: ignore[no-untyped-def]
     if array.ndim == 2 and array.layout == "C":
         return lambda array, index: _pointer_into(array, index * array.shape[1])
     return None
+
+
+@overload(flat, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_flat(array):  # type: ignore[no-untyped-def]
+    return lambda array: row(array, 0)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.compiled import inlined, kernel, row
+from throwdown_env.compiled import flat, inlined, kernel
 from throwdown_env.games.chance import fraction, next_bits
 
 NONE = -1
@@ -47,7 +47,7 @@ def _bytes_reaching(word: np.uint64, limit: int) -> int:
 
 @kernel
 def _draw_legal(masks: np.ndarray, words: Any, stream: np.ndarray, actions: np.ndarray) -> int:
-    entries, last_start, n_actions = row(masks, 0), masks.size - 8, masks.shape[1]
+    entries, last_start, n_actions = flat(masks), masks.size - 8, masks.shape[1]
     for index in range(0, len(actions), 2):  # One draw serves two games.
         bits = next_bits(stream, 0)
         actions[index], actions[min(index + 1, len(actions) - 1)] = bits >> np.uint64(32), bits & np.uint64(2**32 - 1)
@@ -86,8 +86,13 @@ def draw_legal(masks: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> in
 
 
 @kernel
-def draw_weighted(probabilities: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> int:
-    """Draw each row's action by its weights. Returns the first row that has none, or `NONE`."""
+def draw_weighted(
+    probabilities: np.ndarray, streams: np.ndarray, actions: np.ndarray, owners: np.ndarray | None = None
+) -> int:
+    """Draw each row's action by its weights, from the stream of its owner or else the first.
+
+    Returns the first row that has none, or `NONE`.
+    """
     for index in range(len(probabilities)):
         weights = probabilities[index]
         total = 0.0
@@ -96,10 +101,25 @@ def draw_weighted(probabilities: np.ndarray, stream: np.ndarray, actions: np.nda
         if not total > 0:
             return index
         # Summed in the same order again, so that rounding cannot lead to an action without weight.
-        wanted = fraction(stream, 0) * total
+        wanted = fraction(streams, 0 if owners is None else owners[index]) * total
         passed, chosen = 0.0, 0
         for weight in weights:
             passed += weight
             chosen += passed <= wanted
         actions[index] = chosen
     return NONE
+
+
+@kernel
+def restrict(probabilities: np.ndarray, masks: np.ndarray) -> None:
+    """Move weight on masked actions to the legal ones: in proportion, or evenly where those have none."""
+    for index in range(len(masks)):
+        weights, mask = probabilities[index], masks[index]
+        kept, barred, n_legal = 0.0, 0.0, 0
+        for action in range(len(mask)):
+            kept += weights[action] * mask[action]
+            barred += weights[action] * (1 - mask[action])
+            n_legal += mask[action]
+        if n_legal and (barred > 0 or not kept > 0):
+            for action in range(len(mask)):
+                weights[action] = mask[action] * (weights[action] / kept if kept > 0 else 1 / n_legal)
