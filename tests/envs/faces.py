@@ -109,6 +109,7 @@ class Sb3(Face):
     def step(self, actions):
         observations, rewards, done, infos = self.env.step(actions)
         endings = {game: (infos[game].pop("terminal_observation"), infos[game]) for game in np.flatnonzero(done)}
+        assert all(infos[game].pop("episode") for game in endings)
         return Step(observations, infos, rewards, done, endings)
 
     def masks(self):

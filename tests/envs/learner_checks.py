@@ -15,7 +15,7 @@ import pytest
 
 import throwdown_env as td
 from tests.deals import deals
-from tests.own_agents import Steady
+from tests.own_agents import Last, Steady
 from tests.playing import MALFORMED_ACTIONS, is_over, legal, plain, random_actions
 from throwdown_env.errors import InputError
 
@@ -253,3 +253,38 @@ class BadActions:
         for call in (face.masks, lambda: face.step([0] * face.n_games)):
             with pytest.raises(gymnasium.error.ResetNeeded, match="reset"):
                 call()
+
+
+class OpponentsAndViews:
+    def test_a_new_opponent_plays_from_each_games_next_deal(self, make_face):
+        face, old = (make_face("pairing", opponent="first", seat=1) for _ in range(2))
+        for each in (face, old):
+            each.reset(0)
+        face.env.set_opponent("just_max")
+        with pytest.raises(ValueError, match="greedy does not play"):
+            face.env.set_opponent("greedy")
+        face.env.set_opponent(Last)
+        assert face.env.opponent is Last
+        while not (step := face.step(actions := face.masks().argmax(1))).done.any():
+            assert plain(step) == plain(old.step(actions))
+        if face.masks().sum() == face.n_games:  # The new deal comes with the next step.
+            step = face.step(face.masks().argmax(1))
+        assert set(td.unflatten(step.observations, "pairing")["active"].argmax(1)) == {4}
+
+    def test_after_a_seeded_reset_it_is_as_if_made_with_the_new_opponents(self, make_face):
+        face, twin = make_face("memory", opponent="forgetful"), make_face("memory", opponent=["random", "greedy"])
+        face.reset(1)
+        face.env.opponent = ["random", "greedy"]
+        assert plain(list(run(face))) == plain(list(run(twin)))
+
+    def test_an_agent_can_be_given_another_view(self, make_face):
+        face, twin = make_face("memory-no-recall"), make_face("memory:history=true")
+        agent = td.make_agent("forgetful", "memory-no-recall", seed=0)
+        face.reset(0)
+        step = twin.reset(0)
+        for _ in range(10):
+            seen = face.env.observe(**agent.view)
+            assert np.array_equal(np.atleast_2d(seen["observation"]), step.observations)
+            actions = np.atleast_1d(agent.act(seen))
+            face.step(actions)
+            step = twin.step(actions)

@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from tests.envs import faces
-from tests.envs.learner_checks import BadActions, TwelvePoints
+from tests.envs.learner_checks import BadActions, OpponentsAndViews, TwelvePoints
 from tests.playing import random_actions
 from throwdown_env.errors import InputError
 
@@ -16,7 +16,7 @@ needs_autoreset_mode = pytest.mark.skipif(
 )
 
 
-class TestFaces(TwelvePoints, BadActions):
+class TestFaces(TwelvePoints, BadActions, OpponentsAndViews):
     @pytest.fixture(params=[faces.Single, faces.NextStep, faces.SameStep])
     def make_face(self, request):
         return request.param
@@ -71,7 +71,7 @@ def test_the_autoreset_mode_is_declared(name):
 
 def test_an_unknown_autoreset_mode_is_refused():
     with pytest.raises(InputError, match="autoreset_mode"):
-        gymnasium.make_vec(IDS[0], num_envs=2, autoreset_mode="Disabled")
+        gymnasium.make_vec(IDS[0], num_envs=2, autoreset_mode="Never")
 
 
 def test_gymnasiums_statistics_count_games_that_the_learner_never_played():

@@ -6,13 +6,14 @@ import pytest
 
 import throwdown_env as td
 from tests.envs import faces
-from tests.envs.learner_checks import BadActions, TwelvePoints
+from tests.envs.learner_checks import BadActions, OpponentsAndViews, TwelvePoints
+from tests.playing import random_actions
 
 vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
 sb3_contrib = pytest.importorskip("sb3_contrib")
 
 
-class TestFace(TwelvePoints, BadActions):
+class TestFace(TwelvePoints, BadActions, OpponentsAndViews):
     @pytest.fixture
     def make_face(self):
         return faces.Sb3
@@ -39,8 +40,8 @@ def test_the_seed_fixes_the_first_reset_only():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: vec_env.VecMonitor(td.make_sb3_env("pairing-hidden", 4, illegal_action="raise")),
-        lambda: vec_env.VecMonitor(td.make_sb3_env("memory:n_rows=2,n_cols=2", 4, illegal_action="raise")),
+        lambda: td.make_sb3_env("pairing-hidden", 4, illegal_action="raise"),
+        lambda: td.make_sb3_env("memory:n_rows=2,n_cols=2", 4, illegal_action="raise"),
         lambda: gymnasium.make("throwdown/Pairing-v0", illegal_action="raise"),
     ],
     ids=["pairing", "memory", "gymnasium"],
@@ -52,3 +53,50 @@ def test_maskable_ppo_learns_with_legal_moves_only(make):
     after = model.policy.parameters_to_vector()
     assert len(model.ep_info_buffer) > 3
     assert np.isfinite(after).all() and not np.array_equal(before, after)
+
+
+def test_set_attr_changes_the_opponent_and_refuses_what_it_cannot_change():
+    env = vec_env.VecNormalize(td.make_sb3_env("pairing", 3, "first", seat=1), norm_obs=False)
+    for change, name, opening in [(env.set_attr, "opponent", "max"), (env.env_method, "set_opponent", "first")]:
+        change(name, opening)
+        assert env.get_attr("opponent") == [opening] * 3
+        assert set(td.unflatten(env.reset(), "pairing")["active"].argmax(1)) == {4 if opening == "max" else 0}
+    for name in ("seat", "n_pieces", "illegal_action"):
+        with pytest.raises(ValueError, match=f"{name} is fixed"):
+            env.set_attr(name, 1)
+
+
+@pytest.mark.filterwarnings("ignore:The environment is already wrapped")
+def test_episodes_and_reset_infos_are_as_with_sb3s_own_monitor():
+    env = td.make_sb3_env("memory:n_rows=2,n_cols=3", 4, seed=0)
+    monitored, rng, n_ended = (
+        vec_env.VecMonitor(td.make_sb3_env("memory:n_rows=2,n_cols=3", 4, seed=0)),
+        np.random.default_rng(0),
+        0,
+    )
+    env.reset(), monitored.reset()
+    for _ in range(40):
+        actions = random_actions(env.action_masks(), rng)
+        (observations, _, dones, infos), theirs = env.step(actions), monitored.step(actions)[3]
+        for game in np.flatnonzero(dones):
+            assert [infos[game]["episode"][key] for key in "rl"] == [theirs[game]["episode"][key] for key in "rl"]
+            assert (env.reset_infos[game]["action_mask"] == env.action_masks()[game]).all()
+            assert env.reset_infos[game]["seat"] == env._learner.seats[game]
+            assert (
+                env.reset_infos[game]["points"]
+                == 0
+                == td.unflatten(observations[game], "memory:n_rows=2,n_cols=3")["points"][0].argmax()
+            )
+            n_ended += 1
+    assert n_ended > 8
+
+
+def test_vec_video_recorder_records_it(tmp_path):
+    moviepy = pytest.importorskip("moviepy")
+    env = td.make_sb3_env("pairing", 2, seed=0, render_mode="rgb_array")
+    recorder = vec_env.VecVideoRecorder(env, str(tmp_path), lambda step: step == 0, video_length=2)
+    recorder.reset()
+    for _ in range(2):
+        recorder.step(env.action_masks().argmax(1))
+    with moviepy.VideoFileClip(next(tmp_path.glob("*.mp4"))) as clip:
+        assert (tuple(clip.size), clip.fps) == (env.render().shape[1::-1], 2)

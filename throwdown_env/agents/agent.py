@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.agents.lookup import NamedPolicy, find_policy
+from throwdown_env.agents.lookup import find_policy, for_game
 from throwdown_env.agents.player import Player, no_move_error
 from throwdown_env.agents.policy import UniformPolicy
+from throwdown_env.copying import OwnsArrays
 from throwdown_env.engine.seeds import Purpose, streams
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.games.base import Game
 from throwdown_env.games.presets import resolve_game
 
 
-class Agent:
+class Agent(OwnsArrays):
     """A policy with a random stream, for one game at a time or for a batch."""
 
     def __init__(self, player: Player, seed: int | None) -> None:
@@ -118,7 +119,7 @@ class Agent:
             given = player.game.view_of_size(observations.shape[-1]).view_flags
             raise InputError(
                 f"{self.name} needs the view {player.view}, but this observation has {given}; "
-                "pass **agent.view to observe"
+                "ask the environment for it with observe(**agent.view), on env.unwrapped if it is wrapped"
             )
         expected = (*observations.shape[:-1], player.game.n_actions)
         if masks.shape != expected:
@@ -126,7 +127,7 @@ class Agent:
         is_single = observations.ndim == 1
         if is_single:
             observations, masks = observations[None], masks[None]
-        masks = np.ascontiguousarray(masks, np.int8)
+        masks = np.ascontiguousarray(masks != 0).view(np.int8)
         if type(player.policy) is UniformPolicy:  # It reads no observation, and finds an empty mask itself.
             return observations, masks, is_single
         self._require_moves(masks)
@@ -143,10 +144,7 @@ def make_player(agent: Any, game: Game) -> Player:
     """A new player for an AGENT, a policy, a picker or an `Agent`."""
     if not isinstance(agent, Agent):
         return Player(find_policy(agent, game), game)
-    made = agent._player
-    if made.sees.layout.shapes not in [seen.layout.shapes for seen in game.views.values()]:
-        raise InputError(f"the agent {agent.name} was made for {made.game.name}, not for {game.name}")
-    return Player(NamedPolicy(made.name, made.policy), game)
+    return Player(for_game(agent._player.named, agent._player.game, game), game)
 
 
 def make_opponents(opponent: Any, game: Game) -> list[Player]:

@@ -38,11 +38,11 @@ def _half_points_at_opening(at: Offsets, seen: np.ndarray, rank: int) -> int:
 
 
 @inlined
-def _reveal(at: Offsets, style: int, seen: np.ndarray) -> int:
+def _reveal(at: Offsets, style: int, seen: np.ndarray, mask: np.ndarray) -> int:
     active = _rank(at, seen, at.active)
     best_slot, best_merit = 0, -at.deck_size
     for slot in range(at.n_pieces):
-        if not seen[at.unrevealed + slot]:
+        if not (seen[at.unrevealed + slot] and mask[slot]):
             continue
         if style == FIRST:
             return slot
@@ -71,13 +71,13 @@ def _pairs_with_second(at: Offsets, style: int, seen: np.ndarray) -> bool:
 
 
 @kernel
-def _pick(at: Offsets, style: int, observations: np.ndarray, probabilities: np.ndarray) -> None:
+def _pick(at: Offsets, style: int, observations: np.ndarray, masks: np.ndarray, probabilities: np.ndarray) -> None:
     for row in range(len(observations)):
         seen = observations[row]
         if seen[at.phase + PAIRING]:
             probabilities[row, at.n_pieces + _pairs_with_second(at, style, seen)] = 1
         else:
-            probabilities[row, _reveal(at, style, seen)] = 1
+            probabilities[row, _reveal(at, style, seen, masks[row])] = 1
 
 
 class BatchedPicker(BuiltinPolicy):
@@ -90,5 +90,5 @@ class BatchedPicker(BuiltinPolicy):
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.zeros(masks.shape)
-        _pick(self._offsets, self.style, observations, probabilities)
+        _pick(self._offsets, self.style, observations, masks, probabilities)
         return probabilities

@@ -10,10 +10,10 @@ from throwdown_env.agents.agent_file import load_agent_file
 from throwdown_env.agents.batched_pickers import BatchedPicker
 from throwdown_env.agents.memory_players import Greedy
 from throwdown_env.agents.names import BuiltinName, CodeName, read_agent_name
-from throwdown_env.agents.optimal import optimal_policy
+from throwdown_env.agents.optimal import OptimalPolicy, optimal_policy
 from throwdown_env.agents.own_picker import PickerPolicy
 from throwdown_env.agents.pickers import PICKERS
-from throwdown_env.agents.policy import UniformPolicy
+from throwdown_env.agents.policy import BuiltinPolicy, UniformPolicy
 from throwdown_env.agents.shipped import shipped_file
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.games.base import Game
@@ -24,6 +24,8 @@ from throwdown_env.games.pairing.game import Pairing
 class NamedPolicy(NamedTuple):
     name: str
     policy: Any
+    origin: user_code.Origin = user_code.Origin()
+    maker: Any = None  # the user's class or picker, which can give a policy for another game too
 
 
 def has_memory(policy: Any) -> bool:
@@ -42,13 +44,13 @@ def name_of(code: Any) -> str:
 
 def find_policy(agent: Any, game: Game) -> NamedPolicy:
     if not isinstance(agent, str | os.PathLike):
-        return NamedPolicy(name_of(agent), _from_code(agent, name_of(agent), game))
+        return _from_code(name_of(agent), agent, user_code.Origin(), game)
     text = os.fspath(agent).strip()
     meant = read_agent_name(text, game)
     if isinstance(meant, Path):
         return NamedPolicy(text, load_agent_file(meant, game))
     if isinstance(meant, CodeName):
-        return NamedPolicy(text, _from_code(user_code.load(*meant), text, game))
+        return _from_code(text, *user_code.load(*meant), game)
     return NamedPolicy(meant.label, _builtin(meant, game))
 
 
@@ -65,17 +67,45 @@ def _builtin(meant: BuiltinName, game: Game) -> Any:
     return BatchedPicker(game, meant.name)
 
 
-def _takes_an_argument(own_class: type) -> bool:
+def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
+    """A policy that was made for one game, as it must be to play another."""
+    refusal = f"the agent {named.name} was made for {made_for.name}, not for {game.name}"
+    if made_for.layout.shapes not in [view.layout.shapes for view in game.views.values()]:
+        raise InputError(refusal)
+    if all(getattr(made_for, name) == getattr(game, name) for name in game.essential_settings):
+        return named
+    if named.maker:
+        return _from_code(named.name, named.maker, named.origin, game)
+    if isinstance(named.policy, OptimalPolicy):
+        return named._replace(policy=optimal_policy(game))
+    if made_for.labels != game.labels and not isinstance(named.policy, BuiltinPolicy):
+        raise InputError(f"{refusal}, where the same observation stands for other values. Make it anew for that game")
+    return named
+
+
+def _instance_of(own_class: type, game: Game) -> Any:
+    """The GAME goes to a first parameter that is required, or defaults to a string or `None`."""
     try:
-        return bool(inspect.signature(own_class).parameters)
+        first = next(iter(inspect.signature(own_class).parameters.values()), None)
     except ValueError:  # A compiled class may not tell.
-        return True
+        return own_class(game.name)
+    if first is None or first.kind in (first.VAR_POSITIONAL, first.VAR_KEYWORD):
+        return own_class()
+    is_required = first.default is first.empty
+    if first.kind == first.KEYWORD_ONLY:
+        return own_class(**{first.name: game.name} if is_required or first.name == "game" else {})
+    return own_class(game.name) if is_required or isinstance(first.default, str | None) else own_class()
 
 
-def _from_code(code: Any, name: str, game: Game) -> Any:
+def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> NamedPolicy:
+    maker = code if isinstance(code, type) or is_picker(code) else None
     if isinstance(code, type):
-        with user_code.blamed_on(f"calling {name} with the game {game.name!r}"):
-            code = code(game.name) if _takes_an_argument(code) else code()
+        with user_code.blamed_on(f"calling {name} with the game {game.name!r}"), origin.entered():
+            code = _instance_of(code, game)
+    return NamedPolicy(name, _as_policy(code, name, game), origin, maker)
+
+
+def _as_policy(code: Any, name: str, game: Game) -> Any:
     if hasattr(code, "probabilities") or has_memory(code):
         return code
     if hasattr(code, "predict") and hasattr(code, "learn"):

@@ -53,4 +53,10 @@ def copy_rows(state: Any, rows: np.ndarray) -> Any:
         return {key: copy_rows(part, rows) for key, part in state.items()}
     if isinstance(state, tuple):
         return _rebuilt(state, [copy_rows(part, rows) for part in state])
-    return [deepcopy(state[row]) for row in rows] if isinstance(state, list) else take_rows(state, rows)
+    if isinstance(state, list):
+        return [deepcopy(state[row]) for row in rows]
+    taken = take_rows(state, rows)
+    if isinstance(taken, np.ndarray) and taken.dtype.hasobject:
+        for row in range(len(taken)):
+            taken[row : row + 1] = deepcopy(taken[row : row + 1])
+    return taken

@@ -95,5 +95,6 @@ class Greedy(BuiltinPolicy):
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.empty(masks.shape)
         kinds = cell_kinds(self._offsets, observations, self.span)
+        kinds[masks == 0] = UNAVAILABLE
         _play_greedily(self._offsets, observations, kinds, probabilities)
         return probabilities

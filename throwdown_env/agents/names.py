@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from throwdown_env.errors import InputError, known_name
+from throwdown_env.files import user_path
 from throwdown_env.games.base import Game
 from throwdown_env.games.memory.state import MAX_AGE
 from throwdown_env.games.values import named_settings, split_settings, whole_number
@@ -66,7 +67,7 @@ def handcrafted_names(game: Game) -> list[str]:
 def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | Path:
     text = text.strip()
     if text.lower().endswith(FILE_SUFFIX):
-        path = Path(text).expanduser()
+        path = user_path(text)
         if not path.is_file():
             raise InputError(f"there is no agent file {path}")
         return path

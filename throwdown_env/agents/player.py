@@ -1,7 +1,10 @@
 """A policy seated in many games at once: its view, its random stream and its memory."""
 
+import pickle
+from copy import deepcopy
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
 from throwdown_env.agents import memories
@@ -9,6 +12,7 @@ from throwdown_env.agents.lookup import NamedPolicy, has_memory
 from throwdown_env.agents.own_picker import PickerPolicy
 from throwdown_env.agents.policy import BuiltinPolicy, BuiltinRecurrentPolicy, UniformPolicy
 from throwdown_env.agents.user_code import blamed_on
+from throwdown_env.copying import OwnsArrays
 from throwdown_env.engine import sampling
 from throwdown_env.errors import InputError
 from throwdown_env.games.base import Game
@@ -18,11 +22,11 @@ _MASKED_WEIGHT_TOLERANCE = 1e-6
 _SUM_TOLERANCE = 5e-3  # Enough for half precision.
 
 
-class Player:
+class Player(OwnsArrays):
     """A slot is one seat of one game. Observations come as uint8 and masks as int8, both contiguous."""
 
     def __init__(self, named: NamedPolicy, game: Game) -> None:
-        self.name, self.policy = named
+        self.name, self.policy, self._origin, self._maker = named
         self.game = game
         view = getattr(self.policy, "view", None) or {}
         try:
@@ -34,11 +38,35 @@ class Player:
         self.has_memory = has_memory(self.policy)
         self.is_builtin = isinstance(self.policy, BuiltinPolicy | BuiltinRecurrentPolicy)
         self.can_fail = not self.is_builtin or isinstance(self.policy, PickerPolicy)
-        self.stream = np.zeros(1, np.uint64)
+        self.stream = np.zeros(1, np.uint64)  # one for all games, or one for each
         self.memory: Any = None
 
+    @property
+    def named(self) -> NamedPolicy:
+        return NamedPolicy(self.name, self.policy, self._origin, self._maker)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's code is pickled apart, since another process must load its file first."""
+        state = vars(self).copy()
+        with self._origin.entered():
+            state["code"] = cloudpickle.dumps({name: state.pop(name) for name in ("policy", "_maker", "memory")})
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        code = state.pop("code")
+        super().__setstate__(state)
+        if self._origin.folder:
+            self._origin.module()
+        with self._origin.entered():
+            vars(self).update(pickle.loads(code))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Player":
+        twin = memo[id(self)] = object.__new__(Player)
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
+
     def _fresh_memory(self, count: int) -> Any:
-        with blamed_on(f"initial_state of the policy {self.name}"):
+        with blamed_on(f"initial_state of the policy {self.name}"), self._origin.entered():
             state = self.policy.initial_state(count)
         return self._checked_memory(state, count)
 
@@ -61,8 +89,14 @@ class Player:
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
         """(N, A). A policy with a memory moves it on, for these `slots`."""
+        with self._origin.entered():
+            return self._probabilities(observations, masks, slots)
+
+    def _probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         if not self.has_memory and self.is_builtin:
-            return self.policy.probabilities(observations, masks)
+            probabilities = self.policy.probabilities(observations, masks)
+            sampling.restrict(probabilities, masks)  # A caller's mask may be narrower than the game's.
+            return probabilities
         inputs = (observations, masks) if self.is_builtin else (observations.astype(np.float32), masks.copy())
         if not self.has_memory:
             with blamed_on(f"the policy {self.name}"):
@@ -102,11 +136,11 @@ class Player:
 
     def choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         actions = np.empty(len(masks), np.int64)
-        if type(self.policy) is UniformPolicy:
+        owners = slots // self.game.n_seats if len(self.stream) > 1 and slots is not None else None
+        if type(self.policy) is UniformPolicy and slots is None:
             stuck = sampling.draw_legal(masks, self.stream, actions)
         else:
-            probabilities = self.probabilities(observations, masks, slots)
-            stuck = sampling.draw_weighted(probabilities, self.stream, actions)
+            stuck = sampling.draw_weighted(self.probabilities(observations, masks, slots), self.stream, actions, owners)
         if stuck != sampling.NONE:
             raise no_move_error(self.name, stuck, len(masks))
         return actions

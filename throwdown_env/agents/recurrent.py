@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from throwdown_env.agents.policy import BuiltinRecurrentPolicy, State
-from throwdown_env.engine.table import refuse_unless_fits
 from throwdown_env.games.base import Game
+from throwdown_env.ram import refuse_unless_fits
 from throwdown_env.tensor_file import Tensors
 
 N_FLAGS = 3  # of a cell: shown, taken, face up

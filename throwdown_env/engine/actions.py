@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from throwdown_env.copying import OwnsArrays
 from throwdown_env.engine import sampling
 from throwdown_env.engine.seeds import Purpose, streams
 from throwdown_env.engine.table import Table
@@ -34,10 +35,10 @@ def many_actions(actions: Any, n_games: int, n_actions: int) -> np.ndarray:
         raise InputTypeError(f"actions must be whole numbers, one for each game, not {found}")
     if array.shape != (n_games,):
         raise InputError(f"actions must have shape ({n_games},), one for each game, not {array.shape}")
-    return array if array.dtype == np.int64 and array.flags.carray else np.array(array, np.int64)
+    return np.array(array, np.int64)  # A copy, which no other thread can change once it is checked.
 
 
-class Referee:
+class Referee(OwnsArrays):
     """Applies the `illegal_action` setting."""
 
     def __init__(self, illegal_action: str) -> None:

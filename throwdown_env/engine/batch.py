@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.compiled import entry_point
+from throwdown_env.copying import OwnsArrays
 from throwdown_env.engine.actions import Referee, many_actions
 from throwdown_env.engine.table import Table
 from throwdown_env.games.base import Game
@@ -18,8 +19,10 @@ def _lend(buffer: np.ndarray) -> np.ndarray:
     return lent
 
 
-class Batch:
+class Batch(OwnsArrays):
     """N games, each waiting for its own seat to move. A finished game is dealt again at once."""
+
+    transient = ("_lent", "_play", "_refresh")
 
     def __init__(self, game: Game, n_games: int, seed: int | None, illegal_action: str) -> None:
         self._game = game
@@ -29,25 +32,18 @@ class Batch:
         table.seed(seed)
         table.deal(table.all_games)
         self._observation = table.observe(game, table.all_games)
+        self._masks = table.masks.copy()  # torch writes even to a read-only array, and the rules trust their own.
         self.n_games = table.n_games
         self.illegal_moves = 0
-        self._bind()
+        self.bind()
 
-    def _bind(self) -> None:
-        """Prepare what every step needs. A copy must do it anew, for its own buffers."""
+    def bind(self) -> None:
         game, table = self._game, self._table
-        self._lent = {"observation": _lend(self._observation), "action_mask": _lend(table.masks)}
+        self._lent = {"observation": _lend(self._observation), "action_mask": _lend(self._masks)}
         rewards, done = np.zeros((1, game.n_seats)), np.zeros(1, bool)
         arrays = (table.states, table.masks, rewards, table.streams, table.all_games, done)
         self._play = entry_point(game.rules.play_and_redeal, game.setup, *arrays)
         self._refresh = entry_point(game.sight.refresh, game.offsets, table.states, self._observation)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_lent", "_play", "_refresh")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._bind()
 
     @property
     def player(self) -> np.ndarray:
@@ -69,19 +65,21 @@ class Batch:
         seen = self._game.in_view(view) if view else self._game
         if seen is self._game:
             return self._lent.copy()
-        return self._lent | {"observation": self._table.observe(seen, self._table.all_games)}
+        with self._table.lock:
+            return self._lent | {"observation": self._table.observe(seen, self._table.all_games)}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray]:
         """One move in each game. Returns every seat's reward (N, seats) and which games ended (N,)."""
         game, table = self._game, self._table
-        actions = many_actions(actions, self.n_games, game.n_actions)
-        actions, replaced = self._referee.approve(table, actions)
-        if replaced is not None:
-            self.illegal_moves += len(replaced)
-        rewards = np.zeros((self.n_games, game.n_seats))
-        done = np.empty(self.n_games, bool)
-        self._play(game.setup, table.states, table.masks, rewards, table.streams, actions, done)
-        self._refresh(game.offsets, table.states, self._observation)
+        actions = many_actions(actions, table.n_games, game.n_actions)
+        rewards, done = np.zeros((table.n_games, game.n_seats)), np.empty(table.n_games, bool)
+        with table.lock:
+            actions, replaced = self._referee.approve(table, actions)
+            if replaced is not None:
+                self.illegal_moves += len(replaced)
+            self._play(game.setup, table.states, table.masks, rewards, table.streams, actions, done)
+            self._refresh(game.offsets, table.states, self._observation)
+            self._masks[:] = table.masks
         return rewards, done
 
 

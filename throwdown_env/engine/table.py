@@ -1,26 +1,17 @@
 """The positions of many games, and the kernels applied to any subset of them."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from throwdown_env.copying import OwnsArrays
 from throwdown_env.engine.seeds import Purpose, streams
-from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.errors import InputTypeError
 from throwdown_env.games.base import MOVER, OVER, Arrangement, Game
 from throwdown_env.games.values import whole_number
-
-_TOO_SMALL_TO_CHECK = 2**26
-
-
-def refuse_unless_fits(n_bytes: float, what: str) -> None:
-    if n_bytes < _TOO_SMALL_TO_CHECK:
-        return
-    import psutil
-
-    free = psutil.virtual_memory().available
-    if n_bytes > free:
-        raise InputError(f"{what} would need {n_bytes / 2**30:,.1f} GiB of memory, but {free / 2**30:,.1f} GiB is free")
+from throwdown_env.ram import refuse_unless_fits
 
 
 def bytes_per_game(game: Game, bytes_per_entry: int) -> int:
@@ -29,8 +20,10 @@ def bytes_per_game(game: Game, bytes_per_entry: int) -> int:
     return state + game.n_actions + 8 * game.n_seats + 40 + game.layout.size * bytes_per_entry
 
 
-class Table:
-    """It checks no action: callers pass only legal ones, as int64."""
+class Table(OwnsArrays):
+    """It checks no action: callers pass only legal ones, as int64, and hold `lock` from their check to the move."""
+
+    transient = ("lock",)
 
     def __init__(self, game: Game, n_games: int, bytes_per_entry: int = 1) -> None:
         self.game = game
@@ -42,6 +35,10 @@ class Table:
         self.masks = np.zeros((n_games, game.n_actions), np.int8)  # the movers'; zeros when over
         self.streams = np.zeros(n_games, np.uint64)
         self._usual_arrangement = game.arrangement({})
+        self.bind()
+
+    def bind(self) -> None:
+        self.lock = threading.RLock()
 
     @property
     def movers(self) -> np.ndarray:

@@ -8,6 +8,7 @@ from gymnasium import logger, spaces
 from pettingzoo import AECEnv
 
 from throwdown_env.compiled import entry_point
+from throwdown_env.copying import OwnsArrays
 from throwdown_env.engine.actions import Referee, one_action
 from throwdown_env.engine.opponents import seat_number
 from throwdown_env.engine.table import Table
@@ -19,12 +20,11 @@ from throwdown_env.games.presets import resolve_game
 
 _NO_GAME = "there is no game yet: call reset() first"
 _GAME_OVER = "the game is over: call reset() to start another"
-# Views into the table and compiled functions, which a copy must make anew.
-_BOUND = ("_state", "_columns", "_mask", "_deal", "_move", "_write_observation")
 
 
-class GameEnv(AECEnv):
+class GameEnv(OwnsArrays, AECEnv):
     preset: ClassVar[str]
+    transient = ("_state", "_columns", "_mask", "_deal", "_move", "_write_observation")
 
     def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
         self._set_up(resolve_game(self.preset, **settings), render_mode, illegal_action)
@@ -56,7 +56,9 @@ class GameEnv(AECEnv):
             agent: spaces.Discrete(game.n_actions) for agent in self.possible_agents
         }
 
-    def _bind(self) -> None:
+    def bind(self) -> None:
+        if not self._is_dealt:  # Nothing is compiled before the first reset.
+            return
         game = self._game
         self._state, self._mask = self._table.states[0], self._table.masks[0]
         self._columns = self._state.data  # Reads single numbers faster than the array does.
@@ -64,14 +66,6 @@ class GameEnv(AECEnv):
         self._deal = entry_point(game.rules.deal, game.setup, table.states, table.masks, table.streams, table.all_games)
         self._move = entry_point(game.rules.move, game.setup, self._state, self._mask, self._payout, 0)
         self._write_observation = entry_point(game.sight.observe, game.offsets, self._state, 0, self._blank)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in _BOUND}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if self._is_dealt:
-            self._bind()
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -87,10 +81,11 @@ class GameEnv(AECEnv):
             table.seed(seed)
             self._referee.seed(seed)
         if not self._is_dealt:
-            self._bind()
+            self._is_dealt = True
+            self.bind()
         self._deal(self._setup, table.states, table.masks, table.streams, table.all_games)
         table.arrange(table.all_games, arrangement)
-        self._is_dealt = self._is_live = True
+        self._is_live = True
         self._n_steps += 1
         self._was_paid = False
         agents = self.agents = self.possible_agents.copy()
@@ -137,7 +132,13 @@ class GameEnv(AECEnv):
         if observe:  # As `self.observe(agent)`, without the checks that cannot fail here.
             observation = {"observation": self._blank.copy(), "action_mask": self._mask.copy()}
             self._write_observation(self._offsets, self._state, self._seats[agent], observation["observation"])
-        return observation, self._cumulative_rewards[agent], not self._is_live, False, self.infos[agent]
+        return (
+            observation,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         if not self._is_dealt:
@@ -153,12 +154,13 @@ class GameEnv(AECEnv):
                 raise OrderError("each round of agent_iter() must call step() or reset()")
 
     def step(self, action: Any) -> None:
-        if not self._is_live:
+        # A wrapper may end a game too, as a time limit does.
+        if not self._is_live or self.truncations[agent := self.agent_selection] or self.terminations[agent]:
             self._retire(action)
             return
         if type(action) is not int or not 0 <= action < self._n_actions:
             action = one_action(action, self._n_actions)
-        agent, infos, mask = self.agent_selection, self.infos, self._mask
+        infos, mask = self.infos, self._mask
         info = infos[agent].copy()  # The old one may still be in the caller's hands.
         if not mask.item(action):
             action = int(self._referee.approve(self._table, np.array([action]))[0][0])
@@ -206,6 +208,12 @@ class GameEnv(AECEnv):
             raise OrderError(_GAME_OVER if self._is_dealt else _NO_GAME)
         if action is not None:
             raise InputError(f"the game is over, so the only action left is None, not {action!r}")
+        if self._is_live:  # No game can go on without one of its seats.
+            self._is_live = False
+            self._mask.fill(0)
+            for each in self.agents:
+                self.truncations[each] |= not self.terminations[each]
+                self.infos[each] = self.infos[each] | {"action_mask": self._no_moves.copy()}
         agent = self.agent_selection
         self.agents.remove(agent)
         del (

@@ -1,4 +1,4 @@
-"""What the faces share."""
+"""What the environments share."""
 
 import numpy as np
 from gymnasium import spaces

@@ -1,55 +1,39 @@
-"""The Stable-Baselines3 face, on the engine. Importing this loads torch."""
+"""The Stable-Baselines3 VecEnv, on the engine. Importing this loads torch."""
 
+import time
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from throwdown_env.engine.opponents import LearnerTable
 from throwdown_env.envs.common import flat_space
+from throwdown_env.envs.learner import LearnerEnv
+from throwdown_env.envs.rendering import RENDER_FPS, Renderer
 from throwdown_env.errors import InputError
+from throwdown_env.ram import refuse_unless_fits
+
+_FIXED = ("game", "seat", "illegal_action", "num_envs", "observation_space", "action_space")
 
 
-class EngineVecEnv(VecEnv):
-    """SB3's plumbing for a VecEnv with no envs inside: all games share this object's attributes."""
+class LearnerVecEnv(LearnerEnv, VecEnv):
+    """It has no environments inside, so all games share its attributes.
 
-    render_mode = None
-    _actions: np.ndarray
+    A finished game is dealt again in the same step. Its info has the `terminal_observation`, and the `episode`
+    statistics that a `Monitor` would add.
+    """
 
-    def action_masks(self) -> np.ndarray:
-        raise NotImplementedError
-
-    def step_async(self, actions: np.ndarray) -> None:
-        self._actions = actions
-
-    def close(self) -> None:
-        pass
-
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if len(set(self._get_indices(indices))) != self.num_envs:
-            raise InputError(f"the games share their attributes, so {attr_name} cannot be set for only some")
-        setattr(self, attr_name, value)
-
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        if method_name != "action_masks":
-            raise AttributeError(f"the games have no method {method_name!r}, only action_masks")
-        masks = self.action_masks()
-        return list(masks if indices is None else masks[list(self._get_indices(indices))])
-
-    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
-        return [False] * len(list(self._get_indices(indices)))
-
-
-class LearnerVecEnv(EngineVecEnv):
-    """A finished game is dealt again in the same step, and leaves its `terminal_observation`."""
-
-    def __init__(self, learner: LearnerTable, seed: int | None) -> None:
-        self._learner = learner
+    def __init__(
+        self, learner: LearnerTable, seed: int | None, opponent: Any = None, render_mode: str | None = None
+    ) -> None:
+        self._learner, self._opponent = learner, opponent
+        self.render_mode, self._renderer = render_mode, Renderer(learner.game)
         super().__init__(learner.n_games, flat_space(learner.game), spaces.Discrete(learner.game.n_actions))
+        self.metadata["render_fps"] = RENDER_FPS
+        self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
+        self._start_time = time.time()
         if seed is not None:
             self.seed(seed)
 
@@ -60,31 +44,86 @@ class LearnerVecEnv(EngineVecEnv):
         self._learner.reset(self._seeds[0], self._learner.table.arrangement(options))
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = self._infos(self._learner.infos())
+        self._returns[:] = self._lengths[:] = 0
+        self.reset_infos = _by_game(self._learner.infos())
+        if self.render_mode == "human":
+            self.render()
         return self._learner.observations()
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
         learner = self._learner
-        with learner.undone_on_failure():
+        with learner.transaction():
             rewards, over = learner.step(self._actions)
-            columns = learner.infos()
-            ended = np.flatnonzero(over)
+            played, ended = learner.infos(), np.flatnonzero(over)
             last_observations = learner.observations(ended)
             learner.deal(ended)
+            dealt, observations = learner.infos(), learner.observations()
         # The mask goes with the observation that is returned; the rest tells of the game just played.
-        infos = self._infos(columns | {"action_mask": learner.action_masks()})
-        for game, observation in zip(ended.tolist(), last_observations, strict=True):
-            infos[game]["terminal_observation"] = observation
-        return learner.observations(), rewards.astype(np.float32), over, infos
+        infos = _by_game(played | {"action_mask": dealt["action_mask"]})
+        self._returns += rewards
+        self._lengths += 1
+        seconds = round(time.time() - self._start_time, 6)
+        statistics = self._returns[ended].round(6).tolist(), self._lengths[ended].tolist()
+        reset_infos = _by_game({key: column[ended] for key, column in dealt.items()})
+        self.reset_infos = self.reset_infos.copy()  # The caller may have kept the last list.
+        endings = zip(ended.tolist(), last_observations, *statistics, reset_infos, strict=True)
+        for game, observation, total, length, reset_info in endings:
+            infos[game].update(terminal_observation=observation, episode={"r": total, "l": length, "t": seconds})
+            self.reset_infos[game] = reset_info
+        self._returns[ended] = self._lengths[ended] = 0
+        if self.render_mode == "human":
+            self.render()
+        return observations, rewards.astype(np.float32), over, infos
 
-    def action_masks(self) -> np.ndarray:
-        return self._learner.action_masks()
+    def render(self, mode: str | None = None) -> Any:
+        """With `rgb_array` all games in one picture, and with `ansi` a frame for each."""
+        is_ours = self.render_mode in ("ansi", "human") and mode in (None, self.render_mode)
+        return self._frames() if is_ours else super().render(mode)
 
-    @staticmethod
-    def _infos(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-        """SB3 wants a dict for each game."""
-        numbers = (columns[key].tolist() for key in ("points", "illegal_moves", "seat"))
-        return [
-            {"action_mask": mask, "points": points, "illegal_moves": illegal_moves, "seat": seat}
-            for mask, points, illegal_moves, seat in zip(columns["action_mask"], *numbers, strict=True)
-        ]
+    def get_images(self) -> list[np.ndarray | None]:
+        if self.render_mode != "rgb_array":
+            return [None] * self.num_envs
+        refuse_unless_fits(3 * self._frame(0).nbytes * self.num_envs, f"a picture of {self.num_envs:,} games")
+        return list(self._frames())
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [getattr(self, attr_name)] * len(list(self._get_indices(indices)))
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if attr_name in (*_FIXED, *self._learner.game.meanings()):
+            raise InputError(f"{attr_name} is fixed when the environment is made: pass it to make_sb3_env")
+        if len(set(self._get_indices(indices))) != self.num_envs:
+            raise InputError(f"the games share their attributes, so {attr_name} cannot be set for only some")
+        setattr(self, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        games = list(self._get_indices(indices))
+        if method_name == "action_masks":
+            return list(self.action_masks() if indices is None else self.action_masks()[games])
+        if method_name == "observe":
+            columns = self.observe(*args, **kwargs)
+            return [{key: rows[game] for key, rows in columns.items()} for game in games]
+        if method_name == "set_opponent":
+            (opponent,) = (*args, *kwargs.values())
+            self.set_attr("opponent", opponent, games)
+            return [None] * len(games)
+        raise AttributeError(f"the games have no method {method_name!r}, only action_masks, observe and set_opponent")
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        """True for `Monitor`, so that SB3 reads the true returns from `episode`, also under `VecNormalize`."""
+        return [wrapper_class is Monitor] * len(list(self._get_indices(indices)))
+
+
+def _by_game(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    """SB3 wants a dict for each game."""
+    numbers = (columns[key].tolist() for key in ("points", "illegal_moves", "seat"))
+    return [
+        {"action_mask": mask, "points": points, "illegal_moves": illegal_moves, "seat": seat}
+        for mask, points, illegal_moves, seat in zip(columns["action_mask"], *numbers, strict=True)
+    ]

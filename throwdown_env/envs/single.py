@@ -11,12 +11,13 @@ from throwdown_env.engine.actions import one_action
 from throwdown_env.engine.opponents import LearnerTable
 from throwdown_env.engine.seeds import checked_seed
 from throwdown_env.envs.common import flat_space
+from throwdown_env.envs.learner import GymnasiumLearnerEnv
 from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
 from throwdown_env.errors import OrderError
 from throwdown_env.games.presets import resolve_game
 
 
-class SingleAgentEnv(gymnasium.Env):
+class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     """A step is the learner's move and all replies. `seat=None` draws the learner's seat for each game."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -34,16 +35,14 @@ class SingleAgentEnv(gymnasium.Env):
         self.render_mode = checked_render_mode(render_mode)
         self._renderer = Renderer(resolved)
         self._learner = LearnerTable(resolved, 1, make_opponents(opponent, resolved), seat, illegal_action)
-        self._has_ended = False
+        self._opponent, self._has_ended = opponent, False
         self.observation_space = flat_space(resolved)
         self.action_space = spaces.Discrete(resolved.n_actions)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        seed = checked_seed(seed)
-        self._learner.reset(seed, self._learner.table.arrangement(options))
-        super().reset(seed=seed)
+        self._reset_games(checked_seed(seed), options)
         self._has_ended = False
         if self.render_mode == "human":
             self.render()
@@ -59,6 +58,9 @@ class SingleAgentEnv(gymnasium.Env):
             self.render()
         return self._learner.observations()[0], float(rewards[0]), self._has_ended, False, self._info()
 
+    def observe(self, **view: bool) -> dict[str, np.ndarray]:
+        return {key: rows[0] for key, rows in super().observe(**view).items()}
+
     def action_masks(self) -> np.ndarray:
         return self._learner.action_masks()[0]
 
@@ -69,9 +71,7 @@ class SingleAgentEnv(gymnasium.Env):
         if self.render_mode is None:
             logger.warn("render() draws nothing, as the env was made without a render_mode")
             return None
-        self._learner.require_reset()
-        state, seat = self._learner.table.states[0], int(self._learner.seats[0])
-        return self._renderer.render(self.render_mode, state, seat, self.metadata["render_fps"])
+        return self._frame(0)
 
     def close(self) -> None:
         self._renderer.close()

@@ -1,5 +1,6 @@
 """The Gymnasium vector face, on the engine."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -9,15 +10,18 @@ from gymnasium.vector.utils import batch_space
 
 from throwdown_env.agents.agent import make_opponents
 from throwdown_env.engine.opponents import LearnerTable
-from throwdown_env.engine.seeds import checked_seed
 from throwdown_env.envs.common import flat_space
+from throwdown_env.envs.learner import GymnasiumLearnerEnv
 from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
-from throwdown_env.errors import InputError, known_name
+from throwdown_env.errors import InputError, OrderError, known_name
 from throwdown_env.games.presets import resolve_game
+from throwdown_env.games.values import whole_number
+
+_AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
 
 
-class VectorEnv(gymnasium.vector.VectorEnv):
-    """Many learners' games. `autoreset_mode` is `"NextStep"`, as usual in Gymnasium, or `"SameStep"`."""
+class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
+    """Many learners' games. `autoreset_mode` is `"NextStep"`, `"SameStep"` or `"Disabled"`, as in Gymnasium."""
 
     def __init__(
         self,
@@ -28,61 +32,74 @@ class VectorEnv(gymnasium.vector.VectorEnv):
         illegal_action: str = "random",
         render_mode: str | None = None,
         autoreset_mode: Any = "NextStep",
+        max_episode_steps: int | None = None,
+        disable_env_checker: bool | None = None,  # `gymnasium.make` takes it. No checker is added here.
         **settings: Any,
     ) -> None:
         resolved = resolve_game(game, **settings)
         self.render_mode = checked_render_mode(render_mode)
         self._renderer = Renderer(resolved)
-        mode = known_name(getattr(autoreset_mode, "value", autoreset_mode), ("NextStep", "SameStep"), "autoreset_mode")
-        self._resets_at_once = mode == "SameStep"
+        self._mode = known_name(getattr(autoreset_mode, "value", autoreset_mode), _AUTORESET_MODES, "autoreset_mode")
+        has_limit = max_episode_steps not in (None, -1)
+        self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1) if has_limit else np.inf
         modes = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
         self.metadata = {
             "render_modes": RENDER_MODES,
             "render_fps": RENDER_FPS,
-            "autoreset_mode": modes(mode),
+            "autoreset_mode": modes(self._mode),
         }
-        opponents = make_opponents(opponent, resolved)
+        self._opponent, opponents = opponent, make_opponents(opponent, resolved)
         # Gymnasium's batched space holds two bounds and two flags for every entry.
         self._learner = LearnerTable(resolved, num_envs, opponents, seat, illegal_action, bytes_per_entry=36)
         self.num_envs = self._learner.n_games
-        self._ended = np.zeros(self.num_envs, bool)
+        self._ended, self._n_steps = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, np.int64)
         self.single_observation_space = flat_space(resolved)
         self.single_action_space = spaces.Discrete(resolved.n_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """One seed serves all games, and each gets a stream of its own from it."""
-        arrangement = self._learner.table.arrangement(options)
-        if options and "reset_mask" in options:
-            raise InputError("reset_mask is not supported: finished games are dealt again by themselves")
-        seed = checked_seed(seed)
-        self._learner.reset(seed, arrangement)
-        super().reset(seed=seed)
-        self._ended[:] = False
+        """Deal all games, or those marked in `options["reset_mask"]`.
+
+        One seed gives each game a stream of its own. With a list, each plays as a single environment would.
+        """
+        marked = self._reset_mask(options)
+        self._reset_games(seed, options, None if marked.all() else np.flatnonzero(marked))
+        self._ended[marked], self._n_steps[marked] = False, 0
         if self.render_mode == "human":
             self.render()
-        return self._learner.observations(), self._infos()
+        return self._learner.observations(), self._infos(marked)
+
+    def _reset_mask(self, options: Any) -> np.ndarray:
+        if not isinstance(options, Mapping) or "reset_mask" not in options:
+            return np.ones(self.num_envs, bool)
+        marked = np.asarray(options["reset_mask"])
+        if marked.dtype != bool or marked.shape != (self.num_envs,):
+            raise InputError(
+                f"reset_mask must be a bool array of shape ({self.num_envs},), not {marked.dtype} {marked.shape}"
+            )
+        return marked
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         learner = self._learner
         final: dict[str, Any] = {}
-        with learner.undone_on_failure():
-            rewards, over = learner.step(actions)
-            terminated = over & ~self._ended
-            if self._resets_at_once and over.any():
-                final = self._final_infos(over)
-            learner.deal(np.flatnonzero(over if self._resets_at_once else self._ended))
-        if not self._resets_at_once:
-            self._ended = terminated.copy()
+        with learner.transaction():
+            restarting = self._ended
+            if self._mode == "Disabled" and restarting.any():
+                raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
+            rewards, over = learner.step(actions, restarting)
+            terminated, truncated = over & ~restarting, (self._n_steps + 1 >= self._step_limit) & ~restarting
+            ended = terminated | truncated
+            if self._mode == "SameStep" and ended.any():
+                final, restarting = self._final_infos(ended), ended
+            learner.deal(np.flatnonzero(restarting))
+            self._ended, self._n_steps = ended & ~restarting, (self._n_steps + 1) * ~restarting
+            result = learner.observations(), rewards, terminated, truncated, self._infos() | final
         if self.render_mode == "human":
             self.render()
-        return learner.observations(), rewards, terminated, np.zeros_like(over), self._infos() | final
-
-    def action_masks(self) -> np.ndarray:
-        return self._learner.action_masks()
+        return result
 
     def _infos(self, present: np.ndarray | None = None) -> dict[str, Any]:
         infos = self._learner.infos()
@@ -102,12 +119,7 @@ class VectorEnv(gymnasium.vector.VectorEnv):
 
     def render(self) -> Any:
         """A frame for each game. The window of `human` shows the first game."""
-        if self.render_mode is None:
-            return None
-        self._learner.require_reset()
-        games = zip(self._learner.table.states, self._learner.seats.tolist(), strict=True)
-        frames = (self._renderer.render(self.render_mode, *game, self.metadata["render_fps"]) for game in games)
-        return next(frames) if self.render_mode == "human" else tuple(frames)
+        return self._frames() if self.render_mode else None
 
     def close_extras(self, **_: Any) -> None:
         self._renderer.close()

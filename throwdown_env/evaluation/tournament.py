@@ -11,12 +11,12 @@ from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.names import handcrafted_names
 from throwdown_env.agents.player import Player
 from throwdown_env.engine.seeds import seed_or_drawn
-from throwdown_env.engine.table import refuse_unless_fits
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.matches import count_deals, larger_views, play_match
 from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.games.base import Game
 from throwdown_env.games.presets import resolve_game
+from throwdown_env.ram import refuse_unless_fits
 
 MAX_AGENTS = 64
 

@@ -63,6 +63,11 @@ class Game(ABC):
             object.__setattr__(self, name, value)
 
     @property
+    def labels(self) -> tuple[Any, ...]:
+        """What the one-hot entries of an observation stand for, where its layout does not say."""
+        return ()
+
+    @property
     def view_flags(self) -> dict[str, bool]:
         return {name: getattr(self, name) for name in self.view_settings}
 

@@ -6,9 +6,9 @@ from math import log
 import numpy as np
 
 from throwdown_env.compiled import kernel, row
-from throwdown_env.engine.table import refuse_unless_fits
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.progress import report
+from throwdown_env.ram import refuse_unless_fits
 from throwdown_env.solvers.cache import cached
 from throwdown_env.solvers.limits import require_within
 from throwdown_env.solvers.public_tree import PublicTree, count_endings

@@ -12,9 +12,9 @@ from math import comb
 
 import numpy as np
 
-from throwdown_env.engine.table import refuse_unless_fits
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.progress import report
+from throwdown_env.ram import refuse_unless_fits
 from throwdown_env.solvers.limits import TooLargeError
 
 _TIE = 1e-13  # A known card is turned only for more than rounding could gain.

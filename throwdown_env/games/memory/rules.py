@@ -80,6 +80,8 @@ def _finish(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarr
 @small_kernel
 def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, cell: int) -> bool:
     """Flip one legal card. Returns false only if nothing was paid and the game goes on."""
+    if not mask[cell]:  # Another thread has moved since the action was checked.
+        return False
     now = state[FLIPS] + 1
     unseen = state[setup.shown_at + cell] == 0
     state[FLIPS] = state[setup.shown_at + cell] = state[setup.last_flip + state[MOVER]] = now

@@ -81,6 +81,10 @@ class Pairing(Game):
         return tuple(range(1, self.deck_size + 1))
 
     @property
+    def labels(self) -> tuple[float, ...]:
+        return self.deck
+
+    @property
     def n_seats(self) -> int:
         return 2
 

@@ -99,6 +99,8 @@ def _finish(setup: Setup, state: np.ndarray, rewards: np.ndarray, seat: int) -> 
 @small_kernel
 def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
     """Make one legal move. Returns false only if no points fell and the game goes on."""
+    if not mask[action]:  # Another thread has moved since the action was checked.
+        return False
     n, seat, phase = setup.n_pieces, state[MOVER], state[PHASE]
     if phase == FIRST_REVEAL:
         state[OFFER] = _reveal(setup, state, seat, action)
