@@ -10,7 +10,8 @@ require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb
 
 import torch  # noqa: E402
 
-from throwdown_env.adapters.torch import TorchPolicy, legal_probabilities  # noqa: E402
+from throwdown_env.adapters.sb3_wrappers import preprocessing  # noqa: E402
+from throwdown_env.adapters.torch import NetworkPolicy, TorchPolicy, legal_probabilities  # noqa: E402
 from throwdown_env.recurrent import MaskableRecurrentPolicy  # noqa: E402
 
 __all__ = ["as_policy"]
@@ -19,43 +20,76 @@ __all__ = ["as_policy"]
 def _fitting(observations: torch.Tensor, network: Any) -> torch.Tensor:
     if observations.shape[1:] != (shape := network.observation_space.shape):
         raise InputError(
-            f"the model was made for another game or view: it takes observations of shape {shape}, "
-            f"not {tuple(observations.shape[1:])}"
+            f"the model was made for another game or view, or for stacked frames: it takes observations of shape "
+            f"{shape}, not {tuple(observations.shape[1:])}"
         )
     return observations
 
 
-class RecurrentTorchPolicy:
-    def __init__(self, network: MaskableRecurrentPolicy, deterministic: bool, name: str) -> None:
-        self._network, self._deterministic, self.name = network, deterministic, name
+class _FeedforwardPolicy(TorchPolicy):
+    def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
+        network, inputs = self._network, _fitting(inputs, self._network)
+        if hasattr(network, "q_net"):
+            return network.q_net(inputs)
+        return network.get_distribution(inputs).distribution.logits
 
+
+class RecurrentTorchPolicy(NetworkPolicy):
     def initial_state(self, n_games: int) -> tuple[np.ndarray, ...]:
+        """The hidden state at the start of a game.
+
+        Args:
+            n_games: How many games.
+
+        Returns:
+            Arrays with `n_games` rows each.
+        """
         return tuple(part.detach().cpu().numpy() for part in self._network.initial_state(n_games))
 
-    @torch.no_grad()
     def step(self, observations: np.ndarray, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        self._network.set_training_mode(False)
-        seen = _fitting(torch.tensor(observations, dtype=torch.float32, device=self._network.device), self._network)
-        logits, _, after = self._network.step(seen, tuple(map(torch.tensor, state)), np.zeros(len(masks), bool))
+        """One move in each of N games.
+
+        Args:
+            observations: Shape (N, D).
+            masks: Shape (N, A), nonzero for legal actions.
+            state: The hidden state, from `initial_state` or the last step.
+
+        Returns:
+            The probabilities (N, A), and the next hidden state.
+
+        Raises:
+            InputError: The model does not fit the observations or the actions.
+        """
+        network, starts = self._network, np.zeros(len(masks), bool)
+        with self._evaluating(observations) as inputs:
+            logits, _, after = network.step(_fitting(inputs, network), tuple(map(torch.tensor, state)), starts)
         return legal_probabilities(logits, masks, self._deterministic), tuple(part.cpu().numpy() for part in after)
 
 
-def as_policy(model: Any, deterministic: bool = False) -> TorchPolicy | RecurrentTorchPolicy:
-    """A MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model as a policy that keeps to the legal moves.
+def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None) -> TorchPolicy | RecurrentTorchPolicy:
+    """A Stable-Baselines3 model as a policy that keeps to the legal actions.
 
-    It samples unless `deterministic`. A DQN always takes its best legal move.
+    Each call runs in evaluation mode, and changes neither the model nor its `VecNormalize` statistics.
+
+    Args:
+        model: A MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN.
+        deterministic: Take the best legal action instead of sampling. A DQN always does.
+        preprocess: What stood between the game and the model in training: a `VecNormalize`, or a function from the
+            game's observations (N, D) to the model's. By default, the `VecNormalize` of the model's environment.
+
+    Returns:
+        A picklable policy, which follows further training. It holds no environment and no buffer.
+
+    Raises:
+        InputTypeError: The model is of another kind.
+        InputError: The model was trained on changed observations, and `preprocess` does not say how.
     """
     network, name = getattr(model, "policy", None), type(model).__name__
     if isinstance(network, MaskableRecurrentPolicy):
-        return RecurrentTorchPolicy(network, deterministic, name)
-    if hasattr(network, "q_net"):
-        return TorchPolicy(lambda seen: model.policy.q_net(_fitting(seen, network)), True, name, model.device)
-    if not hasattr(network, "get_distribution") or hasattr(network, "lstm_actor"):
+        return RecurrentTorchPolicy(network, deterministic, name, preprocessing(model, preprocess))
+    is_dqn = hasattr(network, "q_net")
+    if not (is_dqn or hasattr(network, "get_distribution")) or hasattr(network, "lstm_actor"):
         raise InputTypeError(
             f"as_policy takes a MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model, not a {name}"
         )
-
-    def logits(observations: Any) -> Any:
-        return model.policy.get_distribution(_fitting(observations, network)).distribution.logits
-
-    return TorchPolicy(logits, deterministic, name, model.device)
+    return _FeedforwardPolicy(network, deterministic or is_dqn, name, preprocessing(model, preprocess))

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.errors import require_extra
+from throwdown_env.errors import InputError, require_extra
 
 require_extra("tianshou", "The Tianshou adapter", "tianshou")
 
 from tianshou.data import VectorReplayBuffer  # noqa: E402
 
-from throwdown_env.adapters.torch import TorchPolicy  # noqa: E402
+from throwdown_env.adapters.torch import Preprocess, TorchPolicy  # noqa: E402
 
 __all__ = ["SeatReplayBuffer", "as_policy"]
 
@@ -69,7 +69,23 @@ def _seat(agent_id: str) -> int:
     return int(agent_id.removeprefix("player_"))
 
 
-def as_policy(dqn: Any) -> TorchPolicy:
-    """A Tianshou `DQN` as a policy that takes its best legal move."""
-    model = dqn.policy.model
-    return TorchPolicy(lambda observations: model(observations)[0], True, type(dqn).__name__)
+class _QPolicy(TorchPolicy):
+    def _scores(self, inputs: Any, masks: np.ndarray) -> Any:
+        values, hidden_state = self._network(inputs)
+        if hidden_state is not None:
+            raise InputError("as_policy takes no recurrent network: write a policy with initial_state and step")
+        return values
+
+
+def as_policy(dqn: Any, *, preprocess: Preprocess | None = None) -> TorchPolicy:
+    """A Tianshou `DQN` as a policy that takes its best legal action, in evaluation mode.
+
+    Args:
+        dqn: The algorithm. Its network must not be recurrent.
+        preprocess: A function from the game's observations (N, D) to the network's. A `DQN` does not know its
+            environment, so pass this if a wrapper changed them: for `VectorEnvNormObs`, `envs.get_obs_rms().norm`.
+
+    Returns:
+        A picklable policy, which follows further training.
+    """
+    return _QPolicy(dqn.policy.model, True, type(dqn).__name__, preprocess)

@@ -1,5 +1,6 @@
 """The algorithm. Its loss and its `learn` are MaskablePPO's; the rollouts carry a state."""
 
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,8 +22,13 @@ from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
 from throwdown_env.recurrent.sequences import DictSequenceBuffer, SequenceBuffer, State
 
 
+def _constant(value: float, _progress: float) -> float:
+    return value
+
+
 def _as_schedule(value: Any) -> Any:
-    return value if value is None or callable(value) else lambda _: float(value)
+    # A lambda would be saved as bytecode, which only the same version of Python can run.
+    return value if value is None or callable(value) else partial(_constant, float(value))
 
 
 class MaskableRecurrentPPO(MaskablePPO):
@@ -57,7 +63,7 @@ class MaskableRecurrentPPO(MaskablePPO):
         if not (isinstance(chosen, type) and issubclass(chosen, MaskableRecurrentPolicy)):
             raise InputTypeError(f"the policy must be a name or a subclass of MaskableRecurrentPolicy, not {policy!r}")
         self.sequence_length = whole_number("sequence_length", sequence_length, 1)
-        self._last_state: State | None = None
+        self._last_state: Any = None  # Tensors, or arrays after `save` and `load`.
         super().__init__(chosen, env, *args, **kwargs)  # type: ignore[arg-type]
 
     def _setup_model(self) -> None:
@@ -82,6 +88,18 @@ class MaskableRecurrentPPO(MaskablePPO):
         )
         self.clip_range, self.clip_range_vf = _as_schedule(self.clip_range), _as_schedule(self.clip_range_vf)
 
+    def save(self, path: Any, exclude: Any = None, include: Any = None) -> None:
+        """Write the model to a zip file, which loads on any device.
+
+        Args:
+            path: A path or an open file.
+            exclude: Names of attributes to leave out, besides SB3's usual ones.
+            include: Names of attributes to keep that SB3 would leave out.
+        """
+        if self._last_state:  # SB3 pickles it as it is, and a pickled tensor needs its device.
+            self._last_state = tuple(torch.as_tensor(part).cpu().numpy() for part in self._last_state)
+        super().save(path, exclude, include)
+
     @torch.no_grad()
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int, use_masking: bool = True
@@ -92,7 +110,7 @@ class MaskableRecurrentPPO(MaskablePPO):
         observations: Any = self._last_obs
         starts: Any = self._last_episode_starts
         state = self.policy.initial_state(env.num_envs) if starts.all() or not self._last_state else self._last_state
-        state = tuple(part.to(self.device) for part in state)
+        state = tuple(torch.as_tensor(part, device=self.device) for part in state)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
