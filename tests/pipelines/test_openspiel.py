@@ -1,3 +1,5 @@
+import copy
+import pickle
 import random
 from itertools import pairwise
 
@@ -9,6 +11,7 @@ from open_spiel.python import rl_environment
 from open_spiel.python.algorithms import cfr, expected_game_score, exploitability, minimax
 
 import throwdown_env as td
+from tests.adapters.elsewhere import in_another_process
 from tests.manual import examples_of, run_examples
 from tests.pipelines.scripts import assert_beats_random
 from throwdown_env.adapters.openspiel import as_openspiel_policy, as_policy, load_game
@@ -145,6 +148,39 @@ def test_a_policy_comes_back_to_a_tournament():
     entrants = {"theirs": as_policy(policies.UniformRandomPolicy(game), game), "greedy": "greedy"}
     result = td.tournament("memory:n_rows=2,n_cols=3", entrants, games=100)
     assert [standing.agent for standing in result.ranking] == ["greedy", "theirs"]
+
+
+@pytest.mark.parametrize("name", [*GAMES, "pairing:hands=1/2"])
+@pytest.mark.parametrize("copied", [copy.copy, copy.deepcopy, lambda original: pickle.loads(pickle.dumps(original))])
+def test_a_copy_of_a_game_or_a_state_plays_on_alone(name, copied):
+    game = copied(copied(load_game(name)))
+    assert str(game) == str(load_game(name))
+    state = game.new_initial_state()
+    next(random_decisions(state, random.Random(0)))
+    twin, before = copied(state), str(state)
+    moves = list(random_decisions(twin, random.Random(1)))
+    assert str(state) == before
+    assert list(random_decisions(state, random.Random(1))) == moves
+    assert (twin.history(), twin.returns()) == (state.history(), state.returns())
+    assert twin.observation_tensor(0) == state.observation_tensor(0)
+
+
+def test_a_solver_a_state_and_policies_work_in_another_process(tmp_path):
+    name = "pairing-hidden:n_pieces=2,deck_size=3"
+    game, batch = load_game(name), td.make_batch(name, n_games=4, seed=0, history=True)
+    solver, state = cfr.CFRSolver(game), game.new_initial_state()
+    solver.evaluate_and_update_policy()
+    next(random_decisions(state, random.Random(0)))
+    ours = [as_openspiel_policy(agent, game) for agent in ("thrifty", "random", "optimal")]
+    it = solver, state, ours, as_policy(solver.average_policy(), game), (batch.observation, batch.action_mask)
+    code = """[
+        it[0].evaluate_and_update_policy(),
+        it[0].average_policy().action_probability_array.tolist(),
+        it[1].clone().information_state_string(),
+        [policy.action_probabilities(it[1]) for policy in it[2]],
+        it[3].probabilities(*it[4]).tolist(),
+    ]"""
+    assert in_another_process(code, it, tmp_path) == eval(code, {"it": it})
 
 
 def test_an_illegal_action_is_refused():

@@ -1,6 +1,7 @@
 """The RLlib adapter with the real library. Run under `.ci/loopback-only`: Ray contacts the outside as it starts."""
 
 import os
+import pickle
 import re
 import subprocess
 import sys
@@ -13,12 +14,16 @@ import numpy as np
 import psutil
 import pytest
 import ray
+import torch
+from gymnasium.spaces import Box, Dict
 from ray.cluster_utils import Cluster
+from ray.rllib.connectors.env_to_module import MeanStdFilter
 from ray.rllib.core.rl_module import RLModule
 from ray.rllib.env.env_context import EnvContext
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 
 import throwdown_env as td
+from tests.adapters.elsewhere import in_another_process
 from throwdown_env.adapters.rllib import RLlibEnv, as_policy, ppo_config
 
 ROOT = Path(__file__).parents[2]
@@ -136,9 +141,9 @@ def return_by_the_rules(game, points, seat, n_steps):
 
 
 @contextmanager
-def built(config):
+def built(config, n_runners=0):
     algorithm = (
-        config.env_runners(num_env_runners=0, num_envs_per_env_runner=4)
+        config.env_runners(num_env_runners=n_runners, num_envs_per_env_runner=4)
         .rl_module(model_config={"fcnet_hiddens": [16]})
         .training(train_batch_size_per_learner=128, minibatch_size=64, num_epochs=1, lr=0.01, lambda_=1.0)
         .debugging(seed=0)
@@ -165,11 +170,21 @@ def learner_rows(algorithm, episodes):
     return [{key: column[start:end].numpy() for key, column in columns.items()} for start, end in spans]
 
 
+class _Filter(MeanStdFilter):
+    """RLlib's own fails to work out the bounds of nested Dict spaces."""
+
+    def recompute_output_observation_space(self, observation_space, action_space):
+        def clipped(space):
+            return Dict({key: Box(-10, 10, part.shape) for key, part in space.items()})
+
+        return Dict({seat: clipped(space) for seat, space in observation_space.items()})
+
+
 @pytest.fixture(scope="class")
 def local_ray(loopback_only):
     ray.init(
         address="local",
-        num_cpus=0,
+        num_cpus=1,
         num_gpus=0,
         resources={"TPU": 0},
         include_dashboard=False,
@@ -254,6 +269,43 @@ class TestInOneProcess:
             assert td.exploit(game, policy).exploitability >= -result.ci95[1]
         table = td.tournament(game, {"trained": policy, "random": "random"}, games=200)
         assert set(table.matrix) == {"trained", "random"}
+
+    def test_the_policy_comes_back_without_a_local_runner(self):
+        batch = td.make_batch(SMALL_PAIRING, n_games=8, seed=0)
+        inputs = batch.observation.astype(np.float32), batch.action_mask
+        with built(ppo_config(SMALL_PAIRING).env_runners(create_local_env_runner=False), n_runners=1) as algorithm:
+            algorithm.train()
+            assert algorithm.env_runner is None
+            policy, on_the_learner = as_policy(algorithm), as_policy(algorithm.learner_group._learner.module)
+        assert np.allclose(policy.probabilities(*inputs), on_the_learner.probabilities(*inputs))
+
+    def test_a_connector_needs_a_function_in_its_place(self):
+        batch = td.make_batch(SMALL_PAIRING, n_games=8, seed=0)
+        observations, masks = batch.observation.astype(np.float32), batch.action_mask
+        config = ppo_config(SMALL_PAIRING).env_runners(env_to_module_connector=lambda *_: _Filter(multi_agent=True))
+        with built(config) as algorithm:
+            with pytest.raises(ValueError, match=r"_Filter.*preprocess="):
+                as_policy(algorithm)
+            with pytest.raises(ValueError, match=r"a connector.*preprocess="):
+                as_policy(algorithm.get_module("learner"))
+            doubling, plain = (as_policy(algorithm, preprocess=each) for each in (lambda x: 2 * x, lambda x: x))
+        assert np.allclose(doubling.probabilities(observations, masks), plain.probabilities(2 * observations, masks))
+
+    def test_a_policy_has_no_dropout_and_pickles_as_do_the_config_and_the_env(self, tmp_path):
+        batch, config = td.make_batch(SMALL_PAIRING, n_games=8, seed=0), ppo_config(SMALL_PAIRING, ["max", "random"])
+        inputs = batch.observation.astype(np.float32), batch.action_mask
+        with built(pickle.loads(pickle.dumps(config))) as algorithm:
+            module = algorithm.get_module("learner")
+            expected = as_policy(module).probabilities(*inputs)
+            module.pi = torch.nn.Sequential(torch.nn.Dropout(), module.pi)
+            policy = as_policy(module.train())
+        assert all(part.training for part in module.modules())
+        env = RLlibEnv(config.env_config)
+        env.reset(seed=0)
+        code = "it[0].probabilities(*it[1]), str(it[2].reset()), it[3].policy_mapping_fn('player_0', None)"
+        probabilities, first, module_id = in_another_process(code, (policy, inputs, env, config), tmp_path)
+        assert np.allclose(probabilities, expected)
+        assert (first, module_id) == (str(env.reset()), "learner")
 
     def test_as_policy_refuses_what_it_cannot_play(self):
         seats = {"player_0", "player_1"}

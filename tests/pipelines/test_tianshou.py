@@ -1,6 +1,9 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
+from tianshou.utils.net.common import Recurrent
 from tianshou.utils.torch_utils import policy_within_training_step
 
 import throwdown_env as td
@@ -47,6 +50,25 @@ def test_no_row_is_sampled_before_its_seat_moves_again():
     sample, _ = collector.buffer.sample(0)
     assert 0 < len(sample) < 4 * N_ENVS
     assert (sample.obs.agent_id == sample.obs_next.agent_id).all()
+
+
+def test_the_policy_has_no_dropout_takes_a_preprocessing_and_pickles():
+    dqn, batch = build("pairing", 0)[0], td.make_batch("pairing", n_games=64, seed=0)
+    observations, masks, network = batch.observation.astype(np.float32), batch.action_mask, dqn.policy.model
+    expected = as_policy(dqn).probabilities(1 - 9 * observations, masks)
+    network.model.model.append(torch.nn.Dropout(0.9))
+    network.train()
+    policy = as_policy(dqn, preprocess=lambda x: 1 - 9 * x)
+    for same in (policy, pickle.loads(pickle.dumps(policy))):
+        assert np.array_equal(same.probabilities(observations, masks), expected)
+    assert all(part.training for part in network.modules())
+
+
+def test_a_recurrent_network_is_refused():
+    dqn = build("pairing", 0)[0]
+    dqn.policy.model = Recurrent(layer_num=1, state_shape=79, action_shape=7)
+    with pytest.raises(ValueError, match="no recurrent network"):
+        td.evaluate("pairing", as_policy(dqn), "random", games=2, optimum=False)
 
 
 @pytest.mark.slow

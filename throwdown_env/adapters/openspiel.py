@@ -99,6 +99,10 @@ class _SpielGame(pyspiel.Game):
         self.game = resolve_game(self.kind, **{name: value for name, value in params.items() if value != _UNSET})
         super().__init__(_game_type(self.game), _game_info(self.game), params)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # OpenSpiel's own pickle restores only the C++ half of a game.
+        return type(self), (self.get_parameters(),)
+
     def new_initial_state(self) -> GameState:
         return (PairingState if self.kind == "pairing" else MemoryState)(self, self.game.name)
 
@@ -127,7 +131,17 @@ for _class in (PairingGame, MemoryGame):
 
 
 def load_game(game: str) -> Any:
-    """GAME as a `pyspiel.Game`."""
+    """GAME as a `pyspiel.Game`.
+
+    Args:
+        game: GAME.
+
+    Returns:
+        The game. It and its states can be copied and pickled.
+
+    Raises:
+        InputError: The game or a setting is unknown or invalid.
+    """
     resolved = resolve_game(game)
     return pyspiel.load_game(f"throwdown_{resolved.kind}", _parameters(resolved.settings()))
 
@@ -146,7 +160,18 @@ class _OurAgent(Policy):
 
 
 def as_openspiel_policy(agent: Any, spiel_game: Any) -> Any:
-    """Any AGENT without a state of its own, as an OpenSpiel policy."""
+    """An AGENT as an OpenSpiel policy.
+
+    Args:
+        agent: Any AGENT without a hidden state.
+        spiel_game: A game from `load_game`.
+
+    Returns:
+        An `open_spiel.python.policy.Policy` for all seats.
+
+    Raises:
+        InputError: The agent is unknown, or does not play this game.
+    """
     return _OurAgent(agent, spiel_game)
 
 
@@ -167,5 +192,14 @@ class _TheirPolicy:
 
 
 def as_policy(policy: Any, spiel_game: Any) -> _TheirPolicy:
-    """An OpenSpiel policy as one of ours. In Memory it must play from the observation, not the information state."""
+    """An OpenSpiel policy as one of ours.
+
+    Args:
+        policy: Anything with `action_probabilities(state)`. In Memory it must play from the observation, not from the
+            information state.
+        spiel_game: Its game, from `load_game`.
+
+    Returns:
+        A policy, which pickles if `policy` does.
+    """
     return _TheirPolicy(policy, spiel_game)

@@ -26,11 +26,21 @@ from ray.rllib.core.columns import Columns  # noqa: E402
 from ray.rllib.core.rl_module import MultiRLModule, RLModule, RLModuleSpec  # noqa: E402
 from ray.rllib.env.multi_agent_env import MultiAgentEnv  # noqa: E402
 
+from throwdown_env.adapters.torch import Preprocess, TorchPolicy  # noqa: E402
+
 __all__ = ["MaskedPPOModule", "RLlibEnv", "as_policy", "ppo_config"]
 
 _CONFIG_KEYS = ("game", "opponent", "seat", "illegal_action")
 _MODULE_ID = "learner"
 _MASKED_LOGIT = -1e9  # Finite, or the entropy and the KL term would be NaN.
+_DEFAULT_CONNECTORS = (
+    "AddObservationsFromEpisodesToBatch",
+    "AddTimeDimToBatchAndZeroPad",
+    "AddStatesFromEpisodesToBatch",
+    "AgentToModuleMapping",
+    "BatchIndividualItems",
+    "NumpyToTensor",
+)
 
 _BySeat = dict[str, Any]
 
@@ -175,39 +185,76 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
         return super().compute_values(_without_mask(batch), embeddings)
 
 
+def _module_for(*_: Any, **__: Any) -> str:
+    return _MODULE_ID
+
+
 def ppo_config(game: str, opponent: Any = None, seat: int | str | None = None) -> PPOConfig:
-    """Masked PPO on GAME, with one module, "learner", for all of RLlib's seats. No `opponent` means self-play."""
+    """Masked PPO on GAME, with one module, "learner", for all of RLlib's seats.
+
+    Args:
+        game: GAME.
+        opponent: An AGENT, or a list to draw one from for each game. `None` means self-play.
+        seat: RLlib's seat against an opponent. `None` draws it for each game.
+
+    Returns:
+        An ordinary `PPOConfig`.
+
+    Raises:
+        InputError: The game, the opponent or the seat is invalid.
+    """
     env_config = {"game": game, "opponent": opponent, "seat": seat, "illegal_action": "raise"}
     RLlibEnv(env_config)  # A mistake is reported here, not from inside a remote runner.
     return (
         PPOConfig()
         # RLlib's check plays a masked action, and leaves every env seeded with 42.
         .environment(RLlibEnv, env_config=env_config, disable_env_checking=True)
-        .multi_agent(policies={_MODULE_ID}, policy_mapping_fn=lambda *_, **__: _MODULE_ID)
+        .multi_agent(policies={_MODULE_ID}, policy_mapping_fn=_module_for)
         .rl_module(rl_module_spec=RLModuleSpec(module_class=MaskedPPOModule))
         .training(gamma=1.0)
     )
 
 
-class _ModulePolicy:
-    name = "rllib"
-
-    def __init__(self, module: RLModule) -> None:
-        self._module = deepcopy(module).cpu()
-
-    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        seen = {
-            "observations": torch.tensor(observations, dtype=torch.float32),
-            "action_mask": torch.tensor(masks, dtype=torch.float32),
-        }
-        logits = self._module.forward_inference({Columns.OBS: seen})[Columns.ACTION_DIST_INPUTS]
-        return logits.masked_fill(seen["action_mask"] == 0, _MASKED_LOGIT).softmax(-1).numpy()
+class _ModulePolicy(TorchPolicy):
+    def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
+        batch = {Columns.OBS: {"observations": inputs, "action_mask": torch.tensor(masks, dtype=torch.float32)}}
+        return self._network.forward_inference(batch)[Columns.ACTION_DIST_INPUTS]
 
 
-def as_policy(trained: Any) -> _ModulePolicy:
-    """A copy of an `RLModule`, or of the only one of an `Algorithm`, as a policy. It needs no running Ray."""
+def _module_and_connectors(runner: Any) -> tuple[Any, list[str]]:
+    """An env runner's module, and the names of the connectors before it that are not RLlib's defaults."""
+    names = [type(each).__name__ for each in runner._env_to_module.connectors]
+    return runner.module, [name for name in names if name not in _DEFAULT_CONNECTORS]
+
+
+def _ask_a_runner(algorithm: Algorithm) -> tuple[Any, list[str]]:
+    if algorithm.env_runner is not None:
+        return _module_and_connectors(algorithm.env_runner)
+    group = algorithm.env_runner_group
+    for runner in group.healthy_worker_ids():
+        for answer in group.foreach_env_runner(_module_and_connectors, remote_worker_ids=[runner]):
+            return answer
+    raise InputError("no env runner of this algorithm is alive: pass RLModule.from_checkpoint(path)")
+
+
+def as_policy(trained: Any, *, preprocess: Preprocess | None = None) -> TorchPolicy:
+    """A copy of a trained module as a policy, in evaluation mode.
+
+    Args:
+        trained: An `RLModule`, or an `Algorithm` or `MultiRLModule` that has only one.
+        preprocess: A function from the game's observations (N, D) to the module's. It stands in for env-to-module
+            connectors. A module alone shows only those that changed the bounds of its observation space.
+
+    Returns:
+        A picklable policy, which needs no running Ray.
+
+    Raises:
+        InputTypeError: `trained` is something else.
+        InputError: There are several modules, the module is recurrent, or `preprocess` is missing for a connector.
+    """
+    connectors: list[str] = []
     if isinstance(trained, Algorithm):
-        trained = trained.env_runner.module
+        trained, connectors = _ask_a_runner(trained)
     if isinstance(trained, MultiRLModule):
         ids = sorted(trained.keys())
         if len(ids) != 1:
@@ -217,4 +264,11 @@ def as_policy(trained: Any) -> _ModulePolicy:
         raise InputTypeError(f"as_policy takes an Algorithm or an RLModule, not a {type(trained).__name__}")
     if trained.is_stateful():
         raise InputError("as_policy takes no recurrent module")
-    return _ModulePolicy(trained)
+    space = trained.observation_space["observations"] if isinstance(trained, MaskedPPOModule) else None
+    is_rescaled = space is not None and not ((space.low == 0).all() and (space.high == 1).all())
+    if preprocess is None and (connectors or is_rescaled):
+        raise InputError(
+            f"{' and '.join(connectors) or 'a connector'} may change what the module observes: pass as_policy a "
+            "function from the game's observations (N, D) to the module's as preprocess=, or lambda x: x if none does"
+        )
+    return _ModulePolicy(deepcopy(trained).cpu(), False, "rllib", preprocess)

@@ -102,7 +102,7 @@ def _changers(layers: list[Any]) -> Iterator[str]:
             with suppress(OSError, EOFError):  # Its workers have ended.
                 kinds = gymnasium.ObservationWrapper, wrappers.FrameStackObservation
                 if not layer.closed and not any(layer.env_is_wrapped(wrappers.FlattenObservation)):
-                    yield from (f"a {kind.__name__}" for kind in kinds if any(layer.env_is_wrapped(kind)))
+                    yield from (kind.__name__ for kind in kinds if any(layer.env_is_wrapped(kind)))
         elif isinstance(layer, VecEnvWrapper | gymnasium.Wrapper) and type(layer) not in _KNOWN:
             try:
                 if isinstance(core, LearnerVecEnv | SingleAgentEnv) and _changes_in_a_trial(layer, core):
@@ -119,7 +119,7 @@ def _changes_in_a_trial(wrapper: Any, core: Any) -> bool:
     copy = object.__new__(type(wrapper))  # deepcopy fails on a VecEnvWrapper, and on its `class_attributes`.
     shared = vars(wrapper).get("class_attributes")
     vars(copy).update(deepcopy(vars(wrapper), {id(wrapper): copy, id(inner): bare, id(core): bare, id(shared): shared}))
-    env = copy if is_vector else DummyVecEnv([lambda: copy])
+    env: Any = copy if is_vector else DummyVecEnv([lambda: copy])
     env.seed(0)
     shown = env.reset()
     for _ in range(_TRIAL_STEPS):
