@@ -1,8 +1,11 @@
 """Running the manual's examples."""
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 from tests.cli.running import text_of
@@ -18,6 +21,16 @@ def examples_of(page, section=None):
     return re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL)
 
 
+def _run_alone(code, script):
+    """In a fresh interpreter, where nothing that a test or an earlier example imported can hide a missing line."""
+    script.write_text(code, encoding="utf-8")
+    variables = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        [sys.executable, script], env=variables, stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    assert done.returncode == 0, f"{code}\n{done.stderr.decode(errors='replace')[-3000:]}"
+
+
 def run_examples(examples, folder, monkeypatch):
     """In order and in one folder, as a reader would. Returns how many ran.
 
@@ -25,10 +38,10 @@ def run_examples(examples, folder, monkeypatch):
     """
     shutil.copytree(ROOT / "agents", folder / "agents")
     monkeypatch.chdir(folder)
-    names, n_run = {"__name__": "__main__"}, 0
+    n_run = 0
     for language, code in examples:
         if language == "python":
-            exec(code, names)
+            _run_alone(code, folder / f"example_{n_run}.py")
             n_run += 1
             continue
         for program, *arguments in (shlex.split(line, comments=True) for line in code.splitlines()):

@@ -8,14 +8,25 @@ from tests.manual import ROOT, examples_of, run_examples
 from throwdown_env.games.presets import resolve_game
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("agents/*.md"))]
-# The other libraries' sections run with their own tests, and a card's command trains for minutes.
+# A card's command trains for minutes.
 WITH_EXAMPLES = [page for page in PAGES if page.parent.name != "agents" and examples_of(page)]
+# These sections of pipelines.md need a library that only tests/pipelines has.
+NEED_ANOTHER_VENV = ("RLlib", "TorchRL", "Tianshou", "OpenSpiel")
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    section = "Stable-Baselines3" if page.name == "pipelines.md" else None
-    assert run_examples(examples_of(page, section), tmp_path, monkeypatch)
+    examples = examples_of(page)
+    if page.name == "pipelines.md":
+        left_out = [example for section in NEED_ANOTHER_VENV for example in examples_of(page, section)]
+        examples = [example for example in examples if example not in left_out]
+    assert run_examples(examples, tmp_path, monkeypatch)
+
+
+def test_an_example_cannot_lean_on_an_earlier_import(tmp_path, monkeypatch):
+    make = 'import gymnasium\ngymnasium.spec("throwdown/Memory-v0")'
+    with pytest.raises(AssertionError, match="NamespaceNotFound"):
+        run_examples([("python", f"import throwdown_env\n{make}"), ("python", make)], tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("kind", ["pairing", "memory"])
