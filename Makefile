@@ -5,13 +5,19 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength bench-ladder lint format clean
+.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength bench-ladder lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
 
 test: $(VENV)/.dev ## Run the tests
 	$(BIN)/python -m pytest
+
+# The tests that are left out play thousands of moves, which takes minutes this way.
+test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python, where every index is checked
+	NUMBA_DISABLE_JIT=1 $(BIN)/python -m pytest tests/games/test_against_reference.py tests/games/test_playthroughs.py \
+		tests/games/test_deals.py tests/engine/test_batch.py tests/envs/test_aec.py \
+		-k "not (equally_likely or says_nothing or largest_board)"
 
 # The case that is left out needs torch.
 test-oldest: $(VENV)-oldest/.ready ## Test with the lowest declared version of every core dependency
@@ -61,9 +67,6 @@ lint: $(VENV)/.dev ## Check style and types
 format: $(VENV)/.dev ## Mend style
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
-
-clean: ## Forget compiled kernels
-	find throwdown_env -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -76,4 +76,4 @@ def test_it_plays_where_its_folder_cannot_be_written(wheel, tmp_path, has_home):
     variables |= {"PYTHONPATH": str(tmp_path / "site"), "HOME": str(home), "XDG_CACHE_HOME": str(home)}
     script = PLAY.replace('assert importlib.util.find_spec("torch") is None', "")
     assert run(sys.executable, "-c", script, cwd=tmp_path, env=variables).startswith(str(tmp_path))
-    assert not has_home or list(home.rglob("*.nbi"))
+    assert not has_home or list(home.rglob("*.nbc"))
