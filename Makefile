@@ -19,11 +19,11 @@ test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python
 		tests/games/test_deals.py tests/engine/test_batch.py tests/envs/test_aec.py \
 		-k "not (equally_likely or says_nothing or largest_board)"
 
-# The case that is left out needs torch.
+# Left out: a case that needs torch, and a wrapper that in PettingZoo 1.24.3 breaks its own games too.
 test-oldest: $(VENV)-oldest/.ready ## Test with the lowest declared version of every core dependency
 	$(VENV)-oldest/bin/python -m pytest tests/install/test_oldest.py tests/envs tests/cli tests/engine/test_batch.py \
 		tests/agents/test_agent_file.py tests/agents/test_shipped.py tests/solvers/test_cache.py \
-		tests/play/test_terminal.py -k "not (train and cut.safetensors)"
+		tests/play/test_terminal.py -k "not (train and cut.safetensors) and not pettingzoos_own_wrapper"
 
 test-install: $(VENV)/.dev ## Install a wheel and a git URL outside the checkout, and play and train with them
 	$(BIN)/python -m pytest tests/install/test_install.py
