@@ -6,9 +6,9 @@ import throwdown_env as td
 from throwdown_env.agents.agent_file import FORMAT_VERSION
 from throwdown_env.agents.names import handcrafted_names
 from throwdown_env.agents.shipped import WEIGHTS
-from throwdown_env.files import write_atomically
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.tensor_file import read_tensor_file
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.support.files import write_atomically
+from throwdown_env.support.tensor_file import read_tensor_file
 
 CARDS = Path(__file__).parents[1] / "agents"
 GAMES = 100_000

@@ -16,8 +16,8 @@ from typing import Any
 
 import throwdown_env as td
 from benchmarks import machine
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, ThrowdownError
-from throwdown_env.games.presets import resolve_game
 
 BOARDS = ("2x4", "4x4", "6x6", "4x13")
 NETWORKS = ("board", "lstm", "memoryless")

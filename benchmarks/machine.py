@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from throwdown_env.files import write_atomically
+from throwdown_env.support.files import write_atomically
 
 RESULTS = Path(__file__).parent / "results"
 FORMAT_VERSION = 1

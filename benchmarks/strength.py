@@ -17,7 +17,7 @@ from filelock import FileLock
 import throwdown_env as td
 from benchmarks import machine
 from throwdown_env.agents.agent_file import save_agent_file
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.plan import Budget, Plan, make_plan
 from throwdown_env.training.run import make_learner
 

@@ -13,7 +13,7 @@ import throwdown_env as td
 from benchmarks.peers import TicTacToeLearner
 from benchmarks.race import Pace
 from throwdown_env.adapters.sb3 import as_policy
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.plan import Budget, make_plan
 from throwdown_env.training.run import Run
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
@@ -28,7 +28,7 @@ def _ours(game: str, seconds: float, seed: int) -> tuple[float, float]:
         start = time.perf_counter()
         run.train()
         rate = budget.steps / (time.perf_counter() - start)
-        return rate, td.evaluate(game, folder.agent, plan.yardstick, optimum=False).mean_return
+        return rate, td.evaluate(game, folder.agent, plan.evaluation_opponents, optimum=False).mean_return
 
 
 def _defaults(env: gymnasium.Env, seconds: float, seed: int) -> tuple[float, MaskablePPO]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 import throwdown_env as td
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 
 
 def deals(game, n_games, seed, count=1):

@@ -1,27 +1,18 @@
 """Untrained networks, which play in no particular way."""
 
-from itertools import pairwise
-
 import numpy as np
 
-from throwdown_env.agents.encoders import encoder_for
-from throwdown_env.agents.network import NetworkPolicy
-from throwdown_env.agents.recurrent import NETWORKS
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
+
+# `shapes` reads only the widths of the hidden layers from these.
+_WIDTHS = {"actor.0.bias": 8, "cell.bias": 4, "lstm.bias_ih": 4 * 6, "layers.0.bias": 8}
 
 
-def random_network(game, seed=0):
+def random_network(game, network=None, seed=0):
+    """By default, the game's feed-forward network."""
     game, rng = resolve_game(game), np.random.default_rng(seed)
-    encoder = encoder_for(game)
-    layers = [
-        (rng.normal(0, 0.5, (inputs, outputs)).astype(np.float32), rng.normal(0, 0.5, outputs).astype(np.float32))
-        for inputs, outputs in pairwise([encoder.n_features, 8, encoder.n_choices])
-    ]
-    return NetworkPolicy(game, layers)
-
-
-def random_recurrent_network(game, network, seed=0):
-    game, rng = resolve_game(game), np.random.default_rng(seed)
-    widths = {"actor.0.bias": np.zeros(8), "cell.bias": np.zeros(4), "lstm.bias_ih": np.zeros(4 * 6)}
-    shapes = NETWORKS[network](game, widths).shapes()
-    return NETWORKS[network](game, {name: rng.normal(0, 0.3, size).astype(np.float32) for name, size in shapes.items()})
+    networks = game.part("networks")
+    kind = networks[network or next(iter(networks))]
+    shapes = kind(game, {name: np.zeros(width) for name, width in _WIDTHS.items()}).shapes()
+    spread = 0.3 if network else 0.5
+    return kind(game, {name: rng.normal(0, spread, size).astype(np.float32) for name, size in shapes.items()})

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.manual import ROOT, examples_of, run_examples
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("agents/*.md"))]
 # A card's command trains for minutes.

@@ -24,7 +24,7 @@ def test_an_adapter_without_its_library_says_what_to_install(adapter, library, e
         importlib.import_module(f"throwdown_env.adapters.{adapter}")
 
 
-def test_the_sb3_face_without_its_library_says_what_to_install(monkeypatch):
+def test_the_sb3_env_without_its_library_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[train\]"'):
         td.make_sb3_env("pairing")

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import throwdown_env
-from throwdown_env import kernel_cache
-from throwdown_env.compiled import kernel
+from throwdown_env.core.kernels import cache as kernel_cache
+from throwdown_env.core.kernels.compiling import kernel
 
 ONE_PAIR = """
 import throwdown_env as td

@@ -1,4 +1,4 @@
-"""Inside the package, a part imports only the parts before it."""
+"""Inside the package, a part imports only the parts before it. Games come last, so nothing imports one."""
 
 import ast
 from pathlib import Path
@@ -8,48 +8,43 @@ import pytest
 import throwdown_env
 
 PACKAGE = Path(throwdown_env.__file__).parent
-PARTS = [
-    "games",
-    "engine",
-    "solvers",
-    "agents",
-    "envs",
-    "evaluation",
-    "play",
-    "recurrent",
-    "training",
-    "adapters",
-    "cli",
-]
-# The package's front doors. Its other single modules are helpers, which come before all parts.
-DOORS = ("__init__", "__main__", "pairing_v0", "memory_v0")
+LAYERS = "version errors support core agents envs evaluation play recurrent training adapters cli games".split()  # noqa: SIM905
+RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0"}
+GAMES = [path.parent.name for path in PACKAGE.glob("games/*/__init__.py")]
 
 
-def level_of(name):
-    if name in PARTS:
-        return PARTS.index(name)
-    return -1 if name not in DOORS and (PACKAGE / f"{name}.py").is_file() else len(PARTS)
-
-
-def imports_of(path):
-    """The parts and modules directly under the package that a file imports, within functions too."""
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom):
-            assert node.level == 0, f"{path} has a relative import"
-        if isinstance(node, ast.Import | ast.ImportFrom):
+def imports_in(part):
+    """Each file, with the path below the package of each thing that it imports, within functions too."""
+    for path in [*PACKAGE.glob(f"{part}.py"), *(PACKAGE / part).rglob("*.py")]:
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            assert not (isinstance(node, ast.ImportFrom) and node.level), f"{path} has a relative import"
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                package, name, *_ = f"{prefix}{alias.name}.__init__".split(".")
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+                package, *rest = f"{prefix}{alias.name}".split(".")
                 if package == PACKAGE.name:
-                    yield name
+                    yield path.name, rest
 
 
-def test_every_folder_has_its_place():
-    assert {path.parent.name for path in PACKAGE.glob("*/*.py")} <= set(PARTS)
+def test_everything_has_its_place():
+    assert {path.stem for path in PACKAGE.glob("*.py")} | {path.parent.name for path in PACKAGE.glob("*/*.py")} == {
+        *LAYERS,
+        *RE_EXPORTS,
+    }
 
 
-@pytest.mark.parametrize("part", [*PARTS, "helpers"])
-def test_imports_only_go_back(part):
-    helpers = [path for path in PACKAGE.glob("*.py") if path.stem not in DOORS]
-    paths, level = (helpers, -1) if part == "helpers" else ((PACKAGE / part).rglob("*.py"), level_of(part))
-    assert [(path.name, name) for path in paths for name in imports_of(path) if level_of(name) > level] == []
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_only_go_back(layer):
+    allowed = [[name] for name in LAYERS[: LAYERS.index(layer) + 1]]
+    assert [entry for entry in imports_in(layer) if entry[1][:1] not in allowed] == []
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_games_do_not_import_each_other(game):
+    assert {rest[1] for _, rest in imports_in(f"games/{game}") if rest[0] == "games"} == {game}
+
+
+@pytest.mark.parametrize("layer", LAYERS[:-1])
+def test_nothing_else_switches_on_a_games_name(layer):
+    for path in (PACKAGE / layer).rglob("*.py"):
+        texts = {node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant)}
+        assert not texts & set(GAMES) or path.name == "ram.py", path  # There "memory" is a controller of cgroups.

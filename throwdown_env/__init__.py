@@ -6,22 +6,14 @@ Importing the package registers both games with Gymnasium and PettingZoo. Everyt
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from throwdown_env import sources  # noqa: F401  It must read them before any is imported.
-from throwdown_env.envs.registration import register_games
+from throwdown_env import games  # noqa: F401  It registers them.
 from throwdown_env.version import __version__
 
 if TYPE_CHECKING:
     from throwdown_env import memory_v0, pairing_v0
     from throwdown_env.agents.agent import make_agent
-    from throwdown_env.agents.pairing_game import pairing_game
-    from throwdown_env.agents.pickers import (
-        picker_first,
-        picker_just_max,
-        picker_max,
-        picker_random,
-        picker_thrifty,
-    )
-    from throwdown_env.engine.batch import make_batch
+    from throwdown_env.core.engine.batch import make_batch
+    from throwdown_env.core.unflatten import unflatten
     from throwdown_env.envs.aec import make
     from throwdown_env.envs.factories import make_sb3_env
     from throwdown_env.evaluation.evaluate import evaluate
@@ -29,7 +21,14 @@ if TYPE_CHECKING:
     from throwdown_env.evaluation.report import write_report
     from throwdown_env.evaluation.solve import solve
     from throwdown_env.evaluation.tournament import tournament
-    from throwdown_env.games.unflatten import unflatten
+    from throwdown_env.games.pairing.pairing_game import pairing_game
+    from throwdown_env.games.pairing.pickers import (
+        picker_first,
+        picker_just_max,
+        picker_max,
+        picker_random,
+        picker_thrifty,
+    )
     from throwdown_env.recurrent import MaskableRecurrentPPO as MaskableRecurrentPPO
 
 _HOMES = {
@@ -38,17 +37,13 @@ _HOMES = {
     "exploit": "evaluation.exploit",
     "make": "envs.aec",
     "make_agent": "agents.agent",
-    "make_batch": "engine.batch",
+    "make_batch": "core.engine.batch",
     "make_sb3_env": "envs.factories",
-    "pairing_game": "agents.pairing_game",
-    "picker_first": "agents.pickers",
-    "picker_just_max": "agents.pickers",
-    "picker_max": "agents.pickers",
-    "picker_random": "agents.pickers",
-    "picker_thrifty": "agents.pickers",
+    "pairing_game": "games.pairing.pairing_game",
+    **{f"picker_{name}": "games.pairing.pickers" for name in ("first", "just_max", "max", "random", "thrifty")},
     "solve": "evaluation.solve",
     "tournament": "evaluation.tournament",
-    "unflatten": "games.unflatten",
+    "unflatten": "core.unflatten",
     "write_report": "evaluation.report",
 }
 
@@ -86,6 +81,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return __all__
-
-
-register_games()

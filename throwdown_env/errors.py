@@ -6,6 +6,9 @@ from importlib.util import find_spec
 
 from gymnasium.error import ResetNeeded
 
+NO_GAME = "there is no game yet: call reset() first"
+GAME_OVER = "the game is over: call reset() to start another"
+
 
 class ThrowdownError(Exception):
     """A mistake of the caller's. The command line prints it without a traceback."""

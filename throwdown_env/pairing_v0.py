@@ -1,7 +1,8 @@
 """The pairing game as a PettingZoo AEC environment: `pairing_v0.env(**settings)`."""
 
-from throwdown_env.envs.aec import PairingEnv
+from throwdown_env.envs.aec import env_class
+from throwdown_env.games.pairing import SPEC
 
-env = raw_env = PairingEnv
+env = raw_env = env_class(SPEC)
 
 __all__ = ["env", "raw_env"]

@@ -85,7 +85,7 @@ def test_case_and_stray_spaces_are_forgiven(text, game, name):
         ("forgetful:span=-1", "memory", "span"),
         ("forgetful:span=256", "memory", "span.*255"),
         ("max:span=3", "pairing", "unknown max setting 'span'"),
-        (td.picker_max, "memory", "pickers play only the pairing game"),
+        (td.picker_max, "memory", "memory has no pickers"),
         (42, "pairing", "not an agent"),
     ],
 )

@@ -1,18 +1,20 @@
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import throwdown_env as td
-from throwdown_env.agents.shipped import WEIGHTS
-from throwdown_env.games.presets import PRESETS
-from throwdown_env.tensor_file import read_tensor_file
+from tests.playing import PRESETS
+from throwdown_env.agents.agent_file import shipped_file
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.support.tensor_file import read_tensor_file
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_each_has_a_card_with_the_command_that_made_it(preset):
-    manifest, _ = read_tensor_file(WEIGHTS / f"{preset}.safetensors", "agent", 2)
-    card = (Path(__file__).parents[2] / "agents" / f"{preset}.md").read_text(encoding="utf-8")
+    manifest, _ = read_tensor_file(shipped_file(resolve_game(preset)), "agent", 2)
+    card = card_of(preset)
     assert manifest["game"] == preset
     assert f"throwdown train {preset} " in card
     assert f"--seed {manifest['seed']}" in card
@@ -20,7 +22,7 @@ def test_each_has_a_card_with_the_command_that_made_it(preset):
 
 
 def test_together_they_are_small():
-    assert 0 < sum(path.stat().st_size for path in WEIGHTS.iterdir()) < 5_000_000
+    assert 0 < sum(shipped_file(resolve_game(preset)).stat().st_size for preset in PRESETS) < 5_000_000
 
 
 @pytest.mark.parametrize("preset", ["pairing-large", "memory-large"])
@@ -28,6 +30,26 @@ def test_where_no_optimum_is_known_it_beats_every_handcrafted_agent(preset):
     matches = td.evaluate(preset, "ppo", games=2000).by_opponent
     assert len(matches) >= 3
     assert all(match.ci95[0] > 0 for match in matches)
+
+
+def card_of(preset):
+    return (Path(__file__).parents[2] / "agents" / f"{preset}.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name.startswith("pairing")])
+def test_a_pairing_agent_is_as_strong_as_its_card_says(preset):
+    rows = re.findall(r"^\| `(\w+)` \| (\S+) ± (\S+) \|", card_of(preset).replace("−", "-"), re.MULTILINE)
+    matches = td.evaluate(preset, "ppo", [name for name, _, _ in rows], games=10_000, optimum=False).by_opponent
+    assert len(rows) >= 5
+    for (name, mean, reach), match in zip(rows, matches, strict=True):
+        allowed = 2 * (float(reach) + match.ci95[1] - match.mean_return) + 0.002  # The card's figures are rounded.
+        assert match.mean_return == pytest.approx(float(mean), abs=allowed), name
+
+
+@pytest.mark.parametrize("preset", ["pairing", "pairing-hidden"])
+def test_its_exploitability_is_the_one_on_its_card(preset):
+    stated = re.search(r"exploitability is (\d\.\d{4})", card_of(preset))[1]
+    assert f"{td.exploit(preset, 'ppo').exploitability:.4f}" == stated
 
 
 def test_alone_it_is_near_the_fewest_turns():

@@ -105,4 +105,4 @@ def test_progress_and_a_users_prints_stay_out_of_the_results(tmp_path, monkeypat
     assert status == 0
     assert "exploitability" in json.loads(out)
     assert "hello" in err
-    assert re.search(r"\d+%  finding the best reply", err)
+    assert re.search(r"\d+%  finding the best response", err)

@@ -12,7 +12,7 @@ import pytest
 
 import throwdown_env as td
 from tests.playing import is_over, plain
-from throwdown_env import ram
+from throwdown_env.support import ram
 
 
 def delivered_read_only(thing):

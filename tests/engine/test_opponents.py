@@ -1,4 +1,4 @@
-"""Who sits where in the single-agent faces, and what happens when an opponent fails."""
+"""Who sits where in the single-agent environments, and what happens when an opponent fails."""
 
 from collections import Counter
 from itertools import count

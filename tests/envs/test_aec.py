@@ -1,4 +1,4 @@
-"""The AEC face: PettingZoo's own checks, the ways to make one, and bad input."""
+"""The AEC environment: PettingZoo's own checks, the ways to make one, and bad input."""
 
 import warnings
 

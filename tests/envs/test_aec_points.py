@@ -1,6 +1,6 @@
-"""Twelve things that RL libraries need from an environment, for the AEC face.
+"""Twelve things that RL libraries need from an environment, for the AEC environment.
 
-`learner_checks.py` has the same points for the single-agent faces; 10 and 11 concern only those.
+`learner_checks.py` has the same points for the single-agent environments; 10 and 11 concern only those.
 """
 
 import copy

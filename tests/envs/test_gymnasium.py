@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from tests.envs import faces
+from tests.envs import drivers
 from tests.envs.learner_checks import BadActions, OpponentsAndViews, TwelvePoints
 from tests.playing import random_actions
 from throwdown_env.errors import InputError
@@ -16,9 +16,9 @@ needs_autoreset_mode = pytest.mark.skipif(
 )
 
 
-class TestFaces(TwelvePoints, BadActions, OpponentsAndViews):
-    @pytest.fixture(params=[faces.Single, faces.NextStep, faces.SameStep])
-    def make_face(self, request):
+class TestEnvironments(TwelvePoints, BadActions, OpponentsAndViews):
+    @pytest.fixture(params=[drivers.Single, drivers.NextStep, drivers.SameStep])
+    def make_driver(self, request):
         return request.param
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import throwdown_env as td
-from tests.envs import faces
+from tests.envs import drivers
 from tests.envs.learner_checks import BadActions, OpponentsAndViews, TwelvePoints
 from tests.playing import random_actions
 
@@ -13,10 +13,10 @@ vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
 sb3_contrib = pytest.importorskip("sb3_contrib")
 
 
-class TestFace(TwelvePoints, BadActions, OpponentsAndViews):
+class TestVecEnv(TwelvePoints, BadActions, OpponentsAndViews):
     @pytest.fixture
-    def make_face(self):
-        return faces.Sb3
+    def make_driver(self):
+        return drivers.Sb3
 
 
 def test_it_answers_as_a_vec_env():
@@ -81,7 +81,7 @@ def test_episodes_and_reset_infos_are_as_with_sb3s_own_monitor():
         for game in np.flatnonzero(dones):
             assert [infos[game]["episode"][key] for key in "rl"] == [theirs[game]["episode"][key] for key in "rl"]
             assert (env.reset_infos[game]["action_mask"] == env.action_masks()[game]).all()
-            assert env.reset_infos[game]["seat"] == env._learner.seats[game]
+            assert env.reset_infos[game]["seat"] == env._learner.seating.seats[game]
             assert (
                 env.reset_infos[game]["points"]
                 == 0

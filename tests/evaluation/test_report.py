@@ -8,8 +8,8 @@ from html.parser import HTMLParser
 import pytest
 
 import throwdown_env as td
+from throwdown_env.core.solver_cache import cache_folder
 from throwdown_env.evaluation import report
-from throwdown_env.solvers.cache import cache_folder
 
 NAMES = {
     "=1+1": "thrifty",

@@ -15,13 +15,13 @@ from moviepy import VideoFileClip
 from pettingzoo.test import render_test
 
 import throwdown_env as td
-from tests.playing import random_moves
-from throwdown_env.games.memory import picture, text
-from throwdown_env.games.memory.faces import faces_of
-from throwdown_env.games.memory.scene import Card
-from throwdown_env.games.presets import PRESETS, resolve_game
-from throwdown_env.games.scene import Notes
-from throwdown_env.play.sitting import Sitting
+from tests.playing import PRESETS, random_moves
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.rendering.scene import Notes
+from throwdown_env.games.memory.rendering import picture, text
+from throwdown_env.games.memory.rendering.faces import faces_of
+from throwdown_env.games.memory.rendering.scene import Card
+from throwdown_env.play.session import GameSession
 
 EXTREMES = [
     "memory:n_rows=32,n_cols=32,symbols=64,n_players=64",
@@ -112,7 +112,7 @@ def test_faces_are_drawn_from_the_chosen_symbols_and_colours_and_vary_by_deal():
 
 
 def test_a_wide_board_is_cut_to_the_terminal():
-    scene = Sitting(resolve_game("memory:n_rows=2,n_cols=30"), (), 0).scene()
+    scene = GameSession(resolve_game("memory:n_rows=2,n_cols=30"), (), 0).scene()
     lines = text.draw(scene, Notes(), 60, True).plain.splitlines()
     assert max(map(len, lines)) <= 60
     assert "".join(lines).count("::") == 60

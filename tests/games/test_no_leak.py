@@ -13,7 +13,7 @@ SEEDS = st.integers(0, 2**32)
 
 def shown(env, seat, **view):
     agent = f"player_{seat}"
-    scene = env._game.module("scene").scene(env._game, env._state, seat)  # All that a picture is painted from.
+    scene = env._game.part("scene").scene(env._game, env._state, seat)  # All that a picture is painted from.
     return plain([env.observe(agent), env.observe(agent, **view), env.infos[agent], env.render(seat), repr(scene)])
 
 

@@ -5,9 +5,9 @@ import pytest
 
 import throwdown_env as td
 from tests.playing import ODD_SIZES, PRESETS, position
+from throwdown_env.core import registry
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
-from throwdown_env.games import presets
-from throwdown_env.games.presets import resolve_game
 
 PAIRING = {"n_pieces": 5, "deck_size": 5, "shuffle": False, "open_hands": True, "hands": None}
 PAIRING |= {"history": False, "reward": "win"}
@@ -16,7 +16,7 @@ MEMORY |= {"recall": True, "history": False, "stall_limit": 160, "reward": "marg
 
 
 def test_the_presets_have_their_settings():
-    assert {name: resolve_game(name).settings() for name in presets.PRESETS} == {
+    assert {name: resolve_game(name).settings() for name in registry.GAMES} == {
         "pairing": PAIRING,
         "pairing-open": PAIRING | {"deck_size": 8},
         "pairing-hidden": PAIRING | {"deck_size": 8, "open_hands": False},

@@ -214,7 +214,7 @@ class TestInOneProcess:
 
         def note_the_score(*, episode, env, env_index, **_):
             played = env.envs[env_index].unwrapped
-            points = {seat: info["points"] for seat, info in played._aec.infos.items()}
+            points = dict(zip(played.possible_agents, played._batch.points[0].tolist(), strict=True))
             assert len(played.agents) == (1 if opponent else len(points))
             for seat in played.agents:
                 expected[episode.id_, seat] = return_by_the_rules(game, points, seat, episode.env_t)
@@ -265,7 +265,7 @@ class TestInOneProcess:
 
         result = td.evaluate(game, policy, "optimal", games=2000, optimum=False)
         assert result.mean_return < 0
-        if game == SMALL_PAIRING:  # In Memory no best reply to a network is known.
+        if game == SMALL_PAIRING:  # In Memory no best response to a network is known.
             assert td.exploit(game, policy).exploitability >= -result.ci95[1]
         table = td.tournament(game, {"trained": policy, "random": "random"}, games=200)
         assert set(table.matrix) == {"trained", "random"}

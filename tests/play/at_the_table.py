@@ -9,7 +9,7 @@ import pexpect
 import pyte
 
 import throwdown_env as td
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 
 ROWS, COLUMNS = 30, 100
 SEED = 4

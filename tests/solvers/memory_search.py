@@ -2,7 +2,7 @@
 
 import throwdown_env as td
 from tests.playing import is_over, legal
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 
 
 def value(game, opponent=None, first_player=0):

@@ -10,7 +10,7 @@ from scipy.sparse import dok_matrix, hstack
 
 import throwdown_env as td
 from tests.playing import is_over, legal
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 
 
 class Node:
@@ -63,8 +63,8 @@ def _asking(game, agent):
     return ask, None
 
 
-def best_reply(game, agent):
-    """The best reply's return when it moves first, and second."""
+def best_response(game, agent):
+    """The best response's return when it moves first, and second."""
     ask, fresh = _asking(game, agent)
 
     def value(seat, lines):

@@ -1,13 +1,15 @@
 """The cache saves time, and never changes a result."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import throwdown_env as td
-from throwdown_env.solvers import cache, equilibrium
-from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
+from throwdown_env.core import solver_cache as cache
+from throwdown_env.games.pairing.solvers import best_response, equilibrium
+from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
 
 GAME = "pairing-hidden:n_pieces=3,deck_size=5"
 
@@ -86,3 +88,11 @@ def test_a_users_agent_never_gets_the_entry_of_its_namesake(folder):
 
     assert td.exploit(GAME, "thrifty").best_response != td.exploit(GAME, "first").best_response
     assert td.exploit(GAME, thrifty).best_response == pytest.approx(td.exploit(GAME, "first").best_response)
+
+
+def test_entries_of_a_release_are_still_found(folder, solved, monkeypatch):
+    shutil.copytree(Path(__file__).parents[1] / "data" / "formats" / "cache-v1", folder)
+    monkeypatch.setattr(best_response, "_search", None)
+    assert td.exploit(GAME, "thrifty").exploitability > 0.01
+    assert td.evaluate(GAME, "optimal", "thrifty", games=2000).ci95[0] > 0
+    assert not solved

@@ -8,8 +8,12 @@ import pytest
 import throwdown_env as td
 from tests.playing import legal, random_moves
 from tests.solvers import memory_search, pairing_search
-from throwdown_env.agents.advisers import adviser_for, costs
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.solving import regrets
+
+
+def oracle_of(game):
+    return resolve_game(game).part("oracle")(resolve_game(game))
 
 
 @pytest.mark.parametrize(
@@ -21,7 +25,7 @@ from throwdown_env.games.presets import resolve_game
     ],
 )
 def test_every_flip_in_memory(game):
-    adviser, env, rng = adviser_for(resolve_game(game)), td.make(game), np.random.default_rng(0)
+    oracle, env, rng = oracle_of(game), td.make(game), np.random.default_rng(0)
     worth, n_costly = memory_search.searcher(game), 0
     for _ in range(12):
         layout, flips = (rng.permutation(env.action_space("player_0").n) // 2).tolist(), []
@@ -31,7 +35,7 @@ def test_every_flip_in_memory(game):
             if not td.unflatten(seen["observation"], game)["stall"].any():  # Hints count on no stall under way.
                 sign, cells = 1 if env.agent_selection == "player_0" else -1, legal(seen["action_mask"])
                 exact = np.array([sign * worth(layout, flips, cell) for cell in cells])
-                found = costs(adviser, seen["observation"].astype(np.uint8), seen["action_mask"])
+                found = regrets(oracle, seen["observation"].astype(np.uint8), seen["action_mask"])
                 assert found[cells] == pytest.approx(exact.max() - exact, abs=1e-9)
                 n_costly += (found[cells] > 0).sum()
             flips.append(flip)
@@ -42,14 +46,14 @@ def test_every_flip_in_memory(game):
     "game", ["pairing:n_pieces=3,deck_size=4,reward=margin", "pairing:hands=2 2 1 4/3 1 2 2,reward=margin"]
 )
 def test_every_move_with_open_hands(game):
-    adviser, found_costs = adviser_for(resolve_game(game)), set()
+    oracle, found_costs = oracle_of(game), set()
 
     def value(node):
         if node.is_over:
             return node.payoff
         sign = 1 - 2 * node.seat
         exact = np.array([sign * value(child) for child in node.children.values()])
-        found = costs(adviser, node.seen[False].astype(np.uint8), node.mask)[list(node.children)]
+        found = regrets(oracle, node.seen[False].astype(np.uint8), node.mask)[list(node.children)]
         assert (found == exact.max() - exact).all()
         found_costs.update(found)
         return sign * exact.max()
@@ -63,7 +67,7 @@ def test_every_move_with_open_hands(game):
 @pytest.mark.parametrize("reward", ["win", "margin"])
 def test_every_move_with_hidden_hands_against_perfect_play(reward, seat):
     game = f"pairing-hidden:n_pieces=3,deck_size=5,reward={reward}"
-    adviser, perfect, largest = adviser_for(resolve_game(game)), td.make_agent("optimal", game), []
+    oracle, perfect, largest = oracle_of(game), td.make_agent("optimal", game), []
 
     def value(lines):
         total, lookalikes = 0, defaultdict(list)
@@ -79,7 +83,7 @@ def test_every_move_with_hidden_hands_against_perfect_play(reward, seat):
         for group in lookalikes.values():
             first, mass = group[0][0], sum(chance for _, chance in group)
             exact = np.array([value([(node.children[each], p) for node, p in group]) for each in first.children])
-            found = costs(adviser, first.seen[True].astype(np.uint8), first.mask)[list(first.children)]
+            found = regrets(oracle, first.seen[True].astype(np.uint8), first.mask)[list(first.children)]
             assert found == pytest.approx((exact.max() - exact) / mass, abs=0.006)
             largest.append(found.max())
             total += exact.max()
@@ -91,11 +95,11 @@ def test_every_move_with_hidden_hands_against_perfect_play(reward, seat):
 
 def test_there_is_a_hint_after_any_move_at_all():
     game = "pairing-hidden:n_pieces=4,deck_size=6,shuffle=true"
-    adviser, env, rng = adviser_for(resolve_game(game)), td.make(game), np.random.default_rng(0)
+    oracle, env, rng = oracle_of(game), td.make(game), np.random.default_rng(0)
     for seed in range(20):
         env.reset(seed=seed)
         for _ in random_moves(env, rng):
             seen = env.observe(env.agent_selection, history=True)
-            found = costs(adviser, seen["observation"].astype(np.uint8), seen["action_mask"])
+            found = regrets(oracle, seen["observation"].astype(np.uint8), seen["action_mask"])
             assert (np.isfinite(found) == seen["action_mask"]).all()
             assert (found.min(), found[legal(seen["action_mask"])].max() <= 2 + 1e-6) == (0, True)

@@ -5,11 +5,11 @@ from math import log
 import pytest
 
 import throwdown_env as td
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.solvers.memory_table import solve_memory
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.games.memory.solvers.induction import solve_memory
 
 FIVE_OF_SIX = "pairing-hidden:deck_size=6"
-BEST_REPLIES = {
+BEST_RESPONSES = {
     "pairing": {"first": (1, 1), "max": (1, 1), "just_max": (1, 1), "random": (0.791667, 1), "thrifty": (0, 1)},
     "pairing-open": {
         "first": (0.915816, 0.915816),
@@ -34,9 +34,9 @@ BEST_REPLIES = {
 }
 
 
-@pytest.mark.parametrize(("game", "agent"), [(game, agent) for game, row in BEST_REPLIES.items() for agent in row])
-def test_best_replies(game, agent):
-    assert td.exploit(game, agent).best_response == pytest.approx(BEST_REPLIES[game][agent], abs=5e-7)
+@pytest.mark.parametrize(("game", "agent"), [(game, agent) for game, row in BEST_RESPONSES.items() for agent in row])
+def test_best_responses(game, agent):
+    assert td.exploit(game, agent).best_response == pytest.approx(BEST_RESPONSES[game][agent], abs=5e-7)
 
 
 @pytest.mark.parametrize(

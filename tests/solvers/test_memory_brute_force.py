@@ -25,7 +25,7 @@ def test_the_value_alone(board):
 
 @pytest.mark.parametrize("agent", ["greedy", "optimal"])
 @pytest.mark.parametrize("game", BOARDS)
-def test_the_best_reply(game, agent):
+def test_the_best_response(game, agent):
     expected = [memory_search.value(game, agent, first_player) for first_player in range(2)]
     assert td.exploit(game, agent).best_response == pytest.approx(expected)
     if agent == "optimal":

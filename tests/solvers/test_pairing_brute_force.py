@@ -1,5 +1,6 @@
 """On tiny pairing games, every shortcut of the solvers gives what a plain search gives."""
 
+import numpy as np
 import pytest
 
 import throwdown_env as td
@@ -8,9 +9,10 @@ from tests.own_agents import picker_last
 from tests.solvers import pairing_search
 from tests.solvers.quirky import Brooding, Erratic
 from throwdown_env.agents.agent import make_player
-from throwdown_env.evaluation.exploit import _PlayerAsTarget
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.solvers import engine_reply, hidden_reply
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers import engine_search, hidden_search
+from throwdown_env.games.pairing.solvers.target import Target
 
 GAMES = [
     "pairing:n_pieces=1",
@@ -51,31 +53,52 @@ def test_the_value(game):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_the_best_reply(game, name):
+def test_the_best_response(game, name):
     agent = AGENTS[name](game)
-    expected = pairing_search.best_reply(game, agent)
+    expected = pairing_search.best_response(game, agent)
     result = td.exploit(game, agent)
     assert result.best_response == pytest.approx(expected, abs=1e-6)
     assert result.exploitability == pytest.approx(sum(expected) / 2, abs=1e-6)
 
 
 def test_no_reply_beats_optimal(game):
-    first, second = pairing_search.best_reply(game, "optimal")
+    first, second = pairing_search.best_response(game, "optimal")
     assert -1e-9 < (first + second) / 2 < 0.001
     assert td.exploit(game, "optimal").best_response == pytest.approx((first, second), abs=1e-6)
 
 
+@pytest.mark.parametrize("settings", ["open_hands=true", "open_hands=false,reward=margin"])
+def test_rules_and_solvers_read_one_table_of_outcomes(settings, monkeypatch, tmp_path):
+    """In this one no piece is best, and the seats differ."""
+    table = np.array([[0, 1, -1, 1], [-1, -1, 1, 0], [1, -1, 1, -1], [-1, 1, 1, -1]])
+    monkeypatch.setattr(Pairing, "outcome_table", lambda game: table)
+    monkeypatch.setenv("THROWDOWN_CACHE", str(tmp_path))
+    game = f"pairing-large:n_pieces=3,deck_size=4,{settings}"  # A name that no cached tree of the search has.
+    env = td.make(game)
+    env.reset(options={"hands": ([1, 2, 3], [2, 3, 4])})
+    for action in (0, 0, 1, 3):
+        env.step(action)
+    assert [info["points"] for info in env.infos.values()] == [1, 0]  # 1 beats 2.
+    solution = td.solve(game)
+    assert solution.value == pytest.approx(pairing_search.value(game), abs=solution.gap / 2 + 1e-7)
+    for agent in ("random", "thrifty", "optimal", Erratic()):
+        assert td.exploit(game, agent).best_response == pytest.approx(
+            pairing_search.best_response(game, agent), abs=1e-6
+        )
+    assert td.exploit(game, "optimal").exploitability < 0.001
+
+
 def _search(kind, game, name, seat):
     game = resolve_game(game)
-    return kind(game, _PlayerAsTarget(make_player(AGENTS[name](game), game)), seat).value()
+    return kind(game, Target(make_player(AGENTS[name](game), game)), seat).value()
 
 
 @pytest.mark.parametrize("name", [name for name in AGENTS if name != "stateful"])
 @pytest.mark.parametrize("larger", ["pairing-hidden:n_pieces=3,deck_size=6", "pairing-hidden:n_pieces=4,deck_size=5"])
 def test_both_searches_agree_on_larger_games(larger, name):
     for seat in range(2):
-        expected = _search(engine_reply.EngineSearch, larger, name, seat)
-        assert _search(hidden_reply.HiddenSearch, larger, name, seat) == pytest.approx(expected, abs=1e-6)
+        expected = _search(engine_search.EngineSearch, larger, name, seat)
+        assert _search(hidden_search.HiddenSearch, larger, name, seat) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["erratic", "stateful"])
@@ -83,8 +106,8 @@ def test_both_searches_agree_on_larger_games(larger, name):
 def test_working_in_small_parts_changes_nothing(whole, name, monkeypatch):
     agent = AGENTS[name](whole)
     expected = td.exploit(whole, agent).best_response
-    monkeypatch.setattr(engine_reply, "_ROWS_AT_ONCE", 20)
-    monkeypatch.setattr(engine_reply, "_QUESTIONS_AT_ONCE", 7)
-    monkeypatch.setattr(hidden_reply, "_ENTRIES_AT_ONCE", 20)
-    monkeypatch.setattr(hidden_reply, "_QUESTIONS_AT_ONCE", 7)
+    monkeypatch.setattr(engine_search, "_ROWS_AT_ONCE", 20)
+    monkeypatch.setattr(engine_search, "_QUESTIONS_AT_ONCE", 7)
+    monkeypatch.setattr(hidden_search, "_ENTRIES_AT_ONCE", 20)
+    monkeypatch.setattr(hidden_search, "_QUESTIONS_AT_ONCE", 7)
     assert td.exploit(whole, agent).best_response == pytest.approx(expected)

@@ -8,7 +8,7 @@ import pytest
 
 import throwdown_env as td
 from tests.own_agents import last
-from throwdown_env.progress import listening
+from throwdown_env.support.progress import listening
 
 TINY = "pairing:n_pieces=2,deck_size=3"
 TASKS = {

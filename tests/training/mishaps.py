@@ -7,7 +7,7 @@ import sys
 
 from tests.cli import running
 from throwdown_env.training import measuring, run
-from throwdown_env.training.arena import Arena
+from throwdown_env.training.rollouts import RolloutCollector
 
 
 def ctrl_c():
@@ -28,7 +28,7 @@ def hang_up():
 
 
 def terminate_in_a_rollout():
-    Arena.step = lambda *_: [terminate(), signal.pause()]
+    RolloutCollector.step = lambda *_: [terminate(), signal.pause()]
 
 
 def terminate_in_the_closing_table():

@@ -3,15 +3,15 @@
 import csv
 
 from tests.cli.running import json_of
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.training.recipes import recipe_for
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.training.plan import make_plan
 
 TINY = "pairing:n_pieces=3,deck_size=4"
 
 
 def rollout(game=TINY, self_play=False):
     """The steps between two updates."""
-    recipe = recipe_for(resolve_game(game), self_play)
+    recipe = make_plan(resolve_game(game), self_play=self_play).recipe
     return recipe.n_games * recipe.rollout_steps
 
 

@@ -7,7 +7,7 @@ import torch
 import throwdown_env as td
 from tests.playing import random_actions
 from throwdown_env.agents.agent_file import save_agent_file
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.plan import make_plan
 from throwdown_env.training.run import make_learner
 
@@ -40,7 +40,7 @@ def test_numpy_agrees_with_torch(game, tmp_path):
     save_agent_file(tmp_path / "agent.safetensors", learner.policy(), 0, 0)
     agent, batch = td.make_agent(tmp_path / "agent.safetensors", game), td.make_batch(game, 50, seed=0)
     for _ in range(30):
-        features, choices = learner.policy().encoder.encode(batch.observation)
+        features, choices = learner.policy().encode(batch.observation)
         belongs = choices[:, :, None] == np.arange(network.action_space.n)
         assert (belongs.any(2) == open_to_the_network(game, batch.observation, batch.action_mask)).all()
         with torch.no_grad():

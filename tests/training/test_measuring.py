@@ -1,6 +1,7 @@
 """Measuring stays in proportion to a run. Time here is a made-up clock, which only a slow opponent moves."""
 
 import math
+from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,15 +10,14 @@ from safetensors.numpy import load_file
 
 import throwdown_env as td
 from tests.cli.running import text_of
-from tests.playing import plain
+from tests.playing import PRESETS, plain
 from tests.training.runs import TINY, metrics_of, rollout, train
-from throwdown_env.agents.memory_players import IN_KNOWN_PAIR, MATCH, UNSEEN
-from throwdown_env.agents.network import NetworkPolicy
-from throwdown_env.games.presets import PRESETS, resolve_game
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, UNSEEN
+from throwdown_env.games.memory.network import CellNetwork
 from throwdown_env.training import measuring
 from throwdown_env.training.measuring import Meter
 from throwdown_env.training.plan import make_plan
-from throwdown_env.training.recipes import RECIPES, recipe_for
 
 GAME = resolve_game(TINY)
 CLOCK = SimpleNamespace(now=0.0, a_move=0.0)
@@ -81,17 +81,17 @@ def test_no_figure_is_made_up_and_the_agent_does_not_depend_on_the_measuring(tmp
 def test_presets_keep_their_table_and_recipe_and_huge_boards_get_short_rollouts():
     for plan in (make_plan(resolve_game(name)) for name in PRESETS):
         assert plan.is_usual
-        assert plan.recipe == RECIPES[plan.recipe.name]
+        assert plan.recipe in vars(import_module(f"{plan.game.spec.package}.recipes")).values()
     assert not make_plan(resolve_game("pairing"), [SLOW]).is_usual
-    assert recipe_for(resolve_game("memory:n_rows=32,n_cols=32,symbols=64"), False).n_games == 32
+    assert make_plan(resolve_game("memory:n_rows=32,n_cols=32,symbols=64")).recipe.n_games == 32
 
 
 def test_four_biases_on_the_cells_encoder_play_solo_memory_perfectly():
     """As the manual says."""
     game = resolve_game("memory-solo")
-    policy = NetworkPolicy(game, [])
+    policy = CellNetwork(game, {})
     bias = np.zeros(4, np.float32)
     bias[[UNSEEN, IN_KNOWN_PAIR, MATCH]] = 30, 60, 90
-    policy.layers = [(np.zeros((policy.encoder.n_features, 4), np.float32), bias)]
+    policy.weights = {"layers.0.weights": np.zeros((policy.n_features, 4), np.float32), "layers.0.bias": bias}
     result = td.evaluate(game, policy, games=4000)
     assert result.ci95[0] < result.optimum < result.ci95[1]

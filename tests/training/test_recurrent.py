@@ -11,13 +11,12 @@ import torch
 
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
-from tests.networks import random_recurrent_network
+from tests.networks import random_network
 from tests.training.runs import metrics_of, rollout, train, updates_in
 from throwdown_env.agents.agent_file import load_agent_file, save_agent_file
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.training.plan import make_plan
-from throwdown_env.training.recipes import recipe_for
 from throwdown_env.training.run import make_learner
 from throwdown_env.training.run_folder import RunFolder
 
@@ -95,7 +94,11 @@ def test_each_network_gives_the_same_agent_for_the_same_seed(network, stored, ve
 
 @pytest.mark.parametrize(
     ("game", "network", "cause"),
-    [("memory", "lstm", "recall=false"), ("pairing", "board", "recall=false"), (SOLO, "bord", "did you mean 'board'")],
+    [
+        ("memory", "lstm", "recall=false"),
+        ("pairing", "board", "Choose from: memoryless"),
+        (SOLO, "bord", "did you mean 'board'"),
+    ],
 )
 def test_a_network_that_does_not_suit_is_refused(game, network, cause, tmp_path):
     assert cause in refusal_of("train", game, "--network", network, "--out", tmp_path / "run")
@@ -105,7 +108,7 @@ def test_a_network_that_does_not_suit_is_refused(game, network, cause, tmp_path)
 @both_networks
 def test_the_largest_board_gets_a_rollout_that_fits(network):
     game = resolve_game("memory-no-recall:n_rows=32,n_cols=32,symbols=64")
-    recipe = recipe_for(game, False, network)
+    recipe = game.part("recipe")(game, False, network)
     assert recipe.n_games * recipe.rollout_steps * game.layout.size * 4 < 2**30
     assert recipe.batch_size > 0
 
@@ -114,7 +117,7 @@ def test_the_largest_board_gets_a_rollout_that_fits(network):
 def test_each_seat_of_each_game_has_a_state_of_its_own_that_ends_with_the_game(network):
     """As opponents, over many games. Each state must be what that seat's own observations of this game give."""
     game = "memory-no-recall:n_rows=2,n_cols=3,n_players=3"
-    policy, n_checked = random_recurrent_network(game, network), 0
+    policy, n_checked = random_network(game, network), 0
 
     class Witness:
         def initial_state(self, count):
@@ -162,7 +165,7 @@ def test_an_agent_that_is_shown_a_finished_game_starts_the_next_afresh():
 @pytest.mark.parametrize("damage", ["missing", "shape", "infinite"])
 def test_a_file_with_wrong_weights_is_refused(network, damage, tmp_path):
     path = tmp_path / "agent.safetensors"
-    save_agent_file(path, random_recurrent_network(SOLO, network), 0, 0)
+    save_agent_file(path, random_network(SOLO, network), 0, 0)
     manifest, tensors = read_tensor_file(path, "agent", 2)
     bias = tensors.pop("actor.0.bias")
     tensors |= {"missing": {}, "shape": {"actor.0.bias": bias[1:]}, "infinite": {"actor.0.bias": bias * np.inf}}[damage]
@@ -173,7 +176,7 @@ def test_a_file_with_wrong_weights_is_refused(network, damage, tmp_path):
 
 def test_they_play_a_tournament_beside_agents_with_recall():
     game = "memory-no-recall"
-    agents = {"ppo": "ppo", "greedy": "greedy", "untrained": random_recurrent_network(game, "lstm")}
+    agents = {"ppo": "ppo", "greedy": "greedy", "untrained": random_network(game, "lstm")}
     result = td.tournament(game, agents, games=1000)
     assert [standing.agent for standing in result.ranking] == ["ppo", "greedy", "untrained"]
     assert list(result.larger_views) == ["greedy"]

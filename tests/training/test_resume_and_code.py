@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.plan import make_plan, require_same_plan
 
 GAME = resolve_game("pairing")

@@ -3,15 +3,15 @@
 import numpy as np
 
 import throwdown_env as td
+from tests.networks import random_network
 from tests.own_agents import Counting
 from tests.playing import plain, random_actions
 from tests.training.runs import TINY, train
 from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.encoders import encoder_for
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.training import learner
-from throwdown_env.training.arena import Arena
 from throwdown_env.training.plan import make_plan
+from throwdown_env.training.rollouts import RolloutCollector
 from throwdown_env.training.run import make_learner
 
 THREE_SEATS = "memory:n_rows=2,n_cols=3,n_players=3"
@@ -31,11 +31,12 @@ def test_three_seats_with_past_copies_and_an_opponent(tmp_path):
 
 def _opponents_moves_for_each_of_the_learners(self_play_share):
     game, opponent, rng = resolve_game(THREE_SEATS), Counting(), np.random.default_rng(0)
-    arena = Arena(game, encoder_for(game), 64, [make_player(opponent, game)], self_play_share, seed=0)
+    collector = RolloutCollector(game, random_network(game), 64, [make_player(opponent, game)], self_play_share)
+    collector.reset(0)
     seats = set()
     for _ in range(60):
-        seats |= set(arena.movers.tolist())
-        arena.step(random_actions(arena.masks, rng))
+        seats |= set(collector.movers.tolist())
+        collector.step(random_actions(collector.masks, rng))
     assert seats == {0, 1, 2}
     return len(opponent.notes) / (64 * 60)
 
@@ -51,10 +52,11 @@ def test_past_copies_are_renewed_in_turn_and_survive_a_checkpoint(monkeypatch):
     original, restored, policies = make_learner(plan), make_learner(plan, 1), []
     for _ in range(3):
         original.improve(0.0)
-        policies.append(plain(original.policy().layers))
+        policies.append(original.policy())
     restored.restore(original.tensors())
     assert plain(restored.tensors()) == plain(original.tensors())
-    copies = [np.concatenate([array.ravel() for layer in copy.layers for array in layer]) for copy in restored._copies]
-    past = [np.concatenate([np.ravel(array) for layer in layers for array in layer]) for layers in policies]
+    copies, past = (
+        [np.concatenate(list(each.weights.values()), None) for each in group] for group in (restored._copies, policies)
+    )
     assert [np.allclose(copies[0], each, atol=1e-6) for each in past] == [False, True, False]
     assert [np.allclose(copies[1], each, atol=1e-6) for each in past] == [False, False, True]

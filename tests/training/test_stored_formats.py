@@ -11,8 +11,8 @@ import throwdown_env as td
 from tests.cli.running import json_of
 from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.agent_file import FORMAT_VERSION
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.tensor_file import read_tensor_file
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.support.tensor_file import read_tensor_file
 
 STORED = Path(__file__).parents[1] / "data" / "formats"
 AGENTS = json.loads((STORED / "agents.json").read_text())
@@ -23,7 +23,7 @@ def test_a_stored_agent_plays_as_it_did(name):
     """A change to an encoder's features would show here."""
     game, env = AGENTS[name]["game"], td.make(AGENTS[name]["game"])
     player = make_player(STORED / name, resolve_game(game))
-    player.sit(1)
+    player.start(1)
     env.reset(seed=0)
     for action, expected in AGENTS[name]["moves"]:
         seen = env.observe(env.agent_selection, **player.view)

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from throwdown_env.agents.agent import make_agent
+from throwdown_env.core.game import Game
+from throwdown_env.core.registry import default_game, resolve_game, specs
+from throwdown_env.core.settings import setting_text
 from throwdown_env.errors import InputError, require_extra
 
 require_extra("openspiel", "The OpenSpiel adapter", "pyspiel")
@@ -12,60 +16,50 @@ require_extra("openspiel", "The OpenSpiel adapter", "pyspiel")
 import pyspiel  # noqa: E402
 from open_spiel.python.policy import Policy  # noqa: E402
 
-from throwdown_env.adapters.openspiel_state import GameState, MemoryState, PairingState, marks  # noqa: E402
-from throwdown_env.agents.agent import make_agent  # noqa: E402
-from throwdown_env.games.base import Game  # noqa: E402
-from throwdown_env.games.memory.game import Memory  # noqa: E402
-from throwdown_env.games.pairing.game import Pairing  # noqa: E402
-from throwdown_env.games.presets import resolve_game, setting_text  # noqa: E402
+from throwdown_env.adapters.openspiel_state import GameState, marks  # noqa: E402
 
 __all__ = ["as_openspiel_policy", "as_policy", "load_game"]
 
 _UNSET = -1  # OpenSpiel's parameters cannot be None.
-_TEXT_SETTINGS = ("hands", "reward")
 
 
-def _parameters(settings: dict[str, Any]) -> dict[str, Any]:
+def _parameters(game: Game, settings: dict[str, Any]) -> dict[str, Any]:
     def parameter(name: str, value: Any) -> Any:
-        if name in _TEXT_SETTINGS:
+        if name in game.part("openspiel").text_settings:
             return setting_text(value)
-        # Which symbols and colours are used does not matter here, only how many.
-        return _UNSET if value is None else len(value) if isinstance(value, tuple) else value
+        return _UNSET if value is None else len(value) if isinstance(value, tuple) else value  # A list is its count.
 
     return {name: parameter(name, value) for name, value in settings.items()}
 
 
-def _game_type(game: Game) -> Any:
-    kinds = pyspiel.GameType
-    is_pairing, is_solo = isinstance(game, Pairing), game.n_seats == 1
-    hides = isinstance(game, Pairing) and (game.shuffle or not game.open_hands)
+def _short_name(game: Game) -> str:
+    return f"throwdown_{default_game(game.spec).replace('-', '_')}"
+
+
+def _game_type(game: Any) -> Any:
+    kinds, state, is_solo = pyspiel.GameType, game.part("openspiel"), game.n_seats == 1
+    hides = not state.has_perfect_information(game)
     defaults = {each.name: each.default for each in fields(game) if each.metadata}
     return kinds(
-        short_name=f"throwdown_{game.kind}",
-        long_name=f"throwdown {game.kind}",
+        short_name=_short_name(game),
+        long_name=f"throwdown {game.spec.name}",
         dynamics=kinds.Dynamics.SEQUENTIAL,
         chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
         information=kinds.Information.IMPERFECT_INFORMATION if hides else kinds.Information.PERFECT_INFORMATION,
         utility=kinds.Utility.GENERAL_SUM if is_solo else kinds.Utility.ZERO_SUM,
         reward_model=kinds.RewardModel.REWARDS if is_solo or game.reward == "margin" else kinds.RewardModel.TERMINAL,
-        max_num_players=2 if is_pairing else 64,
-        min_num_players=2 if is_pairing else 1,
+        max_num_players=state.seat_range[1],
+        min_num_players=state.seat_range[0],
         provides_information_state_string=True,
-        provides_information_state_tensor=is_pairing,  # Memory's past has no useful bound.
+        provides_information_state_tensor=state.has_information_tensor,
         provides_observation_string=True,
         provides_observation_tensor=True,
-        parameter_specification=_parameters(defaults),
+        parameter_specification=_parameters(game, defaults),
     )
 
 
-def _game_info(game: Game) -> Any:
-    if isinstance(game, Memory):
-        n_outcomes, most = max(game.n_pairs, game.n_seats), game.n_pairs
-        length = min(2**31 - 1, 2 * (game.n_cells + game.n_pairs) * game.stall_limit)
-    else:
-        assert isinstance(game, Pairing)
-        n_outcomes, most, length = game.deck_size, game.n_pieces, 5 * game.n_pieces  # with the deal
-    is_solo = game.n_seats == 1
+def _game_info(game: Any) -> Any:
+    (n_outcomes, most, length), is_solo = game.part("openspiel").bounds(game), game.n_seats == 1
     most = most if is_solo or game.reward == "margin" else 1
     return pyspiel.GameInfo(
         num_distinct_actions=game.n_actions,
@@ -85,26 +79,28 @@ class _Observer:
         self.dict = {name: part for name, part in view.layout.split(self.tensor).items() if part.size}
 
     def set_from(self, state: GameState, player: int) -> None:
-        self.tensor[:] = state.seen_by(player, self._view)
+        self.tensor[:] = state.observation_of(player, self._view)
 
     def string_from(self, state: GameState, player: int) -> str:
-        return state.information(player) if self._recalls_all else marks(player, state.seen_by(player, self._view))
+        return (
+            state.information(player) if self._recalls_all else marks(player, state.observation_of(player, self._view))
+        )
 
 
 class _SpielGame(pyspiel.Game):
-    kind: str
+    preset: str
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         params = params or {}
-        self.game = resolve_game(self.kind, **{name: value for name, value in params.items() if value != _UNSET})
+        self.game = resolve_game(self.preset, **{name: value for name, value in params.items() if value != _UNSET})
         super().__init__(_game_type(self.game), _game_info(self.game), params)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # OpenSpiel's own pickle restores only the C++ half of a game.
-        return type(self), (self.get_parameters(),)
+        return _load, (_short_name(self.game), self.get_parameters())
 
     def new_initial_state(self) -> GameState:
-        return (PairingState if self.kind == "pairing" else MemoryState)(self, self.game.name)
+        return self.game.part("openspiel")(self, self.game.name)
 
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> _Observer:
         if isinstance(iig_obs_type, dict):  # OpenSpiel passes the parameters first when it names no type.
@@ -118,16 +114,13 @@ class _SpielGame(pyspiel.Game):
         return _Observer(self.game.in_view({"history": True}) if recalls_all else self.game, recalls_all)
 
 
-class PairingGame(_SpielGame):
-    kind = "pairing"
+def _load(short_name: str, parameters: dict[str, Any]) -> Any:
+    """A pickle names this, so that the process that reads it registers the games."""
+    return pyspiel.load_game(short_name, parameters)
 
 
-class MemoryGame(_SpielGame):
-    kind = "memory"
-
-
-for _class in (PairingGame, MemoryGame):
-    pyspiel.register_game(_game_type(resolve_game(_class.kind)), _class)
+for _preset in [default_game(spec) for spec in specs() if "openspiel" in spec.parts]:
+    pyspiel.register_game(_game_type(resolve_game(_preset)), type("SpielGame", (_SpielGame,), {"preset": _preset}))
 
 
 def load_game(game: str) -> Any:
@@ -143,7 +136,8 @@ def load_game(game: str) -> Any:
         InputError: The game or a setting is unknown or invalid.
     """
     resolved = resolve_game(game)
-    return pyspiel.load_game(f"throwdown_{resolved.kind}", _parameters(resolved.settings()))
+    resolved.spec.require("openspiel")
+    return _load(_short_name(resolved), _parameters(resolved, resolved.settings()))
 
 
 class _OurAgent(Policy):
@@ -154,7 +148,7 @@ class _OurAgent(Policy):
 
     def action_probabilities(self, state: GameState, player_id: int | None = None) -> dict[int, float]:
         chances = self._agent.probabilities(
-            state.seen_by(state.current_player(), self._view), state.legal_actions_mask()
+            state.observation_of(state.current_player(), self._view), state.legal_actions_mask()
         )
         return {action: float(chances[action]) for action in state.legal_actions()}
 
@@ -178,7 +172,8 @@ def as_openspiel_policy(agent: Any, spiel_game: Any) -> Any:
 class _TheirPolicy:
     def __init__(self, policy: Any, spiel_game: Any) -> None:
         self._policy, self._spiel_game, self.name = policy, spiel_game, type(policy).__name__
-        self.view = {"history": True} if spiel_game.kind == "pairing" else spiel_game.game.view_flags
+        game = spiel_game.game
+        self.view = {"history": True} if game.part("openspiel").has_information_tensor else game.view_flags
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         distinct, same_as = np.unique(observations, axis=0, return_inverse=True)

@@ -8,12 +8,14 @@ import numpy as np
 from gymnasium import spaces
 
 from throwdown_env.agents.agent import make_opponents
-from throwdown_env.engine.opponents import seat_number
-from throwdown_env.engine.seeds import Purpose, checked_seed, streams
-from throwdown_env.envs.aec import make
+from throwdown_env.core.engine.actions import ActionCheck, one_action
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.seating import LEARNER, Seating
+from throwdown_env.core.engine.seeds import Purpose, checked_seed, streams
+from throwdown_env.core.policy import masked_logits
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.envs.common import flat_space
 from throwdown_env.errors import InputError, InputTypeError, OrderError, known_name, require_extra
-from throwdown_env.games.presets import resolve_game
 
 require_extra("rllib", "the RLlib adapter", "ray", "torch", "tree")  # Ray without its own RLlib extra lacks `tree`.
 
@@ -32,7 +34,6 @@ __all__ = ["MaskedPPOModule", "RLlibEnv", "as_policy", "ppo_config"]
 
 _CONFIG_KEYS = ("game", "opponent", "seat", "illegal_action")
 _MODULE_ID = "learner"
-_MASKED_LOGIT = -1e9  # Finite, or the entropy and the KL term would be NaN.
 _DEFAULT_CONNECTORS = (
     "AddObservationsFromEpisodesToBatch",
     "AddTimeDimToBatchAndZeroPad",
@@ -66,92 +67,88 @@ class RLlibEnv(MultiAgentEnv):
         opponent, seat = given.get("opponent"), given.get("seat")
         if opponent is None and seat is not None:
             raise InputError("a seat needs an opponent: without one RLlib plays every seat")
-        self._aec = make(game.name, illegal_action=given.get("illegal_action", "random"))
-        self._opponents = [] if opponent is None else make_opponents(opponent, game)
-        self._fixed_seat = None if seat is None else seat_number(seat, game.n_seats)
+        self._action_check, self._batch = ActionCheck(given.get("illegal_action", "random")), BatchState(game, 1)
+        opponents = [] if opponent is None else make_opponents(opponent, game)
+        self._seating = Seating(self._batch, opponents, seat, self_play_share=opponent is None)
         self._runner_index = getattr(config, "worker_index", None) or 0
-        self._seating: np.random.Generator | None = None
-        self._unpaid: dict[str, float] = {}
-        self.possible_agents = self._aec.possible_agents.copy()
+        self._is_seeded = self._is_under_way = False
+        self.possible_agents = [f"player_{number}" for number in range(game.n_seats)]
         self.agents = self.possible_agents.copy()
         mask_space = spaces.Box(0, 1, (game.n_actions,), np.float32)
-        seen = spaces.Dict(observations=flat_space(game), action_mask=mask_space)
-        self.observation_spaces = dict.fromkeys(self.possible_agents, seen)
-        self.action_spaces = dict(self._aec.action_spaces)
+        space = spaces.Dict(observations=flat_space(game), action_mask=mask_space)
+        self.observation_spaces = dict.fromkeys(self.possible_agents, space)
+        self.action_spaces = {agent: spaces.Discrete(game.n_actions) for agent in self.possible_agents}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[_BySeat, _BySeat]:
-        if seed is not None or self._seating is None:
-            seed = self._seed(seed)
-        assert self._seating is not None
-        self._aec.reset(seed, options)
-        self.agents = self.possible_agents.copy()
-        if self._opponents:
-            seat = self._seating.integers(len(self.agents)) if self._fixed_seat is None else self._fixed_seat
-            self._opponent = self._opponents[self._seating.integers(len(self._opponents))]
-            self._opponent.sit(len(self.agents))
-            self.agents = [self.agents[seat]]
-        self._unpaid = dict.fromkeys(self.agents, 0.0)
-        self._yet_to_move = self.agents.copy()
-        self._play_opponents()
+        """Deal a game.
+
+        Args:
+            seed: Each env runner derives its own from it.
+            options: A deal to lay down, as for the AEC environment.
+
+        Returns:
+            The observation and the info of the seat to move.
+        """
+        batch = self._batch
+        arrangement = batch.arrangement(options)
+        if seed is not None or not self._is_seeded:
+            # RLlib adds the indexes of runner and env to one seed, so that runners would share most of their deals.
+            own = int(streams(checked_seed(seed), 1, Purpose.DEALS, self._runner_index)[0] >> np.uint64(1))
+            self._seating.seed(own)
+            self._action_check.seed(own)
+        self._seating.deal(batch.all_games, arrangement)
+        self._is_seeded = self._is_under_way = True
+        self._seats = np.flatnonzero(self._seating.occupants[0] == LEARNER).tolist()
+        self.agents = [self.possible_agents[seat] for seat in self._seats]
+        self._yet_to_move, self._illegal_moves = self._seats.copy(), [0] * batch.game.n_seats
         return self._show(self._seats_to_act())
 
     def step(self, action_dict: _BySeat) -> tuple[_BySeat, _BySeat, _BySeat, _BySeat, _BySeat]:
-        if not self._unpaid:
+        """Make one move, and the opponents' replies.
+
+        Args:
+            action_dict: The action of the seat to move, under its name.
+
+        Returns:
+            Observations, rewards, terminations, truncations and infos, by seat.
+
+        Raises:
+            InputError: The action is missing or cannot be played.
+        """
+        if not self._is_under_way:
             raise OrderError("no game is under way: call reset() first")
-        if self._is_over():
+        if self._batch.over[0]:
             self._yet_to_move.clear()
         else:
-            mover = self._aec.agent_selection
-            if mover not in action_dict:
-                raise InputError(f"{mover} is to move, but the actions are for {list(action_dict)}")
-            self._play(action_dict[mover])
-            if mover in self._yet_to_move:
-                self._yet_to_move.remove(mover)
-            self._play_opponents()
+            self._move(int(self._batch.movers[0]), action_dict)
         to_act = self._seats_to_act()
-        has_ended = not to_act
-        shown = to_act or self.agents
-        rewards = {seat: self._unpaid[seat] for seat in shown if seat not in self._yet_to_move}
-        self._unpaid = {} if has_ended else self._unpaid | dict.fromkeys(rewards, 0.0)
+        shown, self._is_under_way = to_act or self._seats, bool(to_act)
+        paid, unpaid = [seat for seat in shown if seat not in self._yet_to_move], self._seating.rewards[0]
+        rewards = {self.possible_agents[seat]: float(unpaid[seat]) for seat in paid}
+        unpaid[paid] = 0
         observations, infos = self._show(shown)
-        return observations, rewards, dict.fromkeys([*shown, "__all__"], has_ended), {"__all__": False}, infos
+        return observations, rewards, dict.fromkeys([*observations, "__all__"], not to_act), {"__all__": False}, infos
 
-    def _seed(self, seed: int | None) -> int:
-        """Returns the seed of the deals."""
-        # RLlib adds the indexes of runner and env to one seed, so that runners would share most of their deals.
-        own = int(streams(checked_seed(seed), 1, Purpose.DEALS, self._runner_index)[0] >> np.uint64(1))
-        self._seating = np.random.default_rng(streams(own, 2, Purpose.SEATING))
-        for index, opponent in enumerate(self._opponents):
-            opponent.stream = streams(own, 1, Purpose.AGENTS, index)
-        return own
+    def _seats_to_act(self) -> list[int]:
+        return self._yet_to_move if self._batch.over[0] else self._batch.movers.tolist()
 
-    def _is_over(self) -> bool:
-        return self._aec.terminations[self._aec.agent_selection]
+    def _move(self, seat: int, action_dict: _BySeat) -> None:
+        if (mover := self.possible_agents[seat]) not in action_dict:
+            raise InputError(f"{mover} is to move, but the actions are for {list(action_dict)}")
+        actions = np.array([one_action(action_dict[mover], self._batch.game.n_actions)])
+        actions, replaced = self._action_check.approve(self._batch, actions)
+        self._illegal_moves[seat] += replaced is not None
+        self._yet_to_move = [each for each in self._yet_to_move if each != seat]
+        self._seating.move(self._batch.all_games, actions)
 
-    def _seats_to_act(self) -> list[str]:
-        return self._yet_to_move if self._is_over() else [self._aec.agent_selection]
-
-    def _play(self, action: Any) -> None:
-        self._aec.step(action)
-        for seat in self._unpaid:
-            self._unpaid[seat] += self._aec.rewards[seat]
-
-    def _play_opponents(self) -> None:
-        while not self._is_over() and (mover := self._aec.agent_selection) not in self.agents:
-            seen = self._aec.observe(mover, **self._opponent.view)
-            slot = np.array([self.possible_agents.index(mover)])
-            actions = self._opponent.choose(seen["observation"][None].astype(np.uint8), seen["action_mask"][None], slot)
-            self._play(int(actions[0]))
-
-    def _show(self, seats: list[str]) -> tuple[_BySeat, _BySeat]:
-        observations, infos = {}, {}
+    def _show(self, seats: list[int]) -> tuple[_BySeat, _BySeat]:
+        batch, observations, infos = self._batch, {}, {}
         for seat in seats:
-            seen = self._aec.observe(seat)
-            mask = seen["action_mask"].astype(np.float32)
-            if self._is_over():
-                mask[0] = 1
-            observations[seat] = {"observations": seen["observation"], "action_mask": mask}
-            infos[seat] = {key: self._aec.infos[seat][key] for key in ("points", "illegal_moves")}
+            name, mask = self.possible_agents[seat], batch.masks[0].astype(np.float32)
+            mask[0] += batch.over[0]
+            observation = batch.game.observation(batch.states[0], seat).astype(np.float32)
+            observations[name] = {"observations": observation, "action_mask": mask}
+            infos[name] = {"points": batch.points.item(seat), "illegal_moves": self._illegal_moves[seat]}
         return observations, infos
 
 
@@ -165,7 +162,7 @@ def _without_mask(batch: dict[str, Any]) -> dict[str, Any]:
 
 
 def _masked(outputs: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
-    logits = outputs[Columns.ACTION_DIST_INPUTS].masked_fill(batch[Columns.OBS]["action_mask"] == 0, _MASKED_LOGIT)
+    logits = masked_logits(outputs[Columns.ACTION_DIST_INPUTS], batch[Columns.OBS]["action_mask"])
     return {**outputs, Columns.ACTION_DIST_INPUTS: logits}
 
 

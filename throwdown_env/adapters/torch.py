@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from throwdown_env.core.policy import masked_softmax
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
 require_extra("torch", "The PyTorch adapter", "torch")
@@ -29,10 +30,11 @@ _MODE_LOCK = threading.RLock()  # Or one thread would restore training mode in t
 def legal_probabilities(scores: torch.Tensor, masks: np.ndarray, deterministic: bool) -> np.ndarray:
     if scores.shape != masks.shape:
         raise InputError(f"the network returned shape {tuple(scores.shape)}, not one score an action {masks.shape}")
-    scores = scores.cpu().double().masked_fill(torch.tensor(masks == 0), -torch.inf)
-    if deterministic and not scores.isnan().any():  # NaN is passed on, to be reported.
-        return np.eye(masks.shape[1])[scores.argmax(1).numpy()]
-    return scores.softmax(1).numpy()
+    logits = scores.cpu().double().numpy()
+    if deterministic and not np.isnan(logits[masks != 0]).any():  # NaN is passed on, to be reported.
+        return np.eye(masks.shape[1])[np.where(masks, logits, -np.inf).argmax(1)]
+    with np.errstate(invalid="ignore"):
+        return masked_softmax(logits, masks)
 
 
 def _modules_in(network: Any) -> list[torch.nn.Module]:

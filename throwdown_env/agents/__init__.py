@@ -1,1 +1,1 @@
-"""Everything that chooses moves: handcrafted, trained, or the user's own."""
+"""From an AGENT to moves: names, agent files and users' code."""

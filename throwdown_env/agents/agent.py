@@ -6,12 +6,13 @@ import numpy as np
 
 from throwdown_env.agents.lookup import find_policy, for_game
 from throwdown_env.agents.player import Player, no_move_error
-from throwdown_env.agents.policy import UniformPolicy
-from throwdown_env.copying import OwnsArrays
-from throwdown_env.engine.seeds import Purpose, streams
+from throwdown_env.core.engine.seeds import Purpose, streams
+from throwdown_env.core.game import Game
+from throwdown_env.core.kernels import sampling
+from throwdown_env.core.policy import UniformPolicy
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.games.base import Game
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.support.copying import OwnsArrays
 
 
 class Agent(OwnsArrays):
@@ -19,11 +20,12 @@ class Agent(OwnsArrays):
 
     def __init__(self, player: Player, seed: int | None) -> None:
         self._player = player
-        player.stream = streams(seed, 1, Purpose.AGENTS)
+        self._stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
-        self._skips_finished_games = player.is_builtin and type(player.policy) is not UniformPolicy
+        self._is_uniform = type(player.policy) is UniformPolicy
+        self._to_move = player.game.layout.starts.get("to_move") if player.is_builtin and not self._is_uniform else None
         self._sizes = {
-            seen.layout.size for seen in player.game.views.values() if player.view.items() <= seen.view_flags.items()
+            view.layout.size for view in player.game.views.values() if player.view.items() <= view.view_flags.items()
         }
 
     @property
@@ -53,16 +55,23 @@ class Agent(OwnsArrays):
         observations, masks, is_single = self._as_batch(observation, action_mask)
         live, slots = self._live_rows(observations), self._slots_for(len(masks))
         if live is None:
-            actions = self._player.choose(observations, masks, slots)
+            actions = self._choose(observations, masks, slots)
         else:
-            self._player.forget(np.flatnonzero(~live))  # The next observation of these rows is a new game's.
+            self._player.reset(np.flatnonzero(~live))  # The next observation of these rows is a new game's.
             actions = masks.argmax(1)
-            actions[live] = self._player.choose(observations[live], masks[live], np.flatnonzero(live))
+            actions[live] = self._choose(observations[live], masks[live], np.flatnonzero(live))
         return int(actions[0]) if is_single else actions
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
+        if not self._is_uniform:
+            return self._player.choose(observations, masks, slots, self._stream, np.zeros(len(masks), np.int64))
+        if sampling.draw_legal(masks, self._stream, actions := np.empty(len(masks), np.int64)) != sampling.NONE:
+            self._require_moves(masks)
+        return actions
 
     def probabilities(self, observations: Any, masks: Any) -> np.ndarray:
         """Each action's probability, for one observation or a batch."""
-        if self._player.has_memory:
+        if self._player.is_stateful:
             raise InputError(f"{self.name} has a state of its own, so no observation fixes its probabilities")
         observations, masks, is_single = self._as_batch(observations, masks)
         self._require_moves(masks)
@@ -82,23 +91,23 @@ class Agent(OwnsArrays):
         marked = np.atleast_1d(done)
         if marked.shape != self._slots.shape:
             raise InputError(f"done must have one flag for each of {len(self._slots)} games, not {marked.shape}")
-        self._player.forget(np.flatnonzero(marked))
+        self._player.reset(np.flatnonzero(marked))
 
     def _live_rows(self, observations: np.ndarray) -> np.ndarray | None:
         """The rows to ask the policy about, or `None` for all.
 
         The single-agent faces show a finished game with one legal action, and our policies know no such position.
         """
-        if not self._skips_finished_games:
+        if self._to_move is None:
             return None
-        live = observations[:, self._player.game.layout.starts["to_move"]] != 0
+        live = observations[:, self._to_move] != 0
         return None if live.all() else live
 
     def _slots_for(self, n_games: int) -> np.ndarray | None:
-        if not self._player.has_memory:
+        if not self._player.is_stateful:
             return None
         if self._slots is None:
-            self._player.sit(n_games)
+            self._player.start(n_games)
             self._slots = np.arange(n_games)
         if len(self._slots) != n_games:
             raise InputError(
@@ -128,9 +137,11 @@ class Agent(OwnsArrays):
         if is_single:
             observations, masks = observations[None], masks[None]
         masks = np.ascontiguousarray(masks != 0).view(np.int8)
-        if type(player.policy) is UniformPolicy:  # It reads no observation, and finds an empty mask itself.
+        if self._is_uniform:  # It reads no observation, and finds an empty mask itself.
             return observations, masks, is_single
         self._require_moves(masks)
+        if player.game.observation_dtype != np.uint8:
+            return np.ascontiguousarray(observations, player.game.observation_dtype), masks, is_single
         # Kernels index by what they read, so every entry must be 0 or 1.
         if observations.dtype == np.uint8 and observations.max(initial=0) <= 1:
             return np.ascontiguousarray(observations), masks, is_single

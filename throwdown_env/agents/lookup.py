@@ -6,19 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from throwdown_env.agents import user_code
-from throwdown_env.agents.agent_file import load_agent_file
-from throwdown_env.agents.batched_pickers import BatchedPicker
-from throwdown_env.agents.memory_players import Greedy
+from throwdown_env.agents.agent_file import load_agent_file, shipped_file
 from throwdown_env.agents.names import BuiltinName, CodeName, read_agent_name
-from throwdown_env.agents.optimal import OptimalPolicy, optimal_policy
-from throwdown_env.agents.own_picker import PickerPolicy
-from throwdown_env.agents.pickers import PICKERS
-from throwdown_env.agents.policy import BuiltinPolicy, UniformPolicy
-from throwdown_env.agents.shipped import shipped_file
+from throwdown_env.core.game import Game
+from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.games.base import Game
-from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.pairing.game import Pairing
 
 
 class NamedPolicy(NamedTuple):
@@ -28,12 +20,12 @@ class NamedPolicy(NamedTuple):
     maker: Any = None  # the user's class or picker, which can give a policy for another game too
 
 
-def has_memory(policy: Any) -> bool:
+def is_stateful(policy: Any) -> bool:
     return hasattr(policy, "initial_state") and hasattr(policy, "step")
 
 
 def is_picker(agent: Any) -> bool:
-    is_policy = hasattr(agent, "probabilities") or has_memory(agent)
+    is_policy = hasattr(agent, "probabilities") or is_stateful(agent)
     return callable(agent) and not is_policy and not isinstance(agent, type)
 
 
@@ -55,16 +47,11 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
 
 
 def _builtin(meant: BuiltinName, game: Game) -> Any:
-    if meant.name == "random":
-        return UniformPolicy()
     if meant.name == "ppo":
         return load_agent_file(shipped_file(game), game)
     if meant.name == "optimal":
-        return optimal_policy(game)
-    if isinstance(game, Memory):
-        return Greedy(game, **meant.settings)
-    assert isinstance(game, Pairing)
-    return BatchedPicker(game, meant.name)
+        return game.part("optimal")(game)
+    return game.spec.load(game.spec.agents[meant.name].policy)(game, meant.name, **meant.settings)
 
 
 def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
@@ -77,7 +64,7 @@ def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
     if named.maker:
         return _from_code(named.name, named.maker, named.origin, game)
     if isinstance(named.policy, OptimalPolicy):
-        return named._replace(policy=optimal_policy(game))
+        return named._replace(policy=game.part("optimal")(game))
     if made_for.labels != game.labels and not isinstance(named.policy, BuiltinPolicy):
         raise InputError(f"{refusal}, where the same observation stands for other values. Make it anew for that game")
     return named
@@ -106,7 +93,7 @@ def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> Na
 
 
 def _as_policy(code: Any, name: str, game: Game) -> Any:
-    if hasattr(code, "probabilities") or has_memory(code):
+    if hasattr(code, "probabilities") or is_stateful(code):
         return code
     if hasattr(code, "predict") and hasattr(code, "learn"):
         raise InputTypeError(f"{name} is not an agent: pass it through throwdown_env.adapters.sb3.as_policy first")
@@ -115,12 +102,9 @@ def _as_policy(code: Any, name: str, game: Game) -> Any:
             f"the {type(code).__name__} given as {name} is not an agent. An agent is a name, a picker function, "
             "or a policy with probabilities(observations, masks), or with initial_state and step"
         )
-    if not isinstance(game, Pairing):
+    if "picker" not in game.spec.parts:
         raise InputError(
-            f"{name} is a plain function, so a picker, and pickers play only the pairing game; "
-            "a Memory policy has probabilities(observations, masks)"
+            f"{name} is a plain function, so a picker, and the game {game.spec.name} has no pickers. "
+            "Write a policy with probabilities(observations, masks)"
         )
-    for builtin, picker in PICKERS.items():
-        if code is picker:
-            return _builtin(BuiltinName(builtin, {}, builtin), game)
-    return PickerPolicy(game, code, name)
+    return game.part("picker")(game, code, name)

@@ -1,47 +1,22 @@
 """What AGENT text means. Reading it imports nothing slow and runs no code."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from throwdown_env.core.game import Game
+from throwdown_env.core.registry import specs
+from throwdown_env.core.settings import named_settings, split_settings, whole_number
+from throwdown_env.core.spec import AgentSpec, GameSpec
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.files import user_path
-from throwdown_env.games.base import Game
-from throwdown_env.games.memory.state import MAX_AGE
-from throwdown_env.games.values import named_settings, split_settings, whole_number
+from throwdown_env.support.files import user_path
 
 HUMAN = "human"  # in `throwdown play`
 FILE_SUFFIX = ".safetensors"
 _OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, file.py:name or module:name"
-
-
-class WholeSetting(NamedTuple):
-    default: int
-    highest: int
-
-
-@dataclass(frozen=True)
-class Builtin:
-    games: tuple[str, ...]
-    plays: str
-    handcrafted: bool = True
-    settings: dict[str, WholeSetting] = field(default_factory=dict)
-
-
-BUILTINS = {
-    "first": Builtin(("pairing",), "reveals its first piece; pairs with the first offered"),
-    "random": Builtin(("pairing", "memory"), "any legal move, uniformly"),
-    "max": Builtin(("pairing",), "reveals its highest piece; pairs with the lower"),
-    "just_max": Builtin(("pairing",), "reveals its lowest winning piece; loses a pairing if it can"),
-    "thrifty": Builtin(("pairing",), "reveals as just_max; pairs for its best result"),
-    "greedy": Builtin(("memory",), "perfect recall; takes known pairs, else turns unseen cards"),
-    "forgetful": Builtin(
-        ("memory",),
-        "as greedy, but remembers only the last span flips",
-        settings={"span": WholeSetting(6, MAX_AGE)},
-    ),
-    "optimal": Builtin(("pairing", "memory"), "perfect play, where the game can be solved", handcrafted=False),
-    "ppo": Builtin(("pairing", "memory"), "the shipped trained agent of a preset", handcrafted=False),
+# By the part that a game needs for them.
+_FROM_PARTS = {
+    "optimal": ("optimal", AgentSpec("", "perfect play, where the game can be solved")),
+    "weights": ("ppo", AgentSpec("", "the shipped trained agent of a preset")),
 }
 
 
@@ -60,8 +35,8 @@ def is_human(text: str) -> bool:
     return text.strip().lower() == HUMAN
 
 
-def handcrafted_names(game: Game) -> list[str]:
-    return [name for name, agent in BUILTINS.items() if agent.handcrafted and game.kind in agent.games]
+def builtin_agents(spec: GameSpec) -> dict[str, AgentSpec]:
+    return {**spec.agents, **dict(entry for part, entry in _FROM_PARTS.items() if part in spec.parts)}
 
 
 def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | Path:
@@ -82,11 +57,11 @@ def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | Path:
 def _read_builtin(head: str, tail: str, game: Game) -> BuiltinName:
     if head.endswith(".py"):
         raise InputError(f"{head}:{tail} must end in the name of a picker or policy, as in {head}:name")
-    playing = [name for name, agent in BUILTINS.items() if game.kind in agent.games]
-    if head.lower() in BUILTINS and head.lower() not in playing:
-        raise InputError(f"{head} does not play {game.kind}. Choose from: {', '.join(playing)}")
-    name = known_name(head, playing, f"{game.kind} agent", _OTHER_FORMS)
-    allowed = BUILTINS[name].settings
+    playing = builtin_agents(game.spec)
+    if head.lower() not in playing and any(head.lower() in builtin_agents(spec) for spec in specs()):
+        raise InputError(f"{head} does not play {game.spec.name}. Choose from: {', '.join(playing)}")
+    name = known_name(head, playing, f"{game.spec.name} agent", _OTHER_FORMS)
+    allowed = playing[name].settings
     given = named_settings(split_settings(tail), allowed, name)
     settings = {
         key: whole_number(key, given.get(key, limits.default), 0, limits.highest) for key, limits in allowed.items()

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from throwdown_env.agents.code_folder import code_folder
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.files import user_path
+from throwdown_env.support.files import user_path
 
 
 @contextmanager

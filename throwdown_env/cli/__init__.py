@@ -5,8 +5,9 @@ import sys
 import typer
 
 from throwdown_env.cli import evaluate, exploit, listing, play, replay, solve, tournament, train, watch
-from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE, printable
+from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE
 from throwdown_env.errors import ThrowdownError
+from throwdown_env.support.display import printable
 from throwdown_env.version import __version__
 
 app = typer.Typer(

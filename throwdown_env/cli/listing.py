@@ -1,61 +1,54 @@
 """`throwdown list`."""
 
-from throwdown_env.agents.names import BUILTINS
+from typing import Any
+
+from throwdown_env.agents.names import builtin_agents
 from throwdown_env.cli.options import AsJson
-from throwdown_env.cli.terminal import print_json, print_table, say
-from throwdown_env.games.presets import KINDS, PRESETS, resolve_game, setting_text
+from throwdown_env.cli.terminal import print_blocks, print_json
+from throwdown_env.core.registry import GAMES, default_game, resolve_game, specs
+from throwdown_env.core.settings import setting_text
+from throwdown_env.support.display import Table
+
+
+def _agents() -> dict[str, dict[str, Any]]:
+    """By name, the handcrafted ones first. Games may share a name."""
+    agents: dict[str, dict[str, Any]] = {}
+    everyone = [(name, agent, default_game(spec)) for spec in specs() for name, agent in builtin_agents(spec).items()]
+    for name, agent, game in sorted(everyone, key=lambda entry: not entry[1].policy):
+        settings = {key: setting.default for key, setting in agent.settings.items()}
+        entry = agents.setdefault(name, {"games": [], "settings": settings, "plays": agent.plays})
+        entry["games"].append(game)
+        entry["plays"] += "" if agent.plays in entry["plays"] else f". In {game}: {agent.plays}"
+    return agents
+
+
+def _as_text(settings: Any, before_each: str = "") -> list[str]:
+    return [f"{before_each}{key}={setting_text(value)}" for key, value in settings.items()]
 
 
 def command(as_json: AsJson = False) -> None:
     """Show the presets, their settings and the built-in agents."""
-    games = {
-        name: {"kind": preset.kind, "settings": resolve_game(name).settings(), "purpose": preset.purpose}
-        for name, preset in PRESETS.items()
-    }
-    agents = {
-        name: {
-            "games": agent.games,
-            "settings": {key: setting.default for key, setting in agent.settings.items()},
-            "plays": agent.plays,
-        }
-        for name, agent in BUILTINS.items()
-    }
+    presets = {name: spec.presets[name.removesuffix(f"-v{spec.version}")] for name, spec in GAMES.items()}
+    defaults, agents = {name: resolve_game(name) for name in map(default_game, specs())}, _agents()
     if as_json:
-        print_json(
-            {
-                "games": games,
-                "settings": {name: kind.meanings() for name, kind in KINDS.items()},
-                "agents": agents,
-            }
-        )
+        games = {
+            name: {"kind": GAMES[name].name, "settings": resolve_game(name).settings(), "purpose": preset.purpose}
+            for name, preset in presets.items()
+        }
+        meanings = {name: game.meanings() for name, game in defaults.items()}
+        print_json({"games": games, "settings": meanings, "agents": agents})
         return
-    print_table(
-        ["game", "settings", "what it is for"],
-        [
-            [
-                name,
-                ", ".join(f"{key}={setting_text(value)}" for key, value in preset.settings.items()),
-                preset.purpose,
-            ]
-            for name, preset in PRESETS.items()
-        ],
+    rows = [[name, ", ".join(_as_text(preset.settings)), preset.purpose] for name, preset in presets.items()]
+    print_blocks(Table(["game", "settings", "what it is for"], rows), "")
+    for name, game in defaults.items():
+        rows = [[key, setting_text(getattr(game, key)), meaning] for key, meaning in game.meanings().items()]
+        print_blocks(Table([f"{name} setting", "default", "meaning"], rows), "")
+    rows = [
+        [name + "".join(_as_text(agent["settings"], ":")), ", ".join(agent["games"]), agent["plays"]]
+        for name, agent in agents.items()
+    ]
+    print_blocks(
+        Table(["agent", "games", "how it plays"], rows),
+        "\nSettings follow a colon: pairing-hidden:n_pieces=4,deck_size=6",
+        "Your own agent is a .safetensors file, or code as file.py:name or module:name.",
     )
-    for name, kind in KINDS.items():
-        defaults = resolve_game(name).settings()
-        say()
-        rows = [[key, setting_text(defaults[key]), meaning] for key, meaning in kind.meanings().items()]
-        print_table([f"{name} setting", "default", "meaning"], rows)
-    say()
-    print_table(
-        ["agent", "games", "how it plays"],
-        [
-            [
-                name + "".join(f":{key}={each.default}" for key, each in agent.settings.items()),
-                ", ".join(agent.games),
-                agent.plays,
-            ]
-            for name, agent in BUILTINS.items()
-        ],
-    )
-    say("\nSettings follow a colon: pairing-hidden:n_pieces=4,deck_size=6")
-    say("Your own agent is a .safetensors file, or code as file.py:name or module:name.")

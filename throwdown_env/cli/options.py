@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from throwdown_env.agents.names import read_agent_name
-from throwdown_env.files import user_path
-from throwdown_env.games.base import Game
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.core.game import Game
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.support.files import user_path
 
 AGENT_HELP = "A built-in name, a .safetensors file, file.py:name or module:name."
 

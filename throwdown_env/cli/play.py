@@ -13,8 +13,8 @@ from throwdown_env.cli.showing import (
     InWindow,
     Save,
     open_screen,
+    run_session,
     shown_names,
-    sit_through,
 )
 from throwdown_env.cli.terminal import showing_progress
 from throwdown_env.errors import InputError
@@ -36,24 +36,23 @@ def command(
 ) -> None:
     """Play a game yourself, against agents or other people."""
     resolved = checked_game(game, [name for name in players or [] if not is_human(name)])
-    from throwdown_env.agents.advisers import adviser_for
-    from throwdown_env.engine.seeds import seed_or_drawn
+    from throwdown_env.core.engine.seeds import seed_or_drawn
+    from throwdown_env.core.solving import TooLargeError
     from throwdown_env.play.host import Host
     from throwdown_env.play.seating import names_of, take_seats
-    from throwdown_env.play.sitting import Sitting
+    from throwdown_env.play.session import GameSession
     from throwdown_env.play.watching import agents_moves, watch
-    from throwdown_env.solvers.limits import TooLargeError
 
     seed = seed_or_drawn(seed)
     opened = open_screen(resolved, window, delay, save=save)
     with showing_progress():
         try:
-            adviser = adviser_for(resolved) if hints else None
+            oracle = resolved.part("oracle")(resolved) if hints else None
         except TooLargeError as error:
             raise InputError(f"--hints needs a solved game, and {error.reason}") from None
-        seats = take_seats(resolved, players or [], seed, wants_person=True)
-    sitting = Sitting(resolved, shown_names(names_of(seats)), seed)
+        seats = take_seats(resolved, players or [], wants_person=True)
+    session = GameSession(resolved, shown_names(names_of(seats)), seed)
     if None in seats:
-        sit_through(sitting, opened, lambda screen: Host(sitting, seats, screen, adviser).run(), save)
+        run_session(session, opened, lambda screen: Host(session, seats, screen, oracle).run(), save)
     else:
-        sit_through(sitting, opened, lambda screen: watch(sitting, agents_moves(sitting, seats), screen), save)
+        run_session(session, opened, lambda screen: watch(session, agents_moves(session, seats), screen), save)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from throwdown_env.cli.options import expanded
-from throwdown_env.cli.showing import USUAL_DELAY, Delay, InWindow, Out, open_screen, shown_names, sit_through
+from throwdown_env.cli.showing import USUAL_DELAY, Delay, InWindow, Out, open_screen, run_session, shown_names
 
 
 def command(
@@ -21,7 +21,7 @@ def command(
     from throwdown_env.play.record import read_record
     from throwdown_env.play.watching import watch
 
-    sitting, actions = read_record(record)
-    sitting.players = tuple(shown_names(sitting.players))
-    opened = open_screen(sitting.game, window, delay, out)
-    sit_through(sitting, opened, lambda screen: watch(sitting, [(action, ()) for action in actions], screen))
+    session, actions = read_record(record)
+    session.players = tuple(shown_names(session.players))
+    opened = open_screen(session.game, window, delay, out)
+    run_session(session, opened, lambda screen: watch(session, [(action, ()) for action in actions], screen))

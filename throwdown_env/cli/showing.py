@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from throwdown_env.cli.options import expanded
-from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, printable, say, showing_progress
+from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, say, showing_progress
+from throwdown_env.core.game import Game
 from throwdown_env.errors import InputError, ThrowdownError
-from throwdown_env.files import require_new_file
-from throwdown_env.games.base import Game
-from throwdown_env.progress import warn
-from throwdown_env.signals import interruptible
+from throwdown_env.support.display import printable
+from throwdown_env.support.files import require_new_file
+from throwdown_env.support.progress import warn
+from throwdown_env.support.signals import interruptible
 
 if TYPE_CHECKING:
-    from throwdown_env.play.sitting import Sitting
+    from throwdown_env.play.session import GameSession
 
 USUAL_DELAY = 0.8
 MAX_DELAY = 60
@@ -38,6 +39,7 @@ Out = Annotated[
 
 def open_screen(game: Game, window: bool, delay: float, out: Path | None = None, save: Path | None = None) -> Any:
     """A context manager for the screen. All that could be refused later is refused here, before the game."""
+    game.spec.require("scene", "words", "picture" if out or window else "text")
     if not 0 <= delay <= MAX_DELAY:
         raise InputError(f"--delay must be from 0 to {MAX_DELAY} seconds, not {delay}")
     if out and window:
@@ -70,9 +72,9 @@ def shown_names(names: Sequence[str]) -> list[str]:
     return [name if len(name) <= 32 else f"..{name[-30:]}" for name in cleaned]
 
 
-def sit_through(sitting: "Sitting", opened: Any, run: Callable[[Any], None], save: Path | None = None) -> None:
+def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None], save: Path | None = None) -> None:
     """Call `run` with the screen. However it ends, the screen is put back and the record is written."""
-    from throwdown_env.games.scene import Notes, headline
+    from throwdown_env.core.rendering.scene import Notes, headline
     from throwdown_env.play.film import Film
     from throwdown_env.play.record import write_record
     from throwdown_env.play.screen import Left
@@ -86,9 +88,9 @@ def sit_through(sitting: "Sitting", opened: Any, run: Callable[[Any], None], sav
                     with interruptible():
                         run(screen)
                 finally:  # Before anything is printed, as the terminal may be gone.
-                    saved = save and write_record(save, sitting)
-            if not isinstance(screen, Terminal) and sitting.mover is None:
-                say(headline(sitting.scene(), Notes(sitting.players)))
+                    saved = save and write_record(save, session)
+            if not isinstance(screen, Terminal) and session.mover is None:
+                say(headline(session.scene(), Notes(session.players)))
             if isinstance(screen, Film):
                 say(f"The animation is in {screen.path}")
         except Left:

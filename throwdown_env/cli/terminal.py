@@ -5,32 +5,24 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import asdict
 from typing import Any
 
-from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-from rich.table import Table
-from rich.text import Text
 
-from throwdown_env import signals
 from throwdown_env.errors import ThrowdownError
-from throwdown_env.progress import listening, warn
+from throwdown_env.support import signals
+from throwdown_env.support.display import WIDTH_OF_A_PIPE, Block, Result, printable, write_blocks
+from throwdown_env.support.progress import listening, warn
 
 MISTAKE = 2
 INTERRUPTED = 130
-_PIPED_WIDTH = 160
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
 _SECONDS_BETWEEN_LINES = 5
 _SECONDS_BETWEEN_BARS = 0.25
-
-
-def printable(text: str) -> str:
-    """Without control characters, which a terminal would obey."""
-    return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
 
 
 def say(text: str = "") -> None:
@@ -41,27 +33,19 @@ def print_json(result: Any) -> None:
     print(json.dumps(result if isinstance(result, dict) else asdict(result)))
 
 
-def output_width() -> int:
-    return Console().width if sys.stdout.isatty() else _PIPED_WIDTH
+def _output_width() -> int:
+    return Console().width if sys.stdout.isatty() else WIDTH_OF_A_PIPE
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], numbers: Iterable[int] = ()) -> None:
-    """`numbers` are the columns to align right."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    numbers = set(numbers)
-    for column, title in enumerate(header):
-        is_number = column in numbers  # Where room is short, names fold and numbers stay whole.
-        table.add_column(
-            Text(printable(title)), justify="right" if is_number else "left", overflow="fold", no_wrap=is_number
-        )
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
-    Console(width=output_width()).print(table)
+def print_blocks(*blocks: Block) -> None:
+    write_blocks(blocks, sys.stdout, _output_width())
 
 
-def say_larger_views(larger_views: dict[str, list[str]]) -> None:
-    for name, flags in larger_views.items():
-        say(f"{name} was handed a larger view than the game's own: {', '.join(flags)}.")
+def print_result(result: Result, as_json: bool = False) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print_blocks(*result._blocks(_output_width()))
 
 
 @contextmanager

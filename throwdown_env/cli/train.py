@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from throwdown_env.cli.evaluate import print_evaluation
 from throwdown_env.cli.options import AGENT_HELP, AsJson, GameText, checked_game, expanded
-from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, print_json, printable, say, showing_progress
+from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, print_json, print_result, say, showing_progress
 from throwdown_env.errors import InputError, require_extra
-from throwdown_env.files import require_writable_folder
-from throwdown_env.progress import report, warn
-from throwdown_env.signals import interruptible
+from throwdown_env.support.display import printable
+from throwdown_env.support.files import require_writable_folder
+from throwdown_env.support.progress import report, warn
+from throwdown_env.support.signals import interruptible
 
 if TYPE_CHECKING:
     from throwdown_env.evaluation.evaluate import Evaluation
@@ -135,7 +135,7 @@ def command(
 
 def _print_table(result: "Evaluation | None", not_measured: list[str], usual_games: int) -> None:
     if result:
-        print_evaluation(result)
+        print_result(result)
     if result and any(match.games < usual_games for match in result.by_opponent):
         say(f"A run this short had time for fewer than the usual {usual_games:,} games a match.")
     if not_measured:

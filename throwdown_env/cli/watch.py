@@ -14,8 +14,8 @@ from throwdown_env.cli.showing import (
     Out,
     Save,
     open_screen,
+    run_session,
     shown_names,
-    sit_through,
 )
 from throwdown_env.cli.terminal import showing_progress
 from throwdown_env.errors import InputError
@@ -38,14 +38,14 @@ def command(
     if any(map(is_human, agents or [])):
         raise InputError("watch takes only agents. To take a seat yourself, use throwdown play")
     resolved = checked_game(game, agents or [])
-    from throwdown_env.engine.seeds import seed_or_drawn
+    from throwdown_env.core.engine.seeds import seed_or_drawn
     from throwdown_env.play.seating import names_of, take_seats
-    from throwdown_env.play.sitting import Sitting
+    from throwdown_env.play.session import GameSession
     from throwdown_env.play.watching import agents_moves, watch
 
     seed = seed_or_drawn(seed)
     opened = open_screen(resolved, window, delay, out, save)
     with showing_progress():
-        seats = take_seats(resolved, agents or [], seed, wants_person=False)
-    sitting = Sitting(resolved, shown_names(names_of(seats)), seed)
-    sit_through(sitting, opened, lambda screen: watch(sitting, agents_moves(sitting, seats), screen), save)
+        seats = take_seats(resolved, agents or [], wants_person=False)
+    session = GameSession(resolved, shown_names(names_of(seats)), seed)
+    run_session(session, opened, lambda screen: watch(session, agents_moves(session, seats), screen), save)

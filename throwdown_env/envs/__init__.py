@@ -1,1 +1,1 @@
-"""Thin faces over the engine: PettingZoo AEC, Gymnasium, Gymnasium vector and SB3."""
+"""The environments, each a thin layer over the engine: PettingZoo AEC, Gymnasium, its vector form, and SB3."""

@@ -1,42 +1,41 @@
-"""The PettingZoo face: a table of one game. It does the checks of PettingZoo's wrappers itself."""
+"""The PettingZoo AEC environment: a batch of one game. It does the checks of PettingZoo's wrappers itself."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import logger, spaces
+from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from throwdown_env.compiled import entry_point
-from throwdown_env.copying import OwnsArrays
-from throwdown_env.engine.actions import Referee, one_action
-from throwdown_env.engine.opponents import seat_number
-from throwdown_env.engine.table import Table
+from throwdown_env.core.engine.actions import ActionCheck, one_action
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.seating import seat_number
+from throwdown_env.core.game import MOVER, OVER, Game
+from throwdown_env.core.kernels.compiling import entry_point
+from throwdown_env.core.registry import default_game, resolve_game, specs
+from throwdown_env.core.spec import GameSpec
 from throwdown_env.envs.common import flat_space
-from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
-from throwdown_env.errors import InputError, OrderError
-from throwdown_env.games.base import MOVER, OVER, Game
-from throwdown_env.games.presets import resolve_game
-
-_NO_GAME = "there is no game yet: call reset() first"
-_GAME_OVER = "the game is over: call reset() to start another"
+from throwdown_env.envs.rendering import Renderer, render_metadata
+from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, OrderError
+from throwdown_env.support.copying import OwnsArrays
 
 
 class GameEnv(OwnsArrays, AECEnv):
-    preset: ClassVar[str]
-    transient = ("_state", "_columns", "_mask", "_deal", "_move", "_write_observation")
+    _default_game: ClassVar[str]
+    transient = ("_setup", "_state", "_columns", "_mask", "_deal", "_move", "_write_observation")
 
     def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
-        self._set_up(resolve_game(self.preset, **settings), render_mode, illegal_action)
+        self._set_up(resolve_game(self._default_game, **settings), render_mode, illegal_action)
 
     def _set_up(self, game: Game, render_mode: str | None, illegal_action: str) -> None:
         self._game = game
-        self.render_mode = checked_render_mode(render_mode)
-        self._renderer, self._is_watched = Renderer(game), self.render_mode == "human"
-        self._referee = Referee(illegal_action)
-        self._table = Table(game, 1)
+        self._renderer = Renderer(game, render_mode)
+        self.render_mode, self._is_watched = self._renderer.mode, self._renderer.mode == "human"
+        self._action_check = ActionCheck(illegal_action)
+        self._batch = BatchState(game, 1)
         self._n_actions = game.n_actions
-        self._setup, self._offsets = game.setup, game.offsets
+        self._offsets = game.offsets
         self._payout = np.zeros(game.n_seats)
         self._n_steps = 0
         self._is_dealt = self._is_live = False
@@ -45,6 +44,7 @@ class GameEnv(OwnsArrays, AECEnv):
         self._no_rewards = dict.fromkeys(self.possible_agents, 0.0)
         self._no_moves = np.zeros(game.n_actions, np.int8)
         self._blank = np.zeros(game.layout.size, np.float32)
+        self._no_points = self._batch.points.item(0)
         self._first_points_column = game.points_columns.start
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         observation = flat_space(game)  # Shared, as it is large on a large board.
@@ -60,12 +60,11 @@ class GameEnv(OwnsArrays, AECEnv):
         if not self._is_dealt:  # Nothing is compiled before the first reset.
             return
         game = self._game
-        self._state, self._mask = self._table.states[0], self._table.masks[0]
+        self._setup, self._state, self._mask = game.setup, self._batch.states[0], self._batch.masks[0]
         self._columns = self._state.data  # Reads single numbers faster than the array does.
-        table = self._table
-        self._deal = entry_point(game.rules.deal, game.setup, table.states, table.masks, table.streams, table.all_games)
-        self._move = entry_point(game.rules.move, game.setup, self._state, self._mask, self._payout, 0)
-        self._write_observation = entry_point(game.sight.observe, game.offsets, self._state, 0, self._blank)
+        self._deal = entry_point(game.kernels.deal, game.setup, self._state, self._mask, self._batch.streams, 0)
+        self._move = entry_point(game.kernels.move, game.setup, self._state, self._mask, self._payout, 0)
+        self._write_observation = entry_point(game.kernels.observe, game.offsets, self._state, 0, self._blank)
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -75,16 +74,16 @@ class GameEnv(OwnsArrays, AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a game. Without a seed the stream of deals goes on."""
-        table = self._table
-        arrangement = table.arrangement(options)
+        batch = self._batch
+        arrangement = batch.arrangement(options)
         if seed is not None or not self._is_dealt:
-            table.seed(seed)
-            self._referee.seed(seed)
+            batch.seed(seed)
+            self._action_check.seed(seed)
         if not self._is_dealt:
             self._is_dealt = True
             self.bind()
-        self._deal(self._setup, table.states, table.masks, table.streams, table.all_games)
-        table.arrange(table.all_games, arrangement)
+        self._deal(self._setup, self._state, self._mask, batch.streams, 0)
+        batch.arrange(batch.all_games, arrangement)
         self._is_live = True
         self._n_steps += 1
         self._was_paid = False
@@ -94,9 +93,10 @@ class GameEnv(OwnsArrays, AECEnv):
         self.terminations = dict.fromkeys(agents, False)
         self.truncations = self.terminations.copy()
         self.infos: dict[str, dict[str, Any]] = {
-            agent: {"action_mask": self._no_moves.copy(), "points": 0, "illegal_moves": 0} for agent in agents
+            agent: {"action_mask": self._no_moves.copy(), "points": self._no_points, "illegal_moves": 0}
+            for agent in agents
         }
-        self.agent_selection: str = agents[self._columns[MOVER]]
+        self.agent_selection: str = agents[int(self._columns[MOVER])]
         self.infos[self.agent_selection]["action_mask"] = self._mask.copy()
         if self._is_watched:
             self.render()
@@ -104,14 +104,14 @@ class GameEnv(OwnsArrays, AECEnv):
     def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
         """What a seat sees, in the game's own view or, as with `history=True`, in another."""
         if not self._is_dealt:
-            raise OrderError(_NO_GAME)
+            raise OrderError(NO_GAME)
         seat = self._seats.get(agent)
         if seat is None:
             seat = seat_number(agent, len(self._seats))
             agent = self.possible_agents[seat]
         if view:
-            seen = self._game.in_view(view)
-            observation, offsets = np.zeros(seen.layout.size, np.float32), seen.offsets
+            in_view = self._game.in_view(view)
+            observation, offsets = np.zeros(in_view.layout.size, np.float32), in_view.offsets
         else:
             observation, offsets = self._blank.copy(), self._offsets
         self._write_observation(offsets, self._state, seat, observation)
@@ -121,12 +121,12 @@ class GameEnv(OwnsArrays, AECEnv):
     def action_masks(self) -> np.ndarray:
         """The mask of the seat to move."""
         if not self._is_dealt:
-            raise OrderError(_NO_GAME)
+            raise OrderError(NO_GAME)
         return self._mask.copy()
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self.agents:
-            raise OrderError(_GAME_OVER if self._is_dealt else _NO_GAME)
+            raise OrderError(GAME_OVER if self._is_dealt else NO_GAME)
         agent = self.agent_selection
         observation = None
         if observe:  # As `self.observe(agent)`, without the checks that cannot fail here.
@@ -142,7 +142,7 @@ class GameEnv(OwnsArrays, AECEnv):
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         if not self._is_dealt:
-            raise OrderError(_NO_GAME)
+            raise OrderError(NO_GAME)
         return self._turns(max_iter)
 
     def _turns(self, remaining: int) -> Iterator[str]:
@@ -163,7 +163,7 @@ class GameEnv(OwnsArrays, AECEnv):
         infos, mask = self.infos, self._mask
         info = infos[agent].copy()  # The old one may still be in the caller's hands.
         if not mask.item(action):
-            action = int(self._referee.approve(self._table, np.array([action]))[0][0])
+            action = int(self._action_check.approve(self._batch, np.array([action]))[0][0])
             info["illegal_moves"] += 1
         infos[agent] = info
         self._n_steps += 1
@@ -172,7 +172,7 @@ class GameEnv(OwnsArrays, AECEnv):
             self.rewards, self._was_paid = self._no_rewards.copy(), False
         if self._move(self._setup, self._state, mask, self._payout, action):
             self._settle()
-        following = self.possible_agents[self._columns[MOVER]]
+        following = self.possible_agents[int(self._columns[MOVER])]
         if following != agent:
             info["action_mask"] = self._no_moves.copy()
             infos[following] = info = infos[following].copy()
@@ -205,7 +205,7 @@ class GameEnv(OwnsArrays, AECEnv):
     def _retire(self, action: Any) -> None:
         """PettingZoo's last step for each seat, after it has seen the end."""
         if not self.agents:
-            raise OrderError(_GAME_OVER if self._is_dealt else _NO_GAME)
+            raise OrderError(GAME_OVER if self._is_dealt else NO_GAME)
         if action is not None:
             raise InputError(f"the game is over, so the only action left is None, not {action!r}")
         if self._is_live:  # No game can go on without one of its seats.
@@ -230,10 +230,9 @@ class GameEnv(OwnsArrays, AECEnv):
     def render(self, seat: int | str | None = None) -> Any:
         """What `seat` may know; by default the seat to move."""
         if self.render_mode is None:
-            logger.warn("render() draws nothing, as the env was made without a render_mode")
-            return None
+            return self._renderer.warn_of_no_mode()
         if not self._is_dealt:
-            raise OrderError(_NO_GAME)
+            raise OrderError(NO_GAME)
         number = seat_number(self.agent_selection if seat is None else seat, len(self._seats))
         return self._renderer.render(self.render_mode, self._state, number, self.metadata["render_fps"])
 
@@ -241,27 +240,25 @@ class GameEnv(OwnsArrays, AECEnv):
         self._renderer.close()
 
 
-def _metadata(name: str) -> dict[str, Any]:
-    return {"name": name, "render_modes": RENDER_MODES, "render_fps": RENDER_FPS, "is_parallelizable": False}
+@cache
+def env_class(spec: GameSpec) -> type[GameEnv]:
+    """A game's own subclass, since PettingZoo reads `metadata` from the class."""
+    metadata = render_metadata(spec) | {"name": f"{spec.name}_v{spec.version}", "is_parallelizable": False}
+    members = {"_default_game": default_game(spec), "metadata": metadata, "__module__": __name__}
+    return type(spec.class_name, (GameEnv,), members | {"__doc__": GameEnv.__doc__})
 
 
-class PairingEnv(GameEnv):
-    """The pairing game. Takes its settings, `render_mode` and `illegal_action` as keywords."""
-
-    preset = "pairing"
-    metadata = _metadata("pairing_v0")
-
-
-class MemoryEnv(GameEnv):
-    """Memory. Takes its settings, `render_mode` and `illegal_action` as keywords."""
-
-    preset = "memory"
-    metadata = _metadata("memory_v0")
+def __getattr__(name: str) -> type[GameEnv]:
+    """Those classes by name, such as `MemoryEnv`, for PettingZoo's registry and for pickles."""
+    for spec in specs():
+        if spec.class_name == name:
+            return env_class(spec)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def make(game: str, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> GameEnv:
     """GAME as a PettingZoo AEC environment, such as `make("memory:n_rows=6,n_cols=6")`."""
     resolved = resolve_game(game, **settings)
-    env: GameEnv = object.__new__(PairingEnv if resolved.kind == "pairing" else MemoryEnv)
+    env: GameEnv = object.__new__(env_class(resolved.spec))
     env._set_up(resolved, render_mode, illegal_action)
     return env

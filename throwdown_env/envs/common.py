@@ -3,8 +3,8 @@
 import numpy as np
 from gymnasium import spaces
 
-from throwdown_env.games.base import Game
+from throwdown_env.core.game import Game
 
 
 def flat_space(game: Game) -> spaces.Box:
-    return spaces.Box(0, 1, (game.layout.size,), np.float32)
+    return spaces.Box(*game.observation_bounds, (game.layout.size,), np.float32)

@@ -6,19 +6,21 @@ import numpy as np
 from gymnasium.utils import seeding
 
 from throwdown_env.agents.agent import make_opponents
-from throwdown_env.copying import OwnsArrays
-from throwdown_env.engine.opponents import LearnerTable
-from throwdown_env.envs.rendering import RENDER_FPS, Renderer
+from throwdown_env.core.engine.single_agent import SingleAgentBatch
+from throwdown_env.core.game import Game
+from throwdown_env.envs.rendering import RENDER_FPS, Renderer, render_metadata
+from throwdown_env.support.copying import OwnsArrays
 
 
 class LearnerEnv(OwnsArrays):
     """One learner in each game, with the other seats played for it."""
 
-    metadata: dict[str, Any]
-    render_mode: str | None
-    _learner: LearnerTable
-    _renderer: Renderer
-    _opponent: Any = None
+    def _set_up(
+        self, game: Game, n_games: int, opponent: Any, seat: Any, illegal_action: str, render_mode: Any, **sizes: int
+    ) -> None:
+        self._renderer, self._opponent = Renderer(game, render_mode), opponent
+        self.render_mode, self.metadata = self._renderer.mode, render_metadata(game.spec)
+        self._learner = SingleAgentBatch(game, n_games, make_opponents(opponent, game), seat, illegal_action, **sizes)
 
     def set_opponent(self, opponent: Any) -> None:
         """Play against another opponent, from each game's next deal.
@@ -29,7 +31,9 @@ class LearnerEnv(OwnsArrays):
         Raises:
             ValueError: It cannot play this game. The opponent then stays as it was.
         """
-        self._learner.set_opponents(make_opponents(opponent, self._learner.game))
+        players = make_opponents(opponent, self._learner.game)
+        with self._learner.batch.lock:
+            self._learner.seating.set_players(players)
         self._opponent = opponent
 
     opponent = property(lambda self: self._opponent, set_opponent, doc="As it was given. It can be set.")
@@ -53,8 +57,12 @@ class LearnerEnv(OwnsArrays):
     def _frame(self, game: int) -> Any:
         learner = self._learner
         learner.require_reset()
-        state, fps = learner.table.states[game], self.metadata.get("render_fps", RENDER_FPS)
-        return self._renderer.render(self.render_mode, state, int(learner.seats[game]), fps)
+        state, fps = learner.batch.states[game], self.metadata.get("render_fps", RENDER_FPS)
+        return self._renderer.render(self.render_mode, state, int(learner.seating.seats[game]), fps)
+
+    def _show_if_watched(self) -> None:
+        if self.render_mode == "human":
+            self._frame(0)
 
     def _frames(self) -> Any:
         """One for each game. The window of `human` shows the first game."""
@@ -69,11 +77,10 @@ class GymnasiumLearnerEnv(LearnerEnv):
     _np_random_seed: int | None
 
     def _reset_games(self, seed: Any, options: dict[str, Any] | None, games: np.ndarray | None = None) -> None:
-        arrangement = self._learner.table.arrangement(options)
+        arrangement = self._learner.batch.arrangement(options)
         was_set = self._np_random_seed == -1  # Gymnasium's mark for a generator of the caller's.
         if seed is None and (was_set or not self._learner.is_seeded):
-            seed = int(self.np_random.integers(2**62))
-            self._learner.reset(seed, arrangement, games)
+            self._learner.reset(int(self.np_random.integers(2**62)), arrangement, games)
             return
         self._learner.reset(seed, arrangement, games)
         if (first := next((each for each in np.ravel(np.array(seed, object)) if each is not None), None)) is not None:

@@ -8,12 +8,12 @@ from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from throwdown_env.engine.opponents import LearnerTable
+from throwdown_env.core.game import Game
 from throwdown_env.envs.common import flat_space
 from throwdown_env.envs.learner import LearnerEnv
-from throwdown_env.envs.rendering import RENDER_FPS, Renderer
+from throwdown_env.envs.rendering import RENDER_FPS
 from throwdown_env.errors import InputError
-from throwdown_env.ram import refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 
 _FIXED = ("game", "seat", "illegal_action", "num_envs", "observation_space", "action_space")
 
@@ -26,11 +26,10 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
     """
 
     def __init__(
-        self, learner: LearnerTable, seed: int | None, opponent: Any = None, render_mode: str | None = None
+        self, game: Game, n_envs: int, opponent: Any, seed: Any, seat: Any, illegal_action: str, render_mode: Any = None
     ) -> None:
-        self._learner, self._opponent = learner, opponent
-        self.render_mode, self._renderer = render_mode, Renderer(learner.game)
-        super().__init__(learner.n_games, flat_space(learner.game), spaces.Discrete(learner.game.n_actions))
+        self._set_up(game, n_envs, opponent, seat, illegal_action, render_mode)
+        super().__init__(self._learner.n_games, flat_space(game), spaces.Discrete(game.n_actions))
         self.metadata["render_fps"] = RENDER_FPS
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
         self._start_time = time.time()
@@ -41,13 +40,12 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         options = self._options[0]
         if any(each is not options and str(each) != str(options) for each in self._options):
             raise InputError("all games of this VecEnv take the same reset options")
-        self._learner.reset(self._seeds[0], self._learner.table.arrangement(options))
+        self._learner.reset(self._seeds[0], self._learner.batch.arrangement(options))
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
         self.reset_infos = _by_game(self._learner.infos())
-        if self.render_mode == "human":
-            self.render()
+        self._show_if_watched()
         return self._learner.observations()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -74,8 +72,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
             infos[game].update(terminal_observation=observation, episode={"r": total, "l": length, "t": seconds})
             self.reset_infos[game] = reset_info
         self._returns[ended] = self._lengths[ended] = 0
-        if self.render_mode == "human":
-            self.render()
+        self._show_if_watched()
         return observations, rewards.astype(np.float32), over, infos
 
     def render(self, mode: str | None = None) -> Any:

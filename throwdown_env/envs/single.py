@@ -1,20 +1,18 @@
-"""The Gymnasium face: one learner against any opponent."""
+"""The Gymnasium environment: one learner against any opponent."""
 
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium import logger, spaces
+from gymnasium import spaces
 
-from throwdown_env.agents.agent import make_opponents
-from throwdown_env.engine.actions import one_action
-from throwdown_env.engine.opponents import LearnerTable
-from throwdown_env.engine.seeds import checked_seed
+from throwdown_env.core.engine.actions import one_action
+from throwdown_env.core.engine.seeds import checked_seed
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.envs.common import flat_space
 from throwdown_env.envs.learner import GymnasiumLearnerEnv
-from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
-from throwdown_env.errors import OrderError
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES
+from throwdown_env.errors import GAME_OVER, OrderError
 
 
 class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
@@ -32,10 +30,8 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         **settings: Any,
     ) -> None:
         resolved = resolve_game(game, **settings)
-        self.render_mode = checked_render_mode(render_mode)
-        self._renderer = Renderer(resolved)
-        self._learner = LearnerTable(resolved, 1, make_opponents(opponent, resolved), seat, illegal_action)
-        self._opponent, self._has_ended = opponent, False
+        self._set_up(resolved, 1, opponent, seat, illegal_action, render_mode)
+        self._has_ended = False
         self.observation_space = flat_space(resolved)
         self.action_space = spaces.Discrete(resolved.n_actions)
 
@@ -44,18 +40,16 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     ) -> tuple[np.ndarray, dict[str, Any]]:
         self._reset_games(checked_seed(seed), options)
         self._has_ended = False
-        if self.render_mode == "human":
-            self.render()
+        self._show_if_watched()
         return self._learner.observations()[0], self._info()
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         self._learner.require_reset()
         if self._has_ended:
-            raise OrderError("the game is over: call reset() to start another")
+            raise OrderError(GAME_OVER)
         rewards, over = self._learner.step(np.array([one_action(action, self._learner.game.n_actions)]))
         self._has_ended = bool(over[0])
-        if self.render_mode == "human":
-            self.render()
+        self._show_if_watched()
         return self._learner.observations()[0], float(rewards[0]), self._has_ended, False, self._info()
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
@@ -65,13 +59,10 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         return self._learner.action_masks()[0]
 
     def _info(self) -> dict[str, Any]:
-        return {key: rows[0] if rows.ndim > 1 else int(rows[0]) for key, rows in self._learner.infos().items()}
+        return {key: rows[0] if rows.ndim > 1 else rows.item(0) for key, rows in self._learner.infos().items()}
 
     def render(self) -> Any:
-        if self.render_mode is None:
-            logger.warn("render() draws nothing, as the env was made without a render_mode")
-            return None
-        return self._frame(0)
+        return self._frame(0) if self.render_mode else self._renderer.warn_of_no_mode()
 
     def close(self) -> None:
         self._renderer.close()

@@ -1,4 +1,4 @@
-"""The Gymnasium vector face, on the engine."""
+"""The Gymnasium vector environment, on the engine."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,14 +8,11 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from throwdown_env.agents.agent import make_opponents
-from throwdown_env.engine.opponents import LearnerTable
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.common import flat_space
 from throwdown_env.envs.learner import GymnasiumLearnerEnv
-from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Renderer, checked_render_mode
 from throwdown_env.errors import InputError, OrderError, known_name
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.games.values import whole_number
 
 _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
 
@@ -37,20 +34,13 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         **settings: Any,
     ) -> None:
         resolved = resolve_game(game, **settings)
-        self.render_mode = checked_render_mode(render_mode)
-        self._renderer = Renderer(resolved)
         self._mode = known_name(getattr(autoreset_mode, "value", autoreset_mode), _AUTORESET_MODES, "autoreset_mode")
         has_limit = max_episode_steps not in (None, -1)
         self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1) if has_limit else np.inf
-        modes = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
-        self.metadata = {
-            "render_modes": RENDER_MODES,
-            "render_fps": RENDER_FPS,
-            "autoreset_mode": modes(self._mode),
-        }
-        self._opponent, opponents = opponent, make_opponents(opponent, resolved)
         # Gymnasium's batched space holds two bounds and two flags for every entry.
-        self._learner = LearnerTable(resolved, num_envs, opponents, seat, illegal_action, bytes_per_entry=36)
+        self._set_up(resolved, num_envs, opponent, seat, illegal_action, render_mode, bytes_per_entry=36)
+        modes = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
+        self.metadata["autoreset_mode"] = modes(self._mode)
         self.num_envs = self._learner.n_games
         self._ended, self._n_steps = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, np.int64)
         self.single_observation_space = flat_space(resolved)
@@ -68,8 +58,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         marked = self._reset_mask(options)
         self._reset_games(seed, options, None if marked.all() else np.flatnonzero(marked))
         self._ended[marked], self._n_steps[marked] = False, 0
-        if self.render_mode == "human":
-            self.render()
+        self._show_if_watched()
         return self._learner.observations(), self._infos(marked)
 
     def _reset_mask(self, options: Any) -> np.ndarray:
@@ -97,8 +86,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             learner.deal(np.flatnonzero(restarting))
             self._ended, self._n_steps = ended & ~restarting, (self._n_steps + 1) * ~restarting
             result = learner.observations(), rewards, terminated, truncated, self._infos() | final
-        if self.render_mode == "human":
-            self.render()
+        self._show_if_watched()
         return result
 
     def _infos(self, present: np.ndarray | None = None) -> dict[str, Any]:

@@ -1,25 +1,38 @@
 """How an agent does against each of some opponents."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.names import handcrafted_names
 from throwdown_env.agents.player import Player
-from throwdown_env.engine.seeds import seed_or_drawn
+from throwdown_env.core.engine.seeds import seed_or_drawn
+from throwdown_env.core.game import Game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.exploit import known_optimum
-from throwdown_env.evaluation.matches import Tally, count_deals, larger_views, play_match
+from throwdown_env.evaluation.matches import Tally, count_deals, larger_view_notes, larger_views, play_match
 from throwdown_env.evaluation.statistics import Interval, interval
-from throwdown_env.games.base import Game
-from throwdown_env.games.presets import resolve_game
+from throwdown_env.support.display import Block, Result, Table, signed
 
 
 @dataclass(frozen=True)
 class Score:
-    """All for the agent, over rotated seats. A shared first place is a draw; a solo game has no such counts."""
+    """An agent's results over rotated seats.
+
+    Attributes:
+        mean_return: Per game.
+        ci95: Student's 95% interval for it, over deals.
+        games: How many were played.
+        wins: Games in which it alone had most points. `None` in a solo game, as are `draws` and `losses`.
+        draws: Games in which it shared first place.
+        losses: The other games.
+        stalled: Games that the stall rule ended. They count as the score stood.
+        mean_turns: In a solo game.
+        optimum: The exact return of the best response, where it is known.
+    """
 
     mean_return: float
     ci95: Interval
@@ -27,25 +40,67 @@ class Score:
     wins: int | None
     draws: int | None
     losses: int | None
-    stalled: int  # games that the stall rule ended; they count as the score stood
-    mean_turns: float | None  # in a solo game
-    optimum: float | None  # the exact return of the best reply, where it is known
+    stalled: int
+    mean_turns: float | None
+    optimum: float | None
+
+    def _cells(self, label: str | None) -> dict[str, str | None]:
+        shares = {name: getattr(self, name) for name in ("wins", "draws", "losses")}
+        return {
+            "opponent": label,
+            "return": signed(self.mean_return),
+            "95% within": f"±{self.ci95[1] - self.mean_return:.3f}",
+            "optimum": None if self.optimum is None else signed(self.optimum),
+            "turns": None if self.mean_turns is None else f"{self.mean_turns:.3f}",
+            **{name: None if count is None else f"{count / self.games:.1%}" for name, count in shares.items()},
+            "stalled": f"{self.stalled:,}" if self.stalled else None,
+        }
 
 
 @dataclass(frozen=True)
 class Match(Score):
+    """The score against one opponent.
+
+    Attributes:
+        opponent: Its name; `None` in a solo game.
+    """
+
     opponent: str | None
 
 
 @dataclass(frozen=True)
-class Evaluation(Score):
-    """The figures pool the matches; `optimum` is the mean of theirs."""
+class Evaluation(Score, Result):
+    """The figures pool the matches; `optimum` is the mean of theirs.
+
+    Attributes:
+        game: The GAME.
+        agent: The agent's name.
+        seed: The one that repeats this result.
+        by_opponent: Each match.
+        larger_views: The agents that were handed more than the game's own view, and what they got.
+    """
 
     game: str
     agent: str
     seed: int
     by_opponent: list[Match]
     larger_views: dict[str, list[str]]
+
+    def _blocks(self, width: int) -> Iterator[Block]:
+        matches, title = self.by_opponent, f"{self.agent} on {self.game}"
+        rows = [match._cells(match.opponent) for match in matches]
+        if len({match.games for match in matches}) > 1:
+            yield title
+            rows = [row | {"games": f"{match.games:,}"} for row, match in zip(rows, matches, strict=True)]
+        else:
+            yield f"{title}, {matches[0].games:,} games" + (" a match" if len(matches) > 1 else "")
+            rows += [self._cells("all")] * (len(matches) > 1)
+        header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+        numbers = [column for column, name in enumerate(header) if name != "opponent"]
+        yield Table(header, [[row[name] or "-" for name in header] for row in rows], numbers)
+        if "optimum" in header and matches[0].opponent:
+            yield "The optimum is the exact return of the best response to that one opponent."
+        yield from larger_view_notes(self.larger_views)
 
 
 def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> dict[str, Any]:
@@ -68,7 +123,7 @@ def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> di
         "draws": None if solo else draws,
         "losses": None if solo else games - wins - draws,
         "stalled": stalled,
-        "mean_turns": 2 * points / games - mean if solo else None,
+        "mean_turns": game.mean_turns(points / games, mean),
         "optimum": sum(known) / len(known) if len(known) == len(optimums) else None,
     }
 
@@ -122,7 +177,7 @@ def evaluate(
     if resolved.n_seats == 1 and opponents:
         raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
     player = make_player(agent, resolved)
-    others = [make_player(each, resolved) for each in opponents or handcrafted_names(resolved) if resolved.n_seats > 1]
+    others = [make_player(each, resolved) for each in opponents or resolved.spec.agents if resolved.n_seats > 1]
     match_opponents: list[Player | None] = [*others] or [None]
     matches = []
     for index, other in enumerate(match_opponents):

@@ -9,14 +9,17 @@ import textwrap
 import warnings
 from dataclasses import asdict
 from html import escape
+from itertools import permutations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from throwdown_env.errors import InputError, require_extra
-from throwdown_env.evaluation.statistics import interval_text, signed
+from throwdown_env.evaluation.matches import larger_view_notes
 from throwdown_env.evaluation.tournament import Tournament
-from throwdown_env.files import require_writable_folder, user_path, write_atomically
+from throwdown_env.support.display import Table, signed
+from throwdown_env.support.files import require_writable_folder, user_path, write_atomically
 
 FORMAT_VERSION = 1
 _FILES = ("ranking.csv", "matches.csv", "tournament.json", "report.html")
@@ -82,48 +85,19 @@ def _heat_map(result: Tournament) -> bytes:
     return image.getvalue()
 
 
-def _table(header: list[str], rows: list[list[object]]) -> str:
-    def line(tag: str, cells: list[object] | list[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-    return "\n".join(["<table>", line("th", header), *(line("td", row) for row in rows), "</table>"])
-
-
-def _pairs(result: Tournament) -> list[tuple[str, str]]:
-    return [(agent, other) for agent in result.matrix for other in result.matrix if agent != other]
+def _matches(result: Tournament) -> list[list[Any]]:
+    """For each: the agent, the opponent, the mean return, both ends of its interval, and the stalled games."""
+    pairs = permutations(result.matrix, 2)
+    return [[a, b, result.matrix[a][b], *result.ci95[a][b], result.stalled[a][b]] for a, b in pairs]
 
 
 def _page(result: Tournament) -> str:
-    ranking = _table(
-        ["rank", "agent", "mean return", "95% interval", "cannot be told apart from"],
-        [
-            [
-                each.rank,
-                each.agent,
-                signed(each.mean_return),
-                interval_text(each.ci95),
-                ", ".join(each.level_with),
-            ]
-            for each in result.ranking
-        ],
-    )
-    matches = _table(
+    ranking = result.ranking_table().html()
+    matches = Table(
         ["agent", "opponent", "mean return", "95% interval", "stalled games"],
-        [
-            [
-                agent,
-                other,
-                signed(result.matrix[agent][other]),
-                interval_text(result.ci95[agent][other]),
-                result.stalled[agent][other],
-            ]
-            for agent, other in _pairs(result)
-        ],
-    )
-    views = "".join(
-        f"<p>{escape(name)} was handed a larger view than the game's own: {', '.join(flags)}.</p>"
-        for name, flags in result.larger_views.items()
-    )
+        [[a, b, signed(mean), f"{signed(low)} to {signed(high)}", n] for a, b, mean, low, high, n in _matches(result)],
+    ).html()
+    views = "".join(f"<p>{escape(note)}</p>" for note in larger_view_notes(result.larger_views))
     title = f"Tournament: {escape(result.game)}"
     return f"""<!doctype html>
 <html lang="en">
@@ -160,28 +134,13 @@ def write_report(result: Tournament, folder: str | os.PathLike[str]) -> Path:
     folder = user_path(folder)
     require_writable(folder)
     figures = ["mean_return", "ci95_low", "ci95_high"]
+    standings = [
+        [each.rank, each.agent, each.mean_return, *each.ci95, " | ".join(each.level_with)] for each in result.ranking
+    ]
+    matches = [[*row, result.games, stalled] for *row, stalled in _matches(result)]
     contents = [
-        _csv(
-            ["rank", "agent", *figures, "level_with"],
-            [
-                [each.rank, each.agent, each.mean_return, *each.ci95, " | ".join(each.level_with)]
-                for each in result.ranking
-            ],
-        ),
-        _csv(
-            ["agent", "opponent", *figures, "games", "stalled"],
-            [
-                [
-                    agent,
-                    other,
-                    result.matrix[agent][other],
-                    *result.ci95[agent][other],
-                    result.games,
-                    result.stalled[agent][other],
-                ]
-                for agent, other in _pairs(result)
-            ],
-        ),
+        _csv(["rank", "agent", *figures, "level_with"], standings),
+        _csv(["agent", "opponent", *figures, "games", "stalled"], matches),
         json.dumps({"format_version": FORMAT_VERSION, **asdict(result)}, indent=2) + "\n",
         _page(result),
     ]

@@ -11,12 +11,3 @@ def interval(by_deal: np.ndarray) -> Interval:
     mean = float(by_deal.mean())
     reach = float(stdtrit(len(by_deal) - 1, 0.975) * by_deal.std(ddof=1) / np.sqrt(len(by_deal)))
     return mean - reach, mean + reach
-
-
-def signed(value: float, digits: int = 3) -> str:
-    """With its sign, unless it rounds to zero."""
-    return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
-
-
-def interval_text(bounds: Interval) -> str:
-    return f"{signed(bounds[0])} to {signed(bounds[1])}"

@@ -1,6 +1,6 @@
 """All against all, on equal deals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, permutations
 from typing import Any
@@ -8,46 +8,93 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.names import handcrafted_names
 from throwdown_env.agents.player import Player
-from throwdown_env.engine.seeds import seed_or_drawn
+from throwdown_env.core.engine.seeds import seed_or_drawn
+from throwdown_env.core.game import Game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.matches import count_deals, larger_views, play_match
+from throwdown_env.evaluation.matches import count_deals, larger_view_notes, larger_views, play_match
 from throwdown_env.evaluation.statistics import Interval, interval
-from throwdown_env.games.base import Game
-from throwdown_env.games.presets import resolve_game
-from throwdown_env.ram import refuse_unless_fits
+from throwdown_env.support.display import Block, Result, Table, signed
+from throwdown_env.support.ram import refuse_unless_fits
 
 MAX_AGENTS = 64
+_ROOM_FOR_NAMES = 24
 
 
 @dataclass(frozen=True)
 class Standing:
-    rank: int  # 1 plus the number of agents that are clearly better
+    """One agent's place in a tournament.
+
+    Attributes:
+        rank: 1 plus the number of agents that are clearly better.
+        agent: Its name.
+        mean_return: Over all its opponents.
+        ci95: The 95% interval for that.
+        level_with: The agents that it cannot be told apart from.
+    """
+
+    rank: int
     agent: str
-    mean_return: float  # over all its opponents
+    mean_return: float
     ci95: Interval
-    level_with: list[str]  # the agents that it cannot be told apart from
+    level_with: list[str]
 
 
 @dataclass(frozen=True)
-class Tournament:
-    """`matrix[a][b]` is the mean return of `a` when `b` fills the other seats. Alone, it is `a`'s lead over `b`."""
+class Tournament(Result):
+    """The results of all against all.
+
+    Attributes:
+        game: The GAME.
+        seed: The one that repeats this result.
+        games: In each match.
+        ranking: Best first.
+        matrix: `matrix[a][b]` is the mean return of `a` when `b` fills the other seats. Alone, it is its lead over `b`.
+        ci95: The 95% interval of each entry of `matrix`.
+        stalled: For each entry, the games that the stall rule ended. Alone, those of `a`.
+        larger_views: The agents that were handed more than the game's own view, and what they got.
+    """
 
     game: str
     seed: int
-    games: int  # in each match
+    games: int
     ranking: list[Standing]
     matrix: dict[str, dict[str, float]]
     ci95: dict[str, dict[str, Interval]]
-    stalled: dict[str, dict[str, int]]  # games that the stall rule ended; alone, those of `a`
+    stalled: dict[str, dict[str, int]]
     larger_views: dict[str, list[str]]
+
+    def ranking_table(self) -> Table:
+        """The ranking, as `print` shows it."""
+        rows = []
+        for each in self.ranking:
+            figures = signed(each.mean_return), f"±{each.ci95[1] - each.mean_return:.3f}"
+            rows.append([each.rank, each.agent, *figures, ", ".join(each.level_with) or "-"])
+        return Table(["rank", "agent", "return", "95% within", "cannot be told apart from"], rows, (0, 2, 3))
+
+    def _blocks(self, width: int) -> Iterator[Block]:
+        yield f"{self.game}, {self.games:,} games a match"
+        yield self.ranking_table()
+        is_solo, names = resolve_game(self.game).n_seats == 1, list(self.matrix)
+        yield "\nThe row's " + ("lead over the column" if is_solo else "mean return against the column")
+        letters = {name: chr(ord("A") + index) if index < 26 else str(index + 1) for index, name in enumerate(names)}
+        cells = {(a, b): signed(self.matrix[a][b]) * (a != b) for a in names for b in names}
+        room = width - 4 - min(_ROOM_FOR_NAMES, max(map(len, names)))
+        at_once = max(1, room // (2 + max(map(len, cells.values()))))
+        for block in (names[start : start + at_once] for start in range(0, len(names), at_once)):
+            yield from [""] * (block[0] != names[0])
+            rows = [[letters[name], name, *(cells[name, other] for other in block)] for name in names]
+            yield Table(["", "", *(letters[other] for other in block)], rows, [0, *range(2, 2 + len(block))])
+        yield from larger_view_notes(self.larger_views)
+        if any(count for row in self.stalled.values() for count in row.values()):
+            yield "The stall rule ended some games; the field `stalled` counts them, as do --json and --out."
 
 
 def _entrants(game: Game, agents: Any) -> list[Player]:
     if isinstance(agents, str) or not isinstance(agents, Sequence | Mapping | None):
         agents = [agents]
-    agents = agents or handcrafted_names(game)
+    agents = agents or list(game.spec.agents)
     if not 2 <= len(agents) <= MAX_AGENTS:
         raise InputError(f"a tournament takes 2 to {MAX_AGENTS} agents, not {len(agents)}")
     labels = list(agents) if isinstance(agents, Mapping) else [None] * len(agents)
@@ -76,7 +123,20 @@ def _ranking(scores: dict[str, np.ndarray]) -> list[Standing]:
 
 
 def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, seed: int | None = 0) -> Tournament:
-    """Play `games` games for each pair of `agents`: a list, a dict by name, or by default the handcrafted ones."""
+    """Play all against all, on equal deals, and rank them.
+
+    Args:
+        game: A GAME.
+        agents: 2 to 64 AGENTs, as a list or as a dict by name. Default: the handcrafted agents.
+        games: Games in each match, rounded up to whole rotations of the seats.
+        seed: Fixes the deals and the agents' draws. `None` draws one.
+
+    Returns:
+        The ranking, and the result of each match.
+
+    Raises:
+        InputError: An argument cannot be used, or an agent fails.
+    """
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
     n_deals = count_deals(resolved, games)
     players = _entrants(resolved, agents)

@@ -1,1 +1,7 @@
-"""The two games: settings, rules, and what a seat sees. Numba loads when a game is first played."""
+"""One folder for each game. Everything else reaches a game through the registry."""
+
+from throwdown_env.core.registry import register
+from throwdown_env.games import memory, pairing
+
+register(pairing.SPEC)
+register(memory.SPEC)

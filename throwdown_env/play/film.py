@@ -3,10 +3,10 @@
 import io
 from pathlib import Path
 
+from throwdown_env.core.rendering.scene import Notes, Scene
 from throwdown_env.errors import InputError, require_extra
-from throwdown_env.files import write_under_free_name
-from throwdown_env.games.scene import Notes, Scene
-from throwdown_env.progress import report
+from throwdown_env.support.files import write_under_free_name
+from throwdown_env.support.progress import report
 
 MAX_PIXELS = 1_000_000_000  # over all frames: Pillow holds them in memory, at a byte each
 _LAST_FRAME_SECONDS = 4
@@ -24,7 +24,7 @@ class Film:
 
     def show(self, scene: Scene, notes: Notes) -> None:
         if not self._frames:
-            width, height = scene.game.module("picture").paint(scene, notes).image.size
+            width, height = scene.game.part("picture").paint(scene, notes).image.size
             self._most_frames = MAX_PIXELS // (width * height)
         self._frames.append((scene, notes))
         if len(self._frames) > self._most_frames:
@@ -39,7 +39,7 @@ class Film:
         self.show(scene, notes)
         images = []
         for number, frame in enumerate(self._frames):
-            images.append(scene.game.module("picture").paint(*frame).image.quantize(method=Quantize.MAXCOVERAGE))
+            images.append(scene.game.part("picture").paint(*frame).image.quantize(method=Quantize.MAXCOVERAGE))
             report("drawing", number / len(self._frames))
         milliseconds = [1000 * self._delay] * (len(images) - 1) + [1000 * _LAST_FRAME_SECONDS]
         content = io.BytesIO()

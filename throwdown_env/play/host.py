@@ -4,40 +4,39 @@ from dataclasses import replace
 
 import numpy as np
 
-from throwdown_env.agents.advisers import Adviser, costs
-from throwdown_env.games.scene import Notes, Scene, listed
+from throwdown_env.core.rendering.scene import Notes, Scene, listed
+from throwdown_env.core.solving import Oracle, regrets
 from throwdown_env.play.screen import KEEP_PASSING, Seat
 from throwdown_env.play.seating import Seats
-from throwdown_env.play.sitting import Sitting
+from throwdown_env.play.session import GameSession
 from throwdown_env.play.watching import closing_lines
 
 _MOST_HINTS_NAMED = 4
 _MOST_LINES = 4
-_FLIPS_IN_A_TURN = 2  # Only Memory has passes.
 
 
 class Host:
-    def __init__(self, sitting: Sitting, seats: Seats, screen: Seat, adviser: Adviser | None) -> None:
-        self._sitting, self._seats, self._screen, self._adviser = sitting, seats, screen, adviser
-        self._words = sitting.game.module("words")
+    def __init__(self, session: GameSession, seats: Seats, screen: Seat, oracle: Oracle | None) -> None:
+        self._session, self._seats, self._screen, self._oracle = session, seats, screen, oracle
+        self._words = session.game.part("words")
         self._people = {seat for seat, agent in enumerate(seats) if agent is None}
         self._viewer = min(self._people)
-        self._has_secrets = len(self._people) > 1 and not getattr(sitting.game, "open_hands", True)
+        self._hides_hands = len(self._people) > 1 and session.game.has_private_information
         self._news: list[str] = []  # what has happened since a person last had to look
         self._passing: set[int] = set()  # the people who repeat their last turn until something new happens
 
     def _scene(self) -> Scene:
-        return self._sitting.scene(self._viewer, in_person=True)
+        return self._session.scene(self._viewer, in_person=True)
 
     def _notes(self, *more: str, best: frozenset[int] = frozenset()) -> Notes:
-        return Notes(self._sitting.players, [*self._news[-_MOST_LINES:], *more], best=best)
+        return Notes(self._session.players, [*self._news[-_MOST_LINES:], *more], best=best)
 
     def run(self) -> None:
-        sitting = self._sitting
-        while (mover := sitting.mover) is not None:
+        session = self._session
+        while (mover := session.mover) is not None:
             action, verdict = self._next_move(mover)
             before = self._scene()
-            sitting.play(action)
+            session.play(action)
             after = self._scene()
             if not after.passes:
                 self._passing.clear()
@@ -46,38 +45,38 @@ class Host:
                 if self._passing != self._people:
                     self._screen.hold(after, self._notes())
                 self._news = []
-        self._screen.finish(self._scene(), self._notes(*closing_lines(sitting)))
+        self._screen.finish(self._scene(), self._notes(*closing_lines(session)))
 
     def _next_move(self, seat: int) -> tuple[int, list[str]]:
         """The move, and with hints what it cost."""
         if agent := self._seats[seat]:
             if self._passing != self._people:
                 self._screen.show(self._scene().cleared(), self._notes())
-            return self._sitting.ask(agent)[0], []
+            return self._session.ask(agent)[0], []
         if seat not in self._passing:
             action, verdict = self._ask_person(seat)
             if action != KEEP_PASSING:
                 return action, verdict
             self._passing.add(seat)
-        return self._sitting.actions[-_FLIPS_IN_A_TURN * len(self._seats)], []
+        return self._session.actions[-self._session.game.moves_in_a_turn * len(self._seats)], []
 
     def _ask(self, scene: Scene, *hint: str, best: frozenset[int] = frozenset()) -> int:
-        starts_turn = len(self._sitting.actions) % _FLIPS_IN_A_TURN == 0
+        starts_turn = len(self._session.actions) % self._session.game.moves_in_a_turn == 0
         all_have_passed = scene.passes >= len(self._seats) > 1
         notes = replace(self._notes(*hint, best=best), may_keep_passing=starts_turn and all_have_passed)
         action, self._news = self._screen.ask(scene, notes), []
         return action
 
     def _ask_person(self, seat: int) -> tuple[int, list[str]]:
-        if self._has_secrets and (seat != self._viewer or not self._sitting.actions):
-            self._screen.hold(self._scene().cleared_of_secrets(), self._notes(f"Hand the screen to player_{seat}."))
+        if self._hides_hands and (seat != self._viewer or not self._session.actions):
+            self._screen.hold(self._scene().public(), self._notes(f"Hand the screen to player_{seat}."))
         self._viewer = seat
-        scene, sitting, adviser = self._scene().cleared(), self._sitting, self._adviser
-        if adviser is None:
+        scene, session, oracle = self._scene().cleared(), self._session, self._oracle
+        if oracle is None:
             return self._ask(scene), []
-        cost = costs(adviser, sitting.observation(sitting.game.in_view(adviser.view)), sitting.mask)
+        cost = regrets(oracle, session.observation(session.game.in_view(oracle.view)), session.mask)
         best = np.flatnonzero(cost == 0).tolist()
-        if len(best) == sitting.mask.sum():
+        if len(best) == session.mask.sum():
             return self._ask(scene, "Hint: all moves are equally good."), []
         action = self._ask(scene, f"Hint: {self._named(scene, best)}.", best=frozenset(best))
         if action == KEEP_PASSING:
@@ -86,9 +85,9 @@ class Host:
         if not cost[action]:
             return action, [f"{move} was a best move."]
         # With two people at hidden hands, the better move would give away a piece.
-        better = "" if self._has_secrets else f"; best was {self._words.move_name(scene, best[0])}"
+        better = "" if self._hides_hands else f"; best was {self._words.move_name(scene, best[0])}"
         amount = f"{cost[action]:.3g}"
-        return action, [f"{move} cost {adviser.unit.format(amount, '' if amount == '1' else 's')}{better}."]
+        return action, [f"{move} cost {oracle.unit.format(amount, '' if amount == '1' else 's')}{better}."]
 
     def _named(self, scene: Scene, best: list[int]) -> str:
         names = list(dict.fromkeys(self._words.move_name(scene, action) for action in best))

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from throwdown_env.core.rendering.scene import Notes, Scene
 from throwdown_env.envs.window import Window, WindowClosed
 from throwdown_env.errors import InputError
-from throwdown_env.games.scene import Notes, Scene
 from throwdown_env.play.screen import KEEP_PASSING, Left
 
 
@@ -24,7 +24,7 @@ class MouseScreen:
             self._window.close()
 
     def _draw(self, scene: Scene, notes: Notes, *more: str) -> dict[int, tuple[int, int, int, int]]:
-        picture = scene.game.module("picture").paint(scene, replace(notes, lines=[*notes.lines, *more]))
+        picture = scene.game.part("picture").paint(scene, replace(notes, lines=[*notes.lines, *more]))
         self._window.show(picture.image)
         return picture.targets
 
@@ -37,7 +37,7 @@ class MouseScreen:
         self._window.wait()
 
     def ask(self, scene: Scene, notes: Notes) -> int:
-        words = scene.game.module("words")
+        words = scene.game.part("words")
         advice = words.what_to_click(scene)
         while True:
             targets = self._draw(scene, notes, advice + " Or press P to keep passing." * notes.may_keep_passing)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from throwdown_env.games.scene import Notes, Scene
+from throwdown_env.core.rendering.scene import Notes, Scene
 
 KEEP_PASSING = -1  # in place of an action
 

@@ -5,30 +5,28 @@ from collections.abc import Sequence
 from throwdown_env.agents.lookup import NamedPolicy, find_policy
 from throwdown_env.agents.names import HUMAN, is_human
 from throwdown_env.agents.player import Player
-from throwdown_env.engine.seeds import Purpose, streams
+from throwdown_env.core.game import Game
 from throwdown_env.errors import InputError
-from throwdown_env.games.base import Game
 
 Seats = list[Player | None]  # None: a person
-_BEST_HANDCRAFTED = {"memory": "greedy", "pairing": "thrifty"}
 
 
 def _strongest(game: Game) -> NamedPolicy:
     for name in ("optimal", "ppo"):
         try:
             return find_policy(name, game)
-        except InputError:  # The game is past the solvers, or no trained agent is shipped for it.
+        except InputError:  # The game is too large to solve, or no trained agent is shipped for it.
             continue
-    return find_policy(_BEST_HANDCRAFTED[game.kind], game)
+    return find_policy(game.usual_opponents[-1], game)
 
 
-def take_seats(game: Game, names: Sequence[str], seed: int, wants_person: bool) -> Seats:
+def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
     """Names fill the seats in order. The last agent named, or else the strongest, fills the rest.
 
     With `wants_person`, one takes the first seat, unless one is named or the agents fill all seats.
     """
     if len(names) > game.n_seats:
-        advice = f". For more, add the setting n_players={len(names)}" if game.kind == "memory" else ""
+        advice = f". For more, add the setting {game.seats_setting}={len(names)}" if game.seats_setting else ""
         seats = "1 seat" if game.n_seats == 1 else f"{game.n_seats} seats"
         raise InputError(f"{game.name} has {seats}, but {len(names)} players are named{advice}")
     if wants_person and len(names) < game.n_seats and not any(map(is_human, names)):
@@ -40,10 +38,9 @@ def take_seats(game: Game, names: Sequence[str], seed: int, wants_person: bool) 
         filler = named[-1] if named else _strongest(game)
         chosen += [filler] * (game.n_seats - len(chosen))
     seats_taken = [policy and Player(policy, game) for policy in chosen]
-    for seat, agent in enumerate(seats_taken):
+    for agent in seats_taken:
         if agent:
-            agent.stream = streams(seed, 1, Purpose.AGENTS, seat)
-            agent.sit(1)
+            agent.start(1)
     return list(seats_taken)
 
 

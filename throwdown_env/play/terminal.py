@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.text import Text
 
+from throwdown_env.core.rendering.scene import Notes, Scene
+from throwdown_env.core.rendering.text import frame_for
 from throwdown_env.errors import InputError
-from throwdown_env.games.lettering import frame_for
-from throwdown_env.games.scene import Notes, Scene
 from throwdown_env.play.screen import KEEP_PASSING, Left
 
 _QUIT = ("q", "quit", "exit")
@@ -87,7 +87,7 @@ class Terminal:
         self._waiting = line
 
     def ask(self, scene: Scene, notes: Notes) -> int:
-        words = scene.game.module("words")
+        words = scene.game.part("words")
         offer = ", p to keep passing" * notes.may_keep_passing
         self._draw(scene, notes)
         while True:

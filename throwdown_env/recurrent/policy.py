@@ -11,10 +11,9 @@ from gymnasium import spaces
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import Schedule
 
+from throwdown_env.core.policy import masked_logits
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.recurrent.sequences import Sequences, State, each_part
-
-_MASKED_LOGIT = -1e8
 
 
 def _choice_sizes(space: spaces.Space) -> list[int]:
@@ -92,7 +91,7 @@ class MaskableRecurrentPolicy(BasePolicy):
     # sb3-contrib's distribution objects cost more than a small network does, so these work on bare tensors.
     def _log_probabilities(self, logits: torch.Tensor, masks: torch.Tensor | None) -> list[torch.Tensor]:
         if masks is not None:
-            logits = logits.masked_fill(masks == 0, _MASKED_LOGIT)
+            logits = masked_logits(logits, masks)
         return [group.log_softmax(1) for group in logits.split(self._sizes, 1)]
 
     @staticmethod

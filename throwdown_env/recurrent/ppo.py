@@ -14,9 +14,9 @@ from stable_baselines3.common.type_aliases import GymEnv
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
+from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError, known_name
-from throwdown_env.games.values import whole_number
-from throwdown_env.recurrent.board import BoardPolicy
+from throwdown_env.recurrent.board import game_policies
 from throwdown_env.recurrent.lstm import CnnLstmPolicy, LstmPolicy
 from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
 from throwdown_env.recurrent.sequences import DictSequenceBuffer, SequenceBuffer, State
@@ -45,7 +45,6 @@ class MaskableRecurrentPPO(MaskablePPO):
         "MlpLstmPolicy": LstmPolicy,
         "CnnLstmPolicy": CnnLstmPolicy,
         "MultiInputLstmPolicy": LstmPolicy,
-        "BoardPolicy": BoardPolicy,
     }
     policy: MaskableRecurrentPolicy  # type: ignore[assignment]
 
@@ -59,7 +58,8 @@ class MaskableRecurrentPPO(MaskablePPO):
     ) -> None:
         chosen: Any = policy
         if isinstance(policy, str):
-            chosen = self.policy_aliases[known_name(policy, self.policy_aliases, "policy")]
+            aliases = self.policy_aliases | game_policies()
+            chosen = aliases[known_name(policy, aliases, "policy")]
         if not (isinstance(chosen, type) and issubclass(chosen, MaskableRecurrentPolicy)):
             raise InputTypeError(f"the policy must be a name or a subclass of MaskableRecurrentPolicy, not {policy!r}")
         self.sequence_length = whole_number("sequence_length", sequence_length, 1)
@@ -128,7 +128,7 @@ class MaskableRecurrentPPO(MaskablePPO):
             if not callback.on_step():
                 return False
             self._update_info_buffer(infos, dones)
-            self._pay_for_cut_episodes(rewards, dones, infos, state)
+            self._bootstrap_truncated(rewards, dones, infos, state)
             rollout_buffer.add(observations, actions, rewards, starts, values, log_probs, action_masks=action_masks)
             observations, starts = new_obs, dones
         _, values, _ = self.policy.step(obs_as_tensor(observations, self.device), state, starts)
@@ -137,8 +137,8 @@ class MaskableRecurrentPPO(MaskablePPO):
         callback.on_rollout_end()
         return True
 
-    def _pay_for_cut_episodes(self, rewards: np.ndarray, dones: np.ndarray, infos: Any, state: State) -> None:
-        """An episode that a time limit ended is paid the value of where it stood."""
+    def _bootstrap_truncated(self, rewards: np.ndarray, dones: np.ndarray, infos: Any, state: State) -> None:
+        """Bootstrap on truncation: add the discounted value of the terminal observation to the reward."""
         for env in np.flatnonzero(dones):
             last = infos[env].get("terminal_observation")
             if last is not None and infos[env].get("TimeLimit.truncated"):

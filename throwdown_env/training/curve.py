@@ -12,7 +12,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from throwdown_env.files import write_atomically
+from throwdown_env.support.files import write_atomically
 from throwdown_env.training.run_folder import Metrics
 
 

@@ -1,140 +1,80 @@
-"""A learner: PPO, its opponents, its past copies and its averaged weights, as one thing that can be saved."""
+"""A learner: PPO, its opponents and its past copies, as one thing that can be saved."""
 
-from dataclasses import replace
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 import torch
 
-from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.agent_file import Trained
-from throwdown_env.agents.encoders import encoder_for
-from throwdown_env.agents.encoders.base import Encoder
-from throwdown_env.agents.network import Layers, NetworkPolicy
-from throwdown_env.engine.table import refuse_unless_fits
-from throwdown_env.games.base import Game
-from throwdown_env.games.memory.game import Memory
-from throwdown_env.tensor_file import Tensors
-from throwdown_env.training.arena import Arena
+from throwdown_env.core.networks.network import Network
+from throwdown_env.support.tensor_file import Tensors
 from throwdown_env.training.plan import Plan
-from throwdown_env.training.ppo import SeatPPO
-from throwdown_env.training.recipes import Recipe
 
-_SELF_PLAY_SHARE_IN_A_MIX = 0.5
 ROLLOUTS_BETWEEN_COPIES = 25
 
 
-class Learner(Protocol):
+class Learner(ABC):
+    """A subclass makes `_model`, an SB3 algorithm, and then calls `_copy_weights_to` for its copies."""
+
+    _model: Any
+
+    def __init__(self, plan: Plan, network: type[Network]) -> None:
+        self._game, self._network = plan.game.without_history, network  # It would do a network's remembering for it.
+        self._training_game = self._game.with_stall_limit(plan.recipe.stall_limit)
+        self._copies = [network(self._game, {}) for _ in range(plan.past_copies)]
+        self._counts = np.zeros(1, np.int64)  # the rollouts so far, and then what a subclass counts
+
+    @abstractmethod
+    def _actor_weights(self) -> Tensors:
+        """A copy of the latest ones, named as in an agent file."""
+
+    @abstractmethod
+    def _update(self, progress: float) -> None:
+        """Collect one rollout, and learn from it."""
+
+    @abstractmethod
+    def _own_arrays(self) -> Tensors:
+        """The weights that it keeps apart from the model, named as in a checkpoint."""
+
+    def _copy_weights_to(self, *networks: Network) -> None:
+        for network in networks:
+            network.weights = self._actor_weights()
+
     def improve(self, progress: float) -> int:
         """Learn a little, with `progress` of the budget spent. Returns the steps taken."""
-
-    def policy(self) -> Trained: ...
-    def statistics(self) -> dict[str, float]: ...
-    def tensors(self) -> Tensors: ...
-    def restore(self, tensors: Tensors) -> None: ...
-
-
-def training_game(game: Game, recipe: Recipe) -> Game:
-    if isinstance(game, Memory) and recipe.stall_limit and game.reward == "margin":
-        return replace(game, stall_limit=recipe.stall_limit * game.n_seats // 2)
-    return game
-
-
-def torch_tensors(policy: Any) -> Tensors:
-    """An SB3 policy's weights and the state of its optimizer."""
-    tensors = {f"weights.{name}": value.numpy() for name, value in policy.state_dict().items()}
-    for index, moments in policy.optimizer.state_dict()["state"].items():
-        tensors |= {f"optimizer.{index}.{name}": value.numpy() for name, value in moments.items()}
-    return tensors
-
-
-def restore_torch(policy: Any, tensors: Tensors) -> None:
-    weights, optimizer = {}, policy.optimizer.state_dict()
-    for key, array in tensors.items():
-        group, _, name = key.partition(".")
-        if group == "weights":
-            weights[name] = torch.tensor(array)
-        elif group == "optimizer":
-            index, _, name = name.partition(".")
-            optimizer["state"].setdefault(int(index), {})[name] = torch.tensor(array)
-    policy.load_state_dict(weights)
-    policy.optimizer.load_state_dict(optimizer)
-
-
-def ppo_statistics(model: Any) -> dict[str, float]:
-    logged = model.logger.name_to_value
-    return {
-        "entropy": -float(logged["train/entropy_loss"]),
-        "value_loss": float(logged["train/value_loss"]),
-        "approx_kl": float(logged["train/approx_kl"]),
-        "learning_rate": float(logged["train/learning_rate"]),
-    }
-
-
-class FeedForwardLearner:
-    def __init__(self, plan: Plan, seed: int) -> None:
-        self._recipe = recipe = plan.recipe
-        self._game = game = plan.game.in_view({"history": False})  # The encoders do not read it.
-        encoder = encoder_for(game)
-        # SB3 holds the rollout twice while it flattens it.
-        refuse_unless_fits(recipe.n_games * recipe.rollout_steps * encoder.n_features * 8, "a rollout")
-        game = training_game(game, recipe)
-        opponents = [make_player(name, game) for name in plan.opponents]
-        self._copies = [NetworkPolicy(self._game, _blank(encoder)) for _ in range(plan.past_copies)]
-        opponents += [make_player(copy, game) for copy in self._copies]
-        share = (_SELF_PLAY_SHARE_IN_A_MIX if opponents else 1.0) if plan.self_play else 0.0
-        self._model = SeatPPO(Arena(game, encoder, recipe.n_games, opponents, share, seed), recipe, seed)
-        self._average = self._model.policy.actor_layers()
-        for copy in self._copies:
-            copy.layers = self._model.policy.actor_layers()
-        self._n_rollouts = self._n_averaged = 0
-
-    def improve(self, progress: float) -> int:
-        steps = self._model.improve(*self._recipe.rates(progress))
-        self._n_rollouts += 1
-        layers = self._model.policy.actor_layers()
-        turn, rest = divmod(self._n_rollouts, ROLLOUTS_BETWEEN_COPIES)
+        self._update(progress)
+        self._counts[0] += 1
+        turn, rest = divmod(int(self._counts[0]), ROLLOUTS_BETWEEN_COPIES)
         if self._copies and not rest:
-            self._copies[turn % len(self._copies)].layers = layers
-        self._n_averaged = self._n_averaged + 1 if progress > 1 - self._recipe.averaged_share else 1
-        for mean, latest in zip(_arrays(self._average), _arrays(layers), strict=True):
-            mean += (latest - mean) / self._n_averaged
-        return steps
+            self._copy_weights_to(self._copies[turn % len(self._copies)])
+        return self._model.n_steps * self._model.n_envs
 
-    def policy(self) -> NetworkPolicy:
-        return NetworkPolicy(self._game, [(weights.copy(), bias.copy()) for weights, bias in self._average])
+    def policy(self) -> Network:
+        return self._network(self._game, self._actor_weights())
 
     def statistics(self) -> dict[str, float]:
-        return ppo_statistics(self._model)
-
-    def _own_arrays(self) -> Tensors:
-        networks = [self._average, *(copy.layers for copy in self._copies)]
-        return {
-            f"network.{index}.{place}": array
-            for index, layers in enumerate(networks)
-            for place, array in enumerate(_arrays(layers))
-        }
+        logged = self._model.logger.name_to_value
+        others = {name: float(logged[f"train/{name}"]) for name in ("value_loss", "approx_kl", "learning_rate")}
+        return {"entropy": -float(logged["train/entropy_loss"]), **others}
 
     def tensors(self) -> Tensors:
-        counts = np.array([self._n_rollouts, self._n_averaged])
-        return torch_tensors(self._model.policy) | self._own_arrays() | {"counts": counts}
+        policy = self._model.policy
+        tensors = {f"weights.{name}": value.numpy() for name, value in policy.state_dict().items()}
+        for index, moments in policy.optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer.{index}.{name}": value.numpy() for name, value in moments.items()}
+        return tensors | self._own_arrays() | {"counts": self._counts}
 
     def restore(self, tensors: Tensors) -> None:
-        restore_torch(self._model.policy, tensors)
-        for name, array in self._own_arrays().items():
+        policy = self._model.policy
+        weights, optimizer = {}, policy.optimizer.state_dict()
+        for key, array in tensors.items():
+            group, _, name = key.partition(".")
+            if group == "weights":
+                weights[name] = torch.tensor(array)
+            elif group == "optimizer":
+                index, _, name = name.partition(".")
+                optimizer["state"].setdefault(int(index), {})[name] = torch.tensor(array)
+        policy.load_state_dict(weights)
+        policy.optimizer.load_state_dict(optimizer)
+        for name, array in (self._own_arrays() | {"counts": self._counts}).items():
             array[:] = tensors[name]
-        self._n_rollouts, self._n_averaged = tensors["counts"].tolist()
-
-
-def _arrays(layers: Layers) -> list[np.ndarray]:
-    return [array for layer in layers for array in layer]
-
-
-def _blank(encoder: Encoder) -> Layers:
-    """A network that chooses uniformly, for a past copy until there is a past."""
-    return [
-        (
-            np.zeros((encoder.n_features, encoder.n_choices), np.float32),
-            np.zeros(encoder.n_choices, np.float32),
-        )
-    ]

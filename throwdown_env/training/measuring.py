@@ -13,11 +13,11 @@ from numba.core import event
 
 from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.player import Player
+from throwdown_env.core.game import Game
 from throwdown_env.evaluation.evaluate import Evaluation, summarize
 from throwdown_env.evaluation.exploit import known_optimum
 from throwdown_env.evaluation.matches import Tally, count_deals, play_match
-from throwdown_env.games.base import Game
-from throwdown_env.progress import listening, report
+from throwdown_env.support.progress import listening, report
 
 T = TypeVar("T")
 

@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from throwdown_env.agents.names import BUILTINS, BuiltinName, CodeName, handcrafted_names, read_agent_name
-from throwdown_env.engine.seeds import seed_or_drawn
+from throwdown_env.agents.names import BuiltinName, CodeName, builtin_agents, read_agent_name
+from throwdown_env.core.engine.seeds import seed_or_drawn
+from throwdown_env.core.game import Game
+from throwdown_env.core.recipe import FeedForwardRecipe, Recipe, RecurrentRecipe
+from throwdown_env.core.registry import GAMES, resolve_game
+from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
-from throwdown_env.games.base import Game
-from throwdown_env.games.presets import PRESETS, resolve_game
-from throwdown_env.games.values import whole_number
-from throwdown_env.training.recipes import MEMORYLESS, Recipe, RecurrentRecipe, network_for, recipe_for
 
 MAX_PAST_COPIES = 16
 
@@ -31,24 +31,24 @@ class Plan:
     recipe: Recipe
 
     @property
-    def yardstick(self) -> tuple[str, ...]:
+    def evaluation_opponents(self) -> tuple[str, ...]:
         """The opponents that progress is measured against."""
         return () if self.game.n_seats == 1 else self.opponents or self.game.usual_opponents
 
     @property
     def closing_opponents(self) -> list[str]:
-        """Those of the closing table: the yardstick, and the other handcrafted agents."""
-        return list(dict.fromkeys([*self.yardstick, *handcrafted_names(self.game)])) if self.yardstick else []
-
-    @property
-    def network(self) -> str:
-        return self.recipe.network if isinstance(self.recipe, RecurrentRecipe) else MEMORYLESS
+        """Those of the closing table: the evaluation opponents, and the other handcrafted agents."""
+        return (
+            list(dict.fromkeys([*self.evaluation_opponents, *self.game.spec.agents]))
+            if self.evaluation_opponents
+            else []
+        )
 
     @property
     def is_usual(self) -> bool:
         """A preset against built-in opponents, whose closing table is known to take only seconds."""
-        is_preset = any(resolve_game(name) == self.game for name in PRESETS)
-        return is_preset and all(name in BUILTINS for name in self.opponents)
+        is_preset = any(resolve_game(name) == self.game for name in GAMES)
+        return is_preset and all(name in builtin_agents(self.game.spec) for name in self.opponents)
 
     @property
     def names_code(self) -> bool:
@@ -71,18 +71,14 @@ class Plan:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Plan":
-        game = resolve_game(saved["game"])
         recipe: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in saved["recipe"].items()
         }
-        return cls(
-            game,
-            tuple(saved["opponents"]),
-            saved["self_play"],
-            saved["past_copies"],
-            saved["seed"],
-            RecurrentRecipe(**recipe) if "network" in recipe else Recipe(**recipe),
-        )
+        for unused in ("critic", "averaged_share") if "network" in recipe else ():  # Release 0.1.0 wrote them.
+            recipe.pop(unused, None)
+        kind = RecurrentRecipe if "network" in recipe else FeedForwardRecipe
+        game, opponents = resolve_game(saved["game"]), tuple(saved["opponents"])
+        return cls(game, opponents, saved["self_play"], saved["past_copies"], saved["seed"], kind(**recipe))
 
 
 def _expanded(text: str) -> str:
@@ -114,7 +110,7 @@ def make_plan(
         raise InputError("--past-copies goes with --self-play")
     if not names and not self_play and game.n_seats > 1:
         names = game.usual_opponents
-    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe_for(game, self_play, network))
+    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), game.part("recipe")(game, self_play, network))
 
 
 def require_same_plan(
@@ -142,7 +138,7 @@ def require_same_plan(
         "--self-play": (self_play or None, plan.self_play),
         "--past-copies": (past_copies, plan.past_copies),
         "--seed": (seed, plan.seed),
-        "--network": (network and network_for(game, network), plan.network),
+        "--network": (network and game.part("recipe")(game, plan.self_play, network).network, plan.recipe.network),
     }
     for flag, (wanted, used) in given.items():
         if wanted is not None and wanted != used:

@@ -14,15 +14,15 @@ from threadpoolctl import threadpool_limits
 
 from throwdown_env.agents.agent import make_agent
 from throwdown_env.agents.agent_file import save_agent_file
-from throwdown_env.agents.names import handcrafted_names
+from throwdown_env.core.recipe import RecurrentRecipe
 from throwdown_env.evaluation.evaluate import Evaluation
-from throwdown_env.progress import report, warn
-from throwdown_env.signals import interruptible
+from throwdown_env.support.progress import report, warn
+from throwdown_env.support.signals import interruptible
 from throwdown_env.training import curve
-from throwdown_env.training.learner import FeedForwardLearner, Learner
+from throwdown_env.training.feed_forward_learner import FeedForwardLearner
+from throwdown_env.training.learner import Learner
 from throwdown_env.training.measuring import Meter
 from throwdown_env.training.plan import Plan
-from throwdown_env.training.recipes import RecurrentRecipe
 from throwdown_env.training.recurrent_learner import RecurrentLearner
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
@@ -60,7 +60,7 @@ class Run:
         self._plan, self.folder = plan, folder
         self._budget, self._metrics = start.budget, start.metrics
         self._learner = make_learner(plan, start.budget.steps)
-        self._yardstick = [make_agent(name, plan.game) for name in plan.yardstick]
+        self._evaluation_opponents = [make_agent(name, plan.game) for name in plan.evaluation_opponents]
         if start.tensors:
             self._learner.restore(start.tensors)
         self._keep()
@@ -129,17 +129,17 @@ class Run:
         self._seconds_learning += seconds
         self._meter.seconds += _SHARE_FOR_POINTS * seconds
 
-    def _against_yardstick(self, meter: Meter, agent: Any, games: int, share: float) -> Evaluation | None:
+    def _evaluate(self, meter: Meter, agent: Any, games: int, share: float) -> Evaluation | None:
         """None unless every opponent was played, since a mean over some of them would be another figure."""
-        n_matches = max(1, len(self._yardstick))
+        n_matches = max(1, len(self._evaluation_opponents))
         with interruptible():
-            result = meter.evaluate(agent, self._yardstick, games // n_matches, share)
+            result = meter.evaluate(agent, self._evaluation_opponents, games // n_matches, share)
         return result if result and len(result.by_opponent) == n_matches else None
 
     def _measure(self) -> None:
         self._report("measuring")
         share = 0.5 if self._budget.progress < 1 else 1
-        result = self._against_yardstick(self._meter, self._policy, _GAMES_FOR_A_POINT, share)
+        result = self._evaluate(self._meter, self._policy, _GAMES_FOR_A_POINT, share)
         mean, low, high = (result.mean_return, *result.ci95) if result else (math.nan,) * 3
         row = {"steps": self._budget.steps, "seconds": round(self._budget.seconds, 2), "time": round(time.time(), 2)}
         row |= {"mean_return": mean, "ci95_low": low, "ci95_high": high}
@@ -179,7 +179,7 @@ class Run:
         for_matches = _SECONDS_FOR_THE_TABLE + _SHARE_FOR_THE_TABLE * learning + extra
         for_optimums = _SECONDS_FOR_OPTIMUMS + _SHARE_FOR_OPTIMUMS * learning + extra
         meter = Meter(plan.game, plan.seed + 1, for_matches, shows_progress=True)
-        loaded = dict(zip(plan.yardstick, self._yardstick, strict=True))
+        loaded = dict(zip(plan.evaluation_opponents, self._evaluation_opponents, strict=True))
         opponents = [loaded.get(name, name) for name in plan.closing_opponents]
         with interruptible():
             result = meter.evaluate(self._policy, opponents, GAMES_FOR_THE_TABLE, optimum_seconds=for_optimums)
@@ -192,13 +192,13 @@ class Run:
         return result and replace(result, agent=str(self.folder.agent))
 
     def _baselines(self) -> dict[str, tuple[float, str]]:
-        plan, names, baselines = self._plan, handcrafted_names(self._plan.game), {}
+        plan, names, baselines = self._plan, self._plan.game.spec.agents, {}
         meter = Meter(plan.game, plan.seed, _SECONDS_FOR_BASELINES + _SHARE_FOR_BASELINES * self._seconds_learning)
         for index, name in enumerate(names):
             report(f"saved; measuring {name} for the curve", index / len(names))
-            if result := self._against_yardstick(meter, name, _GAMES_FOR_A_BASELINE, 1 / (len(names) - index)):
+            if result := self._evaluate(meter, name, _GAMES_FOR_A_BASELINE, 1 / (len(names) - index)):
                 note = f" ± {result.ci95[1] - result.mean_return:.3f},\n{result.games:,} games"
-                is_short = result.games + len(plan.yardstick) < _GAMES_FOR_A_BASELINE
+                is_short = result.games + len(plan.evaluation_opponents) < _GAMES_FOR_A_BASELINE
                 baselines[name] = result.mean_return, note * is_short
             else:
                 self.not_measured.append(f"the curve's baseline {name}")
@@ -207,9 +207,11 @@ class Run:
     def _draw_curve(self, closing: Evaluation | None) -> None:
         plan = self._plan
         known = {match.opponent: match.optimum for match in closing.by_opponent} if closing else {}
-        optimums = [known.get(name) for name in plan.yardstick or [None]]
+        optimums = [known.get(name) for name in plan.evaluation_opponents or [None]]
         # No one policy need reach the best response to several opponents at once.
-        label = "best response to each" if len(plan.yardstick) > 1 else "optimum"
+        label = "best response to each" if len(plan.evaluation_opponents) > 1 else "optimum"
         best = None if None in optimums else (label, float(np.mean(np.array(optimums))))
-        title = plan.game.name + (f" against {', '.join(plan.yardstick)}" if plan.yardstick else "")
+        title = plan.game.name + (
+            f" against {', '.join(plan.evaluation_opponents)}" if plan.evaluation_opponents else ""
+        )
         self._write(curve.write_plot, self.folder.curve, title, self._metrics, self._baselines(), best)

@@ -9,17 +9,16 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
 
+from throwdown_env.core.recipe import MEMORYLESS
 from throwdown_env.errors import InputError
-from throwdown_env.files import require_writable_folder, write_atomically
-from throwdown_env.progress import warn
-from throwdown_env.tensor_file import read_tensor_file, write_tensor_file
+from throwdown_env.support.files import require_known_version, require_writable_folder, write_atomically
+from throwdown_env.support.progress import warn
+from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
 from throwdown_env.training.plan import Budget, Plan
-from throwdown_env.training.recipes import MEMORYLESS
 from throwdown_env.version import __version__
 
 FORMAT_VERSION = 2
@@ -30,7 +29,7 @@ Metrics = list[dict[str, float]]
 
 def _version_for(plan: Plan) -> int:
     """The lowest that can hold the run, so that more releases read it."""
-    return 1 if plan.network == MEMORYLESS else FORMAT_VERSION
+    return 1 if plan.recipe.network == MEMORYLESS else FORMAT_VERSION
 
 
 def _has_locks(folder: Path) -> bool:
@@ -138,16 +137,11 @@ class RunFolder:
         finally:
             lock.release()
 
-    def _read_record(self) -> dict[str, Any]:
-        self.require_run()
-        record = json.loads(self.record.read_text(encoding="utf-8"))
-        if record["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{self.record} has a newer format than this release reads: upgrade throwdown-env")
-        return record
-
     def load(self) -> tuple[Plan, Checkpoint]:
+        self.require_run()
         try:
-            record = self._read_record()
+            record = json.loads(self.record.read_text(encoding="utf-8"))
+            require_known_version(self.record, record, FORMAT_VERSION)
             plan = Plan.from_json(record)
             first = record["first_budget"]
             start = Checkpoint(Budget(step_limit=first["steps"], time_limit=first["seconds"]))

@@ -1,18 +1,19 @@
 """Memory's settings and observation layout."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Number
 from typing import Any
 
 import numpy as np
 
+from throwdown_env.core.game import MOVER, REWARDS, Arrangement, Game, setting
+from throwdown_env.core.layout import Layout
+from throwdown_env.core.settings import is_unset, items, truth, whole_number
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.games.base import MOVER, REWARDS, Arrangement, Game, setting
-from throwdown_env.games.layout import Layout
+from throwdown_env.games.memory import SPEC
 from throwdown_env.games.memory.state import AGE_BITS, FACE_SEED, PAIRS_LEFT, POINTS, Columns, Offsets, Setup
-from throwdown_env.games.values import is_unset, items, truth, whole_number
 
 MAX_CELLS = 1024
 MAX_PLAYERS = 64
@@ -40,11 +41,13 @@ def style_indexes(styles: Styles) -> range | tuple[int, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(Game):
-    kind = "memory"
+    spec = SPEC
     view_settings = ("recall", "history")
     essential_settings = ("n_rows", "n_cols", "n_players")
     state_dtype = np.uint32
     usual_opponents = ("greedy",)
+    seats_setting = "n_players"
+    moves_in_a_turn = 2
 
     n_rows: int = setting(4, f"n_rows × n_cols must be even, and at most {MAX_CELLS}")
     n_cols: int = setting(4, "columns of the board")
@@ -179,3 +182,9 @@ class Memory(Game):
 
     def stalled(self, states: np.ndarray) -> np.ndarray:
         return states[:, PAIRS_LEFT] > 0
+
+    def with_stall_limit(self, turns: int | None) -> "Memory":
+        return replace(self, stall_limit=turns * self.n_seats // 2) if turns and self.reward == "margin" else self
+
+    def mean_turns(self, mean_points: float, mean_return: float) -> float | None:
+        return 2 * mean_points - mean_return if self.n_players == 1 else None

@@ -5,9 +5,9 @@ For one game: `state` is its row, `mask` the mover's legal actions, and `rewards
 
 import numpy as np
 
-from throwdown_env.compiled import inlined, kernel, row, small_kernel
-from throwdown_env.games.base import MOVER, OVER
-from throwdown_env.games.chance import below
+from throwdown_env.core.game import MOVER, OVER
+from throwdown_env.core.kernels.compiling import inlined, small_kernel
+from throwdown_env.core.kernels.rng import below
 from throwdown_env.games.memory.state import (
     FACE_SEED,
     FIRST_CELL,
@@ -21,8 +21,8 @@ from throwdown_env.games.memory.state import (
 )
 
 
-@inlined
-def _deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
+@small_kernel
+def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
     for column in range(setup.taken_by + setup.n_cells):
         state[column] = 0
     for cell in range(setup.n_cells):  # Fisher-Yates, filling as it shuffles.
@@ -100,42 +100,3 @@ def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray,
     if state[PAIRS_LEFT] == 0 or state[STALL] == setup.stall_limit:
         _finish(setup, state, mask, rewards)
     return matched or setup.n_seats == 1 or state[OVER] == 1
-
-
-@kernel
-def deal(setup: Setup, states: np.ndarray, masks: np.ndarray, streams: np.ndarray, games: np.ndarray) -> None:
-    for index in range(len(games)):
-        game = games[index]
-        _deal(setup, row(states, game), row(masks, game), streams, game)
-
-
-@kernel
-def play(
-    setup: Setup,
-    states: np.ndarray,
-    masks: np.ndarray,
-    rewards: np.ndarray,
-    games: np.ndarray,
-    actions: np.ndarray,
-) -> None:
-    for index in range(len(games)):
-        game = games[index]
-        move(setup, row(states, game), row(masks, game), row(rewards, game), actions[index])
-
-
-@kernel
-def play_and_redeal(
-    setup: Setup,
-    states: np.ndarray,
-    masks: np.ndarray,
-    rewards: np.ndarray,
-    streams: np.ndarray,
-    actions: np.ndarray,
-    done: np.ndarray,
-) -> None:
-    for game in range(len(states)):
-        state, mask = row(states, game), row(masks, game)
-        move(setup, state, mask, row(rewards, game), actions[game])
-        done[game] = state[OVER]
-        if state[OVER]:
-            _deal(setup, state, mask, streams, game)

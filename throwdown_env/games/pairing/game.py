@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from throwdown_env.core.game import REWARDS, Arrangement, Game, setting
+from throwdown_env.core.layout import Layout
+from throwdown_env.core.settings import finite_number, is_unset, items, truth, whole_number
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.games.base import REWARDS, Arrangement, Game, setting
-from throwdown_env.games.layout import Layout
+from throwdown_env.games.pairing import SPEC
 from throwdown_env.games.pairing.state import HANDS, N_PHASES, POINTS, Offsets, Setup
-from throwdown_env.games.values import finite_number, is_unset, items, truth, whole_number
 
 USUAL_PIECES = 5
 MAX_PIECES = 64
@@ -33,7 +34,7 @@ def read_hands(value: Any) -> Hands:
 
 @dataclass(frozen=True, kw_only=True)
 class Pairing(Game):
-    kind = "pairing"
+    spec = SPEC
     view_settings = ("history",)
     essential_settings = ("n_pieces", "deck_size", "open_hands", "hands")
     state_dtype = np.uint8
@@ -46,6 +47,12 @@ class Pairing(Game):
     hands: Hands | None = setting(None, "fixed hands, as in hands=1 2 3/3 2 1")
     history: bool = setting(False, "adds the ordered record of reveals and pairings")
     reward: str = setting("win", "win or margin")
+
+    @classmethod
+    def inherited(cls, preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Fixed hands bring their own size and deck."""
+        replaced = () if is_unset(given.get("hands")) else ("n_pieces", "deck_size")
+        return {name: value for name, value in preset.items() if name not in replaced}
 
     def __post_init__(self) -> None:
         self._settle(
@@ -80,6 +87,19 @@ class Pairing(Game):
             return tuple(sorted({*self.hands[0], *self.hands[1]}))
         return tuple(range(1, self.deck_size + 1))
 
+    def outcome_table(self) -> np.ndarray:
+        """(rank of `player_0`, rank of `player_1`): 1 if the first wins, −1 if it loses. The higher number wins."""
+        return np.sign(np.subtract.outer(*[np.arange(self.deck_size)] * 2))
+
+    @cached_property
+    def outcomes(self) -> np.ndarray:
+        """int8 (seat, its rank, the other's rank): the table from each seat's side. Rules and solvers read it."""
+        return np.array([table := self.outcome_table(), -table.T], np.int8)
+
+    @property
+    def has_private_information(self) -> bool:
+        return not self.open_hands
+
     @property
     def labels(self) -> tuple[float, ...]:
         return self.deck
@@ -102,8 +122,8 @@ class Pairing(Game):
 
     @cached_property
     def setup(self) -> Setup:
-        flags = (self.shuffle, self.hands is not None, self.reward == "margin")
-        return Setup(self.n_pieces, self.deck_size, *map(int, flags))
+        shuffle, fixed, margin = map(int, (self.shuffle, self.hands is not None, self.reward == "margin"))
+        return Setup(self.n_pieces, self.deck_size, shuffle, fixed, margin, self.outcomes)
 
     @cached_property
     def layout(self) -> Layout:

@@ -5,9 +5,9 @@ For one game: `state` is its row, `mask` the mover's legal actions, and `rewards
 
 import numpy as np
 
-from throwdown_env.compiled import inlined, kernel, row, small_kernel
-from throwdown_env.games.base import MOVER, OVER
-from throwdown_env.games.chance import below
+from throwdown_env.core.game import MOVER, OVER
+from throwdown_env.core.kernels.compiling import inlined, small_kernel
+from throwdown_env.core.kernels.rng import below
 from throwdown_env.games.pairing.state import (
     ACTIVE,
     FIRST_OFFERED_SLOT,
@@ -39,8 +39,8 @@ def _draw_hand(setup: Setup, state: np.ndarray, hand: int, streams: np.ndarray, 
             state[own], state[other] = state[other], state[own]
 
 
-@inlined
-def _deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
+@small_kernel
+def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
     n = setup.n_pieces
     for column in range(HANDS):
         state[column] = 0
@@ -73,7 +73,8 @@ def _reveal(setup: Setup, state: np.ndarray, seat: int, slot: int) -> int:
 @inlined
 def _score(setup: Setup, state: np.ndarray, rewards: np.ndarray, owner: int, challenger: int) -> None:
     """The active piece, which is `owner`'s, meets the other seat's `challenger`."""
-    won, lost = np.int64(state[ACTIVE] > challenger), np.int64(state[ACTIVE] < challenger)
+    outcome = setup.outcomes[owner, state[ACTIVE], challenger]
+    won, lost = np.int64(outcome > 0), np.int64(outcome < 0)
     state[POINTS + owner] += won
     state[POINTS + 1 - owner] += lost
     if setup.pays_margin:
@@ -126,42 +127,3 @@ def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray,
         _finish(setup, state, rewards, state[MOVER])
     _allow(setup, state, mask, not is_last, False)
     return is_last or phase == PAIRING
-
-
-@kernel
-def deal(setup: Setup, states: np.ndarray, masks: np.ndarray, streams: np.ndarray, games: np.ndarray) -> None:
-    for index in range(len(games)):
-        game = games[index]
-        _deal(setup, row(states, game), row(masks, game), streams, game)
-
-
-@kernel
-def play(
-    setup: Setup,
-    states: np.ndarray,
-    masks: np.ndarray,
-    rewards: np.ndarray,
-    games: np.ndarray,
-    actions: np.ndarray,
-) -> None:
-    for index in range(len(games)):
-        game = games[index]
-        move(setup, row(states, game), row(masks, game), row(rewards, game), actions[index])
-
-
-@kernel
-def play_and_redeal(
-    setup: Setup,
-    states: np.ndarray,
-    masks: np.ndarray,
-    rewards: np.ndarray,
-    streams: np.ndarray,
-    actions: np.ndarray,
-    done: np.ndarray,
-) -> None:
-    for game in range(len(states)):
-        state, mask = row(states, game), row(masks, game)
-        move(setup, state, mask, row(rewards, game), actions[game])
-        done[game] = state[OVER]
-        if state[OVER]:
-            _deal(setup, state, mask, streams, game)

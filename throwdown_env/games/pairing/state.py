@@ -5,6 +5,8 @@ A piece is stored as its rank: its index in the sorted deck.
 
 from typing import NamedTuple
 
+import numpy as np
+
 # Columns 0 and 1 are MOVER and OVER.
 PHASE = 2
 ACTIVE = 3
@@ -26,6 +28,7 @@ class Setup(NamedTuple):
     shuffle: int
     fixed_hands: int
     pays_margin: int
+    outcomes: np.ndarray
 
 
 class Offsets(NamedTuple):

@@ -1,0 +1,24 @@
+"""Results print as the command line shows them, and are tables in a notebook."""
+
+import pytest
+
+import throwdown_env as td
+from tests.cli.running import text_of
+
+TINY = "pairing:n_pieces=3"
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [("evaluate", [TINY, "max"]), ("tournament", [TINY]), ("exploit", [TINY, "max"]), ("solve", ["memory-solo"])],
+)
+def test_print_gives_the_commands_text(command, arguments):
+    assert f"{getattr(td, command)(*arguments)}\n" == text_of(command, *arguments)
+
+
+def test_a_notebook_gets_tables_in_which_names_stay_text():
+    result = td.tournament(TINY, {"<b>mine</b>": "thrifty", "max": "max"}, games=10)
+    page = result._repr_html_()
+    assert page.count("<table>") == 2
+    assert "<td>&lt;b&gt;mine&lt;/b&gt;</td>" in page
+    assert "<b>" not in page

@@ -1,0 +1,48 @@
+"""The settings, and one handcrafted agent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tests.toy_game import SPEC
+from throwdown_env.core.game import Game, setting
+from throwdown_env.core.layout import Layout
+from throwdown_env.core.policy import BuiltinPolicy
+from throwdown_env.core.settings import whole_number
+
+# The state row after MOVER and OVER: both seats' points, the moves made, and the numbers, which are 0 once taken.
+POINTS, MOVES, NUMBERS = 2, 4, 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft(Game):
+    spec = SPEC
+    state_dtype, observation_dtype, observation_bounds = np.float64, np.float32, (-1, 1)
+    n_seats, points_columns = 2, slice(POINTS, POINTS + 2)
+
+    n_numbers: int = setting(4, "how many lie on the table")
+
+    def __post_init__(self):
+        self._settle(n_numbers=whole_number("n_numbers", self.n_numbers, 1, 100))
+
+    @property
+    def n_actions(self):
+        return self.n_numbers
+
+    setup = offsets = n_actions  # The kernels need nothing else.
+
+    @property
+    def state_width(self):
+        return NUMBERS + self.n_numbers
+
+    @property
+    def layout(self):
+        return Layout({"numbers": (self.n_numbers,), "lead": (1,)})
+
+
+class Highest(BuiltinPolicy):
+    def __init__(self, game, name):
+        self._layout = game.layout
+
+    def probabilities(self, observations, masks):
+        return np.eye(masks.shape[1])[np.where(masks, self._layout.part(observations, "numbers"), -2).argmax(1)]

@@ -1,0 +1,179 @@
+"""What the engine needs to know of a game."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from itertools import product
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from throwdown_env.core.layout import Layout
+from throwdown_env.core.settings import named_settings, truth
+from throwdown_env.core.spec import GameSpec
+from throwdown_env.errors import InputError, InputTypeError
+
+# The first two columns of every game's state row.
+MOVER = 0
+OVER = 1
+
+REWARDS = ("win", "margin")
+
+# Values to write into a dealt state row, by the column at which they start.
+Arrangement = dict[int, np.ndarray]
+G = TypeVar("G", bound="Game")
+
+
+def setting(default: Any, meaning: str) -> Any:
+    return field(default=default, metadata={"meaning": meaning})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Game(ABC):
+    """One game with all of its settings, checked. It holds no position.
+
+    A position is one row of `state_width` numbers. Subclasses add their settings as fields, made with `setting`.
+    """
+
+    spec: ClassVar[GameSpec]
+    state_dtype: ClassVar[type]  # A float type allows fractional points.
+    observation_dtype: ClassVar[type] = np.uint8  # inside the engine. With uint8, every entry must be 0 or 1.
+    observation_bounds: ClassVar[tuple[float, float]] = (0, 1)
+    view_settings: ClassVar[tuple[str, ...]] = ()  # The flags that change only what a seat observes.
+    essential_settings: ClassVar[tuple[str, ...]] = ()  # A trained agent plays only where these are its own.
+    usual_opponents: ClassVar[tuple[str, ...]] = ("random",)  # The strongest comes last.
+    seats_setting: ClassVar[str | None] = None  # the one that sets the number of seats
+    moves_in_a_turn: ClassVar[int] = 1
+
+    name: str = field(default="", compare=False, repr=False)  # the GAME text that names these settings
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @classmethod
+    def inherited(cls, preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a preset's settings that still hold beside the `given` ones."""
+        return dict(preset)
+
+    @classmethod
+    def meanings(cls) -> dict[str, str]:
+        return {each.name: each.metadata["meaning"] for each in fields(cls) if each.metadata}
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.meanings()}
+
+    def _settle(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """What the one-hot entries of an observation stand for, where its layout does not say."""
+        return ()
+
+    @property
+    def view_flags(self) -> dict[str, bool]:
+        return {name: getattr(self, name) for name in self.view_settings}
+
+    def in_view(self: G, view: Mapping[str, Any]) -> G:
+        """The same game as seen through another view."""
+        if not view:
+            return self
+        if not isinstance(view, Mapping):
+            raise InputTypeError(f"a view is a dict such as {{'history': True}}, not {view!r}")
+        named = named_settings(view.items(), self.view_settings, f"{self.spec.name} view")
+        flags = tuple(truth(name, named.get(name, getattr(self, name))) for name in self.view_settings)
+        return self.views[flags]
+
+    @cached_property
+    def views(self: G) -> dict[tuple[bool, ...], G]:
+        """This game in each of its views, by the values of `view_settings`."""
+        views = {}
+        for flags in product((False, True), repeat=len(self.view_settings)):
+            changes: dict[str, Any] = dict(zip(self.view_settings, flags, strict=True))
+            views[flags] = self if changes == self.view_flags else replace(self, **changes)
+        return views
+
+    def view_of_size(self: G, size: int) -> G:
+        """The view that an observation of this length belongs to: no two views have the same."""
+        for view in self.views.values():
+            if view.layout.size == size:
+                return view
+        raise InputError(f"an observation of {self.name} has {self.layout.size} entries, and no view of it has {size}")
+
+    @property
+    def without_history(self: G) -> G:
+        return self.in_view({"history": False} if "history" in self.view_settings else {})
+
+    def part(self, name: str) -> Any:
+        """One of the parts that the game's spec names. Raises `MissingPartError` if it has none."""
+        return self.spec.part(name)
+
+    @cached_property
+    def kernels(self) -> Any:
+        from throwdown_env.core.kernels.loops import kernels_of
+
+        return kernels_of(self.spec)
+
+    def observation(self, state: np.ndarray, seat: int) -> np.ndarray:
+        """What a seat observes of one state row."""
+        entries: np.ndarray = np.zeros(self.layout.size, self.observation_dtype)
+        self.kernels.observe(self.offsets, state, int(seat), entries)
+        return entries
+
+    @property
+    @abstractmethod
+    def n_seats(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def n_actions(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def state_width(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def points_columns(self) -> slice:
+        """Where a state row keeps each seat's points."""
+
+    @property
+    @abstractmethod
+    def setup(self) -> Any:
+        """The settings as the rule kernels take them."""
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
+    @property
+    @abstractmethod
+    def offsets(self) -> Any:
+        """The layout as the observation kernels take it."""
+
+    def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
+        """What `reset(options=...)` lays down in place of chance. Unknown options are ignored."""
+        return {}
+
+    def deal_of(self, state: np.ndarray) -> dict[str, Any]:
+        """The `reset` options that lay down this freshly dealt state row again. Game records need them."""
+        raise InputError(f"the game {self.spec.name} cannot be recorded")
+
+    @property
+    def has_private_information(self) -> bool:
+        """Whether one seat observes something that another does not."""
+        return False
+
+    def stalled(self, states: np.ndarray) -> np.ndarray:
+        """Which of these finished games a stall rule ended."""
+        return np.zeros(len(states), bool)
+
+    def with_stall_limit(self: G, turns: int | None) -> G:
+        """The game to train on, where a shorter stall rule changes no best move."""
+        return self
+
+    def mean_turns(self, mean_points: float, mean_return: float) -> float | None:
+        """The turns that a solo game takes, where they follow from its result."""
+        return None

@@ -1,0 +1,1 @@
+"""Compiling with Numba, and the kernels that all games share."""

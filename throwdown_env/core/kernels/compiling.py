@@ -1,0 +1,87 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic, overload
+
+from throwdown_env.core.kernels.cache import KernelCache
+from throwdown_env.core.kernels.interpreted import interpreted
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compile(function: F, **options: bool) -> F:
+    if numba.config.DISABLE_JIT:
+        return cast(F, interpreted(function))
+    # A closure is named after the kernels that it calls, since cached code of equal names would be linked as one.
+    called = [each.cell_contents.py_func for each in function.__closure__ or ()]
+    function.__qualname__ += "".join(sorted({f".{each.__module__}" for each in called}))
+    # Kernels allocate nothing. Without the runtime, taking a row of an array counts no references.
+    compiled = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function)
+    with suppress(RuntimeError, OSError):  # No folder is writable: compile in every process.
+        compiled._cache = KernelCache(function, called)
+    return cast(F, compiled)
+
+
+def kernel(function: F) -> F:
+    """A loop over many games. It releases the GIL and checks no bounds."""
+    return _compile(function, nogil=True)
+
+
+def inlined(function: F) -> F:
+    """A part of a kernel, usually for one game. Python cannot call it."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+
+
+def small_kernel(function: F) -> F:
+    """Work on one game, too short to release the GIL for. Both Python and kernels can call it."""
+    return _compile(function, forceinline=True)
+
+
+def entry_point(function: F, *example_arguments: Any) -> F:
+    """`function` without Numba's dispatch on types, which costs more than a move does.
+
+    The result must only be called with arguments of exactly the examples' types.
+    """
+    if not numba.extending.is_jitted(function):
+        return function
+    signature = tuple(numba.typeof(argument) for argument in example_arguments)
+    return cast(F, cast(Any, function).compile(signature))
+
+
+def row(array: np.ndarray, index: int) -> np.ndarray:
+    """A row of a C-contiguous matrix. In a kernel it is a bare pointer, which can only be indexed.
+
+    That spares every access the test for a negative index, and halves the cost of a move.
+    """
+    return array[index]
+
+
+def flat(array: np.ndarray) -> np.ndarray:
+    """All entries of a C-contiguous matrix. In a kernel it is a bare pointer, as a `row` is."""
+    return array.reshape(-1)
+
+
+@intrinsic
+def _pointer_into(typing_context: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        return builder.gep(data, [arguments[1]])
+
+    return numba.types.CPointer(array.dtype)(array, numba.intp), generate
+
+
+@overload(row, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_row(array, index):  # type: ignore[no-untyped-def]
+    if array.ndim == 2 and array.layout == "C":
+        return lambda array, index: _pointer_into(array, index * array.shape[1])
+    return None
+
+
+@overload(flat, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_flat(array):  # type: ignore[no-untyped-def]
+    return lambda array: row(array, 0)

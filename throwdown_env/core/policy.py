@@ -1,0 +1,92 @@
+"""The protocols that a user's policy follows, and the bases of our own."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+import numpy as np
+
+from throwdown_env.core.game import Game
+
+HiddenState = tuple[np.ndarray, ...]  # Each part has one row for each game.
+_MASKED_LOGIT = -1e8  # Finite, or entropies and KL terms would be NaN.
+
+
+class Policy(Protocol):
+    """Any object with this method is a policy. It may also have a `view`, such as `{"history": True}`, and a `name`."""
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Each action's probability in each of N games.
+
+        Args:
+            observations: float32 (N, D).
+            masks: int8 (N, A), 1 for a legal action.
+
+        Returns:
+            (N, A). Each row sums to 1, with no weight on a masked action.
+        """
+
+
+class RecurrentPolicy(Protocol):
+    """A policy with a hidden state: an array or list with a row for each game, or a tuple or dict of those."""
+
+    def initial_state(self, n_games: int) -> Any:
+        """The hidden state at the start of a game.
+
+        Args:
+            n_games: How many rows it must have.
+
+        Returns:
+            The hidden state.
+        """
+
+    def step(self, observations: np.ndarray, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
+        """One move in each of N games.
+
+        Args:
+            observations: float32 (N, D).
+            masks: int8 (N, A), 1 for a legal action.
+            state: The hidden state of these games.
+
+        Returns:
+            The probabilities (N, A), and the next hidden state.
+        """
+
+
+class BuiltinPolicy:
+    """Either kind of policy. It gets observations in the game's own dtype, and its probabilities are not checked."""
+
+    runs_user_code = False
+
+    @property
+    def view(self) -> dict[str, bool]:
+        return {}
+
+
+class UniformPolicy(BuiltinPolicy):
+    def __init__(self, *_: Any) -> None:
+        pass
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return masks / masks.sum(1, keepdims=True)
+
+
+class OptimalPolicy(BuiltinPolicy, ABC):
+    exploitability = 0.0  # as its solver found it
+
+    def __init__(self, game: Game) -> None:
+        self.reward = getattr(game, "reward", None)
+
+    @abstractmethod
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray: ...
+
+
+def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """float64 (N, A), with no weight where `masks` is 0."""
+    logits = np.where(masks, logits, np.float64(-np.inf))
+    weights = np.exp(logits - logits.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)
+
+
+def masked_logits(logits: Any, masks: Any) -> Any:
+    """The same for training, on torch tensors: logits whose softmax leaves the masked actions out."""
+    return logits.masked_fill(masks == 0, _MASKED_LOGIT)

@@ -1,0 +1,69 @@
+"""The registered games, and GAME text such as `pairing-hidden:n_pieces=4,deck_size=6`."""
+
+import re
+from typing import Any
+
+import gymnasium
+import pettingzoo
+
+from throwdown_env.core.game import Game
+from throwdown_env.core.settings import named_settings, setting_text, split_settings
+from throwdown_env.core.spec import GameSpec
+from throwdown_env.errors import InputError, InputTypeError, known_name
+
+GAMES: dict[str, GameSpec] = {}  # by preset; after version 0, as in "memory-v1"
+
+
+def _versioned(preset: str, version: int) -> str:
+    return f"{preset}-v{version}" if version else preset
+
+
+def register(spec: GameSpec) -> None:
+    """Make a game known to this package, to Gymnasium and to PettingZoo."""
+    GAMES.update({_versioned(preset, spec.version): spec for preset in spec.presets})
+    env_id = f"throwdown/{spec.name.title()}-v{spec.version}"
+    if env_id in gymnasium.registry:
+        return
+    gymnasium.register(
+        env_id,
+        entry_point="throwdown_env.envs.single:SingleAgentEnv",
+        vector_entry_point="throwdown_env.envs.vector:VectorEnv",
+        kwargs={"game": default_game(spec)},
+        # Gymnasium's wrappers would hide `action_masks()`; the env does their checks itself.
+        order_enforce=False,
+        disable_env_checker=True,
+    )
+    if hasattr(pettingzoo, "register"):  # From PettingZoo 1.27.
+        pettingzoo.register("aec", env_id, entry_point=f"throwdown_env.envs.aec:{spec.class_name}")
+
+
+def specs() -> list[GameSpec]:
+    return list(dict.fromkeys(GAMES.values()))
+
+
+def default_game(spec: GameSpec) -> str:
+    """The GAME text for a game's default settings."""
+    return _versioned(spec.name, spec.version)
+
+
+def resolve_game(game: str | Game, /, **overrides: Any) -> Game:
+    """The game that GAME text names. Keyword settings win over those in the text."""
+    if isinstance(game, Game):
+        return resolve_game(game.name, **overrides) if overrides else game
+    if not isinstance(game, str):
+        raise InputTypeError(f"a game is named by text such as 'pairing-hidden', not by {game!r}")
+    head, _, tail = game.partition(":")
+    suffixed = re.fullmatch(r"(.+)[-_]v(\d+)", head.strip(), re.IGNORECASE)
+    preset = known_name(suffixed[1] if suffixed else head, [name for each in specs() for name in each.presets], "game")
+    name = _versioned(preset, version := int(suffixed[2]) if suffixed else 0)
+    if name not in GAMES:
+        versions = " and ".join(str(each.version) for each in specs() if preset in each.presets)
+        raise InputError(f"this release has only version {versions} of {preset}, not version {version}")
+    spec = GAMES[name]
+    kind: type[Game] = spec.part("game")
+    given = named_settings(split_settings(tail), kind.meanings(), spec.name)
+    given |= named_settings(overrides.items(), kind.meanings(), spec.name)
+    resolved = kind(**kind.inherited(spec.presets[preset].settings, given) | given)
+    text = ",".join(f"{key}={setting_text(getattr(resolved, key))}" for key in given)
+    resolved._settle(name=f"{name}:{text}" if text else name)
+    return resolved

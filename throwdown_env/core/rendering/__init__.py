@@ -1,0 +1,1 @@
+"""What the frames of all games share."""

@@ -1,0 +1,27 @@
+"""Flat observations as named parts."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.errors import InputError
+
+# A user's policy calls `unflatten` at every move.
+_resolve_once = lru_cache(maxsize=64)(resolve_game)
+
+
+def unflatten(observations: Any, game: str) -> dict[str, Any]:
+    """One or many observations of GAME, in any of its views, as a dict of shaped parts.
+
+    The parts share memory with `observations`, which may be a NumPy array or a torch tensor.
+    """
+    if isinstance(observations, Mapping):
+        observations = observations["observation"]
+    if not hasattr(observations, "shape"):
+        observations = np.asarray(observations)
+    if not observations.shape:
+        raise InputError(f"an observation is an array, not {observations!r}")
+    return _resolve_once(game).view_of_size(observations.shape[-1]).layout.split(observations)

@@ -1,1 +1,0 @@
-"""Many games at once: check, step, deal again, and play the opponents."""

@@ -1,0 +1,100 @@
+"""Memory's `greedy` and `forgetful`."""
+
+import numpy as np
+
+from throwdown_env.core.kernels.compiling import inlined, kernel
+from throwdown_env.core.layout import ABSENT
+from throwdown_env.core.policy import BuiltinPolicy
+from throwdown_env.games.memory.game import Memory
+from throwdown_env.games.memory.state import AGE_BITS, Offsets
+
+# What is known of a cell. Cells of one kind are interchangeable for a player with perfect recall.
+UNSEEN, SINGLE, IN_KNOWN_PAIR, MATCH, UNAVAILABLE = range(5)
+N_KINDS = 4  # that can be turned
+FOR_EVER = 2**31
+
+
+@inlined
+def _age(at: Offsets, observation: np.ndarray, cell: int) -> int:
+    age = 0
+    if at.age != ABSENT:
+        for bit in range(AGE_BITS):
+            age += np.int64(observation[at.age + cell * AGE_BITS + bit]) << bit  # type: ignore[assignment]
+    return age
+
+
+@kernel
+def _classify(at: Offsets, span: int, observations: np.ndarray, cell_of_pair: np.ndarray, kinds: np.ndarray) -> None:
+    n_pairs = at.n_cells // 2
+    for row in range(len(observations)):
+        observation, kind = observations[row], kinds[row]
+        cell_of_pair[:] = ABSENT
+        for cell in range(at.n_cells):
+            kind[cell] = UNAVAILABLE
+            if observation[at.taken + cell]:
+                continue
+            face = 0  # the pair number plus 1
+            for pair, entry in enumerate(observation[at.faces + cell * n_pairs : at.faces + (cell + 1) * n_pairs]):
+                face += (pair + 1) * entry
+            face, is_up = min(face, n_pairs), observation[at.face_up + cell]
+            if not face or _age(at, observation, cell) >= span:
+                kind[cell] = UNAVAILABLE if is_up else UNSEEN
+                continue
+            partner = cell_of_pair[face - 1]
+            if partner == ABSENT:
+                cell_of_pair[face - 1] = cell
+                kind[cell] = UNAVAILABLE if is_up else SINGLE
+            elif is_up:
+                kind[partner] = MATCH
+            elif observation[at.face_up + partner]:
+                kind[cell] = MATCH
+            else:
+                kind[cell] = kind[partner] = IN_KNOWN_PAIR
+
+
+def cell_kinds(at: Offsets, observations: np.ndarray, span: int = FOR_EVER) -> np.ndarray:
+    """(N, cells): each cell's kind. A card last shown `span` flips ago or more counts as unseen."""
+    kinds = np.empty((len(observations), at.n_cells), np.uint8)
+    _classify(at, span, observations, np.empty(at.n_cells // 2, np.int64), kinds)
+    return kinds
+
+
+@kernel
+def _play_greedily(at: Offsets, observations: np.ndarray, kinds: np.ndarray, probabilities: np.ndarray) -> None:
+    for row in range(len(kinds)):
+        observation, kind = observations[row], kinds[row]
+        card_is_up = False
+        for cell in range(at.n_cells):
+            card_is_up |= observation[at.face_up + cell] != 0
+        wanted = MATCH if card_is_up else IN_KNOWN_PAIR
+        oldest = -1
+        for cell in range(at.n_cells):
+            if kind[cell] == wanted:
+                oldest = max(oldest, _age(at, observation, cell))
+        count = 0
+        for cell in range(at.n_cells):
+            chosen = kind[cell] == wanted and _age(at, observation, cell) == oldest
+            probabilities[row, cell] = chosen = kind[cell] == UNSEEN if oldest < 0 else chosen
+            count += chosen
+        share = 1 / max(count, 1)
+        for cell in range(at.n_cells):
+            probabilities[row, cell] *= share
+
+
+class Greedy(BuiltinPolicy):
+    """Takes a known pair, else explores. With a `span` it forgets, and plays from the history view."""
+
+    def __init__(self, game: Memory, name: str, span: int = FOR_EVER) -> None:
+        self.span = span
+        self._offsets = game.in_view({"recall": True, "history": span != FOR_EVER}).offsets
+
+    @property
+    def view(self) -> dict[str, bool]:
+        return {"recall": True} if self.span == FOR_EVER else {"recall": True, "history": True}
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        probabilities = np.empty(masks.shape)
+        kinds = cell_kinds(self._offsets, observations, self.span)
+        kinds[masks == 0] = UNAVAILABLE
+        _play_greedily(self._offsets, observations, kinds, probabilities)
+        return probabilities

@@ -1,0 +1,76 @@
+"""How Memory is trained."""
+
+from dataclasses import replace
+
+from throwdown_env.core.recipe import MEMORYLESS, FeedForwardRecipe, Recipe, RecurrentRecipe
+from throwdown_env.errors import InputError, known_name
+from throwdown_env.games.memory.game import Memory
+
+_MOST_ENTRIES_IN_A_ROLLOUT = 2**26
+_MOST_ENTRIES_OBSERVED = 2**31  # by all seats in a rollout
+
+# The critic of Memory can be nearly exact, so a step is judged by the next value alone.
+_MEMORY = FeedForwardRecipe(
+    "memory",
+    steps=4_000_000,
+    hidden=(32, 32),
+    critic=(64, 32),
+    n_games=1024,
+    rollout_steps=32,
+    batch_size=2048,
+    learning_rate=(1e-2, 2e-4),
+    entropy=(0.1, 0.005),
+    gae_lambda=0.0,
+)
+_BOARD = RecurrentRecipe(
+    "board-solo",
+    network="board",
+    steps=800_000,
+    hidden=(16, 64),
+    n_games=128,
+    rollout_steps=32,
+    batch_size=512,
+    learning_rate=(1e-2, 5e-4),
+    entropy=(0.02, 0.002),
+)
+# A known card is a bad move until the network can remember. Much entropy keeps it in play until passing pays.
+_BOARD_AGAINST_OTHERS = replace(
+    _BOARD, name="board", steps=16_000_000, n_games=512, batch_size=2048, entropy=(0.5, 0.06), gamma=1.0, gae_lambda=0.0
+)
+_BOARD_SELF_PLAY = replace(_BOARD_AGAINST_OTHERS, name="board-self-play", stall_limit=2)
+_SOLO = replace(_MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6)
+_SELF_PLAY = replace(_MEMORY, name="memory-self-play", steps=8_000_000, stall_limit=2)
+_MANY = replace(_MEMORY, name="memory-many-seats", steps=6_000_000, n_games=256, rollout_steps=128, gae_lambda=0.5)
+# Hardly any gradient leads away from uniform play, so this takes bold steps and little entropy.
+_LSTM = RecurrentRecipe(
+    "lstm",
+    steps=4_000_000,
+    hidden=(64, 128),
+    n_games=2048,
+    rollout_steps=8,
+    batch_size=4096,
+    epochs=3,
+    learning_rate=(1e-2, 3e-4),
+    entropy=(0.003, 0.003),
+    gamma=0.5,
+    gae_lambda=0.9,
+    value_weight=0.1,
+)
+
+
+def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
+    """Observations grow with the square of the board, so the largest boards get fewer games at once."""
+    while recipe.n_games > 1 and recipe.n_games * recipe.rollout_steps > most_steps:
+        recipe = replace(recipe, n_games=recipe.n_games // 2, batch_size=recipe.batch_size // 2)
+    return recipe
+
+
+def recipe_for(game: Memory, self_play: bool, network: str | None) -> Recipe:
+    network = known_name(network or (MEMORYLESS if game.recall else "board"), ("board", "lstm", MEMORYLESS), "network")
+    if network == MEMORYLESS:
+        recipe = _SOLO if game.n_seats == 1 else _MANY if game.n_seats > 2 else _SELF_PLAY if self_play else _MEMORY
+        return _cut_down(recipe, _MOST_ENTRIES_OBSERVED / (game.layout.size * game.n_seats))
+    if game.recall:
+        raise InputError(f"the network {network} is for Memory with recall=false, not for {game.name}")
+    board = _BOARD if game.n_seats == 1 else _BOARD_SELF_PLAY if self_play else _BOARD_AGAINST_OTHERS
+    return _cut_down(board if network == "board" else _LSTM, _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)

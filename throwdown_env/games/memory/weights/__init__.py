@@ -1,0 +1,1 @@
+"""The shipped agent of each preset."""

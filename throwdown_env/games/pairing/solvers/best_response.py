@@ -1,0 +1,66 @@
+"""The exact best response to a pairing agent, by whichever search suits the game."""
+
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from throwdown_env.agents.player import Player
+from throwdown_env.core.policy import UniformPolicy
+from throwdown_env.core.solver_cache import cached
+from throwdown_env.core.solving import TooLargeError, require_within
+from throwdown_env.games.pairing.batched_pickers import BatchedPicker
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers import hidden_search
+from throwdown_env.games.pairing.solvers.engine_search import EngineSearch
+from throwdown_env.games.pairing.solvers.minimax import hands_are_known
+from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.support.tensor_file import Tensors
+
+MAX_POSITIONS = 2_000_000_000
+MAX_POSITIONS_AT_ONCE = 50_000_000
+# What `evaluate` will search without being asked to: seconds of work, and only once for each game.
+_POSITIONS_IN_PASSING = 100_000_000
+
+
+def _suits_public_tree(game: Pairing, target: Target) -> bool:
+    is_sorted = not game.shuffle or target.ignores_slots
+    return not hands_are_known(game) and game.n_pieces > 1 and is_sorted and not target.is_stateful
+
+
+def count_positions(game: Pairing, target: Target) -> int:
+    """How many positions the search for one seat may visit."""
+    on_engine = max(EngineSearch(game, target, seat).count_positions()[0] for seat in range(2))
+    if _suits_public_tree(game, target):
+        return min(on_engine, hidden_search.count_positions(game, target))
+    return on_engine
+
+
+def _search(game: Pairing, target: Target) -> Tensors:
+    task = "for an exact best response to this agent"
+    require_within(count_positions(game, target), MAX_POSITIONS, game, task)
+    search = hidden_search.HiddenSearch if _suits_public_tree(game, target) else EngineSearch
+    searches = [search(game, target, 1 - seat) for seat in range(2)]
+    for each in searches:
+        if isinstance(each, EngineSearch):
+            require_within(each.count_positions()[1], MAX_POSITIONS_AT_ONCE, game, f"{task}, in one deal")
+    returns = np.array([each.value() for each in searches])
+    target.finish()
+    return {"returns": returns}
+
+
+def best_response(game: Pairing, player: Player) -> tuple[float, float]:
+    """Its return when it moves first, and when it moves second."""
+    search = partial(_search, game, Target(player))
+    question = game.settings() | {"history": False, "agent": getattr(player.policy, "style", "random")}
+    is_handcrafted = isinstance(player.policy, BatchedPicker | UniformPolicy)
+    first, second = (cached("best-reply", question, search) if is_handcrafted else search())["returns"].tolist()
+    return first, second
+
+
+def quick_optimum(game: Pairing, player: Player) -> float | None:
+    is_handcrafted = isinstance(player.policy, BatchedPicker | UniformPolicy)
+    if is_handcrafted and count_positions(game, Target(player)) <= _POSITIONS_IN_PASSING:
+        with suppress(TooLargeError):
+            return sum(best_response(game, player)) / 2
+    return None

@@ -1,0 +1,234 @@
+"""The best response when hands are hidden and sorted: a walk of the public tree, for all hands at once.
+
+`reach` (nodes, the agent's hands) is the chance that the agent holds a hand and has played to a node.
+Values are (nodes, the responder's hands), weighted by that chance.
+"""
+
+from math import comb
+
+import numpy as np
+
+from throwdown_env.core.game import MOVER
+from throwdown_env.core.kernels.compiling import kernel, row
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers.equilibrium import weigh_payoffs
+from throwdown_env.games.pairing.solvers.public_tree import Nodes, count_endings, last_round_payoffs, revealer
+from throwdown_env.games.pairing.solvers.subsets import all_subsets, ways_to_give
+from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.pairing.state import (
+    ACTIVE,
+    FIRST_OFFERED_SLOT,
+    HANDS,
+    N_REVEALED,
+    OFFER,
+    PAIRING,
+    PHASE,
+)
+from throwdown_env.support.progress import report
+
+_ENTRIES_AT_ONCE = 12_000_000
+_QUESTIONS_AT_ONCE = 8192
+
+
+def count_positions(game: Pairing, target: Target) -> int:
+    """Offers in order, save where the order cannot matter."""
+    offers = game.n_pieces - 1
+    return count_endings(game) * 2 ** (offers // 2 if target.ignores_order else offers)
+
+
+@kernel
+def _lay_hands(
+    n: int,
+    seat: int,
+    reveals: np.ndarray,
+    unspent: np.ndarray,
+    hands: np.ndarray,
+    asked: np.ndarray,
+    states: np.ndarray,
+    masks: np.ndarray,
+) -> None:
+    """Complete the state rows: the seat's sorted hand, and the other's revealed pieces."""
+    for index in range(len(states)):
+        node, hand = divmod(asked[index], len(hands))
+        state, shown, mask = row(states, index), row(reveals, node), row(masks, index)
+        is_revealing = state[PHASE] != PAIRING
+        own, other, n_own = HANDS + seat * n, HANDS + (1 - seat) * n, hands.shape[1]
+        for slot in range(n_own):
+            state[own + slot] = row(unspent, node)[row(hands, hand)[slot]]
+        for order in range(reveals.shape[1]):
+            place = other
+            if (order + 1) // 2 % 2 == seat:
+                place = own + n_own
+                n_own += 1
+                while place > own and state[place - 1] > shown[order]:
+                    state[place], state[place + 2 * n] = state[place - 1], state[place - 1 + 2 * n]
+                    place -= 1
+                state[FIRST_OFFERED_SLOT] = place - own
+            else:
+                other += 1
+            state[place], state[place + 2 * n] = shown[order], order + 1
+        for slot in range(n):
+            mask[slot] = is_revealing & (state[own + 2 * n + slot] == 0)
+        mask[n] = mask[n + 1] = not is_revealing
+
+
+@kernel
+def _keep_legal(probabilities: np.ndarray, masks: np.ndarray, asked: np.ndarray, answers: np.ndarray) -> None:
+    for index in range(len(asked)):
+        answer, kept = row(answers, asked[index]), 0
+        for action in range(masks.shape[1]):
+            if row(masks, index)[action]:
+                answer[kept] = row(probabilities, index)[action]
+                kept += 1
+
+
+class HiddenSearch:
+    def __init__(self, game: Pairing, target: Target, agent_seat: int) -> None:
+        self._game, self._target, self._agent = game, target, agent_seat
+        self._n, self._deck = game.n_pieces, game.deck_size
+
+    def value(self) -> float:
+        n_hands = comb(self._deck, self._n)
+        return float(self._values(Nodes.root(), np.full((1, n_hands), 1 / n_hands), 0.0, 1.0).mean())
+
+    def _holding(self, nodes: Nodes, seat: int) -> tuple[int, int]:
+        """How many ranks the seat has not spent, and how many of them it holds."""
+        n_spent = sum(revealer(order) == seat for order in range(nodes.reveals.shape[1]))
+        return self._deck - n_spent, self._n - n_spent
+
+    def _values(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> np.ndarray:
+        """`start` and `share` place these nodes within the whole walk, for the progress bar."""
+        n_own = comb(*self._holding(nodes, 1 - self._agent))
+        limit = _ENTRIES_AT_ONCE // (100 if self._target.observed.history else 1)
+        if len(nodes) > 1 and len(nodes) * max(n_own, reach.shape[1]) > limit:
+            halves = np.array_split(np.arange(len(nodes)), 2)
+            parts = [
+                self._values(nodes.take(rows), reach[rows], start + index * share / 2, share / 2)
+                for index, rows in enumerate(halves)
+            ]
+            return np.concatenate(parts)
+        n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
+        if n_reveals and n_pairings == self._n - 2:
+            values = self._last_round(nodes, reach)
+            report("finding the best response", (1 - self._agent + start + share) / 2)
+            return values
+        if n_reveals == 2 * n_pairings + 1:
+            # If the past tells nothing of the agent's hand, as with `random`, one node stands for all its like.
+            first, group = self._alike(nodes)
+            if np.allclose(reach, reach[first][group], rtol=1e-13, atol=0):
+                return self._reveal(nodes.take(first), reach[first], start, share)[group]
+        step = self._pairing if n_reveals == 2 * n_pairings + 3 else self._reveal
+        return step(nodes, reach, start, share)
+
+    def _reveal(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> np.ndarray:
+        n_reveals = nodes.reveals.shape[1]
+        seat = revealer(n_reveals)
+        n_unspent, n_held = self._holding(nodes, seat)
+        gifts, rests = ways_to_give(n_unspent, n_held, 1)
+        ranks = nodes.unspent(seat, self._deck)
+        n_after = comb(n_unspent - 1, n_held - 1)
+        if seat == self._agent:
+            after = np.empty((len(nodes), n_unspent, n_after))
+            after[:, gifts, rests] = reach[:, :, None] * self._probabilities(nodes, reach)
+            parents, places = np.nonzero(np.einsum("nch->nc", after))
+            children = nodes.take(parents).revealing(ranks[parents, places, None])
+            return _sum_by(parents, self._values(children, after[parents, places], start, share))
+        allowed = np.ones(ranks.shape, bool)
+        if self._target.ignores_order and n_reveals:  # Then the lower piece may as well come first.
+            if n_reveals % 2:
+                allowed[:, -1] = False
+            else:
+                allowed = ranks > nodes.reveals[:, -1:]
+        parents, places = np.nonzero(allowed)
+        children = nodes.take(parents).revealing(ranks[parents, places, None])
+        values = np.full((len(nodes), n_unspent, n_after), -np.inf)
+        values[parents, places] = self._values(children, reach.take(parents, 0), start, share)
+        return np.maximum.reduce([values[:, gifts[:, way], rests[:, way]] for way in range(n_held)])
+
+    def _pairing(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> np.ndarray:
+        if revealer(nodes.reveals.shape[1]) == self._agent:
+            after = reach[:, None] * self._probabilities(nodes, reach).transpose(0, 2, 1)
+            parents, chosen = np.nonzero(np.einsum("nch->nc", after))
+            children = nodes.take(parents).pairing(chosen, self._game.outcomes)
+            return _sum_by(parents, self._values(children, after[parents, chosen], start, share))
+        parents = np.arange(len(nodes)).repeat(2)
+        children = nodes.take(parents).pairing(np.tile([0, 1], len(nodes)), self._game.outcomes)
+        values = self._values(children, reach.take(parents, 0), start, share)
+        return np.maximum(values[0::2], values[1::2])
+
+    def _last_round(self, nodes: Nodes, reach: np.ndarray) -> np.ndarray:
+        offers = all_subsets(self._deck - self._n + 2, 2)
+        n_offers = len(offers)
+        agent_chooses = self._agent == self._n % 2
+        if agent_chooses and not self._target.ignores_order:
+            offers = np.concatenate([offers, offers[:, ::-1]])
+        first, group = self._alike(nodes) if agent_chooses else nodes.alike(self._deck)
+        ends = nodes.take(first).offering(offers, self._deck)
+        payoffs = last_round_payoffs(self._game, ends)
+        if agent_chooses:
+            gain = (payoffs[1] - payoffs[0]).T  # Mostly zero, and then the agent need not be asked.
+            needed = _reached_by(group, len(first), reach).repeat(len(offers), 0) & (gain != 0)
+            expected = -payoffs[0].T - gain * self._ask(ends, needed)[..., 1]
+            table = expected.reshape(len(first), len(offers), -1).transpose(0, 2, 1)
+        else:
+            table = payoffs.max(0).T.reshape(len(first), n_offers, -1).astype(float)
+        values = np.empty((len(nodes), table.shape[2]))
+        weigh_payoffs(np.ascontiguousarray(reach), np.ascontiguousarray(table).reshape(len(first), -1), group, values)
+        return values if len(offers) == n_offers else np.maximum(values[:, :n_offers], values[:, n_offers:])
+
+    def _alike(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
+        """Group the nodes that the agent cannot tell apart."""
+        return (np.arange(len(nodes)),) * 2 if self._target.observed.history else nodes.alike(self._deck)
+
+    def _probabilities(self, nodes: Nodes, reach: np.ndarray) -> np.ndarray:
+        first, group = self._alike(nodes)
+        return self._ask(nodes.take(first), _reached_by(group, len(first), reach)).take(group, 0)
+
+    def _ask(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
+        """(nodes, hands, legal actions): the agent's probabilities where `needed`, and zeros elsewhere."""
+        n, seat, observed = self._n, self._agent, self._target.observed
+        n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
+        phase = n_reveals - 2 * n_pairings
+        public = np.zeros((len(nodes), observed.state_width), np.uint8)
+        public[:, MOVER], public[:, PHASE], public[:, N_REVEALED] = seat, phase, n_reveals
+        public[:, ACTIVE], public[:, observed.points_columns] = nodes.active, nodes.points
+        public[:, OFFER : OFFER + max(0, phase - 1)] = nodes.reveals[:, 1 + 2 * n_pairings :]
+        public[:, HANDS + 4 * n : HANDS + 4 * n + n_pairings] = nodes.pairings
+        # The agent cannot see the other's hidden pieces, but the kernel that draws its view expects a possible hand.
+        end, n_hidden = HANDS + (2 - seat) * n, self._holding(nodes, 1 - seat)[1]
+        public[:, end - n_hidden : end] = nodes.unspent(1 - seat, self._deck)[:, :n_hidden]
+        unspent, hands = nodes.unspent(seat, self._deck), all_subsets(*self._holding(nodes, seat))
+        answers = np.zeros((needed.size, 2 if phase == PAIRING else hands.shape[1]))
+        questions = np.flatnonzero(needed)
+        for start in range(0, len(questions), _QUESTIONS_AT_ONCE):
+            asked = questions[start : start + _QUESTIONS_AT_ONCE]
+            states, masks = public.take(asked // len(hands), 0), np.empty((len(asked), n + 2), np.int8)
+            _lay_hands(n, seat, nodes.reveals, unspent, hands, asked, states, masks)
+            observations = np.zeros((len(asked), observed.layout.size), np.uint8)
+            observed.kernels.observe_many(
+                observed.offsets, states, np.arange(len(asked)), np.full(len(asked), seat), observations
+            )
+            probabilities, _ = self._target.ask(observations, masks, None)
+            _keep_legal(probabilities, masks, asked, answers)
+        return answers.reshape(*needed.shape, -1)
+
+
+@kernel
+def _add_rows(targets: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    for index in range(len(targets)):
+        for column in range(values.shape[1]):
+            row(sums, targets[index])[column] += values[index, column]
+
+
+def _sum_by(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`parents` rises, and leaves out no node."""
+    sums = np.zeros((parents[-1] + 1, values.shape[1]))
+    _add_rows(parents, values, sums)
+    return sums
+
+
+def _reached_by(group: np.ndarray, n_groups: int, reach: np.ndarray) -> np.ndarray:
+    """Which hands reach any node of each group."""
+    counts = np.zeros((n_groups, reach.shape[1]))
+    _add_rows(group, reach, counts)
+    return counts > 0

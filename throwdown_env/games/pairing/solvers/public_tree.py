@@ -1,0 +1,145 @@
+"""The pairing game with hidden hands, as a tree of what both seats have seen.
+
+All nodes of a level have the same shape if a seat's possible hands are numbered as subsets of its
+unspent ranks. An offer is an unordered pair here, which changes no value. In the last round the offer
+is forced and the chooser knows everything, so that round is a table of payoffs and not a level.
+"""
+
+from dataclasses import dataclass, replace
+from math import comb, prod
+
+import numpy as np
+
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers.subsets import all_subsets, index_of_unsorted, ways_to_give
+
+
+def revealer(order: int) -> int:
+    """Who makes the reveal with this number: a, b, b, a, a, b, b..."""
+    return (order + 1) // 2 % 2
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Public histories of equal length, a row each."""
+
+    reveals: np.ndarray  # ranks, in order
+    pairings: np.ndarray  # which offered piece each pairing chose
+    active: np.ndarray
+    points: np.ndarray  # (N, 2)
+
+    @classmethod
+    def root(cls) -> "Nodes":
+        empty = np.zeros((1, 0), np.uint8)
+        return cls(empty, empty, np.zeros(1, np.uint8), np.zeros((1, 2), np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.active)
+
+    def take(self, rows: np.ndarray) -> "Nodes":
+        return Nodes(*(array.take(rows, 0) for array in vars(self).values()))
+
+    def spent(self, seat: int) -> np.ndarray:
+        return self.reveals[:, [order for order in range(self.reveals.shape[1]) if revealer(order) == seat]]
+
+    def unspent(self, seat: int, deck_size: int) -> np.ndarray:
+        left = np.ones((len(self), deck_size), bool)
+        np.put_along_axis(left, self.spent(seat), False, 1)
+        return np.broadcast_to(np.arange(deck_size, dtype=np.uint8), left.shape)[left].reshape(len(self), -1)
+
+    def revealing(self, ranks: np.ndarray) -> "Nodes":
+        """After each node has revealed its own row of `ranks`."""
+        reveals = np.concatenate([self.reveals, ranks], 1)
+        return replace(self, reveals=reveals, active=self.active if self.reveals.size else ranks[:, 0])
+
+    def offering(self, offers: np.ndarray, deck_size: int) -> "Nodes":
+        """Each node followed by each of `offers`, which are places among the revealer's unspent ranks."""
+        ranks = self.unspent(revealer(self.reveals.shape[1]), deck_size)[:, offers]
+        return self.take(np.arange(len(self)).repeat(len(offers))).revealing(ranks.reshape(-1, offers.shape[1]))
+
+    def pairing(self, chosen: np.ndarray, outcomes: np.ndarray) -> "Nodes":
+        first, second = self.reveals[:, -2], self.reveals[:, -1]
+        paired, left = np.where(chosen, second, first), np.where(chosen, first, second)
+        owner = revealer(self.reveals.shape[1])
+        points, outcome = self.points.copy(), outcomes[owner, self.active, paired]
+        points[:, owner] += outcome > 0
+        points[:, 1 - owner] += outcome < 0
+        return Nodes(self.reveals, np.concatenate([self.pairings, chosen[:, None].astype(np.uint8)], 1), left, points)
+
+    def alike(self, deck_size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Group the nodes that differ only in their past: one node of each group, and each node's group."""
+        n_reveals = self.reveals.shape[1]
+        on_offer = self.reveals[:, 1 + 2 * self.pairings.shape[1] :]
+        spent = [self.spent(seat) for seat in range(2)]
+        columns = [*map(index_of_unsorted, spent), self.active, *on_offer.T, *self.points.T]
+        sizes = [comb(deck_size, each.shape[1]) for each in spent]
+        sizes += [deck_size] * (1 + on_offer.shape[1]) + [n_reveals // 2 + 1] * 2
+        keys = np.ravel_multi_index(columns, sizes)
+        if prod(sizes) > 20 * len(keys):
+            return np.unique(keys, return_index=True, return_inverse=True)[1:]
+        one_node = np.full(prod(sizes), -1)  # Where the keys lie close, a table beats sorting.
+        one_node[keys] = np.arange(len(keys))
+        present = one_node >= 0
+        return one_node[present], (np.cumsum(present) - 1)[keys]
+
+
+def last_round_payoffs(game: Pairing, nodes: Nodes) -> np.ndarray:
+    """(choice, the chooser's last piece, nodes): the chooser's return, once the last offer is made."""
+    chooser = revealer(nodes.reveals.shape[1])
+    offer, outcomes = nodes.reveals[:, -2:].T, game.outcomes[chooser]
+    last = nodes.unspent(chooser, game.deck_size).T
+    lead = nodes.points[:, chooser].astype(np.int16) - nodes.points[:, 1 - chooser]
+    margin = (lead + outcomes[nodes.active, offer])[:, None] + outcomes[np.ascontiguousarray(last), offer[::-1, None]]
+    return margin if game.reward == "margin" else np.sign(margin)
+
+
+@dataclass(frozen=True)
+class Level:
+    seat: int
+    n_nodes: int
+    n_children: int  # of each node
+    # (hands, actions): where each action leads, as child * (the seat's hands after it) + hand.
+    leads_to: np.ndarray
+
+
+def count_endings(game: Pairing) -> int:
+    """Last-round nodes times both seats' possible hands there."""
+    n, deck = game.n_pieces, game.deck_size
+    size = deck
+    for round_number in range(n - 1):
+        size *= comb(deck - round_number, 2) * 2
+    return size // 2 * (deck - n + 1)
+
+
+class PublicTree:
+    """For two pieces or more."""
+
+    def __init__(self, game: Pairing) -> None:
+        n, deck = game.n_pieces, game.deck_size
+        self.levels: list[Level] = []
+        nodes = self._add_reveals(Nodes.root(), deck, 0, n, 1)
+        for round_number in range(n - 2):
+            nodes = self._add_reveals(nodes, deck, round_number, n, 2)
+            n_hands = comb(deck - round_number - 1, n - round_number - 1)
+            leads_to = np.arange(2 * n_hands).reshape(2, n_hands).T.copy()
+            self.levels.append(Level(round_number % 2, len(nodes), 2, leads_to))
+            nodes = nodes.take(np.arange(len(nodes)).repeat(2)).pairing(np.tile([0, 1], len(nodes)), game.outcomes)
+        first, self.payoff_of_node = nodes.alike(deck)
+        offers = all_subsets(deck - n + 2, 2)
+        best = last_round_payoffs(game, nodes.take(first).offering(offers, deck)).max(0).T
+        chooser = n % 2
+        for_chooser = best.reshape(len(first), len(offers), -1).astype(np.int8, order="C")
+        # By seat: (group, the other seat's hand, its own hand).
+        self.payoffs = {
+            chooser: for_chooser,
+            1 - chooser: np.ascontiguousarray(-for_chooser.transpose(0, 2, 1)),
+        }
+        self.n_hands = comb(deck, n)
+
+    def _add_reveals(self, nodes: Nodes, deck: int, n_spent: int, n_pieces: int, count: int) -> Nodes:
+        gifts, rests = ways_to_give(deck - n_spent, n_pieces - n_spent, count)
+        offers = all_subsets(deck - n_spent, count)
+        hands_after = comb(deck - n_spent - count, n_pieces - n_spent - count)
+        seat = revealer(nodes.reveals.shape[1])
+        self.levels.append(Level(seat, len(nodes), len(offers), gifts * hands_after + rests))
+        return nodes.offering(offers, deck)

@@ -1,1 +1,0 @@
-"""Exact answers. Each solver works on its own compact picture of a game; tests hold it to the real one."""

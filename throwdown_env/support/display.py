@@ -1,0 +1,71 @@
+"""Results as tables: in a terminal, in a notebook and in a report. Users' text is never read as markup."""
+
+import io
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any, NamedTuple
+
+WIDTH_OF_A_PIPE = 160
+
+
+def printable(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
+
+
+def signed(value: float, digits: int = 3) -> str:
+    """With its sign, unless it rounds to zero."""
+    return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+    numbers: Sequence[int] = ()  # the columns to align right
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[object]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+
+        return "\n".join(["<table>", line("th", self.header), *(line("td", row) for row in self.rows), "</table>"])
+
+    def for_terminal(self) -> Any:
+        from rich import box, table, text
+
+        drawn = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column, title in enumerate(self.header):
+            is_number = column in self.numbers  # Where room is short, names fold and numbers stay whole.
+            justify: Any = "right" if is_number else "left"
+            drawn.add_column(text.Text(printable(title)), justify=justify, overflow="fold", no_wrap=is_number)
+        for row in self.rows:
+            drawn.add_row(*(text.Text(printable(str(cell))) for cell in row))
+        return drawn
+
+
+Block = str | Table
+
+
+def write_blocks(blocks: Iterable[Block], file: Any, width: int) -> None:
+    from rich.console import Console
+
+    for block in blocks:
+        if isinstance(block, str):
+            print(printable(block), file=file)
+        else:
+            Console(file=file, width=width, force_jupyter=False).print(block.for_terminal())
+
+
+class Result:
+    """`print` and a notebook show it as the command line does."""
+
+    def _blocks(self, width: int) -> Iterable[Block]:
+        """Lines of text and tables, for this many columns."""
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        write_blocks(self._blocks(WIDTH_OF_A_PIPE), text := io.StringIO(), WIDTH_OF_A_PIPE)
+        return text.getvalue().rstrip("\n")
+
+    def _repr_html_(self) -> str:
+        blocks = filter(None, self._blocks(10**6))
+        return "\n".join(f"<p>{escape(each)}</p>" if isinstance(each, str) else each.html() for each in blocks)

@@ -1,0 +1,85 @@
+"""Users' paths, and writing files so that none is left half written or replaced by mistake."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from throwdown_env.errors import InputError
+from throwdown_env.support.signals import interruptible
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """Expand a leading `~`, which a shell leaves alone in quotes and after `--out=`."""
+    return Path(os.path.expanduser(path))
+
+
+def require_writable_folder(folder: Path) -> None:
+    """Refuse a folder that can be neither written to nor made. Nothing is created."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"cannot write to {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write to {folder}: no permission")
+
+
+def require_new_file(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already: name a new file, or delete that one")
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    require_writable_folder(path.parent)
+
+
+def require_known_version(path: Path, header: Mapping[str, Any], newest: int, key: str = "format_version") -> None:
+    if type(header.get(key)) is not int:
+        raise InputError(f"{path} is damaged: its {key} is missing, or is not a whole number")
+    if header[key] > newest:
+        raise InputError(
+            f"{path} has the newer {key.replace('_', ' ')} {header[key]}, and this release reads up to {newest}: "
+            "upgrade throwdown-env"
+        )
+
+
+def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> None:
+    """Afterwards `path` holds all of `content`, or else what it held before.
+
+    Args:
+        path: The file.
+        content: Text is written as UTF-8.
+        replace: If false, the file must be new. Of several processes, only one can then write it.
+
+    Raises:
+        OSError: It names `path`. `FileExistsError` if the file had to be new.
+    """
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        with interruptible(False):
+            if not replace:
+                path.touch(exist_ok=False)
+            partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_under_free_name(path: Path, content: bytes | str) -> Path:
+    """Write to `path`, or if that is taken, to the first free one of `name-2`, `name-3` and so on.
+
+    Returns:
+        The file that was written.
+    """
+    name, number = path, 1
+    while True:
+        with suppress(FileExistsError):
+            write_atomically(name, content, replace=False)
+            return name
+        number += 1
+        name = path.with_stem(f"{path.stem}-{number}")

@@ -1,0 +1,18 @@
+"""A digest of the package's source files, which the kernel cache is keyed on."""
+
+import hashlib
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def digest_of(folder: Path) -> bytes:
+    """Changes whenever a Python file below `folder` does."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("[!.]*.py")):
+        digest.update(hashlib.sha256(path.read_bytes()).digest())
+    return digest.digest()
+
+
+# Taken on import: after an upgrade under a running process, its old modules must not be cached as the new ones.
+PACKAGE_DIGEST = digest_of(PACKAGE)

@@ -1,0 +1,58 @@
+"""The games that a feed-forward learner trains on, encoded. It may hold one seat of a game, or all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from throwdown_env.agents.player import Player
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.seating import Seating
+from throwdown_env.core.engine.seeds import Purpose, streams
+from throwdown_env.core.game import Game
+from throwdown_env.core.kernels import sampling
+from throwdown_env.core.networks.feed_forward import FeedForwardNetwork
+from throwdown_env.errors import InputError
+
+_MAX_REDEALS = 10_000
+
+
+class RolloutCollector:
+    """Each game draws one of `opponents` for all other seats, or, by `self_play_share`, the learner itself."""
+
+    def __init__(
+        self, game: Game, encoder: FeedForwardNetwork, n_games: int, opponents: Sequence[Player], self_play_share: float
+    ) -> None:
+        self.game, self.encoder, self.n_games = game, encoder, n_games
+        self._batch = BatchState(game, n_games, bytes_per_entry=2)
+        self._seating = Seating(self._batch, opponents, None, self_play_share)
+
+    def reset(self, seed: int) -> None:
+        self._seating.seed(seed)
+        self._stream = streams(seed, 1, Purpose.REPLACEMENTS)
+        self._deal_and_observe(self._batch.all_games)
+
+    def _deal_and_observe(self, games: np.ndarray) -> None:
+        batch, encoder = self._batch, self.encoder
+        for _ in range(_MAX_REDEALS):  # A game that ends before the learner moves teaches nothing.
+            self._seating.deal(games)
+            if not len(games := games[batch.over[games]]):
+                break
+        else:
+            raise InputError(f"the learner hardly ever gets to move in {self.game.name}")
+        self.movers = batch.movers
+        self.features, self._choices = encoder.encode(batch.observe(self.game, batch.all_games, self.movers))
+        if encoder.n_privileged:
+            self.features = np.concatenate([self.features, encoder.privileged_features(batch.states)], 1)
+        self.masks = encoder.count_actions(self._choices) > 0
+
+    def step(self, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Play the movers' choices and the replies. Returns each seat's reward, and which games ended."""
+        actions = np.empty(self.n_games, np.int64)
+        stuck = sampling.draw_legal((self._choices == choices[:, None]).view(np.int8), self._stream, actions)
+        if stuck != sampling.NONE:
+            raise RuntimeError(f"the learner made the masked choice {choices[stuck]}")
+        self._seating.rewards[:] = 0
+        self._seating.move(self._batch.all_games, actions)
+        rewards, done = self._seating.rewards.copy(), self._batch.over
+        self._deal_and_observe(np.flatnonzero(done))
+        return rewards, done
