@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength bench-ladder lint format
+.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength bench-ladder bench-cards figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -58,6 +58,16 @@ bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes o
 
 bench-ladder: $(VENV)/.train ## Train three networks on four boards without recall; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.ladder
+
+bench-cards: $(VENV)/.train ## Measure the shipped agents, and the exact baselines
+	$(BIN)/python -m benchmarks.cards
+
+figures: $(VENV)/.train ## Rewrite the manual's figures and the agents' cards from benchmarks/results/
+	$(BIN)/python -m benchmarks.figures
+
+# With ruff on the path, mkdocstrings wraps long signatures.
+docs: $(VENV)-docs/.ready ## Build the manual and the API reference into site/; a warning is an error
+	PATH="$(abspath $(BIN)):$$PATH" $(VENV)-docs/bin/python -m mkdocs build --strict
 
 lint: $(VENV)/.dev ## Check style and types
 	$(BIN)/ruff check .

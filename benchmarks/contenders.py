@@ -1,4 +1,4 @@
-"""Our faces under legal random play, with the observation and mask produced at every step."""
+"""Our environments under legal random play, with the observation and mask produced at every step."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -49,10 +49,10 @@ def threads(game: str, n_games: int, n_threads: int) -> Contender:
     return lambda: sum(pool.map(lambda part: part(), parts))
 
 
-def single_agent_face(face: str, game: str, opponent: str, n_envs: int) -> Contender:
+def single_agent(api: str, game: str, opponent: str, n_envs: int) -> Contender:
     """Counts the learner's steps; the opponent's come on top."""
     env: Any
-    if face == "sb3":
+    if api == "sb3":
         env = td.make_sb3_env(game, n_envs, opponent, seed=0)
         env.reset()
     else:

@@ -1,4 +1,4 @@
-"""The memory ladder: solo Memory without recall on four boards, scored from 0 at random play to 1 at the optimum.
+"""The memory benchmark: solo Memory without recall on four boards, scored from 0 at random play to 1 at the optimum.
 
 Each network trains for the same processor time on one core. Each finished run is saved at once, and a later call does
 only the missing ones. With --enter, it scores your own agent instead.
@@ -72,8 +72,10 @@ def run(board: str, network: str, seed: int, seconds: float, games: int, saved: 
     return score(board, learner.policy(), games, seed) | {"steps": budget.steps} | method
 
 
-def print_table(runs: dict[str, Any]) -> None:
-    print(f"| board | random | optimum | {' | '.join(f'`{name}`' for name in NETWORKS)} |\n{'| --- ' * 6}|")
+def table(runs: dict[str, Any]) -> str:
+    """The runs beside random and perfect play, as Markdown."""
+    lines = [f"| board | random, turns | optimum, turns | {' | '.join(f'`{name}`' for name in NETWORKS)} |"]
+    lines.append("| --- " * (3 + len(NETWORKS)) + "|")
     for board, by_network in runs.items():
         cells = resolve_game(game_of(board)).n_actions
         floor, top = anchors(board)
@@ -84,7 +86,8 @@ def print_table(runs: dict[str, Any]) -> None:
             row.append(
                 f"{mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f}); {mean(turns):.2f}" if done else ""
             )
-        print(f"| {' | '.join(row)} |")
+        lines.append(f"| {' | '.join(row)} |".replace("-", "−"))
+    return "\n".join(lines)
 
 
 def enter(agent: str, boards: list[str]) -> None:
@@ -106,7 +109,7 @@ def main() -> None:
         return
     machine.use_cores(1)
     if args.check:
-        print_table({"2x4": {network: {"0": run("2x4", network, 0, 0.01, 10, {})} for network in NETWORKS}})
+        print(table({"2x4": {network: {"0": run("2x4", network, 0, 0.01, 10, {})} for network in NETWORKS}}))
         return
     results = json.loads(args.out.read_text()) if args.out.exists() else {"runs": {}}
     results["machine"] = machine.describe("torch", "sb3-contrib")
@@ -122,7 +125,7 @@ def main() -> None:
         for board in results["runs"]
     }
     machine.save(args.out, results)
-    print_table(results["runs"])
+    print(table(results["runs"]))
     from benchmarks.chart import draw_ladder
 
     draw_ladder(results, args.out.with_suffix(".png"))

@@ -50,10 +50,10 @@ def picker_games(pace: Pace) -> dict[str, Any]:
     return race({game: contenders.picker_games(game, 100_000) for game in ("pairing", "pairing-hidden")}, pace)
 
 
-def faces(pace: Pace) -> dict[str, Any]:
+def single_agent(pace: Pace) -> dict[str, Any]:
     field = {
-        f"{face} {game} against {opponent}": contenders.single_agent_face(face, game, opponent, 1024)
-        for face in ("vector", "sb3")
+        f"{api} {game} against {opponent}": contenders.single_agent(api, game, opponent, 1024)
+        for api in ("vector", "sb3")
         for game, opponent in zip(GAMES, ("max", "greedy"), strict=True)
     }
     return race(field, Pace(min(pace.rounds, 5), pace.seconds))
@@ -95,7 +95,7 @@ def start_up(pace: Pace) -> dict[str, Any]:
 
 PARTS: dict[str, Callable[[Pace], dict[str, Any]]] = {
     part.__name__: part
-    for part in (aec, batch, training, picker_games, faces, batch_sizes, two_threads, ten_times, start_up)
+    for part in (aec, batch, training, picker_games, single_agent, batch_sizes, two_threads, ten_times, start_up)
 }
 
 

@@ -1,5 +1,6 @@
 """Running the manual's examples."""
 
+import json
 import os
 import re
 import shlex
@@ -19,6 +20,11 @@ def examples_of(page, section=None):
     if section:
         text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
     return re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL)
+
+
+def cells_of(notebook, kind):
+    cells = json.loads((ROOT / notebook).read_text(encoding="utf-8"))["cells"]
+    return [cell | {"source": "".join(cell["source"])} for cell in cells if cell["cell_type"] == kind]
 
 
 def _run_alone(code, script):

@@ -4,12 +4,14 @@ import re
 
 import pytest
 
-from tests.manual import ROOT, examples_of, run_examples
+import throwdown_env as td
+from tests.manual import ROOT, cells_of, examples_of, run_examples
 from throwdown_env.core.registry import resolve_game
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("agents/*.md"))]
-# A card's command trains for minutes.
-WITH_EXAMPLES = [page for page in PAGES if page.parent.name != "agents" and examples_of(page)]
+MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("agents/*.md")})
+WITH_EXAMPLES = [page for page in MANUAL if examples_of(page)]
+NOTEBOOK = "docs/quickstart.ipynb"
 # These sections of pipelines.md need a library that only tests/pipelines has.
 NEED_ANOTHER_VENV = ("RLlib", "TorchRL", "Tianshou", "OpenSpiel")
 
@@ -21,6 +23,25 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         left_out = [example for section in NEED_ANOTHER_VENV for example in examples_of(page, section)]
         examples = [example for example in examples if example not in left_out]
     assert run_examples(examples, tmp_path, monkeypatch)
+
+
+def test_the_notebook_runs_and_stores_no_results(tmp_path, monkeypatch):
+    cells = cells_of(NOTEBOOK, "code")
+    assert cells
+    assert not any(cell["outputs"] for cell in cells)
+    assert run_examples([("python", "\n".join(cell["source"] for cell in cells))], tmp_path, monkeypatch)
+
+
+def test_the_api_reference_has_every_public_name():
+    text = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/reference/*.md"))
+    documented = set(re.findall(r"^::: throwdown_env\.(\S+)", text, re.MULTILINE))
+    adapters = {
+        f"adapters.{path.stem}"
+        for path in ROOT.glob("throwdown_env/adapters/*.py")
+        if "\n__all__ = " in path.read_text(encoding="utf-8")
+    }
+    assert adapters
+    assert {*td.__all__, "MaskableRecurrentPPO", *adapters} - documented == {"__version__"}
 
 
 def test_an_example_cannot_lean_on_an_earlier_import(tmp_path, monkeypatch):

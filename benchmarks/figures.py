@@ -1,0 +1,304 @@
+"""Write the manual's measured figures, and the shipped agents' cards, from benchmarks/results/. It measures nothing.
+
+A page marks the place of a figure, or of a table, as `<!--figure name-->…<!--end-->`, and this rewrites what lies
+between. To add one, give it a name in one of the functions below, mark its place, and run `make figures`.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import mean, median
+from typing import Any
+
+from benchmarks import ladder, machine
+
+ROOT = Path(__file__).parents[1]
+MARKED = re.compile(r"(<!--figure (\w+)-->)(.*?)(<!--end-->)", re.DOTALL)
+GAMES = ("pairing", "memory")
+Results = dict[str, Any]
+
+# For each task of benchmarks/strength.py: its name in the manual, what its network learns, and its target.
+_TASKS = {
+    "pairing against random": ("`pairing` against `random`, return", "`ranks`: which piece", "within 0.005"),
+    "pairing-hidden against max": ("`pairing-hidden` against `max`, return", "`ranks`: which piece", "within 0.01"),
+    "pairing-hidden by self-play": (
+        "`pairing-hidden` by self-play, exploitability",
+        "`ranks`: which piece, and how to mix",
+        "0.03",
+    ),
+    "memory-solo": ("`memory-solo`, turns", "`cells`: an order of the four kinds", "12.45"),
+    "memory against greedy": ("`memory` against `greedy`, margin", "`cells`: which kind, and when to pass", "1.55"),
+    "memory by self-play": (
+        "`memory` by self-play, margin against `optimal`",
+        "`cells`: which kind, and when to pass",
+        "−0.05",
+    ),
+    "memory-solo-no-recall": ("`memory-solo-no-recall`, turns", "`board`: the gate, and which cell", "12.45"),
+    "the same on 6 × 6": ("the same on 6 × 6", "`board`: the gate, and which cell", "within 1%"),
+    "memory-no-recall against greedy": (
+        "`memory-no-recall` against `greedy`, margin",
+        "`board`: the gate, which cell, and when to pass",
+        "0.5",
+    ),
+}
+# What each network is given by hand, and what is left for it to learn.
+_BUILT_IN_AND_LEARNED = {
+    "ranks": (
+        "the features, which sort the hand and compare each piece with the opponent's and with those on the table; "
+        "and the rule that an offer goes lower piece first",
+        "which pieces to reveal and which pairing to choose, from those features",
+    ),
+    "cells": (
+        "finding the pairs. `greedy`'s own code sorts the cells into four kinds (unseen, a known single, one of a "
+        "known pair, the match of the card that is up), and the features count them",
+        "which kind to turn, from those counts. Alone, a fixed order of the kinds is already perfect play",
+    ),
+    "board": (
+        "a hidden state with a slot for each cell's card, the matching of equal cards, and the counts made from them",
+        "when a slot is written or kept, which is a gate of four numbers; and which cell to turn",
+    ),
+}
+
+
+def _number(value: float, form: str = ".3f") -> str:
+    return format(value, form).replace("-", "−")
+
+
+def _rate(row: Results) -> str:
+    rate = row["per_second"]
+    return f"{rate / 1e6:.1f}M" if rate >= 1e6 else f"{float(f'{rate:.3g}'):,.0f}"
+
+
+def _spread(middle: float, values: Sequence[float], form: str) -> str:
+    return f"{_number(middle, form)} ({_number(min(values), form)} to {_number(max(values), form)})"
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+    return "\n\n" + "\n".join(lines) + "\n\n"
+
+
+def _machine(results: Results) -> str:
+    return "{processor}, Python {python}".format(**results["machine"])
+
+
+def speed(results: Results) -> dict[str, str]:
+    heads = [f"`{game}`" for game in GAMES]
+    aec, batch, training, larger = (results[part] for part in ("aec", "batch", "training", "ten_times"))
+    pgx = max((name for name in batch if name not in GAMES), key=lambda name: batch[name]["per_second"])
+
+    def beside(label: str, part: Results, peer: str, form: str) -> list[str]:
+        ours = (
+            f"{_rate(row)}; **{row['ratio']:{form}}×** ({' to '.join(format(r, form) for r in row['ratio_range'])})"
+            for row in map(part.__getitem__, GAMES)
+        )
+        return [label, peer, _rate(part[peer]), *ours]
+
+    def ratios(part: Results, form: str) -> str:
+        return " to ".join(dict.fromkeys(format(each, form) for each in sorted(part[game]["ratio"] for game in GAMES)))
+
+    def share(game: str, size: str) -> str:
+        rates = results["batch_sizes"][game]
+        ratio = rates[size]["per_second"] / rates["4096"]["per_second"]
+        return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
+
+    def single_agent(api: str) -> list[str]:
+        pairs = ("pairing against max", "memory against greedy")
+        return [_rate(results["single_agent"][f"{api} {pair}"]) for pair in pairs]
+
+    def footprint(key: str) -> list[str]:
+        return [f"{larger[game][size][key]:,}" for game in GAMES for size in ("usual", "larger game")]
+
+    def start_up(cache: str) -> list[str]:
+        return [cell for game in GAMES for cell in (f"{results['start_up'][game][cache]:.1f}", "")]
+
+    compared = [
+        beside("AEC loop", aec, "PettingZoo tic-tac-toe", ".1f"),
+        beside("`make_batch`, 4,096 games", batch, pgx, ".1f"),
+        beside("`throwdown train`, batched", training, "MaskablePPO's defaults on tic-tac-toe", ".0f"),
+    ]
+    shown = {*GAMES, *(row[1] for row in compared)}
+    return {
+        "speed_machine": _machine(results),
+        "aec_ratios": ratios(aec, ".0f"),
+        "batch_ratios": ratios(batch, ".1f"),
+        "speed_beside_peers": _table(["API", "peer", "peer's steps a second", *heads], compared),
+        "other_peers": _table(
+            ["other peer", "steps a second"],
+            ([name, _rate(row)] for name, row in (aec | batch).items() if name not in shown),
+        ),
+        "early_returns": _table(
+            [
+                f"return after {training['pairing']['seconds']:.0f} seconds",
+                "`pairing` against the five pickers",
+                "`memory` against `greedy`",
+            ],
+            (
+                [label, *(_number(training[game][key], "+.2f") for game in GAMES)]
+                for label, key in (("`throwdown train`", "return"), ("MaskablePPO's defaults", "return_of_defaults"))
+            ),
+        ),
+        "single_agent_rates": _table(
+            ["learner steps a second, 1,024 games against `max` or `greedy`", *heads],
+            [["Gymnasium vector environment", *single_agent("vector")], ["SB3 VecEnv", *single_agent("sb3")]],
+        ),
+        "picker_games": _rate(results["picker_games"]["pairing"]),
+        "other_sizes": _table(
+            ["games in the batch", *heads],
+            [
+                *([size, *(share(game, size) for game in GAMES)] for size in ("1", "16", "256")),
+                ["40,960", *(f"{larger[game]['more games']['ratio']:.2f}" for game in GAMES)],
+                ["65,536", *(share(game, "65536") for game in GAMES)],
+                [
+                    "4,096, of 50 pieces or of 160 cards",
+                    *(f"{larger[game]['larger game']['ratio']:.2f}" for game in GAMES),
+                ],
+            ],
+        ),
+        **{f"two_threads_{game}": f"{results['two_threads'][game]['two']['ratio']:.2f}" for game in GAMES},
+        "footprint": _table(
+            ["", heads[0], "50 pieces", heads[1], "160 cards"],
+            [
+                ["entries in an observation", *footprint("observation_size")],
+                ["bytes for each game of a batch", *footprint("bytes_per_game")],
+                ["seconds from import to the first step, cold kernel cache", *start_up("cold")],
+                ["the same, warm", *start_up("warm")],
+            ],
+        ),
+    }
+
+
+def solvers(results: Results) -> dict[str, str]:
+    rows = (
+        [f"`{command}`", f"{cost['seconds']:.1f}", str(cost["peak_megabytes"])]
+        for command, cost in results["commands"].items()
+    )
+    return {"solvers_machine": _machine(results), "solver_times": _table(["`throwdown …`", "seconds", "peak MB"], rows)}
+
+
+def strength(results: Results) -> dict[str, str]:
+    def column(task: str, key: str) -> list[Any]:
+        return [run[key] for run in results["runs"][task].values()]
+
+    def row(task: str) -> list[str]:
+        seconds, within = column(task, "seconds"), max(column(task, "within"))
+        figures = ", ".join(_number(each, ".3f" if within else ".4f") for each in column(task, "figure"))
+        return [
+            *_TASKS[task],
+            f"{sum(column(task, 'reached'))} of {len(seconds)}",
+            _spread(median(seconds), seconds, ".0f" if min(seconds) >= 1 else ".1f"),
+            figures + (f" (±{within:.3f})" if within else " (exact)"),
+        ]
+
+    head = ["task, and its measure", "network, and what it learns", "target", "seeds that reach it"]
+    return {
+        "strength_machine": _machine(results),
+        "strength": _table([*head, "seconds: median (range)", "result of each seed"], map(row, _TASKS)),
+        "seconds_to_beat_max": f"{median(column('pairing-hidden against max', 'seconds')):.0f}",
+        "seconds_to_clear_6x6": f"{median(column('the same on 6 × 6', 'seconds')):.0f}",
+    }
+
+
+def memory_benchmark(results: Results) -> dict[str, str]:
+    boards = results["runs"]
+    runs = [run for networks in boards.values() for seeds in networks.values() for run in seeds.values()]
+    solved = [board for board in boards if mean(run["score"] for run in boards[board]["lstm"].values()) > 0.99]
+    return {
+        "ladder_machine": _machine(results),
+        "ladder": f"\n\n{ladder.table(boards)}\n\n",
+        "ladder_minutes": f"{sum(run['seconds'] for run in runs) / 60:.0f}",
+        "lstm_solves": ", ".join(solved).replace("x", " × "),
+        "span_6_on_4x13": f"{results['forgetful']['4x13']['6']['score']:.2f}",
+        "interval_near_1": f"{max(run['within'] for run in runs if run['score'] > 0.9):.3f}",
+        "interval_elsewhere": f"{max(run['within'] for run in runs):.3f}",
+    }
+
+
+def baselines(results: Results) -> dict[str, str]:
+    exact = results["exploitability"]
+    hidden = exact["pairing-hidden"]
+    names = [*sorted(hidden, key=hidden.__getitem__), *exact["memory"]]
+    return {
+        "exploitabilities": _table(
+            ["agent", *(f"`{game}`" for game in exact)],
+            ([f"`{name}`", *(_number(of[name]) if name in of else "" for of in exact.values())] for name in names),
+        ),
+        "game_values": _table(
+            ["", *(f"`{game}`" for game in results["values"])],
+            [["value for the first mover", *map(_number, results["values"].values())]],
+        ),
+        "ppo_exploitability": _number(hidden["ppo"]),
+        "handcrafted_exploitability": _number(min(figure for name, figure in hidden.items() if name != "ppo")),
+        "greedy_exploitability": _number(exact["memory"]["greedy"]),
+        "cards": ", ".join(f"[`{preset}`](../agents/{preset}.md)" for preset in results["agents"]),
+    }
+
+
+def card(preset: str, results: Results) -> str:
+    """A shipped agent's card, as Markdown."""
+    agent = results["agents"][preset]
+    built_in, learned = _BUILT_IN_AND_LEARNED[agent["network"]]
+    rows = (
+        [
+            f"`{match['opponent']}`" if match["opponent"] else "none",
+            f"{match['mean_return']:+.3f} ± {match['within']:.3f}",
+            "not known" if match["optimum"] is None else f"{round(match['optimum'] - match['mean_return'], 3) + 0:.3f}",
+        ]
+        for match in agent["matches"]
+    )
+    parts = [
+        f"# `ppo` for `{preset}`",
+        f"A `{agent['network']}` network of {agent['weights']:,} weights, trained by reinforcement learning for "
+        f"{agent['steps']:,} steps.",
+        f"- **Built in by hand:** {built_in}.\n- **Learned:** {learned}.",
+        f"To train it again:\n\n```sh\n{agent['command']}\n```",
+        f"Measured by `make bench-cards`, over {agent['games']:,} games a match. The last column is the return of the\n"
+        "[exact best response](../docs/benchmarking.md#baselines-against-perfect-play) to that opponent, or of perfect "
+        "solo play,\nminus this agent's. It has the same interval, so it can lie below 0.",
+        _table(["opponent", "mean return, with 95% interval", "short of the best possible by"], rows).strip(),
+    ]
+    if "ppo" in results["exploitability"].get(preset, {}):
+        parts.append(f"Its exact exploitability is {results['exploitability'][preset]['ppo']:.4f}.")
+    elif any(match["opponent"] == "optimal" for match in agent["matches"]):
+        parts.append("Its exploitability is not known. What `optimal` wins from it is only a lower bound.")
+    if agent["turns"] is not None:
+        parts.append(f"It takes {agent['turns']:.3f} turns on average.")
+    return "\n\n".join(parts) + "\n"
+
+
+def load(folder: Path = machine.RESULTS) -> dict[str, Results]:
+    return {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in folder.glob("*.json")}
+
+
+def figures(results: dict[str, Results]) -> dict[str, str]:
+    """The text of every figure and table, by name."""
+    return (
+        speed(results["speed"])
+        | solvers(results["solvers"])
+        | strength(results["strength"])
+        | memory_benchmark(results["ladder"])
+        | baselines(results["cards"])
+    )
+
+
+def pages(results: dict[str, Results]) -> dict[Path, str]:
+    """Each page and card as it must read."""
+    texts = figures(results)
+    manual = {
+        path: MARKED.sub(lambda mark: mark[1] + texts[mark[2]] + mark[4], path.read_text(encoding="utf-8"))
+        for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    }
+    cards = results["cards"]
+    return manual | {ROOT / "agents" / f"{preset}.md": card(preset, cards) for preset in cards["agents"]}
+
+
+def main() -> None:
+    for path, text in pages(load()).items():
+        if not path.exists() or path.read_text(encoding="utf-8") != text:
+            path.write_text(text, encoding="utf-8")
+            print("rewrote", path.relative_to(ROOT))
+
+
+if __name__ == "__main__":
+    main()
