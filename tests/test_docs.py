@@ -7,6 +7,7 @@ import pytest
 import throwdown_env as td
 from tests.manual import ROOT, cells_of, examples_of, run_examples
 from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.spec import PARTS
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("agents/*.md")})
@@ -42,6 +43,13 @@ def test_the_api_reference_has_every_public_name():
     }
     assert adapters
     assert {*td.__all__, "MaskableRecurrentPPO", *adapters} - documented == {"__version__"}
+
+
+def test_the_guide_for_contributors_has_every_chore_and_part():
+    guide, makefile = ((ROOT / name).read_text(encoding="utf-8") for name in ("CONTRIBUTING.md", "Makefile"))
+    assert set(re.findall(r"`make ([\w-]+)`", guide)) == set(re.findall(r"^\.PHONY:(.*)", makefile, re.M)[0].split())
+    assert re.findall(r"^\| `(\w+)` \|", guide, re.MULTILINE) == list(PARTS)
+    assert guide.split("```python\n")[1].split("```")[0] in (ROOT / "tests/toy_game/__init__.py").read_text()
 
 
 def test_an_example_cannot_lean_on_an_earlier_import(tmp_path, monkeypatch):
