@@ -24,6 +24,7 @@ class Node:
         self.is_over = is_over(env)
         mover = env.agent_selection
         self.seat, self.mask = env.possible_agents.index(mover), env.action_masks()
+        self.state = env._state.copy()
         self.seen = {history: env.observe(mover, history=history)["observation"] for history in (False, True)}
         self.knowledge = self.seen[True].tobytes()  # The history view has perfect recall.
 

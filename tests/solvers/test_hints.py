@@ -16,6 +16,10 @@ def oracle_of(game):
     return resolve_game(game).part("oracle")(resolve_game(game))
 
 
+def costs(oracle, state, mask):
+    return regrets(oracle.hint_values(state[None], mask[None])[0], oracle.tolerance)
+
+
 @pytest.mark.parametrize(
     "game",
     [
@@ -35,7 +39,7 @@ def test_every_flip_in_memory(game):
             if not td.unflatten(seen["observation"], game)["stall"].any():  # Hints count on no stall under way.
                 sign, cells = 1 if env.agent_selection == "player_0" else -1, legal(seen["action_mask"])
                 exact = np.array([sign * worth(layout, flips, cell) for cell in cells])
-                found = regrets(oracle, seen["observation"].astype(np.uint8), seen["action_mask"])
+                found = costs(oracle, env._state, seen["action_mask"])
                 assert found[cells] == pytest.approx(exact.max() - exact, abs=1e-9)
                 n_costly += (found[cells] > 0).sum()
             flips.append(flip)
@@ -53,7 +57,7 @@ def test_every_move_with_open_hands(game):
             return node.payoff
         sign = 1 - 2 * node.seat
         exact = np.array([sign * value(child) for child in node.children.values()])
-        found = regrets(oracle, node.seen[False].astype(np.uint8), node.mask)[list(node.children)]
+        found = costs(oracle, node.state, node.mask)[list(node.children)]
         assert (found == exact.max() - exact).all()
         found_costs.update(found)
         return sign * exact.max()
@@ -83,7 +87,7 @@ def test_every_move_with_hidden_hands_against_perfect_play(reward, seat):
         for group in lookalikes.values():
             first, mass = group[0][0], sum(chance for _, chance in group)
             exact = np.array([value([(node.children[each], p) for node, p in group]) for each in first.children])
-            found = regrets(oracle, first.seen[True].astype(np.uint8), first.mask)[list(first.children)]
+            found = costs(oracle, first.state, first.mask)[list(first.children)]
             assert found == pytest.approx((exact.max() - exact) / mass, abs=0.006)
             largest.append(found.max())
             total += exact.max()
@@ -100,6 +104,6 @@ def test_there_is_a_hint_after_any_move_at_all():
         env.reset(seed=seed)
         for _ in random_moves(env, rng):
             seen = env.observe(env.agent_selection, history=True)
-            found = regrets(oracle, seen["observation"].astype(np.uint8), seen["action_mask"])
+            found = costs(oracle, env._state, seen["action_mask"])
             assert (np.isfinite(found) == seen["action_mask"]).all()
-            assert (found.min(), found[legal(seen["action_mask"])].max() <= 2 + 1e-6) == (0, True)
+            assert (np.nanmin(found), found[legal(seen["action_mask"])].max() <= 2 + 1e-6) == (0, True)

@@ -65,20 +65,22 @@ class Solution(Result):
 
 
 class Oracle(Protocol):
-    """Action values from the mover's observation alone. `play --hints` shows them."""
+    """Action values under perfect play. They use all that the mover has been shown, and nothing else."""
 
-    unit: str  # a template for a regret and its plural s
+    unit: str  # of `hint_values`: a template for a regret and its plural s
     tolerance: float  # A smaller regret is within the error of the solver.
 
-    @property
-    def view(self) -> dict[str, bool]: ...
+    def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """float64 (N, A): the mover's return still to come, and NaN where masked.
 
-    def action_values(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """(N, A): higher is better. Only differences between legal actions mean anything."""
+        `rows` are C-contiguous state rows (N, state_width), and `masks` the movers', int8 (N, A).
+        """
+
+    def hint_values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """The same in `unit`, for `play --hints`."""
 
 
-def regrets(oracle: Oracle, observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """(A,): 0 for a best move, and infinite for a masked one."""
-    values = np.where(mask != 0, oracle.action_values(observation[None], mask[None])[0], -np.inf)
-    shortfall = values.max() - values
-    return np.where(shortfall <= oracle.tolerance, 0, shortfall)
+def regrets(values: np.ndarray, tolerance: float) -> np.ndarray:
+    """How far each action value falls short of its row's best: 0 within `tolerance`, and NaN where masked."""
+    shortfall = np.fmax.reduce(values, -1, keepdims=True) - values
+    return np.where(shortfall <= tolerance, 0, shortfall)

@@ -74,7 +74,7 @@ class Host:
         scene, session, oracle = self._scene().cleared(), self._session, self._oracle
         if oracle is None:
             return self._ask(scene), []
-        cost = regrets(oracle, session.observation(session.game.in_view(oracle.view)), session.mask)
+        cost = regrets(oracle.hint_values(session.state[None], session.mask[None])[0], oracle.tolerance)
         best = np.flatnonzero(cost == 0).tolist()
         if len(best) == session.mask.sum():
             return self._ask(scene, "Hint: all moves are equally good."), []

@@ -21,8 +21,8 @@ class GameSession:
         self._batch = batch = BatchState(game, 1)
         batch.seed(seed)
         batch.deal(batch.all_games, batch.arrangement(deal))
-        self._state, self.mask = batch.states[0], batch.masks[0]
-        self.deal = game.deal_of(self._state)
+        self.state, self.mask = batch.states[0], batch.masks[0]
+        self.deal = game.deal_of(self.state)
         self._streams = streams(seed, game.n_seats, Purpose.AGENTS)
         self.actions: list[int] = []
 
@@ -39,7 +39,7 @@ class GameSession:
         return self._batch.observe(view, self._batch.all_games)[0]
 
     def scene(self, seat: int | None = None, in_person: bool = False) -> Scene:
-        return self.game.part("scene").scene(self.game, self._state, seat, in_person)
+        return self.game.part("scene").scene(self.game, self.state, seat, in_person)
 
     def ask(self, agent: Player) -> tuple[int, np.ndarray]:
         """The agent's move, and the chances that it was drawn from."""

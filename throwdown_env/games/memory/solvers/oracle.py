@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from throwdown_env.core.game import MOVER
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNSEEN, cell_kinds
 from throwdown_env.games.memory.solvers.induction import solve_memory
@@ -62,13 +63,13 @@ class MemoryOracle:
         in_company = "{} pair{} of margin" if game.reward == "margin" else "{} of expected return"
         self.unit = "{} turn{}" if game.n_players == 1 else in_company
 
-    @property
-    def view(self) -> dict[str, bool]:
-        return {"recall": True}
-
-    def action_values(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        observations = np.array([self._game.observation(row, row[MOVER]) for row in rows])
         kinds = cell_kinds(self._game.offsets, observations)
-        return np.array([self._by_kind(each, kind)[kind] for each, kind in zip(observations, kinds, strict=True)])
+        values = [self._by_kind(each, kind)[kind] for each, kind in zip(observations, kinds, strict=True)]
+        return np.where(masks, values, np.nan)
+
+    hint_values = values
 
     def _by_kind(self, observation: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         flips, parts = self._values, self._game.layout.split(observation)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from throwdown_env.core.game import MOVER
 from throwdown_env.core.solving import Oracle
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.equilibrium import Equilibrium, spread_reach, weigh_payoffs
@@ -87,7 +88,19 @@ class _NothingToDecide(OnlyMove):
     unit, tolerance, action_values = "{} of expected return", 0.0, OnlyMove.probabilities
 
 
+class _OnRows:
+    def __init__(self, game: Pairing, oracle: OpenOracle | HiddenOracle | _NothingToDecide) -> None:
+        self._view, self._oracle = game.in_view(oracle.view), oracle
+        self.unit, self.tolerance = oracle.unit, oracle.tolerance
+
+    def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        observations = np.array([self._view.observation(row, row[MOVER]) for row in rows])
+        return np.where(masks, self._oracle.action_values(observations, masks), np.nan)
+
+    hint_values = values
+
+
 def make_oracle(game: Pairing) -> Oracle:
     if game.n_pieces == 1:
-        return _NothingToDecide(game)
-    return OpenOracle(game) if hands_are_known(game) else HiddenOracle(game)
+        return _OnRows(game, _NothingToDecide(game))
+    return _OnRows(game, OpenOracle(game) if hands_are_known(game) else HiddenOracle(game))
