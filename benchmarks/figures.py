@@ -62,7 +62,8 @@ _BUILT_IN_AND_LEARNED = {
 
 
 def _number(value: float, form: str = ".3f") -> str:
-    return format(value, form).replace("-", "−")
+    text = format(value, form)
+    return text.replace("-", "−") if float(text) else text.lstrip("+-")
 
 
 def _rate(row: Results) -> str:
@@ -242,8 +243,8 @@ def card(preset: str, results: Results) -> str:
     rows = (
         [
             f"`{match['opponent']}`" if match["opponent"] else "none",
-            f"{match['mean_return']:+.3f} ± {match['within']:.3f}",
-            "not known" if match["optimum"] is None else f"{round(match['optimum'] - match['mean_return'], 3) + 0:.3f}",
+            f"{_number(match['mean_return'], '+.3f')} ± {match['within']:.3f}",
+            "not known" if match["optimum"] is None else _number(match["optimum"] - match["mean_return"]),
         ]
         for match in agent["matches"]
     )
