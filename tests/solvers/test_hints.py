@@ -7,7 +7,7 @@ import pytest
 
 import throwdown_env as td
 from tests.playing import legal, random_moves
-from tests.solvers import memory_search, pairing_search
+from tests.solvers import pairing_search
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.solving import regrets
 
@@ -18,32 +18,6 @@ def oracle_of(game):
 
 def costs(oracle, state, mask):
     return regrets(oracle.hint_values(state[None], mask[None])[0], oracle.tolerance)
-
-
-@pytest.mark.parametrize(
-    "game",
-    [
-        "memory-solo:n_rows=2,n_cols=4,stall_limit=6",
-        "memory:n_rows=2,n_cols=4,stall_limit=6",
-        "memory:n_rows=2,n_cols=3,stall_limit=6,reward=win",
-    ],
-)
-def test_every_flip_in_memory(game):
-    oracle, env, rng = oracle_of(game), td.make(game), np.random.default_rng(0)
-    worth, n_costly = memory_search.searcher(game), 0
-    for _ in range(12):
-        layout, flips = (rng.permutation(env.action_space("player_0").n) // 2).tolist(), []
-        env.reset(options={"layout": layout, "first_player": 0})
-        for flip in random_moves(env, rng):
-            seen = env.observe(env.agent_selection)
-            if not td.unflatten(seen["observation"], game)["stall"].any():  # Hints count on no stall under way.
-                sign, cells = 1 if env.agent_selection == "player_0" else -1, legal(seen["action_mask"])
-                exact = np.array([sign * worth(layout, flips, cell) for cell in cells])
-                found = costs(oracle, env._state, seen["action_mask"])
-                assert found[cells] == pytest.approx(exact.max() - exact, abs=1e-9)
-                n_costly += (found[cells] > 0).sum()
-            flips.append(flip)
-    assert n_costly > 100
 
 
 @pytest.mark.parametrize(

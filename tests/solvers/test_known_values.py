@@ -2,11 +2,11 @@
 
 from math import log
 
+import numpy as np
 import pytest
 
 import throwdown_env as td
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.games.memory.solvers.induction import solve_memory
 
 FIVE_OF_SIX = "pairing-hidden:deck_size=6"
 BEST_RESPONSES = {
@@ -85,12 +85,22 @@ def test_the_largest_board_nears_the_published_limit():
 
 def test_memory_is_played_as_published():
     """Zwick and Paterson, "The memory game", 1993: a turn shows no, one or two unseen cards."""
-    strategy = solve_memory(resolve_game("memory:n_rows=2,n_cols=30")).strategy
+    game = "memory:n_rows=2,n_cols=30"
+    agent = td.make_agent("optimal", game)
+
+    def turns_a_known_card(n, k, is_up):
+        """With n pairs left and k singles known. Face f lies in the cells f and 30 + f."""
+        observation = np.zeros(resolve_game(game).layout.size, np.uint8)
+        parts, taken = td.unflatten(observation, game), np.arange(60) % 30 >= n
+        shown = np.flatnonzero(taken | (np.arange(60) < k))
+        parts["faces"][shown, shown % 30] = parts["points"][[0, 1], [30 - n, 0]] = parts["to_move"][0] = 1
+        parts["taken"][:], parts["face_up"][0] = taken, is_up
+        return agent.probabilities(observation, ~taken & (parts["face_up"] == 0))[:k].sum() > 0.5
+
     for n in range(2, 31):
         for k in range(n):
-            unseen, unseen_pairs = 2 * n - k, n - k
-            passes = strategy.first_known[unseen][unseen_pairs, 0]
+            passes = turns_a_known_card(n, k, False)
             assert passes == ((n + k) % 2 == 1 and 3 * k >= 2 * (n + 1)), (n, k)
             if not passes:
-                shows_one = strategy.second_known[unseen - 1][unseen_pairs - 1, 0]
+                shows_one = turns_a_known_card(n, k + 1, True)
                 assert shows_one == ((k >= 1 and (n + k) % 2 == 0) or (n, k) == (6, 1)), (n, k)

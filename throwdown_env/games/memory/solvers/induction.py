@@ -6,7 +6,8 @@ seat to move. Under the margin reward the lead is irrelevant, and that axis has 
 A known pair is taken at once, by this seat or the next, so it needs no axis.
 """
 
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Iterator
 from decimal import Decimal
 from math import comb
 
@@ -15,9 +16,7 @@ import numpy as np
 from throwdown_env.core.solving import Solution, TooLargeError
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.support.progress import report
-from throwdown_env.support.ram import refuse_unless_fits
 
-_TIE = 1e-13  # A known card is turned only for more than rounding could gain.
 _BARRED = -1e9
 
 
@@ -30,9 +29,6 @@ class Scoring:
         # A lead of more than half the pairs cannot be caught up, so all such leads are alike.
         self.reach = game.n_pairs // 2 + 1 if self._counts_lead else 0
         self.standing = np.sign(np.arange(-self.reach, self.reach + 1.0))[None]
-
-    def column(self, lead: np.ndarray | int) -> np.ndarray:
-        return np.clip(lead, -self.reach, self.reach) + self.reach
 
     def taking(self, values: np.ndarray) -> np.ndarray:
         """Taking a pair, and moving again with `values`."""
@@ -74,22 +70,6 @@ class Layer:
         return (taking(self.same_u(own)) + (self.k - 1) * gift + 2 * self.u * new) / self.m
 
 
-@dataclass
-class Strategy:
-    """By layer: whether the first flip, and the second if it cannot match, turns a known single."""
-
-    first_known: list[np.ndarray]
-    second_known: list[np.ndarray]
-
-
-@dataclass
-class MemoryTable:
-    scoring: Scoring
-    strategy: Strategy
-    value: float
-    layers: list[np.ndarray]  # the values at the start of a turn, if they were asked for
-
-
 def require_solvable(game: Memory) -> None:
     if game.n_players > 2:
         # Each pair is unseen, half seen, or some seat's.
@@ -101,13 +81,11 @@ def require_solvable(game: Memory) -> None:
         )
 
 
-def solve_memory(game: Memory, keep_layers: bool = False) -> MemoryTable:
-    require_solvable(game)
+def turn_values(game: Memory) -> Iterator[np.ndarray]:
+    """Each layer's values at the start of a turn, from no unseen card on."""
     scoring = Scoring(game)
     turns = seconds = scoring.standing
-    strategy = Strategy([np.zeros(turns.shape, bool)], [np.zeros(turns.shape, bool)])
-    layers = [turns] * keep_layers
-    refuse_unless_fits(keep_layers * 8 * (game.n_pairs + 1) ** 2 * turns.size, f"the values of {game.name}")
+    yield turns
     for m in range(1, game.n_cells + 1):
         layer = Layer(m, scoring)
         explore = layer.first_unseen(scoring.taking(layer.same_u(turns)), seconds)
@@ -116,17 +94,15 @@ def solve_memory(game: Memory, keep_layers: bool = False) -> MemoryTable:
         can_pass = (layer.k >= 2) & (game.n_players == 2)
         after_pass = np.where(can_pass, np.minimum(scoring.missing(explore), scoring.standing), _BARRED)
         turns = np.maximum(explore, after_pass)
-        second_known = np.where(layer.k >= 2, scoring.missing(turns), _BARRED)
-        seconds = np.maximum(second_unseen, second_known)
-        layers += [turns] * keep_layers
-        strategy.first_known.append(after_pass > explore + _TIE)
-        strategy.second_known.append(second_known > second_unseen + _TIE)
+        seconds = np.maximum(second_unseen, np.where(layer.k >= 2, scoring.missing(turns), _BARRED))
         report(f"solving {game.name}", (m / game.n_cells) ** 2)
-    return MemoryTable(scoring, strategy, float(turns[-1, scoring.reach]), layers)
+        yield turns
 
 
 def solve(game: Memory) -> Solution:
-    value = solve_memory(game).value
+    require_solvable(game)
+    (last,) = deque(turn_values(game), 1)
+    value = float(last[-1, Scoring(game).reach])
     note = None if game.recall else "This is the value for players who remember every card."
     return Solution(game.name, value, "backward induction", turns=game.mean_turns(game.n_pairs, value), note=note)
 
@@ -142,30 +118,21 @@ def _declining(layer: Layer, theirs: np.ndarray, theirs_before: np.ndarray) -> n
     return np.maximum(by_known, ((layer.k - 1) * two_gifts + 2 * layer.u * one_gift) / (layer.m - 1))
 
 
-def best_response_to(game: Memory, strategy: Strategy | None) -> tuple[float, float]:
-    """The best response's return, moving first and second. Without a strategy the opponent is `greedy`."""
-    require_solvable(game)
+def best_response_to_greedy(game: Memory) -> tuple[float, float]:
+    """Its return, moving first and second. `greedy` never passes or leaves a pair, so any board is quick."""
     scoring = Scoring(game)
     taking, missing = scoring.taking, scoring.missing
     mine = theirs = theirs_before = my_seconds = their_seconds = scoring.standing
     for m in range(1, game.n_cells + 1):
         layer = Layer(m, scoring)
-        never = np.zeros((len(layer.u), 1), bool)
-        first_known = strategy.first_known[m] if strategy else never
-        second_known = strategy.second_known[m] if strategy else never
-        they_pass = first_known & second_known
         # A known pair can be left too, by passing with one of its cards and a single.
         leaving = np.where(Layer(m - 1, scoring).k >= 1, missing(taking(theirs)), _BARRED)
         my_unseen = layer.second_unseen(mine, theirs)
         their_unseen = layer.second_unseen(theirs, mine, np.maximum(taking(mine), leaving))
         on_match = np.maximum(taking(layer.same_u(mine)), _declining(layer, theirs, theirs_before))
         explore = np.maximum(layer.first_unseen(on_match, my_seconds), np.where(layer.k, my_unseen, _BARRED))
-        they_explore = layer.first_unseen(taking(layer.same_u(theirs)), their_seconds)
-        they_explore = np.where(first_known, their_unseen, they_explore)
-        after_pass = np.where(they_pass[:, ::-1], scoring.standing, missing(they_explore))
-        mine = np.maximum(explore, np.where(layer.k >= 2, after_pass, _BARRED))
-        theirs_before, theirs = theirs, np.where(they_pass, missing(mine), they_explore)
-        my_seconds = np.maximum(my_unseen, np.where(layer.k >= 2, missing(theirs), _BARRED))
-        their_seconds = np.where(second_known, missing(mine), their_unseen)
+        theirs_before, theirs = theirs, layer.first_unseen(taking(layer.same_u(theirs)), their_seconds)
+        passing = np.where(layer.k >= 2, missing(theirs), _BARRED)
+        mine, my_seconds, their_seconds = np.maximum(explore, passing), np.maximum(my_unseen, passing), their_unseen
         report("finding the best response", (m / game.n_cells) ** 2)
     return float(mine[-1, scoring.reach]), -float(theirs[-1, scoring.reach])

@@ -1,89 +1,151 @@
-"""What every legal move is worth against perfect play, the bad ones too."""
+"""What every legal flip is worth under perfect play, the bad ones too.
+
+All of it follows from the induction's values at the start of a turn. Below, values are the mover's, and `u`, `k` and
+`p` count the unseen pairs, the known singles and the known pairs.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER
+from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNSEEN, cell_kinds
-from throwdown_env.games.memory.solvers.induction import solve_memory
+from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN
+from throwdown_env.games.memory.solvers.induction import Scoring, require_solvable, turn_values
+from throwdown_env.games.memory.solvers.positions import (
+    IS_NEW,
+    MATCH_KNOWN,
+    NO_CARD,
+    OWN,
+    STALL,
+    UP,
+    K,
+    P,
+    U,
+    read_rows,
+)
+from throwdown_env.support.ram import refuse_unless_fits
 
 
-class FlipValues:
-    """The return still to come in Memory, for the seat to move. It does not count on a stall that is under way.
+class _Table(NamedTuple):
+    turns: np.ndarray  # (row, lead): the values at the start of a turn, with no known pair
+    starts: np.ndarray  # by the number of unseen cards: what to add to `u` for the row
+    reach: int  # the largest lead that counts; 0 unless the reward is for winning
+    is_solo: bool
+    n_pairs: int
+    stall_limit: int
 
-    A position is `u` wholly unseen pairs, `k` known singles, `p` known pairs and the mover's lead.
-    The counts include a card that is face up.
-    """
 
-    def __init__(self, game: Memory) -> None:
-        self._table = solve_memory(game, keep_layers=True)
-        self._is_solo = game.n_players == 1
-        self._worth_of_a_pair = int(self._is_solo or game.reward == "margin")
+@inlined
+def _turn(table: _Table, u: int, k: int, p: int, lead: int) -> float:
+    """Perfect play takes the known pairs first. The stall count matters only in the last turn before the limit."""
+    column = table.reach + max(-table.reach, min(table.reach, lead + p))
+    return table.turns[table.starts[2 * u + k] + u, column] + p * (table.reach == 0)
 
-    def _turn(self, u: int, k: int, p: int, lead: int) -> float:
-        """Perfect play takes the known pairs first."""
-        values = self._table.layers[2 * u + k]
-        return p * self._worth_of_a_pair + float(values[u, self._table.scoring.column(lead + p)])
 
-    def taking(self, u: int, k: int, p: int, lead: int) -> float:
-        """Of a pair that the counts already leave out."""
-        return self._worth_of_a_pair + self._turn(u, k, p, lead + 1)
+@inlined
+def _taking(table: _Table, u: int, k: int, p: int, lead: int) -> float:
+    """Of a pair that the counts already leave out."""
+    return _turn(table, u, k, p + 1, lead)
 
-    def missing(self, u: int, k: int, p: int, lead: int) -> float:
-        return self._turn(u, k, p, lead) - 1 if self._is_solo else -self._turn(u, k, p, -lead)
 
-    def second_unseen(self, u: int, k: int, p: int, lead: int, match_is_known: bool) -> float:
-        matching = 0 if match_is_known else 1
-        total = matching and self.taking(u, k - 1, p, lead)
-        if k > matching:
-            total += (k - matching) * self.missing(u, k - 1, p + 1, lead)
-        if u:
-            total += 2 * u * self.missing(u - 1, k + 1, p, lead)
-        return total / (2 * u + k)
+@inlined
+def _handing_over(table: _Table, following: float) -> float:
+    return following - 1 if table.is_solo else -following
 
-    def best_second(self, u: int, k: int, p: int, lead: int, match_is_known: bool) -> float:
-        options = [self.taking(u, k, p - 1, lead)] if match_is_known else []
-        if k + 2 * p > 1 + match_is_known:
-            options.append(self.missing(u, k, p, lead))
-        if u or k:
-            options.append(self.second_unseen(u, k, p, lead, match_is_known))
-        return max(options)
 
-    def first_unseen(self, u: int, k: int, p: int, lead: int) -> float:
-        on_match = k and k * self.best_second(u, k - 1, p + 1, lead, True)
-        on_new = u and 2 * u * self.best_second(u - 1, k + 1, p, lead, False)
-        return (on_match + on_new) / (2 * u + k)
+@inlined
+def _missing(table: _Table, u: int, k: int, p: int, lead: int) -> float:
+    return _handing_over(table, _turn(table, u, k, p, -lead))
+
+
+@inlined
+def _second_known(table: _Table, u: int, k: int, p: int, lead: int, is_matched: bool, turns_left: int) -> float:
+    """A known card that does not match. This turn and the next ones may stall `turns_left` times."""
+    if k + 2 * p <= 1 + is_matched:
+        return -np.inf
+    standing = float(np.sign(lead) * (table.reach > 0))
+    following = _turn(table, u, k, p, -lead)
+    if turns_left == 2:
+        following = max(following, _handing_over(table, standing))
+    return _handing_over(table, -standing if turns_left <= 1 else following)
+
+
+@inlined
+def _second_unseen(table: _Table, u: int, k: int, p: int, lead: int, is_matched: bool) -> float:
+    if not u + k:
+        return -np.inf
+    total = 0.0 if is_matched else _taking(table, u, k - 1, p, lead)
+    if k:
+        total += (k - 1 + is_matched) * _missing(table, u, k - 1, p + 1, lead)
+    if u:
+        total += 2 * u * _missing(table, u - 1, k + 1, p, lead)
+    return total / (2 * u + k)
+
+
+@inlined
+def _best_second(table: _Table, u: int, k: int, p: int, lead: int, is_matched: bool, turns_left: int) -> float:
+    best = max(
+        _second_known(table, u, k, p, lead, is_matched, turns_left), _second_unseen(table, u, k, p, lead, is_matched)
+    )
+    return max(best, _taking(table, u, k, p - 1, lead)) if is_matched else best
+
+
+@kernel
+def _value_kinds(table: _Table, positions: np.ndarray, values: np.ndarray) -> None:
+    """`values` comes filled with minus infinity."""
+    afresh = table.stall_limit + 1  # A turn that shows an unseen card does not count.
+    for index in range(len(positions)):
+        position, value = row(positions, index), row(values, index)
+        u, k, p = position[U], position[K], position[P]
+        lead = 2 * position[OWN] - (table.n_pairs - u - k - p)
+        turns_left = afresh if position[IS_NEW] else table.stall_limit - position[STALL]
+        if position[UP] != NO_CARD:
+            is_matched = position[UP] == MATCH_KNOWN
+            known = _second_known(table, u, k, p, lead, is_matched, turns_left)
+            value[UNSEEN] = _second_unseen(table, u, k, p, lead, is_matched)
+            value[SINGLE] = known if k > 1 - is_matched else -np.inf
+            value[IN_KNOWN_PAIR] = known if p > is_matched else -np.inf
+            value[MATCH] = _taking(table, u, k, p - 1, lead) if is_matched else -np.inf
+            continue
+        if u + k:
+            on_match = k * _best_second(table, u, k - 1, p + 1, lead, True, afresh) if k else 0.0
+            on_new = 2 * u * _best_second(table, u - 1, k + 1, p, lead, False, afresh) if u else 0.0
+            value[UNSEEN] = (on_match + on_new) / (2 * u + k)
+        if k:
+            value[SINGLE] = _best_second(table, u, k, p, lead, False, turns_left)
+        if p:
+            value[IN_KNOWN_PAIR] = _best_second(table, u, k, p, lead, True, turns_left)
+
+
+def _make_table(game: Memory) -> _Table:
+    require_solvable(game)
+    n_pairs, scoring = game.n_pairs, Scoring(game)
+    shape = ((n_pairs + 1) * (n_pairs + 2) // 2, scoring.standing.size)
+    refuse_unless_fits(8 * shape[0] * shape[1], f"the values of {game.name}")
+    turns, starts, end = np.empty(shape), np.empty(game.n_cells + 1, np.int64), 0
+    for unseen, layer in enumerate(turn_values(game)):
+        lowest = max(0, unseen - n_pairs)  # With a lower `u`, the board would need more pairs than it has.
+        starts[unseen] = end - lowest
+        turns[end : (end := end + len(layer) - lowest)] = layer[lowest:]
+    return _Table(turns, starts, scoring.reach, game.n_players == 1, n_pairs, game.stall_limit)
 
 
 class MemoryOracle:
     tolerance = 1e-9
 
     def __init__(self, game: Memory) -> None:
-        self._game, self._values = game.in_view({"recall": True}), FlipValues(game)
+        self._game, self._table = game, _make_table(game)
         in_company = "{} pair{} of margin" if game.reward == "margin" else "{} of expected return"
         self.unit = "{} turn{}" if game.n_players == 1 else in_company
 
+    def by_kind(self, positions: np.ndarray) -> np.ndarray:
+        """(N, kinds): the value of turning a cell of each kind, or minus infinity if there is none."""
+        _value_kinds(self._table, positions, values := np.full((len(positions), UNAVAILABLE + 1), -np.inf))
+        return values
+
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        observations = np.array([self._game.observation(row, row[MOVER]) for row in rows])
-        kinds = cell_kinds(self._game.offsets, observations)
-        values = [self._by_kind(each, kind)[kind] for each, kind in zip(observations, kinds, strict=True)]
-        return np.where(masks, values, np.nan)
+        positions, kinds = read_rows(self._game, rows)
+        return np.where(masks, np.take_along_axis(self.by_kind(positions), kinds, 1), np.nan)
 
     hint_values = values
-
-    def _by_kind(self, observation: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-        flips, parts = self._values, self._game.layout.split(observation)
-        unseen, singles, paired, matches = np.bincount(kinds, minlength=N_KINDS)[:N_KINDS].tolist()
-        is_up, points = int(parts["face_up"].any()), parts["points"].argmax(1).tolist()
-        k, p, lead = singles + is_up - matches, paired // 2 + matches, points[0] - points[-1]
-        position = u, *_ = (unseen - k) // 2, k, p, lead
-        values = np.zeros(N_KINDS + 1)
-        if is_up:
-            values[UNSEEN] = unseen and flips.second_unseen(*position, bool(matches))
-            values[[SINGLE, IN_KNOWN_PAIR]] = flips.missing(*position)
-            values[MATCH] = matches and flips.taking(u, k, p - 1, lead)
-        else:
-            values[UNSEEN] = unseen and flips.first_unseen(*position)
-            values[SINGLE] = singles and flips.best_second(*position, False)
-            values[IN_KNOWN_PAIR] = paired and flips.best_second(*position, True)
-        return values
