@@ -65,6 +65,12 @@ def position(env):
     return plain([observations, *shown])
 
 
+def shown_by(states):
+    """All that states show."""
+    seen = [states.observe(seat, history=True) for seat in range(states.points.shape[1])]
+    return plain([seen, states.player, states.action_mask, states.terminated, states.points])
+
+
 def assert_uniform(counts, n_outcomes):
     """Every outcome occurs, and chi-squared is within five standard deviations of its mean."""
     counts = np.array(list(counts))

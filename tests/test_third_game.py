@@ -73,6 +73,25 @@ def test_the_batch():
     assert np.sum(done, 1).tolist() == [0, 0, 0, 5]
 
 
+def test_states():
+    batch, env = td.make_batch("draft", 3, seed=0), td.make("draft")
+    numbers = batch.observation[:, :4].copy()
+    states, rewards = batch.get_state()[[2, 0, 0]].step([3, 0, 1])
+    assert states.points[:, 0] == pytest.approx(numbers[[2, 0, 0], [3, 0, 1]])
+    assert rewards[:, 1] == pytest.approx(-states.points[:, 0])
+    batch.set_state(states)
+    env.set_state(states[0])
+    assert (batch.observation == states.observe()["observation"]).all()
+    assert (env.last()[0]["observation"] == batch.observation[0]).all()
+    assert env.infos["player_0"]["points"] == states.points[0, 0]
+    assert env.state_space.contains(env.state())
+    for action in (0, 2, 3):
+        states, _ = states[-1].step([action])
+    assert (states.terminated[0], states.step([0])[1].any()) == (True, False)
+    with pytest.raises(TypeError, match="draft has no resampling"):
+        states.resample()
+
+
 def test_evaluate_and_tournament():
     class Lowest:
         def probabilities(self, observations, masks):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from throwdown_env import memory_v0, pairing_v0
     from throwdown_env.agents.agent import make_agent
     from throwdown_env.core.engine.batch import make_batch
+    from throwdown_env.core.engine.states import sample_states
     from throwdown_env.core.unflatten import unflatten
     from throwdown_env.envs.aec import make
     from throwdown_env.envs.factories import make_sb3_env
@@ -41,6 +42,7 @@ _HOMES = {
     "make_sb3_env": "envs.factories",
     "pairing_game": "games.pairing.pairing_game",
     **{f"picker_{name}": "games.pairing.pickers" for name in ("first", "just_max", "max", "random", "thrifty")},
+    "sample_states": "core.engine.states",
     "solve": "evaluation.solve",
     "tournament": "evaluation.tournament",
     "unflatten": "core.unflatten",
@@ -63,6 +65,7 @@ __all__ = [
     "picker_max",
     "picker_random",
     "picker_thrifty",
+    "sample_states",
     "solve",
     "tournament",
     "unflatten",

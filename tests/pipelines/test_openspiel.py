@@ -1,6 +1,7 @@
 import copy
 import pickle
 import random
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -8,12 +9,13 @@ import pyspiel
 import pytest
 from open_spiel.python import policy as policies
 from open_spiel.python import rl_environment
-from open_spiel.python.algorithms import cfr, expected_game_score, exploitability, minimax
+from open_spiel.python.algorithms import cfr, expected_game_score, exploitability, ismcts, mcts, minimax
 
 import throwdown_env as td
 from tests.adapters.elsewhere import in_another_process
 from tests.manual import examples_of, run_examples
 from tests.pipelines.scripts import assert_beats_random
+from tests.playing import assert_uniform
 from throwdown_env.adapters.openspiel import as_openspiel_policy, as_policy, load_game
 
 GAMES = [
@@ -58,6 +60,47 @@ def deal_of(game, state):
 @pytest.mark.parametrize("name", [*GAMES, "memory"])
 def test_random_sim_test(name):
     pyspiel.random_sim_test(load_game(name), num_sims=2 if name == "memory" else 5, serialize=True, verbose=False)
+
+
+@pytest.mark.parametrize("name", [*GAMES, SMALL])
+def test_a_resampled_state_has_the_same_information_state_and_a_history_of_its_own(name):
+    game, rng = load_game(name), random.Random(0)
+    state = game.new_initial_state()
+    for _ in random_decisions(state, rng):
+        for seat in range(game.num_players()):
+            twin, replayed = state.resample_from_infostate(seat, rng.random), game.new_initial_state()
+            for action in twin.history():
+                replayed.apply_action(action)
+            assert twin.information_state_string(seat) == state.information_state_string(seat)
+            assert (str(replayed), twin.returns()) == (str(twin), state.returns())
+
+
+def test_resampling_is_uniform_during_the_deal_and_after():
+    state, rng = load_game("pairing-hidden:n_pieces=3,deck_size=4").new_initial_state(), random.Random(0)
+    for action, n_outcomes in [(0, 0), (1, 0), (2, 4), (0, 0), (1, 0), (2, 4), (0, 4), (1, 3)]:
+        state.apply_action(action)
+        if n_outcomes:
+            twins = Counter(tuple(state.resample_from_infostate(0, rng.random).history()) for _ in range(1500))
+            assert_uniform(twins.values(), n_outcomes)
+
+
+def test_information_set_mcts_beats_random():
+    game, rng, total = load_game("pairing-hidden:n_pieces=3,deck_size=4,reward=margin"), random.Random(0), 0
+    generator = np.random.RandomState(0)
+    bot = ismcts.ISMCTSBot(game, mcts.RandomRolloutEvaluator(1, generator), 2, 30, random_state=generator)
+    bot.set_resampler(lambda state, seat: state.resample_from_infostate(seat, rng.random))  # Its own has no seed.
+    for number in range(40):
+        state, outcomes = game.new_initial_state(), random.Random(number // 2)
+        while state.is_chance_node():
+            state.apply_action(outcomes.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+        first = state.clone()
+        while not state.is_terminal():
+            is_bots = state.current_player() == number % 2
+            state.apply_action(int(bot.step(state)) if is_bots else rng.choice(state.legal_actions()))
+        total += state.returns()[number % 2]
+    assert total > 10
+    bot.set_resampler(None)
+    assert bot.step(first) in first.legal_actions()
 
 
 def test_the_games_are_registered_with_our_defaults():

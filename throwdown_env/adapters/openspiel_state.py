@@ -1,5 +1,6 @@
 """Our games as OpenSpiel states. Chance lays the pieces and cards; every move is made by our own rules."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -92,6 +93,10 @@ class GameState(pyspiel.State):
         payout.fill(0)
         kernels.move(kernels.game.setup, self._row, self._mask, payout, action)
         self._paid[1] += payout
+
+    def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> "GameState":
+        """A state that this player cannot tell from this one, drawn uniformly. A game that hides nothing has one."""
+        return self.clone()
 
     def rewards(self) -> list[float]:
         return self._paid[0].tolist()

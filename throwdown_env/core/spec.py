@@ -13,6 +13,8 @@ PARTS = {
     "game": "settings",
     "rules": "rules",
     "observation": "observations",
+    "resampling": "resampling of hidden cards",
+    "global_state": "global state of its own",
     "solve": "solver",
     "optimal": "optimal agent",
     "oracle": "oracle",

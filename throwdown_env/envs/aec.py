@@ -1,7 +1,7 @@
 """The PettingZoo AEC environment: a batch of one game. It does the checks of PettingZoo's wrappers itself."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,9 @@ from pettingzoo import AECEnv
 
 from throwdown_env.core.engine.actions import ActionCheck, one_action
 from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.global_state import global_state, global_state_size
 from throwdown_env.core.engine.seating import seat_number
+from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.registry import default_game, resolve_game, specs
@@ -84,6 +86,11 @@ class GameEnv(OwnsArrays, AECEnv):
             self.bind()
         self._deal(self._setup, self._state, self._mask, batch.streams, 0)
         batch.arrange(batch.all_games, arrangement)
+        self._begin()
+        if self._is_watched:
+            self.render()
+
+    def _begin(self) -> None:
         self._is_live = True
         self._n_steps += 1
         self._was_paid = False
@@ -98,8 +105,43 @@ class GameEnv(OwnsArrays, AECEnv):
         }
         self.agent_selection: str = agents[int(self._columns[MOVER])]
         self.infos[self.agent_selection]["action_mask"] = self._mask.copy()
+
+    def get_state(self) -> States:
+        """A copy of the position, hidden cards included, as one row of `States`."""
+        if not self._is_dealt:
+            raise OrderError(NO_GAME)
+        states = states_of(self._batch)
+        states._rows[:, OVER] = not self._is_live  # A wrapper may have ended the game.
+        return states
+
+    def set_state(self, states: States) -> None:
+        """Go on from a position. All seats are back, their rewards start from 0, and the next deal stays the same.
+
+        Args:
+            states: One state of this game, in any view.
+
+        Raises:
+            InputError: They are not one state, or are of another game.
+        """
+        rows, masks = rows_of(states, self._game, 1)
+        if not self._is_dealt:
+            self.reset()
+        self._batch.states[:], self._batch.masks[:] = rows, masks
+        self._begin()
+        self._settle()
         if self._is_watched:
             self.render()
+
+    def state(self) -> np.ndarray:
+        """The whole position, hidden cards included, for a centralised critic: float32, in `state_space`."""
+        if not self._is_dealt:
+            raise OrderError(NO_GAME)
+        return global_state(self._game, self._batch.states[0])
+
+    @cached_property
+    def state_space(self) -> spaces.Box:
+        """The space of `state()`."""
+        return spaces.Box(*self._game.observation_bounds, (global_state_size(self._game),), np.float32)
 
     def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
         """What a seat sees, in the game's own view or, as with `history=True`, in another."""

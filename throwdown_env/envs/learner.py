@@ -7,6 +7,7 @@ from gymnasium.utils import seeding
 
 from throwdown_env.agents.agent import make_opponents
 from throwdown_env.core.engine.single_agent import SingleAgentBatch
+from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.core.game import Game
 from throwdown_env.envs.rendering import RENDER_FPS, Renderer, render_metadata
 from throwdown_env.support.copying import OwnsArrays
@@ -53,6 +54,11 @@ class LearnerEnv(OwnsArrays):
     def action_masks(self) -> np.ndarray:
         """The learner's legal actions, as int8 (N, A). A finished game allows action 0 alone."""
         return self._learner.action_masks()
+
+    def get_state(self) -> States:
+        """A copy of the positions, hidden cards included, as `States` with a row for each game."""
+        self._learner.require_reset()
+        return states_of(self._learner.batch)
 
     def _frame(self, game: int) -> Any:
         learner = self._learner

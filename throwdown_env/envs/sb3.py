@@ -106,11 +106,14 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         if method_name == "observe":
             columns = self.observe(*args, **kwargs)
             return [{key: rows[game] for key, rows in columns.items()} for game in games]
+        if method_name == "get_state":
+            return list(self.get_state()[games])
         if method_name == "set_opponent":
             (opponent,) = (*args, *kwargs.values())
             self.set_attr("opponent", opponent, games)
             return [None] * len(games)
-        raise AttributeError(f"the games have no method {method_name!r}, only action_masks, observe and set_opponent")
+        methods = "action_masks, get_state, observe and set_opponent"
+        raise AttributeError(f"the games have no method {method_name!r}, only {methods}")
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """True for `Monitor`, so that SB3 reads the true returns from `episode`, also under `VecNormalize`."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from throwdown_env.core.engine.actions import ActionCheck, many_actions
 from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.registry import resolve_game
@@ -81,6 +82,25 @@ class Batch(OwnsArrays):
             self._refresh(game.offsets, batch.states, self._observation)
             self._masks[:] = batch.masks
         return rewards, done
+
+    def get_state(self) -> States:
+        """A copy of the positions, hidden cards included, as `States` with a row for each game."""
+        return states_of(self._batch)
+
+    def set_state(self, states: States) -> None:
+        """Go on from these positions. A finished one is dealt again at once.
+
+        Args:
+            states: N states of this game, in any view.
+
+        Raises:
+            InputError: They are not N states, or are of another game.
+        """
+        batch = self._batch
+        with batch.lock:
+            batch.states[:], batch.masks[:] = rows_of(states, self._game, batch.n_games)
+            batch.deal(np.flatnonzero(batch.over))
+            self._observation[:], self._masks[:] = batch.observe(self._game, batch.all_games), batch.masks
 
 
 def make_batch(

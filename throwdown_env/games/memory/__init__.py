@@ -17,6 +17,8 @@ SPEC = GameSpec(
         "game": ".game:Memory",
         "rules": ".rules",
         "observation": ".observation",
+        "resampling": ".resampling",
+        "global_state": ".global_state",
         "solve": ".solvers.induction:solve",
         "optimal": ".solvers.optimal:OptimalMemory",
         "oracle": ".solvers.oracle:MemoryOracle",

@@ -18,6 +18,7 @@ SPEC = GameSpec(
         "game": ".game:Pairing",
         "rules": ".rules",
         "observation": ".observation",
+        "resampling": ".resampling",
         "solve": ".solvers.minimax:solve",
         "optimal": ".solvers.optimal:optimal_policy",
         "oracle": ".solvers.oracle:make_oracle",

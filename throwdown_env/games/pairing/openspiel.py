@@ -1,5 +1,7 @@
 """The pairing game as an OpenSpiel state."""
 
+from collections.abc import Callable
+from itertools import count
 from math import comb
 from typing import Any
 
@@ -7,6 +9,7 @@ import numpy as np
 import pyspiel
 
 from throwdown_env.adapters.openspiel_state import GameState, Outcomes, marks
+from throwdown_env.core.engine.states import States
 from throwdown_env.core.game import Game
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.state import HANDS
@@ -52,6 +55,24 @@ class PairingState(GameState):
 
     def information(self, seat: int) -> str:
         return marks(seat, self.observation_of(seat, self._game.views[True,]))
+
+    def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> GameState:
+        """The new deal is replayed, so that the state has a history. During the deal, no seat has seen a piece yet."""
+        game, n, twin = self._game, self._game.n_pieces, self.get_game().new_initial_state()
+        seed = int(probability_sampler() * 2**53)
+        if self._n_undealt:
+            generator = np.random.default_rng(seed)
+            while twin._n_undealt > self._n_undealt:
+                outcomes, chances = zip(*twin.chance_outcomes(), strict=True)
+                twin.apply_action(int(generator.choice(outcomes, p=chances)))
+            return twin
+        row = States(game, self._row[None], self._mask[None]).resample(player_id, seed)._rows[0].tolist()
+        for rank in row[HANDS : HANDS + twin._n_undealt]:
+            twin.apply_action(rank)
+        revealed_at, reveals = row[HANDS + 2 * n : HANDS + 4 * n], count(1)
+        for move in self.history()[len(twin.history()) :]:
+            twin.apply_action(revealed_at.index(next(reveals)) % n if move < n else move)
+        return twin
 
     def _action_to_string(self, player: int, action: int) -> str:
         if player == pyspiel.PlayerId.CHANCE:

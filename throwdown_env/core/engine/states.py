@@ -1,0 +1,205 @@
+"""Positions as values, for search: step, select, observe and resample them without touching an environment."""
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.core.engine.actions import many_actions
+from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
+from throwdown_env.core.engine.seating import seat_number
+from throwdown_env.core.engine.seeds import checked_seed
+from throwdown_env.core.game import MOVER, OVER, Game
+from throwdown_env.core.kernels import sampling
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.ram import refuse_unless_fits
+
+# A policy that searches calls `sample_states` at every move.
+_resolve_once = lru_cache(maxsize=64)(resolve_game)
+
+
+class States(OwnsArrays):
+    """N positions of one game, hidden cards included. No method changes them, and they carry no stream of deals.
+
+    Get them from `get_state()` of any environment or batch, or from `sample_states`. `len(states)` is N.
+    `states[indexes]` selects or repeats rows by a number, a slice, or an array of numbers or of N flags.
+    """
+
+    def __init__(self, _game: Game, _rows: np.ndarray, _masks: np.ndarray) -> None:
+        self._game, self._rows, self._masks = _game, _rows, _masks
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __iter__(self) -> Iterator["States"]:
+        return (self[row] for row in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} state{'s' * (len(self) != 1)} of {self._game.name}>"
+
+    def __getitem__(self, indexes: Any) -> "States":
+        chosen = np.atleast_1d((range if type(indexes) is int else np.arange)(len(self))[indexes])
+        if chosen.ndim > 1:
+            raise InputError(f"states are selected by a flat array of indexes, not by one of shape {chosen.shape}")
+        refuse_unless_fits(len(chosen) * (self._rows[:1].nbytes + self._game.n_actions), f"{len(chosen):,} states")
+        return States(self._game, self._rows.take(chosen, 0), self._masks.take(chosen, 0))
+
+    @property
+    def player(self) -> np.ndarray:
+        """int64 (N,): the seat to move."""
+        return self._rows[:, MOVER].astype(np.int64)
+
+    @property
+    def action_mask(self) -> np.ndarray:
+        """int8 (N, A): the legal actions of the seat to move. A finished game has none."""
+        return self._masks.copy()
+
+    @property
+    def terminated(self) -> np.ndarray:
+        """bool (N,): which games are over."""
+        return self._rows[:, OVER] != 0
+
+    @property
+    def points(self) -> np.ndarray:
+        """(N, seats): each seat's points."""
+        points = self._rows[:, self._game.points_columns]
+        return points.astype(np.float64 if points.dtype.kind == "f" else np.int64)
+
+    def _seats(self, seat: int | str | None) -> np.ndarray:
+        return self.player if seat is None else np.full(len(self), seat_number(seat, self._game.n_seats), np.int64)
+
+    def observe(self, seat: int | str | None = None, **view: bool) -> dict[str, np.ndarray]:
+        """What a seat sees of each game.
+
+        Args:
+            seat: A number or a name. None: each game's seat to move.
+            **view: Such as `history=True`, or an agent's `**agent.view`.
+
+        Returns:
+            `"observation"` (N, D), which is uint8 as in a batch, and `"action_mask"`, int8 (N, A). The mask is zeros
+            where the seat is not to move.
+
+        Raises:
+            InputError: The game has no such seat or view.
+        """
+        seen, seats = self._game.in_view(view), self._seats(seat)
+        refuse_unless_fits(len(self) * bytes_per_game(seen, 1), f"{len(self):,} observations")
+        observations: np.ndarray = np.zeros((len(self), seen.layout.size), seen.observation_dtype)
+        seen.kernels.observe_many(seen.offsets, self._rows, np.arange(len(self)), seats, observations)
+        masks = self.action_mask if seat is None else self._masks * (seats == self.player)[:, None]
+        return {"observation": observations, "action_mask": masks}
+
+    def step(self, actions: Any) -> tuple["States", np.ndarray]:
+        """Make one move in each game. A finished game ignores its action, and stays as it is.
+
+        Args:
+            actions: Whole numbers (N,).
+
+        Returns:
+            The new states, and every seat's reward, float64 (N, seats).
+
+        Raises:
+            InputError: An action is malformed, out of range or masked.
+        """
+        game = self._game
+        actions = many_actions(actions, len(self), game.n_actions)
+        games = np.arange(len(self))
+        if sampling.first_illegal(self._masks, actions) != sampling.NONE:  # As in every finished game.
+            games = np.flatnonzero(self._rows[:, OVER] == 0)
+            actions = actions[games]
+            if (wrong := sampling.first_illegal(self._masks.take(games, 0), actions)) != sampling.NONE:
+                raise self._illegal(games[wrong], actions[wrong])
+        rows, masks, rewards = self._rows.copy(), self._masks.copy(), np.zeros((len(self), game.n_seats))
+        game.kernels.move_many(game.setup, rows, masks, rewards, games, actions)
+        return States(game, rows, masks), rewards
+
+    def _illegal(self, row: int, action: int) -> InputError:
+        return InputError(
+            f"action {action} in state {row} is illegal for player_{self.player[row]}; "
+            f"the legal actions are {np.flatnonzero(self._masks[row]).tolist()}"
+        )
+
+    def resample(self, seat: int | str | None = None, seed: int | None = 0) -> "States":
+        """Deal again, uniformly and for each row on its own, all that a seat cannot have seen.
+
+        A card that was once shown stays, also without recall, and so do fixed `hands`. The opponent's slots may move.
+
+        Args:
+            seat: A number or a name. None: each game's seat to move.
+            seed: Fixes the draws. None draws one.
+
+        Returns:
+            New states, of which that seat observes the same in every view.
+
+        Raises:
+            InputError: The game has no such seat, or the seed is not a whole number from 0 on.
+        """
+        return self._resampled(self._seats(seat), np.random.default_rng(checked_seed(seed)))
+
+    def _resampled(self, seats: np.ndarray, generator: np.random.Generator) -> "States":
+        rows, masks = self._rows.copy(), self._masks.copy()
+        self._game.part("resampling").resample(self._game, rows, masks, seats, generator)
+        return States(self._game, rows, masks)
+
+
+def states_of(batch: BatchState) -> States:
+    """A copy of all of a batch's positions."""
+    with batch.lock:
+        return States(batch.game, batch.states.copy(), batch.masks.copy())
+
+
+def rows_of(states: Any, game: Game, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The state rows and masks, to be read only. They must be `count` states of `game`, in any of its views."""
+    if not isinstance(states, States):
+        raise InputTypeError(f"states come from get_state() or sample_states(), but this is a {type(states).__name__}")
+    theirs = states._game
+    if type(theirs) is not type(game) or theirs.in_view(game.view_flags) != game:
+        raise InputError(f"these are states of {theirs.name}, not of {game.name}")
+    if count is not None and len(states) != count:
+        raise InputError(f"set_state needs one state for each game, so {count:,} here, not {len(states):,}")
+    return states._rows, states._masks
+
+
+def _as_batch(observations: Any) -> np.ndarray:
+    given = observations.get("observation") if isinstance(observations, Mapping) else observations
+    try:
+        array = np.asarray(given, np.float32)
+    except (TypeError, ValueError):
+        raise InputTypeError("observations must be an array of numbers, of shape (D,) or (N, D)") from None
+    if array.ndim not in (1, 2):
+        raise InputError(f"observations must have shape (D,) or (N, D), not {array.shape}")
+    return np.atleast_2d(array)
+
+
+def sample_states(game: str | Game, observations: Any, seed: int | None = 0) -> States:
+    """Draw, for each observation, a state that fits it. All that it hides is dealt uniformly.
+
+    This is how a policy searches, since it is never handed the true state. What the view does not tell of the past is
+    made up, such as the order of the moves. Memory's observations name no seat, so there the mover is seat 0.
+
+    Args:
+        game: A GAME.
+        observations: (N, D) or (D,), or the dict that `observe` returns. Each is of the seat to move, or of a finished
+            game, in any view with recall. Repeat one to draw several states for it.
+        seed: Fixes the draws. None draws one.
+
+    Returns:
+        N states.
+
+    Raises:
+        InputError: The view has no recall, or no position of this game gives such an observation.
+    """
+    resolved = _resolve_once(game) if isinstance(game, str) else resolve_game(game)
+    resampling, generator = resolved.part("resampling"), np.random.default_rng(checked_seed(seed))
+    given = _as_batch(observations)
+    view = resolved.view_of_size(given.shape[1])
+    rows, masks, is_possible = resampling.from_observations(view, given, generator)
+    states = States(resolved, rows, masks)
+    if is_possible.all():  # Otherwise the kernels could not safely read the rows.
+        is_possible = (states.observe(**view.view_flags)["observation"] == given).all(1)
+    if not is_possible.all():
+        raise InputError(f"observation {is_possible.argmin()} is not one that the seat to move can have in {view.name}")
+    return states._resampled(states.player, generator)
