@@ -11,27 +11,36 @@ GAME_OVER = "the game is over: call reset() to start another"
 
 
 class ThrowdownError(Exception):
-    """A mistake of the caller's. The command line prints it without a traceback."""
+    """The base of all errors that a caller's input causes. The command line prints one without a traceback."""
 
 
 class InputError(ThrowdownError, ValueError):
-    """A value that cannot be used."""
+    """A game, setting, action, agent, file or other value cannot be used. The message names the cause."""
 
 
 class InputTypeError(InputError, TypeError):
-    """A value of the wrong type."""
+    """A value has the wrong type."""
 
 
 class OrderError(ThrowdownError, ResetNeeded, RuntimeError):
-    """A call before `reset`, or after the end of the game."""
+    """A call came before `reset`, or after the end of the game."""
 
 
 class MissingExtraError(ThrowdownError, ImportError):
-    """An optional dependency is not installed."""
+    """An optional dependency is not installed. The message gives the command that installs it."""
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    """Refuse, with the command that installs `extra`, unless all `modules` can be imported."""
+    """Check that an optional dependency is installed, without importing it.
+
+    Args:
+        extra: The package's extra that brings it.
+        purpose: What needs it, as the subject of the message.
+        *modules: The import names to look for.
+
+    Raises:
+        MissingExtraError: One of `modules` is missing.
+    """
     for module in modules:
         try:
             found = find_spec(module) is not None
@@ -49,7 +58,20 @@ def _plain(name: str) -> str:
 
 
 def known_name(given: object, names: Iterable[str], what: str, advice: str = "") -> str:
-    """The one of `names` that is meant, forgiving case, spaces, and `-` for `_`."""
+    """Look up a name that a user typed, forgiving case, spaces, and `-` for `_`.
+
+    Args:
+        given: What was typed.
+        names: The valid names.
+        what: The kind of name, such as "game", for the message.
+        advice: Text to end the message with.
+
+    Returns:
+        The one of `names` that is meant.
+
+    Raises:
+        InputError: None is. The message suggests the nearest, and lists all.
+    """
     by_plain = {_plain(name): name for name in names}
     plain = _plain(str(given))
     if plain in by_plain:

@@ -1,4 +1,9 @@
-"""The pairing game as a PettingZoo AEC environment: `pairing_v0.env(**settings)`."""
+"""The pairing game as a PettingZoo AEC environment, under PettingZoo's usual names.
+
+`pairing_v0.env(**settings)` gives the same `GameEnv` as `td.make("pairing", **settings)`.
+Its keywords are the game's settings, `render_mode` and `illegal_action`.
+`raw_env` is the same class, since it needs no wrappers.
+"""
 
 from throwdown_env.envs.aec import env_class
 from throwdown_env.games.pairing import SPEC

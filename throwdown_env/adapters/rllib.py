@@ -1,4 +1,4 @@
-"""RLlib: both games as a `MultiAgentEnv`, masked PPO on it, and the way back to our own tools."""
+"""RLlib: the games as a `MultiAgentEnv`, masked PPO on it, and a trained module as a policy."""
 
 from collections.abc import Mapping
 from copy import deepcopy
@@ -47,15 +47,23 @@ _BySeat = dict[str, Any]
 
 
 class RLlibEnv(MultiAgentEnv):
-    """A game for RLlib, set up by `env_config`.
+    """A game as an RLlib `MultiAgentEnv`, whose agents are the seats `player_0`, `player_1` and so on.
 
-    - `game`: GAME.
-    - `opponent`: an AGENT, or a list to draw one from for each game. It fills all seats but one, which is `seat`, or
-      drawn for each game. Without it RLlib plays every seat.
-    - `illegal_action`: by default "random", since RLlib's check of an env ignores masks.
-
+    An observation is a dict of `"observations"` (D,) and `"action_mask"` (A,), both float32.
     RLlib drops a reward that follows no action. So a seat's rewards are held until it observes again after a move,
     and a seat that never moved is given one step after the game, in which only action 0 is legal.
+
+    Args:
+        config: RLlib's `env_config`, with these keys:
+
+            - `game`: a GAME. It is required.
+            - `opponent`: an AGENT, or a list to draw one from for each game. It fills all seats but one. Without it,
+              RLlib plays every seat.
+            - `seat`: RLlib's seat against an opponent. By default it is drawn for each game.
+            - `illegal_action`: "raise", or by default "random", since RLlib's check of an env ignores masks.
+
+    Raises:
+        InputError: A key is unknown, `game` is missing, or a value cannot be used.
     """
 
     def __init__(self, config: Mapping[str, Any]) -> None:
@@ -84,10 +92,13 @@ class RLlibEnv(MultiAgentEnv):
 
         Args:
             seed: Each env runner derives its own from it.
-            options: A deal to lay down, as for the AEC environment.
+            options: Fixes the deal, as for the AEC environment.
 
         Returns:
-            The observation and the info of the seat to move.
+            The observation and the info of the seat to move, each under the seat's name.
+
+        Raises:
+            InputError: The seed or the options cannot be used, or an opponent fails.
         """
         batch = self._batch
         arrangement = batch.arrangement(options)
@@ -104,7 +115,7 @@ class RLlibEnv(MultiAgentEnv):
         return self._show(self._seats_to_act())
 
     def step(self, action_dict: _BySeat) -> tuple[_BySeat, _BySeat, _BySeat, _BySeat, _BySeat]:
-        """Make one move, and the opponents' replies.
+        """Play one move, and then the opponents' moves up to RLlib's next turn.
 
         Args:
             action_dict: The action of the seat to move, under its name.
@@ -113,7 +124,8 @@ class RLlibEnv(MultiAgentEnv):
             Observations, rewards, terminations, truncations and infos, by seat.
 
         Raises:
-            InputError: The action is missing or cannot be played.
+            InputError: The action is missing or cannot be played, or an opponent fails.
+            OrderError: No game is under way.
         """
         if not self._is_under_way:
             raise OrderError("no game is under way: call reset() first")
@@ -167,7 +179,12 @@ def _masked(outputs: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
 
 
 class MaskedPPOModule(DefaultPPOTorchRLModule):
-    """RLlib's own PPO network, shaped by the usual `model_config`, with no weight on masked actions."""
+    """RLlib's own PPO network for `RLlibEnv`, with no probability on masked actions.
+
+    Args:
+        **settings: The arguments of an `RLModule`, which an `RLModuleSpec` passes. `model_config` shapes the network
+            as usual.
+    """
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings | {"catalog_class": _CatalogWithoutMask})
@@ -179,6 +196,15 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
         return _masked(super()._forward_train(_without_mask(batch), **kwargs), batch)
 
     def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
+        """The critic's values.
+
+        Args:
+            batch: B steps, with the observation dicts of `RLlibEnv` under `"obs"`.
+            embeddings: The encoder's output for them, if it is already computed.
+
+        Returns:
+            Shape (B,).
+        """
         return super().compute_values(_without_mask(batch), embeddings)
 
 

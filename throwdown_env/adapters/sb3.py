@@ -17,7 +17,7 @@ from throwdown_env.recurrent import MaskableRecurrentPolicy  # noqa: E402
 __all__ = ["as_policy"]
 
 
-def _fitting(observations: torch.Tensor, network: Any) -> torch.Tensor:
+def _checked_shape(observations: torch.Tensor, network: Any) -> torch.Tensor:
     if observations.shape[1:] != (shape := network.observation_space.shape):
         raise InputError(
             f"the model was made for another game or view, or for stacked frames: it takes observations of shape "
@@ -26,15 +26,17 @@ def _fitting(observations: torch.Tensor, network: Any) -> torch.Tensor:
     return observations
 
 
-class _FeedforwardPolicy(TorchPolicy):
+class _FeedForwardPolicy(TorchPolicy):
     def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
-        network, inputs = self._network, _fitting(inputs, self._network)
+        network, inputs = self._network, _checked_shape(inputs, self._network)
         if hasattr(network, "q_net"):
             return network.q_net(inputs)
         return network.get_distribution(inputs).distribution.logits
 
 
 class RecurrentTorchPolicy(NetworkPolicy):
+    """A `MaskableRecurrentPolicy` as a policy with a hidden state."""
+
     def initial_state(self, n_games: int) -> tuple[np.ndarray, ...]:
         """The hidden state at the start of a game.
 
@@ -62,7 +64,7 @@ class RecurrentTorchPolicy(NetworkPolicy):
         """
         network, starts = self._network, np.zeros(len(masks), bool)
         with self._evaluating(observations) as inputs:
-            logits, _, after = network.step(_fitting(inputs, network), tuple(map(torch.tensor, state)), starts)
+            logits, _, after = network.step(_checked_shape(inputs, network), tuple(map(torch.tensor, state)), starts)
         return legal_probabilities(logits, masks, self._deterministic), tuple(part.cpu().numpy() for part in after)
 
 
@@ -92,4 +94,4 @@ def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None
         raise InputTypeError(
             f"as_policy takes a MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model, not a {name}"
         )
-    return _FeedforwardPolicy(network, deterministic or is_dqn, name, preprocessing(model, preprocess))
+    return _FeedForwardPolicy(network, deterministic or is_dqn, name, preprocessing(model, preprocess))

@@ -20,7 +20,7 @@ from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.envs.single import SingleAgentEnv
 from throwdown_env.errors import InputError
 
-# These need no trial, and some would write files in one.
+# These are not tried out: what they do to observations is known, and some would write files.
 _KNOWN = (
     *(VecNormalize, vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder, Monitor, ActionMasker),
     *(wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordVideo, wrappers.HumanRendering),
@@ -37,7 +37,7 @@ def preprocessing(model: Any, given: Any) -> Any:
     if not (given is None or isinstance(given, VecNormalize)):
         return given
     layers = list(_layers(model.env))
-    for name in _changers(layers):
+    for name in _changing_wrappers(layers):
         raise InputError(f"{name} changes this model's observations: {_AS_FUNCTION}")
     found = [each for each in reversed(layers) if isinstance(each, VecNormalize)]
     normalizers = [each for each in (found if given is None else [given]) if each.norm_obs]
@@ -56,13 +56,13 @@ def preprocessing(model: Any, given: Any) -> Any:
 
 def _normalized(statistics: list[tuple[Any, float, float]], observations: np.ndarray) -> np.ndarray:
     for moments, epsilon, clip in statistics:
-        if observations.shape[1:] == moments.mean.shape:  # The policy explains a misfit.
+        if observations.shape[1:] == moments.mean.shape:  # Otherwise the policy raises a clearer error.
             observations = np.clip((observations - moments.mean) / np.sqrt(moments.var + epsilon), -clip, clip)
     return observations
 
 
 def _is_binary(observations: Any) -> bool:
-    """Every observation of our games is."""
+    """A game's own observations are zeros and ones, so other values show that a wrapper changed them."""
     return not isinstance(observations, dict) and bool(np.isin(observations, (0, 1)).all())
 
 
@@ -90,7 +90,7 @@ def _layers(env: Any) -> Iterator[Any]:
             )
 
 
-def _changers(layers: list[Any]) -> Iterator[str]:
+def _changing_wrappers(layers: list[Any]) -> Iterator[str]:
     """The names of the wrappers, other than VecNormalize, that change observations."""
     core = layers[-1] if layers else None
     for layer in layers:
@@ -121,9 +121,9 @@ def _changes_in_a_trial(wrapper: Any, core: Any) -> bool:
     vars(copy).update(deepcopy(vars(wrapper), {id(wrapper): copy, id(inner): bare, id(core): bare, id(shared): shared}))
     env: Any = copy if is_vector else DummyVecEnv([lambda: copy])
     env.seed(0)
-    shown = env.reset()
+    observations = env.reset()
     for _ in range(_TRIAL_STEPS):
-        if not np.array_equal(shown, bare._learner.observations()):
+        if not np.array_equal(observations, bare._learner.observations()):
             return True
-        shown = env.step(bare._learner.action_masks().argmax(1))[0]
+        observations = env.step(bare._learner.action_masks().argmax(1))[0]
     return False

@@ -18,10 +18,14 @@ _NO_ROW = -1
 
 
 class SeatReplayBuffer(VectorReplayBuffer):
-    """A replay buffer whose row runs from a seat's move to that seat's next move, or to the end.
+    """A replay buffer whose transitions run from a seat's move to that seat's next move, or to the end of the game.
 
     Tianshou's own leaves a seat's rewards and next observation on the rows of whoever moves in between.
     This one is for one-step targets. The reward of a seat that never moves stays on the game's last row.
+
+    Args:
+        total_size: How many transitions it holds, over all environments.
+        buffer_num: The number of environments.
     """
 
     def __init__(self, total_size: int, buffer_num: int) -> None:
@@ -30,16 +34,30 @@ class SeatReplayBuffer(VectorReplayBuffer):
         self._unclaimed: dict[int, np.ndarray] = {}  # by env: what each seat has earned before its first move
 
     def reset(self, keep_statistics: bool = False) -> None:
+        """Empty the buffer.
+
+        Args:
+            keep_statistics: Keep the return and the length of the episodes under way.
+        """
         super().reset(keep_statistics)
         self._open_rows, self._unclaimed = {}, {}
 
     def add(self, batch: Any, buffer_ids: Any = None) -> Any:
+        """Store one step of each of N environments, and complete the earlier transitions that it ends.
+
+        Args:
+            batch: The steps, as a collector on `PettingZooEnv` gives them, with rewards of shape (N, seats).
+            buffer_ids: The environment of each step, shape (N,). Default: all, in order.
+
+        Returns:
+            What `VectorReplayBuffer.add` does: each step's index, and its episode's return, length and first index.
+        """
         added = super().add(batch, buffer_ids)
         for env, row in zip(range(self.buffer_num) if buffer_ids is None else buffer_ids, added[0], strict=True):
-            self._credit(int(env), row)
+            self._complete_transitions(int(env), row)
         return added
 
-    def _credit(self, env: int, row: int) -> None:
+    def _complete_transitions(self, env: int, row: int) -> None:
         stored = self._meta
         rewards, following = stored.rew, stored.obs_next
         open_rows = self._open_rows.setdefault(env, np.full(rewards.shape[1], _NO_ROW))
@@ -60,7 +78,14 @@ class SeatReplayBuffer(VectorReplayBuffer):
             unclaimed[:] = 0
 
     def sample_indices(self, batch_size: int | None) -> np.ndarray:
-        """Leaves out the few rows that are still open."""
+        """Draw transitions, without those whose seat has not moved again yet.
+
+        Args:
+            batch_size: How many to draw; 0 takes all.
+
+        Returns:
+            Their indexes, which may be a few less than `batch_size`.
+        """
         indices = super().sample_indices(batch_size)
         return indices[~np.isin(indices, list(self._open_rows.values()))]
 
@@ -86,6 +111,9 @@ def as_policy(dqn: Any, *, preprocess: Preprocess | None = None) -> TorchPolicy:
             environment, so pass this if a wrapper changed them: for `VectorEnvNormObs`, `envs.get_obs_rms().norm`.
 
     Returns:
-        A picklable policy, which follows further training.
+        A picklable policy, which follows further training. At its first move, it refuses a recurrent network.
+
+    Raises:
+        InputTypeError: `preprocess` is not a function.
     """
     return _QPolicy(dqn.policy.model, True, type(dqn).__name__, preprocess)

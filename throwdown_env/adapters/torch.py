@@ -28,6 +28,7 @@ _MODE_LOCK = threading.RLock()  # Or one thread would restore training mode in t
 
 
 def legal_probabilities(scores: torch.Tensor, masks: np.ndarray, deterministic: bool) -> np.ndarray:
+    """(N, A): the softmax of `scores` over the legal actions, or if `deterministic`, all weight on the best one."""
     if scores.shape != masks.shape:
         raise InputError(f"the network returned shape {tuple(scores.shape)}, not one score an action {masks.shape}")
     logits = scores.cpu().double().numpy()
@@ -98,6 +99,8 @@ class NetworkPolicy:
 
 
 class TorchPolicy(NetworkPolicy):
+    """A feed-forward network as a policy."""
+
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Each action's probability.
 

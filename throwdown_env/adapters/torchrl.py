@@ -19,7 +19,7 @@ __all__ = ["make_env", "seat_trajectories"]
 
 _ACTION, _LAST_ACTION = ("agents", "action"), ("agents", "last_action")
 _NOT_MOVED = -1
-_ANY_LEGAL = -100  # Far from every action, so that no slip is taken for it.
+_ANY_LEGAL = -100  # Far from every action, so that no off-by-one error is taken for it.
 
 
 class _WithoutInfos(BaseWrapper):

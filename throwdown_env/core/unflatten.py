@@ -14,9 +14,19 @@ _resolve_once = lru_cache(maxsize=64)(resolve_game)
 
 
 def unflatten(observations: Any, game: str) -> dict[str, Any]:
-    """One or many observations of GAME, in any of its views, as a dict of shaped parts.
+    """Split flat observations into their named parts.
 
-    The parts share memory with `observations`, which may be a NumPy array or a torch tensor.
+    Args:
+        observations: An array or a torch tensor of shape (D,) or (..., D), in any view of the game. The dict that
+            `observe` returns works too.
+        game: A GAME.
+
+    Returns:
+        Each part by name, of shape (..., *part's shape). They are slices of `observations`, not copies. The game's
+        page in the manual lists them.
+
+    Raises:
+        InputError: The game is unknown, or none of its views has D entries.
     """
     if isinstance(observations, Mapping):
         observations = observations["observation"]

@@ -23,15 +23,15 @@ class Score:
     """An agent's results over rotated seats.
 
     Attributes:
-        mean_return: Per game.
-        ci95: Student's 95% interval for it, over deals.
-        games: How many were played.
+        mean_return: The agent's mean return in a game.
+        ci95: Student's 95% confidence interval for it, as (low, high). Each deal is one sample.
+        games: How many games were played.
         wins: Games in which it alone had most points. `None` in a solo game, as are `draws` and `losses`.
         draws: Games in which it shared first place.
         losses: The other games.
         stalled: Games that the stall rule ended. They count as the score stood.
-        mean_turns: In a solo game.
-        optimum: The exact return of the best response, where it is known.
+        mean_turns: The mean length of a solo game, in turns. `None` with several seats.
+        optimum: The exact return of the best response, or of perfect solo play. `None` where it is not known.
     """
 
     mean_return: float
@@ -59,7 +59,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Match(Score):
-    """The score against one opponent.
+    """The fields of `Score`, against one opponent.
 
     Attributes:
         opponent: Its name; `None` in a solo game.
@@ -70,14 +70,14 @@ class Match(Score):
 
 @dataclass(frozen=True)
 class Evaluation(Score, Result):
-    """The figures pool the matches; `optimum` is the mean of theirs.
+    """What `evaluate` returns. It has the fields of `Score`, pooled over the matches with equal weight.
 
     Attributes:
         game: The GAME.
         agent: The agent's name.
-        seed: The one that repeats this result.
-        by_opponent: Each match.
-        larger_views: The agents that were handed more than the game's own view, and what they got.
+        seed: The seed that repeats this result.
+        by_opponent: A match for each opponent, in order.
+        larger_views: For each agent that observed more than the game's own view, the settings that it added.
     """
 
     game: str
@@ -154,21 +154,21 @@ def evaluate(
     seed: int | None = 0,
     optimum: bool = True,
 ) -> Evaluation:
-    """Play an agent against each opponent, with seats rotating over equal deals.
+    """Play an agent against each opponent, once from each seat on every deal.
 
     Args:
         game: A GAME.
         agent: An AGENT.
         opponents: One AGENT or a list. Default: each handcrafted agent.
         games: Games in each match, rounded up to whole rotations of the seats.
-        seed: Fixes the deals and the agents' draws. None draws one.
+        seed: Fixes the deals and the agents' draws. `None` draws one.
         optimum: False skips computing the exact optimum.
 
     Returns:
         The figures of each match, and of all together.
 
     Raises:
-        InputError: An argument cannot be used, or an agent fails.
+        InputError: An argument cannot be used, or an agent fails or returns an illegal move.
     """
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
     n_deals = count_deals(resolved, games)

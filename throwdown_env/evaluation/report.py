@@ -92,7 +92,7 @@ def _matches(result: Tournament) -> list[list[Any]]:
 
 
 def _page(result: Tournament) -> str:
-    ranking = result.ranking_table().html()
+    ranking = result._ranking_table().html()
     matches = Table(
         ["agent", "opponent", "mean return", "95% interval", "stalled games"],
         [[a, b, signed(mean), f"{signed(low)} to {signed(high)}", n] for a, b, mean, low, high, n in _matches(result)],
@@ -106,7 +106,7 @@ def _page(result: Tournament) -> str:
 <title>{title}</title>
 <style>{_STYLE}</style>
 <h1>{title}</h1>
-<p>{result.games:,} games a match, seed {result.seed}. Seats rotate over equal deals, and intervals are over deals.
+<p>{result.games:,} games a match, seed {result.seed}. Each deal is played from every seat, and counts as one sample.
 In a game for one seat, a match shows the difference between two agents' returns.</p>
 <h2>Ranking</h2>
 {ranking}
@@ -119,17 +119,18 @@ In a game for one seat, a match shows the difference between two agents' returns
 
 
 def write_report(result: Tournament, folder: str | os.PathLike[str]) -> Path:
-    """Write `ranking.csv`, `matches.csv`, `tournament.json` and `report.html`.
+    """Write a tournament's report: `ranking.csv`, `matches.csv`, `tournament.json` and `report.html`.
 
     Args:
         result: What `tournament` returned.
-        folder: It is made if need be. A leading `~` is expanded.
+        folder: Where to write them. It is made if need be. A leading `~` is expanded.
 
     Returns:
         The path of `report.html`.
 
     Raises:
         InputError: The folder cannot be written to, or holds one of these files. Nothing is overwritten.
+        MissingExtraError: The `render` extra is not installed.
     """
     folder = user_path(folder)
     require_writable(folder)

@@ -1,4 +1,4 @@
-"""All against all, on equal deals."""
+"""A round robin, with the same deals in every match."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,10 +27,10 @@ class Standing:
     """One agent's place in a tournament.
 
     Attributes:
-        rank: 1 plus the number of agents that are clearly better.
+        rank: 1 plus the number of agents that are significantly better, by the 95% interval of the paired difference.
         agent: Its name.
-        mean_return: Over all its opponents.
-        ci95: The 95% interval for that.
+        mean_return: Its mean return over all its opponents.
+        ci95: The 95% confidence interval for that, as (low, high).
         level_with: The agents that it cannot be told apart from.
     """
 
@@ -43,17 +43,18 @@ class Standing:
 
 @dataclass(frozen=True)
 class Tournament(Result):
-    """The results of all against all.
+    """What `tournament` returns.
 
     Attributes:
         game: The GAME.
-        seed: The one that repeats this result.
-        games: In each match.
-        ranking: Best first.
-        matrix: `matrix[a][b]` is the mean return of `a` when `b` fills the other seats. Alone, it is its lead over `b`.
+        seed: The seed that repeats this result.
+        games: The games in each match.
+        ranking: A standing for each agent, best first.
+        matrix: `matrix[a][b]` is the mean return of `a` when `b` fills the other seats. In a solo game, it is
+            the return of `a` minus that of `b`.
         ci95: The 95% interval of each entry of `matrix`.
-        stalled: For each entry, the games that the stall rule ended. Alone, those of `a`.
-        larger_views: The agents that were handed more than the game's own view, and what they got.
+        stalled: For each entry, the games that the stall rule ended. In a solo game, those of `a`.
+        larger_views: For each agent that observed more than the game's own view, the settings that it added.
     """
 
     game: str
@@ -65,8 +66,7 @@ class Tournament(Result):
     stalled: dict[str, dict[str, int]]
     larger_views: dict[str, list[str]]
 
-    def ranking_table(self) -> Table:
-        """The ranking, as `print` shows it."""
+    def _ranking_table(self) -> Table:
         rows = []
         for each in self.ranking:
             figures = signed(each.mean_return), f"±{each.ci95[1] - each.mean_return:.3f}"
@@ -75,7 +75,7 @@ class Tournament(Result):
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield f"{self.game}, {self.games:,} games a match"
-        yield self.ranking_table()
+        yield self._ranking_table()
         is_solo, names = resolve_game(self.game).n_seats == 1, list(self.matrix)
         yield "\nThe row's " + ("lead over the column" if is_solo else "mean return against the column")
         letters = {name: chr(ord("A") + index) if index < 26 else str(index + 1) for index, name in enumerate(names)}
@@ -123,7 +123,7 @@ def _ranking(scores: dict[str, np.ndarray]) -> list[Standing]:
 
 
 def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, seed: int | None = 0) -> Tournament:
-    """Play all against all, on equal deals, and rank them.
+    """Play a round robin, with the same deals in every match, and rank the agents.
 
     Args:
         game: A GAME.
@@ -135,7 +135,7 @@ def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, see
         The ranking, and the result of each match.
 
     Raises:
-        InputError: An argument cannot be used, or an agent fails.
+        InputError: An argument cannot be used, or an agent fails or returns an illegal move.
     """
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
     n_deals = count_deals(resolved, games)
@@ -160,10 +160,7 @@ def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, see
             tally = play_match(resolved, one, other, n_deals, seed, index)
             returns[one.name][other.name], stalled[one.name][other.name] = tally.returns, tally.stalled
             if resolved.n_seats == 2:  # The same games, seen from the other side.
-                returns[other.name][one.name], stalled[other.name][one.name] = (
-                    0 - tally.returns,
-                    tally.stalled,
-                )
+                returns[other.name][one.name], stalled[other.name][one.name] = 0 - tally.returns, tally.stalled
         scores = {name: np.sum(list(returns[name].values()), 0) / (len(names) - 1) for name in names}
     ranking = _ranking(scores)
     order = [standing.agent for standing in ranking]

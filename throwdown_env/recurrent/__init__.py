@@ -1,4 +1,4 @@
-"""PPO with both action masks and a memory, for any Stable-Baselines3 VecEnv. Importing this loads torch."""
+"""PPO with action masks and a recurrent policy, for any Stable-Baselines3 VecEnv. Importing this loads torch."""
 
 from throwdown_env.errors import require_extra
 

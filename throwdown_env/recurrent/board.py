@@ -6,6 +6,7 @@ from throwdown_env.core.registry import specs
 
 
 def game_policies() -> dict[str, Any]:
+    """The SB3 policies that the games' specs name, by name."""
     return {name: spec.load(target) for spec in specs() for name, target in spec.sb3_policies.items()}
 
 

@@ -12,6 +12,8 @@ from throwdown_env.recurrent.sequences import State, each_part
 
 
 class LstmPolicy(MaskableRecurrentPolicy):
+    """`"MlpLstmPolicy"` and `"MultiInputLstmPolicy"`. The actor and the critic share the features and the LSTM."""
+
     def build(  # type: ignore[override]
         self,
         lstm_hidden_size: int = 128,
@@ -20,7 +22,16 @@ class LstmPolicy(MaskableRecurrentPolicy):
         features_extractor_class: Any = None,
         features_extractor_kwargs: dict[str, Any] | None = None,
     ) -> None:
-        """`net_arch` is the layers after the LSTM: one list for both heads, or a dict with "pi" and "vf"."""
+        """Make the layers. The arguments are the keys of `policy_kwargs`.
+
+        Args:
+            lstm_hidden_size: The width of the LSTM.
+            net_arch: The widths of the layers after it: one list for both heads, or a dict with "pi" and "vf".
+                Default: `[128]`.
+            activation_fn: The activation of those layers.
+            features_extractor_class: An SB3 features extractor. Default: the one that suits the observation space.
+            features_extractor_kwargs: Its arguments.
+        """
         extractor = features_extractor_class or self._usual_extractor()
         self.features_extractor = extractor(self.observation_space, **(features_extractor_kwargs or {}))
         self.lstm = nn.LSTMCell(self.features_extractor.features_dim, lstm_hidden_size)
@@ -29,7 +40,7 @@ class LstmPolicy(MaskableRecurrentPolicy):
         self.actor = nn.Sequential(*create_mlp(lstm_hidden_size, self.n_logits, heads.get("pi", []), activation_fn))
         self.critic = nn.Sequential(*create_mlp(lstm_hidden_size, 1, heads.get("vf", []), activation_fn))
         self.init_weights(self.actor[-1], gain=0.01)
-        with torch.no_grad():  # The usual start: forget gates lean open, and one-hot inputs are heard.
+        with torch.no_grad():  # A forget-gate bias of 1, and input weights large enough for one-hot inputs.
             self.lstm.bias_hh[lstm_hidden_size : 2 * lstm_hidden_size] += 1
             nn.init.orthogonal_(self.lstm.weight_ih, gain=2)
 
@@ -43,13 +54,15 @@ class LstmPolicy(MaskableRecurrentPolicy):
         flat = each_part(lambda part: part.flatten(0, 1), observations)
         features = self.extract_features(flat, self.features_extractor).unflatten(0, starts.shape)
         outputs = []
-        for seen, starting in zip(features, starts, strict=True):
-            state = self.lstm(seen, self.restarted(state, starting))
+        for inputs, starting in zip(features, starts, strict=True):
+            state = self.lstm(inputs, self.restarted(state, starting))
             outputs.append(state[0])
         hidden = torch.stack(outputs)
         return self.actor(hidden), self.critic(hidden)[..., 0], state
 
 
 class CnnLstmPolicy(LstmPolicy):
+    """The same for images, with SB3's `NatureCNN` as the features extractor."""
+
     def _usual_extractor(self) -> Any:
         return NatureCNN

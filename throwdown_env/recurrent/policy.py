@@ -28,9 +28,25 @@ def _choice_sizes(space: spaces.Space) -> list[int]:
 
 
 class MaskableRecurrentPolicy(BasePolicy):
-    """Subclass this for a network of your own: write `build`, `initial_state` and `unroll`.
+    """The base of the policies that `MaskableRecurrentPPO` trains.
 
-    Entries of `policy_kwargs` that SB3's policies do not take are passed to `build`.
+    For a network of your own, subclass it and write `build`, `initial_state` and `unroll`. Masking and sampling are
+    done for you. The algorithm makes the policy, with its `policy_kwargs` as keywords.
+
+    Args:
+        observation_space: That of one environment.
+        action_space: A flat `Discrete`, `MultiDiscrete` or `MultiBinary`.
+        lr_schedule: The learning rate, as a function of the share of training that remains.
+        optimizer_class: A torch optimizer.
+        optimizer_kwargs: Its arguments, apart from the learning rate.
+        normalize_images: Whether `extract_features` divides images by 255.
+        **network: Passed to `build`.
+
+    Attributes:
+        n_logits: The length of a mask: the number of actions, or with several choices in an action, the sum of theirs.
+
+    Raises:
+        InputTypeError: The action space is of another kind, or `build` does not take one of the keywords.
     """
 
     def __init__(
@@ -63,21 +79,46 @@ class MaskableRecurrentPolicy(BasePolicy):
 
     @abstractmethod
     def build(self, **network: Any) -> None:
-        """Make the layers, for `self.observation_space` and `self.n_logits`."""
+        """Make the layers, for `self.observation_space` and `self.n_logits`.
+
+        Args:
+            **network: Your own keys of `policy_kwargs`.
+        """
 
     @abstractmethod
     def initial_state(self, n_envs: int) -> State:
-        """A tuple of tensors, each with `n_envs` rows."""
+        """The hidden state at the start of an episode.
+
+        Args:
+            n_envs: The number of environments, N.
+
+        Returns:
+            A tuple of tensors, each of shape (N, ...).
+        """
 
     @abstractmethod
     def unroll(self, observations: Any, state: State, starts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, State]:
-        """Logits (T, N, n_logits), values (T, N) and the last state, from observations (T, N, ...).
+        """Run the network over T steps of N environments.
 
-        Where `starts` (T, N) is true, the step must begin from the initial state: see `restarted`.
+        Args:
+            observations: A tensor (T, N, ...), or a dict of those.
+            state: The hidden state before the first step.
+            starts: bool (T, N). Where it is true, the step must begin from the initial state: see `restarted`.
+
+        Returns:
+            The unmasked logits (T, N, n_logits), the values (T, N), and the hidden state after the last step.
         """
 
     def restarted(self, state: State, starts: torch.Tensor) -> State:
-        """`state`, with the initial state in the rows where `starts` (N,) is true."""
+        """Reset the hidden state of the environments that start an episode.
+
+        Args:
+            state: The hidden state of N environments. It is not changed.
+            starts: bool (N,).
+
+        Returns:
+            `state`, with the initial state in the rows where `starts` is true.
+        """
         if not starts.any():
             return state
         return tuple(
@@ -112,7 +153,16 @@ class MaskableRecurrentPolicy(BasePolicy):
         return torch.as_tensor(legal, device=self.device)
 
     def step(self, observations: Any, state: State, starts: Any) -> tuple[torch.Tensor, torch.Tensor, State]:
-        """`unroll` for one step of N envs."""
+        """Run the network for one step of N environments.
+
+        Args:
+            observations: A tensor (N, ...), or a dict of those.
+            state: The hidden state before the step.
+            starts: bool (N,): true where an episode starts.
+
+        Returns:
+            The unmasked logits (N, n_logits), the values (N,), and the next hidden state.
+        """
         starts = torch.as_tensor(starts, dtype=torch.bool, device=self.device)
         state = tuple(part.to(starts.device) for part in state)
         logits, values, state = self.unroll(each_part(lambda part: part[None], observations), state, starts[None])
@@ -121,7 +171,21 @@ class MaskableRecurrentPolicy(BasePolicy):
     def forward(
         self, observations: Any, state: State, starts: Any, action_masks: Any = None, deterministic: bool = False
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, State]:
-        """Actions, values, the actions' log-probabilities and the next state, for one step of N envs."""
+        """Choose an action in each of N environments.
+
+        Args:
+            observations: A tensor (N, ...), or a dict of those.
+            state: The hidden state before the step.
+            starts: bool (N,): true where an episode starts.
+            action_masks: (N, n_logits), nonzero for what is legal. `None` allows everything.
+            deterministic: Take the most probable action instead of sampling.
+
+        Returns:
+            The actions (N, ...), the values (N,), the actions' log-probabilities (N,), and the next hidden state.
+
+        Raises:
+            InputError: The masks have another shape, or one allows no action.
+        """
         logits, values, state = self.step(observations, state, starts)
         groups = self._log_probabilities(logits, self._checked_masks(action_masks, len(logits)))
         choices = [group.argmax(1) if deterministic else group.exp().multinomial(1)[:, 0] for group in groups]
@@ -131,14 +195,23 @@ class MaskableRecurrentPolicy(BasePolicy):
     def evaluate_actions(
         self, sequences: Sequences, actions: torch.Tensor, action_masks: torch.Tensor | None = None
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """Values, log-probabilities and entropies of the real steps."""
+        """Compute what PPO's loss needs for a minibatch of sequences.
+
+        Args:
+            sequences: The minibatch's observations and first hidden states. B of its steps are not padding.
+            actions: The actions of those B steps.
+            action_masks: Their masks (B, n_logits), or `None`.
+
+        Returns:
+            The values, the actions' log-probabilities and the entropies, each of shape (B,).
+        """
         logits, values, _ = self.unroll(sequences.observations, sequences.state, sequences.starts)
         groups = self._log_probabilities(logits[sequences.is_real], action_masks)
         entropy = -torch.cat([group.exp() * group for group in groups], 1).sum(1)
         return values[sequences.is_real], self._log_probability_of(actions, groups), entropy
 
     def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
-        raise TypeError("a recurrent policy needs its state: call predict")
+        raise TypeError("a recurrent policy needs its hidden state: call predict")
 
     @torch.no_grad()
     def predict(
@@ -149,10 +222,22 @@ class MaskableRecurrentPolicy(BasePolicy):
         deterministic: bool = False,
         action_masks: np.ndarray | None = None,
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
-        """The actions and the next state.
+        """Choose actions from NumPy observations. `MaskableRecurrentPPO.predict` calls this.
 
-        Without a `state` every env starts afresh, except those that `episode_start` says are under way: they go on
-        from the last call. sb3-contrib's masked `evaluate_policy` and its callback need that, as they drop the state.
+        Args:
+            observation: One observation, or those of N environments.
+            state: The hidden state that the last call returned. Without it, every environment starts afresh, except
+                those in which `episode_start` is false: they go on from the last call. sb3-contrib's masked
+                `evaluate_policy` and its callback need that, as they drop the state.
+            episode_start: bool (N,): true where an episode starts.
+            deterministic: Take the most probable action instead of sampling.
+            action_masks: (N, n_logits), nonzero for what is legal. `None` allows everything.
+
+        Returns:
+            The action or the N actions, and the next hidden state.
+
+        Raises:
+            InputError: `state`, `episode_start` or the masks do not fit N environments, or a mask allows no action.
         """
         drops_state = state is None and episode_start is None
         if drops_state and self._has_dropped_state:

@@ -1,4 +1,4 @@
-"""The algorithm. Its loss and its `learn` are MaskablePPO's; the rollouts carry a state."""
+"""The algorithm. Its loss and its `learn` are MaskablePPO's; the rollouts carry a hidden state."""
 
 from functools import partial
 from typing import Any, ClassVar
@@ -32,13 +32,22 @@ def _as_schedule(value: Any) -> Any:
 
 
 class MaskableRecurrentPPO(MaskablePPO):
-    """PPO with action masks and a recurrent policy. It takes all of MaskablePPO's arguments.
+    """PPO with action masks and a recurrent policy.
 
-    :param policy: "MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy", "BoardPolicy" (for Memory),
-        or a subclass of `MaskableRecurrentPolicy`.
-    :param env: An env with `action_masks()`, or a VecEnv of such.
-    :param sequence_length: How many steps back gradients reach. The state itself lasts for the whole episode.
-        A minibatch holds `batch_size // sequence_length` sequences, and at least one.
+    It is sb3-contrib's `MaskablePPO`, whose `learn`, `predict` and `load` it keeps.
+
+    Args:
+        policy: "MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy", "BoardPolicy" (for Memory), or a subclass of
+            `MaskableRecurrentPolicy`.
+        env: An environment with `action_masks()`, or a VecEnv of such.
+        *args: `MaskablePPO`'s further arguments, in its order.
+        sequence_length: The length of truncated backpropagation through time. The hidden state itself lasts for the
+            whole episode. A minibatch holds `batch_size // sequence_length` sequences, and at least one.
+        **kwargs: `MaskablePPO`'s arguments by name, such as `n_steps`, `batch_size` and `policy_kwargs`.
+
+    Raises:
+        InputError: The policy is unknown or does not suit the environment, `sequence_length` is below 1, or a
+            rollout has only one step.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
@@ -104,7 +113,21 @@ class MaskableRecurrentPPO(MaskablePPO):
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int, use_masking: bool = True
     ) -> bool:
-        """Fill the buffer. Returns false if the callback ended training. Callbacks find SB3's usual locals."""
+        """Fill the rollout buffer. `learn` calls this.
+
+        Args:
+            env: The training environments.
+            callback: It is called at every step, and finds SB3's usual locals.
+            rollout_buffer: The buffer to fill.
+            n_rollout_steps: The steps to take in each environment.
+            use_masking: Whether to ask the environments for their masks.
+
+        Returns:
+            False if the callback ended training.
+
+        Raises:
+            InputError: `use_masking` is true, but the environments have no `action_masks()`.
+        """
         if use_masking and not is_masking_supported(env):
             raise InputError("the env has no action_masks(): wrap it in ActionMasker, or pass use_masking=False")
         observations: Any = self._last_obs

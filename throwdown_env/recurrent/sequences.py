@@ -1,4 +1,4 @@
-"""Cutting a rollout into the sequences that gradients run through."""
+"""Cutting a rollout into sequences, for truncated backpropagation through time."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -53,7 +53,7 @@ class _SequenceSampling:
         super().reset()  # type: ignore[misc]
 
     def note_state(self: Any, state: State) -> None:
-        """Call before each `add`, with the state that the step began in."""
+        """Call before each `add`, with the hidden state that the step began in."""
         if self.pos % self.sequence_length == 0:
             self.first_states.append(state)
 

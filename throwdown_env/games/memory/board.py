@@ -35,7 +35,7 @@ class BoardNetwork(RecurrentNetwork):
 
     def initial_state(self, n_games: int) -> HiddenState:
         shape = (n_games, *self.game.layout.shapes["faces"])
-        refuse_unless_fits(8 * prod(shape), f"the states of {n_games:,} seats")
+        refuse_unless_fits(8 * prod(shape), f"the hidden states of {n_games:,} seats")
         return (np.zeros(shape, np.float32),)
 
     def logits(self, observations: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
@@ -44,15 +44,15 @@ class BoardNetwork(RecurrentNetwork):
         n_pairs = faces.shape[-1]
         flags = np.stack([np.einsum("ncf->nc", faces), taken, face_up], -1)
         gates = expit(GATE_GAIN * self._apply("gate", flags))
-        held = gates * faces + (1 - gates) * state[0]
-        strength = np.einsum("ncf,ncf->nc", held, held)[..., None]
+        hidden = gates * faces + (1 - gates) * state[0]
+        norms = np.einsum("ncf,ncf->nc", hidden, hidden)[..., None]
         others = np.stack([1 - taken, face_up], -1)
-        alike = held @ (held.swapaxes(1, 2) @ others) - strength * others
-        cells = np.concatenate([flags, strength, alike], -1)
+        matches = hidden @ (hidden.swapaxes(1, 2) @ others) - norms * others
+        cells = np.concatenate([flags, norms, matches], -1)
         totals = np.einsum("nck,nc->nk", cells, 1 - taken)
-        wholes = np.arange(n_pairs + 1, dtype=np.float32)
+        bins = np.arange(n_pairs + 1, dtype=np.float32)
         counts = (totals[:, N_FLAGS], taken.sum(1) / 2)
-        spread = [np.maximum(1 - abs(count[:, None] - wholes), 0) for count in counts]
+        two_hot = [np.maximum(1 - abs(count[:, None] - bins), 0) for count in counts]
         rest = observations[:, layout.starts["points"] :]
-        summary = np.concatenate([np.minimum(totals, 1), totals / n_pairs, *spread, rest], 1)
-        return np.einsum("nch,nh->nc", np.maximum(self._apply("cell", cells), 0), self._actor(summary)), (held,)
+        summary = np.concatenate([np.minimum(totals, 1), totals / n_pairs, *two_hot, rest], 1)
+        return np.einsum("nch,nh->nc", np.maximum(self._apply("cell", cells), 0), self._actor(summary)), (hidden,)

@@ -1,7 +1,7 @@
 """A recurrent network for Memory's board. `board.py` plays the same network with NumPy.
 
-Each cell has a state, which a learned gate moves towards what the cell shows now. The gate starts half open, so an
-untrained network halves all that it holds at each step: to hold on to a card is something that it has to learn.
+The hidden state has a vector for each cell, which a learned gate moves towards the one-hot card that the cell shows.
+The gate starts half open, so an untrained network halves its hidden state at each step: it must learn to keep a card.
 """
 
 from typing import Any
@@ -17,9 +17,20 @@ from throwdown_env.recurrent.sequences import State
 
 
 class BoardPolicy(MaskableRecurrentPolicy):
+    """`"BoardPolicy"`, for Memory. Storing cards and matching them are built in, and all cells share their weights."""
+
     __module__ = "throwdown_env.recurrent.board"  # Saved models name it so.
 
     def build(self, cell_size: int = 16, hidden_size: int = 64) -> None:  # type: ignore[override]
+        """Make the layers. The arguments are the keys of `policy_kwargs`.
+
+        Args:
+            cell_size: The width of each cell's embedding.
+            hidden_size: The width of the actor's and the critic's hidden layers.
+
+        Raises:
+            InputError: The environment is not Memory with its flat observation.
+        """
         self.n_cells, self.n_pairs = cells, pairs = self.n_logits, self.n_logits // 2
         shape = self.observation_space.shape or ()
         is_board = isinstance(self.action_space, spaces.Discrete) and cells % 2 == 0 and len(shape) == 1
@@ -41,33 +52,54 @@ class BoardPolicy(MaskableRecurrentPolicy):
         self.init_weights(self.actor[-1], gain=0.01)
 
     def initial_state(self, n_envs: int) -> State:
+        """The hidden state before any card is shown.
+
+        Args:
+            n_envs: The number of environments, N.
+
+        Returns:
+            One tensor of zeros, (N, cells, pairs).
+        """
         return (torch.zeros(n_envs, self.n_cells, self.n_pairs),)
 
     def unroll(self, observations: Any, state: State, starts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, State]:
+        """Run the network over T steps of N environments.
+
+        Args:
+            observations: (T, N, D).
+            state: The hidden state before the first step.
+            starts: bool (T, N): true where a game starts.
+
+        Returns:
+            The unmasked logits (T, N, cells), the values (T, N), and the hidden state after the last step.
+        """
         faces, taken, face_up, rest = observations.float().split(self._parts, -1)
         faces = faces.unflatten(-1, (self.n_cells, self.n_pairs))
         flags = torch.stack([faces.sum(-1), taken, face_up], -1)
         gates = torch.sigmoid(GATE_GAIN * self.gate(flags))
-        (held,), steps = state, []
+        (hidden,), steps = state, []
         for kept, written in zip((1 - gates) * ~starts[..., None, None], gates * faces, strict=True):
-            held = torch.addcmul(written, kept, held)
-            steps.append(held)
+            hidden = torch.addcmul(written, kept, hidden)
+            steps.append(hidden)
         cells = self._pooled(torch.stack(steps), flags)
         summary = torch.cat([self._totals(cells, taken), rest], -1)
         logits = (torch.relu(self.cell(cells)) * self.actor(summary)[..., None, :]).sum(-1)
-        return logits, self.critic(summary)[..., 0], (held,)
+        return logits, self.critic(summary)[..., 0], (hidden,)
 
     @staticmethod
-    def _pooled(held: torch.Tensor, flags: torch.Tensor) -> torch.Tensor:
-        """Each cell's flags, its state's strength, and the other cells weighed by how like its own their states are."""
-        strength = (held * held).sum(-1, keepdim=True)
+    def _pooled(hidden: torch.Tensor, flags: torch.Tensor) -> torch.Tensor:
+        """Each cell's features: its flags, its vector's squared norm, and two counts of the other cells that match it.
+
+        A match is the dot product of two cells' vectors. One count is over the cells not taken, one over those face up.
+        """
+        norms = (hidden * hidden).sum(-1, keepdim=True)
         others = torch.stack([1 - flags[..., 1], flags[..., 2]], -1)
-        alike = held @ (held.mT @ others) - strength * others
-        return torch.cat([flags, strength, alike], -1)
+        matches = hidden @ (hidden.mT @ others) - norms * others
+        return torch.cat([flags, norms, matches], -1)
 
     def _totals(self, cells: torch.Tensor, taken: torch.Tensor) -> torch.Tensor:
         totals = (cells * (1 - taken[..., None])).sum(-2)
-        # Good play turns on exact counts, so two of them are spread over the whole numbers that they lie between.
+        # Good play depends on exact counts, so the known cards and the taken pairs also get a two-hot encoding.
         counts = torch.stack([totals[..., N_FLAGS], taken.sum(-1) / 2], -1)
-        spread = torch.relu(1 - (counts[..., None] - torch.arange(self.n_pairs + 1, device=counts.device)).abs())
-        return torch.cat([totals.clamp(max=1), totals / self.n_pairs, spread.flatten(-2)], -1)
+        two_hot = torch.relu(1 - (counts[..., None] - torch.arange(self.n_pairs + 1, device=counts.device)).abs())
+        return torch.cat([totals.clamp(max=1), totals / self.n_pairs, two_hot.flatten(-2)], -1)

@@ -21,9 +21,20 @@ def pairing_game(
     stratb: Any = picker_first,
     seed: int | None = None,
 ) -> tuple[int, int]:
-    """Play hand `a`, which opens, against hand `b`. Returns the pairings that each has won.
+    """Play one whole pairing game with given hands, both open.
 
-    `strata` and `stratb` are pickers, or any other agents. `seed` fixes their random choices.
+    Args:
+        a: The pieces of the player who opens: 1 to 64 finite numbers.
+        b: Those of the other player, as many.
+        strata: The strategy of `a`: a picker, or any other AGENT.
+        stratb: The strategy of `b`.
+        seed: Fixes the random choices of built-in agents and policies. `None` draws one.
+
+    Returns:
+        How many pairings `a` and `b` have won. A tie counts for neither.
+
+    Raises:
+        InputError: The hands cannot be used, or a strategy fails or returns an illegal move.
     """
     game = resolve_game("pairing", hands=(a, b))
     assert isinstance(game, Pairing) and game.hands

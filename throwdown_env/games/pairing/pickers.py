@@ -1,12 +1,4 @@
-"""The five pickers of the pairing game, as functions of piece values.
-
-`picker(active, revealed, type="pair", exclude=None)` returns an index, or `None` if nothing is left:
-
-- `type="reveal"`: into `active`, the player's unrevealed pieces. `revealed` is what they will face.
-- `type="pair"`: into `revealed`, the two offered pieces. `active` is the piece to be paired.
-
-`exclude` is an index or several into `active`, and bears on reveals alone. NaN and `None` are skipped.
-"""
+"""The five pickers of the pairing game, as functions of piece values."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -56,12 +48,25 @@ def _points(piece: float, against: list[float]) -> float:
     return sum(1 if piece > other else 0.5 if piece == other else 0 for other in against)
 
 
-def _best(candidates: dict[int, float], merit: Callable[[float], Any]) -> int | None:
-    return max(candidates, key=lambda index: merit(candidates[index]), default=None)
+def _best(candidates: dict[int, float], key: Callable[[float], Any]) -> int | None:
+    return max(candidates, key=lambda index: key(candidates[index]), default=None)
 
 
 def picker_first(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
-    """Reveals the first piece, and pairs with the first offered."""
+    """Reveal the first piece, and pair with the first offered.
+
+    Args:
+        active: To reveal, the own unrevealed pieces. To pair, the active piece. NaN and `None` are skipped.
+        revealed: To reveal, the pieces to play against. To pair, the two offered.
+        type: "reveal" or "pair".
+        exclude: One or more indexes into `active` that must not be revealed.
+
+    Returns:
+        An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
+
+    Raises:
+        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+    """
     _, candidates, _ = _choice(active, revealed, type, exclude)
     return min(candidates, default=None)
 
@@ -73,25 +78,80 @@ def picker_random(
     exclude: Indexes = None,
     rng: np.random.Generator | int | None = None,
 ) -> int | None:
-    """Chooses uniformly. `rng` is a NumPy generator or a seed."""
+    """Reveal and pair uniformly at random.
+
+    Args:
+        active: To reveal, the own unrevealed pieces. To pair, the active piece. NaN and `None` are skipped.
+        revealed: To reveal, the pieces to play against. To pair, the two offered.
+        type: "reveal" or "pair".
+        exclude: One or more indexes into `active` that must not be revealed.
+        rng: A NumPy generator or a seed.
+
+    Returns:
+        An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
+
+    Raises:
+        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+    """
     _, candidates, _ = _choice(active, revealed, type, exclude)
     return int(np.random.default_rng(rng).choice(list(candidates))) if candidates else None
 
 
 def picker_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
-    """Reveals the highest piece, and pairs with the lower offered."""
+    """Reveal the highest piece, and pair with the lower offered.
+
+    Args:
+        active: To reveal, the own unrevealed pieces. To pair, the active piece. NaN and `None` are skipped.
+        revealed: To reveal, the pieces to play against. To pair, the two offered.
+        type: "reveal" or "pair".
+        exclude: One or more indexes into `active` that must not be revealed.
+
+    Returns:
+        An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
+
+    Raises:
+        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+    """
     revealing, candidates, _ = _choice(active, revealed, type, exclude)
     return _best(candidates, lambda piece: piece if revealing else -piece)
 
 
 def picker_just_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
-    """Takes the lowest candidate with the most points. In a pairing that means losing it if it can."""
+    """Choose the lowest of the pieces that score best against the other side's.
+
+    In a pairing that choice is among the opponent's pieces, so this picker loses a pairing if it can.
+
+    Args:
+        active: To reveal, the own unrevealed pieces. To pair, the active piece. NaN and `None` are skipped.
+        revealed: To reveal, the pieces to play against. To pair, the two offered.
+        type: "reveal" or "pair".
+        exclude: One or more indexes into `active` that must not be revealed.
+
+    Returns:
+        An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
+
+    Raises:
+        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+    """
     _, candidates, against = _choice(active, revealed, type, exclude)
     return _best(candidates, lambda piece: (_points(piece, against), -piece))
 
 
 def picker_thrifty(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
-    """Reveals as `picker_just_max`. Pairs for its own best result, and if level with the higher."""
+    """Reveal as `picker_just_max` does. Pair for the best own result, and if both are equal, with the higher piece.
+
+    Args:
+        active: To reveal, the own unrevealed pieces. To pair, the active piece. NaN and `None` are skipped.
+        revealed: To reveal, the pieces to play against. To pair, the two offered.
+        type: "reveal" or "pair".
+        exclude: One or more indexes into `active` that must not be revealed.
+
+    Returns:
+        An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
+
+    Raises:
+        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+    """
     revealing, candidates, against = _choice(active, revealed, type, exclude)
     if revealing:
         return _best(candidates, lambda piece: (_points(piece, against), -piece))
