@@ -1,4 +1,4 @@
-"""An own picker. Try it: throwdown evaluate pairing-hidden agents/my_picker.py:middle"""
+"""A picker of your own. Try it: throwdown evaluate pairing-hidden agents/my_picker.py:middle"""
 
 
 def middle(

@@ -1,4 +1,4 @@
-"""An own policy. Try it: throwdown evaluate memory agents/my_policy.py:Matcher"""
+"""A policy of your own. Try it: throwdown evaluate memory agents/my_policy.py:Matcher"""
 
 import numpy as np
 
@@ -12,8 +12,8 @@ class Matcher:
         self.game = game
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        seen = td.unflatten(observations, self.game)
-        face_up = np.einsum("nc,ncf->nf", seen["face_up"], seen["faces"])
-        partner = np.einsum("nf,ncf->nc", face_up, seen["faces"]) * masks
+        parts = td.unflatten(observations, self.game)
+        face_up = np.einsum("nc,ncf->nf", parts["face_up"], parts["faces"])
+        partner = np.einsum("nf,ncf->nc", face_up, parts["faces"]) * masks
         weights = np.where(partner.any(1, keepdims=True), partner, masks)
         return weights / weights.sum(1, keepdims=True)

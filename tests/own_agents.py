@@ -29,7 +29,7 @@ last = Last()
 
 
 class Steady:
-    """A built-in agent with the chance taken out, so that its games can be replayed elsewhere."""
+    """A built-in agent made deterministic, so that its games can be replayed elsewhere."""
 
     def __init__(self, game):
         self.agent = td.make_agent("thrifty" if game.startswith("pairing") else "greedy", game)

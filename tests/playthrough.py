@@ -28,13 +28,13 @@ def record(game):
                 lines.append(f"  {agent} sees " + " ".join(map(str, legal(env.observe(agent)["observation"]))))
             if is_over(env):
                 break
-            mover, seen = env.agent_selection, env.observe(env.agent_selection)
+            mover, observed = env.agent_selection, env.observe(env.agent_selection)
             # No chance in the moves, so that only the deal depends on the seed.
-            weights = greedy.probabilities(*seen.values()) if greedy else seen["action_mask"]
+            weights = greedy.probabilities(*observed.values()) if greedy else observed["action_mask"]
             action = int(np.flatnonzero(weights)[-1])
             env.step(action)
             rewards = " ".join(f"{reward + 0:g}" for reward in env.rewards.values())
-            lines.append(f"{mover} plays {action} of {legal(seen['action_mask'])}, rewards {rewards}")
+            lines.append(f"{mover} plays {action} of {legal(observed['action_mask'])}, rewards {rewards}")
     return "\n".join(lines) + "\n"
 
 

@@ -30,8 +30,8 @@ class GruPolicy(MaskableRecurrentPolicy):
 
     def unroll(self, observations: Any, state: State, starts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, State]:
         outputs = []
-        for seen, starting in zip(observations, starts, strict=True):
-            state = (self.gru(seen, self.restarted(state, starting)[0]),)
+        for inputs, starting in zip(observations, starts, strict=True):
+            state = (self.gru(inputs, self.restarted(state, starting)[0]),)
             outputs.append(state[0])
         hidden = torch.stack(outputs)
         return self.actor(hidden), self.critic(hidden)[..., 0], state

@@ -37,12 +37,12 @@ def main() -> None:
     common: dict[str, Any] = {"learning_rate": 2e-3, "batch_size": 256, "seed": args.seed, "device": "cpu"}
     model: Any
     if args.algorithm == "maskable":
-        env, judge = in_subprocesses(args.game, 2, args.seed), in_subprocesses(args.game, 1, args.seed + 2)
+        env, eval_env = in_subprocesses(args.game, 2, args.seed), in_subprocesses(args.game, 1, args.seed + 2)
         model = MaskablePPO("MlpPolicy", env, n_steps=256, **common)
         # The plain EvalCallback would drop the masks.
-        model.learn(args.steps or 6000, MaskableEvalCallback(judge, n_eval_episodes=20, eval_freq=1000))
+        model.learn(args.steps or 6000, MaskableEvalCallback(eval_env, n_eval_episodes=20, eval_freq=1000))
         env.close()
-        judge.close()
+        eval_env.close()
     else:
         env = td.make_sb3_env(args.game, n_envs=128, seed=args.seed)  # Far faster than subprocesses.
         if args.algorithm == "ppo":

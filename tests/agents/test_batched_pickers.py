@@ -54,7 +54,7 @@ def positions(case, seed):
 @given(games(), st.integers(0, 2**32))
 def test_the_batched_pickers_agree_with_the_functions(case, seed):
     asked = list(positions(case, seed))
-    batch = {key: np.array([seen[key] for seen, _, _ in asked]) for key in ("observation", "action_mask")}
+    batch = {key: np.array([observed[key] for observed, _, _ in asked]) for key in ("observation", "action_mask")}
     for name in ("first", "max", "just_max", "thrifty"):
         function = getattr(td, f"picker_{name}")
         expected = [actions[function(*arguments)] for _, arguments, actions in asked]
@@ -72,8 +72,8 @@ def test_what_a_users_picker_is_handed_in_an_environment(case, seed):
         return picker_last(active, revealed, type, exclude)
 
     agent = td.make_agent(spy, case[0])
-    for seen, arguments, actions in positions(case, seed):
-        assert agent.act(seen) == actions[picker_last(*arguments)]
+    for observed, arguments, actions in positions(case, seed):
+        assert agent.act(observed) == actions[picker_last(*arguments)]
         assert calls == [arguments]
         calls.clear()
 

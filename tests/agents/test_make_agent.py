@@ -19,10 +19,10 @@ def opening(game, **view):
 @pytest.mark.parametrize(("name", "game"), [("random", "pairing"), ("max", "pairing"), ("greedy", "memory")])
 def test_act_gives_an_int_for_one_observation_and_an_array_for_many(name, game):
     agent = td.make_agent(name, game, seed=0)
-    seen = opening(game)
-    action = agent.act(seen)
+    observed = opening(game)
+    action = agent.act(observed)
     assert type(action) is int
-    assert action in legal(seen["action_mask"])
+    assert action in legal(observed["action_mask"])
     batch = td.make_batch(game, 3, seed=0)
     assert agent.act(batch.observe()).shape == agent.act(batch.observation, batch.action_mask).shape == (3,)
 
@@ -48,12 +48,12 @@ def test_an_agent_says_which_view_it_needs_and_refuses_another():
 
 
 def test_act_refuses_what_is_no_observation_of_its_game():
-    agent, seen = td.make_agent("greedy", "memory"), opening("memory")
+    agent, observed = td.make_agent("greedy", "memory"), opening("memory")
     for arguments, message in [
         ([opening("pairing")], "no view"),
-        ([seen["observation"]], "action_mask"),
-        ([seen["observation"], seen["action_mask"][:5]], "mask must have shape"),
-        ([seen["observation"] * 7, seen["action_mask"]], "0 or 1"),
+        ([observed["observation"]], "action_mask"),
+        ([observed["observation"], observed["action_mask"][:5]], "mask must have shape"),
+        ([observed["observation"] * 7, observed["action_mask"]], "0 or 1"),
     ]:
         with pytest.raises(InputError, match=message):
             agent.act(*arguments)

@@ -34,8 +34,8 @@ def test_each_move_is_uniform_over_the_cells_described(span, recall, seed):
     env, rules = td.make(game), reference_rules.Memory(**deal)
     env.reset(options=deal)
     while not rules.over:
-        seen = env.observe(env.agent_selection, **agent.view)
-        probabilities = agent.probabilities(seen["observation"], seen["action_mask"])
+        observed = env.observe(env.agent_selection, **agent.view)
+        probabilities = agent.probabilities(observed["observation"], observed["action_mask"])
         cells = wanted_cells(rules, span)
         assert legal(probabilities) == cells
         assert probabilities[cells] == pytest.approx(1 / len(cells))

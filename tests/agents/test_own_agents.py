@@ -69,7 +69,7 @@ def test_actions_are_drawn_by_their_probabilities():
     assert np.bincount(actions, minlength=7) / 4000 == pytest.approx(weights, abs=0.03)
 
 
-def test_a_policy_gets_float32_arrays_that_it_may_spoil():
+def test_a_policy_gets_float32_arrays_that_it_may_overwrite():
     def spoil(observations, masks):
         assert observations.dtype == np.float32
         probabilities = uniform(masks)
@@ -77,10 +77,10 @@ def test_a_policy_gets_float32_arrays_that_it_may_spoil():
         return probabilities
 
     batch = td.make_batch("pairing", 2, seed=0)
-    seen = {key: array.copy() for key, array in batch.observe().items()}
-    td.make_agent(SimpleNamespace(probabilities=spoil), "pairing").act(seen)
-    assert np.array_equal(seen["observation"], batch.observation)
-    assert np.array_equal(seen["action_mask"], batch.action_mask)
+    observed = {key: array.copy() for key, array in batch.observe().items()}
+    td.make_agent(SimpleNamespace(probabilities=spoil), "pairing").act(observed)
+    assert np.array_equal(observed["observation"], batch.observation)
+    assert np.array_equal(observed["action_mask"], batch.action_mask)
 
 
 def test_an_opponent_is_handed_its_own_view_whatever_the_learner_sees():
@@ -101,15 +101,15 @@ def test_a_misspelt_view_is_refused():
         td.make_agent(Counting(view={"recal": True}), "memory")
 
 
-def test_reset_clears_the_state_of_the_marked_games_or_of_all():
-    policy, seen = Counting(), td.make_batch("pairing", 3, seed=0).observe()
+def test_reset_clears_the_hidden_state_of_the_marked_games_or_of_all():
+    policy, observed = Counting(), td.make_batch("pairing", 3, seed=0).observe()
     agent = td.make_agent(policy, "pairing")
-    agent.act(seen)
-    agent.act(seen)
+    agent.act(observed)
+    agent.act(observed)
     agent.reset(np.array([False, True, False]))
-    agent.act(seen)
+    agent.act(observed)
     agent.reset()
-    agent.act(seen)
+    agent.act(observed)
     assert [count for count, _ in policy.notes] == [0, 0, 0, 1, 1, 1, 2, 0, 2, 0, 0, 0]
     with pytest.raises(InputError, match="remembers 3 games"):
         agent.act(td.make_batch("pairing", 2).observe())
@@ -128,7 +128,7 @@ Parts = namedtuple("Parts", "total unused")
     ],
     ids=["list", "tuple", "named tuple", "dict"],
 )
-def test_a_state_may_have_parts(pack, unpack):
+def test_a_hidden_state_may_have_parts(pack, unpack):
     totals = []
 
     def step(observations, masks, state):
@@ -136,15 +136,15 @@ def test_a_state_may_have_parts(pack, unpack):
         return uniform(masks), pack(unpack(state) + 0.5)
 
     policy = SimpleNamespace(initial_state=lambda n_games: pack(np.zeros(n_games, int)), step=step)
-    agent, seen = td.make_agent(policy, "pairing"), td.make_batch("pairing", 2, seed=0).observe()
-    agent.act(seen)
+    agent, observed = td.make_agent(policy, "pairing"), td.make_batch("pairing", 2, seed=0).observe()
+    agent.act(observed)
     agent.reset([True, False])
-    agent.act(seen)
+    agent.act(observed)
     assert totals == [[0, 0], [0, 0.5]]
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
-def test_an_opponents_state_follows_its_game_and_is_cleared_at_each_deal(mode):
+def test_an_opponents_hidden_state_follows_its_game_and_is_cleared_at_each_deal(mode):
     policy, rng = Counting(view={"history": True}), np.random.default_rng(0)
     env = gymnasium.make_vec("throwdown/Pairing-v0", num_envs=6, opponent=[policy, "max"], autoreset_mode=mode)
     env.reset(seed=0)
@@ -157,7 +157,7 @@ def test_an_opponents_state_follows_its_game_and_is_cleared_at_each_deal(mode):
         assert count == parts["revealed_slots"].sum() + own_pairings.sum()
 
 
-def test_each_seat_of_an_opponent_has_its_own_state():
+def test_each_seat_of_an_opponent_has_its_own_hidden_state():
     policy = Counting()
     env = gymnasium.make("throwdown/Memory-v0", opponent=policy, n_players=3, seat=2, first_player=0)
     _, info = env.reset(seed=1)
@@ -218,7 +218,7 @@ def test_a_policy_that_returns_something_illegal_is_named(answer, message):
     ],
     ids=["no rows", "more rows", "appears", "vanishes", "new key"],
 )
-def test_a_policy_whose_state_cannot_be_kept_is_named(start, after):
+def test_a_policy_whose_hidden_state_cannot_be_kept_is_named(start, after):
     policy = SimpleNamespace(
         name="shifty", initial_state=lambda _: start, step=lambda _, masks, state: (uniform(masks), after)
     )

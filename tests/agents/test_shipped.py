@@ -56,7 +56,7 @@ def test_alone_it_is_near_the_fewest_turns():
     assert td.evaluate("memory-solo", "ppo", games=20_000).mean_turns < 12.45
 
 
-def test_in_memory_it_holds_perfect_play():
+def test_in_memory_it_nearly_draws_with_perfect_play():
     assert td.evaluate("memory", "ppo", "optimal", games=20_000).mean_return > -0.05
 
 

@@ -120,7 +120,7 @@ def test_no_observation_leads_an_agents_kernel_out_of_bounds():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
-def test_the_memory_guard_knows_the_processs_own_limit():
+def test_the_ram_guard_knows_the_processs_own_limit():
     import resource
 
     import psutil
@@ -142,7 +142,7 @@ def test_the_memory_guard_knows_the_processs_own_limit():
     ],
     ids=["cgroup v2", "cgroup v1"],
 )
-def test_the_memory_guard_knows_a_containers_limit(own, files, tmp_path, monkeypatch):
+def test_the_ram_guard_knows_a_containers_limit(own, files, tmp_path, monkeypatch):
     reclaimable = f"inactive_file {2**28}\ntotal_inactive_file {2**28}\n"
     for name, content in (
         files | {"own": own, "job/memory.stat": reclaimable, "memory/memory.stat": reclaimable}

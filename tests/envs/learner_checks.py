@@ -46,8 +46,8 @@ def aec_game(game, deal, seat):
     env.reset(options=deal)
     total = 0
     while not is_over(env):
-        seen = env.observe(env.agent_selection, **opponent.view)
-        env.step(seen["action_mask"].argmax() if env.agent_selection == learner else opponent.act(seen))
+        observed = env.observe(env.agent_selection, **opponent.view)
+        env.step(observed["action_mask"].argmax() if env.agent_selection == learner else opponent.act(observed))
         total += env.rewards[learner]
     return (
         pytest.approx(total, abs=1e-6),
@@ -283,8 +283,8 @@ class OpponentsAndViews:
         driver.reset(0)
         step = twin.reset(0)
         for _ in range(10):
-            seen = driver.env.observe(**agent.view)
-            assert np.array_equal(np.atleast_2d(seen["observation"]), step.observations)
-            actions = np.atleast_1d(agent.act(seen))
+            observed = driver.env.observe(**agent.view)
+            assert np.array_equal(np.atleast_2d(observed["observation"]), step.observations)
+            actions = np.atleast_1d(agent.act(observed))
             driver.step(actions)
             step = twin.step(actions)

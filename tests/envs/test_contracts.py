@@ -101,12 +101,12 @@ def test_a_wrapper_can_end_an_aec_game(cut, flags, wrapped):
     loop = limited if wrapped else limited.unwrapped
     for _ in range(2):
         limited.reset(seed=0)
-        seen = []
+        endings = []
         for _ in loop.agent_iter(20):
             observation, _, *ended, _ = loop.last()
-            seen.append(tuple(ended))
+            endings.append(tuple(ended))
             limited.step(None if any(ended) else observation["action_mask"].argmax())
-        assert seen == [(False, False)] * 3 + flags
+        assert endings == [(False, False)] * 3 + flags
 
 
 def test_pettingzoos_own_wrapper_ends_a_game_on_an_illegal_move():

@@ -119,7 +119,7 @@ def test_larger_views_are_named():
     assert td.evaluate(TINY, Counting(view={"history": True}), games=10).larger_views == {"Counting": ["history"]}
 
 
-def test_a_policys_state_starts_afresh_in_each_game():
+def test_a_policys_hidden_state_starts_afresh_in_each_game():
     counting = Counting()
     result = td.evaluate(TINY, counting, "max", games=20)
     assert sum(count == 0 for count, _ in counting.notes) == result.games

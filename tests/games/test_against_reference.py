@@ -129,9 +129,9 @@ def assert_env_matches(case, env, rules):
     for seat, agent in enumerate(env.possible_agents):
         assert env.infos[agent]["points"] == rules.points[seat]
         for view in ({}, *case.views):
-            seen = env.observe(agent, **view)
-            assert_shows(case, seen["observation"], rules, seat, view)
-            assert legal(seen["action_mask"]) == (rules.legal() if seat == rules.mover else [])
+            observed = env.observe(agent, **view)
+            assert_shows(case, observed["observation"], rules, seat, view)
+            assert legal(observed["action_mask"]) == (rules.legal() if seat == rules.mover else [])
 
 
 def play_env(case, env, rules, rng):
@@ -153,11 +153,11 @@ def play_batch(case, n_games, seed, n_deals):
         games = [each[0] for each in waiting]
         assert batch.player.tolist() == [rules.mover for rules in games]
         for view in ({}, *case.views):
-            seen = batch.observe(**view)
+            observed = batch.observe(**view)
             for index, rules in enumerate(games):
-                observation = seen["observation"] if view else batch.observation
+                observation = observed["observation"] if view else batch.observation
                 assert_shows(case, observation[index], rules, rules.mover, view)
-                assert legal(seen["action_mask"][index]) == legal(batch.action_mask[index]) == rules.legal()
+                assert legal(observed["action_mask"][index]) == legal(batch.action_mask[index]) == rules.legal()
         actions = [case.choose(rules, rng) for rules in games]
         rewards, done = batch.step(np.array(actions))
         expected = [rules.play(action) for rules, action in zip(games, actions, strict=True)]

@@ -45,14 +45,14 @@ def loopback_only():
 
 def first_observations(env, seed, n_games=20):
     resets = [env.reset(seed=seed), *(env.reset() for _ in range(n_games))]
-    return [(seat, seen["observations"].tolist()) for shown, _ in resets for seat, seen in shown.items()]
+    return [(seat, observed["observations"].tolist()) for shown, _ in resets for seat, observed in shown.items()]
 
 
 def play_lowest_actions(env):
     shown, ended = env.reset()[0], {"__all__": False}
     while not ended["__all__"]:
-        assert all(env.observation_spaces[seat].contains(seen) for seat, seen in shown.items())
-        shown, _, ended, _, _ = env.step({seat: seen["action_mask"].argmax() for seat, seen in shown.items()})
+        assert all(env.observation_spaces[seat].contains(observed) for seat, observed in shown.items())
+        shown, _, ended, _, _ = env.step({seat: observed["action_mask"].argmax() for seat, observed in shown.items()})
 
 
 class TestEnv:
@@ -209,7 +209,7 @@ class TestInOneProcess:
             ("memory-solo:n_rows=2,n_cols=2", None, {"dense"}),
         ],
     )
-    def test_every_seat_is_credited_with_its_return(self, game, opponent, hard_cases):
+    def test_every_seat_gets_its_whole_return(self, game, opponent, hard_cases):
         expected, collected, trained_on, met = {}, defaultdict(float), defaultdict(float), Counter()
 
         def note_the_score(*, episode, env, env_index, **_):
@@ -227,8 +227,8 @@ class TestInOneProcess:
                     for key, seat, part in parts_of(episodes)
                 ]
                 for part, rows in zip(parts, learner_rows(algorithm, episodes), strict=True):
-                    key, seat, total, started, is_done, seen = part
-                    assert np.array_equal(rows["observations"], seen["observations"])
+                    key, seat, total, started, is_done, observed = part
+                    assert np.array_equal(rows["observations"], observed["observations"])
                     assert rows["action_mask"][np.arange(len(rows["actions"])), rows["actions"]].all()
                     collected[key, seat] += total
                     trained_on[key, seat] += rows["rewards"].sum()
@@ -250,18 +250,18 @@ class TestInOneProcess:
     def test_the_policy_comes_back(self, game, tmp_path):
         batch = td.make_batch(game, n_games=8, seed=0)
         batch.step(batch.action_mask.argmax(1))
-        seen = batch.observation.astype(np.float32), batch.action_mask
+        observed = batch.observation.astype(np.float32), batch.action_mask
         with built(ppo_config(game)) as algorithm:
             untrained = as_policy(algorithm)
             algorithm.train()
             policy = as_policy(algorithm)
             algorithm.get_module("learner").save_to_path(tmp_path)
             on_the_learner = as_policy(algorithm.learner_group._learner.module)
-        probabilities = policy.probabilities(*seen)
+        probabilities = policy.probabilities(*observed)
         assert not probabilities[batch.action_mask == 0].any()
-        assert not np.allclose(probabilities, untrained.probabilities(*seen))
+        assert not np.allclose(probabilities, untrained.probabilities(*observed))
         for same in (on_the_learner, as_policy(RLModule.from_checkpoint(tmp_path))):
-            assert np.allclose(probabilities, same.probabilities(*seen))
+            assert np.allclose(probabilities, same.probabilities(*observed))
 
         result = td.evaluate(game, policy, "optimal", games=2000, optimum=False)
         assert result.mean_return < 0

@@ -10,7 +10,7 @@ from PIL import Image, ImageSequence
 from tests.cli.running import refusal_of, text_of
 from tests.play.at_the_table import SEED, deal_of
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.play import film
+from throwdown_env.play import gif
 from throwdown_env.play.session import GameSession
 
 SOLO = "memory-solo:n_rows=2,n_cols=2"
@@ -98,14 +98,14 @@ def test_a_mistake_is_refused_before_the_game(arguments, cause, tmp_path, monkey
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"taken.gif": "mine"}
 
 
-def test_watch_draws_the_movers_chances_and_play_does_not():
+def test_watch_draws_the_movers_probabilities_and_play_does_not():
     first_frame = text_of("watch", "memory:n_rows=2,n_cols=2", "random").split("to turn")[0]
     assert re.findall(r"\d+%", first_frame) == ["25%"] * 4
     assert " 5 [100%]" in text_of("watch", "pairing", "max").split("to reveal")[0]
     assert "%" not in text_of("play", "pairing-hidden", "max", "human")
 
 
-def test_an_onlooker_is_shown_every_card_that_has_been_turned_until_it_is_taken():
+def test_a_spectator_is_shown_every_card_that_has_been_turned_until_it_is_taken():
     frames = text_of("watch", "memory-solo-no-recall", "random", "--seed", SEED).split("\n\n    1 ")
     n_unseen = [frame.count("░░") for frame in frames]
     assert n_unseen == sorted(n_unseen, reverse=True)
@@ -152,10 +152,10 @@ def test_a_gif_has_a_frame_for_each_move_and_a_replay_ends_alike(game, tmp_path)
     live, again = frames
     assert len(live) == len(again) > len(json.loads(record.read_text())["actions"])
     assert (live[-1] == again[-1]).all()
-    assert (live[0] != again[0]).any()  # Only the live game has chances to draw.
+    assert (live[0] != again[0]).any()  # Only the live game has probabilities to draw.
 
 
 def test_a_game_too_long_for_a_gif_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(film, "MAX_PIXELS", 2_000_000)
+    monkeypatch.setattr(gif, "MAX_PIXELS", 2_000_000)
     assert "too long for a GIF" in refusal_of("watch", "memory", "random", "--out", tmp_path / "game.gif")
     assert not list(tmp_path.iterdir())

@@ -21,11 +21,11 @@ def pick(*_, **__):
 
 
 def _read_until(descriptor, text):
-    seen = b""
-    while text not in seen:
+    output = b""
+    while text not in output:
         more = os.read(descriptor, 4096)
-        assert more, seen
-        seen += more
+        assert more, output
+        output += more
 
 
 def test_a_hang_up_saves_although_the_terminal_is_gone(tmp_path):

@@ -38,9 +38,11 @@ def test_it_solves_a_task_on_which_a_memoryless_learner_stays_at_chance(solver):
     assert success_rate(MaskablePPO("MlpPolicy", many(Recall, 16), **QUICK).learn(6000)) == pytest.approx(0.5, abs=0.08)
 
 
-def test_predict_carries_the_state_that_it_is_given(solver):
-    def step(seen, state, start=None):
-        return solver.predict(np.eye(4, 3, dtype=np.float32)[seen], state, start, True, [True, seen == 2, False])
+def test_predict_carries_the_hidden_state_that_it_is_given(solver):
+    def step(observed, state, start=None):
+        return solver.predict(
+            np.eye(4, 3, dtype=np.float32)[observed], state, start, True, [True, observed == 2, False]
+        )
 
     cued = [step(3, step(cue, None)[1])[1] for cue in (0, 1)]
     assert [step(2, state)[0].tolist() for state in cued] == [0, 1]
@@ -97,7 +99,7 @@ def test_it_learns_through_wrappers_and_the_same_seed_repeats_it():
     np.testing.assert_array_equal(weights(), weights())
 
 
-def test_an_env_without_masks_needs_leave_to_do_without():
+def test_an_env_without_masks_needs_use_masking_false():
     model = MaskableRecurrentPPO("MlpLstmPolicy", "CartPole-v1", **QUICK)
     with pytest.raises(ValueError, match="use_masking=False"):
         model.learn(16)
@@ -164,16 +166,16 @@ def test_a_rollout_of_one_step_is_refused():
         td.MaskableRecurrentPPO("MlpLstmPolicy", td.make_sb3_env("memory-solo-no-recall", n_envs=1), n_steps=1)
 
 
-def test_predict_warns_when_its_state_is_dropped_again_and_again():
+def test_predict_warns_when_its_hidden_state_is_dropped_again_and_again():
     env = many(Recall, 2)
-    model, seen = MaskableRecurrentPPO("MlpLstmPolicy", env), env.reset()
+    model, observed = MaskableRecurrentPPO("MlpLstmPolicy", env), env.reset()
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         for _ in range(2):
-            model.predict(seen, model.predict(seen)[1])
-        model.predict(seen)
+            model.predict(observed, model.predict(observed)[1])
+        model.predict(observed)
     with pytest.warns(UserWarning, match="remembers nothing"):
-        model.predict(seen)
+        model.predict(observed)
 
 
 @pytest.mark.parametrize(("learner", "policy"), [(MaskableRecurrentPPO, "BoardPolicy"), (MaskablePPO, "MlpPolicy")])

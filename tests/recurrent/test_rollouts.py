@@ -50,7 +50,7 @@ def model(request):
 
 @pytest.mark.parametrize("batch_size", [None, 1, 32])
 def test_stored_and_recomputed_log_probabilities_and_values_agree(model, batch_size):
-    buffer, seen = model.rollout_buffer, []
+    buffer, sampled = model.rollout_buffer, []
     assert 0 < buffer.episode_starts[1:].sum() < N_STEPS * N_ENVS / 2
     assert buffer.first_states[0][0].any()
     for sample in buffer.get(batch_size):
@@ -59,11 +59,11 @@ def test_stored_and_recomputed_log_probabilities_and_values_agree(model, batch_s
         )
         torch.testing.assert_close(log_probabilities, sample.old_log_prob, atol=1e-4, rtol=1e-4)
         torch.testing.assert_close(values, sample.old_values, atol=1e-4, rtol=1e-4)
-        seen += sample.returns.tolist()
-    assert sorted(seen) == sorted(buffer.returns.ravel().tolist())  # Each step once.
+        sampled += sample.returns.tolist()
+    assert sorted(sampled) == sorted(buffer.returns.ravel().tolist())  # Each step once.
 
 
-def test_the_state_is_cleared_between_games(model):
+def test_the_hidden_state_is_reset_between_games(model):
     buffer, policy = model.rollout_buffer, model.policy
     first_steps = buffer.episode_starts != 0
     fresh = policy.initial_state(first_steps.sum())
@@ -119,7 +119,7 @@ def test_masked_actions_add_nothing_to_the_loss(model):
     assert shift.grad[~masked].any()
 
 
-def test_an_episode_that_a_time_limit_cut_is_paid_its_value():
+def test_an_episode_that_a_time_limit_cut_is_bootstrapped():
     env = many(lambda: Noise(spaces.Discrete(1), spaces.Discrete(3)), 2)
     model = collected("MlpLstmPolicy", env, rollouts=1, gamma=0.9)
     with torch.no_grad():

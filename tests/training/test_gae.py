@@ -1,4 +1,4 @@
-"""Each seat is credited along its own chain of moves."""
+"""GAE runs along each seat's own moves."""
 
 import numpy as np
 import pytest
@@ -34,7 +34,7 @@ def test_against_a_plain_computation(n_seats, gae_lambda):
         assert advantages[step, game] == pytest.approx(plain_advantage(*columns, gae_lambda, step), abs=1e-5)
 
 
-def test_a_seat_is_paid_for_a_game_that_another_ends():
+def test_a_seat_gets_the_reward_of_a_game_that_another_ends():
     movers, dones = np.array([[0], [0], [1], [2], [0]]), np.array([[False], [False], [False], [True]])
     rewards = np.zeros((4, 1, 3))
     rewards[3] = [1, -0.25, -0.75]

@@ -58,8 +58,8 @@ def test_the_run_goes_on_from_a_whole_checkpoint(tmp_path, mishap, status, messa
     assert not list(tmp_path.rglob("*.partial"))
 
 
-def test_a_signal_during_the_closing_table_loses_nothing(tmp_path):
-    ended, said = _in_a_child("terminate_in_the_closing_table", [TINY, "--steps", 2 * rollout(), "--out", tmp_path])
+def test_a_signal_during_the_final_table_loses_nothing(tmp_path):
+    ended, said = _in_a_child("terminate_in_the_final_table", [TINY, "--steps", 2 * rollout(), "--out", tmp_path])
     assert ended == 143, said
     agent = (tmp_path / "agent.safetensors").read_bytes()
     printed = train(tmp_path, "--resume", rollouts=None)

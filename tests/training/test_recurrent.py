@@ -114,7 +114,7 @@ def test_the_largest_board_gets_a_rollout_that_fits(network):
 
 
 @both_networks
-def test_each_seat_of_each_game_has_a_state_of_its_own_that_ends_with_the_game(network):
+def test_each_seat_of_each_game_has_a_hidden_state_that_ends_with_the_game(network):
     """As opponents, over many games. Each state must be what that seat's own observations of this game give."""
     game = "memory-no-recall:n_rows=2,n_cols=3,n_players=3"
     policy, n_checked = random_network(game, network), 0
@@ -127,8 +127,8 @@ def test_each_seat_of_each_game_has_a_state_of_its_own_that_ends_with_the_game(n
             nonlocal n_checked
             for row, past in enumerate(state[1]):
                 replayed = policy.initial_state(1)
-                for seen in past:
-                    _, replayed = policy.logits(seen[None], replayed)
+                for observed in past:
+                    _, replayed = policy.logits(observed[None], replayed)
                 np.testing.assert_allclose(state[0][0][row], replayed[0][0], atol=1e-4)
                 if past:  # Within one game, nothing taken comes back, and no card changes its face.
                     parts = td.unflatten(np.stack([*past, observations[row]]), game)
@@ -136,7 +136,10 @@ def test_each_seat_of_each_game_has_a_state_of_its_own_that_ends_with_the_game(n
                     assert parts["faces"].max(0).sum(1).max() == 1
                     n_checked += 1
             probabilities, after = policy.step(observations, masks, state[0])
-            return probabilities, (after, [(*past, seen) for past, seen in zip(state[1], observations, strict=True)])
+            return probabilities, (
+                after,
+                [(*past, observed) for past, observed in zip(state[1], observations, strict=True)],
+            )
 
     trails = []
     for opponent in (Witness(), policy):

@@ -26,10 +26,10 @@ def test_a_stored_agent_plays_as_it_did(name):
     player.start(1)
     env.reset(seed=0)
     for action, expected in AGENTS[name]["moves"]:
-        seen = env.observe(env.agent_selection, **player.view)
-        observations, masks = seen["observation"][None].astype(np.uint8), seen["action_mask"][None]
-        chances = player.probabilities(observations, masks, np.zeros(1, int))[0]
-        assert chances == pytest.approx(np.array(expected), abs=1e-4)
+        observed = env.observe(env.agent_selection, **player.view)
+        observations, masks = observed["observation"][None].astype(np.uint8), observed["action_mask"][None]
+        probabilities = player.probabilities(observations, masks, np.zeros(1, int))[0]
+        assert probabilities == pytest.approx(np.array(expected), abs=1e-4)
         env.step(action)
 
 

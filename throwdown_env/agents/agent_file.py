@@ -68,7 +68,7 @@ def _require_same_game(path: Path, own_name: str, own: Game, game: Game) -> None
 
 
 def shipped_file(game: Game) -> Path:
-    """The file that `ppo` means. An agent that is shown every card is no answer to a game about remembering them."""
+    """The file that `ppo` means. Its view must match too, so that an agent with recall never plays a game without."""
     folder = Path(game.part("weights").__file__).parent
     files = {name: path for name in GAMES if (path := folder / f"{name}.safetensors").is_file()}
     for name, path in files.items():

@@ -1,7 +1,7 @@
 """An exact figure needs a policy whose probabilities depend on nothing but what its seat has observed.
 
 So each answer that a search gets from a user's policy is asked for again, and sampled lines of play are replayed
-from a fresh hidden state, which shows a state that the search failed to copy.
+from a fresh hidden state, which exposes any state that the search failed to copy.
 """
 
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _ROWS_TO_REPEAT = 2048  # A larger batch is asked again only once.
 _LINES_IN_A_REPLAY = 16
 _REPLAYS_KEPT = 64  # They are made again after the search, for a policy that changes over time.
 _SAME_BATCH_TOLERANCE = 1e-6
-# In another batch a network rounds differently, which once in a long while tips its best action.
+# In another batch a network rounds differently, which very rarely changes its most probable action.
 _OTHER_BATCH_TOLERANCE, _SHARE_THAT_MAY_TIP = 5e-3, 5e-4
 
 
@@ -103,7 +103,8 @@ class QueriedPlayer:
     def _refusal(self, difference: float) -> InputError:
         return InputError(
             f"{self._player.name} is not deterministic: for the same observations, its probabilities differed by "
-            f"{difference:.2g}. It has hidden randomness, or a state that cannot be copied. For an exact figure, "
-            "return the probabilities themselves and not a draw from them, and keep all that it remembers in the state "
-            "that `step` returns, as arrays or plain objects. `throwdown evaluate` measures any policy"
+            f"{difference:.2g}. It has hidden randomness, or its hidden state cannot be copied. For an exact figure, "
+            "return the probabilities themselves and not a draw from them, and keep all that it remembers in the "
+            "hidden state that `step` returns, as arrays or plain objects. "
+            "`throwdown evaluate` measures any policy"
         )

@@ -1,5 +1,6 @@
-"""Rows of a policy's own state: an array or list with one entry a game, or a tuple or dict of those."""
+"""Rows of a policy's hidden state: an array or list with one entry a game, or a tuple or dict of those."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
@@ -18,21 +19,23 @@ def has_rows(state: Any, count: int) -> bool:
     return state is None or tuple(getattr(state, "shape", ()))[:1] == (count,)
 
 
-def take_rows(state: Any, rows: np.ndarray) -> Any:
+def _map_leaves(function: Callable[[Any], Any], state: Any) -> Any:
     if isinstance(state, dict):
-        return {key: take_rows(part, rows) for key, part in state.items()}
+        return {key: _map_leaves(function, part) for key, part in state.items()}
     if isinstance(state, tuple):
-        return _rebuilt(state, [take_rows(part, rows) for part in state])
-    if isinstance(state, list):
-        return [state[row] for row in rows]
-    return None if state is None else state[rows]
+        return _rebuilt(state, [_map_leaves(function, part) for part in state])
+    return None if state is None else function(state)
+
+
+def take_rows(state: Any, rows: np.ndarray) -> Any:
+    return _map_leaves(lambda leaf: [leaf[row] for row in rows] if isinstance(leaf, list) else leaf[rows], state)
 
 
 def put_rows(state: Any, rows: np.ndarray, new: Any) -> Any:
     """`state` with these rows replaced, in place where it can be."""
     # Rows are kept in the first state's containers, so a part that comes or goes would be lost.
     if (state is None) != (new is None) or (isinstance(state, dict) and state.keys() != new.keys()):
-        raise ValueError("every state must have the same parts as the one that initial_state returns")
+        raise ValueError("every hidden state must have the same parts as the one that initial_state returns")
     if isinstance(state, dict):
         return {key: put_rows(part, rows, new[key]) for key, part in state.items()}
     if isinstance(state, tuple):
@@ -47,16 +50,15 @@ def put_rows(state: Any, rows: np.ndarray, new: Any) -> Any:
     return state
 
 
+def _unshared(leaf: Any) -> Any:
+    if isinstance(leaf, list):
+        return [deepcopy(entry) for entry in leaf]
+    if isinstance(leaf, np.ndarray) and leaf.dtype.hasobject:
+        for row in range(len(leaf)):
+            leaf[row : row + 1] = deepcopy(leaf[row : row + 1])
+    return leaf
+
+
 def copy_rows(state: Any, rows: np.ndarray) -> Any:
     """As `take_rows`, but rows that repeat share nothing, even where they are Python objects."""
-    if isinstance(state, dict):
-        return {key: copy_rows(part, rows) for key, part in state.items()}
-    if isinstance(state, tuple):
-        return _rebuilt(state, [copy_rows(part, rows) for part in state])
-    if isinstance(state, list):
-        return [deepcopy(state[row]) for row in rows]
-    taken = take_rows(state, rows)
-    if isinstance(taken, np.ndarray) and taken.dtype.hasobject:
-        for row in range(len(taken)):
-            taken[row : row + 1] = deepcopy(taken[row : row + 1])
-    return taken
+    return _map_leaves(_unshared, take_rows(state, rows))

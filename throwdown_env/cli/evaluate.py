@@ -21,7 +21,7 @@ def command(
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
-    """Play AGENT against each OPPONENT. Seats rotate over equal deals."""
+    """Play AGENT against each OPPONENT. Each deal is played from every seat."""
     resolved = checked_game(game, [agent, *(opponents or [])])
     from throwdown_env.evaluation.evaluate import evaluate
 

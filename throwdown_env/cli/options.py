@@ -31,7 +31,7 @@ def expanded(path: Path | None) -> Path | None:
 
 
 def checked_game(game: str, agents: Iterable[str] = ()) -> Game:
-    """The game, once its name and all agents' names are found in order."""
+    """The game. Its name and the agents' names are checked first, before anything slow is imported."""
     resolved = resolve_game(game)
     for agent in agents:
         read_agent_name(agent, resolved)

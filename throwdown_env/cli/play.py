@@ -6,18 +6,7 @@ import typer
 
 from throwdown_env.agents.names import is_human
 from throwdown_env.cli.options import GameText, checked_game
-from throwdown_env.cli.showing import (
-    USUAL_DELAY,
-    DealSeed,
-    Delay,
-    InWindow,
-    Save,
-    open_screen,
-    run_session,
-    shown_names,
-)
-from throwdown_env.cli.terminal import showing_progress
-from throwdown_env.errors import InputError
+from throwdown_env.cli.showing import USUAL_DELAY, DealSeed, Delay, InWindow, Save, play_game
 
 _PLAYERS_HELP = (
     "Who takes each seat, in order. If no human is named and a seat is left, you take the first. "
@@ -36,23 +25,4 @@ def command(
 ) -> None:
     """Play a game yourself, against agents or other people."""
     resolved = checked_game(game, [name for name in players or [] if not is_human(name)])
-    from throwdown_env.core.engine.seeds import seed_or_drawn
-    from throwdown_env.core.solving import TooLargeError
-    from throwdown_env.play.host import Host
-    from throwdown_env.play.seating import names_of, take_seats
-    from throwdown_env.play.session import GameSession
-    from throwdown_env.play.watching import agents_moves, watch
-
-    seed = seed_or_drawn(seed)
-    opened = open_screen(resolved, window, delay, save=save)
-    with showing_progress():
-        try:
-            oracle = resolved.part("oracle")(resolved) if hints else None
-        except TooLargeError as error:
-            raise InputError(f"--hints needs a solved game, and {error.reason}") from None
-        seats = take_seats(resolved, players or [], wants_person=True)
-    session = GameSession(resolved, shown_names(names_of(seats)), seed)
-    if None in seats:
-        run_session(session, opened, lambda screen: Host(session, seats, screen, oracle).run(), save)
-    else:
-        run_session(session, opened, lambda screen: watch(session, agents_moves(session, seats), screen), save)
+    play_game(resolved, players or [], seed, window, delay, save, wants_person=True, hints=hints)

@@ -1,4 +1,4 @@
-"""What `play`, `watch` and `replay` share: their options, the choice of a screen, and leaving."""
+"""What `play`, `watch` and `replay` share: their options, the choice of a screen, starting and leaving."""
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from throwdown_env.agents.names import HUMAN
 from throwdown_env.cli.options import expanded
 from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, say, showing_progress
 from throwdown_env.core.game import Game
@@ -38,7 +39,7 @@ Out = Annotated[
 
 
 def open_screen(game: Game, window: bool, delay: float, out: Path | None = None, save: Path | None = None) -> Any:
-    """A context manager for the screen. All that could be refused later is refused here, before the game."""
+    """A context manager for the screen. It checks the flags and the paths now, so that no game is played in vain."""
     game.spec.require("scene", "words", "picture" if out or window else "text")
     if not 0 <= delay <= MAX_DELAY:
         raise InputError(f"--delay must be from 0 to {MAX_DELAY} seconds, not {delay}")
@@ -51,9 +52,9 @@ def open_screen(game: Game, window: bool, delay: float, out: Path | None = None,
     for path in filter(None, (out, save)):
         require_new_file(path)
     if out:
-        from throwdown_env.play.film import Film
+        from throwdown_env.play.gif import GifScreen
 
-        return nullcontext(Film(out, delay))
+        return nullcontext(GifScreen(out, delay))
     if not window:
         from throwdown_env.play.terminal import Terminal
 
@@ -67,7 +68,7 @@ def open_screen(game: Game, window: bool, delay: float, out: Path | None = None,
 
 
 def shown_names(names: Sequence[str]) -> list[str]:
-    """Short, on one line, and with nothing that a terminal would obey. Of a long path, the end says most."""
+    """Short, on one line, and without control characters. Of a long path, the end says most."""
     cleaned = [printable(name).replace("\n", " ") for name in names]
     return [name if len(name) <= 32 else f"..{name[-30:]}" for name in cleaned]
 
@@ -75,7 +76,7 @@ def shown_names(names: Sequence[str]) -> list[str]:
 def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None], save: Path | None = None) -> None:
     """Call `run` with the screen. However it ends, the screen is put back and the record is written."""
     from throwdown_env.core.rendering.scene import Notes, headline
-    from throwdown_env.play.film import Film
+    from throwdown_env.play.gif import GifScreen
     from throwdown_env.play.record import write_record
     from throwdown_env.play.screen import Left
     from throwdown_env.play.terminal import Terminal
@@ -83,7 +84,7 @@ def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None],
     saved = None
     with exiting_on_signals():
         try:
-            with opened as screen, showing_progress() if isinstance(screen, Film) else nullcontext():
+            with opened as screen, showing_progress() if isinstance(screen, GifScreen) else nullcontext():
                 try:
                     with interruptible():
                         run(screen)
@@ -91,7 +92,7 @@ def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None],
                     saved = save and write_record(save, session)
             if not isinstance(screen, Terminal) and session.mover is None:
                 say(headline(session.scene(), Notes(session.players)))
-            if isinstance(screen, Film):
+            if isinstance(screen, GifScreen):
                 say(f"The animation is in {screen.path}")
         except Left:
             say("Left the game.")
@@ -101,3 +102,38 @@ def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None],
         finally:
             if saved:
                 say(f"The record is in {saved}")
+
+
+def play_game(
+    game: Game,
+    names: Sequence[str],
+    seed: int | None,
+    window: bool,
+    delay: float,
+    save: Path | None,
+    *,
+    out: Path | None = None,
+    wants_person: bool = False,
+    hints: bool = False,
+) -> None:
+    """Deal a new game and play it: with prompts if a person has a seat, and else for a spectator."""
+    from throwdown_env.core.engine.seeds import seed_or_drawn
+    from throwdown_env.core.solving import TooLargeError
+    from throwdown_env.play.host import Host
+    from throwdown_env.play.seating import take_seats
+    from throwdown_env.play.session import GameSession
+    from throwdown_env.play.watching import agents_moves, watch
+
+    seed = seed_or_drawn(seed)
+    opened = open_screen(game, window, delay, out, save)
+    with showing_progress():
+        try:
+            oracle = game.part("oracle")(game) if hints else None
+        except TooLargeError as error:
+            raise InputError(f"--hints needs a solved game, and {error.reason}") from None
+        seats = take_seats(game, names, wants_person)
+    session = GameSession(game, shown_names([agent.name if agent else HUMAN for agent in seats]), seed)
+    if None in seats:
+        run_session(session, opened, lambda screen: Host(session, seats, screen, oracle).run(), save)
+    else:
+        run_session(session, opened, lambda screen: watch(session, agents_moves(session, seats), screen), save)

@@ -25,7 +25,7 @@ def command(
     out: Out = None,
     as_json: AsJson = False,
 ) -> None:
-    """Play all against all, and rank them."""
+    """Play a round robin, and rank the agents."""
     resolved = checked_game(game, agents or [])
     from throwdown_env.evaluation.report import require_writable, write_report
     from throwdown_env.evaluation.tournament import tournament

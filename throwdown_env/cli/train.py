@@ -77,7 +77,7 @@ def command(
 
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
-    folder = RunFolder(out or _RUNS)  # Without --out, one in there is claimed once nothing can be refused.
+    folder = RunFolder(out or _RUNS)  # Without --out, a new folder in it is made after all checks.
     with ExitStack() as holding:
         if resume:
             folder.require_run()

@@ -41,7 +41,7 @@ class Game(ABC):
     observation_dtype: ClassVar[type] = np.uint8  # inside the engine. With uint8, every entry must be 0 or 1.
     observation_bounds: ClassVar[tuple[float, float]] = (0, 1)
     view_settings: ClassVar[tuple[str, ...]] = ()  # The flags that change only what a seat observes.
-    essential_settings: ClassVar[tuple[str, ...]] = ()  # A trained agent plays only where these are its own.
+    essential_settings: ClassVar[tuple[str, ...]] = ()  # A trained agent plays only if these are as in its training.
     usual_opponents: ClassVar[tuple[str, ...]] = ("random",)  # The strongest comes last.
     seats_setting: ClassVar[str | None] = None  # the one that sets the number of seats
     moves_in_a_turn: ClassVar[int] = 1
@@ -154,11 +154,11 @@ class Game(ABC):
         """The layout as the observation kernels take it."""
 
     def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
-        """What `reset(options=...)` lays down in place of chance. Unknown options are ignored."""
+        """The parts of the deal that `reset(options=...)` fixes. Unknown options are ignored."""
         return {}
 
     def deal_of(self, state: np.ndarray) -> dict[str, Any]:
-        """The `reset` options that lay down this freshly dealt state row again. Game records need them."""
+        """The `reset` options that repeat the deal of this freshly dealt state row. Game records need them."""
         raise InputError(f"the game {self.spec.name} cannot be recorded")
 
     @property

@@ -18,15 +18,15 @@ class Recipe:
     rollout_steps: int = 16
     batch_size: int = 1024
     epochs: int = 1
-    learning_rate: Schedule = (3e-3, 1e-4)  # falls in a line
-    entropy: Schedule = (0.05, 0.002)  # falls by a constant factor
+    learning_rate: Schedule = (3e-3, 1e-4)  # decays linearly
+    entropy: Schedule = (0.05, 0.002)  # the entropy bonus's weight, which decays exponentially
     gae_lambda: float = 0.8
     clip_range: float = 0.2
-    # In self-play a shorter stall rule gives the same best play, and spares long runs of passes.
+    # In self-play a shorter stall rule gives the same best play, and avoids long runs of passes.
     stall_limit: int | None = None
 
     def rates(self, progress: float) -> tuple[float, float]:
-        """The learning rate and the weight of entropy, with this share of the budget spent."""
+        """The learning rate and the entropy bonus's weight, with this share of the budget spent."""
         (rate, last_rate), (entropy, last_entropy) = self.learning_rate, self.entropy
         return rate + (last_rate - rate) * progress, entropy * (last_entropy / entropy) ** progress
 

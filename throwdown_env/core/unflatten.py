@@ -22,8 +22,8 @@ def unflatten(observations: Any, game: str) -> dict[str, Any]:
         game: A GAME.
 
     Returns:
-        Each part by name, of shape (..., *part's shape). They are slices of `observations`, not copies. The game's
-        page in the manual lists them.
+        The parts by name, each with the leading axes of `observations` and then its own shape. They are slices, not
+        copies. The game's page in the manual lists them.
 
     Raises:
         InputError: The game is unknown, or none of its views has D entries.

@@ -49,7 +49,7 @@ class Score:
         return {
             "opponent": label,
             "return": signed(self.mean_return),
-            "95% within": f"±{self.ci95[1] - self.mean_return:.3f}",
+            "95% CI": f"±{self.ci95[1] - self.mean_return:.3f}",
             "optimum": None if self.optimum is None else signed(self.optimum),
             "turns": None if self.mean_turns is None else f"{self.mean_turns:.3f}",
             **{name: None if count is None else f"{count / self.games:.1%}" for name, count in shares.items()},

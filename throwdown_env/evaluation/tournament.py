@@ -71,7 +71,7 @@ class Tournament(Result):
         for each in self.ranking:
             figures = signed(each.mean_return), f"±{each.ci95[1] - each.mean_return:.3f}"
             rows.append([each.rank, each.agent, *figures, ", ".join(each.level_with) or "-"])
-        return Table(["rank", "agent", "return", "95% within", "cannot be told apart from"], rows, (0, 2, 3))
+        return Table(["rank", "agent", "return", "95% CI", "cannot be told apart from"], rows, (0, 2, 3))
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield f"{self.game}, {self.games:,} games a match"

@@ -1,1 +1,1 @@
-"""People and agents at one game: on a terminal, in a window or on film, and its record."""
+"""People and agents at one game: on a terminal, in a window or as a GIF, and its record."""

@@ -23,7 +23,7 @@ def _strongest(game: Game) -> NamedPolicy:
 def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
     """Names fill the seats in order. The last agent named, or else the strongest, fills the rest.
 
-    With `wants_person`, one takes the first seat, unless one is named or the agents fill all seats.
+    With `wants_person`, a person takes the first seat, unless `human` is named or the agents fill all seats.
     """
     if len(names) > game.n_seats:
         advice = f". For more, add the setting {game.seats_setting}={len(names)}" if game.seats_setting else ""
@@ -37,12 +37,7 @@ def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
         named = [policy for policy in chosen if policy]
         filler = named[-1] if named else _strongest(game)
         chosen += [filler] * (game.n_seats - len(chosen))
-    seats_taken = [policy and Player(policy, game) for policy in chosen]
-    for agent in seats_taken:
-        if agent:
-            agent.start(1)
-    return list(seats_taken)
-
-
-def names_of(seats: Seats) -> list[str]:
-    return [agent.name if agent else HUMAN for agent in seats]
+    players: Seats = [policy and Player(policy, game) for policy in chosen]
+    for player in filter(None, players):
+        player.start(1)
+    return players

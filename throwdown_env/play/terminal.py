@@ -25,7 +25,7 @@ class Terminal:
         self._console, self._delay = Console(highlight=False, soft_wrap=True), delay
         self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal
         self._is_typed = bool(sys.stdin) and sys.stdin.isatty()
-        self._is_on_own_screen = False
+        self._is_on_alt_screen = False
         self._waiting: str | None = None  # a piped move that came where only Enter was asked for
 
     @contextmanager
@@ -33,23 +33,23 @@ class Terminal:
         try:
             yield self
         finally:
-            self._leave_own_screen()
+            self._leave_alt_screen()
 
-    def _leave_own_screen(self) -> None:
-        if self._is_on_own_screen:
+    def _leave_alt_screen(self) -> None:
+        if self._is_on_alt_screen:
             self._console.set_alt_screen(False)
-        self._is_on_own_screen = False
+        self._is_on_alt_screen = False
 
     def _draw(self, scene: Scene, notes: Notes) -> None:
         console, frame = self._console, frame_for(self._console, scene, notes)
         if self._is_live:
             if frame.plain.count("\n") >= console.height:
                 frame.append("\nThe board does not fit this terminal: scroll up, enlarge it, or use --window.", "dim")
-            # The second screen leaves the user's own as it was, but cannot scroll, so a tall board does without.
+            # The alternate screen keeps the user's scrollback clean, but cannot scroll, so a tall board does without.
             if frame.plain.count("\n") + _SPARE_LINES - len(notes.lines) >= console.height:
-                self._leave_own_screen()
-            elif not self._is_on_own_screen:
-                self._is_on_own_screen = True
+                self._leave_alt_screen()
+            elif not self._is_on_alt_screen:
+                self._is_on_alt_screen = True
                 console.set_alt_screen(True)
             console.clear()
         else:
@@ -66,7 +66,7 @@ class Terminal:
         return line.strip().lstrip("\ufeff")
 
     def _drop_early_keys(self) -> None:
-        """An Enter pressed while an agent moved must not sweep its cards away unseen."""
+        """An Enter pressed while an agent moved must not dismiss its cards before the person has seen them."""
         if self._is_typed:
             with suppress(ImportError):
                 import termios
@@ -104,8 +104,8 @@ class Terminal:
             self._console.print(reason)
 
     def finish(self, scene: Scene, notes: Notes) -> None:
-        if self._is_live and not self._is_on_own_screen:
+        if self._is_live and not self._is_on_alt_screen:
             self._console.clear()
-        self._leave_own_screen()
+        self._leave_alt_screen()
         self._console.print()
         self._console.print(frame_for(self._console, scene, notes))

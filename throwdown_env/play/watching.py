@@ -8,7 +8,7 @@ from throwdown_env.play.screen import Screen
 from throwdown_env.play.seating import Seats
 from throwdown_env.play.session import GameSession
 
-Move = tuple[int, Sequence[float]]  # an action, and the chances that it was drawn from if those are known
+Move = tuple[int, Sequence[float]]  # an action, and the agent's probabilities if they are known
 _ROUNDS_OF_PASSES_SHOWN = 2
 _MOST_FRAMES_HELD_BACK = 10_000
 
@@ -18,8 +18,8 @@ def agents_moves(session: GameSession, seats: Seats) -> Iterator[Move]:
     while session.mover is not None:
         agent = seats[session.mover]
         assert agent
-        action, chances = session.ask(agent)
-        yield action, chances.tolist()
+        action, probabilities = session.ask(agent)
+        yield action, probabilities.tolist()
 
 
 def closing_lines(session: GameSession) -> list[str]:
@@ -30,15 +30,15 @@ def closing_lines(session: GameSession) -> list[str]:
 
 
 def watch(session: GameSession, moves: Iterable[Move], screen: Screen) -> None:
-    """An onlooker sees both hands and every card that has been turned, and is spared the passes that end a game."""
+    """Show a game to a spectator. Of the passes that end a game, only the first rounds are shown."""
     words, scene = session.game.part("words"), session.scene()
     news: list[str] = []
     held_back: deque[tuple[Scene, Notes]] = deque()  # until it is known whether the passing ends the game
     n_shown = _ROUNDS_OF_PASSES_SHOWN * session.game.n_seats
-    for action, chances in moves:
+    for action, probabilities in moves:
         if scene.is_fleeting:
             held_back.append((scene, Notes(session.players, news)))
-        held_back.append((scene.cleared(), Notes(session.players, [] if scene.is_fleeting else news, chances)))
+        held_back.append((scene.cleared(), Notes(session.players, [] if scene.is_fleeting else news, probabilities)))
         while held_back and (scene.passes <= n_shown or len(held_back) > _MOST_FRAMES_HELD_BACK):
             screen.show(*held_back.popleft())
         session.play(action)

@@ -1,4 +1,4 @@
-"""Long work tells of its progress here, and whoever runs it may listen."""
+"""Long work reports its progress here, and its caller may set a listener."""
 
 import sys
 from collections.abc import Callable, Iterator

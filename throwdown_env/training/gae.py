@@ -1,4 +1,4 @@
-"""Advantages for turn-based games, in which a seat may move several times running or not for a while."""
+"""GAE for turn-based games, in which a seat may move several times in a row, or not for a while."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def _advantages(
     n_steps, n_games, n_seats = rewards.shape
     for game in range(n_games):
         for seat in range(n_seats):
-            # What the seat's future is worth from here, by the lambda-return. Unknown until it moves again.
+            # The seat's lambda-return from here. It is unknown where the rollout ends before the seat's next move.
             is_known = movers[n_steps, game] == seat
             future = np.float64(values[n_steps, game])
             for step in range(n_steps - 1, -1, -1):
@@ -33,10 +33,10 @@ def _advantages(
 def seat_advantages(
     movers: np.ndarray, values: np.ndarray, rewards: np.ndarray, dones: np.ndarray, gae_lambda: float
 ) -> np.ndarray:
-    """Generalised advantages (T, N) along each seat's own chain of moves, without discount.
+    """Generalised advantages (T, N) along each seat's own moves, without discount.
 
     `movers` and `values` are (T + 1, N), `rewards` (T, N, seats) and `dones` (T, N).
-    A move whose sequel lies past the end of the rollout gets an advantage of zero.
+    A move after which the rollout ends before the seat's next move, or the game's end, gets an advantage of zero.
     """
     advantages = np.zeros(dones.shape, np.float32)
     _advantages(movers, values, rewards, dones, gae_lambda, advantages)

@@ -19,7 +19,7 @@ class Learner(ABC):
     _model: Any
 
     def __init__(self, plan: Plan, network: type[Network]) -> None:
-        self._game, self._network = plan.game.without_history, network  # It would do a network's remembering for it.
+        self._game, self._network = plan.game.without_history, network  # A network must not be shown the past.
         self._training_game = self._game.with_stall_limit(plan.recipe.stall_limit)
         self._copies = [network(self._game, {}) for _ in range(plan.past_copies)]
         self._counts = np.zeros(1, np.int64)  # the rollouts so far, and then what a subclass counts
@@ -41,7 +41,7 @@ class Learner(ABC):
             network.weights = self._actor_weights()
 
     def improve(self, progress: float) -> int:
-        """Learn a little, with `progress` of the budget spent. Returns the steps taken."""
+        """Learn from one rollout, with `progress` of the budget spent. Returns the steps taken."""
         self._update(progress)
         self._counts[0] += 1
         turn, rest = divmod(int(self._counts[0]), ROLLOUTS_BETWEEN_COPIES)

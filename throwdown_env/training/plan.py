@@ -36,17 +36,14 @@ class Plan:
         return () if self.game.n_seats == 1 else self.opponents or self.game.usual_opponents
 
     @property
-    def closing_opponents(self) -> list[str]:
-        """Those of the closing table: the evaluation opponents, and the other handcrafted agents."""
-        return (
-            list(dict.fromkeys([*self.evaluation_opponents, *self.game.spec.agents]))
-            if self.evaluation_opponents
-            else []
-        )
+    def final_opponents(self) -> list[str]:
+        """Those of the final table: the evaluation opponents, and the other handcrafted agents."""
+        names = self.evaluation_opponents
+        return list(dict.fromkeys([*names, *self.game.spec.agents])) if names else []
 
     @property
     def is_usual(self) -> bool:
-        """A preset against built-in opponents, whose closing table is known to take only seconds."""
+        """A preset against built-in opponents, whose final table is known to take only seconds."""
         is_preset = any(resolve_game(name) == self.game for name in GAMES)
         return is_preset and all(name in builtin_agents(self.game.spec) for name in self.opponents)
 

@@ -31,12 +31,12 @@ _POINTS_ON_THE_CURVE = 30
 _GAMES_FOR_A_POINT = 2000
 _GAMES_FOR_A_BASELINE = 10_000
 GAMES_FOR_THE_TABLE = 10_000
-# Each kind of measuring may take this many seconds, and this share of the time spent learning.
+# Each kind of evaluation may take this many seconds, and this share of the time spent learning.
 _SECONDS_FOR_POINTS, _SHARE_FOR_POINTS = 2, 0.5
 _SECONDS_FOR_THE_TABLE, _SHARE_FOR_THE_TABLE = 8, 0.25
 _SECONDS_FOR_OPTIMUMS, _SHARE_FOR_OPTIMUMS = 15, 0.25
 _SECONDS_FOR_BASELINES, _SHARE_FOR_BASELINES = 2, 0.1
-_SECONDS_FOR_A_PRESET = 600  # So that its closing table does not depend on the machine's pace.
+_SECONDS_FOR_A_PRESET = 600  # So that its final table does not depend on the machine's speed.
 
 
 def make_learner(plan: Plan, steps_done: int = 0) -> Learner:
@@ -63,14 +63,14 @@ class Run:
         self._evaluation_opponents = [make_agent(name, plan.game) for name in plan.evaluation_opponents]
         if start.tensors:
             self._learner.restore(start.tensors)
-        self._keep()
+        self._snapshot()
         self._statistics: dict[str, float] = {}
         self._meter, self._seconds_learning = Meter(plan.game, plan.seed, _SECONDS_FOR_POINTS), 0.0
         self.not_measured: list[str] = []
         self.not_written: set[Path] = set()
 
-    def _keep(self) -> None:
-        """Copy the learner between two updates, so that the next one can be broken off anywhere."""
+    def _snapshot(self) -> None:
+        """Copy the learner between two updates, so that the next one can be interrupted anywhere."""
         self._policy = self._learner.policy()
         self._tensors = {name: array.copy() for name, array in self._learner.tensors().items()}
 
@@ -123,7 +123,7 @@ class Run:
         with interruptible():
             steps = self._learner.improve(self._budget.progress)
         self._budget.steps += steps
-        self._keep()
+        self._snapshot()
         self._statistics = self._learner.statistics()
         seconds = time.monotonic() - start
         self._seconds_learning += seconds
@@ -169,7 +169,7 @@ class Run:
         """After `train`: measure the agent, draw the curve, and try again what could not be written.
 
         Returns:
-            The matches of the closing table that there was time for, or None if there are none.
+            The matches of the final table that there was time for, or None if there are none.
 
         Raises:
             KeyboardInterrupt: At a signal. The run is saved, and can be concluded later.
@@ -180,7 +180,7 @@ class Run:
         for_optimums = _SECONDS_FOR_OPTIMUMS + _SHARE_FOR_OPTIMUMS * learning + extra
         meter = Meter(plan.game, plan.seed + 1, for_matches, shows_progress=True)
         loaded = dict(zip(plan.evaluation_opponents, self._evaluation_opponents, strict=True))
-        opponents = [loaded.get(name, name) for name in plan.closing_opponents]
+        opponents = [loaded.get(name, name) for name in plan.final_opponents]
         with interruptible():
             result = meter.evaluate(self._policy, opponents, GAMES_FOR_THE_TABLE, optimum_seconds=for_optimums)
         self.not_measured += meter.skipped
@@ -204,9 +204,9 @@ class Run:
                 self.not_measured.append(f"the curve's baseline {name}")
         return baselines
 
-    def _draw_curve(self, closing: Evaluation | None) -> None:
+    def _draw_curve(self, final: Evaluation | None) -> None:
         plan = self._plan
-        known = {match.opponent: match.optimum for match in closing.by_opponent} if closing else {}
+        known = {match.opponent: match.optimum for match in final.by_opponent} if final else {}
         optimums = [known.get(name) for name in plan.evaluation_opponents or [None]]
         # No one policy need reach the best response to several opponents at once.
         label = "best response to each" if len(plan.evaluation_opponents) > 1 else "optimum"

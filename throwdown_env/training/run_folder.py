@@ -115,7 +115,7 @@ class RunFolder:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Make the folder if need be, and keep other processes from training in it. A killed one lets go.
+        """Make the folder if need be, and keep other processes from training in it. A kill frees the lock.
 
         Raises:
             InputError: Another process holds it.

@@ -11,7 +11,7 @@ Shapes = dict[str, tuple[int, ...]]
 
 
 class Network(BuiltinPolicy, ABC):
-    """`game` is the one that it was trained on, in its own view. Other features or layers need another `network`."""
+    """Trained weights, and the game and view that they were trained on. New features or layers need a new name."""
 
     network: ClassVar[str]  # its name in agent files
     format_version: ClassVar[int]  # the lowest version of agent file that can hold it

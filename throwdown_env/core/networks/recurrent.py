@@ -17,7 +17,7 @@ class RecurrentNetwork(Network):
     """Its weights have the names that torch gave them."""
 
     format_version = 2
-    sb3_policy: ClassVar[str]  # the one that trains it
+    sb3_policy: ClassVar[str]  # the name of the torch policy that trains it
 
     @staticmethod
     @abstractmethod
@@ -73,12 +73,12 @@ class LstmNetwork(RecurrentNetwork):
         return tuple(np.zeros((n_games, self._size), np.float32) for _ in range(2))
 
     def logits(self, observations: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
-        weights, (hidden, held) = self.weights, state
+        weights, (hidden, cell) = self.weights, state
         gates = observations @ weights["lstm.weight_ih"].T + hidden @ weights["lstm.weight_hh"].T
         gates += weights["lstm.bias_ih"] + weights["lstm.bias_hh"]
         # A sigmoid is a tanh of half the input, shifted; and tanh is far faster than expit.
         squashed = np.tanh(gates * np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), self._size))
-        written, kept, new, shown = np.split(squashed, 4, axis=1)
-        held = ((kept + 1) * held + (written + 1) * new) / 2
-        hidden = (shown + 1) / 2 * np.tanh(held)
-        return self._actor(hidden), (hidden, held)
+        input_gate, forget_gate, candidate, output_gate = np.split(squashed, 4, axis=1)
+        cell = ((forget_gate + 1) * cell + (input_gate + 1) * candidate) / 2
+        hidden = (output_gate + 1) / 2 * np.tanh(cell)
+        return self._actor(hidden), (hidden, cell)

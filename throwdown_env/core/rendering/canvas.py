@@ -1,4 +1,4 @@
-"""What the pictures of both games share. Importing this needs Pillow."""
+"""What the pictures of all games share. Importing this needs Pillow."""
 
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from throwdown_env.core.rendering.scene import Notes, Scene, headline, standings
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 
 PAPER, INK, FAINT, WHITE = "#f6f3ec", "#22262b", "#6d727a", "#ffffff"
-BACK, SPENT, MARK, CHANCE = "#34506f", "#e3dfd5", "#d81b60", "#ffd24d"
+BACK, SPENT, MARK, BADGE = "#34506f", "#e3dfd5", "#d81b60", "#ffd24d"
 MARGIN, MIN_WIDTH = 20, 520
 SMOOTHING = 3  # Shapes are drawn this many times larger and then reduced, as Pillow smooths no edges.
 _SEAT_TINTS = ("#bfdcf2", "#f7d3a6", "#bfe6d3", "#eccadd", "#f3eeb0", "#d3cbee", "#d9d9d9", "#e6c2b8")
@@ -63,15 +63,15 @@ def lay(image: Image.Image, sprite: Image.Image, left: int, top: int) -> None:
 
 
 def annotate(image: Image.Image, box: Box, action: int | None, notes: Notes) -> None:
-    """Ring a best move, and put the mover's chance of this one on its lower edge."""
+    """Ring a best move, and put the action's probability on the lower edge of its box."""
     left, top, right, bottom = box
     if action in notes.best:
         for color, thickness in ((WHITE, 8), (MARK, 4)):  # The white shows it to those who see red as dark.
             lay(image, tile(right - left + 4, bottom - top + 4, None, color, thickness), left - 2, top - 2)
-    if text := notes.chance_text(action):
+    if text := notes.probability_text(action):
         size = max(10, min(14, (right - left) // 4))
         width, middle = 3 * size, (left + right) // 2
-        lay(image, tile(width, size + 4, CHANCE), middle - width // 2, bottom - size - 3)
+        lay(image, tile(width, size + 4, BADGE), middle - width // 2, bottom - size - 3)
         write(image, (middle, bottom - size // 2 - 1), text, size)
 
 

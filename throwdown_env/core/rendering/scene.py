@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from throwdown_env.core.game import Game
 
 S = TypeVar("S", bound="Scene")
-_LEAST_SHOWN_CHANCE = 0.005
+_LEAST_SHOWN_PROBABILITY = 0.005
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,11 +20,11 @@ class Scene:
     points: tuple[int, ...]  # by seat
     mover: int | None  # None: the game is over
     task: str  # what the mover is to do, as in "turn a card"
-    passes: int = 0  # the turns in a row that have brought nothing new, if the seat may know that
+    passes: int = 0  # the turns in a row that count towards a stall rule; 0 if the seat may not know
 
     @property
     def is_fleeting(self) -> bool:
-        """Whether it shows something that people must have time to look at, before it is `cleared` away."""
+        """Whether it shows something only briefly, as the two cards of a miss. `cleared` is the scene after that."""
         return False
 
     def cleared(self: S) -> S:
@@ -55,16 +55,16 @@ class Notes:
 
     players: Sequence[str] = ()  # who holds each seat
     lines: Sequence[str] = ()
-    chances: Sequence[float] = ()  # the mover's, for each action
+    probabilities: Sequence[float] = ()  # the mover's, for each action
     best: frozenset[int] = field(default_factory=frozenset)  # the actions to mark
     may_keep_passing: bool = False
 
     def name(self, seat: int) -> str:
         return f"player_{seat}" + (f" ({self.players[seat]})" if self.players else "")
 
-    def chance_text(self, action: int | None) -> str:
-        chance = self.chances[action] if action is not None and len(self.chances) else 0
-        return f"{chance:.0%}" if chance >= _LEAST_SHOWN_CHANCE else ""
+    def probability_text(self, action: int | None) -> str:
+        probability = self.probabilities[action] if action is not None and len(self.probabilities) else 0
+        return f"{probability:.0%}" if probability >= _LEAST_SHOWN_PROBABILITY else ""
 
 
 def listed(items: Sequence[str], conjunction: str = "and") -> str:

@@ -1,4 +1,4 @@
-"""What the text frames of both games share."""
+"""What the text frames of all games share."""
 
 from rich.cells import cell_len
 from rich.console import Console

@@ -34,7 +34,7 @@ def _pool_cells(
         unseen_faces = max(0, unseen - singles - is_up + int(out[MATCH])) // 2
         out[UNSEEN], out[SINGLE], out[IN_KNOWN_PAIR] = unseen / n_pairs, singles / n_pairs, min(paired, 1)
         out[UNAVAILABLE] = is_up
-        # Counts as one-hot rows too: good play turns on exact numbers, not on rough shares.
+        # Counts as one-hot rows too: good play depends on exact numbers, not on rough shares.
         start = N_KINDS + 1
         for count in (unseen_faces, singles, paired // 2, taken // 2):
             out[start + min(count, n_pairs)] = 1

@@ -9,7 +9,7 @@ from throwdown_env.games.memory.game import Memory
 _MOST_ENTRIES_IN_A_ROLLOUT = 2**26
 _MOST_ENTRIES_OBSERVED = 2**31  # by all seats in a rollout
 
-# The critic of Memory can be nearly exact, so a step is judged by the next value alone.
+# The critic of Memory can be nearly exact, so advantages are one-step TD errors.
 _MEMORY = FeedForwardRecipe(
     "memory",
     steps=4_000_000,
@@ -33,7 +33,8 @@ _BOARD = RecurrentRecipe(
     learning_rate=(1e-2, 5e-4),
     entropy=(0.02, 0.002),
 )
-# A known card is a bad move until the network can remember. Much entropy keeps it in play until passing pays.
+# Turning a known card is a bad move until the network can remember. A large entropy bonus keeps exploring it until
+# passing pays.
 _BOARD_AGAINST_OTHERS = replace(
     _BOARD, name="board", steps=16_000_000, n_games=512, batch_size=2048, entropy=(0.5, 0.06), gamma=1.0, gae_lambda=0.0
 )
@@ -41,7 +42,7 @@ _BOARD_SELF_PLAY = replace(_BOARD_AGAINST_OTHERS, name="board-self-play", stall_
 _SOLO = replace(_MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6)
 _SELF_PLAY = replace(_MEMORY, name="memory-self-play", steps=8_000_000, stall_limit=2)
 _MANY = replace(_MEMORY, name="memory-many-seats", steps=6_000_000, n_games=256, rollout_steps=128, gae_lambda=0.5)
-# Hardly any gradient leads away from uniform play, so this takes bold steps and little entropy.
+# The gradient at uniform play is very weak, so this has a high learning rate and a small entropy bonus.
 _LSTM = RecurrentRecipe(
     "lstm",
     steps=4_000_000,

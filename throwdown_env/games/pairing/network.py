@@ -65,7 +65,7 @@ def _group_reveals(
 ) -> None:
     """Turn each slot's rank into its place among the pieces held.
 
-    An offer goes lower piece first. Any other habit could tell a sharp opponent about the rest of the hand.
+    An offer goes lower piece first. Any other order could tell a best response about the rest of the hand.
     """
     lowest, highest = 0, n_held - 1 - (phase == FIRST_REVEAL and n_held > 1)
     if phase == SECOND_REVEAL:
@@ -133,7 +133,7 @@ class RankNetwork(FeedForwardNetwork):
         return features, choices
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
-        """The opponent's unrevealed pieces by rank, with which the critic tells luck from skill."""
+        """The opponent's unrevealed pieces by rank, which lower the variance of the critic's error."""
         games, n = np.arange(len(states)), self._offsets.n_pieces
         hands = states[:, HANDS : HANDS + 4 * n].reshape(-1, 2, 2, n)[games, :, 1 - states[:, MOVER]]
         pieces = np.zeros((len(states), self.n_privileged), np.float32)

@@ -37,7 +37,7 @@ class MemoryScene(Scene):
 
 
 def scene(game: Memory, state: np.ndarray, seat: int | None, in_person: bool = False) -> MemoryScene:
-    """For a seat, or for an onlooker who forgets nothing. `in_person` leaves the remembering to the one who looks."""
+    """For a seat, or for a spectator with recall. `in_person` is for a human player, and hides face-down cards."""
     view = game.in_view({"recall": game.recall or seat is None or in_person, "history": False})
     shown = view.layout.part(view.observation(state, seat or 0), "faces")
     faces, is_half_turn = faces_of(game, int(state[FACE_SEED])), bool(state[FLIPS] % 2)

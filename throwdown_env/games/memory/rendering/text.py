@@ -48,6 +48,6 @@ def draw(scene: MemoryScene, notes: Notes, width: int, is_plain: bool) -> Text:
             cells = [row * game.n_cols + column for column in columns]
             cards = [_card(scene.cards[cell], cell in notes.best, is_plain) for cell in cells]
             lines.append(_line(str(row + 1), cards, label_width, cell_width))
-            if len(notes.chances):
-                lines.append(_line("", [Text(notes.chance_text(cell)) for cell in cells], label_width, cell_width))
+            if len(notes.probabilities):
+                lines.append(_line("", [Text(notes.probability_text(cell)) for cell in cells], label_width, cell_width))
     return framed(lines, scene, notes, width)

@@ -26,6 +26,8 @@ class Piece(NamedTuple):
 
 
 class Meeting(NamedTuple):
+    """The two pieces of a past pairing."""
+
     values: tuple[float, ...]  # by seat
     winner: int | None
 
@@ -61,7 +63,7 @@ def _own_hand(decoded: Decoded) -> tuple[Piece, ...]:
 
 
 def _other_hand(decoded: Decoded) -> tuple[Piece, ...]:
-    """By value, and hidden pieces last: a slot would betray their rank."""
+    """By value, and hidden pieces last: a slot would reveal their rank."""
     owner = 1 - decoded.seat
     known = [Piece(owner, value, True) for value in decoded.opponent_revealed]
     known += [Piece(owner, value) for value in decoded.opponent_unrevealed or ()]
@@ -82,7 +84,7 @@ def _meetings(game: Pairing, observation: np.ndarray) -> tuple[Meeting, ...]:
 
 
 def scene(game: Pairing, state: np.ndarray, seat: int | None, in_person: bool = False) -> PairingScene:
-    """For a seat, or for an onlooker who sees both hands. A person sees just what an agent does."""
+    """For a seat, or for a spectator who sees both hands. A person sees just what an agent does."""
     view = game.in_view({"history": True})
     observations = {each: view.observation(state, each) for each in (range(2) if seat is None else [seat])}
     known = {each: decode(view, observation) for each, observation in observations.items()}

@@ -17,8 +17,8 @@ def _piece(piece: Piece, notes: Notes) -> Text:
         return Text(f"({piece.label})", "dim")
     text = Text(f">{piece.label}<", BEST) if piece.action in notes.best else Text(f" {piece.label} ")
     text.stylize(_SEAT_STYLES[piece.owner])
-    chance = notes.chance_text(piece.action)
-    return text.append(f"[{chance}] ") if chance else text
+    probability = notes.probability_text(piece.action)
+    return text.append(f"[{probability}] ") if probability else text
 
 
 def _meeting(meeting: Meeting) -> Text:

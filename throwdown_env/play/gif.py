@@ -13,7 +13,7 @@ _LAST_FRAME_SECONDS = 4
 _SHORTEST_FRAME_SECONDS = 0.02  # Browsers slow down anything faster.
 
 
-class Film:
+class GifScreen:
     """It paints only once the game is over, so that one that is too long is refused before the slow part."""
 
     def __init__(self, path: Path, delay: float) -> None:
