@@ -1,4 +1,4 @@
-"""Memory for each game, and the time from import to the first step."""
+"""The RAM for each game, and the time from import to the first step."""
 
 import os
 import subprocess

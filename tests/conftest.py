@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 # Shared modules hold assertions too, and should explain a failure as well as a test does.
 pytest.register_assert_rewrite(
-    "tests.cli.running", "tests.envs.learner_checks", "tests.manual", "tests.play.at_the_table", "tests.playing"
+    "tests.cli.running", "tests.envs.learner_checks", "tests.manual", "tests.play.pseudo_terminal", "tests.playing"
 )
 
 # The first example may have to compile a kernel, so nothing is timed.

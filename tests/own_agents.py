@@ -40,7 +40,7 @@ class Steady:
 
 
 class Counting:
-    """Its state is the number of moves that it has made. It notes each count with what it then saw."""
+    """Its hidden state is the number of moves that it has made. It notes each count with what it then saw."""
 
     def __init__(self, game=None, view=None):
         self.view = view

@@ -1,4 +1,4 @@
-"""All against all."""
+"""Round-robin tournaments."""
 
 import numpy as np
 import pytest

@@ -7,7 +7,7 @@ import pytest
 
 pytest.importorskip("termios")
 
-from tests.play.at_the_table import OWN_SCREEN, Person, deal_of
+from tests.play.pseudo_terminal import OWN_SCREEN, Person, deal_of
 
 
 def test_two_people_with_every_kind_of_mistake_tie_on_a_board_that_is_not_square():

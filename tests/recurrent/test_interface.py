@@ -1,4 +1,4 @@
-"""MaskableRecurrentPPO as users of Stable-Baselines3 hold it."""
+"""MaskableRecurrentPPO as users of Stable-Baselines3 call it."""
 
 import warnings
 

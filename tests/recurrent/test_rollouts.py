@@ -16,7 +16,7 @@ N_STEPS, N_ENVS = 21, 5  # Sequences of 8 leave three steps of padding.
 
 
 def collected(policy, env=None, rollouts=2, **arguments):
-    """A model with lively weights, and a rollout that began in the middle of its games."""
+    """A model with large random weights, and a rollout that began in the middle of its games."""
     env = env or td.make_sb3_env(GAME, N_ENVS, illegal_action="raise")
     model = MaskableRecurrentPPO(policy, env, n_steps=N_STEPS, sequence_length=8, seed=0, **arguments)
     for weights in model.policy.parameters():

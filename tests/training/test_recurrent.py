@@ -115,7 +115,7 @@ def test_the_largest_board_gets_a_rollout_that_fits(network):
 
 @both_networks
 def test_each_seat_of_each_game_has_a_hidden_state_that_ends_with_the_game(network):
-    """As opponents, over many games. Each state must be what that seat's own observations of this game give."""
+    """As opponents, over many games. Each hidden state must be what that seat's own observations of this game give."""
     game = "memory-no-recall:n_rows=2,n_cols=3,n_players=3"
     policy, n_checked = random_network(game, network), 0
 
