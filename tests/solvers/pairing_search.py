@@ -1,4 +1,4 @@
-"""Brute force for tiny pairing games, through the AEC env alone. Returns are the first seat's."""
+"""Brute force for tiny pairing games, through the environment alone. Returns are the first seat's."""
 
 from collections import defaultdict
 from functools import cached_property, lru_cache
@@ -10,7 +10,11 @@ from scipy.sparse import dok_matrix, hstack
 
 import throwdown_env as td
 from tests.playing import is_over, legal
+from throwdown_env.agents.agent import make_player
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.registry import resolve_game
+from throwdown_env.games.pairing.state import HANDS
 
 
 class Node:
@@ -34,12 +38,49 @@ class Node:
         return {action: Node(env, hands, (*actions, action)) for action in legal(self.mask)}
 
 
+def _deals(game):
+    """All are equally likely."""
+    hands = list((permutations if game.shuffle else combinations)(game.deck, game.n_pieces))
+    return [game.hands] if game.hands else list(product(hands, hands))
+
+
 @lru_cache(maxsize=1)
 def roots(game):
-    """One for each deal; all are equally likely."""
-    settings, env = resolve_game(game), td.make(game)
-    hands = list((permutations if settings.shuffle else combinations)(settings.deck, settings.n_pieces))
-    return [Node(env, deal) for deal in ([settings.hands] if settings.hands else product(hands, hands))]
+    env = td.make(game)
+    return [Node(env, deal) for deal in _deals(resolve_game(game))]
+
+
+def responder_to(game, agent):
+    game = resolve_game(game)
+    return game.part("best_response_policy")(game, make_player(agent, game))
+
+
+def mean_return(game, seat, agent, opponent, watch=None):
+    """What `agent` wins in this seat, over every line of play. `watch` gets its rows, masks and their chances."""
+    game, deals = resolve_game(game), _deals(resolve_game(game))
+    players = [make_player(each, game) for each in ((opponent, agent) if seat else (agent, opponent))]
+    batch = BatchState(game, len(deals))
+    batch.deal(batch.all_games, {HANDS: np.array([game.arrangement({"hands": deal})[HANDS] for deal in deals])})
+    chances, rewards = np.full(len(deals), 1 / len(deals)), np.zeros((len(deals), 2))
+    for player in players:
+        player.start(len(deals))
+    while not batch.states[0, OVER]:
+        mover, lines = batch.states[0, MOVER], np.arange(len(chances))
+        if watch and mover == seat:
+            watch(batch.states, batch.masks, chances)
+        weights = players[mover].probabilities(batch.observe(players[mover].observed, lines), batch.masks, lines)
+        lines, actions = np.divmod(np.flatnonzero(weights), game.n_actions)
+        chances, rewards = chances[lines] * weights[lines, actions], rewards[lines]
+        batch.states, batch.masks = batch.states[lines], batch.masks[lines]
+        for player in players:
+            player.hidden_state = player.hidden_state[lines] if player.is_stateful else None
+        batch.move(np.arange(len(lines)), actions, rewards)
+    return chances @ rewards[:, seat]
+
+
+def returns(game, agent, opponent):
+    """Moving first, and second."""
+    return tuple(mean_return(game, seat, agent, opponent) for seat in range(2))
 
 
 def _asking(game, agent):

@@ -59,6 +59,8 @@ def test_the_best_response(game, name):
     result = td.exploit(game, agent)
     assert result.best_response == pytest.approx(expected, abs=1e-6)
     assert result.exploitability == pytest.approx(sum(expected) / 2, abs=1e-6)
+    responder = pairing_search.responder_to(game, agent)
+    assert pairing_search.returns(game, responder, agent) == pytest.approx(expected, abs=1e-6)
 
 
 def test_no_reply_beats_optimal(game):
@@ -99,6 +101,15 @@ def test_both_searches_agree_on_larger_games(larger, name):
     for seat in range(2):
         expected = _search(engine_search.EngineSearch, larger, name, seat)
         assert _search(hidden_search.HiddenSearch, larger, name, seat) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("reward", ["win", "margin"])
+def test_a_network_ignores_what_it_says_that_it_does(reward):
+    """Four pieces are the fewest at which equal leads come from different points."""
+    network = random_network(game := f"pairing:n_pieces=4,deck_size=6,reward={reward}")
+    plain = random_network(game)
+    plain.ignores_order = plain.ignores_spent = False
+    assert td.exploit(game, network).best_response == pytest.approx(td.exploit(game, plain).best_response, abs=1e-6)
 
 
 @pytest.mark.parametrize("name", ["erratic", "stateful"])

@@ -23,6 +23,8 @@ SPEC = GameSpec(
         "optimal": ".solvers.optimal:optimal_policy",
         "oracle": ".solvers.oracle:make_oracle",
         "best_response": ".solvers.best_response:best_response",
+        "best_response_policy": ".solvers.best_response:best_response_policy",
+        "mistakes": ".mistakes",
         "quick_optimum": ".solvers.best_response:quick_optimum",
         "picker": ".own_picker:picker_policy",
         "networks": ".network:NETWORKS",

@@ -117,7 +117,7 @@ class RankNetwork(FeedForwardNetwork):
     """
 
     network = "ranks"
-    ignores_slots = ignores_order = True
+    ignores_slots = ignores_order = ignores_spent = True
 
     def __init__(self, game: Pairing, weights: Tensors) -> None:
         super().__init__(game, weights)

@@ -1,7 +1,6 @@
 """The exact best response to a pairing agent, by whichever search suits the game."""
 
 from contextlib import suppress
-from functools import partial
 
 import numpy as np
 
@@ -11,10 +10,14 @@ from throwdown_env.core.solver_cache import cached
 from throwdown_env.core.solving import TooLargeError, require_within
 from throwdown_env.games.pairing.batched_pickers import BatchedPicker
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers import hidden_search
+from throwdown_env.games.pairing.solvers import hidden_search, minimax
 from throwdown_env.games.pairing.solvers.engine_search import EngineSearch
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
+from throwdown_env.games.pairing.solvers.optimal import OptimalOpen
+from throwdown_env.games.pairing.solvers.plan import PlanBuilder
+from throwdown_env.games.pairing.solvers.responder import Responder
 from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.support.progress import listening
 from throwdown_env.support.tensor_file import Tensors
 
 MAX_POSITIONS = 2_000_000_000
@@ -36,26 +39,46 @@ def count_positions(game: Pairing, target: Target) -> int:
     return on_engine
 
 
-def _search(game: Pairing, target: Target) -> Tensors:
+def _perfect_play(game: Pairing) -> OptimalOpen | None:
+    if not hands_are_known(game) or minimax.count_positions(game) > _POSITIONS_IN_PASSING:
+        return None
+    with listening(None):  # It is a small part of the search, whose progress is shown.
+        return OptimalOpen(game)
+
+
+def _search(game: Pairing, target: Target, plan: PlanBuilder | None = None) -> tuple[np.ndarray, OptimalOpen | None]:
+    """The returns from both seats, and the agent to which the search left the games that it is sure to win."""
     task = "for an exact best response to this agent"
     require_within(count_positions(game, target), MAX_POSITIONS, game, task)
-    search = hidden_search.HiddenSearch if _suits_public_tree(game, target) else EngineSearch
-    searches = [search(game, target, 1 - seat) for seat in range(2)]
-    for each in searches:
-        if isinstance(each, EngineSearch):
+    if _suits_public_tree(game, target):
+        perfect, returns = None, [hidden_search.HiddenSearch(game, target, agent, plan).value() for agent in (1, 0)]
+    else:
+        searches = [EngineSearch(game, target, agent, plan) for agent in (1, 0)]
+        for each in searches:
             require_within(each.count_positions()[1], MAX_POSITIONS_AT_ONCE, game, f"{task}, in one deal")
-    returns = np.array([each.value() for each in searches])
+            each.require_ram()
+        perfect = _perfect_play(game)
+        returns = [each.value(perfect.table if perfect else None) for each in searches]
     target.finish()
-    return {"returns": returns}
+    return np.array(returns), perfect
 
 
 def best_response(game: Pairing, player: Player) -> tuple[float, float]:
     """Its return when it moves first, and when it moves second."""
-    search = partial(_search, game, Target(player))
+
+    def search() -> Tensors:
+        return {"returns": _search(game, Target(player))[0]}
+
     question = game.settings() | {"history": False, "agent": getattr(player.policy, "style", "random")}
     is_handcrafted = isinstance(player.policy, BatchedPicker | UniformPolicy)
     first, second = (cached("best-reply", question, search) if is_handcrafted else search())["returns"].tolist()
     return first, second
+
+
+def best_response_policy(game: Pairing, player: Player) -> Responder:
+    """A policy for either seat, which wins what `best_response` says."""
+    _, perfect = _search(game, Target(player), plan := PlanBuilder(game))
+    return Responder(game, f"best response to {player.name}", plan.finished(), perfect)
 
 
 def quick_optimum(game: Pairing, player: Player) -> float | None:

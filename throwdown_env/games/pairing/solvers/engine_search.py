@@ -1,7 +1,8 @@
 """The best response in any pairing game, by playing every line on the engine.
 
 A *group* holds the positions that the responding seat cannot tell apart. Where each is a single
-position and the agent keeps no past, lines that meet again are searched once.
+position and the agent keeps no past, lines that meet again are searched once. Nor is a game searched further once
+perfect play is sure to win it.
 """
 
 from dataclasses import dataclass
@@ -15,14 +16,29 @@ from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers.margin_table import MarginTable
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known, stocks
-from throwdown_env.games.pairing.solvers.subsets import all_subsets
+from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, moves_by_action, standing_for
+from throwdown_env.games.pairing.solvers.rows import leads
+from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials
 from throwdown_env.games.pairing.solvers.target import Target
-from throwdown_env.games.pairing.state import ACTIVE, FIRST_REVEAL, HANDS, OFFER, PAIRING, PHASE, POINTS
+from throwdown_env.games.pairing.state import (
+    ACTIVE,
+    FIRST_REVEAL,
+    HANDS,
+    N_REVEALED,
+    OFFER,
+    OPENING,
+    PAIRING,
+    PHASE,
+    POINTS,
+)
 from throwdown_env.support.progress import report
+from throwdown_env.support.ram import refuse_unless_fits
 
 _ROWS_AT_ONCE = 100_000
 _QUESTIONS_AT_ONCE = 16_384
+_BYTES_TO_FOLLOW = 4  # for each position counted, most of which are in the last round and need none
 
 
 @dataclass
@@ -35,18 +51,34 @@ class _Lines:
 
 
 @kernel
-def _write_keys(n: int, deck: int, keeps_order: bool, states: np.ndarray, keys: np.ndarray) -> None:
-    """Equal for positions that differ only in their past. The rows of one deal lie together."""
-    deal = 0
+def _write_keys(
+    n: int, deck: int, agent: int, keeps_order: bool, binomials: np.ndarray, states: np.ndarray, keys: np.ndarray
+) -> None:
+    """Equal for positions that differ only in their past. The rows of one deal lie together.
+
+    With `binomials`, the responder's spent pieces are the past too, and so are the points beyond the lead. Hands are
+    sorted then, and the rows of one hand of the agent's lie together.
+    """
+    deal, ignores_spent = 0, len(binomials) > 0
+    n_sets = binomials[min(n, deck // 2), deck] if ignores_spent else 2**n
+    theirs, own = HANDS + agent * n, HANDS + (1 - agent) * n
     for index in range(len(states)):
         state, before = row(states, index), row(states, max(index - 1, 0))
-        is_new_deal, spent = False, 0
-        for piece in range(HANDS, HANDS + 2 * n):
-            is_new_deal |= state[piece] != before[piece]
-            spent = 2 * spent + (state[piece + 2 * n] != 0)
+        is_new_deal, their_set, own_set, n_held = False, 0, 0, 0
+        for slot in range(n):
+            is_new_deal |= state[theirs + slot] != before[theirs + slot]
+            their_set = 2 * their_set + (state[theirs + 2 * n + slot] != 0)
+            is_held = state[own + 2 * n + slot] == 0
+            if ignores_spent:
+                n_held += is_held
+                own_set += is_held * row(binomials, n_held)[state[own + slot]]
+            else:
+                is_new_deal |= state[own + slot] != before[own + slot]
+                own_set = 2 * own_set + is_held
         deal += is_new_deal
-        key = (((deal << 2 * n) + spent) * deck + state[ACTIVE]) * (n + 1) + state[POINTS]
-        key = key * (n + 1) + state[POINTS + 1]
+        key = (((deal << n) + their_set) * n_sets + own_set) * deck + state[ACTIVE]
+        key = key * (2 * n + 1) + n + state[POINTS] - state[POINTS + 1]
+        key = key * (n + 1) + (0 if ignores_spent else np.int64(state[POINTS]))
         if state[PHASE] == PAIRING:
             first, second = state[OFFER], state[OFFER + 1]
             if first > second and not keeps_order:
@@ -56,8 +88,9 @@ def _write_keys(n: int, deck: int, keeps_order: bool, states: np.ndarray, keys: 
 
 
 class EngineSearch:
-    def __init__(self, game: Pairing, target: Target, agent_seat: int) -> None:
-        self._game, self._target, self._agent = game, target, agent_seat
+    def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
+        self._game, self._target, self._agent, self._plan = game, target, agent_seat, plan
+        self._table: MarginTable | None = None
         self._is_shuffled = game.shuffle and not target.ignores_slots
         # Which of two equal pieces the agent reveals is hidden, and may matter to it later.
         has_repeats = game.hands is not None and len(set(game.hands[agent_seat])) < game.n_pieces
@@ -65,6 +98,7 @@ class EngineSearch:
         self._is_certain = hands_are_known(game) and not self._is_shuffled and not hides_slots
         self._merges = self._is_certain and not target.observed.history and not target.is_stateful
         self._n_hands = comb(stocks(game).shape[1], game.n_pieces)
+        self._merges_deals = self._merges and target.ignores_spent and self._n_hands > 1
 
     def count_positions(self) -> tuple[int, int]:
         """At most: in all, and in the largest part that must be held at once."""
@@ -86,24 +120,33 @@ class EngineSearch:
         together = size if self._merges else orders * (1 if hands_are_known(self._game) else self._n_hands)
         return size * orders * self._n_hands**2, together
 
-    def value(self) -> float:
+    def require_ram(self) -> None:
+        """A plan is drawn from all the lines of one first group."""
+        if self._plan:
+            n_positions = self.count_positions()[0] // self._n_hands ** (2 if hands_are_known(self._game) else 1)
+            refuse_unless_fits(_BYTES_TO_FOLLOW * n_positions, f"a best response that plays {self._game.name}")
+
+    def value(self, table: MarginTable | None = None) -> float:
+        """With the game's `table`, the plan leaves sure wins to perfect play."""
+        self._table = table if self._game.reward == "win" else None
         groups, counts = self._first_groups()
         at_once = max(1, _ROWS_AT_ONCE * (4 if self._merges else 1) // self.count_positions()[1])
-        values = [
-            self._values(
-                self._deal(part := groups[start : start + at_once]),
-                start / len(groups),
-                len(part) / len(groups),
-            )
-            for start in range(0, len(groups), at_once)
-        ]
+        if self._merges_deals:  # Whole hands of the agent's, where they fit.
+            at_once = 4 * at_once // self._n_hands * self._n_hands or 4 * at_once
+        values = []
+        for start in range(0, len(groups), at_once):
+            part = groups[start : start + at_once]
+            found, follow = self._values(self._deal(part), start / len(groups), len(part) / len(groups))
+            values.append(found)
+            if self._plan:
+                self._plan.add_roots(follow, len(part))
         return float(np.average(np.concatenate(values), weights=counts))
 
     def _first_groups(self) -> tuple[np.ndarray, np.ndarray]:
         """What the responding seat can know at the deal, by number, and how many deals each stands for."""
         game = self._game
         groups = np.arange(self._n_hands ** (2 if hands_are_known(game) else 1))
-        if not (game.open_hands and self._target.only_compares) or len(groups) == 1:
+        if not (game.open_hands and self._target.only_compares) or len(groups) == 1 or self._plan:
             return groups, np.ones(len(groups))
         hands = all_subsets(game.deck_size, game.n_pieces)
         results = np.ascontiguousarray(game.outcomes[0][hands[:, None, :, None], hands[None, :, None, :]])
@@ -130,38 +173,65 @@ class EngineSearch:
         hidden_state = self._target.copy_state(lines.hidden_state, rows)
         return _Lines(lines.states.take(rows, 0), lines.masks.take(rows, 0), groups, chances, hidden_state)
 
-    def _values(self, lines: _Lines, start: float, share: float) -> np.ndarray:
-        """Each group's value for the responding seat."""
-        n_groups = lines.groups[-1] + 1
-        if lines.states[0, OVER]:
-            report("finding the best response", (1 - self._agent + start + share) / 2)
+    def _values(self, lines: _Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
+        """Each group's value for the responding seat. Groups are the points of the plan."""
+        n_groups, state = lines.groups[-1] + 1, lines.states[0]
+        if state[OVER]:
+            self._report(start + share)
             points = lines.states[:, self._game.points_columns].astype(np.int64)
             margins = points[:, 1 - self._agent] - points[:, self._agent]
             returns = margins if self._game.reward == "margin" else np.sign(margins)
-            return np.bincount(lines.groups, lines.chances * returns)
-        if self._merges and lines.states[0, PHASE] in (FIRST_REVEAL, PAIRING):
-            keys = np.empty(len(lines.states), np.int64)
-            keeps_order = lines.states[0, MOVER] == self._agent and not self._target.ignores_order
-            _write_keys(self._game.n_pieces, self._game.deck_size, keeps_order, lines.states, keys)
-            _, first, same_as = np.unique(keys, return_index=True, return_inverse=True)
-            return self._move(self._take(lines, first, np.arange(len(first)), np.ones(len(first))), start, share)[
-                same_as
-            ]
+            return np.bincount(lines.groups, lines.chances * returns), None
+        if self._merges and state[PHASE] in (FIRST_REVEAL, PAIRING):
+            _, first, same_as = np.unique(self._keys(lines.states), return_index=True, return_inverse=True)
+            merged = self._take(lines, first, np.arange(len(first)), np.ones(len(first)))
+            values, follow = self._unless_won(merged, start, share)
+            return values[same_as], standing_for(follow, same_as)
         if not self._merges and len(lines.groups) > _ROWS_AT_ONCE and n_groups > 1:
             halves = np.split(np.arange(len(lines.groups)), [np.searchsorted(lines.groups, n_groups // 2)])
             parts = [
                 self._take(lines, rows, lines.groups[rows] - lines.groups[rows[0]], lines.chances[rows])
                 for rows in halves
             ]
-            return np.concatenate(
-                [self._values(part, start + index * share / 2, share / 2) for index, part in enumerate(parts)]
-            )
-        return self._move(lines, start, share)
+            found = [self._values(part, start + index * share / 2, share / 2) for index, part in enumerate(parts)]
+            return np.concatenate([each[0] for each in found]), joined([each[1] for each in found], n_groups // 2)
+        return self._unless_won(lines, start, share)
 
-    def _move(self, lines: _Lines, start: float, share: float) -> np.ndarray:
-        game, n = self._game, self._game.n_pieces
-        agent_moves = lines.states[0, MOVER] == self._agent
-        weights = self._ask(lines) if agent_moves else lines.masks
+    def _report(self, share: float) -> None:
+        report("finding the best response", (1 - self._agent + share) / 2)
+
+    def _keys(self, states: np.ndarray) -> np.ndarray:
+        n, keys = self._game.n_pieces, np.empty(len(states), np.int64)
+        keeps_order = bool(states[0, MOVER] == self._agent and not self._target.ignores_order)
+        numbering = binomials(n)[: None if self._merges_deals else 0]
+        _write_keys(n, self._game.deck_size, self._agent, keeps_order, numbering, states, keys)
+        return keys
+
+    def _unless_won(self, lines: _Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
+        """Search on from the groups in which the responder has no sure win."""
+        state = lines.states[0]
+        if not self._table or state[MOVER] == self._agent or state[PHASE] not in (OPENING, PAIRING):
+            return self._move(lines, start, share)
+        states = lines.states[np.flatnonzero(np.diff(lines.groups, prepend=-1))]
+        is_unsure = self._table.margins(states).max(1) <= -leads(states)[:, 0]
+        values, places = np.ones(len(states)), np.where(is_unsure, is_unsure.cumsum() - 1, -1)
+        rows = np.flatnonzero(is_unsure[lines.groups])
+        if not len(rows):
+            self._report(start + share)
+            return values, None
+        rest = self._take(lines, rows, places[lines.groups[rows]], lines.chances[rows])
+        values[is_unsure], follow = self._move(rest, start, share)
+        return values, standing_for(follow, places)
+
+    def _move(self, lines: _Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
+        game, n, state = self._game, self._game.n_pieces, lines.states[0]
+        agent_moves = state[MOVER] == self._agent
+        is_last_round = state[PHASE] != OPENING and state[N_REVEALED] - (state[PHASE] == PAIRING) >= 2 * n - 3
+        if is_last_round and state[PHASE] != PAIRING and (agent_moves or self._target.ignores_order):
+            # Both pieces are offered, and their order changes nothing.
+            weights = np.eye(n + 2, dtype=np.int8)[lines.masks.argmax(1)]
+        else:
+            weights = self._ask(lines) if agent_moves else lines.masks
         rows, actions = np.divmod(np.flatnonzero(weights), n + 2)
         chances = lines.chances[rows] * weights[rows, actions]
         if self._is_certain:
@@ -180,10 +250,22 @@ class EngineSearch:
         children = self._take(lines, rows, groups, chances / np.maximum(totals, 1e-300)[groups])
         rewards = np.zeros((len(rows), 2))
         game.kernels.move_many(game.setup, children.states, children.masks, rewards, np.arange(len(rows)), actions)
-        values = self._values(children, start, share)
+        values, follow = self._values(children, start, share)
         if agent_moves:
-            return np.bincount(parents, totals * values)
-        return np.maximum.reduceat(values, np.flatnonzero(np.diff(parents, prepend=-1)))
+            best = np.bincount(parents, totals * values)
+        else:
+            best = np.maximum.reduceat(values, np.flatnonzero(np.diff(parents, prepend=-1)))
+        minds_order = state[PHASE] == FIRST_REVEAL and not (agent_moves or self._target.ignores_order)
+        if not self._plan or (is_last_round and not minds_order):
+            return best, None
+        firsts = np.flatnonzero(np.diff(groups, prepend=-1))
+        moves = moves_by_action(game, lines.states)[rows[firsts], actions[firsts]]
+        if agent_moves:
+            return best, self._plan.agent_moves(parents, moves, follow)
+        ties = np.flatnonzero(values == best[parents])
+        chosen = ties[np.diff(parents[ties], prepend=-1) > 0]
+        moves = moves[chosen]
+        return best, self._plan.responder_moves(lambda points: (moves[points], chosen[points]), follow)
 
     def _ask(self, lines: _Lines) -> np.ndarray:
         observed, count = self._target.observed, len(lines.states)

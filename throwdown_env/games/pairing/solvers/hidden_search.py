@@ -1,7 +1,7 @@
 """The best response when hands are hidden and sorted: a walk of the public tree, for all hands at once.
 
 `reach` (nodes, the agent's hands) is the chance that the agent holds a hand and has played to a node.
-Values are (nodes, the responder's hands), weighted by that chance.
+Values are (nodes, the responder's hands), weighted by that chance. Those are the points of the plan too.
 """
 
 from math import comb
@@ -12,6 +12,7 @@ from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.equilibrium import weigh_payoffs
+from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, standing_for
 from throwdown_env.games.pairing.solvers.public_tree import Nodes, count_endings, last_round_payoffs, revealer
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, ways_to_give
 from throwdown_env.games.pairing.solvers.target import Target
@@ -28,6 +29,8 @@ from throwdown_env.support.progress import report
 
 _ENTRIES_AT_ONCE = 12_000_000
 _QUESTIONS_AT_ONCE = 8192
+
+_Found = tuple[np.ndarray, Follow]
 
 
 def count_positions(game: Pairing, target: Target) -> int:
@@ -83,20 +86,23 @@ def _keep_legal(probabilities: np.ndarray, masks: np.ndarray, asked: np.ndarray,
 
 
 class HiddenSearch:
-    def __init__(self, game: Pairing, target: Target, agent_seat: int) -> None:
-        self._game, self._target, self._agent = game, target, agent_seat
+    def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
+        self._game, self._target, self._agent, self._plan = game, target, agent_seat, plan
         self._n, self._deck = game.n_pieces, game.deck_size
 
     def value(self) -> float:
         n_hands = comb(self._deck, self._n)
-        return float(self._values(Nodes.root(), np.full((1, n_hands), 1 / n_hands), 0.0, 1.0).mean())
+        values, follow = self._values(Nodes.root(), np.full((1, n_hands), 1 / n_hands), 0.0, 1.0)
+        if self._plan:
+            self._plan.add_roots(follow, n_hands)
+        return float(values.mean())
 
     def _holding(self, nodes: Nodes, seat: int) -> tuple[int, int]:
         """How many ranks the seat has not spent, and how many of them it holds."""
         n_spent = sum(revealer(order) == seat for order in range(nodes.reveals.shape[1]))
         return self._deck - n_spent, self._n - n_spent
 
-    def _values(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> np.ndarray:
+    def _values(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> _Found:
         """`start` and `share` place these nodes within the whole walk, for the progress bar."""
         n_own = comb(*self._holding(nodes, 1 - self._agent))
         limit = _ENTRIES_AT_ONCE // (100 if self._target.observed.history else 1)
@@ -106,21 +112,22 @@ class HiddenSearch:
                 self._values(nodes.take(rows), reach[rows], start + index * share / 2, share / 2)
                 for index, rows in enumerate(halves)
             ]
-            return np.concatenate(parts)
+            return np.concatenate([each[0] for each in parts]), joined([each[1] for each in parts], parts[0][0].size)
         n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
         if n_reveals and n_pairings == self._n - 2:
-            values = self._last_round(nodes, reach)
+            found = self._last_round(nodes, reach)
             report("finding the best response", (1 - self._agent + start + share) / 2)
-            return values
+            return found
         if n_reveals == 2 * n_pairings + 1:
             # If the past tells nothing of the agent's hand, as with `random`, one node stands for all its like.
             first, group = self._alike(nodes)
             if np.allclose(reach, reach[first][group], rtol=1e-13, atol=0):
-                return self._reveal(nodes.take(first), reach[first], start, share)[group]
+                values, follow = self._reveal(nodes.take(first), reach[first], start, share)
+                return values[group], standing_for(follow, group, n_own)
         step = self._pairing if n_reveals == 2 * n_pairings + 3 else self._reveal
         return step(nodes, reach, start, share)
 
-    def _reveal(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> np.ndarray:
+    def _reveal(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> _Found:
         n_reveals = nodes.reveals.shape[1]
         seat = revealer(n_reveals)
         n_unspent, n_held = self._holding(nodes, seat)
@@ -132,7 +139,8 @@ class HiddenSearch:
             after[:, gifts, rests] = reach[:, :, None] * self._probabilities(nodes, reach)
             parents, places = np.nonzero(np.einsum("nch->nc", after))
             children = nodes.take(parents).revealing(ranks[parents, places, None])
-            return _sum_by(parents, self._values(children, after[parents, places], start, share))
+            found = self._values(children, after[parents, places], start, share)
+            return self._over_agents_moves(parents, ranks[parents, places], found)
         allowed = np.ones(ranks.shape, bool)
         if self._target.ignores_order and n_reveals:  # Then the lower piece may as well come first.
             if n_reveals % 2:
@@ -142,21 +150,51 @@ class HiddenSearch:
         parents, places = np.nonzero(allowed)
         children = nodes.take(parents).revealing(ranks[parents, places, None])
         values = np.full((len(nodes), n_unspent, n_after), -np.inf)
-        values[parents, places] = self._values(children, reach.take(parents, 0), start, share)
-        return np.maximum.reduce([values[:, gifts[:, way], rests[:, way]] for way in range(n_held)])
+        values[parents, places], follow = self._values(children, reach.take(parents, 0), start, share)
+        by_way = np.array([values[:, gifts[:, way], rests[:, way]] for way in range(n_held)])
+        if not self._plan:
+            return by_way.max(0), None
+        best, child_of = by_way.argmax(0).astype(np.uint8), allowed.cumsum().reshape(allowed.shape) - 1
 
-    def _pairing(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> np.ndarray:
+        def choose(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            node, hand = np.divmod(points, len(gifts))
+            place, rest = gifts[hand, best[node, hand]], rests[hand, best[node, hand]]
+            return ranks[node, place], child_of[node, place] * n_after + rest
+
+        return by_way.max(0), self._plan.responder_moves(choose, follow)
+
+    def _over_agents_moves(self, parents: np.ndarray, moves: np.ndarray, found: _Found) -> _Found:
+        values, follow = found
+        follow = self._plan.agent_moves(parents, moves, follow, values.shape[1]) if self._plan else None
+        return _sum_by(parents, values), follow
+
+    def _pairing(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> _Found:
+        offers = nodes.reveals[:, -2:]
         if revealer(nodes.reveals.shape[1]) == self._agent:
             after = reach[:, None] * self._probabilities(nodes, reach).transpose(0, 2, 1)
             parents, chosen = np.nonzero(np.einsum("nch->nc", after))
             children = nodes.take(parents).pairing(chosen, self._game.outcomes)
-            return _sum_by(parents, self._values(children, after[parents, chosen], start, share))
+            found = self._values(children, after[parents, chosen], start, share)
+            return self._over_agents_moves(parents, offers[parents, chosen], found)
         parents = np.arange(len(nodes)).repeat(2)
         children = nodes.take(parents).pairing(np.tile([0, 1], len(nodes)), self._game.outcomes)
-        values = self._values(children, reach.take(parents, 0), start, share)
-        return np.maximum(values[0::2], values[1::2])
+        values, follow = self._values(children, reach.take(parents, 0), start, share)
+        return self._better_of_two(values[0::2], values[1::2], offers[:, None], follow)
 
-    def _last_round(self, nodes: Nodes, reach: np.ndarray) -> np.ndarray:
+    def _better_of_two(self, one: np.ndarray, other: np.ndarray, moves: np.ndarray, follow: Follow) -> _Found:
+        """The responder's choice between two `moves`: (nodes, 1 or its hands, 2)."""
+        if not self._plan:
+            return np.maximum(one, other), None
+        best, moves = other > one, np.broadcast_to(moves, (*one.shape, 2))
+
+        def choose(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            node, hand = np.divmod(points, best.shape[1])
+            chosen = best[node, hand].astype(np.int64)
+            return moves[node, hand, chosen], (2 * node + chosen) * best.shape[1] + hand
+
+        return np.maximum(one, other), self._plan.responder_moves(choose, follow)
+
+    def _last_round(self, nodes: Nodes, reach: np.ndarray) -> _Found:
         offers = all_subsets(self._deck - self._n + 2, 2)
         n_offers = len(offers)
         agent_chooses = self._agent == self._n % 2
@@ -174,7 +212,10 @@ class HiddenSearch:
             table = payoffs.max(0).T.reshape(len(first), n_offers, -1).astype(float)
         values = np.empty((len(nodes), table.shape[2]))
         weigh_payoffs(np.ascontiguousarray(reach), np.ascontiguousarray(table).reshape(len(first), -1), group, values)
-        return values if len(offers) == n_offers else np.maximum(values[:, :n_offers], values[:, n_offers:])
+        if len(offers) == n_offers:
+            return values, None
+        pieces = nodes.unspent(1 - self._agent, self._deck)[:, offers[:n_offers]] if self._plan else offers
+        return self._better_of_two(values[:, :n_offers], values[:, n_offers:], pieces, None)
 
     def _alike(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
         """Group the nodes that the agent cannot tell apart."""

@@ -15,6 +15,12 @@ def _binomials(k: int) -> np.ndarray:
     return np.array([min(comb(n, k), 2**62) for n in range(MAX_DECK + 1)], np.int64)
 
 
+@lru_cache
+def binomials(largest: int) -> np.ndarray:
+    """`[k, n]` is C(n, k), for `k` up to `largest`."""
+    return np.array([_binomials(k) for k in range(largest + 1)])
+
+
 def index_of(subsets: np.ndarray) -> np.ndarray:
     """The number of each subset along the last axis."""
     index = np.zeros(subsets.shape[:-1], np.int64)

@@ -14,6 +14,7 @@ class Target(QueriedPlayer):
         is_deterministic: It gives one action all the weight.
         ignores_slots: It plays by value, wherever its pieces lie.
         ignores_order: It does not care which of the opponent's two pieces came first.
+        ignores_spent: With open hands, it minds neither the opponent's spent pieces, nor points beyond the lead.
         only_compares: It minds only which pieces beat which, not their values.
     """
 
@@ -22,9 +23,9 @@ class Target(QueriedPlayer):
         assert isinstance(player.observed, Pairing)
         self.observed, self.is_stateful = player.observed, player.is_stateful
         known = player.policy if player.is_builtin else None
-        self.ignores_slots, self.ignores_order, self.only_compares = (
+        self.ignores_slots, self.ignores_order, self.ignores_spent, self.only_compares = (
             isinstance(known, UniformPolicy) or getattr(known, name, False)
-            for name in ("ignores_slots", "ignores_order", "only_compares")
+            for name in ("ignores_slots", "ignores_order", "ignores_spent", "only_compares")
         )
         self.is_deterministic = getattr(known, "is_deterministic", False)
         if isinstance(known, PickerPolicy):

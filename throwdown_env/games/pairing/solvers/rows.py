@@ -1,0 +1,147 @@
+"""Reading state rows, and making them from observations, so that oracles and policies look up the same tables.
+
+A caller's observation may be any zeros and ones, so a row made from it need not be a position. Kernels that read such
+rows may give any answer, but stay within their arrays.
+"""
+
+import numpy as np
+
+from throwdown_env.core.game import MOVER
+from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.layout import ABSENT
+from throwdown_env.core.networks.feed_forward import hot_index
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.state import (
+    ACTIVE,
+    FIRST_OFFERED_SLOT,
+    HANDS,
+    N_PHASES,
+    N_REVEALED,
+    OFFER,
+    PAIRING,
+    PHASE,
+    POINTS,
+    SECOND_REVEAL,
+    Offsets,
+)
+
+NO_SLOT = -1
+
+
+@inlined
+def _list_counted(at: Offsets, observation: np.ndarray, start: int, state: np.ndarray, hand: int, count: int) -> int:
+    """Add the pieces that a part counts by value to a hand that has `count`. Returns how many it has then."""
+    for copy in range(at.copies):
+        for rank in range(at.deck_size):
+            if observation[start + copy * at.deck_size + rank] and count < at.n_pieces:
+                state[hand + count] = rank
+                count += 1
+    return count
+
+
+@inlined
+def _read_history(at: Offsets, observation: np.ndarray, state: np.ndarray, seat: int, n_revealed: int) -> None:
+    n = at.n_pieces
+    for order in range(n_revealed):
+        if (order + 1) // 2 % 2 == seat:
+            piece = HANDS + seat * n + hot_index(observation, at.revealed_slots + order // 2 * n, n)
+        else:
+            piece = HANDS + (1 - seat) * n + order // 2
+            state[piece] = hot_index(observation, at.reveals + order * at.deck_size, at.deck_size)
+        state[piece + 2 * n] = order + 1
+    for pairing in range(n - 1):
+        state[HANDS + 4 * n + pairing] = observation[at.pairings + 2 * pairing + 1]
+
+
+@kernel
+def _read_observations(at: Offsets, observations: np.ndarray, states: np.ndarray) -> None:
+    n, deck = at.n_pieces, at.deck_size
+    for index in range(len(states)):
+        observation, state = row(observations, index), row(states, index)
+        seat = 1 if observation[at.seat + 1] else 0
+        own, other = HANDS + seat * n, HANDS + (1 - seat) * n
+        state[MOVER], state[PHASE] = seat, hot_index(observation, at.phase, N_PHASES)
+        state[ACTIVE] = hot_index(observation, at.active, deck)
+        state[FIRST_OFFERED_SLOT] = hot_index(observation, at.first_offered, n)
+        for place in range(2):
+            state[OFFER + place] = hot_index(observation, at.offer + place * deck, deck)
+        n_revealed = _list_counted(at, observation, at.opponent_revealed, state, other, 0)
+        if at.opponent_unrevealed != ABSENT:
+            _list_counted(at, observation, at.opponent_unrevealed, state, other, n_revealed)
+        for slot in range(n_revealed):
+            state[other + 2 * n + slot] = 1
+        for slot in range(n):
+            state[own + slot] = hot_index(observation, at.hand + slot * deck, deck)
+            state[own + 2 * n + slot] = is_spent = 1 - observation[at.unrevealed + slot]
+            n_revealed += is_spent
+        state[N_REVEALED] = n_revealed
+        if at.reveals != ABSENT:
+            _read_history(at, observation, state, seat, n_revealed)
+
+
+def known_rows(game: Pairing, observations: np.ndarray) -> np.ndarray:
+    """State rows of what the movers observe, in any view.
+
+    They lack the points and the opponent's slots, and a hidden piece reads as rank 0. Without `history`, all reveals
+    are numbered 1.
+    """
+    rows = np.zeros((len(observations), game.state_width), np.uint8)
+    _read_observations(game.view_of_size(observations.shape[1]).offsets, np.ascontiguousarray(observations), rows)
+    return rows
+
+
+@inlined
+def offered_slot(state: np.ndarray) -> int:
+    """The slot of the first piece of an offer that is half made."""
+    return np.int64(state[FIRST_OFFERED_SLOT]) if state[PHASE] == SECOND_REVEAL else NO_SLOT  # type: ignore[return-value]
+
+
+@inlined
+def sort_slots(n: int, state: np.ndarray, seat: int, are_spent: bool, also: int, slots: np.ndarray) -> int:
+    """List the seat's spent or unspent slots, and the slot `also`, by rising rank. Returns how many there are."""
+    hand, count = HANDS + seat * n, 0
+    for slot in range(n):
+        if (state[hand + 2 * n + slot] != 0) == are_spent or slot == also:
+            place = count
+            while place > 0 and state[hand + slots[place - 1]] > state[hand + slot]:
+                slots[place] = slots[place - 1]
+                place -= 1
+            slots[place] = slot
+            count += 1
+    return count
+
+
+@inlined
+def list_reveals(n: int, state: np.ndarray, reveals: np.ndarray) -> None:
+    """`reveals[k]` becomes the rank of the `k`-th reveal, counted from 1. It must have `2n + 1` entries."""
+    for piece in range(HANDS, HANDS + 2 * n):
+        reveals[state[piece + 2 * n]] = state[piece]
+
+
+def _own_hands(game: Pairing, rows: np.ndarray, start: int = HANDS) -> np.ndarray:
+    n = game.n_pieces
+    return np.where(rows[:, MOVER, None], rows[:, start + n : start + 2 * n], rows[:, start : start + n])
+
+
+def leads(rows: np.ndarray) -> np.ndarray:
+    """int8 (N, 1): the mover's points minus the opponent's."""
+    first_seats = rows[:, POINTS, None].astype(np.int8) - rows[:, POINTS + 1, None].astype(np.int8)
+    return np.where(rows[:, MOVER, None], -first_seats, first_seats)
+
+
+def ranks_by_action(game: Pairing, rows: np.ndarray) -> np.ndarray:
+    """int16 (N, A): the piece that each action reveals or pairs with."""
+    return np.concatenate([_own_hands(game, rows), rows[:, OFFER : OFFER + 2]], 1, dtype=np.int16)
+
+
+def at_last_pairing(game: Pairing, rows: np.ndarray) -> np.ndarray:
+    """The indexes of those rows. Nothing is hidden there any more."""
+    return np.flatnonzero((rows[:, PHASE] == PAIRING) & (rows[:, N_REVEALED] == 2 * game.n_pieces - 1))
+
+
+def last_margins(game: Pairing, rows: np.ndarray) -> np.ndarray:
+    """(N, 2), for rows at the last pairing: the margin still to come after each choice."""
+    slots = _own_hands(game, rows, HANDS + 2 * game.n_pieces).argmin(1)
+    last = _own_hands(game, rows)[np.arange(len(rows)), slots, None]
+    seats, offer = rows[:, MOVER, None], rows[:, OFFER : OFFER + 2]
+    return game.outcomes[seats, rows[:, ACTIVE, None], offer] + game.outcomes[seats, last, offer[:, ::-1]]
