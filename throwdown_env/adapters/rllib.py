@@ -148,7 +148,7 @@ class RLlibEnv(MultiAgentEnv):
         if (mover := self.possible_agents[seat]) not in action_dict:
             raise InputError(f"{mover} is to move, but the actions are for {list(action_dict)}")
         actions = np.array([one_action(action_dict[mover], self._batch.game.n_actions)])
-        actions, replaced = self._action_check.approve(self._batch, actions)
+        replaced = self._action_check.approve(self._batch, actions)
         self._illegal_moves[seat] += replaced is not None
         self._yet_to_move = [each for each in self._yet_to_move if each != seat]
         self._seating.move(self._batch.all_games, actions)

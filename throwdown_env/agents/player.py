@@ -12,7 +12,7 @@ from throwdown_env.agents.lookup import NamedPolicy, is_stateful
 from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.policy import BuiltinPolicy
+from throwdown_env.core.policy import NOT_COMPILED, BuiltinPolicy
 from throwdown_env.core.settings import named_settings
 from throwdown_env.errors import InputError
 
@@ -36,6 +36,8 @@ class Player:
         self.is_stateful = is_stateful(self.policy)
         self.is_builtin = isinstance(self.policy, BuiltinPolicy)
         self.runs_user_code = not self.is_builtin or self.policy.runs_user_code
+        self.style = self.policy.style if self.is_builtin else NOT_COMPILED
+        self.observation_dtype = game.observation_dtype if self.is_builtin else np.float32
         self.hidden_state: Any = None
 
     @property
@@ -87,14 +89,14 @@ class Player:
     def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
         """(N, A). A recurrent policy advances the hidden states of these `slots`."""
         with self._origin.entered():
-            return self._probabilities(observations, masks, slots)
+            return self._ask(observations if self.is_builtin else observations.astype(np.float32), masks, slots)
 
-    def _probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
+    def _ask(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         if not self.is_stateful and self.is_builtin:
             probabilities = self.policy.probabilities(observations, masks)
             sampling.restrict(probabilities, masks)  # A caller's mask may be narrower than the game's.
             return probabilities
-        inputs = (observations, masks) if self.is_builtin else (observations.astype(np.float32), masks.copy())
+        inputs = observations, masks if self.is_builtin else masks.copy()
         if not self.is_stateful:
             with blamed_on(f"the policy {self.name}"):
                 result = self.policy.probabilities(*inputs)
@@ -111,11 +113,13 @@ class Player:
     def _checked(self, result: Any, masks: np.ndarray) -> np.ndarray:
         culprit = f"the policy {self.name}"
         try:
-            weights = np.array(result.detach().cpu().numpy() if hasattr(result, "detach") else result, float)
+            weights = np.array(result.detach().cpu().numpy() if hasattr(result, "detach") else result, float, order="C")
         except (TypeError, ValueError):
             raise InputError(f"{culprit} returned a {type(result).__name__}, not an array of numbers") from None
         if weights.shape != masks.shape:
             raise InputError(f"{culprit} returned probabilities of shape {weights.shape}, not {masks.shape}")
+        if sampling.normalise(weights, np.ascontiguousarray(masks), _MASKED_WEIGHT_TOLERANCE, _SUM_TOLERANCE):
+            return weights
         if not np.isfinite(weights).all():
             raise InputError(f"{culprit} returned probabilities with NaN or infinity")
         if (weights < 0).any():
@@ -125,19 +129,17 @@ class Player:
                 f"{culprit} gave probability {weights[row, action]:.3g} to the masked action {action}; "
                 f"the legal actions are {np.flatnonzero(masks[row]).tolist()}"
             )
-        weights *= masks != 0
-        totals = weights.sum(1, keepdims=True)
-        for total in totals[abs(totals - 1) > _SUM_TOLERANCE][:1]:
-            raise InputError(f"{culprit} returned probabilities that sum to {total:.4g}, not 1")
-        return np.ascontiguousarray(weights / totals)
+        totals = (weights * (masks != 0)).sum(1)
+        raise InputError(f"{culprit} returned probabilities that sum to {totals[abs(totals - 1).argmax()]:.4g}, not 1")
 
     def choose(
         self, observations: np.ndarray, masks: np.ndarray, slots: Any, streams: np.ndarray, games: np.ndarray
     ) -> np.ndarray:
-        """Draw each row's action from the stream of its game."""
+        """Draw each row's action from the stream of its game. The policy may keep or change the observations."""
+        with self._origin.entered():
+            probabilities = self._ask(observations.astype(self.observation_dtype, copy=False), masks, slots)
         actions = np.empty(len(masks), np.int64)
-        stuck = sampling.draw_weighted(self.probabilities(observations, masks, slots), streams, games, actions)
-        if stuck != sampling.NONE:
+        if (stuck := sampling.draw_weighted(probabilities, streams, games, actions)) != sampling.NONE:
             raise no_move_error(self.name, stuck, len(masks))
         return actions
 

@@ -10,6 +10,9 @@ from throwdown_env.core.game import Game
 HiddenState = tuple[np.ndarray, ...]  # Each part has one row for each game.
 _MASKED_LOGIT = -1e8  # Finite, or entropies and KL terms would be NaN.
 
+# A policy's `style`. From 0 on, it is what the game's part `opponents` takes to play this policy inside a kernel.
+UNIFORM, NOT_COMPILED = -1, -2
+
 
 class Policy(Protocol):
     """Any object with this method is a policy. It may also have a `view`, such as `{"history": True}`, and a `name`."""
@@ -56,6 +59,7 @@ class BuiltinPolicy:
     """Either kind of policy. It gets observations in the game's own dtype, and its probabilities are not checked."""
 
     runs_user_code = False
+    style = NOT_COMPILED
 
     @property
     def view(self) -> dict[str, bool]:
@@ -63,6 +67,8 @@ class BuiltinPolicy:
 
 
 class UniformPolicy(BuiltinPolicy):
+    style = UNIFORM
+
     def __init__(self, *_: Any) -> None:
         pass
 

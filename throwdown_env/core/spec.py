@@ -15,6 +15,7 @@ PARTS = {
     "observation": "observations",
     "resampling": "resampling of hidden cards",
     "global_state": "global state of its own",
+    "opponents": "compiled opponents",
     "solve": "solver",
     "optimal": "optimal agent",
     "oracle": "oracle",

@@ -15,6 +15,9 @@ from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.compiling import entry_point
+from throwdown_env.core.kernels.loops import PAID, OneGame
+from throwdown_env.core.kernels.packing import pack
+from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.registry import default_game, resolve_game, specs
 from throwdown_env.core.spec import GameSpec
 from throwdown_env.envs.common import flat_space
@@ -24,8 +27,19 @@ from throwdown_env.support.copying import OwnsArrays
 
 
 class GameEnv(OwnsArrays, AECEnv):
+    """One game as a PettingZoo AEC environment. The seats are named `player_0`, `player_1` and so on.
+
+    Args:
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
+        illegal_action: `"raise"`, or `"random"` to play a random legal action in its place.
+        **settings: The game's settings.
+
+    Raises:
+        ValueError: An argument is invalid.
+    """
+
     _default_game: ClassVar[str]
-    transient = ("_setup", "_state", "_columns", "_mask", "_deal", "_move", "_write_observation")
+    transient = ("_packed", "_state", "_columns", "_mask", "_payout", "_deal", "_move", "_write_observation")
 
     def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
         self._set_up(resolve_game(self._default_game, **settings), render_mode, illegal_action)
@@ -37,8 +51,6 @@ class GameEnv(OwnsArrays, AECEnv):
         self._action_check = ActionCheck(illegal_action)
         self._batch = BatchState(game, 1)
         self._n_actions = game.n_actions
-        self._offsets = game.offsets
-        self._payout = np.zeros(game.n_seats)
         self._n_steps = 0
         self._is_dealt = self._is_live = False
         self.possible_agents = [f"player_{seat}" for seat in range(game.n_seats)]
@@ -61,12 +73,13 @@ class GameEnv(OwnsArrays, AECEnv):
     def bind(self) -> None:
         if not self._is_dealt:  # Nothing is compiled before the first reset.
             return
-        game = self._game
-        self._setup, self._state, self._mask = game.setup, self._batch.states[0], self._batch.masks[0]
+        game, batch, rewards = self._game, self._batch, np.zeros((1, self._game.n_seats))
+        self._state, self._mask, self._payout = batch.states[0], batch.masks[0], rewards[0]
         self._columns = self._state.data  # Reads single numbers faster than the array does.
-        self._deal = entry_point(game.kernels.deal, game.setup, self._state, self._mask, self._batch.streams, 0)
-        self._move = entry_point(game.kernels.move, game.setup, self._state, self._mask, self._payout, 0)
-        self._write_observation = entry_point(game.kernels.observe, game.offsets, self._state, 0, self._blank)
+        self._packed = pack(OneGame(game.setup, game.offsets, batch.states, batch.masks, batch.streams, rewards))
+        self._deal = entry_point(game.kernels.deal_one, self._packed)
+        self._move = entry_point(game.kernels.move_one, self._packed, 0)
+        self._write_observation = entry_point(game.kernels.observe_one, self._packed, 0, self._blank)
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -75,7 +88,15 @@ class GameEnv(OwnsArrays, AECEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Deal a game. Without a seed the stream of deals goes on."""
+        """Deal a game.
+
+        Args:
+            seed: Without one, the stream of deals goes on.
+            options: A deal to lay down, such as `{"hands": …}` or `{"layout": …}`. Other keys are ignored.
+
+        Raises:
+            ValueError: The seed or the deal is invalid. The game has not changed.
+        """
         batch = self._batch
         arrangement = batch.arrangement(options)
         if seed is not None or not self._is_dealt:
@@ -91,6 +112,9 @@ class GameEnv(OwnsArrays, AECEnv):
             self.render()
 
     def _begin(self) -> None:
+        self._deal(self._packed)
+        if arrangement:
+            batch.arrange(batch.all_games, arrangement)
         self._is_live = True
         self._n_steps += 1
         self._was_paid = False
@@ -144,7 +168,18 @@ class GameEnv(OwnsArrays, AECEnv):
         return spaces.Box(*self._game.observation_bounds, (global_state_size(self._game),), np.float32)
 
     def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
-        """What a seat sees, in the game's own view or, as with `history=True`, in another."""
+        """What a seat sees.
+
+        Args:
+            agent: The seat's name.
+            **view: Such as `history=True`, or an agent's `**agent.view`. Without it, the game's own view.
+
+        Returns:
+            `"observation"`, float32 (D,), and `"action_mask"`, int8 (A,), which is all 0 unless the seat is to move.
+
+        Raises:
+            ValueError: There is no such seat or view.
+        """
         if not self._is_dealt:
             raise OrderError(NO_GAME)
         seat = self._seats.get(agent)
@@ -152,16 +187,14 @@ class GameEnv(OwnsArrays, AECEnv):
             seat = seat_number(agent, len(self._seats))
             agent = self.possible_agents[seat]
         if view:
-            in_view = self._game.in_view(view)
-            observation, offsets = np.zeros(in_view.layout.size, np.float32), in_view.offsets
+            observation = self._game.in_view(view).observation(self._state, seat).astype(np.float32)
         else:
-            observation, offsets = self._blank.copy(), self._offsets
-        self._write_observation(offsets, self._state, seat, observation)
+            self._write_observation(self._packed, seat, observation := self._blank.copy())
         mask = (self._mask if agent == self.agent_selection else self._no_moves).copy()
         return {"observation": observation, "action_mask": mask}
 
     def action_masks(self) -> np.ndarray:
-        """The mask of the seat to move."""
+        """The legal actions of the seat to move, as int8 (A,)."""
         if not self._is_dealt:
             raise OrderError(NO_GAME)
         return self._mask.copy()
@@ -172,8 +205,8 @@ class GameEnv(OwnsArrays, AECEnv):
         agent = self.agent_selection
         observation = None
         if observe:  # As `self.observe(agent)`, without the checks that cannot fail here.
-            observation = {"observation": self._blank.copy(), "action_mask": self._mask.copy()}
-            self._write_observation(self._offsets, self._state, self._seats[agent], observation["observation"])
+            self._write_observation(self._packed, self._seats[agent], entries := self._blank.copy())
+            observation = {"observation": entries, "action_mask": self._mask.copy()}
         return (
             observation,
             self._cumulative_rewards[agent],
@@ -196,30 +229,40 @@ class GameEnv(OwnsArrays, AECEnv):
                 raise OrderError("each round of agent_iter() must call step() or reset()")
 
     def step(self, action: Any) -> None:
+        """Make a move for the seat in `agent_selection`.
+
+        Args:
+            action: A whole number, or `None` once the game is over.
+
+        Raises:
+            ValueError: The action is out of range or illegal. The game has not changed.
+        """
         # A wrapper may end a game too, as a time limit does.
         if not self._is_live or self.truncations[agent := self.agent_selection] or self.terminations[agent]:
             self._retire(action)
             return
         if type(action) is not int or not 0 <= action < self._n_actions:
             action = one_action(action, self._n_actions)
-        infos, mask = self.infos, self._mask
+        infos = self.infos
         info = infos[agent].copy()  # The old one may still be in the caller's hands.
-        if not mask.item(action):
-            action = int(self._action_check.approve(self._batch, np.array([action]))[0][0])
+        if (mover := self._move(self._packed, action)) == NONE:
+            self._action_check.approve(self._batch, actions := np.array([action], np.int64))
+            mover = self._move(self._packed, actions.item())
             info["illegal_moves"] += 1
         infos[agent] = info
         self._n_steps += 1
         self._cumulative_rewards[agent] = 0.0
         if self._was_paid:
             self.rewards, self._was_paid = self._no_rewards.copy(), False
-        if self._move(self._setup, self._state, mask, self._payout, action):
+        if mover >= PAID:
+            mover -= PAID
             self._settle()
-        following = self.possible_agents[int(self._columns[MOVER])]
+        following = self.possible_agents[mover]
         if following != agent:
             info["action_mask"] = self._no_moves.copy()
             infos[following] = info = infos[following].copy()
             self.agent_selection = following
-        info["action_mask"] = mask.copy()
+        info["action_mask"] = self._mask.copy()
         if self._is_watched:
             self.render()
 
@@ -270,7 +313,14 @@ class GameEnv(OwnsArrays, AECEnv):
             self.agent_selection = self.agents[0]
 
     def render(self, seat: int | str | None = None) -> Any:
-        """What `seat` may know; by default the seat to move."""
+        """Draw what a seat may know.
+
+        Args:
+            seat: A number or a name. By default, the seat to move.
+
+        Returns:
+            Text for `ansi`, a uint8 array (height, width, 3) for `rgb_array`, and else `None`.
+        """
         if self.render_mode is None:
             return self._renderer.warn_of_no_mode()
         if not self._is_dealt:
@@ -299,7 +349,20 @@ def __getattr__(name: str) -> type[GameEnv]:
 
 
 def make(game: str, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> GameEnv:
-    """GAME as a PettingZoo AEC environment, such as `make("memory:n_rows=6,n_cols=6")`."""
+    """Make a PettingZoo AEC environment.
+
+    Args:
+        game: A GAME, such as `"memory:n_rows=6,n_cols=6"`.
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
+        illegal_action: `"raise"`, or `"random"` to play a random legal action in its place.
+        **settings: The game's settings. They win over those in `game`.
+
+    Returns:
+        The environment. Call `reset` first.
+
+    Raises:
+        ValueError: An argument is invalid.
+    """
     resolved = resolve_game(game, **settings)
     env: GameEnv = object.__new__(env_class(resolved.spec))
     env._set_up(resolved, render_mode, illegal_action)

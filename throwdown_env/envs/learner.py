@@ -49,7 +49,7 @@ class LearnerEnv(OwnsArrays):
             `"observation"`, float32 (N, D), and `"action_mask"`, int8 (N, A). A single environment leaves out N.
         """
         self._learner.require_reset()
-        return {"observation": self._learner.observations(None, **view), "action_mask": self._learner.action_masks()}
+        return {"observation": self._learner.observations(**view), "action_mask": self._learner.action_masks()}
 
     def action_masks(self) -> np.ndarray:
         """The learner's legal actions, as int8 (N, A). A finished game allows action 0 alone."""
@@ -82,12 +82,16 @@ class GymnasiumLearnerEnv(LearnerEnv):
     _np_random: np.random.Generator | None
     _np_random_seed: int | None
 
+    @property
+    def _draws_seeds(self) -> bool:
+        return self._np_random_seed == -1  # Gymnasium's mark for a generator of the caller's.
+
     def _reset_games(self, seed: Any, options: dict[str, Any] | None, games: np.ndarray | None = None) -> None:
         arrangement = self._learner.batch.arrangement(options)
-        was_set = self._np_random_seed == -1  # Gymnasium's mark for a generator of the caller's.
-        if seed is None and (was_set or not self._learner.is_seeded):
+        if seed is None and (self._draws_seeds or not self._learner.is_seeded):
             self._learner.reset(int(self.np_random.integers(2**62)), arrangement, games)
             return
         self._learner.reset(seed, arrangement, games)
-        if (first := next((each for each in np.ravel(np.array(seed, object)) if each is not None), None)) is not None:
+        seeds = [seed] if seed is None else np.ravel(np.array(seed, object))
+        if (first := next((each for each in seeds if each is not None), None)) is not None:
             self._np_random, self._np_random_seed = seeding.np_random(int(first))

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from throwdown_env.core.engine.actions import many_actions
 from throwdown_env.core.game import Game
 from throwdown_env.envs.common import flat_space
 from throwdown_env.envs.learner import LearnerEnv
@@ -15,20 +16,28 @@ from throwdown_env.envs.rendering import RENDER_FPS
 from throwdown_env.errors import InputError
 from throwdown_env.support.ram import refuse_unless_fits
 
-_FIXED = ("game", "seat", "illegal_action", "num_envs", "observation_space", "action_space")
+_FIXED = ("game", "seat", "illegal_action", "n_threads", "num_envs", "observation_space", "action_space")
 
 
 class LearnerVecEnv(LearnerEnv, VecEnv):
-    """It has no environments inside, so all games share its attributes.
+    """One learner in each of N games. `make_sb3_env` makes one. All games share its attributes.
 
     A finished game is dealt again in the same step. Its info has the `terminal_observation`, and the `episode`
     statistics that a `Monitor` would add.
     """
 
     def __init__(
-        self, game: Game, n_envs: int, opponent: Any, seed: Any, seat: Any, illegal_action: str, render_mode: Any = None
+        self,
+        game: Game,
+        n_envs: int,
+        opponent: Any,
+        seed: Any,
+        seat: Any,
+        illegal_action: str,
+        render_mode: Any = None,
+        n_threads: int = 1,
     ) -> None:
-        self._set_up(game, n_envs, opponent, seat, illegal_action, render_mode)
+        self._set_up(game, n_envs, opponent, seat, illegal_action, render_mode, n_threads=n_threads)
         super().__init__(self._learner.n_games, flat_space(game), spaces.Discrete(game.n_actions))
         self.metadata["render_fps"] = RENDER_FPS
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
@@ -44,9 +53,10 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
-        self.reset_infos = _by_game(self._learner.infos())
+        shown = self._learner.show()
+        self.reset_infos = _by_game(self._learner.infos(shown))
         self._show_if_watched()
-        return self._learner.observations()
+        return shown.observations
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -54,26 +64,31 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         learner = self._learner
         with learner.transaction():
-            rewards, over = learner.step(self._actions)
-            played, ended = learner.infos(), np.flatnonzero(over)
-            last_observations = learner.observations(ended)
+            learner.move(many_actions(self._actions, self.num_envs, learner.game.n_actions))
+            rewards, over = learner.take_rewards(), learner.seating.over
+            ended = over.nonzero()[0]
+            last = learner.show(ended)
+            played = learner.infos(last)
             learner.deal(ended)
-            dealt, observations = learner.infos(), learner.observations()
+            shown = learner.show()
+            dealt = learner.infos(shown)
         # The mask goes with the observation that is returned; the rest tells of the game just played.
-        infos = _by_game(played | {"action_mask": dealt["action_mask"]})
+        played["action_mask"], played["points"] = shown.masks, shown.points.copy()
+        played["points"][ended] = last.points
+        infos = _by_game(played)
         self._returns += rewards
         self._lengths += 1
         seconds = round(time.time() - self._start_time, 6)
         statistics = self._returns[ended].round(6).tolist(), self._lengths[ended].tolist()
         reset_infos = _by_game({key: column[ended] for key, column in dealt.items()})
         self.reset_infos = self.reset_infos.copy()  # The caller may have kept the last list.
-        endings = zip(ended.tolist(), last_observations, *statistics, reset_infos, strict=True)
+        endings = zip(ended.tolist(), last.observations, *statistics, reset_infos, strict=True)
         for game, observation, total, length, reset_info in endings:
-            infos[game].update(terminal_observation=observation, episode={"r": total, "l": length, "t": seconds})
-            self.reset_infos[game] = reset_info
+            info, self.reset_infos[game] = infos[game], reset_info
+            info["terminal_observation"], info["episode"] = observation, {"r": total, "l": length, "t": seconds}
         self._returns[ended] = self._lengths[ended] = 0
         self._show_if_watched()
-        return observations, rewards.astype(np.float32), over, infos
+        return shown.observations, rewards.astype(np.float32), over, infos
 
     def render(self, mode: str | None = None) -> Any:
         """With `rgb_array` all games in one picture, and with `ansi` a frame for each."""

@@ -1,5 +1,6 @@
 """The Gymnasium environment: one learner against any opponent."""
 
+from functools import cached_property
 from typing import Any
 
 import gymnasium
@@ -8,6 +9,8 @@ from gymnasium import spaces
 
 from throwdown_env.core.engine.actions import one_action
 from throwdown_env.core.engine.seeds import checked_seed
+from throwdown_env.core.kernels.compiling import entry_point
+from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.envs.common import flat_space
 from throwdown_env.envs.learner import GymnasiumLearnerEnv
@@ -16,9 +19,22 @@ from throwdown_env.errors import GAME_OVER, OrderError
 
 
 class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
-    """A step is the learner's move and all replies. `seat=None` draws the learner's seat for each game."""
+    """One learner in one game, as `gymnasium.make` gives it. A step is the learner's move and all replies.
+
+    Args:
+        game: A GAME, such as `"pairing-hidden"`.
+        opponent: An AGENT, a list to draw one from for each game, or `None` for the game's usual ones.
+        seat: The learner's, as a number or a name. `None` draws it for each game.
+        illegal_action: `"random"` to play a random legal action in its place, or `"raise"`.
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
+        **settings: The game's settings. They win over those in `game`.
+
+    Raises:
+        ValueError: An argument is invalid, or the opponent cannot play this game.
+    """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
+    transient = ("_step_one",)
 
     def __init__(
         self,
@@ -31,35 +47,81 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     ) -> None:
         resolved = resolve_game(game, **settings)
         self._set_up(resolved, 1, opponent, seat, illegal_action, render_mode)
-        self._has_ended = False
+        self._is_under_way, self._n_actions = False, resolved.n_actions
+        self._blank, self._no_moves = np.zeros(resolved.layout.size, np.float32), np.zeros(resolved.n_actions, np.int8)
         self.observation_space = flat_space(resolved)
         self.action_space = spaces.Discrete(resolved.n_actions)
+
+    @cached_property
+    def _step_one(self) -> Any:
+        seating = self._learner.seating
+        return entry_point(seating.kernels.step_one, seating.packed, NONE, True, self._blank, self._no_moves)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        self._reset_games(checked_seed(seed), options)
-        self._has_ended = False
+        """Deal a game, and play up to the learner's first turn.
+
+        Args:
+            seed: Without one, the stream of deals goes on.
+            options: A deal to lay down, as for the AEC environment.
+
+        Returns:
+            The observation, float32 (D,), and the info: `action_mask`, `points`, `illegal_moves` and `seat`.
+
+        Raises:
+            ValueError: The seed or the deal is invalid, or the opponent failed.
+        """
+        learner, seating = self._learner, self._learner.seating
+        observation, mask = self._blank.copy(), self._no_moves.copy()
+        with learner.batch.lock:
+            if seed is None and options is None and learner.is_seeded and not (seating.asked or self._draws_seeds):
+                learner.illegal_moves[0] = 0
+                seating.deal(learner.batch.all_games)
+            else:
+                self._reset_games(checked_seed(seed), options)
+            _, _, points, seat = self._step_one(seating.packed, NONE, False, observation, mask)
+        self._is_under_way = True
         self._show_if_watched()
-        return self._learner.observations()[0], self._info()
+        return observation, {"action_mask": mask, "points": points, "illegal_moves": 0, "seat": seat}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        self._learner.require_reset()
-        if self._has_ended:
+        """Make the learner's move, and all replies up to its next turn.
+
+        Args:
+            action: A whole number.
+
+        Returns:
+            The observation, all that the learner earned meanwhile, whether the game is over, `False`, and the info.
+
+        Raises:
+            ValueError: The action is out of range or illegal, or the opponent failed. The game has not changed.
+            gymnasium.error.ResetNeeded: No game is under way.
+        """
+        learner = self._learner
+        if not (self._is_under_way and learner.is_seeded):
+            learner.require_reset()
             raise OrderError(GAME_OVER)
-        rewards, over = self._learner.step(np.array([one_action(action, self._learner.game.n_actions)]))
-        self._has_ended = bool(over[0])
-        self._show_if_watched()
-        return self._learner.observations()[0], float(rewards[0]), self._has_ended, False, self._info()
+        if type(action) is not int or not 0 <= action < self._n_actions:
+            action = one_action(action, self._n_actions)
+        observation, mask, seating = self._blank.copy(), self._no_moves.copy(), learner.seating
+        with learner.batch.lock:
+            if seating.asked or not learner.batch.masks.item(action):
+                with learner.transaction():
+                    learner.move(np.array([action], np.int64))
+                action = NONE
+            reward, is_over, points, seat = self._step_one(seating.packed, action, True, observation, mask)
+        self._is_under_way = not is_over
+        if self.render_mode:
+            self._show_if_watched()
+        info = {"action_mask": mask, "points": points, "illegal_moves": learner.illegal_moves.item(), "seat": seat}
+        return observation, reward, is_over, False, info
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
         return {key: rows[0] for key, rows in super().observe(**view).items()}
 
     def action_masks(self) -> np.ndarray:
         return self._learner.action_masks()[0]
-
-    def _info(self) -> dict[str, Any]:
-        return {key: rows[0] if rows.ndim > 1 else rows.item(0) for key, rows in self._learner.infos().items()}
 
     def render(self) -> Any:
         return self._frame(0) if self.render_mode else self._renderer.warn_of_no_mode()

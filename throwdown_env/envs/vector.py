@@ -8,6 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
+from throwdown_env.core.engine.actions import many_actions
+from throwdown_env.core.engine.single_agent import Shown
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.common import flat_space
@@ -18,7 +20,24 @@ _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
 
 
 class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
-    """Many learners' games. `autoreset_mode` is `"NextStep"`, `"SameStep"` or `"Disabled"`, as in Gymnasium."""
+    """One learner in each of N games, as `gymnasium.make_vec` gives it.
+
+    Args:
+        num_envs: N.
+        game: A GAME, such as `"pairing-hidden"`.
+        opponent: An AGENT, a list to draw one from for each game, or `None` for the game's usual ones.
+        seat: The learner's, as a number or a name. `None` draws it for each game.
+        illegal_action: `"random"` to play a random legal action in its place, or `"raise"`.
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
+        autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, as in Gymnasium.
+        max_episode_steps: Truncates a game after this many steps of the learner.
+        disable_env_checker: Ignored, since no checker is added here. `gymnasium.make` takes it.
+        n_threads: How many threads share the work of a step. The games are the same with any number.
+        **settings: The game's settings. They win over those in `game`.
+
+    Raises:
+        ValueError: An argument is invalid, the opponent cannot play this game, or the games would not fit into RAM.
+    """
 
     def __init__(
         self,
@@ -30,15 +49,17 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         render_mode: str | None = None,
         autoreset_mode: Any = "NextStep",
         max_episode_steps: int | None = None,
-        disable_env_checker: bool | None = None,  # `gymnasium.make` takes it. No checker is added here.
+        disable_env_checker: bool | None = None,
+        n_threads: int = 1,
         **settings: Any,
     ) -> None:
         resolved = resolve_game(game, **settings)
         self._mode = known_name(getattr(autoreset_mode, "value", autoreset_mode), _AUTORESET_MODES, "autoreset_mode")
         has_limit = max_episode_steps not in (None, -1)
-        self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1) if has_limit else np.inf
+        self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1) if has_limit else None
         # Gymnasium's batched space holds two bounds and two flags for every entry.
-        self._set_up(resolved, num_envs, opponent, seat, illegal_action, render_mode, bytes_per_entry=36)
+        sizes = {"bytes_per_entry": 36, "n_threads": n_threads}
+        self._set_up(resolved, num_envs, opponent, seat, illegal_action, render_mode, **sizes)
         modes = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
         self.metadata["autoreset_mode"] = modes(self._mode)
         self.num_envs = self._learner.n_games
@@ -51,15 +72,24 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
-        """Deal all games, or those marked in `options["reset_mask"]`.
+        """Deal the games, and play up to each learner's first turn.
 
-        One seed gives each game a stream of its own. With a list, each plays as a single environment would.
+        Args:
+            seed: One seed gives each game a stream of its own. With a list, each plays as a single environment would.
+            options: A deal to lay down, as for the AEC environment. `"reset_mask"`, bool (N,), marks the games to deal.
+
+        Returns:
+            The observations, float32 (N, D), and the infos: `action_mask`, `points`, `illegal_moves` and `seat`.
+
+        Raises:
+            ValueError: The seed or an option is invalid, or the opponent failed.
         """
         marked = self._reset_mask(options)
         self._reset_games(seed, options, None if marked.all() else np.flatnonzero(marked))
         self._ended[marked], self._n_steps[marked] = False, 0
         self._show_if_watched()
-        return self._learner.observations(), self._infos(marked)
+        shown = self._learner.show()
+        return shown.observations, self._infos(shown, marked)
 
     def _reset_mask(self, options: Any) -> np.ndarray:
         if not isinstance(options, Mapping) or "reset_mask" not in options:
@@ -72,37 +102,55 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         return marked
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Make each learner's move, and all replies up to its next turn.
+
+        Args:
+            actions: (N,) whole numbers.
+
+        Returns:
+            The observations (N, D); the rewards, terminations and truncations, each (N,); and the infos.
+
+        Raises:
+            ValueError: An action is out of range or illegal, or the opponent failed. No game has changed.
+            gymnasium.error.ResetNeeded: A game must be dealt first.
+        """
         learner = self._learner
         final: dict[str, Any] = {}
         with learner.transaction():
-            restarting = self._ended
+            restarting, live = self._ended, ~self._ended
             if self._mode == "Disabled" and restarting.any():
                 raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
-            rewards, over = learner.step(actions, restarting)
-            terminated, truncated = over & ~restarting, (self._n_steps + 1 >= self._step_limit) & ~restarting
+            learner.move(many_actions(actions, self.num_envs, learner.game.n_actions), restarting)
+            rewards, terminated = learner.take_rewards(), learner.seating.over & live
+            truncated = live & (self._n_steps + 1 >= self._step_limit) if self._step_limit else learner.batch.no_games.copy()
             ended = terminated | truncated
             if self._mode == "SameStep" and ended.any():
                 final, restarting = self._final_infos(ended), ended
-            learner.deal(np.flatnonzero(restarting))
-            self._ended, self._n_steps = ended & ~restarting, (self._n_steps + 1) * ~restarting
-            result = learner.observations(), rewards, terminated, truncated, self._infos() | final
+            learner.deal(restarting.nonzero()[0])
+            self._ended = ended & ~restarting
+            if self._step_limit:
+                self._n_steps = (self._n_steps + 1) * ~restarting
+            shown = learner.show()
+            infos = self._infos(shown, np.ones(self.num_envs, bool)) | final
         self._show_if_watched()
-        return result
+        return shown.observations, rewards, terminated, truncated, infos
 
-    def _infos(self, present: np.ndarray | None = None) -> dict[str, Any]:
-        infos = self._learner.infos()
-        present = np.ones(self.num_envs, bool) if present is None else present
+    def _infos(self, shown: Shown, present: np.ndarray) -> dict[str, Any]:
+        infos = self._learner.infos(shown)
         return infos | {f"_{key}": present.copy() for key in infos}
 
-    def _final_infos(self, over: np.ndarray) -> dict[str, Any]:
-        games = np.flatnonzero(over)
-        observations = np.full(self.num_envs, None, object)
-        observations[games] = np.fromiter(self._learner.observations(games), object, len(games))
+    def _final_infos(self, ended: np.ndarray) -> dict[str, Any]:
+        games = ended.nonzero()[0]
+        last = self._learner.show(games)
+        observations = np.empty(self.num_envs, object)
+        masks, points = np.zeros(self._learner.batch.masks.shape, np.int8), np.zeros(self.num_envs, last.points.dtype)
+        observations[games] = np.fromiter(last.observations, object, len(games))
+        masks[games], points[games] = last.masks, last.points
         return {
             "final_obs": observations,
-            "_final_obs": over.copy(),
-            "final_info": self._infos(over),
-            "_final_info": over.copy(),
+            "_final_obs": ended.copy(),
+            "final_info": self._infos(Shown(observations, masks, points), ended),
+            "_final_info": ended.copy(),
         }
 
     def render(self) -> Any:

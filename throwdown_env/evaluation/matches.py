@@ -40,9 +40,9 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
         batch = BatchState(game, min(at_once, n_deals - start))
         seating = Seating(batch, players)
         seating.seed(seed, block, match)
-        deals = batch.streams
+        deals = batch.streams.copy()
         for seat in range(game.n_seats):
-            seating.progress, batch.streams = (task, tally.games / (n_deals * game.n_seats)), deals.copy()
+            seating.progress, batch.streams[:] = (task, tally.games / (n_deals * game.n_seats)), deals
             seating.deal(batch.all_games, occupants=np.arange(game.n_seats) != seat)
             tally.returns[start : start + batch.n_games] += seating.rewards[:, seat] / game.n_seats
             _count(tally, batch, seat)

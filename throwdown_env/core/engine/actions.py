@@ -50,26 +50,27 @@ class ActionCheck(OwnsArrays):
 
     def approve(
         self, batch: BatchState, actions: np.ndarray, ignored: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray | None]:
-        """Legal actions for all games, and which games had theirs replaced. No game is changed.
+    ) -> np.ndarray | None:
+        """Make `actions` legal, in place. Returns the games that had theirs replaced, if any. No game is changed.
 
         The games marked in `ignored` may have any action that is in range.
         """
-        masks = batch.masks if ignored is None else batch.masks | ignored[:, None]
-        if sampling.first_illegal(masks, actions) == sampling.NONE:
-            return actions, None
-        n_actions = masks.shape[1]
-        for game in np.flatnonzero((actions < 0) | (actions >= n_actions))[:1]:
+        if ignored is None and sampling.first_illegal(batch.masks, actions) == sampling.NONE:
+            return None
+        games, n_actions = np.empty(batch.n_games, np.int64), batch.masks.shape[1]
+        count = sampling.list_masked(batch.masks, actions, batch.no_games if ignored is None else ignored, games)
+        if not count:
+            return None
+        if count == sampling.NONE:
+            game = ((actions < 0) | (actions >= n_actions)).argmax()
             raise InputError(
                 f"action {actions[game]}{_where(batch, game)} is out of range: actions go from 0 to {n_actions - 1}"
             )
-        games = np.flatnonzero(masks[batch.all_games, actions] == 0)
+        games = games[:count]
         self._object(batch, games[0], actions[games[0]])
-        replacements = np.empty(len(games), np.int64)
-        sampling.draw_legal(masks[games], self.stream, replacements)
-        actions = actions.copy()
+        sampling.draw_legal(batch.masks.take(games, 0), self.stream, replacements := np.zeros(count, np.int64))
         actions[games] = replacements
-        return actions, games
+        return games
 
     def _object(self, batch: BatchState, game: int, action: int) -> None:
         if self.replaces and self._has_warned:
@@ -88,5 +89,5 @@ class ActionCheck(OwnsArrays):
         self._has_warned = True
 
 
-def _where(batch: BatchState, game: int) -> str:
+def _where(batch: BatchState, game: Any) -> str:
     return f" in game {game}" if batch.n_games > 1 else ""

@@ -7,8 +7,9 @@ import numpy as np
 from throwdown_env.core.engine.actions import ActionCheck, many_actions
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.states import States, rows_of, states_of
+from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Game
-from throwdown_env.core.kernels.compiling import entry_point
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.copying import OwnsArrays
 
@@ -21,15 +22,20 @@ def _lend(buffer: np.ndarray) -> np.ndarray:
 
 
 class Batch(OwnsArrays):
-    """N games, each waiting for its own seat to move. A finished game is dealt again at once."""
+    """N games, each waiting for its own seat to move. A finished game is dealt again at once. `make_batch` makes one.
 
-    transient = ("_lent", "_play", "_refresh")
+    Attributes:
+        n_games: N.
+        illegal_moves: How many actions have been replaced, under `illegal_action="random"`.
+    """
 
-    def __init__(self, game: Game, n_games: int, seed: int | None, illegal_action: str) -> None:
+    transient = ("_lent", "_packed")
+
+    def __init__(self, game: Game, n_games: int, seed: int | None, illegal_action: str, n_threads: int = 1) -> None:
         self._game = game
         self._action_check = ActionCheck(illegal_action)
         self._action_check.seed(seed)
-        self._batch = batch = BatchState(game, n_games)
+        self._batch = batch = BatchState(game, n_games, n_threads=n_threads)
         batch.seed(seed)
         batch.deal(batch.all_games)
         self._observation = batch.observe(game, batch.all_games)
@@ -41,10 +47,8 @@ class Batch(OwnsArrays):
     def bind(self) -> None:
         game, batch = self._game, self._batch
         self._lent = {"observation": _lend(self._observation), "action_mask": _lend(self._masks)}
-        rewards, done = np.zeros((1, game.n_seats)), np.zeros(1, bool)
-        arrays = (batch.states, batch.masks, rewards, batch.streams, batch.all_games, done)
-        self._play = entry_point(game.kernels.move_and_redeal, game.setup, *arrays)
-        self._refresh = entry_point(game.kernels.refresh, game.offsets, batch.states, self._observation)
+        arrays = batch.states, batch.masks, batch.streams, self._observation, self._masks
+        self._packed = pack((game.setup, game.offsets, *arrays))
 
     @property
     def player(self) -> np.ndarray:
@@ -62,25 +66,43 @@ class Batch(OwnsArrays):
         return self._lent["action_mask"]
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
-        """The movers' observations and masks in any view, lent until the next step."""
-        seen = self._game.in_view(view) if view else self._game
-        if seen is self._game:
+        """The observations and masks of the seats to move, in any view.
+
+        Args:
+            **view: Such as `history=True`, or an agent's `**agent.view`.
+
+        Returns:
+            `"observation"` (N, D) and `"action_mask"` (N, A), lent until the next step.
+
+        Raises:
+            ValueError: The game has no such view.
+        """
+        in_view = self._game.in_view(view) if view else self._game
+        if in_view is self._game:
             return self._lent.copy()
         with self._batch.lock:
-            return self._lent | {"observation": self._batch.observe(seen, self._batch.all_games)}
+            return self._lent | {"observation": self._batch.observe(in_view, self._batch.all_games)}
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray]:
-        """One move in each game. Returns every seat's reward (N, seats) and which games ended (N,)."""
+        """Make one move in each game.
+
+        Args:
+            actions: (N,) whole numbers.
+
+        Returns:
+            Every seat's reward, float64 (N, seats), and which games ended, bool (N,).
+
+        Raises:
+            ValueError: An action is out of range or illegal. No game has changed.
+            TypeError: The actions are not whole numbers.
+        """
         game, batch = self._game, self._batch
         actions = many_actions(actions, batch.n_games, game.n_actions)
         rewards, done = np.zeros((batch.n_games, game.n_seats)), np.empty(batch.n_games, bool)
         with batch.lock:
-            actions, replaced = self._action_check.approve(batch, actions)
-            if replaced is not None:
+            if (replaced := self._action_check.approve(batch, actions)) is not None:
                 self.illegal_moves += len(replaced)
-            self._play(game.setup, batch.states, batch.masks, rewards, batch.streams, actions, done)
-            self._refresh(game.offsets, batch.states, self._observation)
-            self._masks[:] = batch.masks
+            in_threads(batch.n_threads, batch.n_games, game.kernels.step_many, self._packed, actions, rewards, done)
         return rewards, done
 
     def get_state(self) -> States:
@@ -104,7 +126,28 @@ class Batch(OwnsArrays):
 
 
 def make_batch(
-    game: str, n_games: int, seed: int | None = None, *, illegal_action: str = "raise", **settings: Any
+    game: str,
+    n_games: int,
+    seed: int | None = None,
+    *,
+    illegal_action: str = "raise",
+    n_threads: int = 1,
+    **settings: Any,
 ) -> Batch:
-    """Deal `n_games` games of GAME. Each has its own stream of deals, whatever the size of the batch."""
-    return Batch(resolve_game(game, **settings), n_games, seed, illegal_action)
+    """Deal many games, in which the caller plays every seat.
+
+    Args:
+        game: A GAME, such as `"memory"`.
+        n_games: How many.
+        seed: Each game gets its own stream of deals from it, whatever the size of the batch.
+        illegal_action: `"raise"`, or `"random"` to play a random legal action in its place.
+        n_threads: How many threads share the work of a step. The games are the same with any number.
+        **settings: The game's settings. They win over those in `game`.
+
+    Returns:
+        The batch, ready to step.
+
+    Raises:
+        ValueError: An argument is invalid, or the games would not fit into RAM.
+    """
+    return Batch(resolve_game(game, **settings), n_games, seed, illegal_action, n_threads)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.engine.seeds import Purpose, streams
+from throwdown_env.core.engine.threads import MAX_THREADS
 from throwdown_env.core.game import MOVER, OVER, Arrangement, Game
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputTypeError
@@ -21,20 +22,25 @@ def bytes_per_game(game: Game, bytes_per_entry: int) -> int:
 
 
 class BatchState(OwnsArrays):
-    """It checks no action: callers pass only legal ones, as int64, and hold `lock` from their check to the move."""
+    """It checks no action: callers pass only legal ones, as int64, and hold `lock` from their check to the move.
+
+    Kernels keep the addresses of its arrays, so those are only ever changed in place.
+    """
 
     transient = ("lock",)
 
-    def __init__(self, game: Game, n_games: int, bytes_per_entry: int = 1) -> None:
-        self.game = game
+    def __init__(self, game: Game, n_games: int, bytes_per_entry: int = 1, n_threads: int = 1) -> None:
+        self.game, self.n_threads = game, whole_number("n_threads", n_threads, 1, MAX_THREADS)
         self.n_games = n_games = whole_number("the number of games", n_games, 1, 10**18)
         needed = n_games * bytes_per_game(game, bytes_per_entry)
         refuse_unless_fits(needed, f"{n_games:,} games of {game.name}")
         self.all_games = np.arange(n_games, dtype=np.int64)
+        self.no_games = np.zeros(n_games, bool)
         self.states: np.ndarray = np.zeros((n_games, game.state_width), game.state_dtype)
         self.masks = np.zeros((n_games, game.n_actions), np.int8)  # the movers'; zeros when over
         self.streams = np.zeros(n_games, np.uint64)
-        self._usual_arrangement = game.arrangement({})
+        self.usual_arrangement = game.arrangement({})
+        self.points_dtype = np.float64 if self.states.dtype.kind == "f" else np.int64
         self.bind()
 
     def bind(self) -> None:
@@ -50,23 +56,22 @@ class BatchState(OwnsArrays):
 
     @property
     def points(self) -> np.ndarray:
-        points = self.states[:, self.game.points_columns]
-        return points.astype(np.float64 if points.dtype.kind == "f" else np.int64)
+        return self.states[:, self.game.points_columns].astype(self.points_dtype)
 
     def seed(self, seed: int | None, block: int = 0) -> None:
-        self.streams = streams(seed, self.n_games, Purpose.DEALS, block)
+        self.streams[:] = streams(seed, self.n_games, Purpose.DEALS, block)
 
     def arrangement(self, options: Mapping[str, Any] | None) -> Arrangement:
         """Check `reset` options, so that a bad one is found before any game is touched."""
         if options is None:
-            return self._usual_arrangement
+            return self.usual_arrangement
         if not isinstance(options, Mapping):
             raise InputTypeError(f"options must be a dict, not {options!r}")
         return self.game.arrangement(options)
 
     def deal(self, games: np.ndarray, arrangement: Arrangement | None = None) -> None:
         self.game.kernels.deal_many(self.game.setup, self.states, self.masks, self.streams, games)
-        self.arrange(games, self._usual_arrangement if arrangement is None else arrangement)
+        self.arrange(games, self.usual_arrangement if arrangement is None else arrangement)
 
     def arrange(self, games: np.ndarray, arrangement: Arrangement) -> None:
         for column, values in arrangement.items():

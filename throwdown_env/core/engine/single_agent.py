@@ -2,17 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.actions import ActionCheck, many_actions
+from throwdown_env.core.engine.actions import ActionCheck
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import Player, Seating
 from throwdown_env.core.engine.seeds import checked_seed
+from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Arrangement, Game
+from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.kernels.seated import take_rewards
 from throwdown_env.errors import NO_GAME, InputError, OrderError
 from throwdown_env.support.copying import OwnsArrays
+
+
+class Shown(NamedTuple):
+    """What the learners see, with a row for each game. The arrays are new."""
+
+    observations: np.ndarray
+    masks: np.ndarray
+    points: np.ndarray
 
 
 class SingleAgentBatch(OwnsArrays):
@@ -29,11 +40,12 @@ class SingleAgentBatch(OwnsArrays):
         seat: Any,
         illegal_action: str,
         bytes_per_entry: int = 10,
+        n_threads: int = 1,
     ) -> None:
         self.game, self._action_check = game, ActionCheck(illegal_action)
-        self.batch = BatchState(game, n_games, bytes_per_entry)
+        self.batch = BatchState(game, n_games, bytes_per_entry, n_threads)
         self.seating, self.n_games = Seating(self.batch, opponents, seat), self.batch.n_games
-        self.is_seeded = self._in_transaction = False
+        self.is_seeded = False
         self.illegal_moves = np.zeros(self.n_games, np.int64)
 
     def require_reset(self) -> None:
@@ -74,60 +86,61 @@ class SingleAgentBatch(OwnsArrays):
         self.illegal_moves[games] = 0
         self.seating.deal(games, arrangement)
 
-    def step(self, actions: Any, skipped: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The learner's move and the replies. Returns its rewards since its last step, and which games are over.
+    def move(self, actions: np.ndarray, skipped: np.ndarray | None = None) -> None:
+        """The learner's moves, from `many_actions`, and the replies. Call it in a `transaction`.
 
         A game that is `skipped` or already over ignores its action: it may have ended before the learner's first move.
         """
-        self.require_reset()
-        batch, seating = self.batch, self.seating
-        actions = many_actions(actions, self.n_games, self.game.n_actions)
-        with self.transaction():
-            idle = batch.over if skipped is None else batch.over | skipped
-            actions, replaced = self._action_check.approve(batch, actions, idle if idle.any() else None)
-            if replaced is not None:
-                self.illegal_moves[replaced] += 1
-            games = np.flatnonzero(~idle)
-            seating.move(games, actions[games])
-            rewards = seating.rewards[batch.all_games, seating.seats]
-            seating.rewards[:] = 0
-            return rewards, batch.over
+        idle = self.seating.over if skipped is None else self.seating.over | skipped
+        if (replaced := self._action_check.approve(self.batch, actions, idle)) is not None:
+            self.illegal_moves[replaced] += 1
+        np.putmask(actions, idle, NONE)
+        self.seating.move(self.batch.all_games, actions)
+
+    def take_rewards(self) -> np.ndarray:
+        """What each learner has been paid since the last call, or since the deal."""
+        take_rewards(self.seating.packed, rewards := np.empty(self.n_games))
+        return rewards
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Keep other threads out. If a user's opponent fails after the learner has moved, take the move back."""
         with self.batch.lock:
-            can_fail = self.is_seeded and any(player.runs_user_code for player in self.seating.players)
-            if self._in_transaction or not can_fail:
+            self.require_reset()
+            self.seating.release_players()
+            if not any(player.runs_user_code for _, player in self.seating.asked):
                 yield
                 return
             restore = self.seating.snapshot(self._action_check.stream, self.illegal_moves)
-            self._in_transaction = True
             try:
                 yield
             except BaseException:
                 restore()
                 raise
-            finally:
-                self._in_transaction = False
 
-    def observations(self, games: np.ndarray | None = None, **view: bool) -> np.ndarray:
-        games = self.batch.all_games if games is None else games
+    def show(self, games: np.ndarray | None = None) -> Shown:
+        batch, game, seating = self.batch, self.game, self.seating
+        games = batch.all_games if games is None else games
+        shown = Shown(
+            np.empty((len(games), game.layout.size), np.float32),
+            np.empty((len(games), game.n_actions), np.int8),
+            np.empty(len(games), batch.points_dtype),
+        )
+        with batch.lock:
+            in_threads(batch.n_threads, len(games), seating.kernels.show_many, seating.packed, games, *shown)
+        return shown
+
+    def observations(self, **view: bool) -> np.ndarray:
         with self.batch.lock:
-            return self.batch.observe(self.game.in_view(view), games, self.seating.seats[games], np.float32)
+            return self.batch.observe(self.game.in_view(view), self.batch.all_games, self.seating.seats, np.float32)
 
     def action_masks(self) -> np.ndarray:
         """The learner's masks. A finished game allows action 0, as an empty mask would give NaN logits."""
         self.require_reset()
         masks = self.batch.masks.copy()
-        masks[:, 0] |= self.batch.over
+        masks[:, 0] |= self.seating.over
         return masks
 
-    def infos(self) -> dict[str, np.ndarray]:
-        seats = self.seating.seats
-        return {
-            "action_mask": self.action_masks(),
-            "points": self.batch.points[self.batch.all_games, seats],
-            "illegal_moves": self.illegal_moves.copy(),
-            "seat": seats.copy(),
-        }
+    def infos(self, shown: Shown) -> dict[str, np.ndarray]:
+        counts, seats = self.illegal_moves.copy(), self.seating.seats.copy()
+        return {"action_mask": shown.masks, "points": shown.points, "illegal_moves": counts, "seat": seats}

@@ -1,5 +1,6 @@
 """How kernels are compiled."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
@@ -14,12 +15,18 @@ from throwdown_env.core.kernels.interpreted import interpreted
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _called_by(function: Any) -> list[Any]:
+    enclosed = [each.cell_contents.py_func for each in function.__closure__ or ()]
+    return [each for kernel in enclosed for each in (kernel, *_called_by(kernel))]
+
+
 def _compile(function: F, **options: bool) -> F:
     if numba.config.DISABLE_JIT:
         return cast(F, interpreted(function))
     # A closure is named after the kernels that it calls, since cached code of equal names would be linked as one.
-    called = [each.cell_contents.py_func for each in function.__closure__ or ()]
-    function.__qualname__ += "".join(sorted({f".{each.__module__}" for each in called}))
+    if called := _called_by(function):
+        names = sorted(f"{each.__module__}.{each.__qualname__}" for each in called)
+        function.__qualname__ += "_" + hashlib.sha256(" ".join(names).encode()).hexdigest()[:12]
     # Kernels allocate nothing. Without the runtime, taking a row of an array counts no references.
     compiled = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError, OSError):  # No folder is writable: compile in every process.
@@ -85,3 +92,21 @@ def _compiled_row(array, index):  # type: ignore[no-untyped-def]
 @overload(flat, jit_options={"_nrt": False, "forceinline": True})
 def _compiled_flat(array):  # type: ignore[no-untyped-def]
     return lambda array: row(array, 0)
+
+
+def scratch(size: int) -> np.ndarray:
+    """Room for `size` int32 on the kernel's stack, as a bare pointer. Take it once, outside of any loop."""
+    return np.zeros(size, np.int32)
+
+
+@intrinsic
+def _on_stack(typing_context: Any, size: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.alloca(context.get_data_type(numba.int32), arguments[0])
+
+    return numba.types.CPointer(numba.int32)(numba.intp), generate
+
+
+@overload(scratch, jit_options={"_nrt": False}, inline="always")  # A call of its own would free it at once.
+def _compiled_scratch(size):  # type: ignore[no-untyped-def]
+    return lambda size: _on_stack(size)

@@ -29,10 +29,16 @@ class _KernelArray(np.ndarray):
         return (self[index] for index in range(len(self)))
 
 
+def _checked(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return getattr(argument, "_make", tuple)(map(_checked, argument))
+    return argument.view(_KernelArray) if type(argument) is np.ndarray else argument
+
+
 def interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def run(*arguments: Any) -> Any:
         with np.errstate(all="ignore"):  # The random streams wrap around on purpose.
-            return function(*(each.view(_KernelArray) if type(each) is np.ndarray else each for each in arguments))
+            return function(*map(_checked, arguments))
 
     return run

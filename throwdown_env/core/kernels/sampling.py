@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import flat, inlined, kernel
+from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, small_kernel
 from throwdown_env.core.kernels.rng import fraction, next_bits
 
 NONE = -1
@@ -21,6 +21,18 @@ def first_illegal(masks: np.ndarray, actions: np.ndarray) -> int:
         if action >= np.uint64(masks.shape[1]) or not masks[index, action]:
             return index
     return NONE
+
+
+@kernel
+def list_masked(masks: np.ndarray, actions: np.ndarray, ignored: np.ndarray, rows: np.ndarray) -> int:
+    """Write into `rows` those not `ignored` whose action is masked. Returns how many; `NONE` if one is out of range."""
+    count = 0
+    for index in range(len(masks)):
+        if np.uint64(actions[index]) >= np.uint64(masks.shape[1]):
+            return NONE
+        rows[count] = index
+        count += (row(masks, index)[actions[index]] | ignored[index]) == 0
+    return count
 
 
 @inlined
@@ -85,36 +97,70 @@ def draw_legal(masks: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> in
     return _draw_legal(masks, _words(masks.shape[1]), stream, actions)
 
 
+@inlined
+def _draw_by_weight(weights: np.ndarray, streams: np.ndarray, owner: int) -> int:
+    total = 0.0
+    for weight in weights:
+        total += weight
+    if not total > 0:
+        return NONE
+    # Summed in the same order again, so that rounding cannot lead to an action without weight.
+    wanted = fraction(streams, owner) * total
+    passed, chosen = 0.0, 0
+    for weight in weights:
+        passed += weight
+        chosen += passed <= wanted
+    return chosen
+
+
 @kernel
 def draw_weighted(probabilities: np.ndarray, streams: np.ndarray, owners: np.ndarray, actions: np.ndarray) -> int:
     """Draw each row's action by its weights, from its owner's stream. Returns the first row without one, or `NONE`."""
     for index in range(len(probabilities)):
-        weights = probabilities[index]
-        total = 0.0
-        for weight in weights:
-            total += weight
-        if not total > 0:
+        actions[index] = _draw_by_weight(probabilities[index], streams, owners[index])
+        if actions[index] == NONE:
             return index
-        # Summed in the same order again, so that rounding cannot lead to an action without weight.
-        wanted = fraction(streams, owners[index]) * total
-        passed, chosen = 0.0, 0
-        for weight in weights:
-            passed += weight
-            chosen += passed <= wanted
-        actions[index] = chosen
     return NONE
+
+
+@inlined
+def _restrict_row(weights: np.ndarray, mask: np.ndarray) -> None:
+    kept, barred, n_legal = 0.0, 0.0, 0
+    for action in range(len(mask)):
+        kept += weights[action] * mask[action]
+        barred += weights[action] * (1 - mask[action])
+        n_legal += mask[action]
+    if n_legal and (barred > 0 or not kept > 0):
+        for action in range(len(mask)):
+            weights[action] = mask[action] * (weights[action] / kept if kept > 0 else 1 / n_legal)
 
 
 @kernel
 def restrict(probabilities: np.ndarray, masks: np.ndarray) -> None:
     """Move weight on masked actions to the legal ones: in proportion, or evenly where those have none."""
     for index in range(len(masks)):
-        weights, mask = probabilities[index], masks[index]
-        kept, barred, n_legal = 0.0, 0.0, 0
-        for action in range(len(mask)):
-            kept += weights[action] * mask[action]
-            barred += weights[action] * (1 - mask[action])
-            n_legal += mask[action]
-        if n_legal and (barred > 0 or not kept > 0):
-            for action in range(len(mask)):
-                weights[action] = mask[action] * (weights[action] / kept if kept > 0 else 1 / n_legal)
+        _restrict_row(probabilities[index], masks[index])
+
+
+@small_kernel
+def draw_restricted(probabilities: np.ndarray, masks: np.ndarray, stream: np.ndarray) -> int:
+    """`restrict` and `draw_weighted`, for a batch of one."""
+    _restrict_row(probabilities[0], masks[0])
+    return _draw_by_weight(probabilities[0], stream, 0)
+
+
+@kernel
+def normalise(weights: np.ndarray, masks: np.ndarray, most_masked: float, tolerance: float) -> bool:
+    """Make each row sum to 1 over its legal actions. Stops with false, at a row that it leaves as it was, if a weight
+    is negative, NaN, or masked and above `most_masked`, or if the sum is further from 1 than `tolerance`.
+    """
+    for index in range(len(masks)):
+        own, mask, total, is_sound = row(weights, index), row(masks, index), 0.0, True
+        for action in range(masks.shape[1]):
+            is_sound &= (own[action] >= 0) & ((own[action] <= most_masked) | (mask[action] != 0))
+            total += own[action] * (mask[action] != 0)
+        if not (is_sound and abs(total - 1) <= tolerance):
+            return False
+        for action in range(masks.shape[1]):
+            own[action] = own[action] * (mask[action] != 0) / total
+    return True

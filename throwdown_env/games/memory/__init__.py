@@ -19,6 +19,7 @@ SPEC = GameSpec(
         "observation": ".observation",
         "resampling": ".resampling",
         "global_state": ".global_state",
+        "opponents": ".opponents:choose",
         "solve": ".solvers.induction:solve",
         "optimal": ".solvers.optimal:OptimalMemory",
         "oracle": ".solvers.oracle:MemoryOracle",

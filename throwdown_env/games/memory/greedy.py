@@ -6,12 +6,11 @@ from throwdown_env.core.kernels.compiling import inlined, kernel
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.policy import BuiltinPolicy
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.state import AGE_BITS, Offsets
+from throwdown_env.games.memory.state import AGE_BITS, FOR_EVER, Offsets
 
 # What is known of a cell. Cells of one kind are interchangeable for a player with perfect recall.
 UNSEEN, SINGLE, IN_KNOWN_PAIR, MATCH, UNAVAILABLE = range(5)
 N_KINDS = 4  # that can be turned
-FOR_EVER = 2**31
 
 
 @inlined
@@ -85,7 +84,7 @@ class Greedy(BuiltinPolicy):
     """Takes a known pair, else explores. With a `span` it forgets, and plays from the history view."""
 
     def __init__(self, game: Memory, name: str, span: int = FOR_EVER) -> None:
-        self.span = span
+        self.span = self.style = span
         self._offsets = game.in_view({"recall": True, "history": span != FOR_EVER}).offsets
 
     @property

@@ -32,8 +32,8 @@ def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
 
 
 @inlined
-def _show_card(at: Offsets, state: np.ndarray, cell: int, out: np.ndarray) -> None:
-    out[at.faces + cell * (at.n_cells >> 1) + state[at.layout + cell]] = 1
+def _show_card(at: Offsets, state: np.ndarray, cell: int, out: np.ndarray, is_known: bool) -> None:
+    out[at.faces + cell * (at.n_cells >> 1) + state[at.layout + cell]] = is_known
 
 
 @inlined
@@ -51,12 +51,11 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     since = 1 if recall else max(1, np.int64(state[at.last_flip + seat]))
     for cell in range(at.n_cells):
         out[at.taken + cell] = state[at.taken_by + cell] != 0
+        _show_card(at, state, cell, out, state[at.shown_at + cell] >= since)  # A branch would be mispredicted.
+    for cell in range(at.n_cells * (at.age != ABSENT)):
         shown_at = state[at.shown_at + cell]
-        if shown_at >= since:
-            _show_card(at, state, cell, out)
-            if at.age != ABSENT:
-                age = min(int(np.int64(state[FLIPS]) - shown_at), MAX_AGE)
-                _show_number(out, at.age + cell * AGE_BITS, AGE_BITS, age)
+        age = min(int(np.int64(state[FLIPS]) - shown_at), MAX_AGE) * (shown_at >= since)
+        _show_number(out, at.age + cell * AGE_BITS, AGE_BITS, age)
     out[at.face_up + state[FIRST_CELL]] = state[FLIPS] & 1
     _show_points(at, state, seat, out)
     if not state[OVER]:
@@ -72,7 +71,7 @@ def update(at: Offsets, state: np.ndarray, out: np.ndarray) -> bool:
     if at.stall == ABSENT or at.age != ABSENT or not state[FLIPS]:
         return False
     first, last = state[FIRST_CELL], state[LAST_CELL]
-    _show_card(at, state, last, out)
+    _show_card(at, state, last, out, True)
     out[at.face_up + first] = state[FLIPS] & 1
     if not state[FLIPS] & 1:
         out[at.taken + first] = out[at.taken + last] = state[at.layout + first] == state[at.layout + last]

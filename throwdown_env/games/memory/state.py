@@ -17,6 +17,7 @@ POINTS = 9  # one column for each seat; the `Columns` follow
 
 AGE_BITS = 8
 MAX_AGE = 2**AGE_BITS - 1
+FOR_EVER = 2**32  # a span that no age reaches
 
 
 class Columns(NamedTuple):

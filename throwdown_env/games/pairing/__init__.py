@@ -19,6 +19,7 @@ SPEC = GameSpec(
         "rules": ".rules",
         "observation": ".observation",
         "resampling": ".resampling",
+        "opponents": ".batched_pickers:choose",
         "solve": ".solvers.minimax:solve",
         "optimal": ".solvers.optimal:optimal_policy",
         "oracle": ".solvers.oracle:make_oracle",

@@ -123,7 +123,7 @@ class Pairing(Game):
     @cached_property
     def setup(self) -> Setup:
         shuffle, fixed, margin = map(int, (self.shuffle, self.hands is not None, self.reward == "margin"))
-        return Setup(self.n_pieces, self.deck_size, shuffle, fixed, margin, self.outcomes)
+        return Setup(self.n_pieces, self.deck_size, shuffle, fixed, margin, int(self.open_hands), self.outcomes)
 
     @cached_property
     def layout(self) -> Layout:

@@ -28,6 +28,7 @@ class Setup(NamedTuple):
     shuffle: int
     fixed_hands: int
     pays_margin: int
+    open_hands: int
     outcomes: np.ndarray
 
 

@@ -1,0 +1,52 @@
+"""Many arguments as one address. Numba converts each argument at every call, which costs more than a move does."""
+
+from typing import Any, NoReturn
+
+import numba
+import numpy as np
+from numba.core.datamodel.models import PointerModel
+from numba.core.registry import cpu_target
+from numba.extending import NativeValue, register_model, typeof_impl, unbox
+
+from throwdown_env.core.kernels.compiling import small_kernel
+
+
+class _PackedType(numba.types.CPointer):
+    pass
+
+
+class _Packed(int):
+    _numba_type_: _PackedType
+    referents: tuple[Any, np.ndarray]  # They must live as long as the address does.
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("packed arguments cannot be copied: pack the copied arrays anew")
+
+
+register_model(_PackedType)(PointerModel)
+typeof_impl.register(_Packed)(lambda packed, _: packed._numba_type_)
+
+
+@unbox(_PackedType)
+def _unbox(kind: _PackedType, packed: Any, call: Any) -> Any:
+    return NativeValue(call.builder.bitcast(call.pyapi.long_as_voidptr(packed), call.context.get_value_type(kind)))
+
+
+@small_kernel
+def _store(packed: Any, contents: Any) -> None:
+    packed[0] = contents
+
+
+def pack(contents: tuple[Any, ...]) -> Any:
+    """An argument whose item 0, in a kernel, is `contents`: a tuple of arrays, numbers other than bools, and tuples.
+
+    The arrays are shared, not copied, so change them only in place.
+    """
+    if numba.config.DISABLE_JIT:
+        return (contents,)
+    kind, context = numba.typeof(contents), cpu_target.target_context
+    space = np.empty(context.get_abi_sizeof(context.get_data_type(kind)), np.uint8)
+    packed = _Packed(space.ctypes.data)
+    packed._numba_type_, packed.referents = _PackedType(kind), (contents, space)
+    _store(packed, contents)
+    return packed
