@@ -1,5 +1,6 @@
 """Agents as users hold them."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,27 +10,56 @@ from throwdown_env.agents.player import Player, no_move_error
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
+from throwdown_env.core.kernels.compiling import entry_point, small_kernel
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.copying import OwnsArrays
 
+_USUAL_ARRAYS = np.dtype(np.float32), (4,), np.dtype(np.int8), (1,)  # dtypes and strides, as an environment gives them
+
+
+@small_kernel
+def _read_one(observation: np.ndarray, mask: np.ndarray, to_move: int, entries: np.ndarray, legal: np.ndarray) -> bool:
+    """Convert a single observation and mask. Returns whether all is as usual: zeros and ones, and a move to make."""
+    is_binary, has_move = True, False
+    for index in range(len(observation)):
+        entries[0, index] = observation[index] != 0
+        is_binary &= (observation[index] == 0) | (observation[index] == 1)
+    for action in range(len(mask)):
+        legal[0, action] = mask[action] != 0
+        has_move |= mask[action] != 0
+    return is_binary and has_move and observation[to_move] != 0
+
 
 class Agent(OwnsArrays):
-    """A policy with a random stream, for one game at a time or for a batch."""
+    """A policy with a random stream, for one game at a time or for a batch. `make_agent` makes one."""
+
+    transient = ("_kernels_for_one",)
 
     def __init__(self, player: Player, seed: int | None) -> None:
         self._player = player
         self._stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
         self._is_uniform = type(player.policy) is UniformPolicy
-        self._to_move = player.game.layout.starts.get("to_move") if player.is_builtin and not self._is_uniform else None
+        self._to_move = player.game.layout.starts.get("to_move") if player.is_builtin else None
         self._sizes = {
             view.layout.size for view in player.game.views.values() if player.view.items() <= view.view_flags.items()
         }
+        is_plain = self._to_move is not None and not (player.runs_user_code or player.is_stateful)
+        is_binary = player.game.observation_dtype == np.uint8
+        # The shapes of the usual call for one game, which takes a shorter path.
+        self._usual_shapes = {((size,), (player.game.n_actions,)) for size in self._sizes if is_plain and is_binary}
+
+    @cached_property
+    def _kernels_for_one(self) -> tuple[Any, Any]:
+        given, masks = (np.zeros(1, np.float32), np.zeros(1, np.int8)), np.zeros((1, 1), np.int8)
+        read = entry_point(_read_one, *given, 0, masks.view(np.uint8), masks)
+        return read, entry_point(sampling.draw_restricted, np.zeros((1, 1)), masks, self._stream)
 
     @property
     def name(self) -> str:
+        """What results call it."""
         return self._player.name
 
     @property
@@ -41,9 +71,17 @@ class Agent(OwnsArrays):
         return f"<agent {self.name} for {self._player.game.name}>"
 
     def act(self, observation: Any, action_mask: Any = None) -> Any:
-        """Sample a legal action: an `int`, or an array for a batch.
+        """Sample a legal action.
 
-        Pass what `observe` returns, or a flat observation and its mask.
+        Args:
+            observation: The dict that `observe` returns, or a flat observation: (D,), or (N, D) for a batch.
+            action_mask: (A,) or (N, A), beside a flat observation.
+
+        Returns:
+            An `int`, or int64 (N,) for a batch.
+
+        Raises:
+            ValueError: A shape is wrong, the observation lacks the agent's `view`, or a mask allows no action.
         """
         if action_mask is None:
             try:
@@ -52,6 +90,12 @@ class Agent(OwnsArrays):
                 raise InputTypeError(
                     "act takes a dict with 'observation' and 'action_mask', or an observation and its mask"
                 ) from None
+        if (
+            type(observation) is type(action_mask) is np.ndarray
+            and (observation.shape, action_mask.shape) in self._usual_shapes
+            and (action := self._act_once(observation, action_mask)) != sampling.NONE
+        ):
+            return action
         observations, masks, is_single = self._as_batch(observation, action_mask)
         live, slots = self._live_rows(observations), self._slots_for(len(masks))
         if live is None:
@@ -62,6 +106,18 @@ class Agent(OwnsArrays):
             actions[live] = self._choose(observations[live], masks[live], np.flatnonzero(live))
         return int(actions[0]) if is_single else actions
 
+    def _act_once(self, observation: np.ndarray, mask: np.ndarray) -> int:
+        """As `act` for a batch of one, or `NONE` for anything unusual."""
+        if (observation.dtype, observation.strides, mask.dtype, mask.strides) != _USUAL_ARRAYS:
+            return sampling.NONE
+        read, draw = self._kernels_for_one
+        observations, masks = np.empty((1, len(observation)), np.uint8), np.empty((1, len(mask)), np.int8)
+        if not read(observation, mask, self._to_move, observations, masks):
+            return sampling.NONE
+        if self._is_uniform:
+            return draw(np.zeros(masks.shape), masks, self._stream)
+        return draw(self._player.policy.probabilities(observations, masks), masks, self._stream)
+
     def _choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         if not self._is_uniform:
             return self._player.choose(observations, masks, slots, self._stream, np.zeros(len(masks), np.int64))
@@ -70,9 +126,20 @@ class Agent(OwnsArrays):
         return actions
 
     def probabilities(self, observations: Any, masks: Any) -> np.ndarray:
-        """Each action's probability, for one observation or a batch."""
+        """Each action's probability.
+
+        Args:
+            observations: (D,), or (N, D) for a batch.
+            masks: (A,) or (N, A).
+
+        Returns:
+            float64, in the shape of `masks`.
+
+        Raises:
+            ValueError: As for `act`, or the agent has a hidden state.
+        """
         if self._player.is_stateful:
-            raise InputError(f"{self.name} has a state of its own, so no observation fixes its probabilities")
+            raise InputError(f"{self.name} has a hidden state, so no observation fixes its probabilities")
         observations, masks, is_single = self._as_batch(observations, masks)
         self._require_moves(masks)
         live = self._live_rows(observations)
@@ -84,7 +151,14 @@ class Agent(OwnsArrays):
         return probabilities[0] if is_single else probabilities
 
     def reset(self, done: Any = None) -> None:
-        """Clear the agent's own state: of all games, or of those marked true in `done`."""
+        """Reset the agent's hidden state, if it has one.
+
+        Args:
+            done: bool (N,): the games to reset. By default, all.
+
+        Raises:
+            ValueError: `done` has another shape.
+        """
         if done is None or self._slots is None:
             self._slots = None
             return
@@ -96,9 +170,9 @@ class Agent(OwnsArrays):
     def _live_rows(self, observations: np.ndarray) -> np.ndarray | None:
         """The rows to ask the policy about, or `None` for all.
 
-        The single-agent faces show a finished game with one legal action, and our policies know no such position.
+        The single-agent environments show a finished game with one legal action; our policies know no such position.
         """
-        if self._to_move is None:
+        if self._to_move is None or self._is_uniform:
             return None
         live = observations[:, self._to_move] != 0
         return None if live.all() else live
@@ -170,5 +244,18 @@ def make_opponents(opponent: Any, game: Game) -> list[Player]:
 
 
 def make_agent(agent: Any, game: str | Game, seed: int | None = None, **settings: Any) -> Agent:
-    """An agent for GAME: a built-in name, an agent file, `file.py:name`, a policy or a picker."""
+    """Make an agent that samples actions from observations.
+
+    Args:
+        agent: An AGENT: a built-in name, an agent file, `file.py:name`, a policy or a picker.
+        game: A GAME, such as `"pairing-hidden"`.
+        seed: For the agent's draws.
+        **settings: The game's settings. They win over those in `game`.
+
+    Returns:
+        The agent.
+
+    Raises:
+        ValueError: There is no such agent, or it cannot play this game.
+    """
     return Agent(make_player(agent, resolve_game(game, **settings)), seed)

@@ -105,16 +105,14 @@ class GameEnv(OwnsArrays, AECEnv):
         if not self._is_dealt:
             self._is_dealt = True
             self.bind()
-        self._deal(self._setup, self._state, self._mask, batch.streams, 0)
-        batch.arrange(batch.all_games, arrangement)
+        self._deal(self._packed)
+        if arrangement:
+            batch.arrange(batch.all_games, arrangement)
         self._begin()
         if self._is_watched:
             self.render()
 
     def _begin(self) -> None:
-        self._deal(self._packed)
-        if arrangement:
-            batch.arrange(batch.all_games, arrangement)
         self._is_live = True
         self._n_steps += 1
         self._was_paid = False

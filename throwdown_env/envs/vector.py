@@ -122,7 +122,9 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
                 raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
             learner.move(many_actions(actions, self.num_envs, learner.game.n_actions), restarting)
             rewards, terminated = learner.take_rewards(), learner.seating.over & live
-            truncated = live & (self._n_steps + 1 >= self._step_limit) if self._step_limit else learner.batch.no_games.copy()
+            truncated = np.zeros(self.num_envs, bool)
+            if self._step_limit:
+                truncated = live & (self._n_steps + 1 >= self._step_limit)
             ended = terminated | truncated
             if self._mode == "SameStep" and ended.any():
                 final, restarting = self._final_infos(ended), ended

@@ -48,9 +48,7 @@ class ActionCheck(OwnsArrays):
     def seed(self, seed: int | None) -> None:
         self.stream = streams(seed, 1, Purpose.REPLACEMENTS)
 
-    def approve(
-        self, batch: BatchState, actions: np.ndarray, ignored: np.ndarray | None = None
-    ) -> np.ndarray | None:
+    def approve(self, batch: BatchState, actions: np.ndarray, ignored: np.ndarray | None = None) -> np.ndarray | None:
         """Make `actions` legal, in place. Returns the games that had theirs replaced, if any. No game is changed.
 
         The games marked in `ignored` may have any action that is in range.

@@ -1,5 +1,6 @@
 """Many arguments as one address. Numba converts each argument at every call, which costs more than a move does."""
 
+from functools import lru_cache
 from typing import Any, NoReturn
 
 import numba
@@ -50,3 +51,6 @@ def pack(contents: tuple[Any, ...]) -> Any:
     packed._numba_type_, packed.referents = _PackedType(kind), (contents, space)
     _store(packed, contents)
     return packed
+
+
+pack_numbers = lru_cache(256, typed=True)(pack)  # For a tuple without arrays, such as a game's offsets.

@@ -5,12 +5,15 @@ where a piece or card happens to lie. The layers give one logit for each choice,
 """
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined, kernel
+from throwdown_env.core.kernels.compiling import inlined, kernel, row, small_kernel
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.networks.network import Network, Shapes
-from throwdown_env.core.policy import masked_softmax
+from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.tensor_file import Tensors
 
 MAX_LEAD = 8  # In features, a larger lead counts as this one.
 _ROWS_AT_ONCE = 1024  # Keeps the activations in the processor's cache.
@@ -27,29 +30,64 @@ def hot_index(observation: np.ndarray, start: int, length: int) -> int:
 
 @kernel
 def _add_and_rectify(values: np.ndarray, bias: np.ndarray) -> None:
-    for row in range(len(values)):
+    for index in range(len(values)):
         for column in range(len(bias)):
-            values[row, column] = max(values[row, column] + bias[column], np.float32(0))
+            values[index, column] = max(values[index, column] + bias[column], np.float32(0))
 
 
 @kernel
 def _count(choices: np.ndarray, counts: np.ndarray) -> None:
-    for row in range(len(choices)):
-        for choice in choices[row]:
+    for index in range(len(choices)):
+        for choice in choices[index]:
             if choice < counts.shape[1]:
-                counts[row, choice] += 1
+                counts[index, choice] += 1
+
+
+@inlined
+def _share_row(logits: np.ndarray, choices: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
+    """The softmax over the choices that have actions, shared among those. It overwrites `counts`."""
+    n_choices, highest, total = len(counts), -np.inf, 0.0
+    counts[:] = 0
+    for choice in choices:
+        if choice < n_choices:
+            counts[choice] += 1
+            highest = max(highest, logits[choice])
+    for choice in range(n_choices):
+        if counts[choice]:
+            weight = np.exp(np.float64(logits[choice]) - highest)
+            counts[choice], total = weight / counts[choice], total + weight
+    for action, choice in enumerate(choices):
+        out[action] = counts[choice] / total if choice < n_choices else 0
 
 
 @kernel
-def _share(by_choice: np.ndarray, choices: np.ndarray, counts: np.ndarray, by_action: np.ndarray) -> None:
-    for row in range(len(choices)):
-        for action, choice in enumerate(choices[row]):
-            if choice < counts.shape[1]:
-                by_action[row, action] = by_choice[row, choice] / counts[row, choice]
+def _share(logits: np.ndarray, choices: np.ndarray, counts: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(choices)):
+        _share_row(logits[index], choices[index], counts, out[index])
 
 
-class FeedForwardNetwork(Network):
+@small_kernel
+def _forward_one(packed: Any, features: np.ndarray, choices: np.ndarray, out: np.ndarray) -> None:
+    """All layers for a batch of one, where NumPy's calls would cost more than the arithmetic."""
+    weights, biases, activations, counts = packed[0]
+    inputs, n_layers = row(features, 0), len(weights)
+    for layer in range(n_layers):
+        outputs, (n_inputs, n_outputs) = row(activations, layer), weights[layer].shape
+        for unit in range(n_outputs):
+            outputs[unit] = biases[layer][unit]
+        for source in range(n_inputs):
+            value, own = inputs[source], row(weights[layer], source)
+            if value > 0 or (layer == 0 and value):  # After the first layer, this is the ReLU.
+                for unit in range(n_outputs):
+                    outputs[unit] += value * own[unit]
+        inputs = outputs
+    _share_row(activations[n_layers - 1], choices[0], counts, out[0])
+
+
+class FeedForwardNetwork(OwnsArrays, Network):
     format_version = 1
+    transient = ("_packed_weights", "_packed")
+    _packed_weights: Tensors | None = None
     n_features: int
     n_choices: int
     n_privileged = 0  # Features of the true state, which only the critic gets in training.
@@ -82,11 +120,23 @@ class FeedForwardNetwork(Network):
             _add_and_rectify(features, self.weights[f"layers.{index}.bias"])
         return features @ self.weights[f"layers.{last}.weights"] + self.weights[f"layers.{last}.bias"]
 
+    def _pack_weights(self) -> None:
+        layers = range(len(self.weights) // 2)
+        weights, biases = ([self.weights[f"layers.{index}.{name}"] for index in layers] for name in ("weights", "bias"))
+        activations = np.empty((len(layers), max(map(len, biases))), np.float32)
+        matrices, vectors = (tuple(np.require(each, np.float32, "CW") for each in part) for part in (weights, biases))
+        self._packed = pack((matrices, vectors, activations, np.empty(self.n_choices)))
+        self._packed_weights = self.weights
+
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        probabilities = np.zeros(masks.shape)
+        probabilities = np.empty(masks.shape)
+        if len(masks) == 1:
+            if self._packed_weights is not self.weights:
+                self._pack_weights()
+            _forward_one(self._packed, *self.encode(observations), probabilities)
+            return probabilities
         for start in range(0, len(masks), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             features, choices = self.encode(observations[rows])
-            counts = self.count_actions(choices)
-            _share(masked_softmax(self.logits(features), counts), choices, counts, probabilities[rows])
+            _share(self.logits(features), choices, np.empty(self.n_choices), probabilities[rows])
         return probabilities

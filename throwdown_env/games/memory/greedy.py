@@ -1,8 +1,11 @@
 """Memory's `greedy` and `forgetful`."""
 
+from typing import Any
+
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined, kernel
+from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
+from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.policy import BuiltinPolicy
 from throwdown_env.games.memory.game import Memory
@@ -22,49 +25,60 @@ def _age(at: Offsets, observation: np.ndarray, cell: int) -> int:
     return age
 
 
-@kernel
-def _classify(at: Offsets, span: int, observations: np.ndarray, cell_of_pair: np.ndarray, kinds: np.ndarray) -> None:
+@inlined
+def classify(at: Offsets, span: int, observation: np.ndarray, cell_of_pair: np.ndarray, kind: np.ndarray) -> None:
+    """Write each cell's kind. `cell_of_pair` is room to work in."""
     n_pairs = at.n_cells // 2
-    for row in range(len(observations)):
-        observation, kind = observations[row], kinds[row]
-        cell_of_pair[:] = ABSENT
-        for cell in range(at.n_cells):
-            kind[cell] = UNAVAILABLE
-            if observation[at.taken + cell]:
-                continue
-            face = 0  # the pair number plus 1
-            for pair, entry in enumerate(observation[at.faces + cell * n_pairs : at.faces + (cell + 1) * n_pairs]):
-                face += (pair + 1) * entry
-            face, is_up = min(face, n_pairs), observation[at.face_up + cell]
-            if not face or _age(at, observation, cell) >= span:
-                kind[cell] = UNAVAILABLE if is_up else UNSEEN
-                continue
-            partner = cell_of_pair[face - 1]
-            if partner == ABSENT:
-                cell_of_pair[face - 1] = cell
-                kind[cell] = UNAVAILABLE if is_up else SINGLE
-            elif is_up:
-                kind[partner] = MATCH
-            elif observation[at.face_up + partner]:
-                kind[cell] = MATCH
-            else:
-                kind[cell] = kind[partner] = IN_KNOWN_PAIR
+    for pair in range(n_pairs):
+        cell_of_pair[pair] = ABSENT
+    for cell in range(at.n_cells):
+        kind[cell] = UNAVAILABLE
+        if observation[at.taken + cell]:
+            continue
+        face = 0  # the pair number plus 1
+        for pair in range(n_pairs):
+            face += (pair + 1) * observation[at.faces + cell * n_pairs + pair]
+        face, is_up = min(face, n_pairs), observation[at.face_up + cell]
+        if not face or _age(at, observation, cell) >= span:
+            kind[cell] = UNAVAILABLE if is_up else UNSEEN
+            continue
+        partner = cell_of_pair[face - 1]
+        if partner == ABSENT:
+            cell_of_pair[face - 1] = cell
+            kind[cell] = UNAVAILABLE if is_up else SINGLE
+        elif is_up:
+            kind[partner] = MATCH
+        elif observation[at.face_up + partner]:
+            kind[cell] = MATCH
+        else:
+            kind[cell] = kind[partner] = IN_KNOWN_PAIR
+
+
+@kernel
+def _classify_many(packed: Any, span: int, observations: np.ndarray, kinds: np.ndarray) -> None:
+    cell_of_pair = scratch(packed[0].n_cells // 2)
+    for index in range(len(observations)):
+        classify(packed[0], span, row(observations, index), cell_of_pair, row(kinds, index))
 
 
 def cell_kinds(at: Offsets, observations: np.ndarray, span: int = FOR_EVER) -> np.ndarray:
     """(N, cells): each cell's kind. A card last shown `span` flips ago or more counts as unseen."""
     kinds = np.empty((len(observations), at.n_cells), np.uint8)
-    _classify(at, span, observations, np.empty(at.n_cells // 2, np.int64), kinds)
+    _classify_many(pack_numbers(at), span, np.ascontiguousarray(observations), kinds)
     return kinds
 
 
 @kernel
-def _play_greedily(at: Offsets, observations: np.ndarray, kinds: np.ndarray, probabilities: np.ndarray) -> None:
-    for row in range(len(kinds)):
-        observation, kind = observations[row], kinds[row]
+def _play_greedily(packed: Any, span: int, observations: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
+    at = packed[0]
+    cell_of_pair, kind = scratch(at.n_cells // 2), scratch(at.n_cells)
+    for index in range(len(masks)):
+        observation, probabilities = row(observations, index), row(out, index)
+        classify(at, span, observation, cell_of_pair, kind)
         card_is_up = False
         for cell in range(at.n_cells):
             card_is_up |= observation[at.face_up + cell] != 0
+            kind[cell] = kind[cell] if masks[index, cell] else UNAVAILABLE
         wanted = MATCH if card_is_up else IN_KNOWN_PAIR
         oldest = -1
         for cell in range(at.n_cells):
@@ -73,11 +87,11 @@ def _play_greedily(at: Offsets, observations: np.ndarray, kinds: np.ndarray, pro
         count = 0
         for cell in range(at.n_cells):
             chosen = kind[cell] == wanted and _age(at, observation, cell) == oldest
-            probabilities[row, cell] = chosen = kind[cell] == UNSEEN if oldest < 0 else chosen
+            probabilities[cell] = chosen = kind[cell] == UNSEEN if oldest < 0 else chosen
             count += chosen
         share = 1 / max(count, 1)
         for cell in range(at.n_cells):
-            probabilities[row, cell] *= share
+            probabilities[cell] *= share
 
 
 class Greedy(BuiltinPolicy):
@@ -93,7 +107,5 @@ class Greedy(BuiltinPolicy):
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.empty(masks.shape)
-        kinds = cell_kinds(self._offsets, observations, self.span)
-        kinds[masks == 0] = UNAVAILABLE
-        _play_greedily(self._offsets, observations, kinds, probabilities)
+        _play_greedily(pack_numbers(self._offsets), self.span, observations, masks, probabilities)
         return probabilities

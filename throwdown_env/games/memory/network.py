@@ -1,30 +1,29 @@
 """The networks of Memory. The encoder of `cells` is built by hand, on `greedy`'s own kinds of cell."""
 
+from typing import Any
+
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import kernel, row
+from throwdown_env.core.kernels.compiling import kernel, row, scratch
+from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.networks.feed_forward import MAX_LEAD, FeedForwardNetwork, hot_index
 from throwdown_env.core.networks.recurrent import LstmNetwork
 from throwdown_env.games.memory.board import BoardNetwork
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, cell_kinds
-from throwdown_env.games.memory.state import Offsets
+from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, classify
+from throwdown_env.games.memory.state import FOR_EVER
 from throwdown_env.support.tensor_file import Tensors
 
 _N_LEADS = 2 * MAX_LEAD + 1
 
 
 @kernel
-def _pool_cells(
-    at: Offsets,
-    with_lead: bool,
-    observations: np.ndarray,
-    kinds: np.ndarray,
-    features: np.ndarray,
-) -> None:
-    n_pairs = at.n_cells // 2
+def _encode(packed: Any, with_lead: bool, observations: np.ndarray, kinds: np.ndarray, features: np.ndarray) -> None:
+    at = packed[0]
+    n_pairs, cell_of_pair = at.n_cells // 2, scratch(at.n_cells // 2)
     for index in range(len(kinds)):
         observation, out, kind = row(observations, index), row(features, index), row(kinds, index)
+        classify(at, FOR_EVER, observation, cell_of_pair, kind)
         is_up = taken = 0
         for cell in range(at.n_cells):
             is_up |= observation[at.face_up + cell]
@@ -60,9 +59,9 @@ class CellNetwork(FeedForwardNetwork):
         self.n_choices = N_KINDS
 
     def encode(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kinds = cell_kinds(self._offsets, observations)
+        kinds = np.empty((len(observations), self._offsets.n_cells), np.uint8)
         features = np.zeros((len(observations), self.n_features), np.float32)
-        _pool_cells(self._offsets, self._with_lead, observations, kinds, features)
+        _encode(pack_numbers(self._offsets), self._with_lead, observations, kinds, features)
         return features, kinds
 
 

@@ -107,6 +107,8 @@ def choose(
         one, other = _cells(notes[_SHOWN + state[setup.layout + first]])
         if other >= 0 and _age(setup, state, one + other - first) < span:
             return one + other - first
-    elif (cell := _known_pair(setup, span, state, notes, streams, game)) != NONE:
-        return cell
+    else:
+        known = _known_pair(setup, span, state, notes, streams, game)
+        if known != NONE:
+            return known
     return _new_card(setup, span, state, mask, notes, streams, game)

@@ -4,10 +4,13 @@ The features, in order: three rows of counts by rank; a block for each piece hel
 and the lead, and for the two offered; then the phase, the number of pieces held and the lead, one-hot.
 """
 
+from typing import Any
+
 import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.networks.feed_forward import MAX_LEAD, FeedForwardNetwork, hot_index
 from throwdown_env.games.pairing.game import Pairing
@@ -81,7 +84,8 @@ def _group_reveals(
 
 
 @kernel
-def _encode_pairing(at: Offsets, observations: np.ndarray, features: np.ndarray, choices: np.ndarray) -> None:
+def _encode_pairing(packed: Any, observations: np.ndarray, features: np.ndarray, choices: np.ndarray) -> None:
+    at = packed[0]
     n, deck = at.n_pieces, at.deck_size
     table = 3 * deck + _PER_PIECE * n
     situation = table + 3 * _PER_PIECE
@@ -129,7 +133,7 @@ class RankNetwork(FeedForwardNetwork):
     def encode(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         features = np.zeros((len(observations), self.n_features), np.float32)
         choices = np.empty((len(observations), self.n_choices), np.int16)
-        _encode_pairing(self._offsets, observations, features, choices)
+        _encode_pairing(pack_numbers(self._offsets), observations, features, choices)
         return features, choices
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:

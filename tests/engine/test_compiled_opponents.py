@@ -1,0 +1,126 @@
+"""An opponent inside the kernels plays as its policy does, and so uses nothing that its seat cannot see."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+import throwdown_env as td
+from tests.playing import plain, random_actions
+from throwdown_env.agents.agent import make_player
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.seating import LEARNER, Seating
+from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.policy import NOT_COMPILED
+from throwdown_env.core.registry import resolve_game
+
+
+def after_replies(game, names, n_random_moves, is_compiled, n_deals, n_copies=1):
+    """The state rows once the named seats have played on, from positions of random play. `None` is the learner's."""
+    game, rng = resolve_game(game), np.random.default_rng(n_random_moves)
+    start = BatchState(game, n_deals)
+    start.seed(n_random_moves)
+    start.deal(start.all_games)
+    for _ in range(n_random_moves):
+        live = np.flatnonzero(~start.over)
+        start.move(live, random_actions(start.masks[live], rng), np.zeros((n_deals, game.n_seats)))
+    players = [make_player(name or "random", game) for name in names]
+    for player in players:
+        assert player.style != NOT_COMPILED
+        player.style = player.style if is_compiled else NOT_COMPILED
+    seating = Seating(batch := BatchState(game, n_deals * n_copies), players)
+    seating.seed(int(is_compiled))
+    batch.states[:], batch.masks[:] = start.states.repeat(n_copies, 0), start.masks.repeat(n_copies, 0)
+    seating.occupants[:] = [seat if name else LEARNER for seat, name in enumerate(names)]
+    seating.move(batch.all_games, np.full(batch.n_games, NONE))
+    return batch.states
+
+
+def surprise(ours, theirs):
+    """How many standard deviations the chi-square of two samples of rows lies above its mean."""
+    rows = np.concatenate([ours, theirs]).astype(np.int64)
+    _, kinds = np.unique(rows @ np.random.default_rng(0).integers(2**62, size=rows.shape[1]), return_inverse=True)
+    one, other = (np.bincount(half, minlength=kinds.max() + 1) for half in np.split(kinds, 2))
+    total = one + other
+    return (((one - other) ** 2 / total).sum() - len(total)) / np.sqrt((2 - 2 / total).sum())
+
+
+@pytest.mark.parametrize("picker", ["first", "max", "just_max", "thrifty"])
+@pytest.mark.parametrize(
+    "game",
+    [
+        "pairing-open:shuffle=true",
+        "pairing-hidden",
+        "pairing-hidden:n_pieces=64,deck_size=256,shuffle=true",
+        "pairing:hands=2 1 2 5 1/2 2 5 5 0",
+        "pairing-hidden:hands=3 3 1 3 2/1 1 1 2 1",
+        "pairing:n_pieces=1,deck_size=3",
+    ],
+)
+def test_a_picker_makes_the_same_moves(game, picker):
+    for n_random_moves in (0, 2, 3, 5):  # A state row holds every move that led to it.
+        ends = [after_replies(game, [picker] * 2, n_random_moves, each, 6 if "64" in game else 200) for each in (1, 0)]
+        assert np.array_equal(*ends)
+
+
+@pytest.mark.parametrize(
+    ("game", "names"),
+    [
+        ("pairing-hidden:n_pieces=3,deck_size=4", ["random", "thrifty"]),
+        ("pairing:hands=1 1 2/2 2 1", ["random", "random"]),
+        ("memory:n_rows=2,n_cols=3", ["greedy", "greedy"]),
+        ("memory:n_rows=2,n_cols=4", [None, "greedy"]),
+        ("memory-no-recall:n_rows=2,n_cols=4", ["forgetful:span=5", None]),
+        ("memory:n_rows=2,n_cols=2,stall_limit=2", ["forgetful:span=0", "forgetful:span=1"]),
+        ("memory-solo-no-recall:n_rows=2,n_cols=3", ["forgetful:span=3"]),
+        ("memory:n_rows=2,n_cols=3,n_players=4", ["forgetful:span=2", "random", "greedy", None]),
+    ],
+)
+def test_an_agent_that_draws_has_the_same_distribution(game, names):
+    for n_random_moves in (0, 3, 6):
+        assert surprise(*(after_replies(game, names, n_random_moves, each, 8, 500) for each in (True, False))) < 4
+
+
+@pytest.mark.parametrize("other", ["forgetful:span=4", "forgetful:span=6", "greedy"])
+def test_that_comparison_tells_neighbouring_agents_apart(other):
+    ours, theirs = (
+        after_replies("memory:n_rows=2,n_cols=4", [name, None], 6, name == other, 8, 500)
+        for name in (other, "forgetful:span=5")
+    )
+    assert surprise(ours, theirs) > 8
+
+
+@pytest.mark.parametrize("name", ["greedy", "forgetful:span=255", "forgetful:span=20"])
+def test_a_large_board_takes_as_many_flips(name):
+    flips = [after_replies("memory:n_rows=6,n_cols=10", [name] * 2, 80, each, 60)[:, 2] * 1.0 for each in (1, 0)]
+    difference = flips[0] - flips[1]
+    assert abs(difference.mean()) < 4 * difference.std() / np.sqrt(60) < 0.1 * flips[0].mean()
+
+
+def test_an_opponent_that_was_replaced_no_longer_slows_the_game():
+    class Own:
+        def probabilities(self, observations, masks):
+            return masks / masks.sum(1, keepdims=True)
+
+    env = gymnasium.make("throwdown/Pairing-v0", opponent=Own(), seat=1)
+    env.reset(seed=0)
+    env.set_opponent("max")
+    for is_asked in (True, False):
+        env.step(env.action_masks().argmax())
+        assert bool(env._learner.seating.asked) == is_asked
+        observation, _ = env.reset()
+    assert td.unflatten(observation, "pairing")["active"].argmax() == 4
+
+
+@pytest.mark.parametrize("opponent", ["greedy", "ppo"])
+def test_a_single_environment_plays_as_a_vector_of_one(opponent):
+    single = gymnasium.make("throwdown/Memory-v0", opponent=opponent, illegal_action="raise")
+    vector = gymnasium.make_vec("throwdown/Memory-v0", 1, opponent=opponent, autoreset_mode="Disabled")
+    rng = np.random.default_rng(0)
+    for seed in (3, None, None):
+        assert np.array_equal(single.reset(seed=seed)[0], vector.reset(seed=seed)[0][0])
+        for _ in range(200):
+            action = random_actions(single.action_masks(), rng)
+            (*ours, info), (*theirs, infos) = single.step(action), vector.step([action])
+            assert plain([ours, info]) == plain([[each[0] for each in theirs], {key: infos[key][0] for key in info}])
+            if ours[2]:
+                break
