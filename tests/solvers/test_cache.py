@@ -96,3 +96,11 @@ def test_entries_of_a_release_are_still_found(folder, solved, monkeypatch):
     assert td.exploit(GAME, "thrifty").exploitability > 0.01
     assert td.evaluate(GAME, "optimal", "thrifty", games=2000).ci95[0] > 0
     assert not solved
+
+
+def test_best_responses_keep_the_keys_that_a_release_gave_them(monkeypatch):
+    keys = []
+    monkeypatch.setattr(best_response, "cached", lambda _, key, compute: keys.append(key["agent"]) or compute())
+    for agent in ("first", "max", "just_max", "thrifty", "random"):
+        td.exploit(GAME, agent)
+    assert keys == [0, 1, 2, 3, "random"]

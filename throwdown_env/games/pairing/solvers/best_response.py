@@ -69,7 +69,8 @@ def best_response(game: Pairing, player: Player) -> tuple[float, float]:
     def search() -> Tensors:
         return {"returns": _search(game, Target(player))[0]}
 
-    question = game.settings() | {"history": False, "agent": getattr(player.policy, "style", "random")}
+    agent = player.policy.style if isinstance(player.policy, BatchedPicker) else "random"
+    question = game.settings() | {"history": False, "agent": agent}
     is_handcrafted = isinstance(player.policy, BatchedPicker | UniformPolicy)
     first, second = (cached("best-reply", question, search) if is_handcrafted else search())["returns"].tolist()
     return first, second
