@@ -61,7 +61,7 @@ def main() -> None:
         "values": {game: td.solve(game).value for game in (*SOLVED_PAIRING, "memory")},
         "exploitability": {
             game: {name: td.exploit(game, name).exploitability for name in names}
-            for game, names in (exploited | {"memory": ("greedy",)}).items()
+            for game, names in (exploited | {"memory": ("ppo", "random", "greedy")}).items()
         },
         "agents": {preset: measure(preset) for preset in FLAGS},
     }

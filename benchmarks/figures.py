@@ -219,7 +219,7 @@ def memory_benchmark(results: Results) -> dict[str, str]:
 def baselines(results: Results) -> dict[str, str]:
     exact = results["exploitability"]
     hidden = exact["pairing-hidden"]
-    names = [*sorted(hidden, key=hidden.__getitem__), *exact["memory"]]
+    names = dict.fromkeys([*sorted(hidden, key=hidden.__getitem__), *exact["memory"]])
     return {
         "exploitabilities": _table(
             ["agent", *(f"`{game}`" for game in exact)],
@@ -262,7 +262,7 @@ def card(preset: str, results: Results) -> str:
     if "ppo" in results["exploitability"].get(preset, {}):
         parts.append(f"Its exact exploitability is {results['exploitability'][preset]['ppo']:.4f}.")
     elif any(match["opponent"] == "optimal" for match in agent["matches"]):
-        parts.append("Its exploitability is not known. What `optimal` wins from it is only a lower bound.")
+        parts.append("Its exploitability is not known. `throwdown exploit --estimate` gives a lower bound.")
     if agent["turns"] is not None:
         parts.append(f"It takes {agent['turns']:.3f} turns on average.")
     return "\n\n".join(parts) + "\n"

@@ -14,6 +14,9 @@ COMMANDS = (
     "solve pairing-hidden",
     "solve pairing-hidden:deck_size=7",
     "exploit pairing-hidden ppo",
+    "exploit pairing-open ppo",
+    "exploit memory ppo",
+    "exploit memory forgetful --estimate",
     "solve memory:n_rows=32,n_cols=32,symbols=64",
     "evaluate pairing-hidden just_max max --games 400000",
     "evaluate pairing max random --games 400000",
@@ -23,6 +26,9 @@ WARM_UP = (
     "solve pairing-hidden:n_pieces=3,deck_size=4",
     "evaluate pairing-hidden ppo --games 2",
     "evaluate pairing:n_pieces=3 max --games 2",
+    "exploit pairing ppo",
+    "exploit memory:stall_limit=2 ppo",
+    "exploit memory:n_rows=2,n_cols=2 forgetful --estimate --games 4",
 )
 
 

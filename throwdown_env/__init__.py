@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from throwdown_env.envs.aec import make
     from throwdown_env.envs.factories import make_sb3_env
     from throwdown_env.evaluation.evaluate import evaluate
-    from throwdown_env.evaluation.exploit import exploit
+    from throwdown_env.evaluation.exploit import best_response, exploit
     from throwdown_env.evaluation.report import write_report
     from throwdown_env.evaluation.solve import solve
     from throwdown_env.evaluation.tournament import tournament
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "MaskableRecurrentPPO": "recurrent",  # Not in __all__, since `import *` must work without torch.
+    "best_response": "evaluation.exploit",
     "evaluate": "evaluation.evaluate",
     "exploit": "evaluation.exploit",
     "make": "envs.aec",
@@ -51,6 +52,7 @@ _HOMES = {
 
 __all__ = [
     "__version__",
+    "best_response",
     "evaluate",
     "exploit",
     "make",

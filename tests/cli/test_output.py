@@ -42,6 +42,15 @@ def test_exploit():
     assert re.search(r"\+1\.584300 moving first.*\+1\.767714 moving second", text_of("exploit", "memory", "greedy"))
 
 
+def test_an_estimate_says_that_it_is_one():
+    exact, command = json_of("exploit", "memory", "random"), ["exploit", "memory:n_rows=1", "forgetful", "--estimate"]
+    estimate = json_of(*command, "--games", 200, "--seed", 4)
+    assert (exact["exact"], exact["ci95"], json_of("solve", "memory")["exact"]) == (True, None, True)
+    assert (estimate["exact"], estimate["games"], estimate["seed"]) == (False, 200, 4)
+    assert estimate["ci95"][0] < estimate["exploitability"] < estimate["ci95"][1]
+    assert "Lower bound on the exploitability" in text_of(*command, "--games", 200)
+
+
 def test_evaluate():
     result = json_of("evaluate", TINY, "thrifty", "max", "random", "--games", 200, "--seed", 3)
     low, high = result["ci95"]

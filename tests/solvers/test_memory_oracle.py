@@ -1,5 +1,6 @@
 """Memory's action values, `optimal`, and the kinds of mistake."""
 
+import itertools
 import pickle
 from functools import cache
 
@@ -78,6 +79,43 @@ def test_on_a_larger_board_no_flip_is_better_than_the_induction_assumes(settings
     column = table.reach + np.clip(2 * own - (n - u - k - p) + p, -table.reach, table.reach)
     assumed = table.turns[table.starts[2 * u + k] + u, column] + p * (settings != "reward=win")
     assert np.abs(oracle.by_kind(positions).max(1) - assumed).max() < 1e-12
+
+
+@pytest.mark.parametrize(("noise", "expected"), [(0, 3.607015), (0.1, 2.851103), (1, -47.999804)])
+def test_alone_the_regrets_add_up_to_the_known_loss(noise, expected):
+    """For `greedy` with this chance of any legal cell. A position is (u, k, p, points, stall, up, is_new)."""
+    oracle = oracle_of("memory-solo")
+
+    def second_flips(u, k, p, stall, is_matched, is_new):
+        """By kind: how many cells lead to each next turn."""
+        unseen = {(u, k - 1, p, 0): 1 - is_matched, (u, k - 1, p + 1, 0): k - 1 + is_matched}
+        passed = u, k, p, 0 if is_new else stall + 1
+        known = [{passed: k - 1 + is_matched}, {passed: 2 * (p - is_matched)}]
+        return [unseen | {(u - 1, k + 1, p, 0): 2 * u}, *known, {(u, k, p - 1, 0): is_matched}]
+
+    @cache
+    def regret(u, k, p, stall, up=0, is_new=0):
+        if u + k + p == 0 or stall == 160:
+            return 0
+        firsts = [{(u - 1, k + 1, p, stall, 1, 1): 2 * u, (u, k - 1, p + 1, stall, 2, 1): k}]
+        firsts += [{(u, k, p, stall, 1, 0): k}, {(u, k, p, stall, 2, 0): 2 * p}, {}]
+        following = second_flips(u, k, p, stall, up - 1, is_new) if up else firsts
+        values = oracle.by_kind(np.array([[u, k, p, 8 - u - k - p, stall, up, is_new]]))[0].tolist()
+        cells = [sum(each.values()) for each in following]
+        wanted = [2 * (p > 0), 0, 3][up]
+        return sum(
+            count
+            * (noise / sum(cells) + (kind == wanted) * (1 - noise) / cells[wanted])
+            * (max(values) - values[kind] + regret(*position))
+            for kind, each in enumerate(following)
+            for position, count in each.items()
+            if count and (noise or kind == wanted)
+        )
+
+    for u, k, p in itertools.product(range(9), repeat=3):  # From the end, or the calls would nest too deep.
+        for stall in range(159 * (noise > 0 and k + p > 1), -1, -1) if u + k + p <= 8 else ():
+            regret(u, k, p, stall)
+    assert td.solve("memory-solo").value - regret(8, 0, 0, 0) == pytest.approx(expected, abs=5e-7)
 
 
 @pytest.mark.parametrize(

@@ -34,10 +34,14 @@ def test_it_cannot_be_exploited(game):
     assert td.exploit(game, "optimal").best_response == pytest.approx(result.best_response)
 
 
-@pytest.mark.parametrize("game", ["memory", "memory:reward=win", "memory:n_rows=6,n_cols=6,reward=win"])
+@pytest.mark.parametrize(
+    "game",
+    ["memory:stall_limit=5", "memory:reward=win,stall_limit=2", "memory:n_rows=4,n_cols=5,reward=win,stall_limit=4"],
+)
 def test_it_cannot_be_exploited_in_memory(game):
     value = td.solve(game).value
     assert td.exploit(game, "optimal").best_response == pytest.approx((value, -value))
+    assert td.exploit(game, Disguised).best_response == pytest.approx((value, -value))
 
 
 @pytest.mark.parametrize(

@@ -38,12 +38,6 @@ def test_a_game_past_the_solvers_is_refused_before_any_work(game, task):
         TASKS[task](game)
 
 
-@pytest.mark.parametrize("agent", ["random", "forgetful", last])
-def test_memory_agents_without_an_exact_figure_are_sent_to_evaluate(agent):
-    with pytest.raises(ValueError, match=r"no exact figure exists.*throwdown evaluate memory \S+ optimal"):
-        td.exploit("memory", agent)
-
-
 def test_a_solo_game_has_no_reply():
     with pytest.raises(ValueError, match="no opponent"):
         td.exploit("memory-solo", "greedy")

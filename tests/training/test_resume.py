@@ -37,6 +37,13 @@ def test_steps_add_to_what_is_spent_and_other_flags_come_from_the_run(folder):
     assert all(path.stat().st_ino == inode for path, inode in events.items())
 
 
+def test_a_run_against_a_best_response_resumes(tmp_path):
+    train(tmp_path, "--opponent", "best_response:Max")
+    printed = train(tmp_path, "--resume")
+    assert printed["steps"] == 2 * rollout()
+    assert printed["evaluation"]["by_opponent"][0]["opponent"] == "best_response:max"
+
+
 def test_the_budget():
     budget = Budget(steps=100, seconds=5.0, step_limit=400)
     budget.allow(None, None)

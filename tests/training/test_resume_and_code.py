@@ -17,6 +17,13 @@ def test_a_run_folder_cannot_name_code_to_run():
     assert "--opponent max --opponent somewhere.py:picker" in plan.resume_command(Path("run"))
 
 
+def test_nor_can_it_name_code_to_respond_to():
+    plan = make_plan(GAME, ["Best_Response: best_response:somewhere.py:picker"])
+    assert plan.opponents == ("best_response:best_response:somewhere.py:picker",)
+    with pytest.raises(ValueError, match="name each again with --opponent"):
+        require_same_plan(plan, GAME, None, False, None, None)
+
+
 def test_built_in_opponents_come_from_the_run():
     plan = make_plan(GAME, ["max"])
     require_same_plan(plan, GAME, None, False, None, None)

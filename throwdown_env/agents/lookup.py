@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from throwdown_env.agents import user_code
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
-from throwdown_env.agents.names import BuiltinName, CodeName, read_agent_name
+from throwdown_env.agents.names import BEST_RESPONSE, BestResponseName, BuiltinName, CodeName, read_agent_name
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
 from throwdown_env.errors import InputError, InputTypeError
@@ -43,6 +43,11 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
         return NamedPolicy(text, load_agent_file(meant, game))
     if isinstance(meant, CodeName):
         return _from_code(text, *user_code.load(*meant), game)
+    if isinstance(meant, BestResponseName):
+        from throwdown_env.agents.player import Player  # It imports this module.
+
+        target = Player(find_policy(meant.target, game), game)
+        return NamedPolicy(f"{BEST_RESPONSE}:{target.name}", game.part("best_response_policy")(game, target))
     return NamedPolicy(meant.label, _builtin(meant, game))
 
 

@@ -1,5 +1,8 @@
 """What AGENT text means. Reading it imports nothing slow and runs no code."""
 
+import os
+import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,8 +14,9 @@ from throwdown_env.errors import InputError, known_name
 from throwdown_env.support.files import user_path
 
 HUMAN = "human"  # in `throwdown play`
+BEST_RESPONSE = "best_response"
 FILE_SUFFIX = ".safetensors"
-_OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, file.py:name or module:name"
+_OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, file.py:name, module:name or {BEST_RESPONSE}:AGENT"
 # By the part that a game needs for them.
 _FROM_PARTS = {
     "optimal": ("optimal", AgentSpec("", "perfect play, where the game can be solved")),
@@ -31,6 +35,10 @@ class CodeName(NamedTuple):
     name: str
 
 
+class BestResponseName(NamedTuple):
+    target: str  # the AGENT that it responds to
+
+
 def is_human(text: str) -> bool:
     return text.strip().lower() == HUMAN
 
@@ -39,8 +47,41 @@ def builtin_agents(spec: GameSpec) -> dict[str, AgentSpec]:
     return {**spec.agents, **dict(entry for part, entry in _FROM_PARTS.items() if part in spec.parts)}
 
 
-def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | Path:
+def _is_own_module(tail: str, game: Game) -> bool:
+    """Whether `best_response:tail` is code of the user's, as `module:name`."""
+    if not tail.isidentifier() or tail.lower() in builtin_agents(game.spec):
+        return False
+    return PathFinder.find_spec(BEST_RESPONSE, [str(Path.cwd()), *sys.path]) is not None
+
+
+def _read_best_response(target: str, game: Game) -> BestResponseName:
+    if not target:
+        raise InputError(f"say which agent is to be responded to, as in {BEST_RESPONSE}:random")
+    require_two_seats(game)
+    read_agent_name(target, game)
+    return BestResponseName(target)
+
+
+def require_two_seats(game: Game) -> None:
+    if game.n_seats == 1:
+        raise InputError(
+            f"{game.name} has no opponent to respond to. `throwdown analyze` measures what an agent loses alone"
+        )
+    if game.n_seats > 2:
+        raise InputError(f"a best response needs a game with 2 seats, and {game.name} has {game.n_seats}")
+
+
+def names_code(text: str, game: Game) -> bool:
+    """Whether making this AGENT runs a user's code."""
+    meant = read_agent_name(text, game)
+    return names_code(meant.target, game) if isinstance(meant, BestResponseName) else isinstance(meant, CodeName)
+
+
+def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | BestResponseName | Path:
     text = text.strip()
+    prefix, _, target = (part.strip() for part in text.partition(":"))
+    if prefix.lower() == BEST_RESPONSE and not _is_own_module(target, game) and not os.path.isfile(text):
+        return _read_best_response(target, game)
     if text.lower().endswith(FILE_SUFFIX):
         path = user_path(text)
         if not path.is_file():

@@ -51,4 +51,5 @@ def command(as_json: AsJson = False) -> None:
         Table(["agent", "games", "how it plays"], rows),
         "\nSettings follow a colon: pairing-hidden:n_pieces=4,deck_size=6",
         "Your own agent is a .safetensors file, or code as file.py:name or module:name.",
+        "best_response:AGENT plays the best response to AGENT.",
     )

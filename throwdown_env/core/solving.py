@@ -1,6 +1,6 @@
 """What the games' solvers share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Protocol
 
@@ -42,6 +42,8 @@ class Solution(Result):
         gap: 0 if the value is exact. With hidden hands it is the middle of two bounds, which lie this far apart.
         turns: In a solo game, the fewest expected turns.
         note: What the value assumes, if anything.
+        exact: Whether `gap` is 0.
+        ci95: `None` if the value is exact. Otherwise the two bounds, which hold with certainty.
     """
 
     game: str
@@ -50,6 +52,12 @@ class Solution(Result):
     gap: float = 0.0
     turns: float | None = None
     note: str | None = None
+    exact: bool = field(init=False)
+    ci95: tuple[float, float] | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        bounds = (self.value - self.gap / 2, self.value + self.gap / 2)
+        vars(self).update(exact=not self.gap, ci95=bounds if self.gap else None)
 
     def _blocks(self, width: int) -> list[Block]:
         whose = " for the seat that moves first" if self.turns is None else ""

@@ -8,7 +8,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from throwdown_env.agents.names import BuiltinName, CodeName, builtin_agents, read_agent_name
+from throwdown_env.agents.names import (
+    BEST_RESPONSE,
+    BestResponseName,
+    BuiltinName,
+    builtin_agents,
+    names_code,
+    read_agent_name,
+)
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.recipe import FeedForwardRecipe, Recipe, RecurrentRecipe
@@ -49,7 +56,7 @@ class Plan:
 
     @property
     def names_code(self) -> bool:
-        return any(isinstance(read_agent_name(name, self.game), CodeName) for name in self.opponents)
+        return any(names_code(name, self.game) for name in self.opponents)
 
     def resume_command(self, folder: Path) -> str:
         opponents = [word for name in self.opponents if self.names_code for word in ("--opponent", name)]
@@ -83,13 +90,16 @@ def _expanded(text: str) -> str:
     return os.path.expanduser(text.strip())
 
 
+def _spelled_out(text: str, game: Game) -> str:
+    meant = read_agent_name(text, game)
+    if isinstance(meant, BestResponseName):
+        return f"{BEST_RESPONSE}:{_spelled_out(meant.target, game)}"
+    return meant.label if isinstance(meant, BuiltinName) else str(meant) if isinstance(meant, Path) else _expanded(text)
+
+
 def opponent_names(opponents: Sequence[str], game: Game) -> tuple[str, ...]:
     """Checked, with built-in names in their proper spelling."""
-    meant = [read_agent_name(text, game) for text in opponents]
-    return tuple(
-        name.label if isinstance(name, BuiltinName) else str(name) if isinstance(name, Path) else _expanded(text)
-        for text, name in zip(opponents, meant, strict=True)
-    )
+    return tuple(_spelled_out(text, game) for text in opponents)
 
 
 def make_plan(

@@ -25,6 +25,8 @@ SPEC = GameSpec(
         "oracle": ".solvers.oracle:MemoryOracle",
         "mistakes": ".mistakes",
         "best_response": ".solvers.best_response:best_response",
+        "best_response_policy": ".solvers.best_response:best_response_policy",
+        "estimate": ".solvers.estimate",
         "quick_optimum": ".solvers.best_response:quick_optimum",
         "networks": ".network:NETWORKS",
         "recipe": ".recipes:recipe_for",

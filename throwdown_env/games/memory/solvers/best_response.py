@@ -1,33 +1,72 @@
-"""The exact best responses to `optimal` and to `greedy`."""
+"""The exact best response to an agent: which method finds it, and up to what size."""
 
-import shlex
+from decimal import Decimal
+from math import comb
 
 from throwdown_env.agents.player import Player
-from throwdown_env.errors import InputError
+from throwdown_env.core.solving import TooLargeError
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import FOR_EVER, Greedy
 from throwdown_env.games.memory.solvers.induction import best_response_to_greedy, require_solvable, solve
 from throwdown_env.games.memory.solvers.optimal import OptimalMemory
+from throwdown_env.games.memory.solvers.probing import ignores_stall, is_greedy, require_table, tabulate
+from throwdown_env.games.memory.solvers.recursion import AgentTable, respond
+from throwdown_env.games.memory.solvers.responder import RecurrentResponder, Responder
+
+# Positions are counted at the start of a turn, with each stall count.
+_MOST_CARDS = 100
+_MOST_POSITIONS = 40_000_000  # 8 × 8 with its default stall limit
+_MOST_POSITIONS_TO_ASK = 3_000_000  # 6 × 6
+_MOST_ENTRIES_TO_ASK = 2_100_000_000  # of their observations, which grow with the square of the board
+_ROUNDING = 1e-9
 
 
-def _is_greedy(player: Player) -> bool:
-    return isinstance(player.policy, Greedy) and player.policy.span == FOR_EVER
+def _n_positions(game: Memory) -> int:
+    """Each pair is unseen, half seen, known, or one of the two seats'."""
+    return comb(game.n_pairs + 4, 4) * game.stall_limit
+
+
+def _too_large(game: Memory, task: str, limit: str, advice: str) -> TooLargeError:
+    size = f"about {Decimal(_n_positions(game)):.1e} positions"
+    return TooLargeError(f"{game.name} is too large {task}: {size}, and the limit is {limit}", advice)
+
+
+def require_small_enough(game: Memory) -> None:
+    require_solvable(game)
+    if game.n_cells > _MOST_CARDS or _n_positions(game) > _MOST_POSITIONS:
+        advice = "A lower stall_limit makes fewer. " * (game.n_cells <= _MOST_CARDS)
+        limit = f"{Decimal(_MOST_POSITIONS):.1e}, on at most {_MOST_CARDS} cards"
+        raise _too_large(game, "for a best response", limit, f"{advice}`throwdown evaluate` works at any size")
+
+
+def _table_of(game: Memory, player: Player) -> AgentTable:
+    require_small_enough(game)
+    require_table(game, player)
+    limit = min(_MOST_POSITIONS_TO_ASK, _MOST_ENTRIES_TO_ASK // player.observed.layout.size)
+    if not ignores_stall(player) and _n_positions(game) > limit:
+        advice = "A lower stall_limit makes fewer. With --estimate, or estimate=True, you get a lower bound"
+        raise _too_large(game, f"to ask {player.name} about all of it", f"{Decimal(limit):.1e}", advice)
+    return tabulate(game, player)
 
 
 def best_response(game: Memory, player: Player) -> tuple[float, float]:
     """Its return when it moves first, and when it moves second."""
     require_solvable(game)
-    if isinstance(player.policy, OptimalMemory) and player.policy.reward == game.reward:
+    policy = player.policy
+    is_for_this_reward = isinstance(policy, OptimalMemory) and policy.reward == game.reward
+    if is_for_this_reward and (ignores_stall(player) or policy.game.stall_limit == game.stall_limit):
         value = solve(game).value
         return value, -value
-    if _is_greedy(player):
-        return best_response_to_greedy(game)
-    estimate = shlex.join(["throwdown", "evaluate", game.name, player.name, "optimal"])
-    raise InputError(
-        f"no exact figure exists for {player.name}: in Memory the best response is known only to greedy and to this "
-        f"game's optimal. For a lower bound on its exploitability, run: {estimate}"
-    )
+    return best_response_to_greedy(game) if is_greedy(player) else respond(game, _table_of(game, player)).returns
+
+
+def best_response_policy(game: Memory, player: Player) -> Responder | RecurrentResponder:
+    """It has no hidden state, unless that would cost it something."""
+    table = _table_of(game, player)
+    best, stateless = respond(game, table), respond(game, table, is_stateless=True)
+    if sum(stateless.returns) >= sum(best.returns) - _ROUNDING:
+        return Responder(game, stateless)
+    return RecurrentResponder(game, best)
 
 
 def quick_optimum(game: Memory, player: Player) -> float | None:
-    return sum(best_response(game, player)) / 2 if _is_greedy(player) else None
+    return sum(best_response(game, player)) / 2 if is_greedy(player) else None

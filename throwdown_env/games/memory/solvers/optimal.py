@@ -6,7 +6,15 @@ from throwdown_env.core.policy import OptimalPolicy
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, SINGLE, UNSEEN
 from throwdown_env.games.memory.solvers.oracle import MemoryOracle
-from throwdown_env.games.memory.solvers.positions import IS_NEW, NO_CARD, UP, evenly, follows_from, read_observations
+from throwdown_env.games.memory.solvers.positions import (
+    IS_NEW,
+    NO_CARD,
+    UP,
+    checked,
+    evenly,
+    follows_from,
+    read_observations,
+)
 
 _TIE = 1e-13  # A later kind below is turned only for more than rounding could gain.
 _FIRST_FLIPS = np.array([IN_KNOWN_PAIR, UNSEEN, SINGLE])
@@ -28,7 +36,7 @@ class OptimalMemory(OptimalPolicy):
         return kinds[(values >= values.max(0) - _TIE).argmax(0)]
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        positions, kinds = read_observations(self.game, observations)
+        positions, kinds = read_observations(self.game, checked(self.game, self.view, observations, masks)[0])
         is_up = positions[:, UP] != NO_CARD
         seconds = positions[is_up]
         positions[:, UP] = NO_CARD

@@ -3,10 +3,13 @@
 It holds only what has been shown. Its counts include the card that is up.
 """
 
+from typing import Any
+
 import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import kernel, row
+from throwdown_env.errors import InputError
 from throwdown_env.games.memory import state
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN, cell_kinds
@@ -74,6 +77,19 @@ def read_rows(game: Memory, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     positions[:, IS_NEW] = rows[:, FLIPS] & rows[:, SAW_UNSEEN]
     _count(kinds, positions)
     return positions, kinds
+
+
+def checked(game: Memory, view: dict[str, bool], observations: Any, masks: Any) -> tuple[np.ndarray, np.ndarray]:
+    """As uint8 and bool, for the policies that users get to hold, and may call themselves."""
+    observations, masks = np.asarray(observations), np.asarray(masks)
+    views = [each for each in game.views.values() if view.items() <= each.view_flags.items()]
+    shapes = [(*masks.shape[:1], each.layout.size) for each in views]
+    if observations.shape not in shapes or masks.shape[1:] != (game.n_cells,):
+        raise InputError(
+            f"this policy plays {game.name} in the view {view}, so it takes observations (N, {game.layout.size}) "
+            f"and masks (N, {game.n_cells}), not {observations.shape} and {masks.shape}"
+        )
+    return np.ascontiguousarray(observations != 0).view(np.uint8), masks != 0
 
 
 def read_observations(game: Memory, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

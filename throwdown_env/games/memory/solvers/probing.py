@@ -1,0 +1,159 @@
+"""An agent's table, from asking it about every position.
+
+The table is the whole truth only if the chance of each option does not depend on where the cards lie or on their faces.
+So the cards are laid at random, and any policy that is not known to be such is asked again with others.
+"""
+
+import shlex
+from math import prod
+
+import numpy as np
+
+from throwdown_env.agents.consistency import QueriedPlayer
+from throwdown_env.agents.player import Player
+from throwdown_env.core.policy import UniformPolicy
+from throwdown_env.errors import InputError
+from throwdown_env.games.memory.game import Memory
+from throwdown_env.games.memory.greedy import FOR_EVER, Greedy, cell_kinds
+from throwdown_env.games.memory.network import CellNetwork
+from throwdown_env.games.memory.solvers.optimal import OptimalMemory
+from throwdown_env.games.memory.solvers.positions import MATCH_KNOWN, NO_CARD, OWN, SINGLE_UP, STALL, UP, K, P, U
+from throwdown_env.games.memory.solvers.recursion import N_OPTIONS, AgentTable, Grid, by_option, options_of
+from throwdown_env.games.memory.solvers.responder import Responder
+from throwdown_env.support.progress import report
+from throwdown_env.support.ram import refuse_unless_fits
+
+_ENTRIES_AT_ONCE = 2**20
+_TOLERANCE = 1e-5  # for a float32 network that sums over the cells in another order
+_MOST_PROBES = 2**19  # of each of the two sorts
+# Most of a game is played at the stall counts 0 and 1, so those positions are probed many times.
+_PROBES_OF_USUAL_POSITIONS, _FEWEST_PROBES = 32, 2**13
+
+
+def is_greedy(player: Player) -> bool:
+    return type(player.policy) is Greedy and player.policy.span == FOR_EVER
+
+
+def _is_known_to_fit(player: Player) -> bool:
+    """Built-in agents that read only the kinds of the cells, the score and the stall count."""
+    by_kinds = is_greedy(player) or type(player.policy) in (CellNetwork, OptimalMemory, Responder)
+    return type(player.policy) is UniformPolicy or (by_kinds and player.observed.view_flags["recall"])
+
+
+def ignores_stall(player: Player) -> bool:
+    policy = player.policy
+    may_read_it = isinstance(policy, Responder) or (isinstance(policy, OptimalMemory) and policy.reward != "margin")
+    return _is_known_to_fit(player) and not may_read_it
+
+
+def _no_exact_figure(game: Memory, player: Player, reason: str) -> InputError:
+    command = shlex.join(["throwdown", "exploit", game.name, player.name, "--estimate"])
+    return InputError(
+        f"no exact figure exists for {player.name}: {reason}. For a lower bound on its exploitability, "
+        f"pass estimate=True, or run: {command}"
+    )
+
+
+def require_table(game: Memory, player: Player) -> None:
+    """Refuse what can be told without asking the agent."""
+    if _is_known_to_fit(player):
+        return
+    view = player.observed.view_flags
+    for is_so, reason in (
+        (player.is_stateful, "it has a hidden state"),
+        (not view["recall"], "it plays without recall"),
+        (view["history"], "it reads the history"),
+    ):
+        if is_so:
+            raise _no_exact_figure(game, player, reason)
+
+
+def _lay_out(game: Memory, positions: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Observations and masks for these positions, with the cells and the faces in random order."""
+    n_rows, n_pairs = len(positions), game.n_pairs
+    u, k, p, own, stall, up = (positions[:, [column]] for column in (U, K, P, OWN, STALL, UP))
+    # The cards 2i and 2i + 1 are pair i. The unseen pairs come first, then the singles, known pairs and taken ones.
+    cards = rng.permuted(np.tile(np.arange(game.n_cells), (n_rows, 1)), axis=1)
+    pairs = cards >> 1
+    faces = np.take_along_axis(rng.permuted(np.tile(np.arange(n_pairs), (n_rows, 1)), axis=1), pairs, 1)
+    observations = np.zeros((n_rows, game.layout.size), np.uint8)
+    parts = game.layout.split(observations)
+    is_shown = pairs >= u + k * (cards & 1)
+    np.put_along_axis(parts["faces"], faces[..., None], is_shown[..., None], 2)
+    parts["taken"][:] = pairs >= u + k + p
+    parts["face_up"][:] = (cards == 2 * (u + k * (up == MATCH_KNOWN))) & (up != NO_CARD)
+    np.put_along_axis(parts["points"], np.stack([own, n_pairs - u - k - p - own], 1), 1, 2)
+    parts["to_move"][:, 0] = 1
+    parts["stall"][:] = stall >> np.arange(game.stall_bits) & 1
+    return observations, (1 - parts["taken"] - parts["face_up"]).astype(np.int8)
+
+
+class _Asking:
+    """Entries are flat indexes into (position, stall count, `UP`)."""
+
+    def __init__(self, game: Memory, player: Player) -> None:
+        self._game, self._player = game.in_view({"recall": True, "history": False}), player
+        self._queried, self._rng = QueriedPlayer(player), np.random.default_rng(0)
+        self._counts = counts = Grid(game.n_pairs).counts()
+        self.shape = (len(counts), 1 if ignores_stall(player) else game.stall_limit, N_OPTIONS)
+        refuse_unless_fits(prod(self.shape) * 8 * (N_OPTIONS + 2), f"the table of {player.name} in {game.name}")
+        self.is_possible = np.zeros(self.shape, bool)
+        for up, column in ((NO_CARD, slice(U, P + 1)), (SINGLE_UP, [K]), (MATCH_KNOWN, [P])):
+            self.is_possible[..., up] = counts[:, column].any(1, keepdims=True)
+        self.is_possible[counts[:, K] + counts[:, P] < 2, 1:] = False  # Nobody can have passed.
+
+    def in_batches(self, entries: np.ndarray) -> list[np.ndarray]:
+        return np.array_split(entries, 1 + len(entries) * self._game.layout.size // _ENTRIES_AT_ONCE)
+
+    def probes(self, entries: np.ndarray) -> np.ndarray:
+        usual = entries[entries // N_OPTIONS % self.shape[1] < 2]
+        n_usual = np.clip(_PROBES_OF_USUAL_POSITIONS * len(usual), _FEWEST_PROBES, _MOST_PROBES)
+        anywhere = self._rng.permutation(entries)[:_MOST_PROBES]
+        return np.concatenate([np.resize(self._rng.permutation(usual), n_usual), anywhere])
+
+    def ask(self, entries: np.ndarray, repeats: bool = False) -> np.ndarray:
+        """With `repeats`, a policy whose answers to the same observations differ is refused."""
+        index, stall, up = np.unravel_index(entries, self.shape)
+        positions = np.column_stack([self._counts[index], stall, up])
+        observations, masks = _lay_out(self._game, positions, self._rng)
+        if repeats:
+            probabilities, _ = self._queried.ask(observations, masks, None)
+        else:
+            probabilities = self._player.probabilities(observations, masks)
+        return by_option(probabilities, options_of(positions, cell_kinds(self._game.offsets, observations)))
+
+    def finish(self) -> None:
+        self._queried.finish()
+
+
+def tabulate(game: Memory, player: Player) -> AgentTable:
+    """Raises `InputError` if the agent turns out to tell like cells apart, or to hide randomness."""
+    asking = _Asking(game, player)
+    entries, needs_probes = np.flatnonzero(asking.is_possible), not _is_known_to_fit(player)
+    table = np.zeros((asking.is_possible.size, N_OPTIONS))
+
+    def probe(batch: np.ndarray, expected: np.ndarray) -> None:
+        differences = abs(asking.ask(batch) - expected).max(1)
+        if differences.max() > _TOLERANCE:
+            asking.ask(batch[differences > _TOLERANCE], repeats=True)  # It may be randomness instead.
+            asking.finish()
+            raise _no_exact_figure(
+                game,
+                player,
+                f"it does not treat like cells alike. With the cells and faces permuted, its chance of turning one "
+                f"kind of card changed by {differences.max():.2g}",
+            )
+
+    probes = asking.in_batches(asking.probes(entries)) if needs_probes else []
+    for batch in probes[:1]:  # Most policies that do not fit are refused here, at once.
+        probe(batch, asking.ask(batch, repeats=True))
+    batches = asking.in_batches(entries)
+    for done, batch in enumerate(batches + probes):
+        if done < len(batches):
+            table[batch] = asking.ask(batch)
+        else:
+            probe(batch, table[batch])
+        report(f"asking {player.name} about every position", (done + 1) / (len(batches) + len(probes)))
+    asking.finish()
+    whatever_came_first = table.reshape(*asking.shape, N_OPTIONS)
+    return AgentTable(whatever_came_first, whatever_came_first)
