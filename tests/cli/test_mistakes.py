@@ -34,7 +34,7 @@ OTHERS = {
     "solve pairing-large": "positions, and the limit is",
     "solve memory-large": "the limit is 2 seats",
     "exploit pairing-large max": "positions, and the limit is",
-    "exploit memory forgetful": "throwdown evaluate memory forgetful optimal",
+    "exploit memory forgetful": "throwdown exploit memory forgetful --estimate",
     "evaluate pairing-large optimal": "too large",
     "evaluate pairing max --games 0": "games",
     "evaluate pairing max --seed -1": "seed",
