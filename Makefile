@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-strength bench-ladder bench-cards figures docs lint format
+.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-cards figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -47,11 +47,15 @@ bench: $(VENV)-bench/.ready ## Measure speed beside the peers
 bench-check: $(VENV)-bench/.ready ## Run all benchmark code for a few steps, untimed
 	$(VENV)-bench/bin/python -m benchmarks.speed --check
 	$(BIN)/python -m benchmarks.solvers --check
+	$(BIN)/python -m benchmarks.analysis --check
 	$(BIN)/python -m benchmarks.strength --check
 	$(BIN)/python -m benchmarks.ladder --check
 
 bench-solvers: $(VENV)/.train ## Time the solvers from an empty cache
 	$(BIN)/python -m benchmarks.solvers
+
+bench-analysis: $(VENV)/.train ## Time analyze, the oracle and states, and compare regret's variance with the return's
+	$(BIN)/python -m benchmarks.analysis
 
 bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.strength

@@ -23,6 +23,7 @@ nav:
   - Guides:
       - docs/training.md
       - docs/benchmarking.md
+      - docs/analysis.md
       - docs/memory-benchmark.md
       - docs/pipelines.md
       - docs/command-line.md

@@ -10,6 +10,7 @@ from throwdown_env.support.tensor_file import read_tensor_file
 
 GAMES = 100_000
 SEED = 1
+SOLVED_MEMORY = ("memory", "memory-no-recall", "memory-solo", "memory-solo-no-recall")
 SOLVED_PAIRING = ("pairing", "pairing-open", "pairing-hidden")
 # What each was trained with, besides its seed.
 FLAGS = {
@@ -25,22 +26,25 @@ FLAGS = {
 }
 
 
+def regret(preset: str) -> dict[str, Any]:
+    result = td.analyze(preset, "ppo", games=GAMES, seed=SEED)
+    return {name: getattr(result, name) for name in ("regret", "ci95", "mistake_rate", "by_kind")}
+
+
 def measure(preset: str) -> dict[str, Any]:
-    """What a preset's shipped agent is, and how it does against each built-in opponent."""
+    """What a preset's shipped agent is, and how it does against each handcrafted agent and against perfect play."""
     game = resolve_game(preset)
     manifest, tensors = read_tensor_file(shipped_file(game), "agent", FORMAT_VERSION)
-    opponents = list(game.spec.agents) * (game.n_seats > 1) + ["optimal"] * (
-        preset in (*SOLVED_PAIRING, "memory", "memory-no-recall")
-    )
     games = GAMES // 5 if "large" in preset else GAMES
-    result = td.evaluate(preset, "ppo", opponents, games=games, seed=SEED)
+    matches = td.evaluate(preset, "ppo", games=games, seed=SEED).by_opponent if game.n_seats > 1 else []
     return {
         "network": manifest["network"],
         "weights": sum(each.size for each in tensors.values()),
         "steps": manifest["steps"],
         "command": f"throwdown train {preset} {FLAGS[preset]} --seed {manifest['seed']}",
         "games": games,
-        "turns": result.mean_turns,
+        "fewest_turns": td.solve(preset).turns if game.n_seats == 1 else None,
+        "analysis": regret(preset) if preset in (*SOLVED_PAIRING, *SOLVED_MEMORY) else None,
         "matches": [
             {
                 "opponent": match.opponent,
@@ -48,7 +52,7 @@ def measure(preset: str) -> dict[str, Any]:
                 "within": match.ci95[1] - match.mean_return,
                 "optimum": match.optimum,
             }
-            for match in result.by_opponent
+            for match in matches
         ],
     }
 

@@ -7,6 +7,7 @@ between. To add one, give it a name in one of the functions below, mark its plac
 import json
 import re
 from collections.abc import Iterable, Sequence
+from math import floor, log10
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -210,6 +211,7 @@ def memory_benchmark(results: Results) -> dict[str, str]:
         "ladder": f"\n\n{ladder.table(boards)}\n\n",
         "ladder_minutes": f"{sum(run['seconds'] for run in runs) / 60:.0f}",
         "lstm_solves": ", ".join(solved).replace("x", " × "),
+        "scored_by_return": f"{sum('regret' not in run for run in runs)} of the {len(runs)}",
         "span_6_on_4x13": f"{results['forgetful']['4x13']['6']['score']:.2f}",
         "interval_near_1": f"{max(run['within'] for run in runs if run['score'] > 0.9):.3f}",
         "interval_elsewhere": f"{max(run['within'] for run in runs):.3f}",
@@ -223,7 +225,7 @@ def baselines(results: Results) -> dict[str, str]:
     return {
         "exploitabilities": _table(
             ["agent", *(f"`{game}`" for game in exact)],
-            ([f"`{name}`", *(_number(of[name]) if name in of else "" for of in exact.values())] for name in names),
+            ([f"`{name}`", *(_small(of[name]) if name in of else "" for of in exact.values())] for name in names),
         ),
         "game_values": _table(
             ["", *(f"`{game}`" for game in results["values"])],
@@ -231,41 +233,110 @@ def baselines(results: Results) -> dict[str, str]:
         ),
         "ppo_exploitability": _number(hidden["ppo"]),
         "handcrafted_exploitability": _number(min(figure for name, figure in hidden.items() if name != "ppo")),
+        "memory_ppo_exploitability": _small(exact["memory"]["ppo"]),
         "greedy_exploitability": _number(exact["memory"]["greedy"]),
         "cards": ", ".join(f"[`{preset}`](../agents/{preset}.md)" for preset in results["agents"]),
     }
+
+
+def _small(value: float) -> str:
+    """Two digits at least, however small it is."""
+    return f"{value:.{max(3, 1 - floor(log10(value)))}f}" if value else "0"
+
+
+def _against_perfect_play(agent: Results) -> list[str]:
+    found = agent["analysis"]
+    if found is None:
+        return []
+    low, high = map(_small, found["ci95"])
+    costliest, loss = max(found["by_kind"].items(), key=lambda kind: kind[1])
+    is_solo = agent["fewest_turns"] is not None
+    text = (
+        f"Its [regret](../docs/analysis.md), which is its loss to {'perfect play' if is_solo else '`optimal`'}, "
+        f"is {_small(found['regret'])} a game (95% interval {low} to {high})."
+    )
+    if loss:
+        text += f' The costliest kind of mistake, "{costliest}", makes up {loss / found["regret"]:.0%} of that.'
+    return [text + (f" Perfect play takes {agent['fewest_turns']:.3f} turns on average." if is_solo else "")]
+
+
+def _matches(agent: Results) -> list[str]:
+    rows = [
+        [
+            f"`{match['opponent']}`",
+            f"{_number(match['mean_return'], '+.3f')} ± {match['within']:.3f}",
+            "not known" if match["optimum"] is None else _number(match["optimum"] - match["mean_return"]),
+        ]
+        for match in agent["matches"]
+    ]
+    note = (
+        "The last column is the return of the\n"
+        "[exact best response](../docs/benchmarking.md#baselines-against-perfect-play) to that opponent, minus this\n"
+        "agent's. It has the same interval, so it can lie below 0."
+    )
+    head = ["opponent", "mean return, with 95% interval", "short of the best possible by"]
+    return [_table(head, rows).strip(), note] if rows else []
 
 
 def card(preset: str, results: Results) -> str:
     """A shipped agent's card, as Markdown."""
     agent = results["agents"][preset]
     built_in, learned = _BUILT_IN_AND_LEARNED[agent["network"]]
-    rows = (
-        [
-            f"`{match['opponent']}`" if match["opponent"] else "none",
-            f"{_number(match['mean_return'], '+.3f')} ± {match['within']:.3f}",
-            "not known" if match["optimum"] is None else _number(match["optimum"] - match["mean_return"]),
-        ]
-        for match in agent["matches"]
-    )
+    exact = results["exploitability"].get(preset, {}).get("ppo")
     parts = [
         f"# `ppo` for `{preset}`",
         f"A `{agent['network']}` network of {agent['weights']:,} weights, trained by reinforcement learning for "
         f"{agent['steps']:,} steps.",
         f"- **Built in by hand:** {built_in}.\n- **Learned:** {learned}.",
         f"To train it again:\n\n```sh\n{agent['command']}\n```",
-        f"Measured by `make bench-cards`, over {agent['games']:,} games a match. The last column is the return of the\n"
-        "[exact best response](../docs/benchmarking.md#baselines-against-perfect-play) to that opponent, or of perfect "
-        "solo play,\nminus this agent's. It has the same interval, so it can lie below 0.",
-        _table(["opponent", "mean return, with 95% interval", "short of the best possible by"], rows).strip(),
+        f"Measured by `make bench-cards`, over {agent['games']:,} games a match.",
+        *_against_perfect_play(agent),
     ]
-    if "ppo" in results["exploitability"].get(preset, {}):
-        parts.append(f"Its exact exploitability is {results['exploitability'][preset]['ppo']:.4f}.")
-    elif any(match["opponent"] == "optimal" for match in agent["matches"]):
-        parts.append("Its exploitability is not known. `throwdown exploit --estimate` gives a lower bound.")
-    if agent["turns"] is not None:
-        parts.append(f"It takes {agent['turns']:.3f} turns on average.")
-    return "\n\n".join(parts) + "\n"
+    if exact is not None:
+        parts.append(f"Its exact exploitability is {_small(exact)}.")
+    elif agent["analysis"] and agent["matches"]:
+        parts.append("Its exact exploitability is not known. `throwdown exploit --estimate` gives a lower bound.")
+    return "\n\n".join([*parts, *_matches(agent)]) + "\n"
+
+
+def analysis(results: Results) -> dict[str, str]:
+    def variance_ratio(row: Results) -> str:
+        ratio = float(format(row["return_variance"] / row["regret_variance"], ".2g"))
+        return f"{ratio:,.{int(ratio < 10)}f}"
+
+    def rates(call: str) -> list[str]:
+        rows = [of_game[call] for of_game in states.values()]
+        return [_rate(row) + f" ({row['ratio']:.2f} of the batch)" * call.startswith("step") for row in rows]
+
+    states, values = results["states"], results["action_values"]
+    return {
+        "analysis_machine": _machine(results),
+        "regret_against_return": _table(
+            [
+                "game",
+                "agent",
+                "regret",
+                "the return's variance ÷ the regret's",
+                f"seconds for {results['games']:,} games",
+            ],
+            (
+                [f"`{game}`", f"`{agent}`", _small(row["regret"]), variance_ratio(row), f"{row['seconds']:.1f}"]
+                for game, agents in results["analyze"].items()
+                for agent, row in agents.items()
+            ),
+        ),
+        "states_speed": _table(
+            ["states a second, 4,096 at once", *(f"`{game}`" for game in states)],
+            [
+                ["`make_batch`, with its observations", *rates("make_batch")],
+                ["`step`", *rates("step")],
+                ["`step` and `observe`", *rates("step and observe")],
+                ["`resample`", *rates("resample")],
+                ["`sample_states`", *rates("sample_states")],
+                ["`action_values`", *(_rate(values[game]) for game in states)],
+            ],
+        ),
+    }
 
 
 def load(folder: Path = machine.RESULTS) -> dict[str, Results]:
@@ -280,6 +351,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | strength(results["strength"])
         | memory_benchmark(results["ladder"])
         | baselines(results["cards"])
+        | analysis(results["analysis"])
     )
 
 

@@ -41,15 +41,17 @@ def anchors(board: str) -> tuple[float, float]:
 
 
 def score(board: str, agent: Any, games: int = GAMES, seed: int = 0, may_recall: bool = False) -> dict[str, float]:
-    result = td.evaluate(game_of(board), agent, games=games, seed=_JUDGING_SEED + seed, optimum=False)
+    """From the regret, which has the mean of the optimum minus the return, and hardly any luck."""
+    result = td.analyze(game_of(board), agent, games=games, seed=_JUDGING_SEED + seed)
     if result.larger_views and not may_recall:
         raise InputError(f"{result.agent} asks for a larger view than the no-recall one, so it cannot enter")
     assert result.mean_turns is not None
     floor, top = anchors(board)
     figures = {
-        "score": (result.mean_return - floor) / (top - floor),
-        "within": (result.ci95[1] - result.mean_return) / (top - floor),
-        "turns": result.mean_turns,
+        "score": 1 - result.regret / (top - floor),
+        "within": (result.ci95[1] - result.regret) / (top - floor),
+        "regret": result.regret,
+        "turns": result.mean_turns + result.mean_return - (top - result.regret),  # the same estimate, in turns
         "stalled": result.stalled,
     }
     return {name: round(figure, 5) for name, figure in figures.items()}

@@ -119,6 +119,7 @@ def test_the_commands():
     [
         ("solve draft", "draft has no solver"),
         ("exploit draft highest", "draft has no exact best response"),
+        ("analyze draft highest", "draft has no oracle"),
         ("evaluate draft optimal", "optimal does not play draft"),
         ("evaluate draft ppo", "ppo does not play draft"),
         ("train draft", "draft has no training recipe"),

@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from throwdown_env.core.unflatten import unflatten
     from throwdown_env.envs.aec import make
     from throwdown_env.envs.factories import make_sb3_env
+    from throwdown_env.evaluation.analyze import analyze
     from throwdown_env.evaluation.evaluate import evaluate
     from throwdown_env.evaluation.exploit import best_response, exploit
+    from throwdown_env.evaluation.oracle import make_oracle
     from throwdown_env.evaluation.report import write_report
     from throwdown_env.evaluation.solve import solve
     from throwdown_env.evaluation.tournament import tournament
@@ -34,12 +36,14 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "MaskableRecurrentPPO": "recurrent",  # Not in __all__, since `import *` must work without torch.
+    "analyze": "evaluation.analyze",
     "best_response": "evaluation.exploit",
     "evaluate": "evaluation.evaluate",
     "exploit": "evaluation.exploit",
     "make": "envs.aec",
     "make_agent": "agents.agent",
     "make_batch": "core.engine.batch",
+    "make_oracle": "evaluation.oracle",
     "make_sb3_env": "envs.factories",
     "pairing_game": "games.pairing.pairing_game",
     **{f"picker_{name}": "games.pairing.pickers" for name in ("first", "just_max", "max", "random", "thrifty")},
@@ -52,12 +56,14 @@ _HOMES = {
 
 __all__ = [
     "__version__",
+    "analyze",
     "best_response",
     "evaluate",
     "exploit",
     "make",
     "make_agent",
     "make_batch",
+    "make_oracle",
     "make_sb3_env",
     "memory_v0",
     "pairing_game",

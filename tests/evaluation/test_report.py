@@ -3,13 +3,13 @@
 import base64
 import csv
 import json
-from html.parser import HTMLParser
 
 import pytest
 
 import throwdown_env as td
+from tests.evaluation.pages import Page
 from throwdown_env.core.solver_cache import cache_folder
-from throwdown_env.evaluation import report
+from throwdown_env.evaluation import tournament_report
 
 NAMES = {
     "=1+1": "thrifty",
@@ -17,19 +17,6 @@ NAMES = {
     '@a, "b"\nc': "max",
     r"$\broken{$ 象": "first",
 }
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.texts = [], []
-        self.feed(path.read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, text):
-        self.texts.append(text)
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +70,7 @@ def test_nothing_is_overwritten(result, tmp_path, name):
 
 
 def test_of_two_reports_at_once_the_first_stays(result, tmp_path, monkeypatch):
-    monkeypatch.setattr(report, "_page", lambda _: str((tmp_path / "ranking.csv").write_text("theirs")))
+    monkeypatch.setattr(tournament_report, "_page", lambda _: str((tmp_path / "ranking.csv").write_text("theirs")))
     with pytest.raises(ValueError, match="already exists"):
         td.write_report(result, tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]

@@ -15,7 +15,7 @@ from tests.training.runs import TINY, metrics_of, rollout, train
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, UNSEEN
 from throwdown_env.games.memory.network import CellNetwork
-from throwdown_env.training import measuring
+from throwdown_env.training import curve, measuring
 from throwdown_env.training.measuring import Meter
 from throwdown_env.training.plan import make_plan
 
@@ -76,6 +76,20 @@ def test_no_figure_is_made_up_and_the_agent_does_not_depend_on_the_measuring(tmp
     assert 0 < metrics_of(tmp_path / "b")[0]["games"] < 2000
     first, second = (plain(load_file(tmp_path / name / "agent.safetensors")) for name in ("slow", "b"))
     assert first == second
+
+
+@pytest.mark.parametrize(
+    ("game", "flags", "has_regret"),
+    [("memory-solo:n_rows=2", [], True), (TINY, ["--opponent", "optimal"], True), (TINY, ["--opponent", "max"], False)],
+)
+def test_the_curve_has_the_regret_where_that_is_the_loss(game, flags, has_regret, tmp_path):
+    train(tmp_path, *flags, "--seed", 0, game=game)
+    last = metrics_of(tmp_path)[-1]
+    assert ("regret" in last) == has_regret
+    if has_regret:
+        result = td.analyze(game, tmp_path / "agent.safetensors", games=2000)
+        assert [last[name] for name in curve.REGRET] == pytest.approx([result.regret, *result.ci95])
+        assert [last[name] for name in curve.RETURN] == pytest.approx([result.mean_return, *result.return_ci95])
 
 
 def test_presets_keep_their_table_and_recipe_and_huge_boards_get_short_rollouts():

@@ -49,3 +49,10 @@ def test_a_stored_tournament_has_todays_fields():
     today = td.tournament(stored["game"], list(stored["matrix"]), games=stored["games"], seed=stored["seed"])
     assert set(stored) - {"format_version"} <= set(vars(today))
     assert set(stored["ranking"][0]) <= set(vars(today.ranking[0]))
+
+
+def test_a_stored_analysis_has_todays_fields():
+    stored = json.loads((STORED / "analysis-v1.json").read_text())
+    today = td.analyze(stored["game"], stored["agent"], games=stored["games"])
+    assert set(stored) - {"format_version"} <= set(vars(today))
+    assert set(stored["worst"][0]) <= set(vars(today.worst[0]))

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from throwdown_env.cli import evaluate, exploit, listing, play, replay, solve, tournament, train, watch
+from throwdown_env.cli import analyze, evaluate, exploit, listing, play, replay, solve, tournament, train, watch
 from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support.display import printable
@@ -37,6 +37,7 @@ app.command("list")(listing.command)
 app.command("train")(train.command)
 app.command("evaluate")(evaluate.command)
 app.command("tournament")(tournament.command)
+app.command("analyze")(analyze.command)
 app.command("solve")(solve.command)
 app.command("exploit")(exploit.command)
 app.command("play")(play.command)

@@ -1,154 +1,56 @@
-"""A tournament as CSV, JSON and one self-contained HTML page."""
+"""Writing a result's report into a folder."""
 
-import base64
-import csv
-import io
-import json
 import os
-import textwrap
-import warnings
-from dataclasses import asdict
-from html import escape
-from itertools import permutations
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
-import numpy as np
-
-from throwdown_env.errors import InputError, require_extra
-from throwdown_env.evaluation.matches import larger_view_notes
+from throwdown_env.errors import InputError, InputTypeError, require_extra
+from throwdown_env.evaluation import analysis_report, tournament_report
+from throwdown_env.evaluation.analyze import Analysis
 from throwdown_env.evaluation.tournament import Tournament
-from throwdown_env.support.display import Table, signed
 from throwdown_env.support.files import require_writable_folder, user_path, write_atomically
 
-FORMAT_VERSION = 1
-_FILES = ("ranking.csv", "matches.csv", "tournament.json", "report.html")
-_MOST_LABELLED = 16
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; color: #222; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .75rem; border-bottom: 1px solid #ddd; text-align: left; overflow-wrap: anywhere; }
-img { max-width: 100%; }
-"""
+_REPORTS: dict[type, ModuleType] = {Tournament: tournament_report, Analysis: analysis_report}
 
 
 def _taken(path: Path) -> InputError:
     return InputError(f"{path} already exists: choose another folder")
 
 
-def require_writable(folder: Path) -> None:
+def require_writable(folder: Path, kind: type = Tournament) -> None:
     """Refuse before the games are played, not after."""
-    require_extra("render", "The tournament report", "matplotlib")
+    require_extra("render", f"The {kind.__name__.lower()} report", _REPORTS[kind].NEEDS)
     require_writable_folder(folder)
-    for name in _FILES:
+    for name in _REPORTS[kind].FILES:
         if (folder / name).exists():
             raise _taken(folder / name)
 
 
-def _as_text(cell: object) -> object:
-    """Spreadsheets run a cell that starts like a formula."""
-    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in "\t\r")
-    return f"'{cell}" if is_formula and cell else cell
+def write_report(result: Tournament | Analysis, folder: str | os.PathLike[str]) -> Path:
+    """Write a self-contained `report.html`, and the figures beside it.
 
-
-def _csv(header: list[str], rows: list[list[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *([_as_text(cell) for cell in row] for row in rows)])
-    return text.getvalue()
-
-
-def _heat_map(result: Tournament) -> bytes:
-    from matplotlib.figure import Figure
-
-    names = list(result.matrix)
-    values = np.array([list(row.values()) for row in result.matrix.values()])
-    reach = max(abs(values).max(), 1e-9)
-    side = min(14, 3 + 0.6 * len(names))
-    figure = Figure(figsize=(side + 1.5, side), layout="constrained")
-    axes = figure.subplots()
-    cells = axes.imshow(
-        np.ma.masked_array(values, np.eye(len(names), dtype=bool)), cmap="RdBu", vmin=-reach, vmax=reach
-    )
-    labels = [textwrap.fill(name if len(name) <= 44 else f"…{name[-43:]}", 22) for name in names]
-    axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
-    axes.set_yticks(range(len(names)), labels, parse_math=False)
-    axes.set(xlabel="opponent", ylabel="agent")
-    for (row, column), value in np.ndenumerate(values if len(names) <= _MOST_LABELLED else []):
-        if row != column:
-            color = "white" if abs(value) > 0.6 * reach else "black"
-            axes.text(column, row, signed(value, 2), ha="center", va="center", color=color, fontsize=9)
-    figure.colorbar(cells, label="the agent's mean return", shrink=0.8)
-    image = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # The tables show names that the font lacks.
-        figure.savefig(image, format="png", dpi=120, bbox_inches="tight", metadata={"Software": None})
-    return image.getvalue()
-
-
-def _matches(result: Tournament) -> list[list[Any]]:
-    """For each: the agent, the opponent, the mean return, both ends of its interval, and the stalled games."""
-    pairs = permutations(result.matrix, 2)
-    return [[a, b, result.matrix[a][b], *result.ci95[a][b], result.stalled[a][b]] for a, b in pairs]
-
-
-def _page(result: Tournament) -> str:
-    ranking = result._ranking_table().html()
-    matches = Table(
-        ["agent", "opponent", "mean return", "95% interval", "stalled games"],
-        [[a, b, signed(mean), f"{signed(low)} to {signed(high)}", n] for a, b, mean, low, high, n in _matches(result)],
-    ).html()
-    views = "".join(f"<p>{escape(note)}</p>" for note in larger_view_notes(result.larger_views))
-    title = f"Tournament: {escape(result.game)}"
-    return f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title}</title>
-<style>{_STYLE}</style>
-<h1>{title}</h1>
-<p>{result.games:,} games a match, seed {result.seed}. Each deal is played from every seat, and counts as one sample.
-In a game for one seat, a match shows the difference between two agents' returns.</p>
-<h2>Ranking</h2>
-{ranking}
-{views}
-<h2>Matches</h2>
-<img alt="Heat map of the table below" src="data:image/png;base64,{base64.b64encode(_heat_map(result)).decode()}">
-{matches}
-</html>
-"""
-
-
-def write_report(result: Tournament, folder: str | os.PathLike[str]) -> Path:
-    """Write a tournament's report: `ranking.csv`, `matches.csv`, `tournament.json` and `report.html`.
+    Those are `ranking.csv`, `matches.csv` and `tournament.json`, or else `analysis.json`.
 
     Args:
-        result: What `tournament` returned.
-        folder: Where to write them. It is made if need be. A leading `~` is expanded.
+        result: What `tournament` or `analyze` returned.
+        folder: It is made if need be. A leading `~` is expanded.
 
     Returns:
         The path of `report.html`.
 
     Raises:
         InputError: The folder cannot be written to, or holds one of these files. Nothing is overwritten.
-        MissingExtraError: The `render` extra is not installed.
     """
-    folder = user_path(folder)
-    require_writable(folder)
-    figures = ["mean_return", "ci95_low", "ci95_high"]
-    standings = [
-        [each.rank, each.agent, each.mean_return, *each.ci95, " | ".join(each.level_with)] for each in result.ranking
-    ]
-    matches = [[*row, result.games, stalled] for *row, stalled in _matches(result)]
-    contents = [
-        _csv(["rank", "agent", *figures, "level_with"], standings),
-        _csv(["agent", "opponent", *figures, "games", "stalled"], matches),
-        json.dumps({"format_version": FORMAT_VERSION, **asdict(result)}, indent=2) + "\n",
-        _page(result),
-    ]
+    kind = next((kind for kind in _REPORTS if isinstance(result, kind)), None)
+    if kind is None:
+        raise InputTypeError(f"a report is of what tournament or analyze returns, not of a {type(result).__name__}")
+    folder, report = user_path(folder), _REPORTS[kind]
+    require_writable(folder, kind)
+    contents = report.contents(result)
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in zip(_FILES, contents, strict=True):
+    for name, content in zip(report.FILES, contents, strict=True):
         try:
             write_atomically(folder / name, content, replace=False)
         except FileExistsError:  # Another report got here first.
             raise _taken(folder / name) from None
-    return folder / _FILES[-1]
+    return folder / "report.html"

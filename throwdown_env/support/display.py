@@ -42,7 +42,17 @@ class Table(NamedTuple):
         return drawn
 
 
+class Preformatted(str):
+    """Text whose lines and spaces matter."""
+
+
 Block = str | Table
+
+
+def _html(block: Block) -> str:
+    if isinstance(block, Table):
+        return block.html()
+    return f"<pre>{escape(block)}</pre>" if isinstance(block, Preformatted) else f"<p>{escape(block)}</p>"
 
 
 def write_blocks(blocks: Iterable[Block], file: Any, width: int) -> None:
@@ -67,5 +77,4 @@ class Result:
         return text.getvalue().rstrip("\n")
 
     def _repr_html_(self) -> str:
-        blocks = filter(None, self._blocks(10**6))
-        return "\n".join(f"<p>{escape(each)}</p>" if isinstance(each, str) else each.html() for each in blocks)
+        return "\n".join(map(_html, filter(None, self._blocks(10**6))))

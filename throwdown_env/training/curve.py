@@ -6,6 +6,7 @@ import math
 import textwrap
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 from tensorboard.compat.proto.event_pb2 import Event
@@ -15,11 +16,16 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from throwdown_env.support.files import write_atomically
 from throwdown_env.training.run_folder import Metrics
 
+RETURN = ("mean_return", "ci95_low", "ci95_high")
+REGRET = ("regret", "regret_ci95_low", "regret_ci95_high")
+_LATER_COLUMNS = ("games", *REGRET)
+_LEAST_REGRET_DRAWN = 1e-6
+
 
 def write_csv(path: Path, metrics: Metrics) -> None:
-    """What was not measured is `nan`. A run that began without the column `games` keeps its columns."""
+    """What was not measured is `nan`. A run that an earlier release began keeps its columns."""
     text = io.StringIO()
-    names = dict.fromkeys(name for row in metrics for name in row if name != "games" or name in metrics[0])
+    names = dict.fromkeys(name for row in metrics for name in row if name not in _LATER_COLUMNS or name in metrics[0])
     writer = csv.DictWriter(text, list(names), restval=math.nan, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     writer.writerows(metrics)
@@ -46,6 +52,14 @@ def write_tensorboard(folder: Path, metrics: Metrics) -> None:
         write_atomically(path, content.getvalue())
 
 
+def _draw_regret(axes: Axes, metrics: Metrics) -> None:
+    means, lows, highs = ([max(row[key], _LEAST_REGRET_DRAWN) for row in metrics] for key in REGRET)
+    steps = [row["steps"] for row in metrics]
+    axes.fill_between(steps, lows, highs, color="C0", alpha=0.25, linewidth=0)
+    axes.plot(steps, means, color="C0", marker=".")
+    axes.set(yscale="log", ylim=(min(means) / 3, 2 * max(highs)), ylabel="regret: loss to perfect play")
+
+
 def write_plot(
     path: Path, title: str, metrics: Metrics, baselines: dict[str, tuple[float, str]], best: tuple[str, float] | None
 ) -> None:
@@ -54,16 +68,18 @@ def write_plot(
     Args:
         path: The PNG file.
         title: Plain text.
-        metrics: Rows without a return are left out.
+        metrics: Rows without a return are left out. Those with a regret also go into a second panel.
         baselines: By name, a mean return and what the legend says after it.
         best: The label and the value of the optimum, if it is known.
     """
     metrics = [row for row in metrics if not math.isnan(row["mean_return"])]
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
-    axes = figure.subplots()
-    steps, means, lows, highs = (
-        [row[key] for row in metrics] for key in ("steps", "mean_return", "ci95_low", "ci95_high")
-    )
+    with_regret = [row for row in metrics if "regret" in row]
+    figure = Figure(figsize=(8, 6.5 if with_regret else 4.5), layout="constrained")
+    panels = figure.subplots(1 + bool(with_regret), sharex=True, squeeze=False)[:, 0]
+    if with_regret:
+        _draw_regret(panels[1], with_regret)
+    axes = panels[0]
+    steps, means, lows, highs = ([row[key] for row in metrics] for key in ("steps", *RETURN))
     axes.fill_between(steps, lows, highs, color="C0", alpha=0.25, linewidth=0)
     axes.plot(steps, means, color="C0", marker=".", label="learner, with 95% interval")
     if best:
@@ -78,10 +94,12 @@ def write_plot(
         axes.set_ylim(bottom - room, top + room)
     else:
         axes.text(0.5, 0.5, "The run was too short to measure the learner.", ha="center", transform=axes.transAxes)
-    axes.set(xlabel="learner steps", ylabel="mean return", xlim=(0, None))
+    axes.set(ylabel="mean return", xlim=(0, None))
+    panels[-1].set(xlabel="learner steps")
     figure.suptitle(textwrap.fill(title, 100), parse_math=False, fontsize=10)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes.spines[["top", "right"]].set_visible(False)
+    for panel in panels:
+        panel.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False, fontsize=9)
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=120)

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,9 +15,11 @@ from numba.core import event
 from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.player import Player
 from throwdown_env.core.game import Game
+from throwdown_env.core.solving import Oracle, TooLargeError
 from throwdown_env.evaluation.evaluate import Evaluation, summarize
 from throwdown_env.evaluation.exploit import known_optimum
-from throwdown_env.evaluation.matches import Tally, count_deals, play_match
+from throwdown_env.evaluation.matches import count_deals, play_match
+from throwdown_env.evaluation.regret import RegretTally, play_for_regret
 from throwdown_env.support.progress import listening, report
 
 T = TypeVar("T")
@@ -40,6 +43,16 @@ def _generators_kept() -> Iterator[None]:
         random.setstate(states[0])
         np.random.set_state(states[1])  # noqa: NPY002
         torch.set_rng_state(states[2])
+
+
+def oracle_for_curve(game: Game, opponents: Sequence[str]) -> Oracle | None:
+    """Alone or against `optimal`, regret measures the same loss as the return does, with far less noise."""
+    if set(opponents) - {"optimal"} or not {"oracle", "mistakes"} <= set(game.spec.parts):
+        return None
+    try:
+        return game.part("oracle")(game)
+    except TooLargeError:
+        return None
 
 
 class Meter:
@@ -72,9 +85,9 @@ class Meter:
         finally:
             self.seconds -= min(spent(), seconds)  # One very slow move must not cost the other matches their time.
 
-    def _match(self, agent: Player, other: Player | None, index: int, wanted: int, seconds: float) -> Tally | None:
+    def _match(self, play: Callable[[int], T], key: tuple[str, int], wanted: int, seconds: float) -> T | None:
         """Ever larger matches. One that is cut short counts for nothing, as its finished games are the short ones."""
-        tally, done, keep, key = None, 0, self.seconds - seconds, (agent.name, index)
+        tally, done, keep = None, 0, self.seconds - seconds
         while done < wanted and (left := self.seconds - keep) > 0:
             n_deals = int(min(wanted, max(_FEWEST_DEALS, _SHARE_PLANNED * left * self._deals_a_second.get(key, 0))))
             if n_deals < min(wanted, 1.5 * done):
@@ -82,7 +95,7 @@ class Meter:
             if 0 < done < wanted // _TRIAL < n_deals < wanted:
                 n_deals = wanted // _TRIAL
             try:
-                tally = self._within(left, play_match, self._game, agent, other, n_deals, self._seed, index)
+                tally = self._within(left, play, n_deals)
             except _OutOfTime:
                 self._deals_a_second.pop(key, None)
                 break
@@ -102,6 +115,13 @@ class Meter:
         except _OutOfTime:
             self.skipped.append(figure)
             return None
+
+    def regret(self, oracle: Oracle, agent: Any, opponent: Any, games: int, share: float) -> RegretTally | None:
+        """One match of `throwdown_env.analyze`, in this `share` of the time left. None if there was no time for it."""
+        game, player = self._game, make_player(agent, self._game)
+        other = None if opponent is None else make_player(opponent, game)
+        play = partial(play_for_regret, game, oracle, player, other, seed=self._seed)
+        return self._match(play, (player.name, 0), count_deals(game, games), share * self.seconds)
 
     def evaluate(
         self, agent: Any, opponents: Sequence[Any], games: int, share: float = 1, optimum_seconds: float = 0
@@ -125,7 +145,8 @@ class Meter:
         for index, other in enumerate(others):
             seconds = (self.seconds - keep) / math.sqrt(len(others) - index)  # Most matches leave most of theirs.
             figure = self._begin("the return", other, index / len(others))
-            if tally := self._match(player, other, index, count_deals(game, games), seconds):
+            play = partial(play_match, game, player, other, seed=self._seed, match=index)
+            if tally := self._match(play, (player.name, index), count_deals(game, games), seconds):
                 played.append((other, tally))
             else:
                 self.skipped.append(figure)

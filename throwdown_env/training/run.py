@@ -16,12 +16,13 @@ from throwdown_env.agents.agent import make_agent
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.recipe import RecurrentRecipe
 from throwdown_env.evaluation.evaluate import Evaluation
+from throwdown_env.evaluation.statistics import interval
 from throwdown_env.support.progress import report, warn
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training import curve
 from throwdown_env.training.feed_forward_learner import FeedForwardLearner
 from throwdown_env.training.learner import Learner
-from throwdown_env.training.measuring import Meter
+from throwdown_env.training.measuring import Meter, oracle_for_curve
 from throwdown_env.training.plan import Plan
 from throwdown_env.training.recurrent_learner import RecurrentLearner
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
@@ -61,6 +62,7 @@ class Run:
         self._budget, self._metrics = start.budget, start.metrics
         self._learner = make_learner(plan, start.budget.steps)
         self._evaluation_opponents = [make_agent(name, plan.game) for name in plan.evaluation_opponents]
+        self._oracle = oracle_for_curve(plan.game, plan.evaluation_opponents)
         if start.tensors:
             self._learner.restore(start.tensors)
         self._snapshot()
@@ -136,14 +138,25 @@ class Run:
             result = meter.evaluate(agent, self._evaluation_opponents, games // n_matches, share)
         return result if result and len(result.by_opponent) == n_matches else None
 
+    def _point(self, share: float) -> tuple[list[float], int]:
+        """The return and its interval, then with an oracle the regret and its; and the number of games."""
+        if self._oracle is None:
+            result = self._evaluate(self._meter, self._policy, _GAMES_FOR_A_POINT, share)
+            return ([result.mean_return, *result.ci95], result.games) if result else ([math.nan] * 3, 0)
+        opponent = next(iter(self._evaluation_opponents), None)
+        with interruptible():
+            tally = self._meter.regret(self._oracle, self._policy, opponent, _GAMES_FOR_A_POINT, share)
+        if tally is None:
+            return [math.nan] * 6, 0
+        means = float(tally.returns.mean()), float(tally.regrets.mean())
+        return [means[0], *interval(tally.returns), means[1], *tally.ci95], tally.games
+
     def _measure(self) -> None:
         self._report("measuring")
-        share = 0.5 if self._budget.progress < 1 else 1
-        result = self._evaluate(self._meter, self._policy, _GAMES_FOR_A_POINT, share)
-        mean, low, high = (result.mean_return, *result.ci95) if result else (math.nan,) * 3
+        figures, games = self._point(0.5 if self._budget.progress < 1 else 1)
         row = {"steps": self._budget.steps, "seconds": round(self._budget.seconds, 2), "time": round(time.time(), 2)}
-        row |= {"mean_return": mean, "ci95_low": low, "ci95_high": high}
-        self._metrics.append(row | self._statistics | {"games": result.games if result else 0})
+        row |= dict(zip((*curve.RETURN, *curve.REGRET), figures, strict=False))
+        self._metrics.append(row | self._statistics | {"games": games})
 
     def _write(self, write: Callable[..., None], path: Path, *contents: Any) -> None:
         """For all but the checkpoint. On Windows a file cannot be replaced while another program has it open."""

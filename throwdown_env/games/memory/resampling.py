@@ -1,6 +1,7 @@
 """Dealing Memory's unseen cards again, and state rows that fit observations."""
 
 import numpy as np
+from numpy.random import Generator
 
 from throwdown_env.core.game import OVER
 from throwdown_env.errors import InputError
@@ -10,7 +11,7 @@ from throwdown_env.games.memory.state import FIRST_CELL, FLIPS, LAST_CELL, PAIRS
 Array = np.ndarray
 
 
-def resample(game: Memory, rows: Array, masks: Array, seats: Array, generator: np.random.Generator) -> None:
+def resample(game: Memory, rows: Array, masks: Array, seats: Array, generator: Generator) -> None:
     """In place. Every seat has been shown the same cards."""
     at = game.columns
     cards, is_unseen = rows[:, at.layout : at.shown_at], rows[:, at.shown_at : at.taken_by] == 0
@@ -27,12 +28,19 @@ def _number(bits: Array) -> Array:
 
 def _repeated(counts: Array, places: Array) -> Array:
     """What stands at `places` in each row's list of `counts[0]` zeros, then `counts[1]` ones, and so on."""
-    return (places[:, :, None] >= counts.cumsum(1)[:, None, :]).sum(2)
+    return (places >= counts.cumsum(1).T[:, :, None]).sum(0)
 
 
-def _write_past(game: Memory, rows: Array, parts: dict[str, Array], generator: np.random.Generator) -> None:
+def _copies(cards: Array, is_counted: Array) -> Array:
+    """(N, pairs): how many cards of each pair are counted."""
+    count, n_pairs = len(cards), cards.shape[1] // 2
+    pairs = cards + n_pairs * np.arange(count)[:, None]
+    return np.bincount(pairs[is_counted], minlength=count * n_pairs).reshape(count, n_pairs)
+
+
+def _write_past(game: Memory, rows: Array, parts: dict[str, Array], is_shown: Array, generator: Generator) -> None:
     """When each card was last shown. Without `history`, that is made up: taken cards first, the face-up one last."""
-    at, is_shown, is_up = game.columns, parts["faces"].any(2), parts["face_up"].any(1)
+    at, is_up = game.columns, parts["face_up"].any(1)
     if game.history:
         ages = _number(parts["age"])
     else:
@@ -50,7 +58,7 @@ def _write_past(game: Memory, rows: Array, parts: dict[str, Array], generator: n
     rows[:, SAW_UNSEEN] = is_up & ((flips == 1) | (generator.random(len(rows)) < 0.5))
 
 
-def from_observations(game: Memory, observations: Array, generator: np.random.Generator) -> tuple[Array, Array, Array]:
+def from_observations(game: Memory, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
     """State rows with seat 0 to move, their masks, and which rows are positions. The unseen cards lie in order."""
     if not game.recall:
         raise InputError(
@@ -59,9 +67,10 @@ def from_observations(game: Memory, observations: Array, generator: np.random.Ge
         )
     at, parts = game.columns, game.layout.split(observations != 0)
     faces, is_taken, is_up = parts["faces"], parts["taken"], parts["face_up"]
-    is_shown, points, stall = faces.any(2), parts["points"].argmax(2), _number(parts["stall"])
-    copies_unseen, copies_taken = 2 - faces.sum(1), (faces & is_taken[:, :, None]).sum(1)
-    cards = np.where(is_shown, faces.argmax(2), _repeated(copies_unseen, (~is_shown).cumsum(1) - 1))
+    cards, points, stall = faces.argmax(2), parts["points"].argmax(2), _number(parts["stall"])
+    is_shown = (cards > 0) | faces[:, :, 0]
+    copies_unseen, copies_taken = 2 - _copies(cards, is_shown), _copies(cards, is_taken)
+    cards = np.where(is_shown, cards, _repeated(copies_unseen, (~is_shown).cumsum(1) - 1))
     takers = _repeated(points, (copies_taken > 0).cumsum(1) - 1) + 1
     pairs_left = (copies_taken == 0).sum(1)
     is_over = (pairs_left == 0) | (stall == game.stall_limit)
@@ -70,10 +79,9 @@ def from_observations(game: Memory, observations: Array, generator: np.random.Ge
     rows[:, OVER], rows[:, STALL], rows[:, PAIRS_LEFT] = is_over, stall, pairs_left
     rows[:, POINTS : at.last_flip], rows[:, at.layout : at.shown_at] = points, cards
     rows[:, at.taken_by :] = np.take_along_axis(takers, np.minimum(cards, game.n_pairs - 1), 1) * is_taken
-    _write_past(game, rows, parts, generator)
+    _write_past(game, rows, parts, is_shown, generator)
     masks = ~(is_taken | is_up | is_over[:, None])
     conditions = [
-        (faces.sum(2) <= 1).all(1),
         ((copies_unseen >= 0) & (copies_taken % 2 == 0)).all(1),
         ((is_shown >= (is_taken | is_up)) & ~(is_taken & is_up)).all(1),
         points.sum(1) + pairs_left == game.n_pairs,

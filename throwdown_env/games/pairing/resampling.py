@@ -1,6 +1,7 @@
 """Dealing the opponent's hidden pieces again, and state rows that fit observations."""
 
 import numpy as np
+from numpy.random import Generator
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.games.pairing.game import Pairing
@@ -21,7 +22,7 @@ def _owner(reveal: Array | int) -> Array | int:
     return reveal // 2 % 2
 
 
-def resample(game: Pairing, rows: Array, masks: Array, seats: Array, generator: np.random.Generator) -> None:
+def resample(game: Pairing, rows: Array, masks: Array, seats: Array, generator: Generator) -> None:
     """In place. The opponent's slots are hidden too, even with open hands."""
     if game.hands:
         return
@@ -69,7 +70,7 @@ def _opponents_hand(game: Pairing, parts: dict[str, Array], others: Array) -> tu
     return np.take_along_axis(ranks, order, 1), np.take_along_axis(is_revealed, order, 1)
 
 
-def _order_of_reveals(is_revealed: Array, ranks: Array, last: list[Array], generator: np.random.Generator) -> Array:
+def _order_of_reveals(is_revealed: Array, ranks: Array, last: list[Array], generator: Generator) -> Array:
     """(N, n) slots. The revealed come first, and end with those of the one-hot ranks in `last`, if any."""
     games, times = np.arange(len(ranks)), np.where(is_revealed, generator.random(ranks.shape), np.inf)
     for time, wanted in enumerate(last, 1):
@@ -79,7 +80,7 @@ def _order_of_reveals(is_revealed: Array, ranks: Array, last: list[Array], gener
 
 
 def _orders(
-    game: Pairing, parts: dict[str, Array], hand: Array, theirs: Array, is_revealed: Array, rng: np.random.Generator
+    game: Pairing, parts: dict[str, Array], hand: Array, theirs: Array, is_revealed: Array, generator: Generator
 ) -> tuple[Array, Array]:
     """The slots in the order in which the observer reveals them, and its opponent."""
     n, is_spent = game.n_pieces, ~parts["unrevealed"]
@@ -87,12 +88,12 @@ def _orders(
         slots, their_turn = parts["revealed_slots"], _owner(np.arange(1, 2 * n + 1)) != parts["seat"][:, 1:]
         reveals = parts["reveals"][their_turn].reshape(len(hand), n, game.deck_size)
         own_order = np.where(slots.any(1), slots.argmax(1), n).argsort(1)
-        return own_order, _order_of_reveals(is_revealed, theirs, list(reveals.swapaxes(0, 1)), rng)
+        return own_order, _order_of_reveals(is_revealed, theirs, list(reveals.swapaxes(0, 1)), generator)
     is_pairing = parts["phase"][:, [PAIRING]]  # Then the active piece is the mover's, and the offer is not.
-    own_order = _order_of_reveals(is_spent & ~parts["first_offered"], hand, [parts["active"] & is_pairing], rng)
+    own_order = _order_of_reveals(is_spent & ~parts["first_offered"], hand, [parts["active"] & is_pairing], generator)
     later = np.take_along_axis(parts["unrevealed"], own_order, 1).argsort(1, kind="stable")
     last = [parts["active"] & ~is_pairing, *(parts["offer"].swapaxes(0, 1) & is_pairing)]
-    return np.take_along_axis(own_order, later, 1), _order_of_reveals(is_revealed, theirs, last, rng)
+    return np.take_along_axis(own_order, later, 1), _order_of_reveals(is_revealed, theirs, last, generator)
 
 
 def _replay(game: Pairing, hands: Array, orders: Array, choices: Array, n_moves: Array) -> tuple[Array, Array]:
@@ -110,7 +111,7 @@ def _replay(game: Pairing, hands: Array, orders: Array, choices: Array, n_moves:
     return rows, masks
 
 
-def from_observations(game: Pairing, observations: Array, generator: np.random.Generator) -> tuple[Array, Array, Array]:
+def from_observations(game: Pairing, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
     """State rows, their masks, and which rows are positions. Hidden pieces are the lowest that fit.
 
     Without `history` the past is made up, and need not explain the points.

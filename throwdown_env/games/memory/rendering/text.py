@@ -22,6 +22,8 @@ def _card(card: Card, is_best: bool, is_plain: bool) -> Text:
     if card.taken_by is not None:
         return Text.assemble((f"p{card.taken_by}", "dim"))
     if card.face:
+        if is_best:
+            return Text.assemble((">", BEST), _face(card.face, is_plain), ("<", BEST))
         opening, closing = "[]" if card.is_up else "()"
         return Text.assemble((opening, "bold" if card.is_up else "dim"), _face(card.face, is_plain), closing)
     back = "::" if is_plain else "░░"

@@ -1,0 +1,163 @@
+"""Playing a match in which the oracle prices each of one agent's decisions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from throwdown_env.agents.player import Player, no_move_error
+from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
+from throwdown_env.core.engine.seating import LEARNER, Seating
+from throwdown_env.core.game import OVER, Game
+from throwdown_env.core.kernels import sampling
+from throwdown_env.core.kernels.compiling import kernel
+from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.solving import Oracle
+from throwdown_env.evaluation.statistics import Interval, regret_interval
+from throwdown_env.support.progress import report
+
+Array = np.ndarray
+
+_MOST_DEALS_AT_ONCE = 4096
+_BYTES_AT_ONCE = 2**25
+_ROUNDING = 1e-9  # Values that differ by less are equal.
+_KEPT_OF_A_KIND = 3
+
+
+class Decision(NamedTuple):
+    regret: float
+    kind: int
+    row: Array
+    mask: Array
+    values: Array
+    probabilities: Array
+
+
+@kernel
+def _price(values: Array, probabilities: Array, regrets: Array, largest: Array) -> None:
+    """Each decision's regret, and that of its worst action. NaN fails every comparison."""
+    for index in range(len(values)):
+        best, worst, regret = -np.inf, np.inf, 0.0
+        for value in values[index]:
+            best, worst = value if value > best else best, value if value < worst else worst
+        for action in range(values.shape[1]):
+            shortfall = best - values[index, action]
+            regret += probabilities[index, action] * (shortfall if shortfall > _ROUNDING else 0.0)
+        regrets[index], largest[index] = regret, best - worst
+
+
+@kernel
+def _book(
+    values: Array, probabilities: Array, kinds: Array, tolerance: float, totals: Array, main_kinds: Array
+) -> None:
+    """Add to each kind's regret and expected mistakes, and find the kind of each decision's costliest action."""
+    for index in range(len(values)):
+        best, most = -np.inf, 0.0
+        for value in values[index]:
+            best = value if value > best else best
+        for action in range(values.shape[1]):
+            shortfall, probability = best - values[index, action], probabilities[index, action]
+            if shortfall > _ROUNDING:
+                kind = min(max(kinds[index, action], 0), len(totals) - 1)
+                totals[kind, 0] += probability * shortfall
+                totals[kind, 1] += probability * (shortfall > tolerance)
+                if probability * shortfall > most:
+                    most, main_kinds[index] = probability * shortfall, kind
+
+
+class RegretTally:
+    """Sums over all games, unless they are by deal.
+
+    Attributes:
+        regrets: For each deal, the mean over the agent's seats. So are `returns`.
+        by_kind: (kinds, 2): the regret, and the expected number of mistakes.
+    """
+
+    def __init__(self, game: Game, oracle: Oracle, agent: Player, n_deals: int) -> None:
+        self._game, self._oracle, self._mistakes = game, oracle, game.part("mistakes")
+        self._is_perfect = isinstance(agent.policy, OptimalPolicy) and agent.policy.reward == getattr(game, "reward", 0)
+        self.regrets, self.returns = np.zeros(n_deals), np.zeros(n_deals)
+        self.by_kind = np.zeros((len(self._mistakes.KINDS), 2))
+        self.games = self.decisions = self.stalled = self._n_risky = 0
+        self.points = self._at_risk = 0.0
+        self._kept: list[dict[complex, Decision]] = [{} for _ in self.by_kind]
+        self._least_kept = np.full(len(self.by_kind), max(oracle.tolerance, _ROUNDING))
+
+    @property
+    def ci95(self) -> Interval:
+        """Any agent but `optimal` may have a mistake that these games missed, as costly as the mean worst move."""
+        unseen = 0 if self._is_perfect else self._at_risk / max(self._n_risky, 1) / self._game.n_seats
+        return regret_interval(self.regrets, unseen)
+
+    @property
+    def costliest(self) -> list[Decision]:
+        """A few of each kind, the worst first."""
+        return sorted((each for kept in self._kept for each in kept.values()), key=lambda each: -each.regret)
+
+    def add(self, rows: Array, masks: Array, probabilities: Array) -> Array:
+        """Book one decision in each of these positions, and return their regrets."""
+        values, (regrets, largest) = self._oracle.values(rows, masks), np.empty((2, len(rows)))
+        _price(values, probabilities, regrets, largest)
+        self.decisions += len(rows)
+        self._n_risky += int(np.count_nonzero(largest > _ROUNDING))
+        self._at_risk += float(largest.sum())
+        if len(costly := np.flatnonzero(regrets)):
+            parts = rows, masks, values, probabilities
+            self._sort(regrets[costly], *(parts if len(costly) == len(rows) else (each[costly] for each in parts)))
+        return regrets
+
+    def _sort(self, regrets: Array, rows: Array, masks: Array, values: Array, probabilities: Array) -> None:
+        kinds = np.ascontiguousarray(self._mistakes.kinds(self._game, rows, values), np.int64)
+        main_kinds = np.zeros(len(rows), np.int64)
+        _book(values, probabilities, kinds, float(self._oracle.tolerance), self.by_kind, main_kinds)
+        is_notable = regrets > self._least_kept[main_kinds]
+        for kind in np.unique(main_kinds[is_notable]).tolist():
+            notable = np.flatnonzero(is_notable & (main_kinds == kind))
+            # Positions with equal regret and equal values teach the same. Complex numbers sort by their real part.
+            marks, firsts = np.unique((regrets[notable] + 1j * np.nansum(values[notable], 1)).round(9), True)
+            kept = self._kept[kind]
+            for mark, at in zip(marks[-_KEPT_OF_A_KIND:], notable[firsts[-_KEPT_OF_A_KIND:]], strict=True):
+                parts = (each[at].copy() for each in (rows, masks, values, probabilities))
+                kept.setdefault(mark, Decision(float(regrets[at]), kind, *parts))
+            self._kept[kind] = kept = dict(sorted(kept.items(), key=lambda item: -item[0].real)[:_KEPT_OF_A_KIND])
+            if len(kept) == _KEPT_OF_A_KIND:
+                self._least_kept[kind] = min(each.regret for each in kept.values())
+
+
+def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, deals: slice, task: str) -> None:
+    batch, game = seating.batch, seating.batch.game
+    games, regrets = batch.all_games, np.zeros(batch.n_games)
+    seating.progress = task, tally.games / (len(tally.regrets) * game.n_seats)
+    seating.deal(games, occupants=np.where(np.arange(game.n_seats) == seat, LEARNER, 0))
+    agent.start(batch.n_games)
+    while len(games := games[batch.states[games, OVER] == 0]):
+        rows, masks, actions = batch.states.take(games, 0), batch.masks.take(games, 0), np.empty(len(games), np.int64)
+        probabilities = agent.probabilities(batch.observe(agent.observed, games), masks, games)
+        probabilities = np.ascontiguousarray(probabilities, float)
+        if (stuck := sampling.draw_weighted(probabilities, seating.streams, games, actions)) != sampling.NONE:
+            raise no_move_error(agent.name, stuck, len(games))
+        regrets[games] += tally.add(rows, masks, probabilities)
+        seating.move(games, actions)
+        report(*seating.progress)
+    tally.regrets[deals] += regrets / game.n_seats
+    tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
+    tally.games += batch.n_games
+    tally.stalled += int(game.stalled(batch.states).sum())
+    tally.points += float(batch.points[:, seat].sum())
+
+
+def play_for_regret(
+    game: Game, oracle: Oracle, agent: Player, opponent: Player | None, n_deals: int, seed: int
+) -> RegretTally:
+    """The agent plays each deal once from each seat."""
+    tally = RegretTally(game, oracle, agent, n_deals)
+    at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
+    task = agent.name + (f" against {opponent.name}" if opponent else "")
+    for block, start in enumerate(range(0, n_deals, at_once)):
+        batch = BatchState(game, min(at_once, n_deals - start))
+        seating = Seating(batch, [opponent] if opponent else [])
+        seating.seed(seed, block)
+        streams = batch.streams.copy()
+        for seat in range(game.n_seats):
+            batch.streams[:] = streams
+            _play_seat(seating, agent, seat, tally, slice(start, start + batch.n_games), task)
+    return tally
