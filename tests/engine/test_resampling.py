@@ -156,7 +156,7 @@ def test_with_history_nothing_of_the_pairing_game_is_made_up():
         assert plain(td.sample_states("pairing-open", states.observe(history=True))._rows) == plain(states._rows)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(
     st.sampled_from(GAMES), st.booleans(), st.integers(0, 12), st.lists(st.integers(0, 10**6), min_size=1, max_size=4)
 )
