@@ -16,6 +16,14 @@ settings.load_profile("repeatable")
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _general_kernels():
+    """Kernels compiled for each large batch's settings would take minutes in all. One test compares the two kinds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("throwdown_env.core.engine.batch_state.SPECIALISED_FROM", 10**18)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _own_cache_folder(tmp_path_factory):
     """The user's cache is neither read nor written, and a slow solution is still found only once."""
     with pytest.MonkeyPatch.context() as patch:

@@ -1,4 +1,4 @@
-"""`n_threads` changes no game."""
+"""Neither `n_threads` nor the kernels that a large batch gets change any game."""
 
 import multiprocessing
 import sys
@@ -43,6 +43,15 @@ def sb3_steps(game, n_threads):
 def test_three_threads_play_the_same_games_as_one(steps, game):
     for one, three in zip(steps(game, 1), steps(game, 3), strict=True):
         assert all(np.array_equal(*pair) for pair in zip(one, three, strict=True))
+
+
+@pytest.mark.parametrize(("steps", "game"), [(batch_steps, "memory"), (vector_steps, "pairing-hidden")])
+def test_kernels_compiled_for_the_settings_play_the_same_games(steps, game, monkeypatch):
+    expected = list(steps(game, 1))
+    monkeypatch.setattr("throwdown_env.core.engine.batch_state.SPECIALISED_FROM", N_GAMES)
+    assert "Literal" in str(td.make_batch(game, N_GAMES)._packed._numba_type_)
+    for general, special in zip(expected, steps(game, 1), strict=True):
+        assert all(np.array_equal(*pair) for pair in zip(general, special, strict=True))
 
 
 def test_the_slices_cover_the_games_and_run_at_once():

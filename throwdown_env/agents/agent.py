@@ -97,6 +97,10 @@ class Agent(OwnsArrays):
         ):
             return action
         observations, masks, is_single = self._as_batch(observation, action_mask)
+        if self._is_uniform:
+            if sampling.draw_legal(masks, self._stream, actions := np.empty(len(masks), np.int64)) != sampling.NONE:
+                self._require_moves(masks)
+            return int(actions[0]) if is_single else actions
         live, slots = self._live_rows(observations), self._slots_for(len(masks))
         if live is None:
             actions = self._choose(observations, masks, slots)
@@ -119,11 +123,7 @@ class Agent(OwnsArrays):
         return draw(self._player.policy.probabilities(observations, masks), masks, self._stream)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
-        if not self._is_uniform:
-            return self._player.choose(observations, masks, slots, self._stream, np.zeros(len(masks), np.int64))
-        if sampling.draw_legal(masks, self._stream, actions := np.empty(len(masks), np.int64)) != sampling.NONE:
-            self._require_moves(masks)
-        return actions
+        return self._player.choose(observations, masks, slots, self._stream, np.zeros(len(masks), np.int64))
 
     def probabilities(self, observations: Any, masks: Any) -> np.ndarray:
         """Each action's probability.
@@ -142,7 +142,7 @@ class Agent(OwnsArrays):
             raise InputError(f"{self.name} has a hidden state, so no observation fixes its probabilities")
         observations, masks, is_single = self._as_batch(observations, masks)
         self._require_moves(masks)
-        live = self._live_rows(observations)
+        live = None if self._is_uniform else self._live_rows(observations)
         if live is None:
             probabilities = self._player.probabilities(observations, masks)
         else:
@@ -172,7 +172,7 @@ class Agent(OwnsArrays):
 
         The single-agent environments show a finished game with one legal action; our policies know no such position.
         """
-        if self._to_move is None or self._is_uniform:
+        if self._to_move is None:
             return None
         live = observations[:, self._to_move] != 0
         return None if live.all() else live
@@ -210,7 +210,7 @@ class Agent(OwnsArrays):
         is_single = observations.ndim == 1
         if is_single:
             observations, masks = observations[None], masks[None]
-        masks = np.ascontiguousarray(masks != 0).view(np.int8)
+        masks = masks.astype(bool, order="C").view(np.int8)
         if self._is_uniform:  # It reads no observation, and finds an empty mask itself.
             return observations, masks, is_single
         self._require_moves(masks)

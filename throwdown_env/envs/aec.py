@@ -1,11 +1,15 @@
 """The PettingZoo AEC environment: a batch of one game. It does the checks of PettingZoo's wrappers itself."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache, cached_property
+from itertools import repeat
+from math import ceil
+from sys import maxsize
 from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
+from numpy import zeros
 from pettingzoo import AECEnv
 
 from throwdown_env.core.engine.actions import ActionCheck, one_action
@@ -15,8 +19,7 @@ from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.compiling import entry_point
-from throwdown_env.core.kernels.loops import PAID, OneGame
-from throwdown_env.core.kernels.packing import pack
+from throwdown_env.core.kernels.loops import PAID
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.registry import default_game, resolve_game, specs
 from throwdown_env.core.spec import GameSpec
@@ -24,6 +27,8 @@ from throwdown_env.envs.common import flat_space
 from throwdown_env.envs.rendering import Renderer, render_metadata
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, OrderError
 from throwdown_env.support.copying import OwnsArrays
+
+_FLOAT32 = np.dtype(np.float32)
 
 
 class GameEnv(OwnsArrays, AECEnv):
@@ -39,7 +44,11 @@ class GameEnv(OwnsArrays, AECEnv):
     """
 
     _default_game: ClassVar[str]
-    transient = ("_packed", "_state", "_columns", "_mask", "_payout", "_deal", "_move", "_write_observation")
+    # As slots they also keep the other attributes few enough for CPython's fastest lookup.
+    __slots__ = transient = (
+        *("_packed", "_state", "_columns", "_mask", "_payout", "_deal", "_move", "_write_observation"),
+        *("_size", "_no_moves", "_no_rewards", "_all_false", "_all_true", "_first_infos", "_first_points_column"),
+    )
 
     def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
         self._set_up(resolve_game(self._default_game, **settings), render_mode, illegal_action)
@@ -50,16 +59,10 @@ class GameEnv(OwnsArrays, AECEnv):
         self.render_mode, self._is_watched = self._renderer.mode, self._renderer.mode == "human"
         self._action_check = ActionCheck(illegal_action)
         self._batch = BatchState(game, 1)
-        self._n_actions = game.n_actions
-        self._n_steps = 0
+        self._n_actions, self._last_rewards = game.n_actions, np.zeros((1, game.n_seats))
         self._is_dealt = self._is_live = False
         self.possible_agents = [f"player_{seat}" for seat in range(game.n_seats)]
         self.agents: list[str] = []
-        self._no_rewards = dict.fromkeys(self.possible_agents, 0.0)
-        self._no_moves = np.zeros(game.n_actions, np.int8)
-        self._blank = np.zeros(game.layout.size, np.float32)
-        self._no_points = self._batch.points.item(0)
-        self._first_points_column = game.points_columns.start
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         observation = flat_space(game)  # Shared, as it is large on a large board.
         self.observation_spaces = {
@@ -73,13 +76,16 @@ class GameEnv(OwnsArrays, AECEnv):
     def bind(self) -> None:
         if not self._is_dealt:  # Nothing is compiled before the first reset.
             return
-        game, batch, rewards = self._game, self._batch, np.zeros((1, self._game.n_seats))
-        self._state, self._mask, self._payout = batch.states[0], batch.masks[0], rewards[0]
-        self._columns = self._state.data  # Reads single numbers faster than the array does.
-        self._packed = pack(OneGame(game.setup, game.offsets, batch.states, batch.masks, batch.streams, rewards))
+        game, batch, agents = self._game, self._batch, self.possible_agents
+        self._state, self._mask, self._packed = batch.states[0], batch.masks[0], batch.packed(self._last_rewards)
+        self._columns, self._payout = self._state.data, self._last_rewards[0].data  # They read faster than arrays do.
+        self._size, self._no_moves = game.layout.size, np.zeros(game.n_actions, np.int8)
+        self._no_rewards, self._all_false, self._all_true = (dict.fromkeys(agents, each) for each in (0.0, False, True))
+        self._first_infos = {agent: {"action_mask": None, "points": None, "illegal_moves": 0} for agent in agents}
+        self._first_points_column = game.points_columns.start
         self._deal = entry_point(game.kernels.deal_one, self._packed)
         self._move = entry_point(game.kernels.move_one, self._packed, 0)
-        self._write_observation = entry_point(game.kernels.observe_one, self._packed, 0, self._blank)
+        self._write_observation = entry_point(game.kernels.observe_one, self._packed, 0, zeros(self._size, _FLOAT32))
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -98,7 +104,7 @@ class GameEnv(OwnsArrays, AECEnv):
             ValueError: The seed or the deal is invalid. The game has not changed.
         """
         batch = self._batch
-        arrangement = batch.arrangement(options)
+        arrangement = batch.usual_arrangement if options is None else batch.arrangement(options)
         if seed is not None or not self._is_dealt:
             batch.seed(seed)
             self._action_check.seed(seed)
@@ -113,20 +119,28 @@ class GameEnv(OwnsArrays, AECEnv):
             self.render()
 
     def _begin(self) -> None:
-        self._is_live = True
-        self._n_steps += 1
-        self._was_paid = False
-        agents = self.agents = self.possible_agents.copy()
-        self.rewards = self._no_rewards.copy()
-        self._cumulative_rewards = self._no_rewards.copy()
-        self.terminations = dict.fromkeys(agents, False)
-        self.truncations = self.terminations.copy()
-        self.infos: dict[str, dict[str, Any]] = {
-            agent: {"action_mask": self._no_moves.copy(), "points": self._no_points, "illegal_moves": 0}
-            for agent in agents
-        }
-        self.agent_selection: str = agents[int(self._columns[MOVER])]
-        self.infos[self.agent_selection]["action_mask"] = self._mask.copy()
+        self._is_live = self._has_stepped = True
+        self.agents = self.possible_agents.copy()
+        self.rewards, self._cumulative_rewards = self._no_rewards.copy(), self._no_rewards.copy()
+        self.terminations, self.truncations = self._all_false.copy(), self._all_false.copy()
+        self._infos: dict[str, dict[str, Any]] = self._first_infos.copy()
+        self._up_to_date: Container[str] = ()  # An info is written only when it is asked for.
+        self.agent_selection: str = self.agents[int(self._columns[MOVER])]
+
+    @property
+    def infos(self) -> dict[str, dict[str, Any]]:
+        """By seat: its `action_mask`, `points` and `illegal_moves`."""
+        for agent, info in self._infos.items():
+            if agent not in self._up_to_date:
+                mask = self._mask if agent == self.agent_selection else self._no_moves
+                points = self._columns[self._first_points_column + self._seats[agent]]
+                self._infos[agent] = info | {"action_mask": mask.copy(), "points": points}
+        self._up_to_date = self._seats
+        return self._infos
+
+    @infos.setter
+    def infos(self, infos: dict[str, dict[str, Any]]) -> None:
+        self._infos, self._up_to_date = infos, self._seats
 
     def get_state(self) -> States:
         """A copy of the position, hidden cards included, as one row of `States`."""
@@ -150,7 +164,8 @@ class GameEnv(OwnsArrays, AECEnv):
             self.reset()
         self._batch.states[:], self._batch.masks[:] = rows, masks
         self._begin()
-        self._settle()
+        if self._columns[OVER]:
+            self._is_live, self.terminations = False, self._all_true.copy()
         if self._is_watched:
             self.render()
 
@@ -187,7 +202,7 @@ class GameEnv(OwnsArrays, AECEnv):
         if view:
             observation = self._game.in_view(view).observation(self._state, seat).astype(np.float32)
         else:
-            self._write_observation(self._packed, seat, observation := self._blank.copy())
+            self._write_observation(self._packed, seat, observation := zeros(self._size, _FLOAT32))
         mask = (self._mask if agent == self.agent_selection else self._no_moves).copy()
         return {"observation": observation, "action_mask": mask}
 
@@ -201,30 +216,32 @@ class GameEnv(OwnsArrays, AECEnv):
         if not self.agents:
             raise OrderError(GAME_OVER if self._is_dealt else NO_GAME)
         agent = self.agent_selection
-        observation = None
-        if observe:  # As `self.observe(agent)`, without the checks that cannot fail here.
-            self._write_observation(self._packed, self._seats[agent], entries := self._blank.copy())
+        seat, info, observation = self._seats[agent], self._infos[agent], None
+        # What follows is `observe` and `infos` for the seat to move, without their calls and checks.
+        if observe:
+            write, entries = self._write_observation, zeros(self._size, _FLOAT32)
+            write(self._packed, seat, entries)
             observation = {"observation": entries, "action_mask": self._mask.copy()}
-        return (
-            observation,
-            self._cumulative_rewards[agent],
-            self.terminations[agent],
-            self.truncations[agent],
-            self.infos[agent],
-        )
+        if agent not in self._up_to_date:
+            self._up_to_date = (agent,)
+            self._infos[agent] = info = info.copy()  # The old one may still be in the caller's hands.
+            info["action_mask"], info["points"] = self._mask.copy(), self._columns[self._first_points_column + seat]
+        return observation, self._cumulative_rewards[agent], self.terminations[agent], self.truncations[agent], info
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         if not self._is_dealt:
             raise OrderError(NO_GAME)
-        return self._turns(max_iter)
+        return self._turns(maxsize if max_iter > maxsize else ceil(max_iter))
 
-    def _turns(self, remaining: int) -> Iterator[str]:
-        while self.agents and remaining > 0:
-            remaining -= 1
-            n_steps = self._n_steps
-            yield self.agent_selection
-            if n_steps == self._n_steps and remaining:
+    def _turns(self, n_turns: int) -> Iterator[str]:
+        self._has_stepped = True
+        for _ in repeat(None, n_turns):
+            if not self.agents:
+                return
+            if not self._has_stepped:
                 raise OrderError("each round of agent_iter() must call step() or reset()")
+            self._has_stepped = False
+            yield self.agent_selection
 
     def step(self, action: Any) -> None:
         """Make a move for the seat in `agent_selection`.
@@ -241,49 +258,30 @@ class GameEnv(OwnsArrays, AECEnv):
             return
         if type(action) is not int or not 0 <= action < self._n_actions:
             action = one_action(action, self._n_actions)
-        infos = self.infos
-        info = infos[agent].copy()  # The old one may still be in the caller's hands.
-        if (mover := self._move(self._packed, action)) == NONE:
-            self._action_check.approve(self._batch, actions := np.array([action], np.int64))
-            mover = self._move(self._packed, actions.item())
-            info["illegal_moves"] += 1
-        infos[agent] = info
-        self._n_steps += 1
-        self._cumulative_rewards[agent] = 0.0
-        if self._was_paid:
-            self.rewards, self._was_paid = self._no_rewards.copy(), False
-        if mover >= PAID:
-            mover -= PAID
+        move = self._move  # CPython calls a local faster.
+        if (mover := move(self._packed, action)) == NONE:
+            mover = move(self._packed, self._replaced(agent, action))
+        self._has_stepped, self._up_to_date, self._cumulative_rewards[agent] = True, (), 0.0
+        if mover < 0:
+            mover += PAID
             self._settle()
-        following = self.possible_agents[mover]
-        if following != agent:
-            info["action_mask"] = self._no_moves.copy()
-            infos[following] = info = infos[following].copy()
-            self.agent_selection = following
-        info["action_mask"] = self._mask.copy()
+        self.agent_selection = self.possible_agents[mover]
         if self._is_watched:
             self.render()
 
+    def _replaced(self, agent: str, action: int) -> int:
+        self._action_check.approve(self._batch, actions := np.array([action], np.int64))
+        self._infos[agent] = self._infos[agent] | {"illegal_moves": self._infos[agent]["illegal_moves"] + 1}
+        return actions.item()
+
     def _settle(self) -> None:
-        """Pass on the points and rewards that the last move brought."""
-        agents, infos, columns = self.agents, self.infos, self._columns
-        column = self._first_points_column
-        for agent in agents:
-            if columns[column] != infos[agent]["points"]:
-                if agent != self.agent_selection:
-                    infos[agent] = infos[agent].copy()
-                infos[agent]["points"] = columns[column]
-            column += 1
-        payout = self._payout.tolist()
-        if any(payout):
-            self._payout.fill(0)
-            self.rewards, self._was_paid = {}, True
-            for seat, agent in enumerate(agents):
-                self.rewards[agent] = payout[seat]
-                self._cumulative_rewards[agent] += payout[seat]
-        if columns[OVER]:
-            self._is_live = False
-            self.terminations = dict.fromkeys(agents, True)
+        """Pass on the rewards of the last move, and the end."""
+        self.rewards = rewards = self._no_rewards.copy()
+        for agent, seat in self._seats.items():
+            rewards[agent] = reward = self._payout[seat]
+            self._cumulative_rewards[agent] += reward
+        if self._columns[OVER]:
+            self._is_live, self.terminations = False, self._all_true.copy()
 
     def _retire(self, action: Any) -> None:
         """PettingZoo's last step for each seat, after it has seen the end."""
@@ -296,17 +294,11 @@ class GameEnv(OwnsArrays, AECEnv):
             self._mask.fill(0)
             for each in self.agents:
                 self.truncations[each] |= not self.terminations[each]
-                self.infos[each] = self.infos[each] | {"action_mask": self._no_moves.copy()}
         agent = self.agent_selection
         self.agents.remove(agent)
-        del (
-            self._cumulative_rewards[agent],
-            self.terminations[agent],
-            self.truncations[agent],
-            self.infos[agent],
-        )
+        del self._cumulative_rewards[agent], self.terminations[agent], self.truncations[agent], self._infos[agent]
         self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._n_steps += 1
+        self._has_stepped, self._up_to_date = True, ()
         if self.agents:
             self.agent_selection = self.agents[0]
 

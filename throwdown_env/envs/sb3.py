@@ -1,6 +1,9 @@
 """The Stable-Baselines3 VecEnv, on the engine. Importing this loads torch."""
 
 import time
+from collections import deque
+from itertools import repeat
+from operator import setitem
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from throwdown_env.core.engine.actions import many_actions
 from throwdown_env.core.game import Game
+from throwdown_env.core.kernels.loops import put_rows
 from throwdown_env.envs.common import flat_space
 from throwdown_env.envs.learner import LearnerEnv
 from throwdown_env.envs.rendering import RENDER_FPS
@@ -17,6 +21,7 @@ from throwdown_env.errors import InputError
 from throwdown_env.support.ram import refuse_unless_fits
 
 _FIXED = ("game", "seat", "illegal_action", "n_threads", "num_envs", "observation_space", "action_space")
+_FEW = 32  # points; a power of 2
 
 
 class LearnerVecEnv(LearnerEnv, VecEnv):
@@ -42,6 +47,14 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self.metadata["render_fps"] = RENDER_FPS
         self._returns, self._lengths = np.zeros(self.num_envs), np.zeros(self.num_envs, np.int64)
         self._start_time = time.time()
+        self._usual_infos = np.array(
+            [
+                {"action_mask": None, "points": points, "illegal_moves": 0, "seat": seat} | ending
+                for seat in range(game.n_seats)
+                for points in range(_FEW)
+                for ending in ({}, {"terminal_observation": None, "episode": None})
+            ]
+        )
         if seed is not None:
             self.seed(seed)
 
@@ -54,7 +67,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self._reset_options()
         self._returns[:] = self._lengths[:] = 0
         shown = self._learner.show()
-        self.reset_infos = _by_game(self._learner.infos(shown))
+        self._at_deal, self._is_dealt_anew[:] = self._learner.infos(shown), True
         self._show_if_watched()
         return shown.observations
 
@@ -71,24 +84,46 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
             played = learner.infos(last)
             learner.deal(ended)
             shown = learner.show()
-            dealt = learner.infos(shown)
+        self._is_dealt_anew |= over
+        put_rows(self._at_deal["action_mask"], ended, shown.masks.take(ended, 0))
+        self._at_deal["points"][ended], self._at_deal["seat"] = shown.points[ended], learner.seating.seats.copy()
         # The mask goes with the observation that is returned; the rest tells of the game just played.
-        played["action_mask"], played["points"] = shown.masks, shown.points.copy()
-        played["points"][ended] = last.points
-        infos = _by_game(played)
+        shown.points[ended] = last.points
+        infos = self._by_game(played | {"action_mask": shown.masks, "points": shown.points}, over)
         self._returns += rewards
         self._lengths += 1
         seconds = round(time.time() - self._start_time, 6)
-        statistics = self._returns[ended].round(6).tolist(), self._lengths[ended].tolist()
-        reset_infos = _by_game({key: column[ended] for key, column in dealt.items()})
-        self.reset_infos = self.reset_infos.copy()  # The caller may have kept the last list.
-        endings = zip(ended.tolist(), last.observations, *statistics, reset_infos, strict=True)
-        for game, observation, total, length, reset_info in endings:
-            info, self.reset_infos[game] = infos[game], reset_info
+        statistics = (np.rint(self._returns[ended] * 1e6) / 1e6).tolist(), self._lengths[ended].tolist()
+        for game, observation, total, length in zip(ended.tolist(), last.observations, *statistics, strict=False):
+            info = infos[game]
             info["terminal_observation"], info["episode"] = observation, {"r": total, "l": length, "t": seconds}
         self._returns[ended] = self._lengths[ended] = 0
         self._show_if_watched()
         return shown.observations, rewards.astype(np.float32), over, infos
+
+    def _by_game(self, columns: dict[str, np.ndarray], over: np.ndarray | bool = False) -> list[dict[str, Any]]:
+        """SB3 wants a dict for each game. They take most of a step's time, and copying is the fastest way to them."""
+        points, counts = columns["points"], columns["illegal_moves"]
+        usual = points.astype(np.int64, copy=False) & _FEW - 1
+        infos = list(map(dict.copy, self._usual_infos.take((columns["seat"] * _FEW + usual) * 2 + over).tolist()))
+        deque(map(setitem, infos, repeat("action_mask"), columns["action_mask"]), maxlen=0)
+        for game in np.logical_or(usual != points, counts).nonzero()[0].tolist():
+            infos[game]["points"], infos[game]["illegal_moves"] = points.item(game), counts.item(game)
+        return infos
+
+    @property
+    def reset_infos(self) -> list[dict[str, Any]]:
+        """Each game's info at its last deal. The dicts are made only when they are asked for."""
+        if len(games := self._is_dealt_anew.nonzero()[0]):
+            self._reset_infos = self._reset_infos.copy()  # The caller may have kept the last list.
+            columns = {key: column[games] for key, column in self._at_deal.items()}
+            deque(map(self._reset_infos.__setitem__, games.tolist(), self._by_game(columns)), maxlen=0)
+            self._is_dealt_anew[:] = False
+        return self._reset_infos
+
+    @reset_infos.setter
+    def reset_infos(self, infos: list[dict[str, Any]]) -> None:
+        self._reset_infos, self._is_dealt_anew = infos, np.zeros(len(infos), bool)
 
     def render(self, mode: str | None = None) -> Any:
         """With `rgb_array` all games in one picture, and with `ansi` a frame for each."""
@@ -133,12 +168,3 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         """True for `Monitor`, so that SB3 reads the true returns from `episode`, also under `VecNormalize`."""
         return [wrapper_class is Monitor] * len(list(self._get_indices(indices)))
-
-
-def _by_game(columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-    """SB3 wants a dict for each game."""
-    numbers = (columns[key].tolist() for key in ("points", "illegal_moves", "seat"))
-    return [
-        {"action_mask": mask, "points": points, "illegal_moves": illegal_moves, "seat": seat}
-        for mask, points, illegal_moves, seat in zip(columns["action_mask"], *numbers, strict=True)
-    ]

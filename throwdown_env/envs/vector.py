@@ -10,6 +10,7 @@ from gymnasium.vector.utils import batch_space
 
 from throwdown_env.core.engine.actions import many_actions
 from throwdown_env.core.engine.single_agent import Shown
+from throwdown_env.core.kernels.loops import put_rows
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.common import flat_space
@@ -64,6 +65,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         self.metadata["autoreset_mode"] = modes(self._mode)
         self.num_envs = self._learner.n_games
         self._ended, self._n_steps = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, np.int64)
+        self._every_game = np.ones(self.num_envs, bool)
         self.single_observation_space = flat_space(resolved)
         self.single_action_space = spaces.Discrete(resolved.n_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -117,37 +119,41 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         learner = self._learner
         final: dict[str, Any] = {}
         with learner.transaction():
-            restarting, live = self._ended, ~self._ended
+            restarting = self._ended
             if self._mode == "Disabled" and restarting.any():
                 raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
             learner.move(many_actions(actions, self.num_envs, learner.game.n_actions), restarting)
-            rewards, terminated = learner.take_rewards(), learner.seating.over & live
+            rewards, terminated = learner.take_rewards(), learner.seating.over & ~restarting
             truncated = np.zeros(self.num_envs, bool)
             if self._step_limit:
-                truncated = live & (self._n_steps + 1 >= self._step_limit)
+                truncated = (self._n_steps + 1 >= self._step_limit) & ~restarting
             ended = terminated | truncated
-            if self._mode == "SameStep" and ended.any():
-                final, restarting = self._final_infos(ended), ended
-            learner.deal(restarting.nonzero()[0])
-            self._ended = ended & ~restarting
+            if self._mode == "SameStep" and len(games := ended.nonzero()[0]):
+                final, restarting, ended = self._final_infos(ended, games), ended, restarting
+            else:
+                games = restarting.nonzero()[0]
+            learner.deal(games)
+            self._ended = ended
             if self._step_limit:
                 self._n_steps = (self._n_steps + 1) * ~restarting
             shown = learner.show()
-            infos = self._infos(shown, np.ones(self.num_envs, bool)) | final
+            infos = self._infos(shown, self._every_game)
         self._show_if_watched()
-        return shown.observations, rewards, terminated, truncated, infos
+        return shown.observations, rewards, terminated, truncated, infos | final if final else infos
 
     def _infos(self, shown: Shown, present: np.ndarray) -> dict[str, Any]:
         infos = self._learner.infos(shown)
-        return infos | {f"_{key}": present.copy() for key in infos}
+        for key in ("_action_mask", "_points", "_illegal_moves", "_seat"):
+            infos[key] = present.copy()
+        return infos
 
-    def _final_infos(self, ended: np.ndarray) -> dict[str, Any]:
-        games = ended.nonzero()[0]
+    def _final_infos(self, ended: np.ndarray, games: np.ndarray) -> dict[str, Any]:
         last = self._learner.show(games)
         observations = np.empty(self.num_envs, object)
         masks, points = np.zeros(self._learner.batch.masks.shape, np.int8), np.zeros(self.num_envs, last.points.dtype)
         observations[games] = np.fromiter(last.observations, object, len(games))
-        masks[games], points[games] = last.masks, last.points
+        put_rows(masks, games, last.masks)
+        points[games] = last.points
         return {
             "final_obs": observations,
             "_final_obs": ended.copy(),

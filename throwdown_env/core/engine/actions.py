@@ -51,7 +51,7 @@ class ActionCheck(OwnsArrays):
     def approve(self, batch: BatchState, actions: np.ndarray, ignored: np.ndarray | None = None) -> np.ndarray | None:
         """Make `actions` legal, in place. Returns the games that had theirs replaced, if any. No game is changed.
 
-        The games marked in `ignored` may have any action that is in range.
+        The games marked in `ignored` may have any action that is in range, and get `NONE`.
         """
         if ignored is None and sampling.first_illegal(batch.masks, actions) == sampling.NONE:
             return None

@@ -9,7 +9,6 @@ from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Game
-from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.copying import OwnsArrays
 
@@ -45,10 +44,8 @@ class Batch(OwnsArrays):
         self.bind()
 
     def bind(self) -> None:
-        game, batch = self._game, self._batch
         self._lent = {"observation": _lend(self._observation), "action_mask": _lend(self._masks)}
-        arrays = batch.states, batch.masks, batch.streams, self._observation, self._masks
-        self._packed = pack((game.setup, game.offsets, *arrays))
+        self._packed = self._batch.packed((self._observation, self._masks), is_specialised=True)
 
     @property
     def player(self) -> np.ndarray:

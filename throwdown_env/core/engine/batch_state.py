@@ -9,10 +9,14 @@ import numpy as np
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.engine.threads import MAX_THREADS
 from throwdown_env.core.game import MOVER, OVER, Arrangement, Game
+from throwdown_env.core.kernels.loops import Games, Sizes
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputTypeError
 from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.ram import refuse_unless_fits
+
+SPECIALISED_FROM = 1024  # games. With fewer, the speed gained would seldom repay the seconds of compiling.
 
 
 def bytes_per_game(game: Game, bytes_per_entry: int) -> int:
@@ -45,6 +49,13 @@ class BatchState(OwnsArrays):
 
     def bind(self) -> None:
         self.lock = threading.RLock()
+
+    def packed(self, own: Any, is_specialised: bool = False) -> Any:
+        """`Games`, for kernels. If it is specialised, a large batch gets them compiled for its very settings."""
+        game = self.game
+        sizes = Sizes(game.n_seats, game.n_actions, game.layout.size, game.points_columns.start)
+        games = Games(game.setup, game.offsets, sizes, self.states, self.masks, self.streams, own)
+        return pack(games, n_constants=3 if is_specialised and self.n_games >= SPECIALISED_FROM else 0)
 
     @property
     def movers(self) -> np.ndarray:

@@ -11,7 +11,6 @@ from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import MOVER, Arrangement, Game
-from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.kernels.seated import LEARNER, NOBODY, Seated, seated_kernels_of
 from throwdown_env.core.policy import NOT_COMPILED
@@ -61,10 +60,12 @@ class Seating(OwnsArrays):
         rewards: (N, seats): what has been paid since the deal, or since the caller last cleared it.
         streams: (N,): for the players' draws.
         progress: What to report every so often, since on a large board a single game takes long.
+        is_specialised: As for `BatchState.packed`.
     """
 
     transient = ("packed", "kernels")
     progress: tuple[str, float] | None = None
+    is_specialised = False
 
     def __init__(self, batch: BatchState, players: Sequence[Player], seat: Any = None, self_play_share: float = 0):
         self.batch, self._self_play_share = batch, float(self_play_share)
@@ -87,12 +88,10 @@ class Seating(OwnsArrays):
 
     @cached_property
     def packed(self) -> Any:
-        batch, game = self.batch, self.batch.game
-        settings = game.setup, game.offsets, game.points_columns.start
-        arrays = batch.states, batch.masks, batch.streams, self.streams, self.rewards, self.occupants, self.seats
         styles = np.array([NOT_COMPILED, *(player.style for player in self.players)], np.int64)
-        drawing = self._fixed_seat, self._n_drawn_from, self._self_play_share
-        return pack(Seated(*settings, *arrays, self.waiting_for, styles, *drawing))
+        arrays = self.streams, self.rewards, self.occupants, self.seats, self.waiting_for, styles
+        seated = Seated(*arrays, self._fixed_seat, self._n_drawn_from, self._self_play_share)
+        return self.batch.packed(seated, self.is_specialised)
 
     @property
     def over(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The engine of the single-agent environments: one learner in each of many games."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,7 @@ from throwdown_env.core.engine.seating import Player, Seating
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Arrangement, Game
-from throwdown_env.core.kernels.sampling import NONE
-from throwdown_env.core.kernels.seated import take_rewards
+from throwdown_env.core.kernels.seated import allow_when_over, take_rewards
 from throwdown_env.errors import NO_GAME, InputError, OrderError
 from throwdown_env.support.copying import OwnsArrays
 
@@ -45,7 +44,7 @@ class SingleAgentBatch(OwnsArrays):
         self.game, self._action_check = game, ActionCheck(illegal_action)
         self.batch = BatchState(game, n_games, bytes_per_entry, n_threads)
         self.seating, self.n_games = Seating(self.batch, opponents, seat), self.batch.n_games
-        self.is_seeded = False
+        self.seating.is_specialised, self.is_seeded = True, False
         self.illegal_moves = np.zeros(self.n_games, np.int64)
 
     def require_reset(self) -> None:
@@ -94,19 +93,21 @@ class SingleAgentBatch(OwnsArrays):
         idle = self.seating.over if skipped is None else self.seating.over | skipped
         if (replaced := self._action_check.approve(self.batch, actions, idle)) is not None:
             self.illegal_moves[replaced] += 1
-        np.putmask(actions, idle, NONE)
         self.seating.move(self.batch.all_games, actions)
 
     def take_rewards(self) -> np.ndarray:
         """What each learner has been paid since the last call, or since the deal."""
-        take_rewards(self.seating.packed, rewards := np.empty(self.n_games))
+        take_rewards(self.seating.rewards, self.seating.seats, rewards := np.empty(self.n_games))
         return rewards
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self) -> AbstractContextManager[Any]:
         """Keep other threads out. If a user's opponent fails after the learner has moved, take the move back."""
+        self.require_reset()
+        return self._undone_on_failure() if self.seating.asked else self.batch.lock
+
+    @contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
         with self.batch.lock:
-            self.require_reset()
             self.seating.release_players()
             if not any(player.runs_user_code for _, player in self.seating.asked):
                 yield
@@ -137,8 +138,7 @@ class SingleAgentBatch(OwnsArrays):
     def action_masks(self) -> np.ndarray:
         """The learner's masks. A finished game allows action 0, as an empty mask would give NaN logits."""
         self.require_reset()
-        masks = self.batch.masks.copy()
-        masks[:, 0] |= self.seating.over
+        allow_when_over(masks := self.batch.masks.copy(), self.seating.waiting_for)
         return masks
 
     def infos(self, shown: Shown) -> dict[str, np.ndarray]:

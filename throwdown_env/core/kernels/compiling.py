@@ -20,6 +20,10 @@ def _called_by(function: Any) -> list[Any]:
     return [each for kernel in enclosed for each in (kernel, *_called_by(kernel))]
 
 
+def _without_value(kind: Any) -> Any:
+    return kind.literal_type if isinstance(kind, numba.types.Literal) else kind
+
+
 def _compile(function: F, **options: bool) -> F:
     if numba.config.DISABLE_JIT:
         return cast(F, interpreted(function))
@@ -29,6 +33,9 @@ def _compile(function: F, **options: bool) -> F:
         function.__qualname__ += "_" + hashlib.sha256(" ".join(names).encode()).hexdigest()[:12]
     # Kernels allocate nothing. Without the runtime, taking a row of an array counts no references.
     compiled = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function)
+    # Numba would compile it again for each constant argument, which inlining makes needless.
+    template = compiled.get_call_template
+    compiled.get_call_template = lambda kinds, named: template(tuple(map(_without_value, kinds)), named)
     with suppress(RuntimeError, OSError):  # No folder is writable: compile in every process.
         compiled._cache = KernelCache(function, called)
     return cast(F, compiled)
@@ -94,19 +101,19 @@ def _compiled_flat(array):  # type: ignore[no-untyped-def]
     return lambda array: row(array, 0)
 
 
-def scratch(size: int) -> np.ndarray:
-    """Room for `size` int32 on the kernel's stack, as a bare pointer. Take it once, outside of any loop."""
-    return np.zeros(size, np.int32)
+def scratch(size: int, dtype: type) -> np.ndarray:
+    """Room for `size` numbers on the kernel's stack, as a bare pointer. Take it once, outside of any loop."""
+    return np.zeros(size, dtype)
 
 
 @intrinsic
-def _on_stack(typing_context: Any, size: Any) -> Any:
+def _on_stack(typing_context: Any, size: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.alloca(context.get_data_type(numba.int32), arguments[0])
+        return builder.alloca(context.get_data_type(dtype.dtype), arguments[0])
 
-    return numba.types.CPointer(numba.int32)(numba.intp), generate
+    return numba.types.CPointer(dtype.dtype)(numba.intp, dtype), generate
 
 
 @overload(scratch, jit_options={"_nrt": False}, inline="always")  # A call of its own would free it at once.
-def _compiled_scratch(size):  # type: ignore[no-untyped-def]
-    return lambda size: _on_stack(size)
+def _compiled_scratch(size, dtype):  # type: ignore[no-untyped-def]
+    return lambda size, dtype: _on_stack(size, dtype)

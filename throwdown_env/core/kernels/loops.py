@@ -15,19 +15,45 @@ Array = np.ndarray
 PAID = 128  # more than any seat's number
 
 
-class OneGame(NamedTuple):
+class Sizes(NamedTuple):
+    n_seats: int
+    n_actions: int
+    n_entries: int  # of an observation
+    points: int  # the first of their columns
+
+
+class Games(NamedTuple):
+    """What the kernels of a batch get, packed. `BatchState` describes the arrays."""
+
     setup: Any
     offsets: Any
+    sizes: Sizes
     states: Array
     masks: Array
-    streams: Array
-    rewards: Array
+    deal_streams: Array
+    own: Any  # whatever else its holder's kernels need
 
 
 @inlined
 def clear(out: Array, start: int, stop: int) -> None:
     for index in range(start, stop):
         out[index] = 0
+
+
+@kernel
+def put_rows(target: Array, rows: Array, source: Array) -> None:
+    """`target[rows] = source`, which NumPy does slowly for short rows."""
+    for index in range(len(rows)):
+        for column in range(source.shape[1]):
+            row(target, rows[index])[column] = row(source, index)[column]
+
+
+@inlined
+def _any(values: Array, count: int) -> bool:
+    for index in range(count):
+        if values[index]:
+            return True
+    return False
 
 
 @inlined
@@ -56,32 +82,38 @@ def kernels_of(spec: GameSpec) -> SimpleNamespace:
 
     def step_many(packed: Any, actions: Array, rewards: Array, done: Array, start: int, stop: int) -> None:
         """Move, deal again where that ends the game, and bring the movers' observations and masks up to date."""
-        setup, at, states, masks, streams, observations, shown_masks = packed[0]
+        at = packed[0]
+        observations, shown_masks = at.own
         for game in range(start, stop):
-            state, mask, entries = row(states, game), row(masks, game), row(observations, game)
-            move(setup, state, mask, row(rewards, game), actions[game])
+            state, mask, entries = row(at.states, game), row(at.masks, game), row(observations, game)
+            move(at.setup, state, mask, row(rewards, game), actions[game])
             done[game] = state[OVER]
             if state[OVER]:
-                deal(setup, state, mask, streams, game)
-            if not update(at, state, entries):
-                clear(entries, 0, observations.shape[1])
-                observe(at, state, int(state[MOVER]), entries)
-        source, target = row(masks, start), row(shown_masks, start)
-        for entry in range((stop - start) * masks.shape[1]):
+                deal(at.setup, state, mask, at.deal_streams, game)
+            if not update(at.offsets, state, entries):
+                clear(entries, 0, at.sizes.n_entries)
+                observe(at.offsets, state, int(state[MOVER]), entries)
+        source, target = row(at.masks, start), row(shown_masks, start)
+        for entry in range((stop - start) * at.sizes.n_actions):
             target[entry] = source[entry]
 
-    # A single game, packed as `OneGame`.
+    # For a batch of one, whose holder's own array takes the rewards of a move.
     def deal_one(packed: Any) -> None:
-        one = packed[0]
-        deal(one.setup, row(one.states, 0), row(one.masks, 0), one.streams, 0)
+        at = packed[0]
+        deal(at.setup, row(at.states, 0), row(at.masks, 0), at.deal_streams, 0)
 
     def move_one(packed: Any, action: int) -> int:
-        """Returns the seat to move; `PAID` more if points or rewards may have changed; or `NONE` if it is illegal."""
-        one = packed[0]
-        state, mask = row(one.states, 0), row(one.masks, 0)
+        """Returns the seat to move; `PAID` less at the end, or where the rewards change; or `NONE` if it is illegal."""
+        at = packed[0]
+        state, mask, rewards = row(at.states, 0), row(at.masks, 0), row(at.own, 0)
         if not mask[action]:
             return NONE
-        return PAID * move(one.setup, state, mask, row(one.rewards, 0), action) + int(state[MOVER])
+        was_paid = _any(rewards, at.sizes.n_seats)
+        if was_paid:
+            clear(rewards, 0, at.sizes.n_seats)
+        if move(at.setup, state, mask, rewards, action):
+            was_paid |= state[OVER] != 0 or _any(rewards, at.sizes.n_seats)
+        return int(state[MOVER]) - PAID * was_paid
 
     def observe_one(packed: Any, seat: int, out: Array) -> None:
         observe(packed[0].offsets, row(packed[0].states, 0), seat, out)

@@ -38,10 +38,17 @@ def _store(packed: Any, contents: Any) -> None:
     packed[0] = contents
 
 
-def pack(contents: tuple[Any, ...]) -> Any:
+def _as_constant(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return numba.types.NamedTuple([_as_constant(each) for each in value], type(value))
+    return numba.types.literal(value) if type(value) is int else numba.typeof(value)
+
+
+def pack(contents: tuple[Any, ...], n_constants: int = 0) -> Any:
     """An argument whose item 0, in a kernel, is `contents`: a tuple of arrays, numbers other than bools, and tuples.
 
-    The arrays are shared, not copied, so change them only in place.
+    The arrays are shared, not copied, so change them only in place. The whole numbers in the first `n_constants` items
+    of a named tuple are compiled in, so that a kernel's loops unroll, and other values need another compilation.
     """
     if numba.config.DISABLE_JIT:
         return (contents,)
@@ -50,6 +57,9 @@ def pack(contents: tuple[Any, ...]) -> Any:
     packed = _Packed(space.ctypes.data)
     packed._numba_type_, packed.referents = _PackedType(kind), (contents, space)
     _store(packed, contents)
+    if n_constants:
+        kinds = [*map(_as_constant, contents[:n_constants]), *kind.types[n_constants:]]
+        packed._numba_type_ = _PackedType(numba.types.NamedTuple(kinds, type(contents)))
     return packed
 
 

@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, small_kernel
+from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, scratch, small_kernel
 from throwdown_env.core.kernels.rng import fraction, next_bits
 
 NONE = -1
 _ONES = np.uint64(0x0101010101010101)
-_HIGH_BITS = np.uint64(0x8080808080808080)
+_GATHER = np.uint64(0x0102040810204080)  # Times this, the low bits of eight bytes meet in the top byte.
+# By such a pattern of eight actions: how many are legal, and which.
+_LEGAL = [[bit for bit in range(8) if pattern >> bit & 1] for pattern in range(256)]
+_N_LEGAL = np.array([len(each) for each in _LEGAL], np.uint8)
+_NTH_LEGAL = np.array([(each + [0] * 8)[:8] for each in _LEGAL], np.uint8).ravel()
 
 
 @kernel
@@ -25,57 +29,60 @@ def first_illegal(masks: np.ndarray, actions: np.ndarray) -> int:
 
 @kernel
 def list_masked(masks: np.ndarray, actions: np.ndarray, ignored: np.ndarray, rows: np.ndarray) -> int:
-    """Write into `rows` those not `ignored` whose action is masked. Returns how many; `NONE` if one is out of range."""
-    count = 0
+    """Write into `rows` those whose action is masked. Returns how many, or `NONE` if an action is out of range.
+
+    The `ignored` rows do not count, and their action becomes `NONE`.
+    """
+    count, highest = 0, np.uint64(0)
     for index in range(len(masks)):
-        if np.uint64(actions[index]) >= np.uint64(masks.shape[1]):
-            return NONE
-        rows[count] = index
+        highest = max(highest, np.uint64(actions[index]))
+    if highest >= np.uint64(masks.shape[1]):
+        return NONE
+    for index in range(len(masks)):
+        rows[np.uint64(count)] = index
         count += (row(masks, index)[actions[index]] | ignored[index]) == 0
+        actions[index] |= -np.int64(ignored[index])
     return count
 
 
 @inlined
-def _running_counts(entries: np.ndarray, start: int, last_start: int, ones: np.uint64) -> np.uint64:
-    """Eight mask entries as one word, whose byte `i` counts the legal actions among the first `i + 1`."""
-    first = min(start, last_start)  # Never read past the end of the masks.
+def _pattern(entries: np.ndarray, start: int, ones: int) -> np.uint64:
     word = np.uint64(0)
     for byte in range(8):  # Compiles to one load.
-        word |= np.uint64(np.uint8(entries[first + byte])) << np.uint64(8 * byte)
-    return (word >> np.uint64(8 * (start - first)) & ones) * _ONES
+        word |= np.uint64(np.uint8(entries[start + byte])) << np.uint64(8 * byte)
+    return (word & np.uint64(ones)) * _GATHER >> np.uint64(56)
 
 
 @inlined
-def _top_byte(word: np.uint64) -> int:
-    return np.int64(word >> np.uint64(56))  # type: ignore[return-value]
-
-
-@inlined
-def _bytes_reaching(word: np.uint64, limit: int) -> int:
-    """How many bytes of `word` are at least `limit`. All are under 128."""
-    reaching = ((word | _HIGH_BITS) - np.uint64(limit) * _ONES) & _HIGH_BITS
-    return _top_byte((reaching >> np.uint64(7)) * _ONES)
+def _legal_action(entries: np.ndarray, start: int, words: Any, bits: int) -> int:
+    """The one that 32 random bits choose, or `NONE`."""
+    n_legal = 0
+    for word in range(len(words)):
+        n_legal += _N_LEGAL[_pattern(entries, start + 8 * word, words[word])]
+    rank, chosen = bits * n_legal >> 32, 0  # `chosen` holds the word, its pattern, and the rank in that.
+    for word in range(len(words)):
+        pattern = _pattern(entries, start + 8 * word, words[word])
+        chosen = max(chosen, word << 11 | np.int64(pattern) << 3 | rank)  # A negative rank loses.
+        rank -= _N_LEGAL[pattern]
+    return (chosen >> 11 << 3 | _NTH_LEGAL[np.uint64(chosen & 2047)]) if n_legal else NONE
 
 
 @kernel
 def _draw_legal(masks: np.ndarray, words: Any, stream: np.ndarray, actions: np.ndarray) -> int:
-    entries, last_start, n_actions = flat(masks), masks.size - 8, masks.shape[1]
-    for index in range(0, len(actions), 2):  # One draw serves two games.
-        bits = next_bits(stream, 0)
-        actions[index], actions[min(index + 1, len(actions) - 1)] = bits >> np.uint64(32), bits & np.uint64(2**32 - 1)
+    entries, n_actions, lowest = flat(masks), masks.shape[1], 0
+    # Words are read whole, so the last rows are read from a copy with room behind it.
+    n_safe, tail = max(0, len(actions) - (n_actions + 6) // n_actions), scratch(n_actions + 16, np.int8)
+    for entry in range((len(actions) - n_safe) * n_actions):
+        tail[entry] = entries[n_safe * n_actions + entry]
+    bits = np.uint64(0)
     for index in range(len(actions)):
-        start, n_legal = index * n_actions, 0
-        for word in range(len(words)):
-            n_legal += _top_byte(_running_counts(entries, start + 8 * word, last_start, np.uint64(words[word])))
-        if n_legal == 0:
-            return index
-        wanted, chosen = (actions[index] * n_legal >> 32) + 1, 8 * len(words)
-        for word in range(len(words)):
-            counts = _running_counts(entries, start + 8 * word, last_start, np.uint64(words[word]))
-            chosen -= _bytes_reaching(counts, max(0, min(wanted, 9)))
-            wanted -= _top_byte(counts)
-        actions[index] = chosen
-    return NONE
+        if not index & 1:  # One draw serves two games.
+            bits = next_bits(stream, 0)
+        half = np.int64(bits >> np.uint64(0 if index & 1 or index + 1 == len(actions) else 32)) & 2**32 - 1
+        source, place = (entries, index) if index < n_safe else (tail, index - n_safe)
+        actions[index] = action = _legal_action(source, place * n_actions, words, half)
+        lowest = min(lowest, action)
+    return lowest
 
 
 @lru_cache
@@ -90,11 +97,7 @@ def draw_legal(masks: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> in
 
     It works on eight actions at a time and without branches, which would be mispredicted.
     """
-    if not len(masks):
-        return NONE
-    if masks.size < 8:
-        masks = np.concatenate([masks] * 4)
-    return _draw_legal(masks, _words(masks.shape[1]), stream, actions)
+    return int(actions.argmin()) if _draw_legal(masks, _words(masks.shape[1]), stream, actions) else NONE
 
 
 @inlined

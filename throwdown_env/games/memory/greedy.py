@@ -56,7 +56,7 @@ def classify(at: Offsets, span: int, observation: np.ndarray, cell_of_pair: np.n
 
 @kernel
 def _classify_many(packed: Any, span: int, observations: np.ndarray, kinds: np.ndarray) -> None:
-    cell_of_pair = scratch(packed[0].n_cells // 2)
+    cell_of_pair = scratch(packed[0].n_cells // 2, np.int32)
     for index in range(len(observations)):
         classify(packed[0], span, row(observations, index), cell_of_pair, row(kinds, index))
 
@@ -71,7 +71,7 @@ def cell_kinds(at: Offsets, observations: np.ndarray, span: int = FOR_EVER) -> n
 @kernel
 def _play_greedily(packed: Any, span: int, observations: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
     at = packed[0]
-    cell_of_pair, kind = scratch(at.n_cells // 2), scratch(at.n_cells)
+    cell_of_pair, kind = scratch(at.n_cells // 2, np.int32), scratch(at.n_cells, np.int32)
     for index in range(len(masks)):
         observation, probabilities = row(observations, index), row(out, index)
         classify(at, span, observation, cell_of_pair, kind)

@@ -20,7 +20,7 @@ _N_LEADS = 2 * MAX_LEAD + 1
 @kernel
 def _encode(packed: Any, with_lead: bool, observations: np.ndarray, kinds: np.ndarray, features: np.ndarray) -> None:
     at = packed[0]
-    n_pairs, cell_of_pair = at.n_cells // 2, scratch(at.n_cells // 2)
+    n_pairs, cell_of_pair = at.n_cells // 2, scratch(at.n_cells // 2, np.int32)
     for index in range(len(kinds)):
         observation, out, kind = row(observations, index), row(features, index), row(kinds, index)
         classify(at, FOR_EVER, observation, cell_of_pair, kind)

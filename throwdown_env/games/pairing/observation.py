@@ -51,17 +51,13 @@ def _show_points(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> 
 
 @inlined
 def _show_table(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
-    phase, moving = state[PHASE], state[MOVER] == seat
-    out[at.phase + phase] = 1
-    out[at.to_move] = moving
-    if phase != OPENING:
-        out[at.active + state[ACTIVE]] = 1
-    if phase >= SECOND_REVEAL:
-        out[at.offer + state[OFFER]] = 1
-        if moving == (phase == SECOND_REVEAL):  # The offer is this seat's own.
-            out[at.first_offered + state[FIRST_OFFERED_SLOT]] = 1
-    if phase == PAIRING:
-        out[at.offer + at.deck_size + state[OFFER + 1]] = 1
+    """All zeros in a finished game. It has no branches, which would be mispredicted."""
+    phase, is_live, moving = state[PHASE], state[OVER] == 0, state[MOVER] == seat
+    out[at.phase + phase], out[at.to_move] = is_live, is_live & moving
+    out[at.active + state[ACTIVE]] = is_live & (phase != OPENING)
+    out[at.offer + state[OFFER]] = has_offer = is_live & (phase >= SECOND_REVEAL)
+    out[at.first_offered + state[FIRST_OFFERED_SLOT]] = has_offer & (moving == (phase == SECOND_REVEAL))  # its own
+    out[at.offer + at.deck_size + state[OFFER + 1]] = is_live & (phase == PAIRING)
 
 
 @inlined
@@ -85,8 +81,7 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     _show_hands(at, state, seat, out)
     _show_points(at, state, seat, out)
     out[at.seat + seat] = 1
-    if not state[OVER]:
-        _show_table(at, state, seat, out)
+    _show_table(at, state, seat, out)
     if at.reveals != ABSENT:
         _show_history(at, state, seat, out)
 
