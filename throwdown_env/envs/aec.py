@@ -80,7 +80,8 @@ class GameEnv(OwnsArrays, AECEnv):
         self._state, self._mask, self._packed = batch.states[0], batch.masks[0], batch.packed(self._last_rewards)
         self._columns, self._payout = self._state.data, self._last_rewards[0].data  # They read faster than arrays do.
         self._size, self._no_moves = game.layout.size, np.zeros(game.n_actions, np.int8)
-        self._no_rewards, self._all_false, self._all_true = (dict.fromkeys(agents, each) for each in (0.0, False, True))
+        self._no_rewards = dict.fromkeys(agents, 0.0)
+        self._all_false, self._all_true = dict.fromkeys(agents, False), dict.fromkeys(agents, True)
         self._first_infos = {agent: {"action_mask": None, "points": None, "illegal_moves": 0} for agent in agents}
         self._first_points_column = game.points_columns.start
         self._deal = entry_point(game.kernels.deal_one, self._packed)
@@ -98,7 +99,7 @@ class GameEnv(OwnsArrays, AECEnv):
 
         Args:
             seed: Without one, the stream of deals goes on.
-            options: A deal to lay down, such as `{"hands": …}` or `{"layout": …}`. Other keys are ignored.
+            options: A fixed deal, such as `{"hands": …}` or `{"layout": …}`. Other keys are ignored.
 
         Raises:
             ValueError: The seed or the deal is invalid. The game has not changed.

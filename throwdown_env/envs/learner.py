@@ -46,7 +46,7 @@ class LearnerEnv(OwnsArrays):
             **view: Such as `history=True`, or an agent's `**agent.view`.
 
         Returns:
-            `"observation"`, float32 (N, D), and `"action_mask"`, int8 (N, A). A single environment leaves out N.
+            `"observation"`, float32 (N, D), and `"action_mask"`, int8 (N, A).
         """
         self._learner.require_reset()
         return {"observation": self._learner.observations(**view), "action_mask": self._learner.action_masks()}

@@ -31,6 +31,9 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
     statistics that a `Monitor` would add.
     """
 
+    _reset_infos: list[dict[str, Any]]
+    _is_dealt_anew: np.ndarray  # since `reset_infos` was last read
+
     def __init__(
         self,
         game: Game,

@@ -19,7 +19,7 @@ from throwdown_env.errors import GAME_OVER, OrderError
 
 
 class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
-    """One learner in one game, as `gymnasium.make` gives it. A step is the learner's move and all replies.
+    """One learner in one game, as `gymnasium.make` gives it. A step is the learner's move and the opponents'.
 
     Args:
         game: A GAME, such as `"pairing-hidden"`.
@@ -64,7 +64,7 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
 
         Args:
             seed: Without one, the stream of deals goes on.
-            options: A deal to lay down, as for the AEC environment.
+            options: A fixed deal, as for the AEC environment.
 
         Returns:
             The observation, float32 (D,), and the info: `action_mask`, `points`, `illegal_moves` and `seat`.
@@ -86,7 +86,7 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         return observation, {"action_mask": mask, "points": points, "illegal_moves": 0, "seat": seat}
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        """Make the learner's move, and all replies up to its next turn.
+        """Make the learner's move, and the opponents' moves up to its next turn.
 
         Args:
             action: A whole number.
@@ -118,12 +118,22 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         return observation, reward, is_over, False, info
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
+        """What the learner sees now, in any view.
+
+        Args:
+            **view: Such as `history=True`, or an agent's `**agent.view`.
+
+        Returns:
+            `"observation"`, float32 (D,), and `"action_mask"`, int8 (A,).
+        """
         return {key: rows[0] for key, rows in super().observe(**view).items()}
 
     def action_masks(self) -> np.ndarray:
+        """The learner's legal actions, as int8 (A,). A finished game allows action 0 alone."""
         return self._learner.action_masks()[0]
 
     def render(self) -> Any:
+        """A frame of what the learner may know."""
         return self._frame(0) if self.render_mode else self._renderer.warn_of_no_mode()
 
     def close(self) -> None:

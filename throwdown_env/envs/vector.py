@@ -78,7 +78,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
 
         Args:
             seed: One seed gives each game a stream of its own. With a list, each plays as a single environment would.
-            options: A deal to lay down, as for the AEC environment. `"reset_mask"`, bool (N,), marks the games to deal.
+            options: A fixed deal, as for the AEC environment. `"reset_mask"`, bool (N,), marks the games to deal.
 
         Returns:
             The observations, float32 (N, D), and the infos: `action_mask`, `points`, `illegal_moves` and `seat`.
@@ -104,7 +104,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         return marked
 
     def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        """Make each learner's move, and all replies up to its next turn.
+        """Make each learner's move, and the opponents' moves up to its next turn.
 
         Args:
             actions: (N,) whole numbers.

@@ -13,6 +13,7 @@ from throwdown_env.core.kernels.cache import KernelCache
 from throwdown_env.core.kernels.interpreted import interpreted
 
 F = TypeVar("F", bound=Callable[..., Any])
+signed = cast(Callable[[Any], int], np.int64)  # In a kernel, `int` leaves an unsigned number unsigned.
 
 
 def _called_by(function: Any) -> list[Any]:

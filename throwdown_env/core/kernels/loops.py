@@ -50,10 +50,10 @@ def put_rows(target: Array, rows: Array, source: Array) -> None:
 
 @inlined
 def _any(values: Array, count: int) -> bool:
+    found = False
     for index in range(count):
-        if values[index]:
-            return True
-    return False
+        found |= values[index] != 0
+    return found
 
 
 @inlined
@@ -118,6 +118,6 @@ def kernels_of(spec: GameSpec) -> SimpleNamespace:
     def observe_one(packed: Any, seat: int, out: Array) -> None:
         observe(packed[0].offsets, row(packed[0].states, 0), seat, out)
 
-    loops = {each.__name__: kernel(each) for each in (deal_many, move_many, observe_many, step_many)}
+    loops: dict[str, Any] = {each.__name__: kernel(each) for each in (deal_many, move_many, observe_many, step_many)}
     loops |= {each.__name__: small_kernel(each) for each in (deal_one, move_one, observe_one)}
     return SimpleNamespace(deal=deal, move=move, observe=observe, **loops)

@@ -124,7 +124,7 @@ class FeedForwardNetwork(OwnsArrays, Network):
         layers = range(len(self.weights) // 2)
         weights, biases = ([self.weights[f"layers.{index}.{name}"] for index in layers] for name in ("weights", "bias"))
         activations = np.empty((len(layers), max(map(len, biases))), np.float32)
-        matrices, vectors = (tuple(np.require(each, np.float32, "CW") for each in part) for part in (weights, biases))
+        matrices, vectors = (tuple(np.require(each, "f4", ["C", "W"]) for each in part) for part in (weights, biases))
         self._packed = pack((matrices, vectors, activations, np.empty(self.n_choices)))
         self._packed_weights = self.weights
 

@@ -6,7 +6,7 @@ that a flip costs the same on any board: two counts, then three lists of at most
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined
+from throwdown_env.core.kernels.compiling import inlined, signed
 from throwdown_env.core.kernels.rng import below
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import UNIFORM
@@ -30,7 +30,7 @@ def _cells(entry: int) -> tuple[int, int]:
 @inlined
 def _note(setup: Setup, state: np.ndarray, notes: np.ndarray, cell: int, is_news: bool) -> None:
     place = _SHOWN + state[setup.layout + cell]
-    before = np.int64(notes[place])
+    before = signed(notes[place])
     notes[place] = notes[_lists(setup)[0] + notes[_N_PAIRS]] = before << 16 | cell + 1 if is_news else before
     notes[_N_PAIRS] += is_news & (before != 0)
 
@@ -50,7 +50,7 @@ def _start_notes(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
 
 @inlined
 def _age(setup: Setup, state: np.ndarray, cell: int) -> int:
-    return np.int64(state[FLIPS]) - np.int64(state[setup.shown_at + cell])  # type: ignore[return-value]
+    return signed(state[FLIPS]) - signed(state[setup.shown_at + cell])
 
 
 @inlined
@@ -82,11 +82,11 @@ def _new_card(
         if span == FOR_EVER:
             place = unseen + below(streams, game, notes[_N_UNSEEN])
             notes[_N_UNSEEN] -= 1
-            cell, notes[place] = np.int64(notes[place]), notes[unseen + notes[_N_UNSEEN]]
+            cell, notes[place] = signed(notes[place]), notes[unseen + notes[_N_UNSEEN]]
         else:
-            cell = below(streams, game, setup.n_cells)  # type: ignore[assignment]
+            cell = below(streams, game, setup.n_cells)
         if not state[setup.shown_at + cell] or (mask[cell] and _age(setup, state, cell) >= span):
-            return cell  # type: ignore[return-value]
+            return cell
 
 
 @inlined
@@ -95,7 +95,7 @@ def choose(
 ) -> int:
     """The next flip, or `NONE` for a uniform one."""
     if notes[_HAS_NOTES]:
-        last = np.int64(state[LAST_CELL])
+        last = signed(state[LAST_CELL])
         one, other = _cells(notes[_SHOWN + state[setup.layout + last]])
         _note(setup, state, notes, last, (last != one) & (last != other))
     elif span != UNIFORM:
@@ -103,7 +103,7 @@ def choose(
     if span == UNIFORM:
         return NONE
     if state[FLIPS] & 1:
-        first = np.int64(state[FIRST_CELL])
+        first = signed(state[FIRST_CELL])
         one, other = _cells(notes[_SHOWN + state[setup.layout + first]])
         if other >= 0 and _age(setup, state, one + other - first) < span:
             return one + other - first

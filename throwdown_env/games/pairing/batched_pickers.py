@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.game import MOVER
-from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.kernels.compiling import inlined, kernel, row, signed
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.layout import ABSENT
@@ -31,7 +31,7 @@ def _preference(style: int, slot: int, rank: int, points: int) -> int:
 @inlined
 def _pairs_with_second(style: int, outcomes: np.ndarray, first: int, second: int) -> bool:
     """`outcomes` are those of the active piece."""
-    gain = 256 * (np.int64(outcomes[second]) - outcomes[first]) + second - first
+    gain = 256 * (signed(outcomes[second]) - outcomes[first]) + second - first
     return gain < 0 if style == JUST_MAX else gain > 0 if style == THRIFTY else (style == MAX) & (second < first)
 
 
@@ -42,15 +42,15 @@ def choose(
     """The picker's move in a state row, or `NONE` for a uniform one."""
     if style == UNIFORM:
         return NONE
-    n, seat, outcomes = setup.n_pieces, np.int64(state[MOVER]), setup.outcomes[state[MOVER]]
+    n, seat, outcomes = setup.n_pieces, signed(state[MOVER]), setup.outcomes[state[MOVER]]
     if state[PHASE] == PAIRING:
-        offer = np.int64(state[OFFER]), np.int64(state[OFFER + 1])
+        offer = signed(state[OFFER]), signed(state[OFFER + 1])
         return n + _pairs_with_second(style, row(outcomes, state[ACTIVE]), *offer)
     best = _BARRED
     for slot in range(n):
-        rank = np.int64(state[HANDS + seat * n + slot])
+        rank = signed(state[HANDS + seat * n + slot])
         against = row(outcomes, rank)
-        points = np.int64(against[state[ACTIVE]])
+        points = signed(against[state[ACTIVE]])
         if state[PHASE] == OPENING and style >= JUST_MAX:
             points = 0
             for other in range(n if setup.open_hands else setup.deck_size):
