@@ -1,13 +1,13 @@
-"""An agent file plays with NumPy as its network did with torch."""
+"""An agent file plays as its network did in training."""
 
 import numpy as np
 import pytest
-import torch
 
 import throwdown_env as td
 from tests.playing import random_actions
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.registry import resolve_game
+from throwdown_env.training.loss import distribution
 from throwdown_env.training.plan import make_plan
 from throwdown_env.training.run import make_learner
 
@@ -32,19 +32,20 @@ def open_to_the_network(game, observations, masks):
 @pytest.mark.parametrize(
     "game", ["pairing-hidden:shuffle=true", "pairing:hands=1 2 2/3 2 2", "memory", "memory:n_players=3,reward=win"]
 )
-def test_numpy_agrees_with_torch(game, tmp_path):
+def test_the_agent_file_agrees_with_the_model(game, tmp_path):
     learner, rng = make_learner(make_plan(resolve_game(game), seed=0)), np.random.default_rng(0)
-    network = learner._model.policy
-    torch.nn.init.normal_(network.action_net.weight, std=0.5)  # A new network is too near to uniform to tell.
+    model = learner._model
+    last = model.tensors()["weights.action_net.weight"]
+    last[:] = rng.normal(0, 0.5, last.shape)  # A new network is too near to uniform to tell.
     learner.improve(0.0)
     save_agent_file(tmp_path / "agent.safetensors", learner.policy(), 0, 0)
     agent, batch = td.make_agent(tmp_path / "agent.safetensors", game), td.make_batch(game, 50, seed=0)
     for _ in range(30):
         features, choices = learner.policy().encode(batch.observation)
-        belongs = choices[:, :, None] == np.arange(network.action_space.n)
+        belongs = choices[:, :, None] == np.arange(len(last))
         assert (belongs.any(2) == open_to_the_network(game, batch.observation, batch.action_mask)).all()
-        with torch.no_grad():
-            expected = network.log_probabilities(torch.tensor(features), torch.tensor(belongs.any(1))).exp().numpy()
+        padded = np.pad(features, [(0, 0), (0, learner.policy().n_privileged)])
+        expected, _ = distribution(model.forward(padded, learning=False)[0], belongs.any(1))
         by_choice = np.einsum("na,nac->nc", agent.probabilities(batch.observation, batch.action_mask), belongs)
         np.testing.assert_allclose(by_choice, expected, atol=1e-5)
         batch.step(random_actions(batch.action_mask, rng))

@@ -1,1 +1,1 @@
-"""Training with masked PPO. Torch loads only once a run has been checked and is about to start."""
+"""Training with masked PPO. Torch loads only for a network that needs it, once the run has been checked."""

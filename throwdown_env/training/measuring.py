@@ -1,15 +1,11 @@
 """Measuring within a time limit: fewer games where they are slow, and no figure where even the fewest take too long."""
 
 import math
-import random
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-import torch
 from numba.core import event
 
 from throwdown_env.agents.agent import make_player
@@ -21,6 +17,7 @@ from throwdown_env.evaluation.exploit import known_optimum
 from throwdown_env.evaluation.matches import count_deals, play_match
 from throwdown_env.evaluation.regret import RegretTally, play_for_regret
 from throwdown_env.support.progress import listening, report
+from throwdown_env.training.generators import generators_kept
 
 T = TypeVar("T")
 
@@ -31,18 +28,6 @@ _SHARE_PLANNED = 0.7  # of the time left, since a match that runs over is lost
 
 class _OutOfTime(Exception):
     pass
-
-
-@contextmanager
-def _generators_kept() -> Iterator[None]:
-    """Training and a user's opponent share the global generators, and the count of games here depends on the clock."""
-    states = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
-        torch.set_rng_state(states[2])
 
 
 def oracle_for_curve(game: Game, opponents: Sequence[str]) -> Oracle | None:
@@ -79,8 +64,9 @@ class Meter:
             if spent() > seconds:
                 raise _OutOfTime
 
+        # Training and a user's opponent share the global generators, and the count of games depends on the clock.
         try:
-            with event.install_listener("numba:compiler_lock", compiling), listening(check), _generators_kept():
+            with event.install_listener("numba:compiler_lock", compiling), listening(check), generators_kept():
                 return work(*arguments)
         finally:
             self.seconds -= min(spent(), seconds)  # One very slow move must not cost the other matches their time.

@@ -8,6 +8,7 @@ from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.recurrent import MaskableRecurrentPPO
 from throwdown_env.support.ram import refuse_unless_fits
 from throwdown_env.support.tensor_file import Tensors
+from throwdown_env.training import torch_state
 from throwdown_env.training.learner import Learner
 from throwdown_env.training.plan import Plan
 
@@ -19,7 +20,7 @@ class RecurrentLearner(Learner):
 
     def __init__(self, plan: Plan, seed: int) -> None:
         assert isinstance(plan.recipe, RecurrentRecipe)
-        self._recipe = recipe = plan.recipe
+        recipe = plan.recipe
         super().__init__(plan, network := plan.game.part("networks")[recipe.network])
         n_rows = 2 * recipe.n_games * recipe.rollout_steps + _COPIES_OF_A_MINIBATCH * recipe.batch_size
         refuse_unless_fits(n_rows * self._game.layout.size * 4, "a rollout")
@@ -51,12 +52,21 @@ class RecurrentLearner(Learner):
         weights = self._model.policy.state_dict()
         return {name: value.numpy().copy() for name, value in weights.items() if not name.startswith("critic.")}
 
-    def _update(self, progress: float) -> None:
+    def _model_tensors(self) -> Tensors:
+        return torch_state.tensors_of(self._model.policy, self._model.policy.optimizer)
+
+    def _restore_model(self, tensors: Tensors) -> None:
+        torch_state.restore(self._model.policy, self._model.policy.optimizer, tensors)
+
+    def _update(self, progress: float) -> dict[str, float]:
         model = self._model
         learning_rate, model.ent_coef = self._recipe.rates(progress)
         model.lr_schedule = lambda _: learning_rate
         self._copy_weights_to(self._latest)
         model.learn(model.n_steps * model.n_envs, self._callback, reset_num_timesteps=False)
+        logged = model.logger.name_to_value
+        others = {name: float(logged[f"train/{name}"]) for name in ("value_loss", "approx_kl")}
+        return {"entropy": -float(logged["train/entropy_loss"]), **others}
 
     def _own_arrays(self) -> Tensors:
         copies = enumerate(self._copies)

@@ -40,10 +40,14 @@ class RolloutCollector:
         else:
             raise InputError(f"the learner hardly ever gets to move in {self.game.name}")
         self.movers = batch.movers
-        self.features, self._choices = encoder.encode(batch.observe(self.game, batch.all_games, self.movers))
-        if encoder.n_privileged:
-            self.features = np.concatenate([self.features, encoder.privileged_features(batch.states)], 1)
+        self._features, self._choices = encoder.encode(batch.observe(self.game, batch.all_games, self.movers))
         self.masks = encoder.count_actions(self._choices) > 0
+
+    def write_features(self, out: np.ndarray) -> None:
+        """The movers' features, and after them the critic's privileged ones."""
+        out[:, : self.encoder.n_features] = self._features
+        if self.encoder.n_privileged:
+            out[:, self.encoder.n_features :] = self.encoder.privileged_features(self._batch.states)
 
     def step(self, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Play the movers' choices and the replies. Returns each seat's reward, and which games ended."""

@@ -1,6 +1,7 @@
 """A training run from start to finish: learn, measure, checkpoint, stop when asked."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from threadpoolctl import threadpool_limits
 
 from throwdown_env.agents.agent import make_agent
@@ -21,10 +21,10 @@ from throwdown_env.support.progress import report, warn
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training import curve
 from throwdown_env.training.feed_forward_learner import FeedForwardLearner
+from throwdown_env.training.generators import seed_generators
 from throwdown_env.training.learner import Learner
 from throwdown_env.training.measuring import Meter, oracle_for_curve
 from throwdown_env.training.plan import Plan
-from throwdown_env.training.recurrent_learner import RecurrentLearner
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 SECONDS_BETWEEN_CHECKPOINTS = 5
@@ -33,7 +33,7 @@ _GAMES_FOR_A_POINT = 2000
 _GAMES_FOR_A_BASELINE = 10_000
 GAMES_FOR_THE_TABLE = 10_000
 # Each kind of evaluation may take this many seconds, and this share of the time spent learning.
-_SECONDS_FOR_POINTS, _SHARE_FOR_POINTS = 2, 0.5
+_SECONDS_FOR_POINTS, _SHARE_FOR_POINTS = 2, 0.1
 _SECONDS_FOR_THE_TABLE, _SHARE_FOR_THE_TABLE = 8, 0.25
 _SECONDS_FOR_OPTIMUMS, _SHARE_FOR_OPTIMUMS = 15, 0.25
 _SECONDS_FOR_BASELINES, _SHARE_FOR_BASELINES = 2, 0.1
@@ -41,11 +41,18 @@ _SECONDS_FOR_A_PRESET = 600  # So that its final table does not depend on the ma
 
 
 def make_learner(plan: Plan, steps_done: int = 0) -> Learner:
+    kind: Callable[[Plan, int], Learner] = FeedForwardLearner
+    if isinstance(plan.recipe, RecurrentRecipe):
+        from throwdown_env.training.recurrent_learner import RecurrentLearner  # Only this one needs torch.
+
+        kind = RecurrentLearner
     # One thread: these networks gain nothing from more, and a seed then gives the same agent on any count of cores.
-    torch.set_num_threads(1)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
     threadpool_limits(1)
     seed = int(np.random.SeedSequence([plan.seed, steps_done]).generate_state(1)[0])
-    return (RecurrentLearner if isinstance(plan.recipe, RecurrentRecipe) else FeedForwardLearner)(plan, seed)
+    seed_generators(seed)
+    return kind(plan, seed)
 
 
 class Run:
@@ -126,7 +133,7 @@ class Run:
             steps = self._learner.improve(self._budget.progress)
         self._budget.steps += steps
         self._snapshot()
-        self._statistics = self._learner.statistics()
+        self._statistics = self._learner.statistics
         seconds = time.monotonic() - start
         self._seconds_learning += seconds
         self._meter.seconds += _SHARE_FOR_POINTS * seconds

@@ -29,7 +29,7 @@ def hot_index(observation: np.ndarray, start: int, length: int) -> int:
 
 
 @kernel
-def _add_and_rectify(values: np.ndarray, bias: np.ndarray) -> None:
+def add_and_rectify(values: np.ndarray, bias: np.ndarray) -> None:
     for index in range(len(values)):
         for column in range(len(bias)):
             values[index, column] = max(values[index, column] + bias[column], np.float32(0))
@@ -117,7 +117,7 @@ class FeedForwardNetwork(OwnsArrays, Network):
         last = len(self.weights) // 2 - 1
         for index in range(last):
             features = features @ self.weights[f"layers.{index}.weights"]
-            _add_and_rectify(features, self.weights[f"layers.{index}.bias"])
+            add_and_rectify(features, self.weights[f"layers.{index}.bias"])
         return features @ self.weights[f"layers.{last}.weights"] + self.weights[f"layers.{last}.bias"]
 
     def _pack_weights(self) -> None:

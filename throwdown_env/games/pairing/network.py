@@ -114,6 +114,15 @@ def _encode_pairing(packed: Any, observations: np.ndarray, features: np.ndarray,
         out[situation + N_PHASES + n + reach + max(-reach, min(reach, lead))] = 1
 
 
+@kernel
+def _mark_unrevealed(n: int, states: np.ndarray, pieces: np.ndarray) -> None:
+    for index in range(len(states)):
+        state, out = row(states, index), row(pieces, index)
+        start = HANDS + n * (state[MOVER] == 0)
+        for slot in range(start, start + n):
+            out[state[slot]] = state[slot + 2 * n] == 0
+
+
 class RankNetwork(FeedForwardNetwork):
     """The pairing game by value, not by slot.
 
@@ -138,10 +147,8 @@ class RankNetwork(FeedForwardNetwork):
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
         """The opponent's unrevealed pieces by rank, which lower the variance of the critic's error."""
-        games, n = np.arange(len(states)), self._offsets.n_pieces
-        hands = states[:, HANDS : HANDS + 4 * n].reshape(-1, 2, 2, n)[games, :, 1 - states[:, MOVER]]
         pieces = np.zeros((len(states), self.n_privileged), np.float32)
-        pieces[games[:, None], hands[:, 0]] = hands[:, 1] == 0
+        _mark_unrevealed(self._offsets.n_pieces, states, pieces)
         return pieces
 
 
