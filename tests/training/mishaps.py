@@ -31,7 +31,7 @@ def terminate_in_a_rollout():
     RolloutCollector.step = lambda *_: [terminate(), signal.pause()]
 
 
-def terminate_in_the_closing_table():
+def terminate_in_the_final_table():
     measuring.known_optimum = lambda *_: [terminate(), signal.pause()]
 
 
