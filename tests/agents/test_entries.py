@@ -159,6 +159,27 @@ def test_optimal_is_solved_anew_for_other_hands():
     assert td.exploit("pairing:hands=3 2 2/1 3 1", agent).exploitability == 0
 
 
+@pytest.mark.parametrize(("made", "played"), [("stall_limit=3", 2), ("stall_limit=2", 3), ("recall=false", 2)])
+def test_optimal_is_solved_anew_for_another_stall_limit(made, played):
+    board = "memory:reward=win"
+    game, agent = f"{board},stall_limit={played}", td.make_agent("optimal", f"{board},{made}")
+    for reused in (agent, agent._player.policy):
+        assert td.analyze(game, reused, "random", games=300, seed=0).regret == 0
+
+
+@pytest.mark.parametrize("game", ["memory", "pairing", "pairing-hidden:n_pieces=3,deck_size=4"])
+def test_optimal_pickles_after_it_has_played(game):
+    agent = td.make_agent("optimal", game)
+    observations, masks = td.make_batch(game, 4, seed=0).observe(**agent.view).values()
+    expected = agent.probabilities(observations, masks)
+    assert (pickle.loads(pickle.dumps(agent)).probabilities(observations, masks) == expected).all()
+
+
+def test_an_agent_whose_own_view_has_another_layout_is_refused():
+    with pytest.raises(ValueError, match="was made for memory-no-recall"):
+        td.evaluate("memory-no-recall:stall_limit=2", td.make_agent("forgetful", "memory-no-recall"), games=2)
+
+
 @pytest.mark.parametrize(
     ("game", "names"),
     [

@@ -30,3 +30,16 @@ def test_an_array_with_gaps_is_read_by_its_strides(name):
     env.reset(seed=0)
     observation, mask = env.observe("player_0")["observation"], np.eye(7, dtype=np.int8)[4]
     assert agent.act(observation.repeat(2)[::2], mask) == agent.act(observation, mask.repeat(2)[::2]) == 4
+
+
+def test_a_recurrent_agent_plays_one_game_as_it_plays_a_batch_of_one():
+    alone, batched = (td.make_agent("ppo", "memory-no-recall", seed=0) for _ in range(2))
+    batch = td.make_batch("memory-no-recall", 1, seed=0)
+    for step in range(60):
+        observations, masks = batch.observe().values()
+        action = alone.act(observations[0].astype(np.float32), masks[0])
+        assert action == batched.act(observations, masks)[0]
+        batch.step([action])
+        if step == 30:
+            alone.reset()
+            batched.reset()

@@ -100,16 +100,25 @@ import numpy as np
 import throwdown_env as td
 
 rng = np.random.default_rng(0)
-for game, names in [("pairing", "max thrifty ppo optimal"), ("memory", "greedy forgetful ppo optimal")]:
+for game, names in [
+    ("pairing", "max thrifty ppo optimal"),
+    ("pairing:n_pieces=2,deck_size=4,history=true", "optimal"),
+    ("pairing-hidden:n_pieces=3,deck_size=4", "optimal"),
+    ("memory", "greedy forgetful ppo optimal"),
+    ("memory:n_rows=2,n_cols=3,reward=win,stall_limit=2,history=true", "optimal"),
+    ("memory-solo:n_rows=1,n_cols=2", "optimal"),
+    ("memory-no-recall", "ppo"),
+]:
     for name in names.split():
         agent = td.make_agent(name, game)
-        size = td.make_batch(game, 1).observe(**agent.view)["observation"].shape[1]
-        for share in (0.1, 0.5, 1):
-            observations = rng.random((4, size)) <= share
+        # The shortest view that it takes, whichever the game has.
+        observations, masks = td.make_batch(game, 1).observe(**{"history": False} | agent.view).values()
+        for share in (0.05, 0.1, 0.3, 0.5, 1) * (20 if name == "optimal" else 1):
+            nonsense = rng.random((2, observations.shape[1])) <= share
             try:
-                agent.act(observations, np.ones((4, 7 if game == "pairing" else 16)))
-            except Exception:
-                assert name == "optimal"  # NumPy checks its indexes.
+                agent.act(nonsense, np.ones((2, masks.shape[1])))
+            except ValueError as error:  # A hand that the deck cannot give has no entry in the table.
+                assert name == "optimal" and "dealt others" in str(error), error
 """
 
 

@@ -46,7 +46,7 @@ class Agent(OwnsArrays):
         self._sizes = {
             view.layout.size for view in player.game.views.values() if player.view.items() <= view.view_flags.items()
         }
-        is_plain = self._to_move is not None and not (player.runs_user_code or player.is_stateful)
+        is_plain = self._to_move is not None and not player.runs_user_code
         is_binary = player.game.observation_dtype == np.uint8
         # The shapes of the usual call for one game, which takes a shorter path.
         self._usual_shapes = {((size,), (player.game.n_actions,)) for size in self._sizes if is_plain and is_binary}
@@ -120,7 +120,12 @@ class Agent(OwnsArrays):
             return sampling.NONE
         if self._is_uniform:
             return draw(np.zeros(masks.shape), masks, self._stream)
-        return draw(self._player.policy.probabilities(observations, masks), masks, self._stream)
+        player = self._player
+        if not player.is_stateful:
+            return draw(player.policy.probabilities(observations, masks), masks, self._stream)
+        self._slots_for(1)
+        probabilities, player.hidden_state = player.policy.step(observations, masks, player.hidden_state)
+        return draw(probabilities, masks, self._stream)
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         return self._player.choose(observations, masks, slots, self._stream, np.zeros(len(masks), np.int64))

@@ -59,13 +59,22 @@ def _builtin(meant: BuiltinName, game: Game) -> Any:
     return game.spec.load(game.spec.agents[meant.name].policy)(game, meant.name, **meant.settings)
 
 
+def _adapted(policy: Any, game: Game) -> Any:
+    """An `optimal` may depend on settings that are not essential. Results trust it to be perfect for its reward."""
+    return policy.adapted_to(game) if isinstance(policy, OptimalPolicy) and hasattr(policy, "adapted_to") else policy
+
+
 def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
     """A policy that was made for one game, as it must be to play another."""
     refusal = f"the agent {named.name} was made for {made_for.name}, not for {game.name}"
     if made_for.layout.shapes not in [view.layout.shapes for view in game.views.values()]:
         raise InputError(refusal)
     if all(getattr(made_for, name) == getattr(game, name) for name in game.essential_settings):
-        return named
+        if isinstance(named.policy, BuiltinPolicy):  # Its kernels read its own view, which the check above may miss.
+            own = made_for.without_history.in_view(named.policy.view)
+            if own.layout.starts != game.in_view(own.view_flags).layout.starts:
+                raise InputError(refusal)
+        return named._replace(policy=_adapted(named.policy, game))
     if named.maker:
         return _from_code(named.name, named.maker, named.origin, game)
     if isinstance(named.policy, OptimalPolicy):
@@ -99,7 +108,7 @@ def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> Na
 
 def _as_policy(code: Any, name: str, game: Game) -> Any:
     if hasattr(code, "probabilities") or is_stateful(code):
-        return code
+        return _adapted(code, game)
     if hasattr(code, "predict") and hasattr(code, "learn"):
         raise InputTypeError(f"{name} is not an agent: pass it through throwdown_env.adapters.sb3.as_policy first")
     if not is_picker(code):

@@ -1,16 +1,32 @@
-"""Playing a trained recurrent network with NumPy alone. `throwdown_env.recurrent` explains and trains them."""
+"""Playing a trained recurrent network without torch. `throwdown_env.recurrent` explains and trains them."""
 
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
 
+from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.networks.network import Network, Shapes
-from throwdown_env.core.policy import HiddenState, masked_softmax
+from throwdown_env.core.policy import HiddenState
+from throwdown_env.errors import InputError
 
 
 def layer_shapes(name: str, n_inputs: int, n_outputs: int) -> Shapes:
     return {f"{name}.weight": (n_outputs, n_inputs), f"{name}.bias": (n_outputs,)}
+
+
+@kernel
+def _masked_softmax(logits: np.ndarray, masks: np.ndarray, probabilities: np.ndarray) -> None:
+    for index in range(len(masks)):
+        logit, mask, out = row(logits, index), row(masks, index), row(probabilities, index)
+        highest, total = -np.inf, 0.0
+        for action in range(masks.shape[1]):
+            highest = max(highest, logit[action]) if mask[action] else highest
+        for action in range(masks.shape[1]):
+            out[action] = np.exp(logit[action] - highest) if mask[action] else 0.0
+            total += out[action]
+        for action in range(masks.shape[1]):
+            out[action] /= total
 
 
 class RecurrentNetwork(Network):
@@ -32,21 +48,16 @@ class RecurrentNetwork(Network):
     def _width(self, layer: str) -> int:
         return self.weights[f"{layer}.bias"].size
 
-    def _apply(self, layer: str, inputs: np.ndarray) -> np.ndarray:
-        outputs = inputs.reshape(-1, inputs.shape[-1]) @ self.weights[f"{layer}.weight"].T
-        outputs += self.weights[f"{layer}.bias"]
-        return outputs.reshape(*inputs.shape[:-1], outputs.shape[-1])
-
     def _actor_shapes(self, n_inputs: int, n_outputs: int) -> Shapes:
         width = self._width("actor.0")
         return layer_shapes("actor.0", n_inputs, width) | layer_shapes("actor.2", width, n_outputs)
 
-    def _actor(self, inputs: np.ndarray) -> np.ndarray:
-        return self._apply("actor.2", np.maximum(self._apply("actor.0", inputs), 0))
-
     def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
         logits, state = self.logits(observations.astype(np.float32), state)
-        return masked_softmax(logits, masks), state
+        if masks.shape != logits.shape:
+            raise InputError(f"the masks must have shape {logits.shape}, not {masks.shape}")
+        _masked_softmax(logits, np.ascontiguousarray(masks), probabilities := np.empty(masks.shape))
+        return probabilities, state
 
 
 class LstmNetwork(RecurrentNetwork):
@@ -81,4 +92,5 @@ class LstmNetwork(RecurrentNetwork):
         input_gate, forget_gate, candidate, output_gate = np.split(squashed, 4, axis=1)
         cell = ((forget_gate + 1) * cell + (input_gate + 1) * candidate) / 2
         hidden = (output_gate + 1) / 2 * np.tanh(cell)
-        return self._actor(hidden), (hidden, cell)
+        head = np.maximum(hidden @ weights["actor.0.weight"].T + weights["actor.0.bias"], 0)
+        return head @ weights["actor.2.weight"].T + weights["actor.2.bias"], (hidden, cell)

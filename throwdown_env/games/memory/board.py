@@ -1,19 +1,31 @@
-"""The `board` network in NumPy. `board_policy.py` explains it, and trains it with torch."""
+"""The `board` network as a kernel. `board_policy.py` explains it, and trains it with torch."""
 
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from scipy.special import expit
 
+from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.networks.network import Shapes
 from throwdown_env.core.networks.recurrent import RecurrentNetwork, layer_shapes
 from throwdown_env.core.policy import HiddenState
+from throwdown_env.errors import InputError
+from throwdown_env.games.memory.game import Memory
+from throwdown_env.games.memory.state import Offsets
+from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.support.tensor_file import Tensors
 
 N_FLAGS = 3  # of a cell: shown, taken, face up
 N_CELL_FEATURES = N_FLAGS + 3
 GATE_GAIN = 4  # A gate must come very near 0 or 1, and Adam moves each weight at much the same pace.
+
+_SHOWN, _TAKEN, _FACE_UP, _NORM, _MATCHES_ANY, _MATCHES_UP = range(N_CELL_FEATURES)
+_LAYERS = "gate", "cell", "actor.0", "actor.2"
+
+Array = np.ndarray
+Layer = tuple[Array, Array]  # weights (inputs, outputs), and biases
 
 
 def summary_size(n_cells: int, observation_size: int) -> int:
@@ -21,8 +33,103 @@ def summary_size(n_cells: int, observation_size: int) -> int:
     return 2 * N_CELL_FEATURES + 2 * (n_pairs + 1) + observation_size - n_cells * (n_pairs + 2)
 
 
-class BoardNetwork(RecurrentNetwork):
+@inlined
+def _apply(layer: Layer, inputs: Array, outputs: Array) -> None:
+    weights, biases = layer
+    for unit in range(len(biases)):
+        outputs[unit] = biases[unit]
+    for source in range(len(weights)):
+        value = inputs[source]
+        if value:
+            for unit in range(len(biases)):
+                outputs[unit] += value * row(weights, source)[unit]
+
+
+@inlined
+def _remember(at: Offsets, gate: Layer, observation: Array, before: Array, hidden: Array, cells: Array) -> None:
+    """Write each cell's flags, and let its gate mix what it shows into its hidden state."""
+    n_pairs, (weights, bias) = at.n_cells // 2, gate
+    for cell in range(at.n_cells):
+        features, shown, opening = row(cells, cell), np.float32(0), bias[0]
+        for entry in range(cell * n_pairs, (cell + 1) * n_pairs):
+            shown += observation[at.faces + entry]
+        features[_SHOWN], features[_TAKEN] = shown, observation[at.taken + cell]
+        features[_FACE_UP] = observation[at.face_up + cell]
+        for flag in range(N_FLAGS):
+            opening += weights[flag, 0] * features[flag]
+        share = np.float32(1 / (1 + np.exp(-GATE_GAIN * opening)))
+        for entry in range(cell * n_pairs, (cell + 1) * n_pairs):
+            hidden[entry] = share * observation[at.faces + entry] + (np.float32(1) - share) * before[entry]
+
+
+@inlined
+def _compare(n_pairs: int, hidden: Array, cells: Array, on_board: Array, face_up: Array) -> None:
+    """Write how each cell matches itself, the others on the board, and the other that is face up."""
+    for pair in range(n_pairs):
+        on_board[pair] = face_up[pair] = 0
+    for cell in range(len(cells)):
+        is_left, is_up = np.float32(1) - row(cells, cell)[_TAKEN], row(cells, cell)[_FACE_UP]
+        for pair in range(n_pairs):
+            on_board[pair] += is_left * hidden[cell * n_pairs + pair]
+            face_up[pair] += is_up * hidden[cell * n_pairs + pair]
+    for cell in range(len(cells)):
+        features = row(cells, cell)
+        norm = with_any = with_up = np.float32(0)
+        for pair in range(n_pairs):
+            own = hidden[cell * n_pairs + pair]
+            norm, with_any, with_up = norm + own * own, with_any + own * on_board[pair], with_up + own * face_up[pair]
+        features[_NORM] = norm
+        features[_MATCHES_ANY] = with_any - norm * (1 - features[_TAKEN])
+        features[_MATCHES_UP] = with_up - norm * features[_FACE_UP]
+
+
+@inlined
+def _summarise(at: Offsets, observation: Array, size: int, cells: Array, summary: Array) -> None:
+    n_pairs, known, taken = at.n_cells // 2, 0.0, 0.0
+    for feature in range(N_CELL_FEATURES):
+        total = 0.0
+        for cell in range(at.n_cells):
+            total += row(cells, cell)[feature] * (1 - row(cells, cell)[_TAKEN])
+        summary[feature], summary[N_CELL_FEATURES + feature] = min(total, 1.0), total / n_pairs
+        known = total if feature == _NORM else known
+    for cell in range(at.n_cells):
+        taken += observation[at.taken + cell]
+    start = 2 * N_CELL_FEATURES
+    for count in (known, taken / 2):  # Each is two-hot.
+        for whole in range(n_pairs + 1):
+            summary[start + whole] = max(1 - abs(count - whole), 0.0)
+        start += n_pairs + 1
+    for entry in range(size - at.points):
+        summary[start + entry] = observation[at.points + entry]
+
+
+@kernel
+def _forward(
+    packed: Any, observations: Array, before: Array, cells: Array, room: Array, hidden: Array, logits: Array
+) -> None:
+    at, (gate, of_cell, of_summary, of_head) = packed[0]
+    summary, head, query, key = row(room, 0), row(room, 1), row(room, 2), row(room, 3)
+    for index in range(len(observations)):
+        observation = row(observations, index)
+        _remember(at, gate, observation, row(before, index), row(hidden, index), cells)
+        _compare(at.n_cells // 2, row(hidden, index), cells, query, key)
+        _summarise(at, observation, observations.shape[1], cells, summary)
+        _apply(of_summary, summary, head)
+        for unit in range(len(of_summary[1])):
+            head[unit] = max(head[unit], np.float32(0))
+        _apply(of_head, head, query)
+        for cell in range(at.n_cells):
+            _apply(of_cell, row(cells, cell), key)
+            logit = np.float32(0)
+            for unit in range(len(of_cell[1])):
+                logit += max(key[unit], np.float32(0)) * query[unit]
+            row(logits, index)[cell] = logit
+
+
+class BoardNetwork(OwnsArrays, RecurrentNetwork):
     network, sb3_policy = "board", "BoardPolicy"
+    transient = ("_packed_weights", "_packed")
+    _packed_weights: Tensors | None = None
 
     @staticmethod
     def policy_kwargs(recurrent_size: int, head_size: int) -> dict[str, Any]:
@@ -38,21 +145,27 @@ class BoardNetwork(RecurrentNetwork):
         refuse_unless_fits(8 * prod(shape), f"the hidden states of {n_games:,} seats")
         return (np.zeros(shape, np.float32),)
 
+    def _pack_weights(self) -> None:
+        layers = tuple(
+            tuple(self.weights[f"{name}.{part}"].T.astype(np.float32, order="C") for part in ("weight", "bias"))
+            for name in _LAYERS
+        )
+        self._widest = max(max(weights.shape) for weights, _ in layers)
+        self._packed = pack((cast(Memory, self.game).offsets, layers))
+        self._packed_weights = self.weights
+
     def logits(self, observations: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
-        layout = self.game.layout
-        faces, taken, face_up = (layout.part(observations, name) for name in ("faces", "taken", "face_up"))
-        n_pairs = faces.shape[-1]
-        flags = np.stack([np.einsum("ncf->nc", faces), taken, face_up], -1)
-        gates = expit(GATE_GAIN * self._apply("gate", flags))
-        hidden = gates * faces + (1 - gates) * state[0]
-        norms = np.einsum("ncf,ncf->nc", hidden, hidden)[..., None]
-        others = np.stack([1 - taken, face_up], -1)
-        matches = hidden @ (hidden.swapaxes(1, 2) @ others) - norms * others
-        cells = np.concatenate([flags, norms, matches], -1)
-        totals = np.einsum("nck,nc->nk", cells, 1 - taken)
-        bins = np.arange(n_pairs + 1, dtype=np.float32)
-        counts = (totals[:, N_FLAGS], taken.sum(1) / 2)
-        two_hot = [np.maximum(1 - abs(count[:, None] - bins), 0) for count in counts]
-        rest = observations[:, layout.starts["points"] :]
-        summary = np.concatenate([np.minimum(totals, 1), totals / n_pairs, *two_hot, rest], 1)
-        return np.einsum("nch,nh->nc", np.maximum(self._apply("cell", cells), 0), self._actor(summary)), (hidden,)
+        layout, count, before = self.game.layout, len(observations), np.ascontiguousarray(state[0], np.float32)
+        n_cells, n_pairs = layout.shapes["faces"]
+        if observations.shape != (count, layout.size) or before.shape != (count, n_cells, n_pairs):
+            raise InputError(
+                f"this network plays {self.game.name}, so it takes observations (N, {layout.size}) and a hidden state "
+                f"(N, {n_cells}, {n_pairs}), not {observations.shape} and {before.shape}"
+            )
+        if self._packed_weights is not self.weights:
+            self._pack_weights()
+        observations, rows = np.ascontiguousarray(observations, np.float32), (count, n_cells * n_pairs)
+        cells, room = np.empty((n_cells, N_CELL_FEATURES), np.float32), np.empty((4, self._widest), np.float32)
+        hidden, logits = np.empty(rows, np.float32), np.empty((count, n_cells), np.float32)
+        _forward(self._packed, observations, before.reshape(rows), cells, room, hidden, logits)
+        return logits, (hidden.reshape(before.shape),)

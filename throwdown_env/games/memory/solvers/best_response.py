@@ -51,9 +51,7 @@ def _table_of(game: Memory, player: Player) -> AgentTable:
 def best_response(game: Memory, player: Player) -> tuple[float, float]:
     """Its return when it moves first, and when it moves second."""
     require_solvable(game)
-    policy = player.policy
-    is_for_this_reward = isinstance(policy, OptimalMemory) and policy.reward == game.reward
-    if is_for_this_reward and (ignores_stall(player) or policy.game.stall_limit == game.stall_limit):
+    if isinstance(player.policy, OptimalMemory) and player.policy.reward == game.reward:
         value = solve(game).value
         return value, -value
     return best_response_to_greedy(game) if is_greedy(player) else respond(game, _table_of(game, player)).returns

@@ -10,7 +10,7 @@ import numpy as np
 
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN
+from throwdown_env.games.memory.greedy import N_KINDS, UNAVAILABLE
 from throwdown_env.games.memory.solvers.induction import Scoring, require_solvable, turn_values
 from throwdown_env.games.memory.solvers.positions import (
     IS_NEW,
@@ -21,6 +21,7 @@ from throwdown_env.games.memory.solvers.positions import (
     UP,
     K,
     P,
+    Position,
     U,
     read_rows,
 )
@@ -31,7 +32,7 @@ class _Table(NamedTuple):
     turns: np.ndarray  # (row, lead): the values at the start of a turn, with no known pair
     starts: np.ndarray  # by the number of unseen cards: what to add to `u` for the row
     reach: int  # the largest lead that counts; 0 unless the reward is for winning
-    is_solo: bool
+    is_solo: int
     n_pairs: int
     stall_limit: int
 
@@ -91,34 +92,43 @@ def _best_second(table: _Table, u: int, k: int, p: int, lead: int, is_matched: b
     return max(best, _taking(table, u, k, p - 1, lead)) if is_matched else best
 
 
-@kernel
-def _value_kinds(table: _Table, positions: np.ndarray, values: np.ndarray) -> None:
-    """`values` comes filled with minus infinity."""
+@inlined
+def value_kinds(table: _Table, position: Position) -> tuple[float, ...]:
+    """By kind, the value of turning such a cell, or minus infinity if there is none."""
+    u, k, p, own, stall, up, is_new = position
+    lead = 2 * own - (table.n_pairs - u - k - p)
     afresh = table.stall_limit + 1  # A turn that shows an unseen card does not count.
-    for index in range(len(positions)):
-        position, value = row(positions, index), row(values, index)
-        u, k, p = position[U], position[K], position[P]
-        lead = 2 * position[OWN] - (table.n_pairs - u - k - p)
-        turns_left = afresh if position[IS_NEW] else table.stall_limit - position[STALL]
-        if position[UP] != NO_CARD:
-            is_matched = position[UP] == MATCH_KNOWN
-            known = _second_known(table, u, k, p, lead, is_matched, turns_left)
-            value[UNSEEN] = _second_unseen(table, u, k, p, lead, is_matched)
-            value[SINGLE] = known if k > 1 - is_matched else -np.inf
-            value[IN_KNOWN_PAIR] = known if p > is_matched else -np.inf
-            value[MATCH] = _taking(table, u, k, p - 1, lead) if is_matched else -np.inf
-            continue
+    turns_left = afresh if is_new else table.stall_limit - stall
+    unseen = single = in_known_pair = match = -np.inf
+    if up != NO_CARD:
+        is_matched = up == MATCH_KNOWN
+        known = _second_known(table, u, k, p, lead, is_matched, turns_left)
+        unseen = _second_unseen(table, u, k, p, lead, is_matched)
+        single = known if k > 1 - is_matched else -np.inf
+        in_known_pair = known if p > is_matched else -np.inf
+        match = _taking(table, u, k, p - 1, lead) if is_matched else -np.inf
+    else:
         if u + k:
             on_match = k * _best_second(table, u, k - 1, p + 1, lead, True, afresh) if k else 0.0
             on_new = 2 * u * _best_second(table, u - 1, k + 1, p, lead, False, afresh) if u else 0.0
-            value[UNSEEN] = (on_match + on_new) / (2 * u + k)
+            unseen = (on_match + on_new) / (2 * u + k)
         if k:
-            value[SINGLE] = _best_second(table, u, k, p, lead, False, turns_left)
+            single = _best_second(table, u, k, p, lead, False, turns_left)
         if p:
-            value[IN_KNOWN_PAIR] = _best_second(table, u, k, p, lead, True, turns_left)
+            in_known_pair = _best_second(table, u, k, p, lead, True, turns_left)
+    return unseen, single, in_known_pair, match
 
 
-def _make_table(game: Memory) -> _Table:
+@kernel
+def _value_many(table: _Table, positions: np.ndarray, values: np.ndarray) -> None:
+    for index in range(len(positions)):
+        at = row(positions, index)
+        by_kind = value_kinds(table, (at[U], at[K], at[P], at[OWN], at[STALL], at[UP], at[IS_NEW]))
+        for kind in range(N_KINDS):
+            row(values, index)[kind] = by_kind[kind]
+
+
+def make_table(game: Memory) -> _Table:
     require_solvable(game)
     n_pairs, scoring = game.n_pairs, Scoring(game)
     shape = ((n_pairs + 1) * (n_pairs + 2) // 2, scoring.standing.size)
@@ -128,20 +138,20 @@ def _make_table(game: Memory) -> _Table:
         lowest = max(0, unseen - n_pairs)  # With a lower `u`, the board would need more pairs than it has.
         starts[unseen] = end - lowest
         turns[end : (end := end + len(layer) - lowest)] = layer[lowest:]
-    return _Table(turns, starts, scoring.reach, game.n_players == 1, n_pairs, game.stall_limit)
+    return _Table(turns, starts, scoring.reach, int(game.n_players == 1), n_pairs, game.stall_limit)
 
 
 class MemoryOracle:
     tolerance = 1e-9
 
     def __init__(self, game: Memory) -> None:
-        self._game, self._table = game, _make_table(game)
+        self._game, self._table = game, make_table(game)
         in_company = "{} pair{} of margin" if game.reward == "margin" else "{} of expected return"
         self.unit = "{} turn{}" if game.n_players == 1 else in_company
 
     def by_kind(self, positions: np.ndarray) -> np.ndarray:
         """(N, kinds): the value of turning a cell of each kind, or minus infinity if there is none."""
-        _value_kinds(self._table, positions, values := np.full((len(positions), UNAVAILABLE + 1), -np.inf))
+        _value_many(self._table, positions, values := np.full((len(positions), UNAVAILABLE + 1), -np.inf))
         return values
 
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.game import MOVER
-from throwdown_env.core.kernels.compiling import kernel, row
+from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
+from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory import state
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN, cell_kinds
-from throwdown_env.games.memory.state import FIRST_CELL, FLIPS, POINTS, SAW_UNSEEN, Setup
+from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN, classify
+from throwdown_env.games.memory.state import FIRST_CELL, FLIPS, FOR_EVER, POINTS, SAW_UNSEEN, Offsets, Setup
 
 # The columns of a position.
 U = 0  # pairs that are wholly unseen
@@ -26,6 +27,8 @@ IS_NEW = 6  # whether the card that is up was unseen before. No observation tell
 N_COLUMNS = 7
 
 NO_CARD, SINGLE_UP, MATCH_KNOWN = range(3)  # what `UP` holds
+
+Position = tuple[int, ...]  # one row, inside a kernel
 
 
 @kernel
@@ -49,23 +52,31 @@ def _classify(setup: Setup, rows: np.ndarray, n_known: np.ndarray, kinds: np.nda
                 kind[cell] = MATCH if up >= 0 and face == game[setup.layout + up] else IN_KNOWN_PAIR
 
 
+@inlined
+def _counted(n_cells: int, kind: np.ndarray, own: int, stall: int, is_up: bool) -> Position:
+    """The columns before `IS_NEW`. The counts index tables, so they are made to fit even a nonsense observation."""
+    n_pairs = n_cells // 2
+    unseen = singles = paired = matches = 0
+    for cell in range(n_cells):
+        unseen += kind[cell] == UNSEEN
+        singles += kind[cell] == SINGLE
+        paired += kind[cell] == IN_KNOWN_PAIR
+        matches += kind[cell] == MATCH
+    up = (MATCH_KNOWN if matches else SINGLE_UP) if is_up else NO_CARD
+    p = min(paired // 2 + (up == MATCH_KNOWN), n_pairs - (up == SINGLE_UP))
+    k = min(singles + (up == SINGLE_UP), n_pairs - p)
+    u = min(max(unseen - k, 0) // 2, n_pairs - p - k)
+    return u, k, p, min(own, n_pairs - p - k - u), stall, up
+
+
 @kernel
 def _count(kinds: np.ndarray, positions: np.ndarray) -> None:
-    """`UP` comes as 0 or 1. The counts index tables, so they are made to fit even if an observation is nonsense."""
-    n_pairs = kinds.shape[1] // 2
+    """`UP` comes as 0 or 1."""
     for index in range(len(kinds)):
-        kind, position = row(kinds, index), row(positions, index)
-        unseen = singles = paired = matches = 0
-        for cell in range(kinds.shape[1]):
-            unseen += kind[cell] == UNSEEN
-            singles += kind[cell] == SINGLE
-            paired += kind[cell] == IN_KNOWN_PAIR
-            matches += kind[cell] == MATCH
-        up = position[UP] = position[UP] and (MATCH_KNOWN if matches else SINGLE_UP)
-        p = position[P] = min(paired // 2 + (up == MATCH_KNOWN), n_pairs - (up == SINGLE_UP))
-        k = position[K] = min(singles + (up == SINGLE_UP), n_pairs - p)
-        u = position[U] = min(max(unseen - k, 0) // 2, n_pairs - p - k)
-        position[OWN] = min(position[OWN], n_pairs - p - k - u)
+        position = row(positions, index)
+        counted = _counted(kinds.shape[1], row(kinds, index), position[OWN], position[STALL], position[UP] != 0)
+        for column in range(IS_NEW):
+            position[column] = counted[column]
 
 
 def read_rows(game: Memory, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,22 +103,40 @@ def checked(game: Memory, view: dict[str, bool], observations: Any, masks: Any) 
     return np.ascontiguousarray(observations != 0).view(np.uint8), masks != 0
 
 
+@inlined
+def read_observation(
+    at: Offsets, stall_limit: int, observation: np.ndarray, cell_of_pair: np.ndarray, kind: np.ndarray
+) -> Position:
+    """The columns before `IS_NEW`. It writes each cell's kind; `cell_of_pair` is room to work in."""
+    classify(at, FOR_EVER, observation, cell_of_pair, kind)
+    own, stall, is_up = 0, 0, False
+    for points in range(at.n_cells // 2, -1, -1):
+        own = points if observation[at.points + points] else own
+    for bit in range(at.stall_bits):
+        if observation[at.stall + bit] and stall_limit >> bit:  # The part may have a spare bit.
+            stall += 1 << bit
+    for cell in range(at.n_cells):
+        is_up |= observation[at.face_up + cell] != 0
+    return _counted(at.n_cells, kind, own, min(stall, stall_limit - 1), is_up)
+
+
+@kernel
+def _read_many(
+    packed: Any, stall_limit: int, observations: np.ndarray, positions: np.ndarray, kinds: np.ndarray
+) -> None:
+    cell_of_pair = scratch(packed[0].n_cells // 2, np.int32)
+    for index in range(len(observations)):
+        position = read_observation(packed[0], stall_limit, row(observations, index), cell_of_pair, row(kinds, index))
+        for column in range(IS_NEW):
+            positions[index, column] = position[column]
+
+
 def read_observations(game: Memory, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The same from uint8 observations with recall, but for `IS_NEW`."""
-    layout = game.layout
-    kinds, positions = cell_kinds(game.offsets, observations), np.zeros((len(observations), N_COLUMNS), np.int64)
-    positions[:, OWN] = layout.part(observations, "points")[:, 0].argmax(1)
-    n_bits = game.stall_limit.bit_length()
-    stall = layout.part(observations, "stall")[:, :n_bits] @ (1 << np.arange(n_bits))
-    positions[:, STALL] = np.minimum(stall, game.stall_limit - 1)
-    positions[:, UP] = layout.part(observations, "face_up").any(1)
-    _count(kinds, positions)
+    """As `read_rows`, from C-contiguous uint8 observations with recall, but for `IS_NEW`."""
+    count = len(observations)
+    positions, kinds = np.zeros((count, N_COLUMNS), np.int64), np.empty((count, game.n_cells), np.uint8)
+    _read_many(pack_numbers(game.without_history.offsets), game.stall_limit, observations, positions, kinds)
     return positions, kinds
-
-
-def follows_from(first_kinds: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Whether turning a known card of this kind would have put up the card that is up."""
-    return first_kinds == np.array([UNAVAILABLE, SINGLE, IN_KNOWN_PAIR])[positions[:, UP]]
 
 
 def evenly(chosen: np.ndarray) -> np.ndarray:

@@ -1,26 +1,28 @@
 """Looking up state rows in the minimax table."""
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.errors import InputError
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.minimax import Minimax
-from throwdown_env.games.pairing.solvers.rows import NO_SLOT, offered_slot, sort_slots
+from throwdown_env.games.pairing.solvers.rows import NO_MOVE, NO_SLOT, offered_slot, sort_slots
 from throwdown_env.games.pairing.solvers.subsets import binomials
 from throwdown_env.games.pairing.state import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE
+from throwdown_env.support.copying import OwnsArrays
 
-NO_MOVE = -128
 _NOT_IN_STOCK = -1
 
 
 class _Table(NamedTuple):
     n_pieces: int
     size: int  # of a stock
-    is_open: bool
+    is_open: int
     places: np.ndarray  # (seat, rank): the first place in its stock with that rank or a higher one. Then `size`.
     outcomes: np.ndarray
     binomials: np.ndarray
@@ -69,10 +71,13 @@ def _margin(t: _Table, held: int, revealer: int, active: int, other: int) -> int
 
 
 @kernel
-def _look_up(t: _Table, states: np.ndarray, scratch: np.ndarray, margins: np.ndarray) -> bool:
+def _look_up(packed: Any, states: np.ndarray, scratch: np.ndarray, margins: np.ndarray) -> bool:
+    t = packed[0]
     n, slots, places = t.n_pieces, flat(scratch), row(scratch, 1)
     for index in range(len(states)):
         state, out = row(states, index), row(margins, index)
+        for action in range(n + 2):
+            out[action] = NO_MOVE
         if state[OVER]:
             continue
         seat, first = 1 if state[MOVER] else 0, offered_slot(state)
@@ -105,19 +110,25 @@ def _look_up(t: _Table, states: np.ndarray, scratch: np.ndarray, margins: np.nda
     return True
 
 
-class MarginTable:
+class MarginTable(OwnsArrays):
     """For a game in which both hands are known."""
+
+    transient = ("_packed",)
 
     def __init__(self, game: Pairing) -> None:
         solved, n = Minimax(game), game.n_pieces
         places = np.array([np.searchsorted(stock, np.arange(game.deck_size + 1)) for stock in solved.stocks])
-        size, self._game = solved.stocks.shape[1], game
-        self._table = _Table(n, size, game.open_hands, places, game.outcomes, binomials(n), solved.starts, solved.table)
+        size, is_open, self._game = solved.stocks.shape[1], int(game.open_hands), game
+        self._table = _Table(n, size, is_open, places, game.outcomes, binomials(n), solved.starts, solved.table)
+
+    @cached_property
+    def _packed(self) -> Any:
+        return pack(self._table)
 
     def margins(self, rows: np.ndarray) -> np.ndarray:
         """int8 (N, A): the mover's margin still to come after each action, or `NO_MOVE` where it is illegal."""
         game = self._game
-        margins = np.full((len(rows), game.n_actions), NO_MOVE, np.int8)
-        if not _look_up(self._table, rows, np.empty((2, game.n_pieces), np.int64), margins):
+        margins = np.empty((len(rows), game.n_actions), np.int8)
+        if not _look_up(self._packed, rows, np.empty((2, game.n_pieces), np.int64), margins):
             raise InputError(f"{game.name} was solved for its own hands, and was dealt others")
         return margins

@@ -8,7 +8,7 @@ from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium, sp
 from throwdown_env.games.pairing.solvers.margin_table import MarginTable
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
 from throwdown_env.games.pairing.solvers.public_tree import PublicTree
-from throwdown_env.games.pairing.solvers.rows import at_last_pairing, last_margins, leads
+from throwdown_env.games.pairing.solvers.rows import NO_MOVE, last_margins, leads
 from throwdown_env.games.pairing.solvers.tree_table import TreeTable
 from throwdown_env.games.pairing.state import HANDS
 
@@ -78,8 +78,8 @@ class HiddenOracle:
         game, values = self._game, self._table.values(rows)
         if game.reward == "margin":
             values -= leads(rows)
-        last = at_last_pairing(game, rows)
-        values[last, -2:] = _in_reward(game, rows[last], last_margins(game, rows[last]))
+        last = last_margins(game, rows)
+        values = np.where(last == NO_MOVE, values, _in_reward(game, rows, last))
         return np.where(masks, values, np.nan)
 
     hint_values = values

@@ -4,10 +4,13 @@ A caller's observation may be any zeros and ones, so a row made from it need not
 rows may give any answer, but stay within their arrays.
 """
 
+from typing import Any
+
 import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.networks.feed_forward import hot_index
 from throwdown_env.games.pairing.game import Pairing
@@ -26,6 +29,7 @@ from throwdown_env.games.pairing.state import (
 )
 
 NO_SLOT = -1
+NO_MOVE = -128  # in place of a margin
 
 
 @inlined
@@ -54,7 +58,8 @@ def _read_history(at: Offsets, observation: np.ndarray, state: np.ndarray, seat:
 
 
 @kernel
-def _read_observations(at: Offsets, observations: np.ndarray, states: np.ndarray) -> None:
+def _read_observations(packed: Any, observations: np.ndarray, states: np.ndarray) -> None:
+    at = packed[0]
     n, deck = at.n_pieces, at.deck_size
     for index in range(len(states)):
         observation, state = row(observations, index), row(states, index)
@@ -86,7 +91,8 @@ def known_rows(game: Pairing, observations: np.ndarray) -> np.ndarray:
     are numbered 1.
     """
     rows = np.zeros((len(observations), game.state_width), np.uint8)
-    _read_observations(game.view_of_size(observations.shape[1]).offsets, np.ascontiguousarray(observations), rows)
+    at = game.view_of_size(observations.shape[1]).offsets
+    _read_observations(pack_numbers(at), np.ascontiguousarray(observations), rows)
     return rows
 
 
@@ -118,11 +124,6 @@ def list_reveals(n: int, state: np.ndarray, reveals: np.ndarray) -> None:
         reveals[state[piece + 2 * n]] = state[piece]
 
 
-def _own_hands(game: Pairing, rows: np.ndarray, start: int = HANDS) -> np.ndarray:
-    n = game.n_pieces
-    return np.where(rows[:, MOVER, None], rows[:, start + n : start + 2 * n], rows[:, start : start + n])
-
-
 def leads(rows: np.ndarray) -> np.ndarray:
     """int8 (N, 1): the mover's points minus the opponent's."""
     first_seats = rows[:, POINTS, None].astype(np.int8) - rows[:, POINTS + 1, None].astype(np.int8)
@@ -131,17 +132,33 @@ def leads(rows: np.ndarray) -> np.ndarray:
 
 def ranks_by_action(game: Pairing, rows: np.ndarray) -> np.ndarray:
     """int16 (N, A): the piece that each action reveals or pairs with."""
-    return np.concatenate([_own_hands(game, rows), rows[:, OFFER : OFFER + 2]], 1, dtype=np.int16)
+    n = game.n_pieces
+    own_hands = np.where(rows[:, MOVER, None], rows[:, HANDS + n : HANDS + 2 * n], rows[:, HANDS : HANDS + n])
+    return np.concatenate([own_hands, rows[:, OFFER : OFFER + 2]], 1, dtype=np.int16)
 
 
-def at_last_pairing(game: Pairing, rows: np.ndarray) -> np.ndarray:
-    """The indexes of those rows. Nothing is hidden there any more."""
-    return np.flatnonzero((rows[:, PHASE] == PAIRING) & (rows[:, N_REVEALED] == 2 * game.n_pieces - 1))
+@kernel
+def _find_last_margins(n: int, outcomes: np.ndarray, states: np.ndarray, margins: np.ndarray) -> None:
+    for index in range(len(states)):
+        state, out = row(states, index), row(margins, index)
+        for action in range(n + 2):
+            out[action] = NO_MOVE
+        if state[PHASE] != PAIRING or state[N_REVEALED] != 2 * n - 1:
+            continue
+        seat = 1 if state[MOVER] else 0
+        last = hand = HANDS + seat * n
+        for piece in range(hand, hand + n):
+            if state[piece + 2 * n] < state[last + 2 * n]:
+                last = piece
+        for chosen in range(2):
+            now = outcomes[seat, state[ACTIVE], state[OFFER + chosen]]
+            out[n + chosen] = now + outcomes[seat, state[last], state[OFFER + 1 - chosen]]
 
 
 def last_margins(game: Pairing, rows: np.ndarray) -> np.ndarray:
-    """(N, 2), for rows at the last pairing: the margin still to come after each choice."""
-    slots = _own_hands(game, rows, HANDS + 2 * game.n_pieces).argmin(1)
-    last = _own_hands(game, rows)[np.arange(len(rows)), slots, None]
-    seats, offer = rows[:, MOVER, None], rows[:, OFFER : OFFER + 2]
-    return game.outcomes[seats, rows[:, ACTIVE, None], offer] + game.outcomes[seats, last, offer[:, ::-1]]
+    """int8 (N, A): the margin still to come after each choice of the last pairing, and `NO_MOVE` elsewhere.
+
+    Nothing is hidden there any more.
+    """
+    _find_last_margins(game.n_pieces, game.outcomes, rows, margins := np.empty((len(rows), game.n_actions), np.int8))
+    return margins

@@ -1,15 +1,18 @@
 """Looking up state rows in a table over the public tree."""
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.rows import NO_SLOT, list_reveals, offered_slot, sort_slots
 from throwdown_env.games.pairing.solvers.subsets import binomials
 from throwdown_env.games.pairing.state import HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, SECOND_REVEAL
+from throwdown_env.support.copying import OwnsArrays
 
 
 class _Table(NamedTuple):
@@ -51,10 +54,13 @@ def _entry(t: _Table, index: int) -> float:
 
 
 @kernel
-def _look_up(t: _Table, are_values: bool, states: np.ndarray, scratch: np.ndarray, by_action: np.ndarray) -> None:
+def _look_up(packed: Any, are_values: bool, states: np.ndarray, scratch: np.ndarray, by_action: np.ndarray) -> None:
+    t = packed[0]
     n, slots, reveals = t.n_pieces, flat(scratch), row(scratch, 1)
     for index in range(len(states)):
         state, out = row(states, index), row(by_action, index)
+        for action in range(n + 2):
+            out[action] = -np.inf if are_values else 0.0
         level = np.int64(state[N_REVEALED]) - (state[PHASE] >= SECOND_REVEAL)
         if state[OVER] or not 0 <= level < len(t.levels):
             continue
@@ -83,14 +89,20 @@ def _look_up(t: _Table, are_values: bool, states: np.ndarray, scratch: np.ndarra
                         out[slot] = max(out[slot], entry)
 
 
-class TreeTable:
+class TreeTable(OwnsArrays):
     """A number for each node, hand and action of the first levels. Rows need the order of their reveals."""
+
+    transient = ("_packed",)
 
     def __init__(self, game: Pairing, levels: list[np.ndarray]) -> None:
         starts = np.cumsum([0, *(level.size for level in levels[:-1])])
         shapes = np.array([(start, *level.shape[1:]) for start, level in zip(starts, levels, strict=True)])
         entries = np.concatenate([level.ravel() for level in levels])
         self._table = _Table(game.n_pieces, game.deck_size, binomials(game.n_pieces), shapes, entries)
+
+    @cached_property
+    def _packed(self) -> Any:
+        return pack(self._table)
 
     def values(self, rows: np.ndarray) -> np.ndarray:
         """(N, A), and −inf where it has none. A first reveal is worth its best offer."""
@@ -102,6 +114,6 @@ class TreeTable:
 
     def _by_action(self, rows: np.ndarray, are_values: bool) -> np.ndarray:
         n = self._table.n_pieces
-        by_action = np.full((len(rows), n + 2), -np.inf if are_values else 0.0)
-        _look_up(self._table, are_values, rows, np.zeros((2, 2 * n + 1), np.int64), by_action)
+        by_action = np.empty((len(rows), n + 2))
+        _look_up(self._packed, are_values, rows, np.zeros((2, 2 * n + 1), np.int64), by_action)
         return by_action
