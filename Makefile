@@ -17,6 +17,7 @@ test: $(VENV)/.dev ## Run the tests
 test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python, where every index is checked
 	NUMBA_DISABLE_JIT=1 $(BIN)/python -m pytest tests/games/test_against_reference.py tests/games/test_playthroughs.py \
 		tests/games/test_deals.py tests/engine/test_batch.py tests/envs/test_aec.py \
+		tests/engine/test_compiled_opponents.py::test_each_seats_return_is_paid_in_full \
 		-k "not (equally_likely or says_nothing or largest_board)"
 
 # Left out: a case that needs torch, and a wrapper that in PettingZoo 1.24.3 breaks its own games too.

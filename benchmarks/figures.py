@@ -6,18 +6,17 @@ between. To add one, give it a name in one of the functions below, mark its plac
 
 import json
 import re
-from collections.abc import Iterable, Sequence
 from math import floor, log10
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
 from benchmarks import ladder, machine
+from benchmarks.formatting import Results, machine_of, number, rate, spread, table
+from benchmarks.speed_figures import speed
 
 ROOT = Path(__file__).parents[1]
 MARKED = re.compile(r"(<!--figure (\w+)-->)(.*?)(<!--end-->)", re.DOTALL)
-GAMES = ("pairing", "memory")
-Results = dict[str, Any]
 
 # For each task of benchmarks/strength.py: its name in the manual, what its network learns, and its target.
 _TASKS = {
@@ -62,121 +61,15 @@ _BUILT_IN_AND_LEARNED = {
 }
 
 
-def _number(value: float, form: str = ".3f") -> str:
-    text = format(value, form)
-    return text.replace("-", "−") if float(text) else text.lstrip("+-")
-
-
-def _rate(row: Results) -> str:
-    rate = row["per_second"]
-    return f"{rate / 1e6:.1f}M" if rate >= 1e6 else f"{float(f'{rate:.3g}'):,.0f}"
-
-
-def _spread(middle: float, values: Sequence[float], form: str) -> str:
-    return f"{_number(middle, form)} ({_number(min(values), form)} to {_number(max(values), form)})"
-
-
-def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = (f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
-    return "\n\n" + "\n".join(lines) + "\n\n"
-
-
-def _machine(results: Results) -> str:
-    return "{processor}, Python {python}".format(**results["machine"])
-
-
-def speed(results: Results) -> dict[str, str]:
-    heads = [f"`{game}`" for game in GAMES]
-    aec, batch, training, larger = (results[part] for part in ("aec", "batch", "training", "ten_times"))
-    pgx = max((name for name in batch if name not in GAMES), key=lambda name: batch[name]["per_second"])
-
-    def beside(label: str, part: Results, peer: str, form: str) -> list[str]:
-        ours = (
-            f"{_rate(row)}; **{row['ratio']:{form}}×** ({' to '.join(format(r, form) for r in row['ratio_range'])})"
-            for row in map(part.__getitem__, GAMES)
-        )
-        return [label, peer, _rate(part[peer]), *ours]
-
-    def ratios(part: Results, form: str) -> str:
-        return " to ".join(dict.fromkeys(format(each, form) for each in sorted(part[game]["ratio"] for game in GAMES)))
-
-    def share(game: str, size: str) -> str:
-        rates = results["batch_sizes"][game]
-        ratio = rates[size]["per_second"] / rates["4096"]["per_second"]
-        return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.2g}"
-
-    def single_agent(api: str) -> list[str]:
-        pairs = ("pairing against max", "memory against greedy")
-        return [_rate(results["single_agent"][f"{api} {pair}"]) for pair in pairs]
-
-    def footprint(key: str) -> list[str]:
-        return [f"{larger[game][size][key]:,}" for game in GAMES for size in ("usual", "larger game")]
-
-    def start_up(cache: str) -> list[str]:
-        return [cell for game in GAMES for cell in (f"{results['start_up'][game][cache]:.1f}", "")]
-
-    compared = [
-        beside("AEC loop", aec, "PettingZoo tic-tac-toe", ".1f"),
-        beside("`make_batch`, 4,096 games", batch, pgx, ".1f"),
-        beside("`throwdown train`, batched", training, "MaskablePPO's defaults on tic-tac-toe", ".0f"),
-    ]
-    shown = {*GAMES, *(row[1] for row in compared)}
-    return {
-        "speed_machine": _machine(results),
-        "aec_ratios": ratios(aec, ".0f"),
-        "batch_ratios": ratios(batch, ".1f"),
-        "speed_beside_peers": _table(["API", "peer", "peer's steps a second", *heads], compared),
-        "other_peers": _table(
-            ["other peer", "steps a second"],
-            ([name, _rate(row)] for name, row in (aec | batch).items() if name not in shown),
-        ),
-        "early_returns": _table(
-            [
-                f"return after {training['pairing']['seconds']:.0f} seconds",
-                "`pairing` against the five pickers",
-                "`memory` against `greedy`",
-            ],
-            (
-                [label, *(_number(training[game][key], "+.2f") for game in GAMES)]
-                for label, key in (("`throwdown train`", "return"), ("MaskablePPO's defaults", "return_of_defaults"))
-            ),
-        ),
-        "single_agent_rates": _table(
-            ["learner steps a second, 1,024 games against `max` or `greedy`", *heads],
-            [["Gymnasium vector environment", *single_agent("vector")], ["SB3 VecEnv", *single_agent("sb3")]],
-        ),
-        "picker_games": _rate(results["picker_games"]["pairing"]),
-        "other_sizes": _table(
-            ["games in the batch", *heads],
-            [
-                *([size, *(share(game, size) for game in GAMES)] for size in ("1", "16", "256")),
-                ["40,960", *(f"{larger[game]['more games']['ratio']:.2f}" for game in GAMES)],
-                ["65,536", *(share(game, "65536") for game in GAMES)],
-                [
-                    "4,096, of 50 pieces or of 160 cards",
-                    *(f"{larger[game]['larger game']['ratio']:.2f}" for game in GAMES),
-                ],
-            ],
-        ),
-        **{f"two_threads_{game}": f"{results['two_threads'][game]['two']['ratio']:.2f}" for game in GAMES},
-        "footprint": _table(
-            ["", heads[0], "50 pieces", heads[1], "160 cards"],
-            [
-                ["entries in an observation", *footprint("observation_size")],
-                ["bytes for each game of a batch", *footprint("bytes_per_game")],
-                ["seconds from import to the first step, cold kernel cache", *start_up("cold")],
-                ["the same, warm", *start_up("warm")],
-            ],
-        ),
-    }
-
-
 def solvers(results: Results) -> dict[str, str]:
     rows = (
         [f"`{command}`", f"{cost['seconds']:.1f}", str(cost["peak_megabytes"])]
         for command, cost in results["commands"].items()
     )
-    return {"solvers_machine": _machine(results), "solver_times": _table(["`throwdown …`", "seconds", "peak MB"], rows)}
+    return {
+        "solvers_machine": machine_of(results),
+        "solver_times": table(["`throwdown …`", "seconds", "peak MB"], rows),
+    }
 
 
 def strength(results: Results) -> dict[str, str]:
@@ -185,18 +78,18 @@ def strength(results: Results) -> dict[str, str]:
 
     def row(task: str) -> list[str]:
         seconds, within = column(task, "seconds"), max(column(task, "within"))
-        figures = ", ".join(_number(each, ".3f" if within else ".4f") for each in column(task, "figure"))
+        figures = ", ".join(number(each, ".3f" if within else ".4f") for each in column(task, "figure"))
         return [
             *_TASKS[task],
             f"{sum(column(task, 'reached'))} of {len(seconds)}",
-            _spread(median(seconds), seconds, ".0f" if min(seconds) >= 1 else ".1f"),
+            spread(median(seconds), seconds, ".0f" if min(seconds) >= 1 else ".1f"),
             figures + (f" (±{within:.3f})" if within else " (exact)"),
         ]
 
     head = ["task, and its measure", "network, and what it learns", "target", "seeds that reach it"]
     return {
-        "strength_machine": _machine(results),
-        "strength": _table([*head, "seconds: median (range)", "result of each seed"], map(row, _TASKS)),
+        "strength_machine": machine_of(results),
+        "strength": table([*head, "seconds: median (range)", "result of each seed"], map(row, _TASKS)),
         "seconds_to_beat_max": f"{median(column('pairing-hidden against max', 'seconds')):.0f}",
         "seconds_to_clear_6x6": f"{median(column('the same on 6 × 6', 'seconds')):.0f}",
     }
@@ -207,7 +100,7 @@ def memory_benchmark(results: Results) -> dict[str, str]:
     runs = [run for networks in boards.values() for seeds in networks.values() for run in seeds.values()]
     solved = [board for board in boards if mean(run["score"] for run in boards[board]["lstm"].values()) > 0.99]
     return {
-        "ladder_machine": _machine(results),
+        "ladder_machine": machine_of(results),
         "ladder": f"\n\n{ladder.table(boards)}\n\n",
         "ladder_minutes": f"{sum(run['seconds'] for run in runs) / 60:.0f}",
         "lstm_solves": ", ".join(solved).replace("x", " × "),
@@ -223,18 +116,18 @@ def baselines(results: Results) -> dict[str, str]:
     hidden = exact["pairing-hidden"]
     names = dict.fromkeys([*sorted(hidden, key=hidden.__getitem__), *exact["memory"]])
     return {
-        "exploitabilities": _table(
+        "exploitabilities": table(
             ["agent", *(f"`{game}`" for game in exact)],
             ([f"`{name}`", *(_small(of[name]) if name in of else "" for of in exact.values())] for name in names),
         ),
-        "game_values": _table(
+        "game_values": table(
             ["", *(f"`{game}`" for game in results["values"])],
-            [["value for the first mover", *map(_number, results["values"].values())]],
+            [["value for the first mover", *map(number, results["values"].values())]],
         ),
-        "ppo_exploitability": _number(hidden["ppo"]),
-        "handcrafted_exploitability": _number(min(figure for name, figure in hidden.items() if name != "ppo")),
+        "ppo_exploitability": number(hidden["ppo"]),
+        "handcrafted_exploitability": number(min(figure for name, figure in hidden.items() if name != "ppo")),
         "memory_ppo_exploitability": _small(exact["memory"]["ppo"]),
-        "greedy_exploitability": _number(exact["memory"]["greedy"]),
+        "greedy_exploitability": number(exact["memory"]["greedy"]),
         "cards": ", ".join(f"[`{preset}`](../agents/{preset}.md)" for preset in results["agents"]),
     }
 
@@ -264,8 +157,8 @@ def _matches(agent: Results) -> list[str]:
     rows = [
         [
             f"`{match['opponent']}`",
-            f"{_number(match['mean_return'], '+.3f')} ± {match['within']:.3f}",
-            "not known" if match["optimum"] is None else _number(match["optimum"] - match["mean_return"]),
+            f"{number(match['mean_return'], '+.3f')} ± {match['within']:.3f}",
+            "not known" if match["optimum"] is None else number(match["optimum"] - match["mean_return"]),
         ]
         for match in agent["matches"]
     ]
@@ -275,7 +168,7 @@ def _matches(agent: Results) -> list[str]:
         "agent's. It has the same interval, so it can lie below 0."
     )
     head = ["opponent", "mean return, with 95% interval", "short of the best possible by"]
-    return [_table(head, rows).strip(), note] if rows else []
+    return [table(head, rows).strip(), note] if rows else []
 
 
 def card(preset: str, results: Results) -> str:
@@ -306,12 +199,12 @@ def analysis(results: Results) -> dict[str, str]:
 
     def rates(call: str) -> list[str]:
         rows = [of_game[call] for of_game in states.values()]
-        return [_rate(row) + f" ({row['ratio']:.2f} of the batch)" * call.startswith("step") for row in rows]
+        return [rate(row) + f" ({row['ratio']:.2f} of the batch)" * call.startswith("step") for row in rows]
 
     states, values = results["states"], results["action_values"]
     return {
-        "analysis_machine": _machine(results),
-        "regret_against_return": _table(
+        "analysis_machine": machine_of(results),
+        "regret_against_return": table(
             [
                 "game",
                 "agent",
@@ -325,7 +218,7 @@ def analysis(results: Results) -> dict[str, str]:
                 for agent, row in agents.items()
             ),
         ),
-        "states_speed": _table(
+        "states_speed": table(
             ["states a second, 4,096 at once", *(f"`{game}`" for game in states)],
             [
                 ["`make_batch`, with its observations", *rates("make_batch")],
@@ -333,7 +226,7 @@ def analysis(results: Results) -> dict[str, str]:
                 ["`step` and `observe`", *rates("step and observe")],
                 ["`resample`", *rates("resample")],
                 ["`sample_states`", *rates("sample_states")],
-                ["`action_values`", *(_rate(values[game]) for game in states)],
+                ["`action_values`", *(rate(values[game]) for game in states)],
             ],
         ),
     }

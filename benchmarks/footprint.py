@@ -23,6 +23,8 @@ print(time.perf_counter() - start)
 def bytes_per_game(game: str, n_games: int) -> dict[str, int]:
     """The peak while a batch is made and stepped."""
     agent = td.make_agent("random", game, seed=0)
+    batch = td.make_batch(game, n_games, seed=0)
+    batch.step(agent.act(batch.observe()))  # Compiling must not count.
     tracemalloc.start()
     batch = td.make_batch(game, n_games, seed=0)
     batch.step(agent.act(batch.observe()))

@@ -21,24 +21,31 @@ def pettingzoo_tic_tac_toe() -> Any:
     return tictactoe.env()
 
 
-def pgx_tic_tac_toe(n_games: int, own_reset: bool, n_steps: int = 25) -> Contender:
+def pgx_tic_tac_toe(n_games: int, own_reset: bool, with_reply: bool = False, n_steps: int = 25) -> Contender:
     """Jitted and vmapped, with many steps in one compiled loop.
 
     Pgx's own `auto_reset` splits a key for each game. With `own_reset`, finished games are instead
-    replaced from a stored batch of first positions, which is faster.
+    replaced from a stored batch of first positions, which is faster. `with_reply`, a step is the learner's
+    move and a random opponent's.
     """
     env = pgx.make("tic_tac_toe")
     first = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), n_games))
     running_sum = jnp.triu(jnp.ones((9, 9), jnp.float32))
 
+    def random_actions(state: Any, key: Any) -> Any:
+        counts = state.legal_action_mask.astype(jnp.float32) @ running_sum
+        return (counts <= jax.random.uniform(key, (n_games, 1)) * counts[:, -1:]).sum(1)
+
     def step(_: int, carried: tuple[Any, Any]) -> tuple[Any, Any]:
         state, key = carried
-        key, action_key, reset_key = jax.random.split(key, 3)
-        counts = state.legal_action_mask.astype(jnp.float32) @ running_sum
-        actions = (counts <= jax.random.uniform(action_key, (n_games, 1)) * counts[:, -1:]).sum(1)
+        key, action_key, other_key = jax.random.split(key, 3)
+        actions = random_actions(state, action_key)
         if not own_reset:
-            return jax.vmap(auto_reset(env.step, env.init))(state, actions, jax.random.split(reset_key, n_games)), key
+            return jax.vmap(auto_reset(env.step, env.init))(state, actions, jax.random.split(other_key, n_games)), key
         state = jax.vmap(env.step)(state, actions)
+        if with_reply:  # A game that is over stays as it is.
+            replied = jax.vmap(env.step)(state, random_actions(state, other_key))
+            state = replied.replace(rewards=state.rewards + replied.rewards)
 
         def renewed(fresh: Any, current: Any) -> Any:
             return jnp.where(state.terminated.reshape(-1, *[1] * (current.ndim - 1)), fresh, current)
@@ -95,9 +102,9 @@ class TicTacToeLearner(gymnasium.Env):
         self.action_space = self._env.action_space("player_1")
 
     def _look(self) -> np.ndarray:
-        seen = self._env.observe(self._env.agent_selection)
-        self._mask = seen["action_mask"]
-        return seen["observation"]
+        observed = self._env.observe(self._env.agent_selection)
+        self._mask = observed["action_mask"]
+        return observed["observation"]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
         self._env.reset(seed=seed)

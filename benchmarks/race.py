@@ -16,11 +16,30 @@ class Pace:
     seconds: float  # for each contender in each round
 
 
+_uncounted_seconds = 0.0
+
+
+def off_the_clock(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same function, whose time a race does not count."""
+
+    def call(*arguments: Any) -> Any:
+        global _uncounted_seconds
+        start, result = time.perf_counter(), function(*arguments)
+        _uncounted_seconds += time.perf_counter() - start
+        return result
+
+    return call
+
+
+def _clock() -> float:
+    return time.perf_counter() - _uncounted_seconds
+
+
 def _rate(contender: Contender, seconds: float) -> float:
-    done, start = 0, time.perf_counter()
-    while not done or time.perf_counter() - start < seconds:
+    done, start = 0, _clock()
+    while not done or _clock() - start < seconds:
         done += contender()
-    return done / (time.perf_counter() - start)
+    return done / (_clock() - start)
 
 
 def race(contenders: dict[str, Contender], pace: Pace, peers: tuple[str, ...] = ()) -> dict[str, dict[str, Any]]:
@@ -35,6 +54,6 @@ def race(contenders: dict[str, Contender], pace: Pace, peers: tuple[str, ...] = 
     if peers:
         best = rates[max(peers, key=lambda peer: median(rates[peer]))]
         for name, each in rates.items():
-            ratios = sorted(round(own / peer, 2) for own, peer in zip(each, best, strict=True))
-            results[name] |= {"ratio": round(median(ratios), 2), "ratio_range": [ratios[0], ratios[-1]]}
+            ratios = sorted(float(f"{own / peer:.3g}") for own, peer in zip(each, best, strict=True))
+            results[name] |= {"ratio": median(ratios), "ratio_range": [ratios[0], ratios[-1]]}
     return results

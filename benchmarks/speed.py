@@ -8,26 +8,65 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import gymnasium
+
 import throwdown_env as td
 from benchmarks import contenders, footprint, machine
 from benchmarks.chart import draw_speed
-from benchmarks.race import Pace, race
+from benchmarks.race import Contender, Pace, race
+from throwdown_env.core.engine import batch_state
 
 GAMES = ("pairing", "memory")
-N_GAMES = 4096
+N_GAMES, N_ENVS, N_FOR_THREADS = 4096, 1024, 65_536
+OPPONENTS = {"pairing": "max", "memory": "greedy"}
 TEN_TIMES = {"pairing": "pairing:n_pieces=50", "memory": "memory:n_rows=10,n_cols=16"}
-PEER_LIBRARIES = ("pettingzoo", "pgx", "jax", "open-spiel", "popgym", "torch", "sb3-contrib")
+PEER_LIBRARIES = ("gymnasium", "pettingzoo", "pgx", "jax", "open-spiel", "popgym", "torch", "sb3-contrib")
+PGX_WITH_REPLY = "Pgx tic-tac-toe against random"
+
+
+def _brief(pace: Pace, stretch: float = 1) -> Pace:
+    return Pace(min(pace.rounds, 5), pace.seconds * stretch)
+
+
+def _single(game: str, **arguments: Any) -> Contender:
+    return contenders.single_env(gymnasium.make(contenders.env_id(game), game=game, **arguments))
+
+
+def single(pace: Pace) -> dict[str, Any]:
+    peer = {"CartPole-v1": contenders.single_env(gymnasium.make("CartPole-v1"))}
+    return race({game: _single(game) for game in GAMES} | peer, pace, tuple(peer))
+
+
+def _beside_pgx(make: Callable[..., Contender], pace: Pace) -> dict[str, Any]:
+    from benchmarks import peers
+
+    field = {game: make(game, OPPONENTS[game], N_ENVS) for game in GAMES}
+    field[PGX_WITH_REPLY] = peers.pgx_tic_tac_toe(N_ENVS, own_reset=True, with_reply=True)
+    return race(field, pace, (PGX_WITH_REPLY,))
+
+
+def vector(pace: Pace) -> dict[str, Any]:
+    return _beside_pgx(contenders.vector_env, pace)
+
+
+def sb3(pace: Pace) -> dict[str, Any]:
+    return _beside_pgx(contenders.sb3_env, pace)
 
 
 def aec(pace: Pace) -> dict[str, Any]:
     from benchmarks import peers
 
-    peer = "PettingZoo tic-tac-toe"
     field = {game: contenders.aec_loop(td.make(game)) for game in GAMES}
-    field[peer] = contenders.aec_loop(peers.pettingzoo_tic_tac_toe())
-    field["OpenSpiel tic-tac-toe, its own API"] = peers.open_spiel_tic_tac_toe()
+    field["PettingZoo tic-tac-toe"] = contenders.aec_loop(peers.pettingzoo_tic_tac_toe())
     field["POPGym Concentration, its own API"] = peers.popgym_concentration()
-    return race(field, pace, (peer,))
+    return race(field, pace, ("PettingZoo tic-tac-toe",))
+
+
+def aec_beside_open_spiel(pace: Pace) -> dict[str, Any]:
+    from benchmarks import peers
+
+    peer = {"OpenSpiel tic-tac-toe, its own API": peers.open_spiel_tic_tac_toe()}
+    return race({game: contenders.aec_loop(td.make(game)) for game in GAMES} | peer, pace, tuple(peer))
 
 
 def batch(pace: Pace) -> dict[str, Any]:
@@ -46,56 +85,82 @@ def training(pace: Pace) -> dict[str, Any]:
     return training_speed.measure(Pace(min(pace.rounds, 3), pace.seconds * 40))
 
 
-def picker_games(pace: Pace) -> dict[str, Any]:
-    return race({game: contenders.picker_games(game, 100_000) for game in ("pairing", "pairing-hidden")}, pace)
+def opponents(pace: Pace) -> dict[str, Any]:
+    results: dict[str, Any] = {}
+    for game in GAMES:
+        kinds = {"handcrafted": OPPONENTS[game], "ppo": "ppo", "optimal": "optimal", "own": contenders.OwnPolicy()}
+        vectors = {kind: contenders.vector_env(game, each, N_ENVS) for kind, each in kinds.items()}
+        singles = {kind: _single(game, opponent=each) for kind, each in kinds.items()}
+        results[game] = {"vector": race(vectors, _brief(pace)), "single": race(singles, _brief(pace))}
+    return results
 
 
-def single_agent(pace: Pace) -> dict[str, Any]:
-    field = {
-        f"{api} {game} against {opponent}": contenders.single_agent(api, game, opponent, 1024)
-        for api in ("vector", "sb3")
-        for game, opponent in zip(GAMES, ("max", "greedy"), strict=True)
-    }
-    return race(field, Pace(min(pace.rounds, 5), pace.seconds))
+def act(pace: Pace) -> dict[str, Any]:
+    results = {}
+    for game in GAMES:
+        names = {"handcrafted": OPPONENTS[game], "ppo": "ppo", "optimal": "optimal"}
+        field = {kind: contenders.acting(game, name) for kind, name in names.items()}
+        results[game] = race(field | {"AEC step": contenders.aec_loop(td.make(game))}, _brief(pace), ("AEC step",))
+    return results
 
 
 def batch_sizes(pace: Pace) -> dict[str, Any]:
     sizes = [16**power for power in range(5)]
-    short = Pace(min(pace.rounds, 5), pace.seconds / 2)
-    return {game: race({str(size): contenders.batch(game, size) for size in sizes}, short) for game in GAMES}
+    return {game: race({str(n): contenders.batch(game, n) for n in sizes}, _brief(pace, 0.5)) for game in GAMES}
+
+
+def _many(game: str, n_games: int, n_envs: int, n_threads: int | None = None) -> dict[str, Callable[[], Contender]]:
+    """The APIs for many games."""
+    opponent = OPPONENTS[game.partition(":")[0]]
+    return {
+        "batch": lambda: contenders.batch(game, n_games, n_threads),
+        "vector": lambda: contenders.vector_env(game, opponent, n_envs, n_threads),
+        "sb3": lambda: contenders.sb3_env(game, opponent, n_envs, n_threads),
+    }
 
 
 def two_threads(pace: Pace) -> dict[str, Any]:
     machine.use_cores(2)
-    results = {}
+    results: dict[str, Any] = {}
     for game in GAMES:
-        field = {"one": contenders.threads(game, 16_384, 1), "two": contenders.threads(game, 16_384, 2)}
-        results[game] = race(field, Pace(min(pace.rounds, 5), pace.seconds), ("one",))
+        one, two = (_many(game, N_FOR_THREADS, N_FOR_THREADS, n_threads) for n_threads in (1, 2))
+        results[game] = {api: race({"one": one[api](), "two": two[api]()}, pace, ("one",)) for api in one}
     machine.use_cores(1)
     return results
 
 
+def _at_size(game: str) -> dict[str, Callable[[], Contender]]:
+    opponent = OPPONENTS[game.partition(":")[0]]
+    return _many(game, N_GAMES, N_ENVS) | {
+        "single": lambda: _single(game),
+        "aec": lambda: contenders.aec_loop(td.make(game)),
+        "act": lambda: contenders.acting(game, opponent),
+        "evaluate": lambda: contenders.evaluation(game, opponent, opponent, 10_000),
+    }
+
+
 def ten_times(pace: Pace) -> dict[str, Any]:
-    results = {}
+    results: dict[str, Any] = {game: {} for game in GAMES}
     for game in GAMES:
-        cases = {
-            "usual": (game, N_GAMES),
-            "larger game": (TEN_TIMES[game], N_GAMES),
-            "more games": (game, 10 * N_GAMES),
-        }
-        field = {name: contenders.batch(*case) for name, case in cases.items()}
-        rates = race(field, Pace(min(pace.rounds, 5), 2 * pace.seconds), ("usual",))
-        results[game] = {name: rates[name] | footprint.bytes_per_game(*case) for name, case in cases.items()}
+        sizes = {"usual": _at_size(game), "larger game": _at_size(TEN_TIMES[game])}
+        sizes["more games"] = _many(game, 10 * N_GAMES, 10 * N_ENVS)
+        for api in sizes["usual"]:
+            field = {size: makers[api]() for size, makers in sizes.items() if api in makers}
+            results[game][api] = race(field, _brief(pace), ("usual",))
     return results
+
+
+def ram(pace: Pace) -> dict[str, Any]:
+    return {each: footprint.bytes_per_game(each, N_GAMES) for game in GAMES for each in (game, TEN_TIMES[game])}
 
 
 def start_up(pace: Pace) -> dict[str, Any]:
     return {game: footprint.seconds_to_first_step(game) for game in GAMES}
 
 
+_BESIDE_PEERS = (single, vector, sb3, aec, aec_beside_open_spiel, batch, training)
 PARTS: dict[str, Callable[[Pace], dict[str, Any]]] = {
-    part.__name__: part
-    for part in (aec, batch, training, picker_games, single_agent, batch_sizes, two_threads, ten_times, start_up)
+    part.__name__: part for part in (*_BESIDE_PEERS, opponents, act, batch_sizes, two_threads, ten_times, ram, start_up)
 }
 
 
@@ -106,6 +171,8 @@ def main() -> None:
     args = parser.parse_args()
     machine.use_cores(1)  # Before JAX and torch load, so that they size their thread pools for one core.
     pace = Pace(1, 1e-4) if args.check else Pace(15, 0.25)
+    if args.check:  # The tests cover the kernels that are compiled for each setting, which would take a minute here.
+        batch_state.SPECIALISED_FROM = sys.maxsize
     earlier = machine.RESULTS / "speed.json"
     results = json.loads(earlier.read_text()) if args.only else {}
     results["machine"] = machine.describe(*PEER_LIBRARIES)

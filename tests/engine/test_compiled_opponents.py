@@ -96,6 +96,29 @@ def test_a_large_board_takes_as_many_flips(name):
     assert abs(difference.mean()) < 4 * difference.std() / np.sqrt(60) < 0.1 * flips[0].mean()
 
 
+@pytest.mark.parametrize(
+    ("game", "opponents"),
+    [
+        ("pairing-hidden:reward=margin", None),
+        ("pairing:hands=2 1 2/2 5 0,reward=margin", None),
+        ("memory:n_rows=1,n_cols=2", ["greedy", "random"]),
+        ("memory:n_rows=2,n_cols=5", ["greedy", "forgetful:span=4", "random"]),
+    ],
+)
+def test_each_seats_return_is_paid_in_full(game, opponents):
+    """It is small, since it also runs without the JIT, where every index is checked."""
+    env = gymnasium.make_vec("throwdown/Memory-v0", 6, game=game, opponent=opponents, autoreset_mode="SameStep")
+    rng, returns, n_ended = np.random.default_rng(0), np.zeros(6), 0
+    env.reset(seed=0)
+    while n_ended < 12:
+        _, rewards, ended, _, infos = env.step(random_actions(env.action_masks(), rng))
+        returns += rewards
+        for index in np.flatnonzero(ended):
+            own, other = td.unflatten(infos["final_obs"][index], game)["points"].argmax(1)
+            assert (returns[index], infos["final_info"]["points"][index]) == (own - other, own)
+            returns[index], n_ended = 0, n_ended + 1
+
+
 def test_an_opponent_that_was_replaced_no_longer_slows_the_game():
     class Own:
         def probabilities(self, observations, masks):

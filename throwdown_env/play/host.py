@@ -6,7 +6,7 @@ import numpy as np
 
 from throwdown_env.core.rendering.scene import Notes, Scene, listed
 from throwdown_env.core.solving import Oracle, regrets
-from throwdown_env.play.screen import KEEP_PASSING, Seat
+from throwdown_env.play.screen import KEEP_PASSING, Prompter
 from throwdown_env.play.seating import Seats
 from throwdown_env.play.session import GameSession
 from throwdown_env.play.watching import closing_lines
@@ -16,7 +16,7 @@ _MOST_LINES = 4
 
 
 class Host:
-    def __init__(self, session: GameSession, seats: Seats, screen: Seat, oracle: Oracle | None) -> None:
+    def __init__(self, session: GameSession, seats: Seats, screen: Prompter, oracle: Oracle | None) -> None:
         self._session, self._seats, self._screen, self._oracle = session, seats, screen, oracle
         self._words = session.game.part("words")
         self._people = {seat for seat, agent in enumerate(seats) if agent is None}

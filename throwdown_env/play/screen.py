@@ -19,7 +19,7 @@ class Screen(Protocol):
         """Show the last frame."""
 
 
-class Seat(Screen, Protocol):
+class Prompter(Screen, Protocol):
     """A screen at which a person can also move."""
 
     def ask(self, scene: Scene, notes: Notes) -> int:

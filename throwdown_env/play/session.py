@@ -42,11 +42,11 @@ class GameSession:
         return self.game.part("scene").scene(self.game, self.state, seat, in_person)
 
     def ask(self, agent: Player) -> tuple[int, np.ndarray]:
-        """The agent's move, and the chances that it was drawn from."""
+        """The agent's move, and the probabilities that it was drawn from."""
         observation, action = self.observation(agent.observed)[None], np.empty(1, np.int64)
-        chances = agent.probabilities(observation, self.mask[None].copy(), np.zeros(1, np.int64))
-        sampling.draw_weighted(chances, self._streams, self._batch.movers, action)
-        return int(action[0]), chances[0]
+        probabilities = agent.probabilities(observation, self.mask[None].copy(), np.zeros(1, np.int64))
+        sampling.draw_weighted(probabilities, self._streams, self._batch.movers, action)
+        return int(action[0]), probabilities[0]
 
     def play(self, action: int) -> None:
         assert self.mask[action]

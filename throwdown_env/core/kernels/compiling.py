@@ -102,11 +102,6 @@ def _compiled_flat(array):  # type: ignore[no-untyped-def]
     return lambda array: row(array, 0)
 
 
-def scratch(size: int, dtype: type) -> np.ndarray:
-    """Room for `size` numbers on the kernel's stack, as a bare pointer. Take it once, outside of any loop."""
-    return np.zeros(size, dtype)
-
-
 @intrinsic
 def _on_stack(typing_context: Any, size: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -115,6 +110,5 @@ def _on_stack(typing_context: Any, size: Any, dtype: Any) -> Any:
     return numba.types.CPointer(dtype.dtype)(numba.intp, dtype), generate
 
 
-@overload(scratch, jit_options={"_nrt": False}, inline="always")  # A call of its own would free it at once.
-def _compiled_scratch(size, dtype):  # type: ignore[no-untyped-def]
-    return lambda size, dtype: _on_stack(size, dtype)
+# `scratch(size, dtype)`: room on the kernel's stack, as a bare pointer. Take it once, outside of any loop.
+scratch: Callable[[int, type], np.ndarray] = np.zeros if numba.config.DISABLE_JIT else _on_stack

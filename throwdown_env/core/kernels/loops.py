@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import inlined, kernel, row, small_kernel
+from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, small_kernel
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.spec import GameSpec
 
@@ -93,8 +93,8 @@ def kernels_of(spec: GameSpec) -> SimpleNamespace:
             if not update(at.offsets, state, entries):
                 clear(entries, 0, at.sizes.n_entries)
                 observe(at.offsets, state, int(state[MOVER]), entries)
-        source, target = row(at.masks, start), row(shown_masks, start)
-        for entry in range((stop - start) * at.sizes.n_actions):
+        source, target = flat(at.masks), flat(shown_masks)
+        for entry in range(start * at.sizes.n_actions, stop * at.sizes.n_actions):
             target[entry] = source[entry]
 
     # For a batch of one, whose holder's own array takes the rewards of a move.

@@ -121,10 +121,10 @@ def seated_kernels_of(spec: GameSpec) -> SimpleNamespace:
 
     @kernel
     def show_many(packed: Any, games: Array, out: Array, masks: Array, points: Array, start: int, stop: int) -> None:
-        at = packed[0]
+        at, size = packed[0], packed[0].sizes.n_entries
         for index in range(start, stop):
             if (index - start) % _ROWS_CLEARED_AT_ONCE == 0:
-                clear(row(out, index), 0, min(_ROWS_CLEARED_AT_ONCE, stop - index) * at.sizes.n_entries)
+                clear(flat(out), index * size, min(index + _ROWS_CLEARED_AT_ONCE, stop) * size)
             points[index] = show(at, games[index], row(out, index), row(masks, index))
 
     @small_kernel
