@@ -11,7 +11,7 @@ demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show 
 	$(BIN)/throwdown train pairing-hidden --seconds 35
 
 test: $(VENV)/.dev ## Run the tests
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The tests that are left out play thousands of moves, which takes minutes this way.
 test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python, where every index is checked

@@ -1,7 +1,12 @@
 """Settings for the whole suite."""
 
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
+
+# The tests run in a process for each core, where the threads of torch and BLAS would only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # Shared modules hold assertions too, and should explain a failure as well as a test does.
 pytest.register_assert_rewrite(

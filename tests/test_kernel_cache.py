@@ -15,12 +15,11 @@ from throwdown_env.core.kernels.compiling import kernel
 
 ONE_PAIR = """
 import throwdown_env as td
-from throwdown_env.games.memory import rules
 
 env = td.make("memory-solo:n_rows=1,n_cols=2")
 env.reset(seed=0)
 env.step(0), env.step(1)
-print(env.infos["player_0"]["points"], sum(rules.move.stats.cache_hits.values()))
+print(env.infos["player_0"]["points"], sum(env._game.kernels.move_one.stats.cache_hits.values()))
 """
 
 

@@ -48,8 +48,8 @@ def test_a_pairing_agent_is_as_strong_as_its_card_says(preset):
 
 @pytest.mark.parametrize("preset", ["pairing", "pairing-hidden"])
 def test_its_exploitability_is_the_one_on_its_card(preset):
-    stated = re.search(r"exploitability is (\d\.\d{4})", card_of(preset))[1]
-    assert f"{td.exploit(preset, 'ppo').exploitability:.4f}" == stated
+    stated = re.search(r"exploitability is (\d(?:\.\d+)?)", card_of(preset))[1]
+    assert round(td.exploit(preset, "ppo").exploitability, max(3, len(stated) - 2)) == float(stated)
 
 
 def test_alone_it_is_near_the_fewest_turns():

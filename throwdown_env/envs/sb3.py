@@ -11,7 +11,6 @@ from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from throwdown_env.core.engine.actions import many_actions
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.loops import put_rows
 from throwdown_env.envs.common import flat_space
@@ -80,8 +79,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         learner = self._learner
         with learner.transaction():
-            learner.move(many_actions(self._actions, self.num_envs, learner.game.n_actions))
-            rewards, over = learner.take_rewards(), learner.seating.over
+            rewards, over = learner.step(self._actions, learner.batch.no_games)
             ended = over.nonzero()[0]
             last = learner.show(ended)
             played = learner.infos(last)

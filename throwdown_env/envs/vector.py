@@ -8,7 +8,6 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from throwdown_env.core.engine.actions import many_actions
 from throwdown_env.core.engine.single_agent import Shown
 from throwdown_env.core.kernels.loops import put_rows
 from throwdown_env.core.registry import resolve_game
@@ -122,8 +121,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             restarting = self._ended
             if self._mode == "Disabled" and restarting.any():
                 raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
-            learner.move(many_actions(actions, self.num_envs, learner.game.n_actions), restarting)
-            rewards, terminated = learner.take_rewards(), learner.seating.over & ~restarting
+            rewards, terminated = learner.step(actions, restarting)
             truncated = np.zeros(self.num_envs, bool)
             if self._step_limit:
                 truncated = (self._n_steps + 1 >= self._step_limit) & ~restarting

@@ -16,8 +16,8 @@ class Oracle:
         tolerance: Two values that lie closer than this are equal, as far as the solver can tell.
     """
 
-    def __init__(self, _game: Game) -> None:
-        self._game, self._solved = _game, _game.part("oracle")(_game)
+    def __init__(self, game: Game) -> None:
+        self._game, self._solved = game, game.part("oracle")(game)
         self.tolerance: float = self._solved.tolerance
 
     def __repr__(self) -> str:

@@ -95,7 +95,7 @@ class Batch(OwnsArrays):
         """
         game, batch = self._game, self._batch
         actions = many_actions(actions, batch.n_games, game.n_actions)
-        rewards, done = np.zeros((batch.n_games, game.n_seats)), np.empty(batch.n_games, bool)
+        rewards, done = np.empty((batch.n_games, game.n_seats)), np.empty(batch.n_games, bool)
         with batch.lock:
             if (replaced := self._action_check.approve(batch, actions)) is not None:
                 self.illegal_moves += len(replaced)

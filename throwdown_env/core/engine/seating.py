@@ -72,7 +72,7 @@ class Seating(OwnsArrays):
         self._fixed_seat = NONE if seat is None else seat_number(seat, batch.game.n_seats)
         self.occupants = np.full((batch.n_games, batch.game.n_seats), LEARNER, np.int64)
         self.rewards, self.seats = np.zeros(self.occupants.shape), np.zeros(batch.n_games, np.int64)
-        self.streams, self.waiting_for = np.zeros(batch.n_games, np.uint64), np.full(batch.n_games, LEARNER, np.int64)
+        self.streams, self.waiting_for = np.zeros(batch.n_games, np.uint64), np.full(batch.n_games, LEARNER, np.int32)
         self._generators: dict[int | None, np.random.Generator] = {}  # by game, and under None for all others
         self._seat_players([], players)
 

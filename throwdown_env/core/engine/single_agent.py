@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.actions import ActionCheck
+from throwdown_env.core.engine.actions import ActionCheck, many_actions
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import Player, Seating
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Arrangement, Game
-from throwdown_env.core.kernels.seated import allow_when_over, take_rewards
+from throwdown_env.core.kernels.seated import allow_when_over, take_outcomes
 from throwdown_env.errors import NO_GAME, InputError, OrderError
 from throwdown_env.support.copying import OwnsArrays
 
@@ -86,7 +86,7 @@ class SingleAgentBatch(OwnsArrays):
         self.seating.deal(games, arrangement)
 
     def move(self, actions: np.ndarray, skipped: np.ndarray | None = None) -> None:
-        """The learner's moves, from `many_actions`, and the replies. Call it in a `transaction`.
+        """The learner's moves, as int64, and the replies. Call it in a `transaction`.
 
         A game that is `skipped` or already over ignores its action: it may have ended before the learner's first move.
         """
@@ -95,10 +95,12 @@ class SingleAgentBatch(OwnsArrays):
             self.illegal_moves[replaced] += 1
         self.seating.move(self.batch.all_games, actions)
 
-    def take_rewards(self) -> np.ndarray:
-        """What each learner has been paid since the last call, or since the deal."""
-        take_rewards(self.seating.rewards, self.seating.seats, rewards := np.empty(self.n_games))
-        return rewards
+    def step(self, actions: Any, skipped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`move`, with the learners' rewards since their last step, and which games ended."""
+        seating, rewards, ended = self.seating, np.empty(self.n_games), np.empty(self.n_games, bool)
+        self.move(many_actions(actions, self.n_games, self.game.n_actions), skipped)
+        take_outcomes(seating.rewards, seating.seats, seating.waiting_for, skipped, rewards, ended)
+        return rewards, ended
 
     def transaction(self) -> AbstractContextManager[Any]:
         """Keep other threads out. If a user's opponent fails after the learner has moved, take the move back."""

@@ -84,6 +84,7 @@ def kernels_of(spec: GameSpec) -> SimpleNamespace:
         """Move, deal again where that ends the game, and bring the movers' observations and masks up to date."""
         at = packed[0]
         observations, shown_masks = at.own
+        clear(flat(rewards), start * at.sizes.n_seats, stop * at.sizes.n_seats)
         for game in range(start, stop):
             state, mask, entries = row(at.states, game), row(at.masks, game), row(observations, game)
             move(at.setup, state, mask, row(rewards, game), actions[game])

@@ -51,10 +51,10 @@ def _take_seats(own: Seated, n_seats: int, game: int, draws: Array, index: int) 
 
 
 @kernel
-def take_rewards(paid: Array, seats: Array, rewards: Array) -> None:
-    """Hand over what the learners' seats have been paid."""
+def take_outcomes(paid: Array, seats: Array, waiting_for: Array, skipped: Array, rewards: Array, ended: Array) -> None:
+    """Hand over what the learners' seats have been paid, and mark the games that are over and were not skipped."""
     for game in range(len(rewards)):
-        rewards[game] = row(paid, game)[seats[game]]
+        rewards[game], ended[game] = row(paid, game)[seats[game]], (waiting_for[game] == NOBODY) > skipped[game]
     clear(flat(paid), 0, paid.size)
 
 
