@@ -25,7 +25,7 @@ def _both_ratios(part: Results) -> str:
 
 
 def _beside(label: str, part: Results) -> list[str]:
-    peer = next(name for name, row in part.items() if name not in GAMES and row["ratio_range"] == [1, 1])
+    peer = next(name for name, row in part.items() if name not in GAMES and row.get("ratio_range", [1, 1]) == [1, 1])
     ours = (
         f"{rate(row)}; **{_ratio(row['ratio'])}×** ({' to '.join(map(_ratio, row['ratio_range']))})"
         for row in map(part.__getitem__, GAMES)
