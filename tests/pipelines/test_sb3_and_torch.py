@@ -1,3 +1,7 @@
+import re
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -10,7 +14,7 @@ from stable_baselines3.common.env_util import make_vec_env
 
 import throwdown_env as td
 from tests.pipelines.ledger import GAMES, assert_comes_back, own_return
-from tests.pipelines.scripts import assert_beats_random
+from tests.pipelines.scripts import TRAIN, assert_beats_random
 from throwdown_env.adapters import sb3
 from throwdown_env.adapters.torch import as_policy
 from train import sb3_tools, torch_ppo
@@ -73,6 +77,40 @@ def test_learners_without_masks_run_and_come_back_masked(game, algorithm, settin
     assert audit.n_games > 20
     assert audit.illegal_moves > 0
     assert_comes_back(game, sb3.as_policy(model))
+
+
+@pytest.mark.slow
+def test_self_play_sends_each_update_to_subprocesses():
+    env, self_play = sb3_tools.in_subprocesses("pairing", 2, 0), sb3.SelfPlayCallback()
+    model = MaskablePPO("MlpPolicy", env, n_steps=32, n_epochs=1, learning_rate=0.03, seed=0).learn(64, self_play)
+    own = td.make_sb3_env("pairing", 8, seed=0)
+    asked = own.reset(), own.action_masks()
+    model.learn(64, self_play, reset_num_timesteps=False)
+    after_two = sb3.as_policy(model).probabilities(*asked)
+    model.learn(64, self_play, reset_num_timesteps=False)
+    (theirs,) = env.get_attr("opponent")[1]
+    assert theirs.probabilities(*asked) == pytest.approx(after_two, abs=1e-6)
+    before = sb3.as_policy(model).probabilities(*asked)
+    model.learn(128, self_play, reset_num_timesteps=False)  # Its second rollout is against newer weights.
+    (theirs,) = env.get_attr("opponent")[1]
+    env.close()
+    assert theirs.probabilities(*asked) != pytest.approx(before, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:action .* is illegal")
+def test_a_dqn_plays_itself():
+    game, self_play, distance = "pairing:n_pieces=3,deck_size=4", sb3.SelfPlayCallback(2, 64), sb3.DistanceCallback()
+    model = DQN("MlpPolicy", td.make_sb3_env(game, 8), buffer_size=1000, seed=0)
+    model.learn(256, [self_play, distance, Audit(game)])
+    assert len(self_play.pool) == 2
+    assert distance.metrics[-1]["exploitability"] == td.exploit(game, sb3.as_policy(model)).exploitability
+
+
+@pytest.mark.slow
+def test_the_self_play_script_nears_perfect_play():
+    printed = subprocess.check_output([sys.executable, TRAIN / "sb3_self_play.py"], text=True)
+    first, *_, last = map(float, re.findall(r"exploitability (\S+)", printed))
+    assert last < first / 4
 
 
 def test_the_policy_of_a_model_has_the_models_probabilities():

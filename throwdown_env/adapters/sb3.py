@@ -1,4 +1,4 @@
-"""Stable-Baselines3 models as our policies. The environments need no adapter."""
+"""Stable-Baselines3 models as our policies, and callbacks for them. The environments need no adapter."""
 
 from typing import Any
 
@@ -10,11 +10,12 @@ require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb
 
 import torch  # noqa: E402
 
+from throwdown_env.adapters.sb3_callbacks import DistanceCallback, SelfPlayCallback  # noqa: E402
 from throwdown_env.adapters.sb3_wrappers import preprocessing  # noqa: E402
 from throwdown_env.adapters.torch import NetworkPolicy, TorchPolicy, legal_probabilities  # noqa: E402
 from throwdown_env.recurrent import MaskableRecurrentPolicy  # noqa: E402
 
-__all__ = ["as_policy"]
+__all__ = ["DistanceCallback", "SelfPlayCallback", "as_policy"]
 
 
 def _checked_shape(observations: torch.Tensor, network: Any) -> torch.Tensor:
