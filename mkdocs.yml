@@ -22,6 +22,7 @@ nav:
       - docs/memory.md
   - Guides:
       - docs/training.md
+      - docs/experiments.md
       - docs/benchmarking.md
       - docs/analysis.md
       - docs/memory-benchmark.md
@@ -34,6 +35,7 @@ nav:
       - docs/reference/environments.md
       - docs/reference/agents.md
       - docs/reference/evaluation.md
+      - docs/reference/experiments.md
       - docs/reference/recurrent.md
       - docs/reference/adapters.md
       - docs/reference/errors.md

@@ -8,7 +8,10 @@ import pytest
 import throwdown_env
 
 PACKAGE = Path(throwdown_env.__file__).parent
-LAYERS = "version errors support core agents envs evaluation play recurrent training adapters cli games".split()  # noqa: SIM905
+LAYERS = [
+    *("version", "errors", "support", "core", "agents", "envs", "evaluation", "play", "recurrent", "training"),
+    *("experiments", "adapters", "cli", "games"),
+]
 RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0"}
 GAMES = [path.parent.name for path in PACKAGE.glob("games/*/__init__.py")]
 

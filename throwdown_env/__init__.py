@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from throwdown_env.evaluation.report import write_report
     from throwdown_env.evaluation.solve import solve
     from throwdown_env.evaluation.tournament import tournament
+    from throwdown_env.experiments.comparison import compare
     from throwdown_env.games.pairing.pairing_game import pairing_game
     from throwdown_env.games.pairing.pickers import (
         picker_first,
@@ -38,6 +39,7 @@ _HOMES = {
     "MaskableRecurrentPPO": "recurrent",  # Not in __all__, since `import *` must work without torch.
     "analyze": "evaluation.analyze",
     "best_response": "evaluation.exploit",
+    "compare": "experiments.comparison",
     "evaluate": "evaluation.evaluate",
     "exploit": "evaluation.exploit",
     "make": "envs.aec",
@@ -58,6 +60,7 @@ __all__ = [
     "__version__",
     "analyze",
     "best_response",
+    "compare",
     "evaluate",
     "exploit",
     "make",

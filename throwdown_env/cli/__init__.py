@@ -4,7 +4,19 @@ import sys
 
 import typer
 
-from throwdown_env.cli import analyze, evaluate, exploit, listing, play, replay, solve, tournament, train, watch
+from throwdown_env.cli import (
+    analyze,
+    compare,
+    evaluate,
+    exploit,
+    listing,
+    play,
+    replay,
+    solve,
+    tournament,
+    train,
+    watch,
+)
 from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support.display import printable
@@ -35,6 +47,7 @@ def _options(
 
 app.command("list")(listing.command)
 app.command("train")(train.command)
+app.command("compare")(compare.command)
 app.command("evaluate")(evaluate.command)
 app.command("tournament")(tournament.command)
 app.command("analyze")(analyze.command)

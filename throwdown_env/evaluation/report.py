@@ -1,6 +1,7 @@
 """Writing a result's report into a folder."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 
@@ -17,13 +18,26 @@ def _taken(path: Path) -> InputError:
     return InputError(f"{path} already exists: choose another folder")
 
 
+def require_free(folder: Path, names: Sequence[str]) -> None:
+    require_writable_folder(folder)
+    for name in names:
+        if (folder / name).exists():
+            raise _taken(folder / name)
+
+
 def require_writable(folder: Path, kind: type = Tournament) -> None:
     """Refuse before the games are played, not after."""
     require_extra("render", f"The {kind.__name__.lower()} report", _REPORTS[kind].NEEDS)
-    require_writable_folder(folder)
-    for name in _REPORTS[kind].FILES:
-        if (folder / name).exists():
-            raise _taken(folder / name)
+    require_free(folder, _REPORTS[kind].FILES)
+
+
+def write_new_files(folder: Path, names: Sequence[str], contents: Sequence[str | bytes]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in zip(names, contents, strict=True):
+        try:
+            write_atomically(folder / name, content, replace=False)
+        except FileExistsError:  # Another report got here first.
+            raise _taken(folder / name) from None
 
 
 def write_report(result: Tournament | Analysis, folder: str | os.PathLike[str]) -> Path:
@@ -46,11 +60,5 @@ def write_report(result: Tournament | Analysis, folder: str | os.PathLike[str]) 
         raise InputTypeError(f"a report is of what tournament or analyze returns, not of a {type(result).__name__}")
     folder, report = user_path(folder), _REPORTS[kind]
     require_writable(folder, kind)
-    contents = report.contents(result)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in zip(report.FILES, contents, strict=True):
-        try:
-            write_atomically(folder / name, content, replace=False)
-        except FileExistsError:  # Another report got here first.
-            raise _taken(folder / name) from None
+    write_new_files(folder, report.FILES, report.contents(result))
     return folder / "report.html"

@@ -1,6 +1,5 @@
 """A tournament as CSV, JSON and one self-contained HTML page."""
 
-import csv
 import io
 import json
 import textwrap
@@ -14,24 +13,12 @@ import numpy as np
 from throwdown_env.evaluation.matches import larger_view_notes
 from throwdown_env.evaluation.page import image, page, paragraphs
 from throwdown_env.evaluation.tournament import Tournament
-from throwdown_env.support.display import Table, signed
+from throwdown_env.support.display import Table, as_csv, signed
 
 FORMAT_VERSION = 1
 FILES = ("ranking.csv", "matches.csv", "tournament.json", "report.html")
 NEEDS = "matplotlib"
 _MOST_LABELLED = 16
-
-
-def _as_text(cell: object) -> object:
-    """Spreadsheets run a cell that starts like a formula."""
-    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in "\t\r")
-    return f"'{cell}" if is_formula and cell else cell
-
-
-def _csv(header: list[str], rows: list[list[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *([_as_text(cell) for cell in row] for row in rows)])
-    return text.getvalue()
 
 
 def _heat_map(result: Tournament) -> bytes:
@@ -92,8 +79,8 @@ def contents(result: Tournament) -> list[str]:
     ]
     matches = [[*row, result.games, stalled] for *row, stalled in _matches(result)]
     return [
-        _csv(["rank", "agent", *figures, "level_with"], standings),
-        _csv(["agent", "opponent", *figures, "games", "stalled"], matches),
+        as_csv(["rank", "agent", *figures, "level_with"], standings),
+        as_csv(["agent", "opponent", *figures, "games", "stalled"], matches),
         json.dumps({"format_version": FORMAT_VERSION, **asdict(result)}, indent=2) + "\n",
         _page(result),
     ]

@@ -1,5 +1,6 @@
 """Results as tables: in a terminal, in a notebook and in a report. Users' text is never read as markup."""
 
+import csv
 import io
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -16,6 +17,18 @@ def printable(text: str) -> str:
 def signed(value: float, digits: int = 3) -> str:
     """With its sign, unless it rounds to zero."""
     return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
+
+
+def _as_text(cell: object) -> object:
+    """Spreadsheets run a cell that starts like a formula."""
+    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in "\t\r")
+    return f"'{cell}" if is_formula and cell else cell
+
+
+def as_csv(header: list[str], rows: list[list[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows([header, *([_as_text(cell) for cell in row] for row in rows)])
+    return text.getvalue()
 
 
 class Table(NamedTuple):

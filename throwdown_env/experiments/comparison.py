@@ -1,0 +1,238 @@
+"""Runs side by side, grouped by what differs in their settings."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.errors import InputError, require_extra
+from throwdown_env.evaluation.report import require_free, write_new_files
+from throwdown_env.evaluation.statistics import Interval, interval
+from throwdown_env.experiments.stored_runs import METRICS, StoredRun, find_runs, read_run
+from throwdown_env.support.display import Block, Result, Table, signed
+from throwdown_env.support.files import user_path
+
+MEANINGS = {
+    "exploitability": "exact exploitability (perfect play has 0)",
+    "regret": "regret a game (perfect play has 0)",
+    "mean_return": "mean return (higher is better)",
+}
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One metric's mean over a group's seeds, at each step where one was measured and all had begun and not ended.
+
+    Attributes:
+        steps: The learner steps. Between two of its measurements, a run's value lies on a straight line.
+        mean: The mean at each.
+        ci95: Student's 95% interval over seeds at each, or `None` with one seed.
+    """
+
+    steps: list[int]
+    mean: list[float]
+    ci95: list[Interval] | None
+
+
+@dataclass(frozen=True)
+class Group:
+    """The runs that differ only in their seed.
+
+    Attributes:
+        name: The settings that tell it from the other groups, as text.
+        settings: The same as a dict.
+        seeds: The seed of each run.
+        metric: `"exploitability"`, `"regret"` or `"mean_return"`: the first of these that all compared runs have.
+        mean: The mean of `values`.
+        ci95: Student's 95% interval for it, over seeds. `None` with one seed.
+        values: Each run's last measurement of the metric.
+        steps: The steps at each of those.
+        runs: The folder of each run.
+        curves: By name, each of the three metrics that all its runs have.
+    """
+
+    name: str
+    settings: dict[str, Any]
+    seeds: list[int]
+    metric: str
+    mean: float
+    ci95: Interval | None
+    values: list[float]
+    steps: list[int]
+    runs: list[str]
+    curves: dict[str, Curve]
+
+    def _figure(self, value: float) -> str:
+        return signed(value) if self.metric == "mean_return" else f"{value:.4f}"
+
+
+@dataclass(frozen=True)
+class Comparison(Result):
+    """Training runs of one game, side by side.
+
+    Attributes:
+        game: The GAME.
+        groups: The best first.
+        shared: The settings that all groups have in common.
+        notes: What to know when reading it, such as the runs that were left out.
+    """
+
+    game: str
+    groups: list[Group]
+    shared: dict[str, Any]
+    notes: list[str]
+
+    def _table(self) -> Table:
+        rows = [
+            [
+                group.name,
+                len(group.seeds),
+                " to ".join(f"{steps:,}" for steps in sorted({min(group.steps), max(group.steps)})),
+                group._figure(group.mean),
+                " to ".join(map(group._figure, group.ci95)) if group.ci95 else "none",
+            ]
+            for group in self.groups
+        ]
+        metric = self.groups[0].metric.replace("_", " ")
+        return Table(["group", "seeds", "steps", metric, "95% interval"], rows, (1, 2, 3, 4))
+
+    def _summary(self) -> str:
+        return f"Each run's last {MEANINGS[self.groups[0].metric]}, with mean and interval over seeds."
+
+    def _blocks(self, width: int) -> Iterator[Block]:
+        yield from (f"Runs of {self.game}", self._summary(), "", self._table())
+        if self.notes:
+            yield from ("", *self.notes)
+
+
+def setting_text(value: Any) -> str:
+    """As for `--set`: a schedule is a pair of floats, and layers are whole numbers."""
+    if isinstance(value, list):
+        is_schedule = len(value) == 2 and any(isinstance(each, float) for each in value)
+        texts = list(map(setting_text, value))
+        return ":".join(dict.fromkeys(texts)) if is_schedule else ",".join(texts) or "none"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _split(runs: list[StoredRun], key: Callable[[StoredRun], Any]) -> list[list[StoredRun]]:
+    groups: dict[Any, list[StoredRun]] = {}
+    for run in runs:
+        groups.setdefault(key(run), []).append(run)
+    return list(groups.values())
+
+
+def _repeats_a_seed(runs: list[StoredRun]) -> bool:
+    return len({run.seed for run in runs}) < len(runs)
+
+
+def _grouped(runs: list[StoredRun]) -> Iterator[tuple[dict[str, Any], list[StoredRun]]]:
+    """A seed that comes twice is no second sample. What differs is then unrecorded, so folders name the groups."""
+    for alike in _split(runs, lambda run: json.dumps(run.settings, sort_keys=True)):
+        settings = alike[0].settings
+        if not _repeats_a_seed(alike):
+            yield settings, alike
+            continue
+        for siblings in _split(alike, lambda run: run.folder.parent):
+            if _repeats_a_seed(siblings):
+                yield from ((settings | {"folder": str(run.folder)}, [run]) for run in siblings)
+            else:
+                folder = siblings[0].folder.parent if len(siblings) > 1 else siblings[0].folder
+                yield settings | {"folder": str(folder)}, siblings
+
+
+def _curve(curves: list[np.ndarray]) -> Curve:
+    steps = np.unique(np.concatenate([each[0] for each in curves]))
+    steps = steps[(steps >= max(each[0, 0] for each in curves)) & (steps <= min(each[0, -1] for each in curves))]
+    values = np.array([np.interp(steps, *each) for each in curves])
+    intervals = [interval(each) for each in values.T] if len(curves) > 1 else None
+    return Curve(steps.astype(int).tolist(), values.mean(0).tolist(), intervals)
+
+
+def _metrics_of(runs: list[StoredRun]) -> list[str]:
+    return [metric for metric in METRICS if all(metric in run.curves for run in runs)]
+
+
+def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Group:
+    runs = sorted(runs, key=lambda run: run.seed)
+    steps, values = np.array([run.curves[metric][:, -1] for run in runs]).T
+    return Group(
+        name=" ".join(f"{name}={setting_text(value)}" for name, value in settings.items()) or "all runs",
+        settings=settings,
+        seeds=[run.seed for run in runs],
+        metric=metric,
+        mean=float(values.mean()),
+        ci95=interval(values) if len(runs) > 1 else None,
+        values=values.tolist(),
+        steps=steps.astype(int).tolist(),
+        runs=[str(run.folder) for run in runs],
+        curves={name: _curve([run.curves[name] for run in runs]) for name in _metrics_of(runs)},
+    )
+
+
+def _notes(runs: list[StoredRun], groups: list[Group]) -> Iterator[str]:
+    measured = [run for run in runs if run.curves]
+    if any(group.ci95 is None for group in groups):
+        yield "A group with one seed has no interval: train with --seeds."
+    if groups[0].metric == "mean_return" and len({run.evaluation_opponents for run in measured}) > 1:
+        yield "These returns are against different opponents. `throwdown tournament` gives the agents the same ones."
+    if unfinished := [str(run.folder) for run in measured if not run.settings["finished"]]:
+        yield f"Not finished, and so not grouped with finished runs: {', '.join(unfinished)}"
+    if left_out := [str(run.folder) for run in runs if not run.curves]:
+        yield f"Left out, since they have no measurement yet: {', '.join(left_out)}"
+
+
+def _comparison(found: list[StoredRun]) -> Comparison:
+    first, runs = found[0], [run for run in found if run.curves]
+    for other in (run for run in found if run.game != first.game):
+        raise InputError(
+            f"runs of different games cannot be compared: {first.folder} plays {first.game.name}, "
+            f"and {other.folder} plays {other.game.name}"
+        )
+    if not runs:
+        raise InputError(f"there is nothing to compare: {first.folder} has no measurement yet")
+    if not (metrics := _metrics_of(runs)):
+        raise InputError(f"there is nothing to compare: none of {', '.join(METRICS)} is in every run's metrics.csv")
+    grouped = list(_grouped(runs))
+    shared = {
+        name: value
+        for name, value in grouped[0][0].items()
+        if all((name, value) in each.items() for each, _ in grouped)
+    }
+    groups = [
+        _group({name: value for name, value in settings.items() if name not in shared}, members, metrics[0])
+        for settings, members in grouped
+    ]
+    groups.sort(key=lambda group: -group.mean if group.metric == "mean_return" else group.mean)
+    return Comparison(first.game.name, groups, shared, list(_notes(found, groups)))
+
+
+def compare(runs: Any, out: str | os.PathLike[str] | None = None) -> Comparison:
+    """Group training runs by what differs in their settings, and give each group's mean over its seeds.
+
+    Args:
+        runs: A list of run folders, or of what `train` returns. A folder that is no run stands for all the runs in
+            it, down to three levels.
+        out: A folder for a self-contained `report.html`, with `curves.png`, `groups.csv` and `comparison.json`
+            beside it. It is made if need be.
+
+    Returns:
+        The groups, the best first, with their final figures and their curves.
+
+    Raises:
+        InputError: A folder holds no run or a damaged one, the runs are of different games, or `out` holds one of
+            these files. Nothing is overwritten.
+    """
+    from throwdown_env.experiments import comparison_report as report  # It imports this module.
+
+    if out is not None:
+        require_extra("render", "The comparison report", "matplotlib")
+        require_free(user_path(out), report.FILES)
+    result = _comparison([read_run(path) for path in find_runs(runs)])
+    if out is not None:
+        write_new_files(user_path(out), report.FILES, report.contents(result))
+    return result
