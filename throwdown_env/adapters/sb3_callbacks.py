@@ -114,7 +114,7 @@ class DistanceCallback(BaseCallback):
         super().__init__()
         self._every, self._games = whole_number("every", every, 1), whole_number("games", games, 1)
         self._metric = None if metric is None else known_name(metric, _METRICS, "metric")
-        self._preprocess = preprocess
+        self._preprocess, self._tries_exploit = preprocess, True
         self.metrics: list[dict[str, float]] = []
 
     def _figures(self) -> dict[str, float]:
