@@ -35,6 +35,7 @@ nav:
       - docs/reference/environments.md
       - docs/reference/agents.md
       - docs/reference/evaluation.md
+      - docs/reference/training.md
       - docs/reference/experiments.md
       - docs/reference/recurrent.md
       - docs/reference/adapters.md

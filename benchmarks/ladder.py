@@ -8,7 +8,6 @@ import argparse
 import json
 import sys
 import time
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from statistics import mean
@@ -16,6 +15,7 @@ from typing import Any
 
 import throwdown_env as td
 from benchmarks import machine
+from throwdown_env.core.recipe import recipe_from_json
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, ThrowdownError
 
@@ -62,8 +62,8 @@ def run(board: str, network: str, seed: int, seconds: float, games: int, saved: 
     from throwdown_env.training.run import make_learner
 
     plan = make_plan(resolve_game(game_of(board)), seed=seed, network=network)
-    method = json.loads(json.dumps({"recipe": asdict(plan.recipe), "seconds": seconds, "games": games}))
-    if method.items() <= saved.items():
+    method = {"seconds": seconds, "games": games}
+    if method.items() <= saved.items() and recipe_from_json(saved["recipe"]) == plan.recipe:
         return saved
     learner, budget = make_learner(plan), Budget(time_limit=seconds)
     budget.steps += learner.improve(0)  # Compiles the kernels.
@@ -71,7 +71,9 @@ def run(board: str, network: str, seed: int, seconds: float, games: int, saved: 
     while budget.progress < 1:
         budget.steps += learner.improve(budget.progress)
         budget.seconds = time.process_time() - start
-    return score(board, learner.policy(), games, seed) | {"steps": budget.steps} | method
+    return (
+        score(board, learner.policy(), games, seed) | {"steps": budget.steps, "recipe": plan.recipe.as_json()} | method
+    )
 
 
 def table(runs: dict[str, Any]) -> str:

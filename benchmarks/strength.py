@@ -7,7 +7,7 @@ import argparse
 import json
 import tempfile
 import time
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -17,6 +17,7 @@ from filelock import FileLock
 import throwdown_env as td
 from benchmarks import machine
 from throwdown_env.agents.agent_file import save_agent_file
+from throwdown_env.core.recipe import recipe_from_json
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.plan import Budget, Plan, make_plan
 from throwdown_env.training.run import make_learner
@@ -121,14 +122,14 @@ def main() -> None:
         return
     for name in args.only or TASKS:
         for seed in args.seeds:
-            recipe = json.loads(json.dumps(asdict(TASKS[name].plan(seed).recipe)))
-            if _load(args.out).get(name, {}).get(str(seed), {}).get("recipe") == recipe:
+            recipe, saved = TASKS[name].plan(seed).recipe, _load(args.out).get(name, {}).get(str(seed))
+            if saved and recipe_from_json(saved["recipe"]) == recipe:
                 continue
             result = run(TASKS[name], seed, keep=args.keep)
             print(name, seed, result, flush=True)
             with FileLock(Path(tempfile.gettempdir()) / "throwdown-strength.lock"):  # One call may run on each core.
                 runs = _load(args.out)
-                runs.setdefault(name, {})[str(seed)] = result | {"recipe": recipe}
+                runs.setdefault(name, {})[str(seed)] = result | {"recipe": recipe.as_json()}
                 machine.save(args.out, {"machine": machine.describe("torch", "sb3-contrib"), "runs": runs})
     _print_table(_load(args.out))
 

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         picker_thrifty,
     )
     from throwdown_env.recurrent import MaskableRecurrentPPO as MaskableRecurrentPPO
+    from throwdown_env.training.entry import train
 
 _HOMES = {
     "MaskableRecurrentPPO": "recurrent",  # Not in __all__, since `import *` must work without torch.
@@ -52,6 +53,7 @@ _HOMES = {
     "sample_states": "core.engine.states",
     "solve": "evaluation.solve",
     "tournament": "evaluation.tournament",
+    "train": "training.entry",
     "unflatten": "core.unflatten",
     "write_report": "evaluation.report",
 }
@@ -79,6 +81,7 @@ __all__ = [
     "sample_states",
     "solve",
     "tournament",
+    "train",
     "unflatten",
     "write_report",
 ]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.plan import make_plan, require_same_plan
+from throwdown_env.training.plan import make_plan, resumed_plan
 
 GAME = resolve_game("pairing")
 OPPONENTS = ["max", "somewhere.py:picker"]
@@ -12,8 +12,8 @@ OPPONENTS = ["max", "somewhere.py:picker"]
 def test_a_run_folder_cannot_name_code_to_run():
     plan = make_plan(GAME, OPPONENTS)
     with pytest.raises(ValueError, match="name each again with --opponent"):
-        require_same_plan(plan, GAME, None, False, None, None)
-    require_same_plan(plan, GAME, OPPONENTS, False, None, None)
+        resumed_plan(plan, GAME, None, False, None, None)
+    resumed_plan(plan, GAME, OPPONENTS, False, None, None)
     assert "--opponent max --opponent somewhere.py:picker" in plan.resume_command(Path("run"))
 
 
@@ -21,10 +21,10 @@ def test_nor_can_it_name_code_to_respond_to():
     plan = make_plan(GAME, ["Best_Response: best_response:somewhere.py:picker"])
     assert plan.opponents == ("best_response:best_response:somewhere.py:picker",)
     with pytest.raises(ValueError, match="name each again with --opponent"):
-        require_same_plan(plan, GAME, None, False, None, None)
+        resumed_plan(plan, GAME, None, False, None, None)
 
 
 def test_built_in_opponents_come_from_the_run():
     plan = make_plan(GAME, ["max"])
-    require_same_plan(plan, GAME, None, False, None, None)
+    resumed_plan(plan, GAME, None, False, None, None)
     assert plan.resume_command(Path("run")) == "throwdown train pairing --out run --resume"

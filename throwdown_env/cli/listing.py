@@ -5,6 +5,7 @@ from typing import Any
 from throwdown_env.agents.names import builtin_agents
 from throwdown_env.cli.options import AsJson
 from throwdown_env.cli.terminal import print_blocks, print_json
+from throwdown_env.core.recipe import MEANINGS
 from throwdown_env.core.registry import GAMES, default_game, resolve_game, specs
 from throwdown_env.core.settings import setting_text
 from throwdown_env.support.display import Table
@@ -27,7 +28,7 @@ def _as_text(settings: Any, before_each: str = "") -> list[str]:
 
 
 def command(as_json: AsJson = False) -> None:
-    """Show the presets, their settings and the built-in agents."""
+    """Show the presets, their settings, the fields of a training recipe and the built-in agents."""
     presets = {name: spec.presets[name.removesuffix(f"-v{spec.version}")] for name, spec in GAMES.items()}
     defaults, agents = {name: resolve_game(name) for name in map(default_game, specs())}, _agents()
     if as_json:
@@ -36,13 +37,14 @@ def command(as_json: AsJson = False) -> None:
             for name, preset in presets.items()
         }
         meanings = {name: game.meanings() for name, game in defaults.items()}
-        print_json({"games": games, "settings": meanings, "agents": agents})
+        print_json({"games": games, "settings": meanings, "agents": agents, "recipe": MEANINGS})
         return
     rows = [[name, ", ".join(_as_text(preset.settings)), preset.purpose] for name, preset in presets.items()]
     print_blocks(Table(["game", "settings", "what it is for"], rows), "")
     for name, game in defaults.items():
         rows = [[key, setting_text(getattr(game, key)), meaning] for key, meaning in game.meanings().items()]
         print_blocks(Table([f"{name} setting", "default", "meaning"], rows), "")
+    print_blocks(Table(["train --set", "meaning"], [list(pair) for pair in MEANINGS.items()]), "")
     rows = [
         [name + "".join(_as_text(agent["settings"], ":")), ", ".join(agent["games"]), agent["plays"]]
         for name, agent in agents.items()

@@ -1,48 +1,150 @@
 """A recipe: the hyperparameters of a training run."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
+from numbers import Number
+from typing import Any, TypeVar
+
+from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
+from throwdown_env.errors import InputError
 
 Schedule = tuple[float, float]  # at the start and at the end of the budget
+R = TypeVar("R", bound="Recipe")
 
-MEMORYLESS = "memoryless"
+MEMORYLESS = "memoryless"  # the game's own feed-forward network
+_MOST_LAYERS, _WIDEST_LAYER, _MOST_STEPS, _MOST_STALL_TURNS = 32, 16_384, 10**9, 10_000
+
+
+def _number(name: str, value: Any, high: float | None = None, may_be_zero: bool = True) -> float:
+    number = finite_number(name, value)
+    if number < 0 or (number == 0 and not may_be_zero) or number > (high or 1e30):
+        allowed = ("at least 0" if may_be_zero else "above 0") + (f" and at most {high}" if high else "")
+        raise InputError(f"{name} must be {allowed}, not {number}")
+    return float(number)
+
+
+def _schedule(name: str, value: Any, high: float | None = None, may_be_zero: bool = True) -> Schedule:
+    ends = value.split(":") if isinstance(value, str) else [value] if isinstance(value, Number) else items(name, value)
+    if len(ends) not in (1, 2):
+        raise InputError(f"{name} must be a number, or a start and an end as in {name}=0.2:0.05, not {value!r}")
+    start, end = (_number(name, each, high) for each in (ends[0], ends[-1]))
+    if not (start or end or may_be_zero):
+        raise InputError(f"{name} must be above 0 at its start or its end")
+    return start, end
+
+
+def _widths(name: str, value: Any) -> tuple[int, ...]:
+    widths = (
+        [value] if isinstance(value, Number) else items(name, value.replace(",", " ") if type(value) is str else value)
+    )
+    if not 1 <= len(widths) <= _MOST_LAYERS:
+        raise InputError(f"{name} must hold 1 to {_MOST_LAYERS} widths, as in {name}=64,64")
+    return tuple(whole_number(f"a width in {name}", each, 1, _WIDEST_LAYER) for each in widths)
+
+
+def _count(name: str, value: Any, low: int = 1) -> int:
+    return whole_number(name, value, low, _MOST_STEPS)
+
+
+def _count_or_none(name: str, value: Any) -> int | None:
+    return None if is_unset(value) else whole_number(name, value, 2, _MOST_STALL_TURNS)
+
+
+def _settable(default: Any, read: Callable[..., Any], meaning: str, **limits: Any) -> Any:
+    return field(default=default, metadata={"read": partial(read, **limits), "meaning": meaning})
 
 
 @dataclass(frozen=True)
 class Recipe:
-    network = MEMORYLESS  # A field only in a recurrent recipe, whose run names it.
-
     name: str
     steps: int  # the budget when none is given
-    hidden: tuple[int, ...] = (64, 64)
-    n_games: int = 512
-    rollout_steps: int = 16
-    batch_size: int = 1024
-    epochs: int = 1
-    learning_rate: Schedule = (3e-3, 1e-4)  # decays linearly
-    entropy: Schedule = (0.05, 0.002)  # the entropy bonus's weight, which decays exponentially
-    gae_lambda: float = 0.8
-    clip_range: float = 0.2
+    network: str = MEMORYLESS
+    hidden: tuple[int, ...] = _settable(
+        (64, 64), _widths, "the widths of the actor's layers; if recurrent, of that part and then of both heads"
+    )
+    n_games: int = _settable(512, _count, "games played at once")
+    rollout_steps: int = _settable(16, _count, "learner steps in each of them between two updates")
+    batch_size: int = _settable(1024, _count, "steps in a minibatch, at most", low=2)
+    epochs: int = _settable(1, _count, "passes over a rollout")
+    learning_rate: tuple[float, float] = _settable(
+        (3e-3, 1e-4), _schedule, "Adam's; a schedule falls in a line", high=1, may_be_zero=False
+    )
+    entropy: tuple[float, float] = _settable(
+        (0.05, 0.002), _schedule, "the entropy bonus's weight; a schedule is exponential, unless it touches 0"
+    )
+    gamma: float = _settable(1.0, _number, "the discount for each of a seat's own moves", high=1)
+    gae_lambda: float = _settable(0.8, _number, "GAE's lambda", high=1)
+    clip_range: float = _settable(0.2, _number, "PPO's clipping of the probability ratio", may_be_zero=False)
+    value_weight: float = _settable(0.5, _number, "the weight of the critic's loss")
+    max_grad_norm: float = _settable(0.5, _number, "a gradient is clipped to this norm", may_be_zero=False)
     # In self-play a shorter stall rule gives the same best play, and avoids long runs of passes.
-    stall_limit: int | None = None
+    train_stall_limit: int | None = _settable(None, _count_or_none, "the stall rule in training, for each two seats")
+
+    @classmethod
+    def meanings(cls) -> dict[str, str]:
+        """Of the fields that a user may set."""
+        return {each.name: each.metadata["meaning"] for each in fields(cls) if each.metadata}
+
+    def changed(self: R, settings: Mapping[str, Any]) -> R:
+        """With these fields set, from values or text, and checked."""
+        readers = {each.name: each.metadata["read"] for each in fields(self) if each.metadata}
+        for name in settings.keys() - readers:
+            kinds = ("a feed-forward", "a recurrent")[:: 1 if isinstance(self, RecurrentRecipe) else -1]
+            raise InputError(f"{name} is a setting of {kinds[0]} network, and {self.network} is {kinds[1]} one")
+        recipe = replace(self, **{name: readers[name](name, value) for name, value in settings.items()})
+        if recipe.n_games * recipe.rollout_steps < 2:
+            raise InputError("n_games × rollout_steps must be at least 2")
+        if isinstance(recipe, RecurrentRecipe) and len(recipe.hidden) != 2:
+            raise InputError(f"hidden must hold 2 widths for {self.network}: the recurrent part's, and the heads'")
+        return recipe
 
     def rates(self, progress: float) -> tuple[float, float]:
         """The learning rate and the entropy bonus's weight, with this share of the budget spent."""
-        (rate, last_rate), (entropy, last_entropy) = self.learning_rate, self.entropy
-        return rate + (last_rate - rate) * progress, entropy * (last_entropy / entropy) ** progress
+        (rate, last_rate), (first, last) = self.learning_rate, self.entropy
+        entropy = first * (last / first) ** progress if first and last else first + (last - first) * progress
+        return rate + (last_rate - rate) * progress, entropy
+
+    def as_json(self) -> dict[str, Any]:
+        return {"recurrent": isinstance(self, RecurrentRecipe), **asdict(self)}
 
 
 @dataclass(frozen=True)
 class FeedForwardRecipe(Recipe):
-    """`hidden` and `critic` are the widths of the actor's and the critic's layers."""
-
-    critic: tuple[int, ...] = (64, 64)
-    averaged_share: float = 0.0  # The agent is the mean of the weights over this last share of the budget.
+    critic: tuple[int, ...] = _settable((64, 64), _widths, "the widths of the critic's layers")
+    averaged_share: float = _settable(
+        0.0, _number, "the agent is the mean of the weights over this last share of the budget", high=1
+    )
+    magnet_weight: float = _settable(0.0, _number, "the weight of a KL pull toward the magnet, a slowly moving copy")
+    magnet_rate: float = _settable(
+        0.05, _number, "how far the magnet's weights move to the learner's at each update", high=1
+    )
+    random_start_share: float = _settable(0.0, _number, "the share of games that start with random moves", high=1)
+    random_start_moves: int = _settable(6, _count, "those games get from 1 to this many, which are not learned from")
 
 
 @dataclass(frozen=True)
 class RecurrentRecipe(Recipe):
-    """`hidden` is the width of the recurrent part, and then of both heads."""
+    pass
 
-    network: str = "lstm"
-    gamma: float = 0.97
-    value_weight: float = 0.5
+
+MEANINGS = FeedForwardRecipe.meanings() | RecurrentRecipe.meanings()
+
+
+def setting_as_text(value: Any) -> str:
+    """A field's value as `--set` takes it."""
+    if isinstance(value, tuple):
+        return ("," if isinstance(value[0], int) else ":").join(map(str, value))
+    return str(value).lower()
+
+
+def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
+    """Also as earlier formats stored it: with fewer fields, and with `network` only if it is recurrent."""
+    values = dict(saved)
+    is_recurrent = values.pop("recurrent", "network" in values)
+    if "stall_limit" in values:
+        values["train_stall_limit"] = values.pop("stall_limit")
+    for unused in ("critic", "averaged_share") if is_recurrent else ():
+        values.pop(unused, None)
+    kind = RecurrentRecipe if is_recurrent else FeedForwardRecipe
+    return kind(values.pop("name"), values.pop("steps"), values.pop("network", MEMORYLESS)).changed(values)

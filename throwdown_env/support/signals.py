@@ -53,6 +53,21 @@ def caught() -> Iterator[None]:
 
 
 @contextmanager
+def deferred() -> Iterator[None]:
+    """As `caught`. Afterwards a signal that came goes on to the handler that was there before."""
+    number = None
+    try:
+        with caught():
+            try:
+                yield
+            finally:
+                number = received()
+    finally:
+        if number:
+            signal.raise_signal(number)
+
+
+@contextmanager
 def interruptible(allowed: bool = True) -> Iterator[None]:
     """Let a signal end this block at once, also one that came before it.
 

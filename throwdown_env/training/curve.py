@@ -22,13 +22,17 @@ _LATER_COLUMNS = ("games", *REGRET)
 _LEAST_REGRET_DRAWN = 1e-6
 
 
-def write_csv(path: Path, metrics: Metrics) -> None:
-    """What was not measured is `nan`. A run that an earlier release began keeps its columns."""
-    text = io.StringIO()
+def filled(metrics: Metrics) -> Metrics:
+    """New rows, each with all columns. What was not measured is NaN. A run of an earlier release keeps its columns."""
     names = dict.fromkeys(name for row in metrics for name in row if name not in _LATER_COLUMNS or name in metrics[0])
-    writer = csv.DictWriter(text, list(names), restval=math.nan, extrasaction="ignore", lineterminator="\n")
+    return [{name: row.get(name, math.nan) for name in names} for row in metrics]
+
+
+def write_csv(path: Path, metrics: Metrics) -> None:
+    rows = filled(metrics)
+    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
     writer.writeheader()
-    writer.writerows(metrics)
+    writer.writerows(rows)
     write_atomically(path, text.getvalue())
 
 

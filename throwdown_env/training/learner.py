@@ -6,6 +6,7 @@ import numpy as np
 
 from throwdown_env.core.networks.network import Network
 from throwdown_env.support.tensor_file import Tensors
+from throwdown_env.training.model import DivergedError
 from throwdown_env.training.plan import Plan
 
 ROLLOUTS_BETWEEN_COPIES = 25
@@ -20,7 +21,7 @@ class Learner(ABC):
 
     def __init__(self, plan: Plan, network: type[Network]) -> None:
         self._game, self._network = plan.game.without_history, network  # A network must not be shown the past.
-        self._training_game = self._game.with_stall_limit(plan.recipe.stall_limit)
+        self._training_game = self._game.with_stall_limit(plan.recipe.train_stall_limit)
         self._copies = [network(self._game, {}) for _ in range(plan.past_copies)]
         self._recipe = plan.recipe
         self.statistics: dict[str, float] = {}
@@ -51,7 +52,10 @@ class Learner(ABC):
 
     def improve(self, progress: float) -> int:
         """Learn from one rollout, with `progress` of the budget spent. Returns the steps taken."""
-        self.statistics = self._update(progress) | {"learning_rate": self._recipe.rates(progress)[0]}
+        with np.errstate(over="ignore", invalid="ignore"):  # The result is checked.
+            self.statistics = self._update(progress) | {"learning_rate": self._recipe.rates(progress)[0]}
+        if not all(np.isfinite(array).all() for array in self._actor_weights().values()):
+            raise DivergedError
         self._counts[0] += 1
         turn, rest = divmod(int(self._counts[0]), ROLLOUTS_BETWEEN_COPIES)
         if self._copies and not rest:
@@ -67,4 +71,4 @@ class Learner(ABC):
     def restore(self, tensors: Tensors) -> None:
         self._restore_model(tensors)
         for name, array in (self._own_arrays() | {"counts": self._counts}).items():
-            array[:] = tensors[name]
+            array[...] = tensors[name]

@@ -17,6 +17,15 @@ class Targets(NamedTuple):
     log_probabilities: np.ndarray  # of those choices, when they were made
     advantages: np.ndarray
     returns: np.ndarray
+    magnet_logs: np.ndarray  # the magnet's log-probabilities of all choices; without a magnet, no columns
+
+
+class Weights(NamedTuple):
+    """Of the loss's terms."""
+
+    entropy: float
+    value: float
+    magnet: float  # for the KL divergence of the policy from the magnet
 
 
 @kernel
@@ -51,24 +60,16 @@ def distribution(logits: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.
 
 @kernel
 def _policy_gradient(
-    probabilities: np.ndarray,
-    logs: np.ndarray,
-    choices: np.ndarray,
-    slopes: np.ndarray,
-    entropy_weight: float,
-    out: np.ndarray,
-) -> float:
-    """`slopes` are the loss's derivatives by the chosen log-probabilities. Returns the sum of the entropies."""
-    entropies, weight = 0.0, np.float32(entropy_weight)
-    for index in range(len(logs)):
-        own, own_logs, gradient, entropy = row(probabilities, index), row(logs, index), row(out, index), np.float32(0)
-        for choice in range(logs.shape[1]):
-            entropy -= own[choice] * own_logs[choice]
-        for choice in range(logs.shape[1]):
-            gradient[choice] = own[choice] * (weight * (own_logs[choice] + entropy) - slopes[index])
+    probabilities: np.ndarray, costs: np.ndarray, choices: np.ndarray, slopes: np.ndarray, out: np.ndarray
+) -> None:
+    """`slopes` are the loss's derivatives by the chosen log-probabilities, and `costs` those by all probabilities."""
+    for index in range(len(costs)):
+        own, cost, gradient, shift = row(probabilities, index), row(costs, index), row(out, index), slopes[index]
+        for choice in range(costs.shape[1]):
+            shift += own[choice] * cost[choice]
+        for choice in range(costs.shape[1]):
+            gradient[choice] = own[choice] * (cost[choice] - shift)
         gradient[choices[index]] += slopes[index]
-        entropies += entropy
-    return entropies
 
 
 def gradients(
@@ -77,8 +78,7 @@ def gradients(
     masks: np.ndarray,
     targets: Targets,
     clip_range: float,
-    entropy_weight: float,
-    value_weight: float,
+    weights: Weights,
 ) -> tuple[np.ndarray, np.ndarray, tuple[float, float, float]]:
     """The mean loss's gradients by a minibatch's logits (N, C) and values (N,), and its `STATISTICS`."""
     size, advantages = len(logits), targets.advantages
@@ -91,6 +91,10 @@ def gradients(
     is_unclipped = np.sign(advantages) * (ratios - 1) <= clip_range
     slopes = advantages * ratios * is_unclipped / -size
     by_logits, errors = np.empty_like(logits), values - targets.returns
-    entropy = _policy_gradient(probabilities, logs, targets.choices, slopes, entropy_weight / size, by_logits)
+    costs = logs * ((weights.entropy + weights.magnet) / size)
+    if weights.magnet:
+        costs -= targets.magnet_logs * (weights.magnet / size)
+    _policy_gradient(probabilities, costs, targets.choices, slopes, by_logits)
+    entropy = -float(np.vdot(probabilities, logs))
     statistics = entropy / size, float(errors @ errors) / size, float((ratios - 1 - log_ratios).sum()) / size
-    return by_logits, errors * (2 * value_weight / size), statistics
+    return by_logits, errors * (2 * weights.value / size), statistics

@@ -4,9 +4,15 @@ from typing import Protocol
 
 import numpy as np
 
+from throwdown_env.errors import InputError
 from throwdown_env.support.tensor_file import Tensors
 
 ADAM_BETAS, ADAM_EPSILON = (0.9, 0.999), 1e-5
+
+
+class DivergedError(InputError):
+    def __init__(self, message: str = "the network's outputs or weights became NaN or infinite") -> None:
+        super().__init__(message)
 
 
 class Model(Protocol):

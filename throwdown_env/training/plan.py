@@ -2,12 +2,14 @@
 
 import math
 import os
+import re
 import shlex
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from throwdown_env.agents.lookup import name_of
 from throwdown_env.agents.names import (
     BEST_RESPONSE,
     BestResponseName,
@@ -18,10 +20,10 @@ from throwdown_env.agents.names import (
 )
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
-from throwdown_env.core.recipe import FeedForwardRecipe, Recipe, RecurrentRecipe
+from throwdown_env.core.recipe import MEANINGS, Recipe, RecurrentRecipe, recipe_from_json, setting_as_text
 from throwdown_env.core.registry import GAMES, resolve_game
-from throwdown_env.core.settings import whole_number
-from throwdown_env.errors import InputError
+from throwdown_env.core.settings import finite_number, named_settings, whole_number
+from throwdown_env.errors import InputError, InputTypeError
 
 MAX_PAST_COPIES = 16
 
@@ -36,6 +38,14 @@ class Plan:
     past_copies: int
     seed: int
     recipe: Recipe
+    objects: Mapping[str, Any] = field(default_factory=dict, compare=False)  # the opponents that are no text, by name
+
+    def agent(self, name: str) -> Any:
+        return self.objects.get(name, name)
+
+    @property
+    def needs_torch(self) -> bool:
+        return isinstance(self.recipe, RecurrentRecipe)
 
     @property
     def evaluation_opponents(self) -> tuple[str, ...]:
@@ -58,7 +68,21 @@ class Plan:
     def names_code(self) -> bool:
         return any(names_code(name, self.game) for name in self.opponents)
 
+    def command(self, folder: Path) -> list[str]:
+        """The words of a command that starts this run, without its budget."""
+        words = ["throwdown", "train", self.game.name, "--out", str(folder), "--seed", str(self.seed)]
+        words += [word for name in self.opponents for word in ("--opponent", name)] + ["--self-play"] * self.self_play
+        words += ["--past-copies", str(self.past_copies)] * bool(self.past_copies)
+        words += ["--network", self.recipe.network]
+        usual = _usual_recipe(self.game, self.self_play, self.recipe.network)
+        for name in usual.meanings():
+            if (value := getattr(self.recipe, name)) != getattr(usual, name):
+                words += ["--set", f"{name}={setting_as_text(value)}"]
+        return words
+
     def resume_command(self, folder: Path) -> str:
+        if self.objects:
+            return f"the same call of train, with out={str(folder)!r} and resume=True"
         opponents = [word for name in self.opponents if self.names_code for word in ("--opponent", name)]
         return shlex.join(["throwdown", "train", self.game.name, *opponents, "--out", str(folder), "--resume"])
 
@@ -70,19 +94,15 @@ class Plan:
             "self_play": self.self_play,
             "past_copies": self.past_copies,
             "seed": self.seed,
-            "recipe": asdict(self.recipe),
+            "recipe": self.recipe.as_json(),
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Plan":
-        recipe: dict[str, Any] = {
-            key: tuple(value) if isinstance(value, list) else value for key, value in saved["recipe"].items()
-        }
-        for unused in ("critic", "averaged_share") if "network" in recipe else ():  # Release 0.1.0 wrote them.
-            recipe.pop(unused, None)
-        kind = RecurrentRecipe if "network" in recipe else FeedForwardRecipe
         game, opponents = resolve_game(saved["game"]), tuple(saved["opponents"])
-        return cls(game, opponents, saved["self_play"], saved["past_copies"], saved["seed"], kind(**recipe))
+        return cls(
+            game, opponents, saved["self_play"], saved["past_copies"], saved["seed"], recipe_from_json(saved["recipe"])
+        )
 
 
 def _expanded(text: str) -> str:
@@ -97,59 +117,101 @@ def _spelled_out(text: str, game: Game) -> str:
     return meant.label if isinstance(meant, BuiltinName) else str(meant) if isinstance(meant, Path) else _expanded(text)
 
 
-def opponent_names(opponents: Sequence[str], game: Game) -> tuple[str, ...]:
-    """Checked, with built-in names in their proper spelling."""
-    return tuple(_spelled_out(text, game) for text in opponents)
+def _read_opponents(given: Any, game: Game) -> tuple[tuple[str, ...], dict[str, Any]]:
+    """Their names, checked and properly spelled, and by name those that are objects. These count as code."""
+    names, objects = [], {}
+    for each in [] if given is None else given if isinstance(given, list | tuple) else [given]:
+        if isinstance(each, str | os.PathLike):
+            names.append(_spelled_out(os.fspath(each), game))
+        else:
+            names.append(f"<object {len(objects) + 1}>:" + re.sub(r"\W|^(?=\d)", "_", name_of(each), flags=re.ASCII))
+            objects[names[-1]] = each
+    return tuple(names), objects
+
+
+def _usual_recipe(game: Game, self_play: bool, network: str | None) -> Recipe:
+    if not isinstance(network, str | None):
+        raise InputTypeError(f"network must be a name, not {network!r}")
+    return game.part("recipe")(game, self_play, network)
+
+
+def recipe_settings(pairs: Collection[tuple[str, Any]], game: Game) -> dict[str, Any]:
+    """The pairs under their proper keys. Unknown and repeated keys are refused."""
+    for name, value in pairs:
+        if name in ("steps", "seconds", "seed", "network", "device"):
+            raise InputError(f"{name} has a flag of its own: --{name} {value}")
+        if name in game.meanings():
+            advice = "; the recipe's is train_stall_limit" * (name == "stall_limit")
+            raise InputError(
+                f"{name} is a setting of the game, so it goes into GAME: {game.spec.name}:{name}=...{advice}"
+            )
+    return named_settings(pairs, MEANINGS, "recipe")
+
+
+def _changed(recipe: Recipe, settings: Mapping[str, Any], game: Game) -> Recipe:
+    recipe = recipe.changed(settings := recipe_settings(settings.items(), game))
+    if (
+        "train_stall_limit" in settings
+        and recipe.train_stall_limit
+        and game.with_stall_limit(recipe.train_stall_limit) is game
+    ):
+        raise InputError(f"train_stall_limit does not apply: {game.name} has no stall rule that training may shorten")
+    return recipe
 
 
 def make_plan(
     game: Game,
-    opponents: Sequence[str] = (),
+    opponents: Any = None,
     self_play: bool = False,
-    past_copies: int = 0,
+    past_copies: int | None = None,
     seed: int | None = None,
-    network: str | None = None,
+    network: Any = None,
+    settings: Mapping[str, Any] | None = None,
 ) -> Plan:
-    names = opponent_names(opponents, game)
+    names, objects = _read_opponents(opponents, game)
     if game.n_seats == 1 and (names or self_play):
         raise InputError(f"{game.name} has one seat, so it takes neither --opponent nor --self-play")
-    if whole_number("--past-copies", past_copies, 0, MAX_PAST_COPIES) and not self_play:
+    if (past_copies := whole_number("--past-copies", past_copies or 0, 0, MAX_PAST_COPIES)) and not self_play:
         raise InputError("--past-copies goes with --self-play")
     if not names and not self_play and game.n_seats > 1:
         names = game.usual_opponents
-    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), game.part("recipe")(game, self_play, network))
+    recipe = _changed(_usual_recipe(game, self_play, network), settings or {}, game)
+    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe, objects)
 
 
-def require_same_plan(
+def resumed_plan(
     plan: Plan,
     game: Game,
-    opponents: Sequence[str] | None,
-    self_play: bool,
-    past_copies: int | None,
-    seed: int | None,
-    network: str | None = None,
-) -> None:
+    opponents: Any = None,
+    self_play: bool = False,
+    past_copies: int | None = None,
+    seed: int | None = None,
+    network: Any = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Plan:
     """For `--resume`: what is given must be as in the run, and what is left out comes from it."""
     if game != plan.game:
         raise InputError(f"cannot resume with another game: the run plays {plan.game.name}, not {game.name}")
-    if not opponents and plan.names_code:  # Only the caller may name code, never a file.
+    names, objects = _read_opponents(opponents, game)
+    if not names and plan.names_code:  # Only the caller may name code, never a file.
         raise InputError(
             f"this run's opponents include code ({', '.join(plan.opponents)}); "
             "to let it run, name each again with --opponent"
         )
     given = {
-        "--opponent": (
-            sorted(opponent_names(opponents, game)) if opponents else None,
-            sorted(map(_expanded, plan.opponents)),
-        ),
+        "--opponent": (sorted(names) or None, sorted(map(_expanded, plan.opponents))),
         "--self-play": (self_play or None, plan.self_play),
         "--past-copies": (past_copies, plan.past_copies),
         "--seed": (seed, plan.seed),
-        "--network": (network and game.part("recipe")(game, plan.self_play, network).network, plan.recipe.network),
+        "--network": (network and _usual_recipe(game, plan.self_play, network).network, plan.recipe.network),
     }
+    recipe = _changed(plan.recipe, settings or {}, game)
+    for name in recipe.meanings():
+        given[name] = setting_as_text(getattr(recipe, name)), setting_as_text(getattr(plan.recipe, name))
     for flag, (wanted, used) in given.items():
         if wanted is not None and wanted != used:
             raise InputError(f"cannot resume with another recipe: the run has {flag} {used}, not {wanted}")
+    return replace(plan, objects=objects)
 
 
 @dataclass
@@ -164,8 +226,8 @@ class Budget:
     def allow(self, steps: int | None, seconds: float | None) -> None:
         """Allow this much on top of what is spent. With neither, the limits stay."""
         if steps is not None:
-            whole_number("--steps", steps, 1)
-        if seconds is not None and not 0 < seconds < math.inf:
+            steps = whole_number("--steps", steps, 1)
+        if seconds is not None and (seconds := finite_number("--seconds", seconds)) <= 0:
             raise InputError(f"--seconds must be a number above zero, not {seconds}")
         if steps is not None or seconds is not None:
             self.step_limit = None if steps is None else self.steps + steps

@@ -11,6 +11,7 @@ from throwdown_env.support.tensor_file import Tensors
 from throwdown_env.training import torch_state
 from throwdown_env.training.learner import Learner
 from throwdown_env.training.plan import Plan
+from throwdown_env.training.torch_model import adam_arguments
 
 _COPIES_OF_A_MINIBATCH = 12  # About as many tensors of its size are alive during an update.
 
@@ -18,13 +19,15 @@ _COPIES_OF_A_MINIBATCH = 12  # About as many tensors of its size are alive durin
 class RecurrentLearner(Learner):
     """It learns from one seat of each game. In self-play, a copy with its latest weights takes the others."""
 
-    def __init__(self, plan: Plan, seed: int) -> None:
+    def __init__(self, plan: Plan, seed: int, device: str) -> None:
         assert isinstance(plan.recipe, RecurrentRecipe)
         recipe = plan.recipe
         super().__init__(plan, network := plan.game.part("networks")[recipe.network])
-        n_rows = 2 * recipe.n_games * recipe.rollout_steps + _COPIES_OF_A_MINIBATCH * recipe.batch_size
-        refuse_unless_fits(n_rows * self._game.layout.size * 4, "a rollout")
-        self._latest, opponents = network(self._game, {}), [*plan.opponents, *self._copies]
+        n_rows = 2 * recipe.n_games * recipe.rollout_steps + _COPIES_OF_A_MINIBATCH * min(
+            recipe.batch_size, recipe.n_games * recipe.rollout_steps
+        )
+        refuse_unless_fits(n_rows * (self._game.layout.size + sum(recipe.hidden)) * 4, "a rollout")
+        self._latest, opponents = network(self._game, {}), [*map(plan.agent, plan.opponents), *self._copies]
         if plan.self_play:  # As many as all others together, so that it is drawn for half of the games.
             opponents += [self._latest] * max(1, len(opponents))
         sizes = network.policy_kwargs(*recipe.hidden)
@@ -33,15 +36,16 @@ class RecurrentLearner(Learner):
             LearnerVecEnv(self._training_game, recipe.n_games, opponents, seed, None, "raise"),
             n_steps=recipe.rollout_steps,
             sequence_length=recipe.rollout_steps,
-            batch_size=recipe.batch_size,
+            batch_size=min(recipe.batch_size, recipe.n_games * recipe.rollout_steps),
             n_epochs=recipe.epochs,
             gamma=recipe.gamma,
             gae_lambda=recipe.gae_lambda,
             clip_range=recipe.clip_range,
             vf_coef=recipe.value_weight,
-            policy_kwargs={**sizes, "optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+            max_grad_norm=recipe.max_grad_norm,
+            policy_kwargs={**sizes, "optimizer_kwargs": adam_arguments(device)},
             seed=seed,
-            device="cpu",
+            device=device,
         )
         self._model.set_logger(Logger(None, []))
         # One for all calls: SB3 would make a new one in each, which holds that call's arrays in a reference cycle.
@@ -50,7 +54,7 @@ class RecurrentLearner(Learner):
 
     def _actor_weights(self) -> Tensors:
         weights = self._model.policy.state_dict()
-        return {name: value.numpy().copy() for name, value in weights.items() if not name.startswith("critic.")}
+        return {name: value.cpu().numpy().copy() for name, value in weights.items() if not name.startswith("critic.")}
 
     def _model_tensors(self) -> Tensors:
         return torch_state.tensors_of(self._model.policy, self._model.policy.optimizer)

@@ -17,11 +17,21 @@ _MAX_REDEALS = 10_000
 
 
 class RolloutCollector:
-    """Each game draws one of `opponents` for all other seats, or, by `self_play_share`, the learner itself."""
+    """Each game draws one of `opponents` for all other seats, or, by `self_play_share`, the learner itself.
+
+    With `random_starts`, a share of the games begins with some uniform moves in the learner's place, up to a number.
+    """
 
     def __init__(
-        self, game: Game, encoder: FeedForwardNetwork, n_games: int, opponents: Sequence[Player], self_play_share: float
+        self,
+        game: Game,
+        encoder: FeedForwardNetwork,
+        n_games: int,
+        opponents: Sequence[Player],
+        self_play_share: float,
+        random_starts: tuple[float, int] = (0, 1),
     ) -> None:
+        self._random_starts = random_starts
         self.game, self.encoder, self.n_games = game, encoder, n_games
         self._batch = BatchState(game, n_games, bytes_per_entry=2)
         self._seating = Seating(self._batch, opponents, None, self_play_share)
@@ -29,18 +39,31 @@ class RolloutCollector:
     def reset(self, seed: int) -> None:
         self._seating.seed(seed)
         self._stream = streams(seed, 1, Purpose.REPLACEMENTS)
+        self._generator = np.random.default_rng([seed, 2])
         self._deal_and_observe(self._batch.all_games)
+
+    def _start_at_random(self, games: np.ndarray) -> None:
+        share, most_moves = self._random_starts
+        games = games[self._generator.random(len(games)) < share]
+        moves_left = self._generator.integers(most_moves, size=len(games)) + 1
+        while (is_moving := (moves_left > 0) & ~self._seating.over[games]).any():
+            games, moves_left = games[is_moving], moves_left[is_moving] - 1
+            sampling.draw_legal(self._batch.masks[games], self._stream, actions := np.empty(len(games), np.int64))
+            self._seating.move(games, actions)
 
     def _deal_and_observe(self, games: np.ndarray) -> None:
         batch, encoder = self._batch, self.encoder
         for _ in range(_MAX_REDEALS):  # A game that ends before the learner moves teaches nothing.
             self._seating.deal(games)
+            if self._random_starts[0]:
+                self._start_at_random(games)
             if not len(games := games[batch.over[games]]):
                 break
         else:
-            raise InputError(f"the learner hardly ever gets to move in {self.game.name}")
+            advice = ": lower random_start_moves" if self._random_starts[0] else ""
+            raise InputError(f"the learner hardly ever gets to move in {self.game.name}{advice}")
         self.movers = batch.movers
-        self._features, self._choices = encoder.encode(batch.observe(self.game, batch.all_games, self.movers))
+        self._features, self._choices = encoder.encode(batch.observe(encoder.game, batch.all_games, self.movers))
         self.masks = encoder.count_actions(self._choices) > 0
 
     def write_features(self, out: np.ndarray) -> None:

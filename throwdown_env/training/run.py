@@ -1,7 +1,6 @@
 """A training run from start to finish: learn, measure, checkpoint, stop when asked."""
 
 import math
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from throwdown_env.agents.agent import make_agent
+from throwdown_env.agents.agent import Agent, make_agent
 from throwdown_env.agents.agent_file import save_agent_file
+from throwdown_env.agents.lookup import NamedPolicy
+from throwdown_env.agents.player import Player
 from throwdown_env.core.recipe import RecurrentRecipe
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.evaluation.statistics import interval
@@ -21,17 +21,18 @@ from throwdown_env.support.progress import report, warn
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training import curve
 from throwdown_env.training.feed_forward_learner import FeedForwardLearner
-from throwdown_env.training.generators import seed_generators
 from throwdown_env.training.learner import Learner
 from throwdown_env.training.measuring import Meter, oracle_for_curve
+from throwdown_env.training.model import DivergedError
 from throwdown_env.training.plan import Plan
+from throwdown_env.training.process import generators_kept, seed_generators, use_one_thread
+from throwdown_env.training.results import GAMES_FOR_THE_TABLE, Progress, TrainingRun
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 SECONDS_BETWEEN_CHECKPOINTS = 5
 _POINTS_ON_THE_CURVE = 30
 _GAMES_FOR_A_POINT = 2000
 _GAMES_FOR_A_BASELINE = 10_000
-GAMES_FOR_THE_TABLE = 10_000
 # Each kind of evaluation may take this many seconds, and this share of the time spent learning.
 _SECONDS_FOR_POINTS, _SHARE_FOR_POINTS = 2, 0.1
 _SECONDS_FOR_THE_TABLE, _SHARE_FOR_THE_TABLE = 8, 0.25
@@ -40,19 +41,16 @@ _SECONDS_FOR_BASELINES, _SHARE_FOR_BASELINES = 2, 0.1
 _SECONDS_FOR_A_PRESET = 600  # So that its final table does not depend on the machine's speed.
 
 
-def make_learner(plan: Plan, steps_done: int = 0) -> Learner:
-    kind: Callable[[Plan, int], Learner] = FeedForwardLearner
+def make_learner(plan: Plan, steps_done: int = 0, device: str = "cpu") -> Learner:
+    kind: Callable[[Plan, int, str], Learner] = FeedForwardLearner
     if isinstance(plan.recipe, RecurrentRecipe):
         from throwdown_env.training.recurrent_learner import RecurrentLearner  # Only this one needs torch.
 
         kind = RecurrentLearner
-    # One thread: these networks gain nothing from more, and a seed then gives the same agent on any count of cores.
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)
-    threadpool_limits(1)
+    use_one_thread()
     seed = int(np.random.SeedSequence([plan.seed, steps_done]).generate_state(1)[0])
     seed_generators(seed)
-    return kind(plan, seed)
+    return kind(plan, seed, device)
 
 
 class Run:
@@ -64,11 +62,18 @@ class Run:
         not_written: The files that lag behind the checkpoint.
     """
 
-    def __init__(self, plan: Plan, folder: RunFolder, start: Checkpoint) -> None:
-        self._plan, self.folder = plan, folder
+    def __init__(
+        self,
+        plan: Plan,
+        folder: RunFolder,
+        start: Checkpoint,
+        device: str = "cpu",
+        callback: Callable[[Progress], Any] | None = None,
+    ) -> None:
+        self._plan, self.folder, self._callback = plan, folder, callback
         self._budget, self._metrics = start.budget, start.metrics
-        self._learner = make_learner(plan, start.budget.steps)
-        self._evaluation_opponents = [make_agent(name, plan.game) for name in plan.evaluation_opponents]
+        self._learner = make_learner(plan, start.budget.steps, device)
+        self._evaluation_opponents = [make_agent(plan.agent(name), plan.game) for name in plan.evaluation_opponents]
         self._oracle = oracle_for_curve(plan.game, plan.evaluation_opponents)
         if start.tensors:
             self._learner.restore(start.tensors)
@@ -84,7 +89,7 @@ class Run:
         self._tensors = {name: array.copy() for name, array in self._learner.tensors().items()}
 
     def train(self) -> bool:
-        """Spend the budget, and save.
+        """Spend the budget, or as much as the callback allows, and save. An error also saves the last whole update.
 
         Returns:
             False if a signal ended the run. It is then saved as of its last whole update.
@@ -100,18 +105,28 @@ class Run:
         except KeyboardInterrupt:
             self._save()
             return False
+        except DivergedError as error:
+            self._save()
+            raise DivergedError(
+                f"{error} after {self._budget.steps:,} steps. The run is saved as it was then, in {self.folder.path}. "
+                "A lower learning_rate may help"
+            ) from None
+        except Exception:
+            with suppress(OSError):
+                self._save()
+            raise
         self._save()
         return True
 
     def _spend_budget(self) -> None:
         budget = self._budget
         last_save, last_point, clock = -np.inf, -np.inf, None
-        while budget.progress < 1:
+        goes_on = True
+        while goes_on and budget.progress < 1:
             self._report("training")
             self._improve()
             if budget.progress >= last_point + 1 / _POINTS_ON_THE_CURVE:
-                self._measure()
-                last_point = budget.progress
+                goes_on, last_point = self._measure(), budget.progress
             # The clock starts after the first round, in which the kernels may have to be compiled.
             now = time.monotonic()
             budget.seconds += now - (clock or now)
@@ -158,12 +173,41 @@ class Run:
         means = float(tally.returns.mean()), float(tally.regrets.mean())
         return [means[0], *interval(tally.returns), means[1], *tally.ci95], tally.games
 
-    def _measure(self) -> None:
+    def _measure(self) -> bool:
+        """Add a row to the metrics. Returns whether the run is to go on."""
         self._report("measuring")
         figures, games = self._point(0.5 if self._budget.progress < 1 else 1)
         row = {"steps": self._budget.steps, "seconds": round(self._budget.seconds, 2), "time": round(time.time(), 2)}
         row |= dict(zip((*curve.RETURN, *curve.REGRET), figures, strict=False))
         self._metrics.append(row | self._statistics | {"games": games})
+        if self._callback is None:
+            return True
+        steps = self._budget.steps
+        progress = Progress(
+            steps, curve.filled(self._metrics)[-1], self._as_agent(f"{self.folder.path} at {steps:,} steps")
+        )
+        with interruptible(), generators_kept():
+            answer = self._callback(progress)
+        return answer is not False and answer is not np.False_
+
+    def _as_agent(self, name: str) -> Agent:
+        return Agent(Player(NamedPolicy(name, self._policy), self._plan.game), self._plan.seed)
+
+    def result(self, evaluation: Evaluation | None, is_interrupted: bool) -> TrainingRun:
+        budget, agent = self._budget, str(self.folder.agent)
+        return TrainingRun(
+            self._as_agent(agent),
+            agent,
+            self.folder.path,
+            budget.steps,
+            budget.seconds,
+            self._plan.seed,
+            curve.filled(self._metrics),
+            budget.progress >= 1 and not is_interrupted,
+            evaluation,
+            self.not_measured,
+            sorted(map(str, self.not_written)),
+        )
 
     def _write(self, write: Callable[..., None], path: Path, *contents: Any) -> None:
         """For all but the checkpoint. On Windows a file cannot be replaced while another program has it open."""

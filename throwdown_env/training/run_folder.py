@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from throwdown_env.core.recipe import MEMORYLESS
 from throwdown_env.errors import InputError
 from throwdown_env.support.files import require_known_version, require_writable_folder, write_atomically
 from throwdown_env.support.progress import warn
@@ -21,15 +20,10 @@ from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_fil
 from throwdown_env.training.plan import Budget, Plan
 from throwdown_env.version import __version__
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _LIBRARIES = ("numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-baselines3", "sb3-contrib")
 
 Metrics = list[dict[str, float]]
-
-
-def _version_for(plan: Plan) -> int:
-    """The lowest that can hold the run, so that more releases read it."""
-    return 1 if plan.recipe.network == MEMORYLESS else FORMAT_VERSION
 
 
 def _has_locks(folder: Path) -> bool:
@@ -92,7 +86,7 @@ class RunFolder:
         if not self.record.is_file():
             raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
 
-    def create(self, plan: Plan, budget: Budget, command: str) -> None:
+    def create(self, plan: Plan, budget: Budget, command: str, device: str) -> None:
         """Write `run.json`, in a folder that is `held`.
 
         Raises:
@@ -101,9 +95,10 @@ class RunFolder:
         versions = {"python": platform.python_version(), "throwdown-env": __version__}
         versions |= {library: version(library) for library in _LIBRARIES}
         record = {
-            "format_version": _version_for(plan),
+            "format_version": FORMAT_VERSION,
             "command": command,
             **plan.as_json(),
+            "device": device,
             "versions": versions,
         }
         record["first_budget"] = {"steps": budget.step_limit, "seconds": budget.time_limit}
@@ -164,4 +159,4 @@ class RunFolder:
             "budget": asdict(checkpoint.budget),
             "metrics": checkpoint.metrics,
         }
-        write_tensor_file(self.checkpoint, "checkpoint", _version_for(plan), manifest, checkpoint.tensors)
+        write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)

@@ -20,6 +20,6 @@ def restore(module: torch.nn.Module, optimizer: torch.optim.Optimizer, tensors: 
             weights[name] = torch.tensor(array)
         elif group == "optimizer":
             index, _, name = name.partition(".")
-            saved["state"].setdefault(int(index), {})[name] = torch.tensor(array)
+            saved["state"].setdefault(int(index), {})[name] = torch.tensor(array).contiguous()  # for fused Adam
     module.load_state_dict(weights)
     optimizer.load_state_dict(saved)

@@ -32,19 +32,21 @@ _BOARD = RecurrentRecipe(
     batch_size=512,
     learning_rate=(1e-2, 5e-4),
     entropy=(0.02, 0.002),
+    gamma=0.97,
 )
 # Turning a known card is a bad move until the network can remember. A large entropy bonus keeps exploring it until
 # passing pays.
 _BOARD_AGAINST_OTHERS = replace(
     _BOARD, name="board", steps=16_000_000, n_games=512, batch_size=2048, entropy=(0.5, 0.06), gamma=1.0, gae_lambda=0.0
 )
-_BOARD_SELF_PLAY = replace(_BOARD_AGAINST_OTHERS, name="board-self-play", stall_limit=2)
+_BOARD_SELF_PLAY = replace(_BOARD_AGAINST_OTHERS, name="board-self-play", train_stall_limit=2)
 _SOLO = replace(_MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6)
-_SELF_PLAY = replace(_MEMORY, name="memory-self-play", steps=8_000_000, stall_limit=2)
+_SELF_PLAY = replace(_MEMORY, name="memory-self-play", steps=8_000_000, train_stall_limit=2)
 _MANY = replace(_MEMORY, name="memory-many-seats", steps=6_000_000, n_games=256, rollout_steps=128, gae_lambda=0.5)
 # The gradient at uniform play is very weak, so this has a high learning rate and a small entropy bonus.
 _LSTM = RecurrentRecipe(
     "lstm",
+    network="lstm",
     steps=4_000_000,
     hidden=(64, 128),
     n_games=2048,

@@ -1,0 +1,72 @@
+"""What `train` hands to its caller."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from throwdown_env.agents.agent import Agent
+from throwdown_env.evaluation.evaluate import Evaluation
+from throwdown_env.support.display import Block, Result
+
+GAMES_FOR_THE_TABLE = 10_000
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A run at one of its measurements.
+
+    Attributes:
+        steps: The learner steps so far.
+        metrics: This measurement: the newest row of `metrics.csv`.
+        policy: The agent as it is now. Later training does not change it.
+    """
+
+    steps: int
+    metrics: dict[str, float]
+    policy: Agent
+
+
+@dataclass(frozen=True)
+class TrainingRun(Result):
+    """A run that has ended, and is saved.
+
+    Attributes:
+        policy: The trained agent. It goes wherever an AGENT goes.
+        agent: The path of its file.
+        folder: The run folder.
+        steps: The learner steps, with those before a resumption.
+        seconds: The time spent training, likewise.
+        seed: The run's seed, given or drawn.
+        metrics: The rows of `metrics.csv`. What was not measured is NaN.
+        finished: False if the callback or a signal ended the run before its budget did.
+        evaluation: The matches of the final table that there was time for, or `None` if there are none.
+        not_measured: What there was no time for, in words.
+        not_written: The files that lag behind the checkpoint.
+    """
+
+    policy: Agent
+    agent: str
+    folder: Path
+    steps: int
+    seconds: float
+    seed: int
+    metrics: list[dict[str, float]] = field(repr=False)
+    finished: bool
+    evaluation: Evaluation | None
+    not_measured: list[str]
+    not_written: list[str]
+
+    def summary(self) -> dict[str, Any]:
+        """What `throwdown train --json` prints."""
+        names = ("agent", "steps", "seconds", "seed", "finished", "not_measured", "not_written")
+        evaluation = self.evaluation and asdict(self.evaluation)
+        return {name: getattr(self, name) for name in names} | {"evaluation": evaluation}
+
+    def _blocks(self, width: int) -> list[Block]:
+        blocks = list(self.evaluation._blocks(width)) if self.evaluation else []
+        if self.evaluation and any(match.games < GAMES_FOR_THE_TABLE for match in self.evaluation.by_opponent):
+            blocks.append(f"A run this short had time for fewer than the usual {GAMES_FOR_THE_TABLE:,} games a match.")
+        if self.not_measured:
+            skipped = ", ".join(self.not_measured)
+            blocks.append(f"Not measured, for lack of time: {skipped}. `throwdown evaluate` has no time limit.")
+        return [*blocks, f"Trained for {self.steps:,} steps in {self.seconds:.0f} s. The run is in {self.folder}"]
