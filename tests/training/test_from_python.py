@@ -42,7 +42,7 @@ OTHER_VALUES = {
     "clip_range": 0.001,
     "value_weight": 0,
     "max_grad_norm": 100,
-    "train_stall_limit": 2,
+    "train_stall_limit": "none",
     "averaged_share": 1,
     "magnet_weight": 0,
     "magnet_rate": 1,
@@ -127,7 +127,7 @@ def test_an_opponent_may_be_an_object(tmp_path, no_table):
 
 def _weights_after_two_updates(**settings):
     settings = SMALL | {"magnet_weight": 1, "random_start_share": 0.5} | settings
-    learner = make_learner(make_plan(resolve_game(MEMORY), seed=0, settings=settings))
+    learner = make_learner(make_plan(resolve_game(MEMORY), self_play=True, seed=0, settings=settings))
     for progress in (0.25, 0.5):
         learner.improve(progress)
     return plain(learner.policy().weights)
