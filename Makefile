@@ -40,7 +40,7 @@ test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib,$(VENV)-$(extra
 	$(VENV)-openspiel/bin/python -m pytest tests/pipelines/test_openspiel.py
 	$(VENV)-torchrl/bin/python -m pytest tests/pipelines/test_torchrl.py
 	$(VENV)-tianshou/bin/python -m pytest tests/pipelines/test_tianshou.py
-	.ci/loopback-only $(VENV)-rllib/bin/python -m pytest tests/pipelines/test_rllib*.py
+	.ci/loopback-only $(VENV)-rllib/bin/python -m pytest tests/pipelines/test_rllib.py tests/pipelines/test_ray_sweep.py
 
 bench: $(VENV)-bench/.ready ## Measure speed beside the peers
 	$(VENV)-bench/bin/python -m benchmarks.speed

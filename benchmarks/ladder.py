@@ -58,7 +58,8 @@ def score(board: str, agent: Any, games: int = GAMES, seed: int = 0, may_recall:
 
 
 def run(board: str, network: str, seed: int, seconds: float, games: int, saved: dict[str, Any]) -> dict[str, Any]:
-    from throwdown_env.training.plan import Budget, make_plan
+    from throwdown_env.training.budget import Budget
+    from throwdown_env.training.plan import make_plan
     from throwdown_env.training.run import make_learner
 
     plan = make_plan(resolve_game(game_of(board)), seed=seed, network=network)

@@ -19,7 +19,8 @@ from benchmarks import machine
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.recipe import recipe_from_json
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.plan import Budget, Plan, make_plan
+from throwdown_env.training.budget import Budget
+from throwdown_env.training.plan import Plan, make_plan
 from throwdown_env.training.run import make_learner
 
 SEEDS = (0, 1, 2)

@@ -14,7 +14,8 @@ from benchmarks.peers import TicTacToeLearner
 from benchmarks.race import Pace
 from throwdown_env.adapters.sb3 import as_policy
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.plan import Budget, make_plan
+from throwdown_env.training.budget import Budget
+from throwdown_env.training.plan import make_plan
 from throwdown_env.training.run import Run
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 

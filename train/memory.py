@@ -1,6 +1,6 @@
 """Train MaskablePPO against Memory's handcrafted agents, through the public interface alone.
 
-A plain MLP learns only small boards. `throwdown train memory` uses a network that treats all cells alike.
+A plain MLP learns only small boards. `EquivariantPolicy` reads the same raw observation, but treats all cells alike.
 
 Run: python train/memory.py [--game GAME] [--steps N] [--seed N]
 """
@@ -11,14 +11,14 @@ import torch
 from sb3_contrib import MaskablePPO
 
 import throwdown_env as td
-from throwdown_env.adapters.sb3 import as_policy
+from throwdown_env.adapters.sb3 import EquivariantPolicy, as_policy
 
 OPPONENTS = ["random", "forgetful", "greedy"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--game", default="memory:n_rows=2,n_cols=4")
+    parser.add_argument("--game", default="memory")
     parser.add_argument("--steps", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
@@ -26,7 +26,7 @@ def main() -> None:
     torch.set_num_threads(1)
     env = td.make_sb3_env(args.game, n_envs=512, opponent=OPPONENTS, seed=args.seed)
     model = MaskablePPO(
-        "MlpPolicy",
+        EquivariantPolicy,
         env,
         n_steps=16,
         batch_size=1024,

@@ -54,7 +54,8 @@ def test_a_run_that_is_named_twice_counts_once(runs):
 def test_a_curve_covers_what_all_seeds_have_and_skips_what_was_not_measured(tmp_path):
     make_run(tmp_path / "a", 0, [(0, 0, 4), (10, 0, "nan"), (40, 0, 0), (50, 0, "nan")])
     make_run(tmp_path / "b", 1, [(10, 0, 1), (20, 0, 2), (60, 0, 6)])
-    (group,) = td.compare(tmp_path).groups
+    (group,) = (result := td.compare(tmp_path)).groups
+    assert "very different steps" in str(result)
     assert (group.steps, group.values) == ([40, 60], [0, 6])
     assert (group.curves["exploitability"].steps, group.curves["exploitability"].mean) == ([10, 20, 40], [2, 2, 2])
 

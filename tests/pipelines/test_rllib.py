@@ -16,7 +16,6 @@ import pytest
 import ray
 import torch
 from gymnasium.spaces import Box, Dict
-from ray.cluster_utils import Cluster
 from ray.rllib.connectors.env_to_module import MeanStdFilter
 from ray.rllib.core.rl_module import RLModule
 from ray.rllib.env.env_context import EnvContext
@@ -32,15 +31,6 @@ TINY_MEMORY = "memory:n_rows=2,n_cols=2,n_players=3"
 SMALL_MEMORY = "memory:n_rows=2,n_cols=3,n_players=3"
 SMALL_PAIRING = "pairing:n_pieces=3"
 PATIENCE = 400  # Seconds, after which something is taken to hang.
-
-
-@pytest.fixture(scope="session")
-def loopback_only():
-    # Loopback's flags say "up", while its state is unknown.
-    stats = psutil.net_if_stats()
-    others = [name for name, each in stats.items() if "up" in each.flags.split(",") and "loopback" not in each.flags]
-    if others:
-        pytest.fail(f"Ray is not started while {others} are up: run these tests under .ci/loopback-only", pytrace=False)
 
 
 def first_observations(env, seed, n_games=20):
@@ -367,18 +357,6 @@ def runners_on(node):
             if "".join(child.cmdline()).startswith("ray::MultiAgentEnvRunner"):
                 found.append(child)
     return found
-
-
-@pytest.fixture
-def cluster(loopback_only):
-    """The address of a head and a worker node, and both nodes. Each has room for one runner."""
-    nodes = Cluster()  # `ray start` joins no head while Ray is told to keep to loopback.
-    settings = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "node_ip_address": "127.0.0.1"}
-    try:
-        head = nodes.add_node(include_dashboard=False, **settings)
-        yield nodes.address, head, nodes.add_node(**settings)
-    finally:
-        nodes.shutdown()
 
 
 @pytest.mark.slow

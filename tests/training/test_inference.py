@@ -41,7 +41,7 @@ def test_the_agent_file_agrees_with_the_model(game, tmp_path):
     save_agent_file(tmp_path / "agent.safetensors", learner.policy(), 0, 0)
     agent, batch = td.make_agent(tmp_path / "agent.safetensors", game), td.make_batch(game, 50, seed=0)
     for _ in range(30):
-        features, choices = learner.policy().encode(batch.observation)
+        features, choices = learner.policy().encode(batch.observation, batch.action_mask)
         belongs = choices[:, :, None] == np.arange(len(last))
         assert (belongs.any(2) == open_to_the_network(game, batch.observation, batch.action_mask)).all()
         padded = np.pad(features, [(0, 0), (0, learner.policy().n_privileged)])

@@ -7,7 +7,7 @@ import pytest
 
 from tests.cli.running import refusal_of
 from tests.training.runs import TINY, contents_of, metrics_of, rollout, train, updates_in
-from throwdown_env.training.plan import Budget
+from throwdown_env.training.budget import Budget
 from throwdown_env.training.run_folder import RunFolder
 
 

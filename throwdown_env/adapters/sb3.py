@@ -14,8 +14,9 @@ from throwdown_env.adapters.sb3_callbacks import DistanceCallback, SelfPlayCallb
 from throwdown_env.adapters.sb3_wrappers import preprocessing  # noqa: E402
 from throwdown_env.adapters.torch import NetworkPolicy, TorchPolicy, legal_probabilities  # noqa: E402
 from throwdown_env.recurrent import MaskableRecurrentPolicy  # noqa: E402
+from throwdown_env.recurrent.board import __getattr__ as __getattr__  # noqa: E402  The games' own policies.
 
-__all__ = ["DistanceCallback", "SelfPlayCallback", "as_policy"]
+__all__ = ["DistanceCallback", "EquivariantPolicy", "SelfPlayCallback", "as_policy"]  # noqa: F822
 
 
 def _checked_shape(observations: torch.Tensor, network: Any) -> torch.Tensor:

@@ -2,18 +2,24 @@
 
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.networks.network import Network
+from throwdown_env.core.networks.network import Network, Shapes
+from throwdown_env.core.networks.raw import networks_of
+from throwdown_env.core.recipe import OWN, OWN_RECURRENT
 from throwdown_env.core.registry import GAMES, resolve_game
 from throwdown_env.core.settings import setting_text
 from throwdown_env.errors import InputError
-from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
+from throwdown_env.support.tensor_file import Tensors, read_tensor_file, write_tensor_file
 from throwdown_env.version import __version__
 
-FORMAT_VERSION = 2  # A file has the lowest version that can hold its network, so that more releases read it.
+if TYPE_CHECKING:
+    from throwdown_env.agents.own_network import NetworkCode
+
+FORMAT_VERSION = 3  # A file has the lowest version that can hold its network, so that more releases read it.
 
 
 def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
@@ -29,8 +35,8 @@ def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
     write_tensor_file(path, "agent", policy.format_version, manifest, policy.weights)
 
 
-def load_agent_file(path: Path, game: Game) -> Network:
-    """The file's policy, for playing `game`."""
+def load_agent_file(path: Path, game: Game, code: "NetworkCode | None" = None) -> Network:
+    """The file's policy, for playing `game`. The weights of a user's own network need its `code`."""
     manifest, tensors = read_tensor_file(path, "agent", FORMAT_VERSION)
     try:
         own = resolve_game(manifest["game"], **manifest["settings"])
@@ -38,20 +44,36 @@ def load_agent_file(path: Path, game: Game) -> Network:
     except (KeyError, TypeError, InputError) as error:
         raise InputError(f"{path} is damaged: cannot read its manifest ({error})") from None
     _require_same_game(path, manifest["game"], own, game)
-    known = own.part("networks")
-    if network not in list(known) or encoding != own.spec.version:
+    known, is_own = networks_of(own), network in (OWN, OWN_RECURRENT)
+    if not (is_own or network in list(known)) or encoding != own.spec.version:
         raise InputError(
             f"{path} holds a network {network!r} for encoding version {encoding}, which this release "
             "does not know: upgrade throwdown-env"
         )
-    policy: Network = known[network](own, tensors)
+    if is_own and not code:
+        raise InputError(f"{path} holds only the weights of someone's own network. Name its code: file.py:name@{path}")
+    if code and not is_own:
+        raise InputError(f"{path} holds the built-in network {network}, which needs no code: give the path alone")
+    policy: Network = code.network(own, tensors) if code else known[network](own, tensors)
+    if policy.reads_all and (shapes := game.in_view(policy.view).layout.shapes) != own.layout.shapes:
+        parts = ", ".join(name for name, shape in shapes.items() if own.layout.shapes.get(name) != shape)
+        raise InputError(f"{path} was made for {manifest['game']}, and cannot play {game.name}: the observations differ in {parts}")
+    if code:
+        require_same_shapes(policy.shapes(), tensors, f"the weights in {path} do not fit {code.label}")
     try:
         fits = policy.shapes() == {name: array.shape for name, array in tensors.items()}
     except KeyError:
         fits = False
-    if not fits or any(array.dtype != np.float32 or not np.isfinite(array).all() for array in tensors.values()):
+    if not fits or any((array.dtype != np.float32 and not code) or not np.isfinite(array).all() for array in tensors.values()):
         raise InputError(f"{path} is damaged: its weights do not make a network for {manifest['game']}")
     return policy
+
+
+def require_same_shapes(shapes: Shapes, tensors: Tensors, refusal: str) -> None:
+    for name in sorted(shapes.keys() | tensors.keys()):
+        stored = tensors[name].shape if name in tensors else "missing"
+        if (wanted := shapes.get(name, "missing")) != stored:
+            raise InputError(f"{refusal}: {name} is {stored} in the file, and {wanted} in the network")
 
 
 def _require_same_game(path: Path, own_name: str, own: Game, game: Game) -> None:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from throwdown_env.agents import user_code
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
-from throwdown_env.agents.names import BEST_RESPONSE, BestResponseName, BuiltinName, CodeName, read_agent_name
+from throwdown_env.agents.names import BEST_RESPONSE, BestResponseName, BuiltinName, CodeName, OwnNetworkName, read_agent_name
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
-from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.errors import InputError, InputTypeError, require_extra
 
 
 class NamedPolicy(NamedTuple):
@@ -41,6 +41,12 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
     meant = read_agent_name(text, game)
     if isinstance(meant, Path):
         return NamedPolicy(text, load_agent_file(meant, game))
+    if isinstance(meant, OwnNetworkName):
+        require_extra("torch", "A network of your own", "torch")
+        from throwdown_env.agents.own_network import network_code
+
+        code = network_code(meant.code)
+        return NamedPolicy(text, load_agent_file(meant.weights, game, code), code.origin)
     if isinstance(meant, CodeName):
         return _from_code(text, *user_code.load(*meant), game)
     if isinstance(meant, BestResponseName):
@@ -99,6 +105,8 @@ def _instance_of(own_class: type, game: Game) -> Any:
 
 
 def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> NamedPolicy:
+    if isinstance(code, type) and hasattr(code, "state_dict") and not hasattr(code, "probabilities") and (hasattr(code, "unroll") or not is_stateful(code)):
+        raise InputTypeError(f"{name} is a network, which plays with its weights: write file.py:{code.__name__}@RUN/agent.safetensors")
     maker = code if isinstance(code, type) or is_picker(code) else None
     if isinstance(code, type):
         with user_code.blamed_on(f"calling {name} with the game {game.name!r}"), origin.entered():

@@ -1,6 +1,7 @@
 """What AGENT text means. Reading it imports nothing slow and runs no code."""
 
 import os
+import re
 import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -33,6 +34,11 @@ class BuiltinName(NamedTuple):
 class CodeName(NamedTuple):
     source: str
     name: str
+
+
+class OwnNetworkName(NamedTuple):
+    code: CodeName
+    weights: Path
 
 
 class BestResponseName(NamedTuple):
@@ -74,19 +80,22 @@ def require_two_seats(game: Game) -> None:
 def names_code(text: str, game: Game) -> bool:
     """Whether making this AGENT runs a user's code."""
     meant = read_agent_name(text, game)
-    return names_code(meant.target, game) if isinstance(meant, BestResponseName) else isinstance(meant, CodeName)
+    if isinstance(meant, BestResponseName):
+        return names_code(meant.target, game)
+    return isinstance(meant, CodeName | OwnNetworkName)
 
 
-def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | BestResponseName | Path:
+def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | OwnNetworkName | BestResponseName | Path:
     text = text.strip()
     prefix, _, target = (part.strip() for part in text.partition(":"))
     if prefix.lower() == BEST_RESPONSE and not _is_own_module(target, game) and not os.path.isfile(text):
         return _read_best_response(target, game)
     if text.lower().endswith(FILE_SUFFIX):
         path = user_path(text)
-        if not path.is_file():
+        own = None if os.path.isfile(path) else re.fullmatch(r"(.+?):\s*([^\W\d]\w*)\s*@\s*(.+)", text)
+        if not os.path.isfile(path := user_path(own[3]) if own else path):
             raise InputError(f"there is no agent file {path}")
-        return path
+        return OwnNetworkName(CodeName(own[1].strip(), own[2]), path) if own else path
     head, colon, tail = (part.strip() for part in text.rpartition(":"))
     if colon and tail.isidentifier():
         return CodeName(head, tail)

@@ -39,7 +39,11 @@ def command(
     ] = None,
     network: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="For Memory without recall: board (default), lstm or memoryless."),
+        typer.Option(
+            metavar="NAME",
+            help="mlp, or your own as file.py:name. In Memory also equivariant and memoryless, and without recall "
+            "board, attention and lstm. Default: the game's own.",
+        ),
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -56,35 +60,38 @@ def command(
         int | None,
         typer.Option(metavar="N", help="With --steps, fixes the agent. Default: drawn, and recorded."),
     ] = None,
+    seeds: Annotated[
+        int | None, typer.Option(metavar="N", help="Make this many runs, from --seed on, in --out/seed-N.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="With --seeds: how many run at once.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", callback=expanded, help="The run folder. Default: a new one in runs/.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
+    snapshots: Annotated[bool, typer.Option("--snapshots", help="Keep the agent of every measurement.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Train an agent with masked PPO, and show how it does."""
     resolved = checked_game(game, opponent or [])
+    from throwdown_env.cli.seeds import print_runs
     from throwdown_env.training.entry import train
     from throwdown_env.training.plan import recipe_settings
+    from throwdown_env.training.seeds import SeedsFailedError
 
-    recipe = recipe_settings(_pairs(settings or []), resolved)
+    arguments = recipe_settings(_pairs(settings or []), resolved)
+    arguments |= {"opponent": opponent, "self_play": self_play, "past_copies": past_copies, "network": network}
+    arguments |= {"steps": steps, "seconds": seconds, "seed": seed, "seeds": seeds, "jobs": jobs}
+    arguments |= {"out": out, "resume": resume, "snapshots": snapshots, "device": device}
     with exiting_on_signals():
-        with showing_progress():
-            run = train(
-                resolved,
-                opponent=opponent,
-                self_play=self_play,
-                past_copies=past_copies,
-                network=network,
-                steps=steps,
-                seconds=seconds,
-                seed=seed,
-                out=out,
-                resume=resume,
-                device=device,
-                **recipe,
-            )
-        if as_json:
-            print_json(run.summary())
-        elif run.finished:
-            print_result(run)
+        try:
+            with showing_progress():
+                result = train(resolved, **arguments)
+        except SeedsFailedError as error:
+            print_runs(error.runs, as_json)
+            raise
+        if isinstance(result, list):
+            print_runs(result, as_json)
+        elif as_json:
+            print_json(result.summary())
+        elif result.finished:
+            print_result(result)

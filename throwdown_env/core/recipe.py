@@ -6,6 +6,7 @@ from functools import partial
 from numbers import Number
 from typing import Any, TypeVar
 
+from throwdown_env.core.game import Game
 from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
 from throwdown_env.errors import InputError
 
@@ -13,6 +14,8 @@ Schedule = tuple[float, float]  # at the start and at the end of the budget
 R = TypeVar("R", bound="Recipe")
 
 MEMORYLESS = "memoryless"  # the game's own feed-forward network
+MLP, OWN, OWN_RECURRENT = "mlp", "own", "own-recurrent"  # on the raw observation of any game
+OTHER_NETWORKS = f", {MLP}; or give your own as file.py:name"  # ends a list of a game's networks
 _MOST_LAYERS, _WIDEST_LAYER, _MOST_STEPS, _MOST_STALL_TURNS = 32, 16_384, 10**9, 10_000
 
 
@@ -129,6 +132,17 @@ class RecurrentRecipe(Recipe):
 
 
 MEANINGS = FeedForwardRecipe.meanings() | RecurrentRecipe.meanings()
+
+
+def raw_recipe(game: Game, self_play: bool, network: str) -> Recipe:
+    """For a network on the raw observation. Mixed strategies need a large entropy bonus, and averaging to converge."""
+    is_mixing = self_play and game.has_private_information
+    entropy = (0.2, 0.03) if game.has_private_information or self_play else (0.05, 0.002)
+    if network == OWN_RECURRENT:
+        gamma = 1.0 if game.n_seats > 1 else 0.97
+        return RecurrentRecipe("raw-recurrent", 2_000_000, network, n_games=256, entropy=entropy, gamma=gamma)
+    recipe = FeedForwardRecipe("raw", 2_000_000, network, hidden=(128, 128), entropy=entropy)
+    return replace(recipe, name="raw-mixing", averaged_share=0.25, magnet_weight=0.2) if is_mixing else recipe
 
 
 def setting_as_text(value: Any) -> str:

@@ -76,7 +76,7 @@ class GameSpec:
         presets: By name.
         parts: Where each of `PARTS` lies.
         agents: The handcrafted agents, in the order in which they are listed.
-        sb3_policies: Where the policies lie that `MaskableRecurrentPPO` takes by name.
+        sb3_policies: Where its policies for SB3 lie. `MaskableRecurrentPPO` takes the recurrent ones by name.
         version: The env version.
     """
 

@@ -1,1 +1,1 @@
-"""Many training runs: over seeds, and side by side."""
+"""Training runs side by side: `compare` and its report."""

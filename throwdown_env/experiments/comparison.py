@@ -15,7 +15,8 @@ from throwdown_env.experiments.stored_runs import METRICS, StoredRun, find_runs,
 from throwdown_env.support.display import Block, Result, Table, signed
 from throwdown_env.support.files import user_path
 
-MEANINGS = {
+_UNEVEN = 1.25
+_MEANINGS = {
     "exploitability": "exact exploitability (perfect play has 0)",
     "regret": "regret a game (perfect play has 0)",
     "mean_return": "mean return (higher is better)",
@@ -46,6 +47,7 @@ class Group:
         settings: The same as a dict.
         seeds: The seed of each run.
         metric: `"exploitability"`, `"regret"` or `"mean_return"`: the first of these that all compared runs have.
+            If one is trained only against imperfect opponents, it is the return.
         mean: The mean of `values`.
         ci95: Student's 95% interval for it, over seeds. `None` with one seed.
         values: Each run's last measurement of the metric.
@@ -100,7 +102,7 @@ class Comparison(Result):
         return Table(["group", "seeds", "steps", metric, "95% interval"], rows, (1, 2, 3, 4))
 
     def _summary(self) -> str:
-        return f"Each run's last {MEANINGS[self.groups[0].metric]}, with mean and interval over seeds."
+        return f"Each run's last {_MEANINGS[self.groups[0].metric]}, with mean and interval over seeds."
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield from (f"Runs of {self.game}", self._summary(), "", self._table())
@@ -180,6 +182,8 @@ def _notes(runs: list[StoredRun], groups: list[Group]) -> Iterator[str]:
         yield "A group with one seed has no interval: train with --seeds."
     if groups[0].metric == "mean_return" and len({run.evaluation_opponents for run in measured}) > 1:
         yield "These returns are against different opponents. `throwdown tournament` gives the agents the same ones."
+    for group in (group for group in groups if max(group.steps) > _UNEVEN * min(group.steps)):
+        yield f"The runs of {group.name} end at very different steps, so their mean mixes short and long ones."
     if unfinished := [str(run.folder) for run in measured if not run.settings["finished"]]:
         yield f"Not finished, and so not grouped with finished runs: {', '.join(unfinished)}"
     if left_out := [str(run.folder) for run in runs if not run.curves]:
@@ -197,6 +201,7 @@ def _comparison(found: list[StoredRun]) -> Comparison:
         raise InputError(f"there is nothing to compare: {first.folder} has no measurement yet")
     if not (metrics := _metrics_of(runs)):
         raise InputError(f"there is nothing to compare: none of {', '.join(METRICS)} is in every run's metrics.csv")
+    metric = metrics[0 if all(run.seeks_perfect_play for run in runs) else -1]
     grouped = list(_grouped(runs))
     shared = {
         name: value
@@ -204,7 +209,7 @@ def _comparison(found: list[StoredRun]) -> Comparison:
         if all((name, value) in each.items() for each, _ in grouped)
     }
     groups = [
-        _group({name: value for name, value in settings.items() if name not in shared}, members, metrics[0])
+        _group({name: value for name, value in settings.items() if name not in shared}, members, metric)
         for settings, members in grouped
     ]
     groups.sort(key=lambda group: -group.mean if group.metric == "mean_return" else group.mean)

@@ -19,7 +19,8 @@ from throwdown_env.training.run_folder import FORMAT_VERSION, RunFolder
 
 METRICS = ("exploitability", "regret", "mean_return")  # The first that all runs have ranks them.
 _MOST_LEVELS = 3  # of folders searched below the one that is named
-_NO_SETTINGS = ("game", "settings", "seed", "recipe")
+_NO_SETTINGS = ("game", "settings", "seed", "recipe", "own_network")
+_FOLLOW_FROM_OTHERS = ("name", "recurrent")
 
 
 class StoredRun(NamedTuple):
@@ -28,6 +29,7 @@ class StoredRun(NamedTuple):
     seed: int
     settings: dict[str, Any]
     evaluation_opponents: frozenset[str]
+    seeks_perfect_play: bool  # If not, it is trained to exploit its opponents.
     curves: dict[str, np.ndarray]  # for each metric that it has, (2, points): the steps and the values
 
 
@@ -76,27 +78,18 @@ def _curves(path: Path) -> dict[str, np.ndarray]:
     return {name: np.array(each).T for name, each in measured.items() if each}
 
 
-def _plan_and_budget(path: Path) -> tuple[Plan, dict[str, Any]]:
-    try:
-        record = json.loads(path.read_text(encoding="utf-8-sig"))
-        require_known_version(path, record, FORMAT_VERSION)
-        whole_number(f"the seed in {path}", record["seed"], 0)
-        return Plan.from_json(record), {name: record["first_budget"][name] for name in ("steps", "seconds")}
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from None
-
-
 def read_run(path: Path) -> StoredRun:
     """The plan fills in what an earlier release did not store, so that its runs group with today's."""
     folder = RunFolder(path)
-    plan, budget = _plan_and_budget(folder.record)
+    plan, budget = folder.read_record()
     stored = plan.as_json()
     settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}
-    settings |= {"network": plan.recipe.network} | stored["recipe"]
-    del settings["name"]  # of the recipe, whose fields tell all
-    settings |= budget | {"opponents": sorted(map(str, plan.opponents)), "finished": not folder.incomplete.exists()}
+    settings |= {name: value for name, value in stored["recipe"].items() if name not in _FOLLOW_FROM_OTHERS}
+    if plan.own_network:
+        settings["network"] = plan.own_network
+    settings |= {"steps": budget.step_limit, "seconds": budget.time_limit}
+    settings |= {"opponents": sorted(map(str, plan.opponents)), "finished": not folder.incomplete.exists()}
     settings = {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()}
     opponents = frozenset(plan.evaluation_opponents)
-    return StoredRun(path, plan.game, plan.seed, settings, opponents, _curves(folder.metrics))
+    seeks_perfect_play = plan.self_play or opponents <= {"optimal"}
+    return StoredRun(path, plan.game, plan.seed, settings, opponents, seeks_perfect_play, _curves(folder.metrics))

@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError, known_name
+from throwdown_env.recurrent.attention import AttentionPolicy
 from throwdown_env.recurrent.board import game_policies
 from throwdown_env.recurrent.lstm import CnnLstmPolicy, LstmPolicy
 from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
@@ -37,8 +38,8 @@ class MaskableRecurrentPPO(MaskablePPO):
     It is sb3-contrib's `MaskablePPO`, whose `learn`, `predict` and `load` it keeps.
 
     Args:
-        policy: "MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy", "BoardPolicy" (for Memory), or a subclass of
-            `MaskableRecurrentPolicy`.
+        policy: "MlpLstmPolicy", "CnnLstmPolicy", "MultiInputLstmPolicy", "MlpAttentionPolicy", "BoardPolicy" (for
+            Memory), or a subclass of `MaskableRecurrentPolicy`.
         env: An environment with `action_masks()`, or a VecEnv of such.
         *args: `MaskablePPO`'s further arguments, in its order.
         sequence_length: The length of truncated backpropagation through time. The hidden state itself lasts for the
@@ -54,6 +55,7 @@ class MaskableRecurrentPPO(MaskablePPO):
         "MlpLstmPolicy": LstmPolicy,
         "CnnLstmPolicy": CnnLstmPolicy,
         "MultiInputLstmPolicy": LstmPolicy,
+        "MlpAttentionPolicy": AttentionPolicy,
     }
     policy: MaskableRecurrentPolicy  # type: ignore[assignment]
 
@@ -67,7 +69,8 @@ class MaskableRecurrentPPO(MaskablePPO):
     ) -> None:
         chosen: Any = policy
         if isinstance(policy, str):
-            aliases = self.policy_aliases | game_policies()
+            own = {name: each for name, each in game_policies().items() if issubclass(each, MaskableRecurrentPolicy)}
+            aliases = self.policy_aliases | own
             chosen = aliases[known_name(policy, aliases, "policy")]
         if not (isinstance(chosen, type) and issubclass(chosen, MaskableRecurrentPolicy)):
             raise InputTypeError(f"the policy must be a name or a subclass of MaskableRecurrentPolicy, not {policy!r}")

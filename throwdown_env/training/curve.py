@@ -18,13 +18,16 @@ from throwdown_env.training.run_folder import Metrics
 
 RETURN = ("mean_return", "ci95_low", "ci95_high")
 REGRET = ("regret", "regret_ci95_low", "regret_ci95_high")
-_LATER_COLUMNS = ("games", *REGRET)
-_LEAST_REGRET_DRAWN = 1e-6
+EXPLOITABILITY = "exploitability"
+_LATER_COLUMNS = ("games", EXPLOITABILITY, *REGRET)
+_LEAST_DISTANCE_DRAWN = 1e-6
 
 
 def filled(metrics: Metrics) -> Metrics:
     """New rows, each with all columns. What was not measured is NaN. A run of an earlier release keeps its columns."""
-    names = dict.fromkeys(name for row in metrics for name in row if name not in _LATER_COLUMNS or name in metrics[0])
+    names = dict.fromkeys(
+        name for row in metrics for name in row if name not in _LATER_COLUMNS or "games" in metrics[0]
+    )
     return [{name: row.get(name, math.nan) for name in names} for row in metrics]
 
 
@@ -56,12 +59,18 @@ def write_tensorboard(folder: Path, metrics: Metrics) -> None:
         write_atomically(path, content.getvalue())
 
 
-def _draw_regret(axes: Axes, metrics: Metrics) -> None:
-    means, lows, highs = ([max(row[key], _LEAST_REGRET_DRAWN) for row in metrics] for key in REGRET)
+def _draw_distance(axes: Axes, metrics: Metrics, name: str) -> None:
+    columns = REGRET if name in REGRET else [name] * 3
+    means, lows, highs = ([max(row[key], _LEAST_DISTANCE_DRAWN) for row in metrics] for key in columns)
     steps = [row["steps"] for row in metrics]
     axes.fill_between(steps, lows, highs, color="C0", alpha=0.25, linewidth=0)
     axes.plot(steps, means, color="C0", marker=".")
-    axes.set(yscale="log", ylim=(min(means) / 3, 2 * max(highs)), ylabel="regret: loss to perfect play")
+    label = "regret: loss to perfect play" if name in REGRET else "exploitability (exact)"
+    axes.set(yscale="log", ylim=(min(means) / 3, 2 * max(highs)), ylabel=label)
+
+
+def _having(name: str, metrics: Metrics) -> Metrics:
+    return [row for row in metrics if not math.isnan(row.get(name, math.nan))]
 
 
 def write_plot(
@@ -72,16 +81,16 @@ def write_plot(
     Args:
         path: The PNG file.
         title: Plain text.
-        metrics: Rows without a return are left out. Those with a regret also go into a second panel.
+        metrics: Rows without a return are left out. An exploitability or a regret goes into a second panel.
         baselines: By name, a mean return and what the legend says after it.
         best: The label and the value of the optimum, if it is known.
     """
-    metrics = [row for row in metrics if not math.isnan(row["mean_return"])]
-    with_regret = [row for row in metrics if "regret" in row]
-    figure = Figure(figsize=(8, 6.5 if with_regret else 4.5), layout="constrained")
-    panels = figure.subplots(1 + bool(with_regret), sharex=True, squeeze=False)[:, 0]
-    if with_regret:
-        _draw_regret(panels[1], with_regret)
+    distance = next((name for name in (EXPLOITABILITY, "regret") if _having(name, metrics)), None)
+    figure = Figure(figsize=(8, 6.5 if distance else 4.5), layout="constrained")
+    panels = figure.subplots(1 + bool(distance), sharex=True, squeeze=False)[:, 0]
+    if distance:
+        _draw_distance(panels[1], _having(distance, metrics), distance)
+    metrics = _having("mean_return", metrics)
     axes = panels[0]
     steps, means, lows, highs = ([row[key] for row in metrics] for key in ("steps", *RETURN))
     axes.fill_between(steps, lows, highs, color="C0", alpha=0.25, linewidth=0)

@@ -1,6 +1,7 @@
 """The learner of feed-forward networks. It learns from every seat that it holds, and can average its weights."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -33,9 +34,10 @@ class FeedForwardLearner(Learner):
     def __init__(self, plan: Plan, seed: int, device: str) -> None:
         assert isinstance(plan.recipe, FeedForwardRecipe)
         recipe = plan.recipe
-        network = next(each for each in plan.game.part("networks").values() if issubclass(each, FeedForwardNetwork))
-        super().__init__(plan, network)
-        self._average, self._counts = network(self._game, {}), np.zeros(2, np.int64)
+        super().__init__(plan)
+        network: Any = self._network
+        self._average: FeedForwardNetwork = network(self._game, {})
+        self._counts = np.zeros(2, np.int64)
         self._magnet = network(self._game, {}) if recipe.magnet_weight else None
         step_bytes = 4 * self._average.n_features + 5 * self._average.n_choices + 8 * self._game.n_seats + 64
         refuse_unless_fits(recipe.n_games * (recipe.rollout_steps + 2) * step_bytes, "a rollout")
@@ -45,10 +47,21 @@ class FeedForwardLearner(Learner):
         share = (_SELF_PLAY_SHARE_IN_A_MIX if opponents else 1.0) if plan.self_play else 0.0
         starts = recipe.random_start_share, recipe.random_start_moves
         collector = RolloutCollector(self._training_game, self._average, recipe.n_games, opponents, share, starts)
-        self._model = self._make_mlp(seed, device)
+        self._model = self._make_mlp(seed, device) if self._average.is_layers else self._make_module(device)
         self._ppo = SeatPPO(self._model, collector, recipe, seed)
         self._copy_weights_to(*self._networks)
         collector.reset(seed)
+
+    def _make_module(self, device: str) -> Model:
+        from throwdown_env.training.torch_model import OwnModel, TorchModel
+
+        if self._code:
+            return OwnModel(self._code, self._game, device)
+        recipe = self._recipe
+        n_rows = max(recipe.n_games, min(recipe.batch_size, recipe.n_games * recipe.rollout_steps))
+        widths = *recipe.hidden, *recipe.critic
+        refuse_unless_fits(sum(32 * width * (max(widths) + n_rows) for width in widths), "the network")
+        return TorchModel(self._average.torch_module(recipe.hidden, recipe.critic), device)
 
     def _make_mlp(self, seed: int, device: str) -> Model:
         recipe, encoder = self._recipe, self._average

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from throwdown_env.agents.agent_file import require_same_shapes
 from throwdown_env.core.networks.network import Network
 from throwdown_env.support.tensor_file import Tensors
 from throwdown_env.training.model import DivergedError
@@ -19,7 +20,8 @@ class Learner(ABC):
         statistics: PPO's, of the last update.
     """
 
-    def __init__(self, plan: Plan, network: type[Network]) -> None:
+    def __init__(self, plan: Plan) -> None:
+        network, self._code = plan.network, plan.code
         self._game, self._network = plan.game.without_history, network  # A network must not be shown the past.
         self._training_game = self._game.with_stall_limit(plan.recipe.train_stall_limit)
         self._copies = [network(self._game, {}) for _ in range(plan.past_copies)]
@@ -46,6 +48,11 @@ class Learner(ABC):
     def _own_arrays(self) -> Tensors:
         """The weights that it keeps apart from the model, named as in a checkpoint."""
 
+    @property
+    def _networks(self) -> list[Network]:
+        """Those whose weights it keeps apart from the model."""
+        return self._copies
+
     def _copy_weights_to(self, *networks: Network) -> None:
         for network in networks:
             network.weights = self._actor_weights()
@@ -69,6 +76,11 @@ class Learner(ABC):
         return self._model_tensors() | self._own_arrays() | {"counts": self._counts}
 
     def restore(self, tensors: Tensors) -> None:
+        if self._code:
+            stored = {name.removeprefix("weights."): each for name, each in tensors.items() if name.startswith("weights.")}
+            require_same_shapes(self.policy().shapes(), stored, f"the run's weights do not fit {self._code.label}")
         self._restore_model(tensors)
         for name, array in (self._own_arrays() | {"counts": self._counts}).items():
             array[...] = tensors[name]
+        for network in self._networks:
+            network.weights = dict(network.weights)  # A network sees new weights by their identity.

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -26,7 +27,7 @@ _TRIAL = 16  # The fewest deals understate the pace, so this part of a match is 
 _SHARE_PLANNED = 0.7  # of the time left, since a match that runs over is lost
 
 
-class _OutOfTime(Exception):
+class OutOfTime(Exception):
     pass
 
 
@@ -53,7 +54,7 @@ class Meter:
         self.skipped: list[str] = []
         self._deals_a_second: dict[tuple[str, int], float] = {}
 
-    def _within(self, seconds: float, work: Callable[..., T], *arguments: Any) -> T:
+    def within(self, seconds: float, work: Callable[..., T], *arguments: Any) -> T:
         """Long work reports its progress often, and is ended there."""
         compiling, start = event.TimingListener(), time.monotonic()
 
@@ -62,7 +63,7 @@ class Meter:
 
         def check(task: str, share: float) -> None:
             if spent() > seconds:
-                raise _OutOfTime
+                raise OutOfTime
 
         # Training and a user's opponent share the global generators, and the count of games depends on the clock.
         try:
@@ -81,8 +82,8 @@ class Meter:
             if 0 < done < wanted // _TRIAL < n_deals < wanted:
                 n_deals = wanted // _TRIAL
             try:
-                tally = self._within(left, play, n_deals)
-            except _OutOfTime:
+                tally = self.within(left, play, n_deals)
+            except OutOfTime:
                 self._deals_a_second.pop(key, None)
                 break
             done, self._deals_a_second[key] = n_deals, n_deals / max(left + keep - self.seconds, 1e-4)
@@ -97,10 +98,21 @@ class Meter:
     def _optimum(self, other: Player | None, share: float) -> float | None:
         figure = self._begin("the optimum", other, share)
         try:
-            return self._within(self.seconds, known_optimum, self._game, other)
-        except _OutOfTime:
+            return self.within(self.seconds, known_optimum, self._game, other)
+        except OutOfTime:
             self.skipped.append(figure)
             return None
+
+    def optimum_against_mix(self, opponents: Sequence[Any]) -> float | None:
+        """Each game draws one of them, and the agent is not told which."""
+        game = self._game
+        if game.n_seats != 2 or "quick_optimum" not in game.spec.parts:
+            return None
+        self._begin("the best response to the mix", None, 0)
+        players = [make_player(each, game) for each in opponents]
+        with suppress(OutOfTime):
+            return self.within(self.seconds, game.part("quick_optimum"), game, *players)
+        return None
 
     def regret(self, oracle: Oracle, agent: Any, opponent: Any, games: int, share: float) -> RegretTally | None:
         """One match of `throwdown_env.analyze`, in this `share` of the time left. None if there was no time for it."""

@@ -1,31 +1,61 @@
-"""What a run is to do, and how much of it is done."""
+"""What a run is to do."""
 
-import math
 import os
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from throwdown_env.agents.lookup import name_of
 from throwdown_env.agents.names import (
     BEST_RESPONSE,
     BestResponseName,
     BuiltinName,
+    CodeName,
     builtin_agents,
     names_code,
     read_agent_name,
 )
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
-from throwdown_env.core.recipe import MEANINGS, Recipe, RecurrentRecipe, recipe_from_json, setting_as_text
+from throwdown_env.core.networks.network import Network
+from throwdown_env.core.networks.raw import networks_of
+from throwdown_env.core.recipe import (
+    MEANINGS,
+    MEMORYLESS,
+    MLP,
+    OTHER_NETWORKS,
+    OWN,
+    OWN_RECURRENT,
+    Recipe,
+    RecurrentRecipe,
+    raw_recipe,
+    recipe_from_json,
+    setting_as_text,
+)
 from throwdown_env.core.registry import GAMES, resolve_game
-from throwdown_env.core.settings import finite_number, named_settings, whole_number
-from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.core.settings import named_settings, whole_number
+from throwdown_env.errors import InputError, require_extra
+from throwdown_env.support.tensor_file import Tensors
+
+if TYPE_CHECKING:
+    from throwdown_env.agents.own_network import NetworkCode
 
 MAX_PAST_COPIES = 16
+
+
+class Request(NamedTuple):
+    """The arguments of `train` that make a plan, not yet checked."""
+
+    game: Game
+    opponent: Any
+    self_play: bool
+    past_copies: int | None
+    seed: int | None
+    network: Any
+    recipe: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -38,14 +68,27 @@ class Plan:
     past_copies: int
     seed: int
     recipe: Recipe
+    own_network: str | None = None  # as `file.py:name`. It is only a record: the caller names the code.
+    code: "NetworkCode | None" = field(default=None, compare=False)
     objects: Mapping[str, Any] = field(default_factory=dict, compare=False)  # the opponents that are no text, by name
 
     def agent(self, name: str) -> Any:
         return self.objects.get(name, name)
 
     @property
+    def network(self) -> Callable[[Game, Tensors], Network]:
+        if self.code:
+            return self.code.network
+        known, name = networks_of(self.game), self.recipe.network
+        return next(iter(known.values())) if name == MEMORYLESS else known[name]
+
+    @property
     def needs_torch(self) -> bool:
-        return isinstance(self.recipe, RecurrentRecipe)
+        return isinstance(self.recipe, RecurrentRecipe) or not getattr(self.network, "is_layers", False)
+
+    def agent_name(self, path: Path) -> str:
+        """The AGENT of a file that this run writes."""
+        return f"{self.code.label}@{path}" if self.code else str(path)
 
     @property
     def evaluation_opponents(self) -> tuple[str, ...]:
@@ -73,7 +116,7 @@ class Plan:
         words = ["throwdown", "train", self.game.name, "--out", str(folder), "--seed", str(self.seed)]
         words += [word for name in self.opponents for word in ("--opponent", name)] + ["--self-play"] * self.self_play
         words += ["--past-copies", str(self.past_copies)] * bool(self.past_copies)
-        words += ["--network", self.recipe.network]
+        words += ["--network", self.own_network or self.recipe.network]
         usual = _usual_recipe(self.game, self.self_play, self.recipe.network)
         for name in usual.meanings():
             if (value := getattr(self.recipe, name)) != getattr(usual, name):
@@ -81,10 +124,11 @@ class Plan:
         return words
 
     def resume_command(self, folder: Path) -> str:
-        if self.objects:
+        if self.objects or (self.code and not self.code.origin.folder):
             return f"the same call of train, with out={str(folder)!r} and resume=True"
-        opponents = [word for name in self.opponents if self.names_code for word in ("--opponent", name)]
-        return shlex.join(["throwdown", "train", self.game.name, *opponents, "--out", str(folder), "--resume"])
+        code = [word for name in self.opponents if self.names_code for word in ("--opponent", name)]
+        code += ["--network", self.code.label] if self.code else []
+        return shlex.join(["throwdown", "train", self.game.name, *code, "--out", str(folder), "--resume"])
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -95,14 +139,16 @@ class Plan:
             "past_copies": self.past_copies,
             "seed": self.seed,
             "recipe": self.recipe.as_json(),
+            "own_network": self.own_network,
         }
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Plan":
         game, opponents = resolve_game(saved["game"]), tuple(saved["opponents"])
-        return cls(
-            game, opponents, saved["self_play"], saved["past_copies"], saved["seed"], recipe_from_json(saved["recipe"])
-        )
+        recipe, own_network = recipe_from_json(saved["recipe"]), saved.get("own_network")
+        if (recipe.network in (OWN, OWN_RECURRENT)) != isinstance(own_network, str):
+            raise ValueError("own_network does not fit the recipe")
+        return cls(game, opponents, saved["self_play"], saved["past_copies"], saved["seed"], recipe, own_network)
 
 
 def _expanded(text: str) -> str:
@@ -129,16 +175,40 @@ def _read_opponents(given: Any, game: Game) -> tuple[tuple[str, ...], dict[str, 
     return tuple(names), objects
 
 
+def _read_network(given: Any) -> tuple[str | None, "NetworkCode | None"]:
+    """The network's name in a recipe, and its code if it is the user's own."""
+    if isinstance(given, str):
+        source, colon, name = (part.strip() for part in _expanded(given).rpartition(":"))
+        if name.lower() in (OWN, OWN_RECURRENT) and not colon:
+            raise InputError("name your own network by its class, as in file.py:MyNetwork")
+        if not colon and not name.endswith(".py"):
+            return name, None
+        if not (source and name.isidentifier()):
+            raise InputError(f"the network {given} must end in the name of a class, as in file.py:MyNetwork")
+        given = CodeName(source, name)
+    if given is None:
+        return None, None
+    require_extra("train", "A network of your own", "torch")
+    from throwdown_env.agents.own_network import network_code
+
+    code = network_code(given)
+    return code.network_name, code
+
+
 def _usual_recipe(game: Game, self_play: bool, network: str | None) -> Recipe:
-    if not isinstance(network, str | None):
-        raise InputTypeError(f"network must be a name, not {network!r}")
-    return game.part("recipe")(game, self_play, network)
+    if (name := (network or "").lower()) in (MLP, OWN, OWN_RECURRENT):
+        return raw_recipe(game, self_play, name)
+    if "recipe" in game.spec.parts:
+        return game.part("recipe")(game, self_play, network)
+    if network:
+        raise InputError(f"unknown network {network!r}. Choose from: {OTHER_NETWORKS.removeprefix(', ')}")
+    return raw_recipe(game, self_play, MLP)
 
 
 def recipe_settings(pairs: Collection[tuple[str, Any]], game: Game) -> dict[str, Any]:
     """The pairs under their proper keys. Unknown and repeated keys are refused."""
     for name, value in pairs:
-        if name in ("steps", "seconds", "seed", "network", "device"):
+        if name in ("steps", "seconds", "seed", "seeds", "jobs", "network", "device"):
             raise InputError(f"{name} has a flag of its own: --{name} {value}")
         if name in game.meanings():
             advice = "; the recipe's is train_stall_limit" * (name == "stall_limit")
@@ -149,7 +219,10 @@ def recipe_settings(pairs: Collection[tuple[str, Any]], game: Game) -> dict[str,
 
 
 def _changed(recipe: Recipe, settings: Mapping[str, Any], game: Game) -> Recipe:
-    recipe = recipe.changed(settings := recipe_settings(settings.items(), game))
+    settings = recipe_settings(settings.items(), game)
+    for name in sorted(settings.keys() & {"hidden", "critic"}) if recipe.network in (OWN, OWN_RECURRENT) else ():
+        raise InputError(f"{name} sizes a built-in network; your own has its sizes in its code")
+    recipe = recipe.changed(settings)
     if (
         "train_stall_limit" in settings
         and recipe.train_stall_limit
@@ -175,8 +248,13 @@ def make_plan(
         raise InputError("--past-copies goes with --self-play")
     if not names and not self_play and game.n_seats > 1:
         names = game.usual_opponents
+    network, code = _read_network(network)
     recipe = _changed(_usual_recipe(game, self_play, network), settings or {}, game)
-    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe, objects)
+    return Plan(game, names, self_play, past_copies, seed_or_drawn(seed), recipe, code and code.label, code, objects)
+
+
+def _class_name(label: str) -> str:
+    return label.rpartition(":")[2]
 
 
 def resumed_plan(
@@ -198,6 +276,14 @@ def resumed_plan(
             f"this run's opponents include code ({', '.join(plan.opponents)}); "
             "to let it run, name each again with --opponent"
         )
+    network, code = _read_network(network)
+    if plan.own_network and not code:
+        raise InputError(
+            f"this run trains someone's own network ({plan.own_network}); to let its code run, name it with --network"
+        )
+    # The file may have moved. The weights' shapes are checked as they are restored.
+    if code and plan.own_network and _class_name(code.label) != _class_name(plan.own_network):
+        raise InputError(f"cannot resume with another network: the run has {plan.own_network}, not {code.label}")
     given = {
         "--opponent": (sorted(names) or None, sorted(map(_expanded, plan.opponents))),
         "--self-play": (self_play or None, plan.self_play),
@@ -211,29 +297,4 @@ def resumed_plan(
     for flag, (wanted, used) in given.items():
         if wanted is not None and wanted != used:
             raise InputError(f"cannot resume with another recipe: the run has {flag} {used}, not {wanted}")
-    return replace(plan, objects=objects)
-
-
-@dataclass
-class Budget:
-    """The run ends when it reaches either limit."""
-
-    steps: int = 0
-    seconds: float = 0.0
-    step_limit: int | None = None
-    time_limit: float | None = None
-
-    def allow(self, steps: int | None, seconds: float | None) -> None:
-        """Allow this much on top of what is spent. With neither, the limits stay."""
-        if steps is not None:
-            steps = whole_number("--steps", steps, 1)
-        if seconds is not None and (seconds := finite_number("--seconds", seconds)) <= 0:
-            raise InputError(f"--seconds must be a number above zero, not {seconds}")
-        if steps is not None or seconds is not None:
-            self.step_limit = None if steps is None else self.steps + steps
-            self.time_limit = None if seconds is None else self.seconds + seconds
-
-    @property
-    def progress(self) -> float:
-        shares = [self.steps / (self.step_limit or math.inf), self.seconds / (self.time_limit or math.inf)]
-        return min(1.0, max(shares))
+    return replace(plan, code=code, objects=objects)

@@ -1,4 +1,7 @@
-"""The learner of the no-recall games: MaskableRecurrentPPO, its opponents and its copies of itself."""
+"""The learner of recurrent networks: MaskableRecurrentPPO, its opponents and its copies of itself."""
+
+from contextlib import nullcontext
+from typing import Any
 
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
@@ -10,6 +13,7 @@ from throwdown_env.support.ram import refuse_unless_fits
 from throwdown_env.support.tensor_file import Tensors
 from throwdown_env.training import torch_state
 from throwdown_env.training.learner import Learner
+from throwdown_env.training.model import DivergedError
 from throwdown_env.training.plan import Plan
 from throwdown_env.training.torch_model import adam_arguments
 
@@ -22,7 +26,8 @@ class RecurrentLearner(Learner):
     def __init__(self, plan: Plan, seed: int, device: str) -> None:
         assert isinstance(plan.recipe, RecurrentRecipe)
         recipe = plan.recipe
-        super().__init__(plan, network := plan.game.part("networks")[recipe.network])
+        super().__init__(plan)
+        network: Any = self._network
         n_rows = 2 * recipe.n_games * recipe.rollout_steps + _COPIES_OF_A_MINIBATCH * min(
             recipe.batch_size, recipe.n_games * recipe.rollout_steps
         )
@@ -30,9 +35,9 @@ class RecurrentLearner(Learner):
         self._latest, opponents = network(self._game, {}), [*map(plan.agent, plan.opponents), *self._copies]
         if plan.self_play:  # As many as all others together, so that it is drawn for half of the games.
             opponents += [self._latest] * max(1, len(opponents))
-        sizes = network.policy_kwargs(*recipe.hidden)
+        sizes = {} if plan.code else network.policy_kwargs(*recipe.hidden)
         self._model = MaskableRecurrentPPO(
-            network.sb3_policy,
+            plan.code.kind if plan.code else network.sb3_policy,
             LearnerVecEnv(self._training_game, recipe.n_games, opponents, seed, None, "raise"),
             n_steps=recipe.rollout_steps,
             sequence_length=recipe.rollout_steps,
@@ -53,8 +58,7 @@ class RecurrentLearner(Learner):
         self._copy_weights_to(*self._copies)
 
     def _actor_weights(self) -> Tensors:
-        weights = self._model.policy.state_dict()
-        return {name: value.cpu().numpy().copy() for name, value in weights.items() if not name.startswith("critic.")}
+        return torch_state.weights_of(self._model.policy, without=() if self._code else "critic.")
 
     def _model_tensors(self) -> Tensors:
         return torch_state.tensors_of(self._model.policy, self._model.policy.optimizer)
@@ -67,7 +71,13 @@ class RecurrentLearner(Learner):
         learning_rate, model.ent_coef = self._recipe.rates(progress)
         model.lr_schedule = lambda _: learning_rate
         self._copy_weights_to(self._latest)
-        model.learn(model.n_steps * model.n_envs, self._callback, reset_num_timesteps=False)
+        try:
+            with self._code.origin.entered() if self._code else nullcontext():
+                model.learn(model.n_steps * model.n_envs, self._callback, reset_num_timesteps=False)
+        except RuntimeError as error:
+            if "probability tensor" in str(error):  # Torch's words when it is asked to draw from NaN.
+                raise DivergedError from None
+            raise
         logged = model.logger.name_to_value
         others = {name: float(logged[f"train/{name}"]) for name in ("value_loss", "approx_kl")}
         return {"entropy": -float(logged["train/entropy_loss"]), **others}

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from throwdown_env.agents.agent import Agent
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.support.display import Block, Result
@@ -19,11 +21,18 @@ class Progress:
         steps: The learner steps so far.
         metrics: This measurement: the newest row of `metrics.csv`.
         policy: The agent as it is now. Later training does not change it.
+        seed: The run's, which tells apart those of `seeds`.
     """
 
     steps: int
     metrics: dict[str, float]
     policy: Agent
+    seed: int
+
+
+def goes_on(answer: Any) -> bool:
+    """Whether a callback that returned this lets the run go on."""
+    return answer is not False and answer is not np.False_
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class TrainingRun(Result):
 
     Attributes:
         policy: The trained agent. It goes wherever an AGENT goes.
-        agent: The path of its file.
+        agent: The same as text: the path of its file, after `file.py:name@` if the network is your own.
         folder: The run folder.
         steps: The learner steps, with those before a resumption.
         seconds: The time spent training, likewise.

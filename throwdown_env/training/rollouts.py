@@ -63,7 +63,8 @@ class RolloutCollector:
             advice = ": lower random_start_moves" if self._random_starts[0] else ""
             raise InputError(f"the learner hardly ever gets to move in {self.game.name}{advice}")
         self.movers = batch.movers
-        self._features, self._choices = encoder.encode(batch.observe(encoder.game, batch.all_games, self.movers))
+        observations = batch.observe(encoder.game, batch.all_games, self.movers)
+        self._features, self._choices = encoder.encode(observations, batch.masks)
         self.masks = encoder.count_actions(self._choices) > 0
 
     def write_features(self, out: np.ndarray) -> None:

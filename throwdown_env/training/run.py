@@ -14,19 +14,21 @@ from throwdown_env.agents.agent import Agent, make_agent
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.agents.lookup import NamedPolicy
 from throwdown_env.agents.player import Player
+from throwdown_env.agents.user_code import Origin
 from throwdown_env.core.recipe import RecurrentRecipe
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.evaluation.statistics import interval
 from throwdown_env.support.progress import report, warn
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training import curve
+from throwdown_env.training.distance import DistanceMeter
 from throwdown_env.training.feed_forward_learner import FeedForwardLearner
 from throwdown_env.training.learner import Learner
 from throwdown_env.training.measuring import Meter, oracle_for_curve
 from throwdown_env.training.model import DivergedError
 from throwdown_env.training.plan import Plan
 from throwdown_env.training.process import generators_kept, seed_generators, use_one_thread
-from throwdown_env.training.results import GAMES_FOR_THE_TABLE, Progress, TrainingRun
+from throwdown_env.training.results import GAMES_FOR_THE_TABLE, Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 SECONDS_BETWEEN_CHECKPOINTS = 5
@@ -69,21 +71,24 @@ class Run:
         start: Checkpoint,
         device: str = "cpu",
         callback: Callable[[Progress], Any] | None = None,
+        keeps_snapshots: bool = False,
     ) -> None:
         self._plan, self.folder, self._callback = plan, folder, callback
         self._budget, self._metrics = start.budget, start.metrics
         self._learner = make_learner(plan, start.budget.steps, device)
         self._evaluation_opponents = [make_agent(plan.agent(name), plan.game) for name in plan.evaluation_opponents]
         self._oracle = oracle_for_curve(plan.game, plan.evaluation_opponents)
+        self._distance = None if self._oracle else DistanceMeter(plan.game, plan.seed, plan.self_play)
+        self._keeps_snapshots = keeps_snapshots or folder.snapshots.is_dir()
         if start.tensors:
             self._learner.restore(start.tensors)
-        self._snapshot()
+        self._copy_learner()
         self._statistics: dict[str, float] = {}
         self._meter, self._seconds_learning = Meter(plan.game, plan.seed, _SECONDS_FOR_POINTS), 0.0
         self.not_measured: list[str] = []
         self.not_written: set[Path] = set()
 
-    def _snapshot(self) -> None:
+    def _copy_learner(self) -> None:
         """Copy the learner between two updates, so that the next one can be interrupted anywhere."""
         self._policy = self._learner.policy()
         self._tensors = {name: array.copy() for name, array in self._learner.tensors().items()}
@@ -121,12 +126,12 @@ class Run:
     def _spend_budget(self) -> None:
         budget = self._budget
         last_save, last_point, clock = -np.inf, -np.inf, None
-        goes_on = True
-        while goes_on and budget.progress < 1:
+        is_wanted = True
+        while is_wanted and budget.progress < 1:
             self._report("training")
             self._improve()
             if budget.progress >= last_point + 1 / _POINTS_ON_THE_CURVE:
-                goes_on, last_point = self._measure(), budget.progress
+                is_wanted, last_point = self._measure(), budget.progress
             # The clock starts after the first round, in which the kernels may have to be compiled.
             now = time.monotonic()
             budget.seconds += now - (clock or now)
@@ -147,11 +152,13 @@ class Run:
         with interruptible():
             steps = self._learner.improve(self._budget.progress)
         self._budget.steps += steps
-        self._snapshot()
+        self._copy_learner()
         self._statistics = self._learner.statistics
         seconds = time.monotonic() - start
         self._seconds_learning += seconds
         self._meter.seconds += _SHARE_FOR_POINTS * seconds
+        if self._distance:
+            self._distance.earn(seconds)
 
     def _evaluate(self, meter: Meter, agent: Any, games: int, share: float) -> Evaluation | None:
         """None unless every opponent was played, since a mean over some of them would be another figure."""
@@ -179,22 +186,26 @@ class Run:
         figures, games = self._point(0.5 if self._budget.progress < 1 else 1)
         row = {"steps": self._budget.steps, "seconds": round(self._budget.seconds, 2), "time": round(time.time(), 2)}
         row |= dict(zip((*curve.RETURN, *curve.REGRET), figures, strict=False))
+        if self._distance:
+            with interruptible():
+                row |= self._distance.measure(self._as_agent("the learner"), self._budget.progress)
         self._metrics.append(row | self._statistics | {"games": games})
+        steps, seed = self._budget.steps, self._plan.seed
+        if self._keeps_snapshots:
+            self.folder.snapshots.mkdir(exist_ok=True)
+            self._write(save_agent_file, self.folder.snapshots / f"{steps}.safetensors", self._policy, seed, steps)
         if self._callback is None:
             return True
-        steps = self._budget.steps
-        progress = Progress(
-            steps, curve.filled(self._metrics)[-1], self._as_agent(f"{self.folder.path} at {steps:,} steps")
-        )
+        policy = self._as_agent(f"{self.folder.path} at {steps:,} steps")
         with interruptible(), generators_kept():
-            answer = self._callback(progress)
-        return answer is not False and answer is not np.False_
+            return goes_on(self._callback(Progress(steps, curve.filled(self._metrics)[-1], policy, seed)))
 
     def _as_agent(self, name: str) -> Agent:
-        return Agent(Player(NamedPolicy(name, self._policy), self._plan.game), self._plan.seed)
+        origin = self._plan.code.origin if self._plan.code else Origin()
+        return Agent(Player(NamedPolicy(name, self._policy, origin), self._plan.game), self._plan.seed)
 
     def result(self, evaluation: Evaluation | None, is_interrupted: bool) -> TrainingRun:
-        budget, agent = self._budget, str(self.folder.agent)
+        budget, agent = self._budget, self._plan.agent_name(self.folder.agent)
         return TrainingRun(
             self._as_agent(agent),
             agent,
@@ -248,12 +259,12 @@ class Run:
         with interruptible():
             result = meter.evaluate(self._policy, opponents, GAMES_FOR_THE_TABLE, optimum_seconds=for_optimums)
         self.not_measured += meter.skipped
-        self._draw_curve(result)
+        self._draw_curve(result, meter)
         if self.not_written:
             self._write_from_checkpoint()
         if not self.not_written:
             self.folder.incomplete.unlink(missing_ok=True)
-        return result and replace(result, agent=str(self.folder.agent))
+        return result and replace(result, agent=plan.agent_name(self.folder.agent))
 
     def _baselines(self) -> dict[str, tuple[float, str]]:
         plan, names, baselines = self._plan, self._plan.game.spec.agents, {}
@@ -268,13 +279,19 @@ class Run:
                 self.not_measured.append(f"the curve's baseline {name}")
         return baselines
 
-    def _draw_curve(self, final: Evaluation | None) -> None:
-        plan = self._plan
-        known = {match.opponent: match.optimum for match in final.by_opponent} if final else {}
-        optimums = [known.get(name) for name in plan.evaluation_opponents or [None]]
-        # No one policy need reach the best response to several opponents at once.
-        label = "best response to each" if len(plan.evaluation_opponents) > 1 else "optimum"
-        best = None if None in optimums else (label, float(np.mean(np.array(optimums))))
+    def _best(self, final: Evaluation | None, meter: Meter) -> tuple[str, float] | None:
+        """The most that one policy can win from the evaluation opponents, with its label."""
+        names = self._plan.evaluation_opponents
+        if len(names) > 1:
+            with interruptible():
+                label, value = "best response to the mix", meter.optimum_against_mix(self._evaluation_opponents)
+        else:
+            known = {match.opponent: match.optimum for match in final.by_opponent} if final else {}
+            label, value = "optimum", known.get(names[0] if names else None)
+        return None if value is None else (label, value)
+
+    def _draw_curve(self, final: Evaluation | None, meter: Meter) -> None:
+        plan, best = self._plan, self._best(final, meter)
         title = plan.game.name + (
             f" against {', '.join(plan.evaluation_opponents)}" if plan.evaluation_opponents else ""
         )

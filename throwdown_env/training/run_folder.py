@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -13,11 +14,13 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
+from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
 from throwdown_env.support.files import require_known_version, require_writable_folder, write_atomically
 from throwdown_env.support.progress import warn
 from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
-from throwdown_env.training.plan import Budget, Plan
+from throwdown_env.training.budget import Budget
+from throwdown_env.training.plan import Plan
 from throwdown_env.version import __version__
 
 FORMAT_VERSION = 3
@@ -55,6 +58,7 @@ class RunFolder:
         self.metrics = path / "metrics.csv"
         self.tensorboard = path / "tensorboard"
         self.curve = path / "curve.png"
+        self.snapshots = path / "snapshots"
         self.incomplete = path / ".incomplete"  # there until all other files are up to date
         self._lock = path / ".lock"
 
@@ -70,12 +74,20 @@ class RunFolder:
                 return cls(path)
             number += 1
 
+    def of_seed(self, seed: int) -> "RunFolder":
+        return RunFolder(self.path / f"seed-{seed}")
+
+    def seeds(self) -> list[int]:
+        """Of the runs that `--seeds` made in this folder."""
+        names = (re.fullmatch(r"seed-(0|[1-9][0-9]*)", each.parent.name) for each in self.path.glob("seed-*/run.json"))
+        return sorted(int(name[1]) for name in names if name)
+
     @property
     def is_complete(self) -> bool:
         return self.curve.exists() and not self.incomplete.exists()
 
     def require_unused(self) -> None:
-        if self.record.exists():
+        if self.record.exists() or self.seeds():
             raise InputError(f"{self.path} holds an earlier run: add --resume to go on with it, or change --out")
         require_writable_folder(self.path)
         # A start that failed, as on a full disk, leaves only these.
@@ -84,6 +96,8 @@ class RunFolder:
 
     def require_run(self) -> None:
         if not self.record.is_file():
+            if seeds := self.seeds():
+                raise InputError(f"{self.path} holds a run for each seed: add --seeds {len(seeds)}")
             raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
 
     def create(self, plan: Plan, budget: Budget, command: str, device: str) -> None:
@@ -132,22 +146,26 @@ class RunFolder:
         finally:
             lock.release()
 
-    def load(self) -> tuple[Plan, Checkpoint]:
+    def read_record(self) -> tuple[Plan, Budget]:
+        """The plan, and the budget that the run began with."""
         self.require_run()
         try:
-            record = json.loads(self.record.read_text(encoding="utf-8"))
+            record = json.loads(self.record.read_text(encoding="utf-8-sig"))
             require_known_version(self.record, record, FORMAT_VERSION)
-            plan = Plan.from_json(record)
+            whole_number(f"the seed in {self.record}", record["seed"], 0)
             first = record["first_budget"]
-            start = Checkpoint(Budget(step_limit=first["steps"], time_limit=first["seconds"]))
+            return Plan.from_json(record), Budget(step_limit=first["steps"], time_limit=first["seconds"])
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self.record} is damaged ({type(error).__name__}: {error})") from None
+
+    def load(self) -> tuple[Plan, Checkpoint]:
+        plan, first_budget = self.read_record()
         if not self.checkpoint.exists():
             if self.agent.exists():
                 raise InputError(f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}")
-            return plan, start
+            return plan, Checkpoint(first_budget)
         manifest, tensors = read_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION)
         if Plan.from_json(manifest["plan"]) != plan:
             raise InputError(f"{self.checkpoint} was made with another game or recipe than {self.record} names")

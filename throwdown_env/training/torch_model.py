@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from throwdown_env.agents.own_network import NetworkCode
+from throwdown_env.core.game import Game
 from throwdown_env.errors import InputError
 from throwdown_env.support.tensor_file import Tensors
 from throwdown_env.training import torch_state
@@ -53,13 +55,27 @@ class TorchModel:
         self._optimizer.step()
 
     def actor_weights(self) -> Tensors:
-        return {name: value.cpu().numpy().copy() for name, value in self._module.state_dict().items()}
+        return torch_state.weights_of(self._module, without="critic.")
 
     def tensors(self) -> Tensors:
         return torch_state.tensors_of(self._module, self._optimizer)
 
     def restore(self, tensors: Tensors) -> None:
         torch_state.restore(self._module, self._optimizer, tensors)
+
+
+class OwnModel(TorchModel):
+    """A user's network. Which of its weights are the critic's is not known, so its agent has them all."""
+
+    def __init__(self, code: NetworkCode, game: Game, device: str) -> None:
+        self._code, self._n_actions = code, game.n_actions
+        super().__init__(code.build(game), device)
+
+    def _call(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return self._code.forward(self._module, features, self._n_actions)
+
+    def actor_weights(self) -> Tensors:
+        return torch_state.weights_of(self._module)
 
 
 def _hidden_layers(widths: Sequence[int]) -> nn.Sequential:

@@ -5,6 +5,12 @@ import torch
 from throwdown_env.support.tensor_file import Tensors
 
 
+def weights_of(module: torch.nn.Module, without: str | tuple[str, ...] = ()) -> Tensors:
+    """A copy, but for those whose names start with `without`."""
+    weights = module.state_dict()
+    return {name: value.cpu().numpy().copy() for name, value in weights.items() if not name.startswith(without)}
+
+
 def tensors_of(module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Tensors:
     tensors = {f"weights.{name}": value for name, value in module.state_dict().items()}
     for index, moments in optimizer.state_dict()["state"].items():

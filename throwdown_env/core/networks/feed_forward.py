@@ -88,16 +88,21 @@ class FeedForwardNetwork(OwnsArrays, Network):
     format_version = 1
     transient = ("_packed_weights", "_packed")
     _packed_weights: Tensors | None = None
+    is_layers = True  # If not, it has its own `logits`, and is trained as its `torch_module`.
     n_features: int
     n_choices: int
     n_privileged = 0  # Features of the true state, which only the critic gets in training.
 
     @abstractmethod
-    def encode(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Features (N, F) float32, and each action's choice (N, A); `n_choices` for an action not to be taken."""
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
         """(N, n_privileged) float32, for each game's mover."""
+        raise NotImplementedError
+
+    def torch_module(self, hidden: tuple[int, ...], critic: tuple[int, ...]) -> Any:
+        """Maps features to logits and values. Its `state_dict`, without `critic.*`, is this network's weights."""
         raise NotImplementedError
 
     def count_actions(self, choices: np.ndarray) -> np.ndarray:
@@ -130,13 +135,13 @@ class FeedForwardNetwork(OwnsArrays, Network):
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.empty(masks.shape)
-        if len(masks) == 1:
+        if len(masks) == 1 and self.is_layers:
             if self._packed_weights is not self.weights:
                 self._pack_weights()
-            _forward_one(self._packed, *self.encode(observations), probabilities)
+            _forward_one(self._packed, *self.encode(observations, masks), probabilities)
             return probabilities
         for start in range(0, len(masks), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            features, choices = self.encode(observations[rows])
+            features, choices = self.encode(observations[rows], masks[rows])
             _share(self.logits(features), choices, np.empty(self.n_choices), probabilities[rows])
         return probabilities

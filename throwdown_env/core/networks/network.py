@@ -15,6 +15,7 @@ class Network(BuiltinPolicy, ABC):
 
     network: ClassVar[str]  # its name in agent files
     format_version: ClassVar[int]  # the lowest version of agent file that can hold it
+    reads_all: ClassVar[bool] = False  # It reads the whole observation, so another game's must have the same parts.
 
     def __init__(self, game: Game, weights: Tensors) -> None:
         self.game, self.weights = game, weights

@@ -41,5 +41,8 @@ SPEC = GameSpec(
             ".greedy:Greedy", "as greedy, but remembers only the last span flips", {"span": AgentSetting(6, MAX_AGE)}
         ),
     },
-    sb3_policies={"BoardPolicy": ".board_policy:BoardPolicy"},
+    sb3_policies={
+        "BoardPolicy": ".board_policy:BoardPolicy",
+        "EquivariantPolicy": ".equivariant_policy:EquivariantPolicy",
+    },
 )

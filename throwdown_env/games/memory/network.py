@@ -7,8 +7,9 @@ import numpy as np
 from throwdown_env.core.kernels.compiling import kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.networks.feed_forward import MAX_LEAD, FeedForwardNetwork, hot_index
-from throwdown_env.core.networks.recurrent import LstmNetwork
+from throwdown_env.core.networks.recurrent import AttentionNetwork, LstmNetwork
 from throwdown_env.games.memory.board import BoardNetwork
+from throwdown_env.games.memory.equivariant import EquivariantNetwork
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, classify
 from throwdown_env.games.memory.state import FOR_EVER
@@ -58,11 +59,11 @@ class CellNetwork(FeedForwardNetwork):
         self.n_features = N_KINDS + 1 + 4 * (game.n_pairs + 1) + self._with_lead * _N_LEADS
         self.n_choices = N_KINDS
 
-    def encode(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         kinds = np.empty((len(observations), self._offsets.n_cells), np.uint8)
         features = np.zeros((len(observations), self.n_features), np.float32)
         _encode(pack_numbers(self._offsets), self._with_lead, observations, kinds, features)
         return features, kinds
 
 
-NETWORKS = {"cells": CellNetwork, "board": BoardNetwork, "lstm": LstmNetwork}
+NETWORKS = {each.network: each for each in (CellNetwork, EquivariantNetwork, BoardNetwork, LstmNetwork, AttentionNetwork)}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from throwdown_env.core.recipe import MEMORYLESS, FeedForwardRecipe, Recipe, RecurrentRecipe
+from throwdown_env.core.recipe import MEMORYLESS, OTHER_NETWORKS, FeedForwardRecipe, Recipe, RecurrentRecipe
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.memory.game import Memory
 
@@ -59,6 +59,13 @@ _LSTM = RecurrentRecipe(
     gae_lambda=0.9,
     value_weight=0.1,
 )
+_ATTENTION = replace(
+    _LSTM, name="attention", network="attention", hidden=(32, 128), n_games=256, rollout_steps=32, batch_size=1024,
+    epochs=1, learning_rate=(3e-3, 3e-4),
+)
+_EQUIVARIANT = replace(
+    _MEMORY, name="equivariant", network="equivariant", hidden=(8, 64, 64), critic=(64, 64), learning_rate=(3e-3, 1e-4)
+)
 
 
 def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
@@ -68,12 +75,21 @@ def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
     return recipe
 
 
-def recipe_for(game: Memory, self_play: bool, network: str | None) -> Recipe:
-    network = known_name(network or (MEMORYLESS if game.recall else "board"), ("board", "lstm", MEMORYLESS), "network")
+def _memoryless(game: Memory, self_play: bool, network: str) -> Recipe:
+    recipe = _SOLO if game.n_seats == 1 else _MANY if game.n_seats > 2 else _SELF_PLAY if self_play else _MEMORY
     if network == MEMORYLESS:
-        recipe = _SOLO if game.n_seats == 1 else _MANY if game.n_seats > 2 else _SELF_PLAY if self_play else _MEMORY
         return _cut_down(recipe, _MOST_ENTRIES_OBSERVED / (game.layout.size * game.n_seats))
+    recipe = replace(_EQUIVARIANT, train_stall_limit=recipe.train_stall_limit, gae_lambda=recipe.gae_lambda)
+    return _cut_down(recipe, _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)
+
+
+def recipe_for(game: Memory, self_play: bool, network: str | None) -> Recipe:
+    board = _BOARD if game.n_seats == 1 else _BOARD_SELF_PLAY if self_play else _BOARD_AGAINST_OTHERS
+    recurrent = {each.network: each for each in (board, _ATTENTION, _LSTM)}
+    known = [*recurrent, _EQUIVARIANT.network, MEMORYLESS]
+    network = known_name(network or (MEMORYLESS if game.recall else "board"), known, "network", OTHER_NETWORKS)
+    if network not in recurrent:
+        return _memoryless(game, self_play, network)
     if game.recall:
         raise InputError(f"the network {network} is for Memory with recall=false, not for {game.name}")
-    board = _BOARD if game.n_seats == 1 else _BOARD_SELF_PLAY if self_play else _BOARD_AGAINST_OTHERS
-    return _cut_down(board if network == "board" else _LSTM, _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)
+    return _cut_down(recurrent[network], _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)

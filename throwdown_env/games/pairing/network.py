@@ -139,7 +139,7 @@ class RankNetwork(FeedForwardNetwork):
         self._offsets, self.n_choices = game.offsets, n + 2
         self.n_features = 3 * game.deck_size + _PER_PIECE * (n + 3) + N_PHASES + n + 2 * min(n - 1, MAX_LEAD) + 1
 
-    def encode(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         features = np.zeros((len(observations), self.n_features), np.float32)
         choices = np.empty((len(observations), self.n_choices), np.int16)
         _encode_pairing(pack_numbers(self._offsets), observations, features, choices)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from throwdown_env.core.recipe import MEMORYLESS, FeedForwardRecipe, Recipe
+from throwdown_env.core.recipe import MEMORYLESS, OTHER_NETWORKS, FeedForwardRecipe, Recipe
 from throwdown_env.errors import known_name
 from throwdown_env.games.pairing.game import Pairing
 
@@ -31,7 +31,7 @@ _ONE_DEAL_SELF_PLAY = replace(
 
 
 def recipe_for(game: Pairing, self_play: bool, network: str | None) -> Recipe:
-    known_name(network or MEMORYLESS, [MEMORYLESS], "pairing network")
+    known_name(network or MEMORYLESS, [MEMORYLESS], "pairing network", OTHER_NETWORKS)
     if not self_play:
         return _OPEN if game.open_hands else _HIDDEN
     if game.hands or game.deck_size == game.n_pieces:

@@ -66,5 +66,5 @@ def best_response_policy(game: Memory, player: Player) -> Responder | RecurrentR
     return RecurrentResponder(game, best)
 
 
-def quick_optimum(game: Memory, player: Player) -> float | None:
-    return sum(best_response(game, player)) / 2 if is_greedy(player) else None
+def quick_optimum(game: Memory, *players: Player) -> float | None:
+    return sum(best_response(game, players[0])) / 2 if all(map(is_greedy, players)) else None

@@ -1,5 +1,6 @@
 """The exact best response to a pairing agent, by whichever search suits the game."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -13,6 +14,7 @@ from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers import hidden_search, minimax
 from throwdown_env.games.pairing.solvers.engine_search import EngineSearch
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
+from throwdown_env.games.pairing.solvers.mix import Mix
 from throwdown_env.games.pairing.solvers.optimal import OptimalOpen
 from throwdown_env.games.pairing.solvers.plan import PlanBuilder
 from throwdown_env.games.pairing.solvers.responder import Responder
@@ -63,16 +65,24 @@ def _search(game: Pairing, target: Target, plan: PlanBuilder | None = None) -> t
     return np.array(returns), perfect
 
 
-def best_response(game: Pairing, player: Player) -> tuple[float, float]:
-    """Its return when it moves first, and when it moves second."""
+def _is_handcrafted(player: Player) -> bool:
+    return isinstance(player.policy, BatchedPicker | UniformPolicy)
+
+
+def _target(players: Sequence[Player]) -> Target:
+    return Mix(players) if len(players) > 1 else Target(players[0])
+
+
+def best_response(game: Pairing, *players: Player) -> tuple[float, float]:
+    """Its return when it moves first, and when it moves second. Of several handcrafted agents, each game draws one."""
 
     def search() -> Tensors:
-        return {"returns": _search(game, Target(player))[0]}
+        return {"returns": _search(game, _target(players))[0]}
 
-    agent = player.policy.style if isinstance(player.policy, BatchedPicker) else "random"
-    question = game.settings() | {"history": False, "agent": agent}
-    is_handcrafted = isinstance(player.policy, BatchedPicker | UniformPolicy)
-    first, second = (cached("best-reply", question, search) if is_handcrafted else search())["returns"].tolist()
+    styles = [player.policy.style if isinstance(player.policy, BatchedPicker) else "random" for player in players]
+    question = game.settings() | {"history": False, "agent": sorted(map(str, styles)) if styles[1:] else styles[0]}
+    found = cached("best-reply", question, search) if all(map(_is_handcrafted, players)) else search()
+    first, second = found["returns"].tolist()
     return first, second
 
 
@@ -82,9 +92,9 @@ def best_response_policy(game: Pairing, player: Player) -> Responder:
     return Responder(game, f"best response to {player.name}", plan.finished(), perfect)
 
 
-def quick_optimum(game: Pairing, player: Player) -> float | None:
-    is_handcrafted = isinstance(player.policy, BatchedPicker | UniformPolicy)
-    if is_handcrafted and count_positions(game, Target(player)) <= _POSITIONS_IN_PASSING:
-        with suppress(TooLargeError):
-            return sum(best_response(game, player)) / 2
+def quick_optimum(game: Pairing, *players: Player) -> float | None:
+    if all(map(_is_handcrafted, players)):
+        if count_positions(game, _target(players)) <= _POSITIONS_IN_PASSING * len(players):
+            with suppress(TooLargeError):
+                return sum(best_response(game, *players)) / 2
     return None

@@ -1,6 +1,6 @@
 """The best response in any pairing game, by playing every line on the engine.
 
-A *group* holds the positions that the responding seat cannot tell apart. Where each is a single
+A *group* holds the positions that the responding seat cannot tell apart. Where one is a single
 position and the agent keeps no past, lines that meet again are searched once. Nor is a game searched further once
 perfect play is sure to win it.
 """
@@ -97,6 +97,8 @@ class EngineSearch:
         hides_slots = has_repeats and not (target.ignores_slots or target.is_deterministic)
         self._is_certain = hands_are_known(game) and not self._is_shuffled and not hides_slots
         self._merges = self._is_certain and not target.observed.history and not target.is_stateful
+        self._n_members = len(target.members)
+        self._is_certain &= self._n_members == 1
         self._n_hands = comb(stocks(game).shape[1], game.n_pieces)
         self._merges_deals = self._merges and target.ignores_spent and self._n_hands > 1
 
@@ -118,7 +120,7 @@ class EngineSearch:
                 lines *= 2
             size += lines
         together = size if self._merges else orders * (1 if hands_are_known(self._game) else self._n_hands)
-        return size * orders * self._n_hands**2, together
+        return size * orders * self._n_hands**2 * self._n_members, together * self._n_members
 
     def require_ram(self) -> None:
         """A plan is drawn from all the lines of one first group."""
@@ -161,6 +163,7 @@ class EngineSearch:
         if self._is_shuffled:
             theirs = theirs[..., list(permutations(range(n)))].reshape(len(theirs), -1, n)
         deals = np.concatenate(np.broadcast_arrays(*((theirs, own) if self._agent == 0 else (own, theirs))), 2)
+        deals = deals.repeat(self._n_members, 1)
         n_alike = deals.shape[1]
         batch = BatchState(game, len(groups) * n_alike)
         batch.deal(batch.all_games, None if game.hands else {HANDS: deals.reshape(-1, 2 * n)})
@@ -183,8 +186,7 @@ class EngineSearch:
             returns = margins if self._game.reward == "margin" else np.sign(margins)
             return np.bincount(lines.groups, lines.chances * returns), None
         if self._merges and state[PHASE] in (FIRST_REVEAL, PAIRING):
-            _, first, same_as = np.unique(self._keys(lines.states), return_index=True, return_inverse=True)
-            merged = self._take(lines, first, np.arange(len(first)), np.ones(len(first)))
+            merged, same_as = self._merged(lines) if self._is_certain else self._merged_where_known(lines)
             values, follow = self._unless_won(merged, start, share)
             return values[same_as], standing_for(follow, same_as)
         if not self._merges and len(lines.groups) > _ROWS_AT_ONCE and n_groups > 1:
@@ -196,6 +198,22 @@ class EngineSearch:
             found = [self._values(part, start + index * share / 2, share / 2) for index, part in enumerate(parts)]
             return np.concatenate([each[0] for each in found]), joined([each[1] for each in found], n_groups // 2)
         return self._unless_won(lines, start, share)
+
+    def _merged(self, lines: _Lines) -> tuple[_Lines, np.ndarray]:
+        """One of each set of equal groups, and for each group the one that stands for it."""
+        _, first, same_as = np.unique(self._keys(lines.states), return_index=True, return_inverse=True)
+        return self._take(lines, first, np.arange(len(first)), np.ones(len(first))), same_as
+
+    def _merged_where_known(self, lines: _Lines) -> tuple[_Lines, np.ndarray]:
+        """The same against a mix, for the groups in which play has told which member the agent is."""
+        starts = np.flatnonzero(np.diff(lines.groups, prepend=-1))
+        sizes = np.diff(starts, append=len(lines.groups))
+        keys = self._keys(lines.states[starts]) * self._n_members + lines.hidden_state[starts]
+        keys = np.where(sizes == 1, keys, np.arange(-len(starts), 0))
+        _, first, same_as = np.unique(keys, return_index=True, return_inverse=True)
+        groups = np.arange(len(first)).repeat(sizes[first])
+        rows = starts[first][groups] + np.arange(len(groups)) - np.searchsorted(groups, groups)
+        return self._take(lines, rows, groups, lines.chances[rows]), same_as
 
     def _report(self, share: float) -> None:
         report("finding the best response", (1 - self._agent + share) / 2)
@@ -269,7 +287,7 @@ class EngineSearch:
 
     def _ask(self, lines: _Lines) -> np.ndarray:
         observed, count = self._target.observed, len(lines.states)
-        at_once = count if self._target.is_stateful else _QUESTIONS_AT_ONCE
+        at_once = count if self._target.is_stateful or self._n_members > 1 else _QUESTIONS_AT_ONCE
         answers = []
         for start in range(0, count, at_once):
             rows = np.arange(start, min(start + at_once, count))

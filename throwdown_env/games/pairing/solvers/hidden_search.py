@@ -1,6 +1,7 @@
 """The best response when hands are hidden and sorted: a walk of the public tree, for all hands at once.
 
-`reach` (nodes, the agent's hands) is the chance that the agent holds a hand and has played to a node.
+`reach` (nodes, the agent's hands) is the chance that the agent holds a hand and has played to a node. A mix has
+those columns for each of its members.
 Values are (nodes, the responder's hands), weighted by that chance. Those are the points of the plan too.
 """
 
@@ -36,7 +37,7 @@ _Found = tuple[np.ndarray, Follow]
 def count_positions(game: Pairing, target: Target) -> int:
     """Offers in order, save where the order cannot matter."""
     offers = game.n_pieces - 1
-    return count_endings(game) * 2 ** (offers // 2 if target.ignores_order else offers)
+    return len(target.members) * count_endings(game) * 2 ** (offers // 2 if target.ignores_order else offers)
 
 
 @kernel
@@ -88,11 +89,12 @@ def _keep_legal(probabilities: np.ndarray, masks: np.ndarray, asked: np.ndarray,
 class HiddenSearch:
     def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
         self._game, self._target, self._agent, self._plan = game, target, agent_seat, plan
-        self._n, self._deck = game.n_pieces, game.deck_size
+        self._n, self._deck, self._n_members = game.n_pieces, game.deck_size, len(target.members)
 
     def value(self) -> float:
         n_hands = comb(self._deck, self._n)
-        values, follow = self._values(Nodes.root(), np.full((1, n_hands), 1 / n_hands), 0.0, 1.0)
+        width = n_hands * self._n_members
+        values, follow = self._values(Nodes.root(), np.full((1, width), 1 / width), 0.0, 1.0)
         if self._plan:
             self._plan.add_roots(follow, n_hands)
         return float(values.mean())
@@ -135,8 +137,9 @@ class HiddenSearch:
         ranks = nodes.unspent(seat, self._deck)
         n_after = comb(n_unspent - 1, n_held - 1)
         if seat == self._agent:
-            after = np.empty((len(nodes), n_unspent, n_after))
-            after[:, gifts, rests] = reach[:, :, None] * self._probabilities(nodes, reach)
+            after = np.empty((len(nodes) * self._n_members, n_unspent, n_after))
+            after[:, gifts, rests] = (reach[:, :, None] * self._probabilities(nodes, reach)).reshape(-1, *gifts.shape)
+            after = after.reshape(len(nodes), -1, n_unspent, n_after).swapaxes(1, 2).reshape(len(nodes), n_unspent, -1)
             parents, places = np.nonzero(np.einsum("nch->nc", after))
             children = nodes.take(parents).revealing(ranks[parents, places, None])
             found = self._values(children, after[parents, places], start, share)
@@ -204,11 +207,13 @@ class HiddenSearch:
         ends = nodes.take(first).offering(offers, self._deck)
         payoffs = last_round_payoffs(self._game, ends)
         if agent_chooses:
+            payoffs = np.tile(payoffs, (1, self._n_members, 1)) if self._n_members > 1 else payoffs
             gain = (payoffs[1] - payoffs[0]).T  # Mostly zero, and then the agent need not be asked.
             needed = _reached_by(group, len(first), reach).repeat(len(offers), 0) & (gain != 0)
             expected = -payoffs[0].T - gain * self._ask(ends, needed)[..., 1]
             table = expected.reshape(len(first), len(offers), -1).transpose(0, 2, 1)
         else:
+            reach = reach.reshape(len(nodes), self._n_members, -1).sum(1) if self._n_members > 1 else reach
             table = payoffs.max(0).T.reshape(len(first), n_offers, -1).astype(float)
         values = np.empty((len(nodes), table.shape[2]))
         weigh_payoffs(np.ascontiguousarray(reach), np.ascontiguousarray(table).reshape(len(first), -1), group, values)
@@ -227,7 +232,12 @@ class HiddenSearch:
 
     def _ask(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
         """(nodes, hands, legal actions): the agent's probabilities where `needed`, and zeros elsewhere."""
-        n, seat, observed = self._n, self._agent, self._target.observed
+        parts = zip(self._target.members, np.split(needed, self._n_members, 1), strict=True)
+        answers = [self._ask_member(member, nodes, part) for member, part in parts]
+        return np.concatenate(answers, 1) if len(answers) > 1 else answers[0]
+
+    def _ask_member(self, member: Target, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
+        n, seat, observed = self._n, self._agent, member.observed
         n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
         phase = n_reveals - 2 * n_pairings
         public = np.zeros((len(nodes), observed.state_width), np.uint8)
@@ -249,7 +259,7 @@ class HiddenSearch:
             observed.kernels.observe_many(
                 observed.offsets, states, np.arange(len(asked)), np.full(len(asked), seat), observations
             )
-            probabilities, _ = self._target.ask(observations, masks, None)
+            probabilities, _ = member.ask(observations, masks, None)
             _keep_legal(probabilities, masks, asked, answers)
         return answers.reshape(*needed.shape, -1)
 

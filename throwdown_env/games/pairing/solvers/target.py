@@ -32,3 +32,8 @@ class Target(QueriedPlayer):
             player.policy, self.is_deterministic = known.checked_for_determinism(), True
         if known and not player.view:  # It would not read the history.
             self.observed = self.observed.without_history
+
+    @property
+    def members(self) -> "list[Target]":
+        """The agents of which each game draws one."""
+        return [self]

@@ -1,0 +1,173 @@
+"""A user's own torch network as a policy. Its file holds weights alone: the caller names the code."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from throwdown_env.agents import user_code
+from throwdown_env.agents.names import CodeName
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.game import Game
+from throwdown_env.core.networks.network import Network, Shapes
+from throwdown_env.core.networks.raw import RawNetwork
+from throwdown_env.core.policy import HiddenState, masked_softmax
+from throwdown_env.core.recipe import OWN, OWN_RECURRENT
+from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.tensor_file import Tensors
+
+_ROWS_IN_A_TRIAL = 7
+
+
+class NetworkCode(NamedTuple):
+    label: str  # as `file.py:name`
+    kind: Any
+    origin: user_code.Origin
+
+    @property
+    def is_recurrent(self) -> bool:
+        return hasattr(self.kind, "unroll") and hasattr(self.kind, "restarted")
+
+    @property
+    def network_name(self) -> str:
+        return OWN_RECURRENT if self.is_recurrent else OWN
+
+    def network(self, game: Game, weights: Tensors) -> Network:
+        return (OwnRecurrentNetwork if self.is_recurrent else OwnNetwork)(game, weights, self)
+
+    @contextmanager
+    def running(self, doing: str = "") -> Iterator[None]:
+        with user_code.blamed_on(f"the network {self.label}{doing}"), self.origin.entered():
+            yield
+
+    def build(self, game: Game) -> Any:
+        """A new module, whose weights are drawn from torch's global generator."""
+        if self.is_recurrent:
+            observations = spaces.Box(*game.observation_bounds, (game.layout.size,), np.float32)
+            with self.running():
+                return self.kind(observations, spaces.Discrete(game.n_actions), lambda _: 0.0)
+        with self.running(", called with (n_inputs, n_actions),"):
+            return self.kind(game.layout.size, game.n_actions)
+
+    def _require_shapes(self, outputs: Any, rows: tuple[int, ...], n_actions: int) -> None:
+        parts = outputs if isinstance(outputs, tuple | list) else [outputs]
+        found = [tuple(each.shape) if torch.is_tensor(each) else type(each).__name__ for each in parts]
+        if found != [(*rows, n_actions), rows]:
+            raise InputError(
+                f"the network {self.label} must return logits of shape {(*rows, n_actions)} and values of shape "
+                f"{rows}, not {' and '.join(map(str, found))}"
+            )
+
+    def forward(self, module: Any, observations: torch.Tensor, n_actions: int) -> tuple[torch.Tensor, torch.Tensor]:
+        with self.running():
+            outputs = module(observations.clone())  # It may change them in place.
+        self._require_shapes(outputs, (len(observations),), n_actions)
+        return outputs[0], outputs[1]
+
+    def checked_logits(self, logits: torch.Tensor) -> np.ndarray:
+        array = logits.detach().float().contiguous().numpy()
+        if not (array < np.inf).all():
+            raise InputError(f"the network {self.label} gave logits with NaN or infinity")
+        return array
+
+    def _trial(self, module: Any, observations: torch.Tensor, n_actions: int) -> tuple[torch.Tensor, torch.Tensor]:
+        if not self.is_recurrent:
+            return self.forward(module.eval(), observations, n_actions)
+        rows = (2, len(observations))
+        with self.running():
+            state = module.eval().initial_state(rows[1])
+            *outputs, after = module.unroll(observations.repeat(2, 1, 1), state, torch.zeros(rows, dtype=torch.bool))
+        self._require_shapes(outputs, rows, n_actions)
+        for each in (state, after):
+            if not isinstance(each, tuple) or not all(torch.is_tensor(part) and part.shape[:1] == rows[1:] for part in each):
+                raise InputError(f"the hidden state of {self.label} must be a tuple of tensors, each (N, ...)")
+        return outputs[0], outputs[1]
+
+    def require_trainable(self, game: Game) -> None:
+        """Try it on a few observations, before any work is done."""
+        batch = BatchState(game, _ROWS_IN_A_TRIAL + (game.n_actions == _ROWS_IN_A_TRIAL))
+        batch.seed(0)
+        batch.deal(batch.all_games)
+        observations = torch.from_numpy(batch.observe(game, batch.all_games).astype(np.float32))
+        module, twin = self.build(game), self.build(game)
+        logits, values = self._trial(module, observations, game.n_actions)
+        expected = self.checked_logits(logits)
+        if not values.isfinite().all():
+            raise InputError(f"the network {self.label} gave values with NaN or infinity")
+        if not logits.requires_grad:
+            raise InputError(f"the logits of the network {self.label} depend on no parameter that can be trained")
+        with self.running(", in its backward pass,"):
+            (logits.sum() + values.sum()).backward()
+        with self.running(", as its weights were copied,"):
+            twin.load_state_dict({name: torch.tensor(value.numpy()) for name, value in module.state_dict().items()})
+        if not np.allclose(self.checked_logits(self._trial(twin, observations, game.n_actions)[0]), expected, atol=1e-5):
+            raise InputError(
+                f"the network {self.label} gives other logits once it is rebuilt from its state_dict, so it cannot be "
+                "saved. Keep every tensor as a parameter or a buffer, and draw nothing at random in evaluation mode"
+            )
+
+
+def network_code(given: Any) -> NetworkCode:
+    """From a class, or from the name of one."""
+    kind, origin = user_code.load(*given) if isinstance(given, CodeName) else (given, user_code.Origin())
+    if not (isinstance(kind, type) and issubclass(kind, torch.nn.Module)):
+        what = f"an instance of {type(kind).__name__}" if isinstance(kind, torch.nn.Module) else repr(kind)
+        raise InputTypeError(f"a network is a name, or a subclass of torch.nn.Module, not {what}")
+    source = given.source if isinstance(given, CodeName) else getattr(inspect.getmodule(kind), "__file__", None)
+    name = given.name if isinstance(given, CodeName) else kind.__name__
+    return NetworkCode(f"{source or kind.__module__}:{name}", kind, origin)
+
+
+class _WithCode(OwnsArrays, Network):
+    format_version = 3
+    reads_all = runs_user_code = True
+    transient: Any = ("_module", "_loaded")
+    _module: Any = None
+    _loaded: Tensors | None = None
+
+    def __init__(self, game: Game, weights: Tensors, code: NetworkCode) -> None:
+        super().__init__(game, weights)
+        self.code = code
+
+    def _built(self) -> Any:
+        if self._module is None:
+            with torch.random.fork_rng(devices=[]):
+                self._module = self.code.build(self.game).eval()
+        return self._module
+
+    @property
+    def module(self) -> Any:
+        if self._loaded is not self.weights:
+            self._built().load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()})
+            self._loaded = self.weights
+        return self._module
+
+    def shapes(self) -> Shapes:
+        return {name: tuple(value.shape) for name, value in self._built().state_dict().items()}
+
+
+class OwnNetwork(_WithCode, RawNetwork):
+    network, is_layers = OWN, False
+
+    @torch.no_grad()
+    def logits(self, features: np.ndarray) -> np.ndarray:
+        return self.code.checked_logits(self.code.forward(self.module, torch.from_numpy(features), self.n_choices)[0])
+
+
+class OwnRecurrentNetwork(_WithCode):
+    network = OWN_RECURRENT
+
+    @torch.no_grad()
+    def initial_state(self, n_games: int) -> HiddenState:
+        return tuple(part.detach().numpy().copy() for part in self.module.initial_state(n_games))
+
+    @torch.no_grad()
+    def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
+        inputs, starts = torch.tensor(observations, dtype=torch.float32), np.zeros(len(masks), bool)
+        logits, _, after = self.module.step(inputs, tuple(map(torch.tensor, state)), starts)
+        return masked_softmax(self.code.checked_logits(logits), masks), tuple(part.numpy() for part in after)
