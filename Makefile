@@ -91,7 +91,7 @@ $(VENV)/.train: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable ".[train,render,dev]"
+	$(PIP) --editable ".[train,render,sheets,dev]"
 	touch $(VENV)/.train $@
 
 # Each `name>=version` among the core dependencies becomes `name==version`. It borrows nothing, so nothing newer gets in.

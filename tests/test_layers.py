@@ -12,7 +12,7 @@ LAYERS = [
     *("version", "errors", "support", "core", "agents", "envs", "evaluation", "play", "recurrent", "training"),
     *("experiments", "adapters", "cli", "games"),
 ]
-RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0"}
+RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0", "matchup_v0"}
 GAMES = [path.parent.name for path in PACKAGE.glob("games/*/__init__.py")]
 
 

@@ -1,6 +1,6 @@
-"""The pairing game and Memory as reinforcement-learning environments.
+"""The pairing game, its match-up form and Memory as reinforcement-learning environments.
 
-Importing the package registers both games with Gymnasium and PettingZoo. Everything else loads on first use.
+Importing the package registers the games with Gymnasium and PettingZoo. Everything else loads on first use.
 """
 
 from importlib import import_module
@@ -10,7 +10,7 @@ from throwdown_env import games  # noqa: F401  It registers them.
 from throwdown_env.version import __version__
 
 if TYPE_CHECKING:
-    from throwdown_env import memory_v0, pairing_v0
+    from throwdown_env import matchup_v0, memory_v0, pairing_v0
     from throwdown_env.agents.agent import make_agent
     from throwdown_env.core.engine.batch import make_batch
     from throwdown_env.core.engine.states import sample_states
@@ -70,6 +70,7 @@ __all__ = [
     "make_batch",
     "make_oracle",
     "make_sb3_env",
+    "matchup_v0",
     "memory_v0",
     "pairing_game",
     "pairing_v0",
@@ -88,7 +89,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("memory_v0", "pairing_v0"):
+    if name in ("matchup_v0", "memory_v0", "pairing_v0"):
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

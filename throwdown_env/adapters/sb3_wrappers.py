@@ -47,7 +47,7 @@ def preprocessing(model: Any, given: Any) -> Any:
             "preprocess=VecNormalize.load(path, env), or preprocess=lambda x: x if nothing changed them. "
             f"For another wrapper, {_AS_FUNCTION}"
         )
-    if normalizers and not _is_binary(vars(normalizers[0]).get("old_obs", 0)):
+    if normalizers and not _looks_unchanged(vars(normalizers[0]).get("old_obs", 0)):
         raise InputError(f"a wrapper inside VecNormalize changes this model's observations: {_AS_FUNCTION}")
     # Not the wrapper itself: it holds the environment, and cannot be pickled twice.
     statistics = [(each.obs_rms, each.epsilon, each.clip_obs) for each in normalizers]
@@ -61,9 +61,14 @@ def _normalized(statistics: list[tuple[Any, float, float]], observations: np.nda
     return observations
 
 
-def _is_binary(observations: Any) -> bool:
-    """A game's own observations are zeros and ones, so other values show that a wrapper changed them."""
-    return not isinstance(observations, dict) and bool(np.isin(observations, (0, 1)).all())
+def _looks_unchanged(observations: Any) -> bool:
+    """A game's own observations lie from 0 to 1. Other values show that a wrapper changed them."""
+    if isinstance(observations, dict):
+        return False
+    values = np.asarray(observations)
+    is_fraction = (values > 0) & (values < 1)
+    # Only the table of `matchup` has fractions: less than half of its entries, at the start.
+    return bool(((values >= 0) & (values <= 1)).all()) and not is_fraction[..., values.shape[-1] // 2 :].any()
 
 
 def _lacks_statistics(model: Any, found: list[Any]) -> bool:
@@ -73,9 +78,9 @@ def _lacks_statistics(model: Any, found: list[Any]) -> bool:
         is_new = any(each.obs_rms.count < each.num_envs + 1 for each in active)
         return is_new and last is None and model.num_timesteps > 0
     if last is not None or original is None:
-        return last is not None and not _is_binary(last)
+        return last is not None and not _looks_unchanged(last)
     # Only VecNormalize makes an on-policy model keep the original observation.
-    return not _is_binary(original) or not (found or hasattr(model, "replay_buffer"))
+    return not _looks_unchanged(original) or not (found or hasattr(model, "replay_buffer"))
 
 
 def _layers(env: Any) -> Iterator[Any]:

@@ -57,14 +57,18 @@ def load_agent_file(path: Path, game: Game, code: "NetworkCode | None" = None) -
     policy: Network = code.network(own, tensors) if code else known[network](own, tensors)
     if policy.reads_all and (shapes := game.in_view(policy.view).layout.shapes) != own.layout.shapes:
         parts = ", ".join(name for name, shape in shapes.items() if own.layout.shapes.get(name) != shape)
-        raise InputError(f"{path} was made for {manifest['game']}, and cannot play {game.name}: the observations differ in {parts}")
+        raise InputError(
+            f"{path} was made for {manifest['game']}, and cannot play {game.name}: the observations differ in {parts}"
+        )
     if code:
         require_same_shapes(policy.shapes(), tensors, f"the weights in {path} do not fit {code.label}")
     try:
         fits = policy.shapes() == {name: array.shape for name, array in tensors.items()}
     except KeyError:
         fits = False
-    if not fits or any((array.dtype != np.float32 and not code) or not np.isfinite(array).all() for array in tensors.values()):
+    if not fits or any(
+        (array.dtype != np.float32 and not code) or not np.isfinite(array).all() for array in tensors.values()
+    ):
         raise InputError(f"{path} is damaged: its weights do not make a network for {manifest['game']}")
     return policy
 

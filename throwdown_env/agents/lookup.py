@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 
 from throwdown_env.agents import user_code
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
-from throwdown_env.agents.names import BEST_RESPONSE, BestResponseName, BuiltinName, CodeName, OwnNetworkName, read_agent_name
+from throwdown_env.agents.names import (
+    BEST_RESPONSE,
+    BestResponseName,
+    BuiltinName,
+    CodeName,
+    OwnNetworkName,
+    read_agent_name,
+)
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
 from throwdown_env.errors import InputError, InputTypeError, require_extra
@@ -105,8 +112,15 @@ def _instance_of(own_class: type, game: Game) -> Any:
 
 
 def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> NamedPolicy:
-    if isinstance(code, type) and hasattr(code, "state_dict") and not hasattr(code, "probabilities") and (hasattr(code, "unroll") or not is_stateful(code)):
-        raise InputTypeError(f"{name} is a network, which plays with its weights: write file.py:{code.__name__}@RUN/agent.safetensors")
+    if (
+        isinstance(code, type)
+        and hasattr(code, "state_dict")
+        and not hasattr(code, "probabilities")
+        and (hasattr(code, "unroll") or not is_stateful(code))
+    ):
+        raise InputTypeError(
+            f"{name} is a network, which plays with its weights: write file.py:{code.__name__}@RUN/agent.safetensors"
+        )
     maker = code if isinstance(code, type) or is_picker(code) else None
     if isinstance(code, type):
         with user_code.blamed_on(f"calling {name} with the game {game.name!r}"), origin.entered():

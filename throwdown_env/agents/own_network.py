@@ -84,7 +84,9 @@ class NetworkCode(NamedTuple):
             *outputs, after = module.unroll(observations.repeat(2, 1, 1), state, torch.zeros(rows, dtype=torch.bool))
         self._require_shapes(outputs, rows, n_actions)
         for each in (state, after):
-            if not isinstance(each, tuple) or not all(torch.is_tensor(part) and part.shape[:1] == rows[1:] for part in each):
+            if not isinstance(each, tuple) or not all(
+                torch.is_tensor(part) and part.shape[:1] == rows[1:] for part in each
+            ):
                 raise InputError(f"the hidden state of {self.label} must be a tuple of tensors, each (N, ...)")
         return outputs[0], outputs[1]
 
@@ -105,7 +107,9 @@ class NetworkCode(NamedTuple):
             (logits.sum() + values.sum()).backward()
         with self.running(", as its weights were copied,"):
             twin.load_state_dict({name: torch.tensor(value.numpy()) for name, value in module.state_dict().items()})
-        if not np.allclose(self.checked_logits(self._trial(twin, observations, game.n_actions)[0]), expected, atol=1e-5):
+        if not np.allclose(
+            self.checked_logits(self._trial(twin, observations, game.n_actions)[0]), expected, atol=1e-5
+        ):
             raise InputError(
                 f"the network {self.label} gives other logits once it is rebuilt from its state_dict, so it cannot be "
                 "saved. Keep every tensor as a parameter or a buffer, and draw nothing at random in evaluation mode"

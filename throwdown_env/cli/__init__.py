@@ -5,6 +5,7 @@ import sys
 import typer
 
 from throwdown_env.cli import (
+    advise,
     analyze,
     compare,
     evaluate,
@@ -23,7 +24,7 @@ from throwdown_env.support.display import printable
 from throwdown_env.version import __version__
 
 app = typer.Typer(
-    help="The pairing game and Memory: train agents, measure them against perfect play, and play them.",
+    help="The pairing game, the match-up game and Memory: train agents, measure them against perfect play, and play.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -53,6 +54,7 @@ app.command("tournament")(tournament.command)
 app.command("analyze")(analyze.command)
 app.command("solve")(solve.command)
 app.command("exploit")(exploit.command)
+app.command("advise")(advise.command)
 app.command("play")(play.command)
 app.command("watch")(watch.command)
 app.command("replay")(replay.command)

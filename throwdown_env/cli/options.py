@@ -11,7 +11,10 @@ from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.files import user_path
 
-AGENT_HELP = "A built-in name, a .safetensors file, file.py:name, file.py:Network@file.safetensors, module:name or best_response:AGENT."
+AGENT_HELP = (
+    "A built-in name, a .safetensors file, file.py:name, file.py:Network@file.safetensors, module:name or "
+    "best_response:AGENT."
+)
 
 GameText = Annotated[
     str,

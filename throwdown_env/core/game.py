@@ -166,6 +166,10 @@ class Game(ABC):
         """Whether one seat observes something that another does not."""
         return False
 
+    def scores(self, states: np.ndarray) -> np.ndarray:
+        """(..., seats): who has the highest at the end has won."""
+        return states[..., self.points_columns]
+
     def stalled(self, states: np.ndarray) -> np.ndarray:
         """Which of these finished games a stall rule ended."""
         return np.zeros(len(states), bool)

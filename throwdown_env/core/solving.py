@@ -1,8 +1,8 @@
 """What the games' solvers share."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from decimal import Decimal
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -42,8 +42,11 @@ class Solution(Result):
         gap: 0 if the value is exact. With hidden hands it is the middle of two bounds, which lie this far apart.
         turns: In a solo game, the fewest expected turns.
         note: What the value assumes, if anything.
-        exact: Whether `gap` is 0.
-        ci95: `None` if the value is exact. Otherwise the two bounds, which hold with certainty.
+        deals: If the value is the mean over a sample of deals, each solved exactly, how many. Else `None`.
+        seed: The one that repeats that sample.
+        exact: False with a `gap` or a sample.
+        ci95: `None` if the value is exact. With a `gap` the two bounds, which hold with certainty. With a sample,
+            Student's 95% interval.
     """
 
     game: str
@@ -52,19 +55,25 @@ class Solution(Result):
     gap: float = 0.0
     turns: float | None = None
     note: str | None = None
+    deals: int | None = None
+    seed: int | None = None
+    interval: InitVar[tuple[float, float] | None] = None
     exact: bool = field(init=False)
     ci95: tuple[float, float] | None = field(init=False)
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, interval: tuple[float, float] | None) -> None:
         bounds = (self.value - self.gap / 2, self.value + self.gap / 2)
-        vars(self).update(exact=not self.gap, ci95=bounds if self.gap else None)
+        vars(self).update(exact=not (self.gap or interval), ci95=bounds if self.gap else interval)
 
     def _blocks(self, width: int) -> list[Block]:
         whose = " for the seat that moves first" if self.turns is None else ""
-        low, high = (signed(self.value + side * self.gap / 2, 6) for side in (-1, 1))
+        digits = 3 if self.deals else 6
+        low, high = (signed(each, digits) for each in self.ci95 or (0, 0))
         lines = (
             f"{self.game}, solved by {self.method}",
-            f"Perfect play returns {signed(self.value, 6)}{whose}.",
+            f"Perfect play returns {signed(self.value, digits)}{whose}.",
+            self.deals
+            and f"That is not exact, but the mean over {self.deals:,} deals (95% interval: {low} to {high}).",
             self.gap and f"Both best responses bound it: {low} to {high}, a gap of {self.gap:.6f}.",
             self.turns and f"That is {self.turns:.6f} turns on average.",
             self.note,
@@ -92,3 +101,8 @@ def regrets(values: np.ndarray, tolerance: float) -> np.ndarray:
     """How far each action value falls short of its row's best: 0 within `tolerance`, and NaN where masked."""
     shortfall = np.fmax.reduce(values, -1, keepdims=True) - values
     return np.where(shortfall <= tolerance, 0, shortfall)
+
+
+def sampling_of(game: Game) -> Any:
+    """The game's part `sampling`, if its figures are means over a sample of deals."""
+    return game.part("sampling") if "sampling" in game.spec.parts and game.part("sampling").is_sampled(game) else None

@@ -24,6 +24,8 @@ PARTS = {
     "best_response_policy": "best response to play",
     "estimate": "estimate of exploitability",
     "quick_optimum": "known optimum",
+    "sampling": "figures over a sample of deals",
+    "advice": "advice",
     "picker": "pickers",
     "networks": "networks",
     "recipe": "training recipe",

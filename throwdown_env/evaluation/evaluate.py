@@ -26,7 +26,8 @@ class Score:
         mean_return: The agent's mean return in a game.
         ci95: Student's 95% confidence interval for it, as (low, high). Each deal is one sample.
         games: How many games were played.
-        wins: Games in which it alone had most points. `None` in a solo game, as are `draws` and `losses`.
+        wins: Games in which it alone had most points, or in `matchup` a return above 0. `None` in a solo game,
+            as are `draws` and `losses`.
         draws: Games in which it shared first place.
         losses: The other games.
         stalled: Games that the stall rule ended. They count as the score stood.

@@ -50,13 +50,15 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
 
 
 def _count(tally: Tally, batch: BatchState, seat: int) -> None:
-    points = np.ascontiguousarray(batch.points.T, float).round(9)  # Sums of fractions may differ in their last bits.
-    own, best_other = points[seat], np.delete(points, seat, 0).max(0, initial=-np.inf)
+    scores = (
+        batch.game.scores(batch.states).T.astype(float, "C").round(9)
+    )  # Sums of fractions differ in their last bits.
+    own, best_other = scores[seat], np.delete(scores, seat, 0).max(0, initial=-np.inf)
     tally.games += batch.n_games
     tally.wins += int((own > best_other).sum())
     tally.draws += int((own == best_other).sum())
     tally.stalled += int(batch.game.stalled(batch.states).sum())
-    tally.points += float(own.sum())
+    tally.points += float(batch.points[:, seat].sum())
 
 
 def larger_views(game: Game, players: list[Player]) -> dict[str, list[str]]:

@@ -1,15 +1,19 @@
 """The value of a game under perfect play."""
 
+from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.core.solving import Solution
+from throwdown_env.core.settings import whole_number
+from throwdown_env.core.solving import Solution, sampling_of
 
 
-def solve(game: str | Game) -> Solution:
+def solve(game: str | Game, *, games: int | None = None, seed: int | None = 0) -> Solution:
     """Solve a game. Without recall, Memory has the value that a player who remembers everything gets.
 
     Args:
         game: A GAME.
+        games: In `matchup` with drawn tables, how many are solved. By default 10,000, or fewer for large teams.
+        seed: Fixes those tables. None draws one.
 
     Returns:
         The first mover's expected return under perfect play.
@@ -18,4 +22,12 @@ def solve(game: str | Game) -> Solution:
         InputError: The game is unknown, or too large to solve exactly.
     """
     resolved = resolve_game(game)
-    return resolved.part("solve")(resolved)
+    n_deals, seed = None if games is None else whole_number("games", games, 2, 10**8), seed_or_drawn(seed)
+    if not (sampling := sampling_of(resolved)):
+        return resolved.part("solve")(resolved)
+    from throwdown_env.evaluation.statistics import interval  # SciPy is slow to import.
+
+    values, method = sampling.values(resolved, n_deals, seed)
+    return Solution(
+        resolved.name, float(values.mean()), method, deals=len(values), seed=seed, interval=interval(values)
+    )

@@ -1,7 +1,6 @@
 """Finding runs, and reading their settings and curves. It loads no weights and no code."""
 
 import csv
-import json
 import math
 import os
 from collections.abc import Iterable, Iterator
@@ -11,11 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.support.files import require_known_version, user_path
-from throwdown_env.training.plan import Plan
-from throwdown_env.training.run_folder import FORMAT_VERSION, RunFolder
+from throwdown_env.support.files import user_path
+from throwdown_env.training.run_folder import RunFolder
 
 METRICS = ("exploitability", "regret", "mean_return")  # The first that all runs have ranks them.
 _MOST_LEVELS = 3  # of folders searched below the one that is named

@@ -1,7 +1,8 @@
 """One folder for each game. Everything else reaches a game through the registry."""
 
 from throwdown_env.core.registry import register
-from throwdown_env.games import memory, pairing
+from throwdown_env.games import matchup, memory, pairing
 
 register(pairing.SPEC)
 register(memory.SPEC)
+register(matchup.SPEC)

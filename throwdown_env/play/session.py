@@ -32,7 +32,7 @@ class GameSession:
         return None if self._batch.over[0] else int(self._batch.movers[0])
 
     @property
-    def points(self) -> list[int]:
+    def points(self) -> list[float]:
         return self._batch.points[0].tolist()
 
     def observation(self, view: Game) -> np.ndarray:

@@ -77,7 +77,9 @@ class Learner(ABC):
 
     def restore(self, tensors: Tensors) -> None:
         if self._code:
-            stored = {name.removeprefix("weights."): each for name, each in tensors.items() if name.startswith("weights.")}
+            stored = {
+                name.removeprefix("weights."): each for name, each in tensors.items() if name.startswith("weights.")
+            }
             require_same_shapes(self.policy().shapes(), stored, f"the run's weights do not fit {self._code.label}")
         self._restore_model(tensors)
         for name, array in (self._own_arrays() | {"counts": self._counts}).items():

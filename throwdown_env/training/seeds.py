@@ -128,7 +128,9 @@ def train_seeds(
             try:
                 cloudpickle.dumps(request)
             except Exception as error:
-                raise InputError(f"each seed has its own process, so opponents and networks must pickle: {error}") from None
+                raise InputError(
+                    f"each seed has its own process, so opponents and networks must pickle: {error}"
+                ) from None
         parent = parent if out else RunFolder.claim(RUNS, plan.game.name)
         outcomes, tasks = {}, {}
         for seed in range(plan.seed, plan.seed + n_seeds):

@@ -125,7 +125,9 @@ class AttentionNetwork(RecurrentNetwork):
         (past, n_past), ages = state, np.arange(ATTENTION_WINDOW)[::-1]
         keys = np.concatenate([past, self._linear("key", observations)[:, None]], 1)
         queries = self._linear("query", observations).reshape(len(keys), ATTENTION_HEADS, -1)
-        scores = np.where(ages <= n_past[:, None], queries @ keys.swapaxes(1, 2) + self.weights["age_bias"][:, ages], -np.inf)
+        scores = np.where(
+            ages <= n_past[:, None], queries @ keys.swapaxes(1, 2) + self.weights["age_bias"][:, ages], -np.inf
+        )
         weights = np.exp(scores - scores.max(2, keepdims=True))
         read = (weights / weights.sum(2, keepdims=True) @ keys).reshape(len(keys), -1)
         hidden = np.concatenate([np.maximum(self._linear("embedding", observations), 0), read], 1)

@@ -104,7 +104,7 @@ def framed(board: Picture, scene: Scene, notes: Notes) -> Picture:
         left, upper = MARGIN + 2 + index % in_a_row * (chip + 4), top + index // in_a_row * (_LINE + 8)
         lay(image, tile(chip, _LINE + 4, seat_tint(seat), INK if seat == scene.mover else None, 2), left, upper)
         write(image, (left + 8, upper + 13), f"{place}. {notes.name(seat)}", 15, anchor="lm", room=chip - 46)
-        write(image, (left + chip - 8, upper + 13), str(points), 17, anchor="rm")
+        write(image, (left + chip - 8, upper + 13), points, 17, anchor="rm")
     if not (scene.is_fleeting and notes.lines):
         write(image, (MARGIN, below), headline(scene, notes), 17, anchor="la", room=room)
     for index, line in enumerate(_wrapped(list(notes.lines), room)[-n_lines:] if n_lines else [], 1):

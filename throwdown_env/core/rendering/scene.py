@@ -17,10 +17,15 @@ _LEAST_SHOWN_PROBABILITY = 0.005
 @dataclass(frozen=True, kw_only=True)
 class Scene:
     game: Game
-    points: tuple[int, ...]  # by seat
+    points: tuple[float, ...]  # by seat
     mover: int | None  # None: the game is over
     task: str  # what the mover is to do, as in "turn a card"
     passes: int = 0  # the turns in a row that count towards a stall rule; 0 if the seat may not know
+
+    @property
+    def scores(self) -> tuple[float, ...]:
+        """What the seats are ranked by."""
+        return self.points
 
     @property
     def is_fleeting(self) -> bool:
@@ -38,14 +43,14 @@ class Scene:
 class Standing(NamedTuple):
     place: int  # counted from 1; equal points share one
     seat: int
-    points: int
+    points: str
 
 
 def standings(scene: Scene) -> list[Standing]:
-    order = sorted(range(len(scene.points)), key=lambda seat: -scene.points[seat])
+    scores = scene.scores
     return [
-        Standing(1 + sum(other > scene.points[seat] for other in scene.points), seat, scene.points[seat])
-        for seat in order
+        Standing(1 + sum(other > scores[seat] for other in scores), seat, f"{round(scene.points[seat], 2):g}")
+        for seat in sorted(range(len(scores)), key=lambda seat: -scores[seat])
     ]
 
 

@@ -1,5 +1,7 @@
 """What the text frames of all games share."""
 
+from collections.abc import Sequence
+
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
@@ -9,12 +11,22 @@ from throwdown_env.core.rendering.scene import Notes, Scene, headline, standings
 BEST = "bold reverse"
 _MOST_SEATS_IN_ONE_COLUMN = 6
 _WIDTH_OF_A_PIPE = 200
+_LABEL_WIDTH = 10
+
+
+def wrapped_row(label: str, entries: Sequence[Text], width: int) -> list[Text]:
+    lines = [Text(label.ljust(_LABEL_WIDTH))]
+    for entry in entries or [Text(" -")]:
+        if lines[-1].cell_len > _LABEL_WIDTH and lines[-1].cell_len + entry.cell_len > width:
+            lines.append(Text(" " * _LABEL_WIDTH))
+        lines[-1].append(entry)
+    return lines
 
 
 def leaderboard(scene: Scene, notes: Notes, width: int) -> list[Text]:
     """An arrow marks the seat to move."""
     name_width = max(cell_len(notes.name(seat)) for seat in range(len(scene.points)))
-    place_width, points_width = len(str(len(scene.points))), len(str(max(scene.points)))
+    place_width, points_width = len(str(len(scene.points))), max(len(each.points) for each in standings(scene))
     entries = []
     for place, seat, points in standings(scene):
         name = notes.name(seat) + " " * (name_width - cell_len(notes.name(seat)))

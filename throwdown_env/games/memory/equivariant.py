@@ -10,6 +10,7 @@ from throwdown_env.core.networks.raw import RawNetwork
 from throwdown_env.core.networks.recurrent import layer_shapes
 
 N_FLAGS = 3  # of a cell: shown, taken, face up
+N_WAVES = 64
 
 
 class EquivariantNetwork(RawNetwork):
@@ -22,14 +23,15 @@ class EquivariantNetwork(RawNetwork):
 
     @property
     def _actor(self) -> list[str]:
-        return [f"actor.{2 * index}" for index in range(max(1, len(self.weights) // 2 - 2))]
+        return [f"actor.{2 * index}" for index in range(max(1, len(self.weights) // 2 - 3))]
 
     def shapes(self) -> Shapes:
         cells, width = self.n_choices, self.weights["cell.bias"].size
         hidden = [self.weights[f"{name}.bias"].size for name in self._actor[:-1]]
         shapes = layer_shapes("message", N_FLAGS, width) | layer_shapes("cell", N_FLAGS + width, width)
+        shapes |= layer_shapes("waves", N_FLAGS, N_WAVES)
         n_rest = self.n_features - cells * (cells // 2 + 2)
-        for name, sizes in zip(self._actor, pairwise([width + n_rest, *hidden, width]), strict=True):
+        for name, sizes in zip(self._actor, pairwise([width + N_WAVES + n_rest, *hidden, width]), strict=True):
             shapes |= layer_shapes(name, *sizes)
         return shapes
 
@@ -46,7 +48,7 @@ class EquivariantNetwork(RawNetwork):
         messages = np.maximum(self._linear("message", flags), 0)
         received = faces @ (faces.swapaxes(1, 2) @ messages) - flags[..., :1] * messages
         cells = np.maximum(self._linear("cell", np.concatenate([flags, received], 2)), 0)
-        query = np.concatenate([cells.sum(1), rest], 1)
+        query = np.concatenate([cells.sum(1), np.sin(self._linear("waves", flags.sum(1))), rest], 1)
         for name in self._actor[:-1]:
             query = np.maximum(self._linear(name, query), 0)
         return (cells @ self._linear(self._actor[-1], query)[..., None])[..., 0].astype(np.float32)

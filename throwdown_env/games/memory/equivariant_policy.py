@@ -2,6 +2,7 @@
 
 Each cell sends a learned message to the others that show its face. From its own flags and what it receives, it gets an
 embedding. The sum of those and the rest of the observation give the value, and a query that scores each cell.
+The flags' own sums also pass through learned sine waves, since ReLU layers are slow to tell a count from the next.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.equivariant import N_FLAGS
+from throwdown_env.games.memory.equivariant import N_FLAGS, N_WAVES
 
 
 def _layers(n_inputs: int, hidden: Sequence[int], n_outputs: int) -> nn.Sequential:
@@ -29,12 +30,16 @@ class Equivariant(nn.Module):
         super().__init__()
         self._parts = [n_cells * n_cells // 2, n_cells, n_cells, n_inputs - n_cells * (n_cells // 2 + 2)]
         self.message, self.cell = nn.Linear(N_FLAGS, width), nn.Linear(N_FLAGS + width, width)
-        self.actor, self.critic = _layers(width + self._parts[-1], actor, width), _layers(width + self._parts[-1], critic, 1)
+        self.waves, n_pooled = nn.Linear(N_FLAGS, N_WAVES), width + N_WAVES
+        self.actor = _layers(n_pooled + self._parts[-1], actor, width)
+        self.critic = _layers(n_pooled + self._parts[-1], critic, 1)
+        for each in self.waves.parameters():
+            nn.init.uniform_(each, -torch.pi, torch.pi)
         with torch.no_grad():
             self.actor[-1].weight.mul_(0.01)
             self.actor[-1].bias.zero_()
             # An input that training never sets, as under a shorter stall rule, then has no effect.
-            self.actor[0].weight[:, width:] = 0
+            self.actor[0].weight[:, n_pooled:] = 0
 
     def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         faces, taken, face_up, rest = observations.float().split(self._parts, 1)
@@ -43,7 +48,7 @@ class Equivariant(nn.Module):
         messages = self.message(flags).relu()
         received = faces @ (faces.mT @ messages) - flags[..., :1] * messages
         cells = self.cell(torch.cat([flags, received], 2)).relu()
-        board = torch.cat([cells.sum(1), rest], 1)
+        board = torch.cat([cells.sum(1), self.waves(flags.sum(1)).sin(), rest], 1)
         return (cells * self.actor(board)[:, None]).sum(2), self.critic(board)[:, 0]
 
 
@@ -85,7 +90,9 @@ class EquivariantPolicy(MaskableActorCriticPolicy):
         if not is_board or shape[0] <= cells * (cells // 2 + 2) + cells // 2:
             raise InputError('EquivariantPolicy plays only Memory, from its flat observation; try "MlpPolicy"')
         widths = self.net_arch if isinstance(self.net_arch, dict) else dict.fromkeys(("pi", "vf"), self.net_arch)
-        self.mlp_extractor: Any = _Extractor(shape[0], cells, self.cell_size, widths.get("pi", []), widths.get("vf", []))
+        self.mlp_extractor: Any = _Extractor(
+            shape[0], cells, self.cell_size, widths.get("pi", []), widths.get("vf", [])
+        )
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         arguments = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         self.optimizer = self.optimizer_class(self.parameters(), **arguments)

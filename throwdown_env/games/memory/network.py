@@ -66,4 +66,6 @@ class CellNetwork(FeedForwardNetwork):
         return features, kinds
 
 
-NETWORKS = {each.network: each for each in (CellNetwork, EquivariantNetwork, BoardNetwork, LstmNetwork, AttentionNetwork)}
+NETWORKS = {
+    each.network: each for each in (CellNetwork, EquivariantNetwork, BoardNetwork, LstmNetwork, AttentionNetwork)
+}

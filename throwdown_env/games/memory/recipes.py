@@ -60,8 +60,15 @@ _LSTM = RecurrentRecipe(
     value_weight=0.1,
 )
 _ATTENTION = replace(
-    _LSTM, name="attention", network="attention", hidden=(32, 128), n_games=256, rollout_steps=32, batch_size=1024,
-    epochs=1, learning_rate=(3e-3, 3e-4),
+    _LSTM,
+    name="attention",
+    network="attention",
+    hidden=(32, 128),
+    n_games=256,
+    rollout_steps=32,
+    batch_size=1024,
+    epochs=1,
+    learning_rate=(3e-3, 3e-4),
 )
 _EQUIVARIANT = replace(
     _MEMORY, name="equivariant", network="equivariant", hidden=(8, 64, 64), critic=(64, 64), learning_rate=(3e-3, 1e-4)

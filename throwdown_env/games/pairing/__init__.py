@@ -25,7 +25,7 @@ SPEC = GameSpec(
         "oracle": ".solvers.oracle:make_oracle",
         "best_response": ".solvers.best_response:best_response",
         "best_response_policy": ".solvers.best_response:best_response_policy",
-        "mistakes": ".mistakes",
+        "mistakes": "throwdown_env.core.reveal_mistakes",
         "quick_optimum": ".solvers.best_response:quick_optimum",
         "picker": ".own_picker:picker_policy",
         "networks": ".network:NETWORKS",

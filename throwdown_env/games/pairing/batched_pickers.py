@@ -12,8 +12,9 @@ from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.networks.feed_forward import hot_index
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
+from throwdown_env.core.reveal_columns import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.state import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE, Offsets, Setup
+from throwdown_env.games.pairing.state import Offsets, Setup
 from throwdown_env.support.copying import OwnsArrays
 
 _STYLES = ("first", "max", "just_max", "thrifty")

@@ -9,10 +9,11 @@ import numpy as np
 
 from throwdown_env.core.game import REWARDS, Arrangement, Game, setting
 from throwdown_env.core.layout import Layout
+from throwdown_env.core.reveal_columns import HANDS, N_PHASES, POINTS
 from throwdown_env.core.settings import finite_number, is_unset, items, truth, whole_number
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.pairing import SPEC
-from throwdown_env.games.pairing.state import HANDS, N_PHASES, POINTS, Offsets, Setup
+from throwdown_env.games.pairing.state import Offsets, Setup
 
 USUAL_PIECES = 5
 MAX_PIECES = 64

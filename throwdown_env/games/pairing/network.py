@@ -13,8 +13,9 @@ from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.networks.feed_forward import MAX_LEAD, FeedForwardNetwork, hot_index
+from throwdown_env.core.reveal_columns import FIRST_REVEAL, HANDS, N_PHASES, PAIRING, SECOND_REVEAL
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.state import FIRST_REVEAL, HANDS, N_PHASES, PAIRING, SECOND_REVEAL, Offsets
+from throwdown_env.games.pairing.state import Offsets
 from throwdown_env.support.tensor_file import Tensors
 
 _PER_PIECE = 5  # the features in a block

@@ -6,7 +6,7 @@ from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import inlined, small_kernel
 from throwdown_env.core.kernels.loops import clear
 from throwdown_env.core.layout import ABSENT
-from throwdown_env.games.pairing.state import (
+from throwdown_env.core.reveal_columns import (
     ACTIVE,
     FIRST_OFFERED_SLOT,
     FIRST_REVEAL,
@@ -18,8 +18,8 @@ from throwdown_env.games.pairing.state import (
     PHASE,
     POINTS,
     SECOND_REVEAL,
-    Offsets,
 )
+from throwdown_env.games.pairing.state import Offsets
 
 
 @inlined

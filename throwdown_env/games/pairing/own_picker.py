@@ -6,12 +6,12 @@ import numpy as np
 
 from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.core.policy import BuiltinPolicy, UniformPolicy
+from throwdown_env.core.reveal_columns import OPENING, PAIRING
 from throwdown_env.errors import InputError
 from throwdown_env.games.pairing.batched_pickers import BatchedPicker
 from throwdown_env.games.pairing.decoding import Decoded, decode
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.pickers import PICKERS, Picker
-from throwdown_env.games.pairing.state import OPENING, PAIRING
 
 
 class PickerPolicy(BuiltinPolicy):

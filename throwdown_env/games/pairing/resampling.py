@@ -4,15 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from throwdown_env.core.game import MOVER, OVER
+from throwdown_env.core.reveal_columns import FIRST_OFFERED_SLOT, HANDS, N_REVEALED, PAIRING, PHASE, POINTS
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.state import (
-    FIRST_OFFERED_SLOT,
-    HANDS,
-    N_REVEALED,
-    PAIRING,
-    PHASE,
-    POINTS,
-)
 
 Array = np.ndarray
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.rendering.scene import Scene
+from throwdown_env.core.reveal_columns import PAIRING
 from throwdown_env.games.pairing.decoding import Decoded, decode
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.state import PAIRING
 
 _TASKS = ("reveal the opening piece", "offer a first piece", "offer a second piece", "choose a pairing")
 

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from throwdown_env.core.rendering.scene import Notes
-from throwdown_env.core.rendering.text import BEST, framed
+from throwdown_env.core.rendering.text import BEST, framed, wrapped_row
 from throwdown_env.games.pairing.rendering.scene import Meeting, PairingScene, Piece
 
 _SEAT_STYLES = ("bold cyan", "bold yellow")
-_LABEL_WIDTH = 10
 
 
 def _piece(piece: Piece, notes: Notes) -> Text:
@@ -27,15 +26,6 @@ def _meeting(meeting: Meeting) -> Text:
     return Text.assemble(" ", first, sign, second, " ")
 
 
-def _row(label: str, entries: Sequence[Text], width: int) -> list[Text]:
-    lines = [Text(label.ljust(_LABEL_WIDTH))]
-    for entry in entries or [Text(" -")]:
-        if lines[-1].cell_len > _LABEL_WIDTH and lines[-1].cell_len + entry.cell_len > width:
-            lines.append(Text(" " * _LABEL_WIDTH))
-        lines[-1].append(entry)
-    return lines
-
-
 def draw(scene: PairingScene, notes: Notes, width: int, is_plain: bool) -> Text:
     def on_table(pieces: Sequence[Piece]) -> list[Text]:
         owner = [Text(f" from player_{piece.owner}", "dim") for piece in pieces[:1]]
@@ -45,5 +35,5 @@ def draw(scene: PairingScene, notes: Notes, width: int, is_plain: bool) -> Text:
     rows["active"] = on_table([scene.active] if scene.active else [])
     rows["offer"] = on_table(scene.offer)
     rows["pairings"] = list(map(_meeting, scene.meetings))
-    lines = [_row(label, entries, width) for label, entries in rows.items()]
+    lines = [wrapped_row(label, entries, width) for label, entries in rows.items()]
     return framed([*lines[0], *lines[1], Text(), *lines[2], *lines[3], *lines[4]], scene, notes, width)

@@ -93,8 +93,8 @@ def best_response_policy(game: Pairing, player: Player) -> Responder:
 
 
 def quick_optimum(game: Pairing, *players: Player) -> float | None:
-    if all(map(_is_handcrafted, players)):
-        if count_positions(game, _target(players)) <= _POSITIONS_IN_PASSING * len(players):
-            with suppress(TooLargeError):
-                return sum(best_response(game, *players)) / 2
+    limit = _POSITIONS_IN_PASSING * len(players)
+    if all(map(_is_handcrafted, players)) and count_positions(game, _target(players)) <= limit:
+        with suppress(TooLargeError):
+            return sum(best_response(game, *players)) / 2
     return None

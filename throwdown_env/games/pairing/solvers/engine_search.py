@@ -15,14 +15,7 @@ import numpy as np
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import kernel, row
-from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.margin_table import MarginTable
-from throwdown_env.games.pairing.solvers.minimax import hands_are_known, stocks
-from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, moves_by_action, standing_for
-from throwdown_env.games.pairing.solvers.rows import leads
-from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials
-from throwdown_env.games.pairing.solvers.target import Target
-from throwdown_env.games.pairing.state import (
+from throwdown_env.core.reveal_columns import (
     ACTIVE,
     FIRST_REVEAL,
     HANDS,
@@ -33,6 +26,13 @@ from throwdown_env.games.pairing.state import (
     PHASE,
     POINTS,
 )
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers.margin_table import MarginTable
+from throwdown_env.games.pairing.solvers.minimax import hands_are_known, stocks
+from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, moves_by_action, standing_for
+from throwdown_env.games.pairing.solvers.rows import leads
+from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials
+from throwdown_env.games.pairing.solvers.target import Target
 from throwdown_env.support.progress import report
 from throwdown_env.support.ram import refuse_unless_fits
 

@@ -11,21 +11,13 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import kernel, row
+from throwdown_env.core.reveal_columns import ACTIVE, FIRST_OFFERED_SLOT, HANDS, N_REVEALED, OFFER, PAIRING, PHASE
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.equilibrium import weigh_payoffs
 from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, standing_for
 from throwdown_env.games.pairing.solvers.public_tree import Nodes, count_endings, last_round_payoffs, revealer
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, ways_to_give
 from throwdown_env.games.pairing.solvers.target import Target
-from throwdown_env.games.pairing.state import (
-    ACTIVE,
-    FIRST_OFFERED_SLOT,
-    HANDS,
-    N_REVEALED,
-    OFFER,
-    PAIRING,
-    PHASE,
-)
 from throwdown_env.support.progress import report
 
 _ENTRIES_AT_ONCE = 12_000_000

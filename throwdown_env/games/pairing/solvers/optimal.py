@@ -5,13 +5,13 @@ import numpy as np
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.reveal_columns import FIRST_REVEAL, HANDS, N_REVEALED, OFFER, PHASE
 from throwdown_env.games.pairing.game import MAX_DECK, Pairing
 from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium
 from throwdown_env.games.pairing.solvers.margin_table import MarginTable
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
 from throwdown_env.games.pairing.solvers.rows import NO_MOVE, known_rows, last_margins
 from throwdown_env.games.pairing.solvers.tree_table import TreeTable
-from throwdown_env.games.pairing.state import FIRST_REVEAL, HANDS, N_REVEALED, OFFER, PHASE
 
 
 @kernel

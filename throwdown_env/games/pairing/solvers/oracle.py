@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from throwdown_env.core.reveal_columns import HANDS
 from throwdown_env.core.solving import Oracle
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium, spread_reach, weigh_payoffs
@@ -10,7 +11,6 @@ from throwdown_env.games.pairing.solvers.minimax import hands_are_known
 from throwdown_env.games.pairing.solvers.public_tree import PublicTree
 from throwdown_env.games.pairing.solvers.rows import NO_MOVE, last_margins, leads
 from throwdown_env.games.pairing.solvers.tree_table import TreeTable
-from throwdown_env.games.pairing.state import HANDS
 
 _TREMBLE = 1e-3  # Far below the least stored weight. It gives a belief after a move that perfect play never makes.
 

@@ -16,10 +16,10 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
+from throwdown_env.core.reveal_columns import HANDS, N_REVEALED, PAIRING, PHASE
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.rows import list_reveals, ranks_by_action
 from throwdown_env.games.pairing.solvers.subsets import binomials
-from throwdown_env.games.pairing.state import HANDS, N_REVEALED, PAIRING, PHASE
 from throwdown_env.support.ram import refuse_unless_fits
 
 OFF_PLAN = -1

@@ -13,8 +13,7 @@ from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.networks.feed_forward import hot_index
-from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.state import (
+from throwdown_env.core.reveal_columns import (
     ACTIVE,
     FIRST_OFFERED_SLOT,
     HANDS,
@@ -25,8 +24,9 @@ from throwdown_env.games.pairing.state import (
     PHASE,
     POINTS,
     SECOND_REVEAL,
-    Offsets,
 )
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.state import Offsets
 
 NO_SLOT = -1
 NO_MOVE = -128  # in place of a margin

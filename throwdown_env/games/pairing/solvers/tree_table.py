@@ -8,10 +8,10 @@ import numpy as np
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
 from throwdown_env.core.kernels.packing import pack
+from throwdown_env.core.reveal_columns import HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, SECOND_REVEAL
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.rows import NO_SLOT, list_reveals, offered_slot, sort_slots
 from throwdown_env.games.pairing.solvers.subsets import binomials
-from throwdown_env.games.pairing.state import HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, SECOND_REVEAL
 from throwdown_env.support.copying import OwnsArrays
 
 

@@ -1,0 +1,27 @@
+"""How the match-up game is trained."""
+
+from dataclasses import replace
+
+from throwdown_env.core.recipe import OTHER_NETWORKS, FeedForwardRecipe, Recipe
+from throwdown_env.errors import known_name
+from throwdown_env.games.matchup.game import Matchup
+
+_TABLE = FeedForwardRecipe(
+    "matchup",
+    steps=2_000_000,
+    network="table",
+    hidden=(32, 16, 16, 16),
+    critic=(64,),
+    n_games=512,
+    rollout_steps=13,
+    batch_size=512,
+    learning_rate=(3e-3, 1e-4),
+    entropy=(0.1, 0.01),
+    gae_lambda=0.5,
+)
+_SELF_PLAY = replace(_TABLE, name="matchup-self-play", steps=20_000_000)
+
+
+def recipe_for(game: Matchup, self_play: bool, network: str | None) -> Recipe:
+    known_name(network or _TABLE.network, [_TABLE.network], "match-up network", OTHER_NETWORKS)
+    return _SELF_PLAY if self_play else _TABLE

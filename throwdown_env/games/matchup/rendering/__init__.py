@@ -1,0 +1,1 @@
+"""Frames as text and as pictures, and moves in words."""
