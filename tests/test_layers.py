@@ -9,7 +9,7 @@ import throwdown_env
 
 PACKAGE = Path(throwdown_env.__file__).parent
 LAYERS = [
-    *("version", "errors", "support", "core", "agents", "envs", "evaluation", "play", "recurrent", "training"),
+    *("version", "errors", "support", "core", "agents", "envs", "text", "evaluation", "play", "recurrent", "training"),
     *("experiments", "adapters", "cli", "games"),
 ]
 RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0", "matchup_v0"}

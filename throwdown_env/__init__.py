@@ -34,6 +34,8 @@ if TYPE_CHECKING:
         picker_thrifty,
     )
     from throwdown_env.recurrent import MaskableRecurrentPPO as MaskableRecurrentPPO
+    from throwdown_env.text.agent import text_agent
+    from throwdown_env.text.env import make_text
     from throwdown_env.training.entry import train
 
 _HOMES = {
@@ -48,10 +50,12 @@ _HOMES = {
     "make_batch": "core.engine.batch",
     "make_oracle": "evaluation.oracle",
     "make_sb3_env": "envs.factories",
+    "make_text": "text.env",
     "pairing_game": "games.pairing.pairing_game",
     **{f"picker_{name}": "games.pairing.pickers" for name in ("first", "just_max", "max", "random", "thrifty")},
     "sample_states": "core.engine.states",
     "solve": "evaluation.solve",
+    "text_agent": "text.agent",
     "tournament": "evaluation.tournament",
     "train": "training.entry",
     "unflatten": "core.unflatten",
@@ -70,6 +74,7 @@ __all__ = [
     "make_batch",
     "make_oracle",
     "make_sb3_env",
+    "make_text",
     "matchup_v0",
     "memory_v0",
     "pairing_game",
@@ -81,6 +86,7 @@ __all__ = [
     "picker_thrifty",
     "sample_states",
     "solve",
+    "text_agent",
     "tournament",
     "train",
     "unflatten",

@@ -31,6 +31,10 @@ def is_stateful(policy: Any) -> bool:
     return hasattr(policy, "initial_state") and hasattr(policy, "step")
 
 
+def is_text_agent(agent: Any) -> bool:
+    return hasattr(agent, "conversations") and hasattr(agent, "generate")
+
+
 def is_picker(agent: Any) -> bool:
     is_policy = hasattr(agent, "probabilities") or is_stateful(agent)
     return callable(agent) and not is_policy and not isinstance(agent, type)
@@ -80,6 +84,8 @@ def _adapted(policy: Any, game: Game) -> Any:
 def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
     """A policy that was made for one game, as it must be to play another."""
     refusal = f"the agent {named.name} was made for {made_for.name}, not for {game.name}"
+    if is_text_agent(named.policy):
+        return named
     if made_for.layout.shapes not in [view.layout.shapes for view in game.views.values()]:
         raise InputError(refusal)
     if all(getattr(made_for, name) == getattr(game, name) for name in game.essential_settings):
@@ -129,7 +135,7 @@ def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> Na
 
 
 def _as_policy(code: Any, name: str, game: Game) -> Any:
-    if hasattr(code, "probabilities") or is_stateful(code):
+    if hasattr(code, "probabilities") or is_stateful(code) or is_text_agent(code):
         return _adapted(code, game)
     if hasattr(code, "predict") and hasattr(code, "learn"):
         raise InputTypeError(f"{name} is not an agent: pass it through throwdown_env.adapters.sb3.as_policy first")

@@ -8,7 +8,7 @@ import cloudpickle
 import numpy as np
 
 from throwdown_env.agents import hidden_states
-from throwdown_env.agents.lookup import NamedPolicy, is_stateful
+from throwdown_env.agents.lookup import NamedPolicy, is_stateful, is_text_agent
 from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
@@ -39,6 +39,7 @@ class Player:
         self.style = self.policy.style if self.is_builtin else NOT_COMPILED
         self.observation_dtype = game.observation_dtype if self.is_builtin else np.float32
         self.hidden_state: Any = None
+        self.listener = self.policy.conversations(game) if is_text_agent(self.policy) else None
 
     @property
     def named(self) -> NamedPolicy:
@@ -48,7 +49,9 @@ class Player:
         """A user's code is pickled apart, since another process must load its file first."""
         state = vars(self).copy()
         with self._origin.entered():
-            state["code"] = cloudpickle.dumps({name: state.pop(name) for name in ("policy", "_maker", "hidden_state")})
+            state["code"] = cloudpickle.dumps(
+                {name: state.pop(name) for name in ("policy", "_maker", "hidden_state", "listener")}
+            )
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -92,6 +95,8 @@ class Player:
             return self._ask(observations if self.is_builtin else observations.astype(np.float32), masks, slots)
 
     def _ask(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
+        if self.listener:
+            return self.listener.probabilities(masks, slots)
         if not self.is_stateful and self.is_builtin:
             probabilities = self.policy.probabilities(observations, masks)
             sampling.restrict(probabilities, masks)  # A caller's mask may be narrower than the game's.
@@ -136,6 +141,7 @@ class Player:
         self, observations: np.ndarray, masks: np.ndarray, slots: Any, streams: np.ndarray, games: np.ndarray
     ) -> np.ndarray:
         """Draw each row's action from the stream of its game. The policy may keep or change the observations."""
+        slots = games if self.listener else slots
         with self._origin.entered():
             probabilities = self._ask(observations.astype(self.observation_dtype, copy=False), masks, slots)
         actions = np.empty(len(masks), np.int64)

@@ -11,7 +11,7 @@ from throwdown_env.cli.terminal import print_result, say, showing_progress
 Opponent = Annotated[
     str | None, typer.Argument(metavar="[OPPONENT]", help="Fills the other seat. Default: optimal.", show_default=False)
 ]
-Games = Annotated[int, typer.Option(metavar="N", help="Games to play, rounded up to whole rotations of the seats.")]
+Games = Annotated[int | None, typer.Option(metavar="N", help="Games to play. Default: 1,000, or with a text agent 10.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", callback=expanded, help="Write JSON and an HTML report here.")]
 
 
@@ -19,7 +19,7 @@ def command(
     game: GameText,
     agent: AgentText,
     opponent: Opponent = None,
-    games: Games = 1000,
+    games: Games = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: AsJson = False,

@@ -17,7 +17,7 @@ def command(
     game: GameText,
     agent: AgentText,
     opponents: Opponents = None,
-    games: Games = 10_000,
+    games: Games = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:

@@ -23,7 +23,7 @@ GameText = Annotated[
 AgentText = Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Games = Annotated[
-    int, typer.Option(metavar="N", help="Games in each match, rounded up to whole rotations of the seats.")
+    int | None, typer.Option(metavar="N", help="Games in each match. Default: 10,000, or with a text agent 10.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 

@@ -89,6 +89,8 @@ def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None],
                     with interruptible():
                         run(screen)
                 finally:  # Before anything is printed, as the terminal may be gone.
+                    for agent in session.text_agents:
+                        agent.listener.stop()
                     saved = save and write_record(save, session)
             if not isinstance(screen, Terminal) and session.mover is None:
                 say(headline(session.scene(), Notes(session.players)))
@@ -133,6 +135,7 @@ def play_game(
             raise InputError(f"--hints needs a solved game, and {error.reason}") from None
         seats = take_seats(game, names, wants_person)
     session = GameSession(game, shown_names([agent.name if agent else HUMAN for agent in seats]), seed)
+    session.seat(seats)
     if None in seats:
         run_session(session, opened, lambda screen: Host(session, seats, screen, oracle).run(), save)
     else:

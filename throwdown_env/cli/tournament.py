@@ -20,7 +20,7 @@ Out = Annotated[
 def command(
     game: GameText,
     agents: Agents = None,
-    games: Games = 10_000,
+    games: Games = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: AsJson = False,

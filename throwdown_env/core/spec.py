@@ -34,6 +34,8 @@ PARTS = {
     "text": "text frames",
     "picture": "pictures",
     "words": "moves in words",
+    "prose": "text for language models",
+    "jax": "rules in JAX",
     "openspiel": "OpenSpiel state",
 }
 _load = cache(resolve_name)

@@ -1,7 +1,7 @@
 """How far an agent is from perfect play, and where it loses."""
 
 from collections.abc import Iterator
-from dataclasses import InitVar, dataclass
+from dataclasses import InitVar, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,14 @@ from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.rendering.scene import Notes, Scene
 from throwdown_env.core.solving import regrets
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.matches import count_deals, larger_view_notes, larger_views
+from throwdown_env.evaluation.matches import (
+    count_deals,
+    larger_view_notes,
+    larger_views,
+    text_counts,
+    text_notes,
+    usual_games,
+)
 from throwdown_env.evaluation.regret import Decision, play_for_regret
 from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.support.display import Block, Preformatted, Result, Table, signed
@@ -136,6 +143,7 @@ class Analysis(Result):
         stalled: Games that the stall rule ended.
         mean_turns: In a solo game.
         larger_views: The agents that were handed more than the game's own view, and what they got.
+        text_agents: For each text agent, its `replies`, `invalid_replies`, `moves` and `random_moves`.
     """
 
     game: str
@@ -155,6 +163,7 @@ class Analysis(Result):
     stalled: int
     mean_turns: float | None
     larger_views: dict[str, list[str]]
+    text_agents: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def _title(self) -> str:
         return f"{self.agent} on {self.game}" + (f" against {self.opponent}" if self.opponent else "")
@@ -168,7 +177,7 @@ class Analysis(Result):
             yield "Moves are priced as if perfect play followed, so here the regret is not the lost return."
         if resolve_game(self.game).has_private_information:
             yield "With hidden hands, values are those against optimal, so no regret does not mean unexploitable."
-        yield from larger_view_notes(self.larger_views)
+        yield from larger_view_notes(self.larger_views) + text_notes(self.text_agents)
 
     def _kinds_table(self) -> Table:
         rows = [
@@ -189,7 +198,7 @@ class Analysis(Result):
 
 
 def analyze(
-    game: str | Game, agent: Any, opponent: Any = "optimal", games: int = 1000, seed: int | None = 0
+    game: str | Game, agent: Any, opponent: Any = "optimal", games: int | None = None, seed: int | None = 0
 ) -> Analysis:
     """Play an agent, with seats rotating over equal deals, and price each of its decisions with the oracle.
 
@@ -197,7 +206,7 @@ def analyze(
         game: A GAME that `solve` takes.
         agent: Any AGENT. It may have a hidden state, and may return its draw in place of its probabilities.
         opponent: The AGENT that fills the other seat. A solo game takes none.
-        games: Rounded up to whole rotations of the seats.
+        games: Rounded up to whole rotations of the seats. Default: 1,000, or with a text agent 10.
         seed: Fixes the deals and the agents' draws. None draws one.
 
     Returns:
@@ -208,12 +217,14 @@ def analyze(
             an agent fails.
     """
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
-    n_deals, is_solo = count_deals(resolved, games), resolved.n_seats == 1
+    count_deals(resolved, 1 if games is None else games)  # Before any agent is loaded.
+    is_solo = resolved.n_seats == 1
     resolved.spec.require("oracle", "mistakes", "scene", "text", "words")
     if is_solo and opponent not in (None, "optimal"):
         raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
     player = make_player(agent, resolved)
     other = None if is_solo else make_player("optimal" if opponent is None else opponent, resolved)
+    n_deals = count_deals(resolved, usual_games(games, 1000, [player, other]))
     tally = play_for_regret(resolved, resolved.part("oracle")(resolved), player, other, n_deals, seed)
     kinds = zip(resolved.part("mistakes").KINDS, *(tally.by_kind.T / tally.games).tolist(), strict=True)
     ranked, mean_return = sorted(kinds, key=lambda kind: -kind[1]), float(tally.returns.mean())
@@ -235,4 +246,5 @@ def analyze(
         stalled=tally.stalled,
         mean_turns=resolved.mean_turns(tally.points / tally.games, mean_return),
         larger_views=larger_views(resolved, [player, other] if other else [player]),
+        text_agents=text_counts([player, other]),
     )

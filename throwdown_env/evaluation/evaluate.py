@@ -1,7 +1,7 @@
 """How an agent does against each of some opponents."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,16 @@ from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.exploit import known_optimum
-from throwdown_env.evaluation.matches import Tally, count_deals, larger_view_notes, larger_views, play_match
+from throwdown_env.evaluation.matches import (
+    Tally,
+    count_deals,
+    larger_view_notes,
+    larger_views,
+    play_match,
+    text_counts,
+    text_notes,
+    usual_games,
+)
 from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.support.display import Block, Result, Table, signed
 
@@ -33,6 +42,7 @@ class Score:
         stalled: Games that the stall rule ended. They count as the score stood.
         mean_turns: The mean length of a solo game, in turns. `None` with several seats.
         optimum: The exact return of the best response, or of perfect solo play. `None` where it is not known.
+        random_moves: The moves that were made at random for text agents, on either side. `None` without one.
     """
 
     mean_return: float
@@ -44,6 +54,7 @@ class Score:
     stalled: int
     mean_turns: float | None
     optimum: float | None
+    random_moves: int | None = field(default=None, kw_only=True)
 
     def _cells(self, label: str | None) -> dict[str, str | None]:
         shares = {name: getattr(self, name) for name in ("wins", "draws", "losses")}
@@ -55,6 +66,7 @@ class Score:
             "turns": None if self.mean_turns is None else f"{self.mean_turns:.3f}",
             **{name: None if count is None else f"{count / self.games:.1%}" for name, count in shares.items()},
             "stalled": f"{self.stalled:,}" if self.stalled else None,
+            "random moves": None if self.random_moves is None else f"{self.random_moves:,}",
         }
 
 
@@ -79,6 +91,7 @@ class Evaluation(Score, Result):
         seed: The seed that repeats this result.
         by_opponent: A match for each opponent, in order.
         larger_views: For each agent that observed more than the game's own view, the settings that it added.
+        text_agents: For each text agent, its `replies`, `invalid_replies`, `moves` and `random_moves`.
     """
 
     game: str
@@ -86,6 +99,7 @@ class Evaluation(Score, Result):
     seed: int
     by_opponent: list[Match]
     larger_views: dict[str, list[str]]
+    text_agents: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def _blocks(self, width: int) -> Iterator[Block]:
         matches, title = self.by_opponent, f"{self.agent} on {self.game}"
@@ -101,7 +115,7 @@ class Evaluation(Score, Result):
         yield Table(header, [[row[name] or "-" for name in header] for row in rows], numbers)
         if "optimum" in header and matches[0].opponent:
             yield "The optimum is the exact return of the best response to that one opponent."
-        yield from larger_view_notes(self.larger_views)
+        yield from larger_view_notes(self.larger_views) + text_notes(self.text_agents)
 
 
 def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> dict[str, Any]:
@@ -116,7 +130,9 @@ def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> di
     )
     solo = game.n_seats == 1
     known = [optimum for optimum in optimums if optimum is not None]
+    counted = [tally.random_moves for tally in tallies if tally.random_moves is not None]
     return {
+        "random_moves": sum(counted) if counted else None,
         "mean_return": mean,
         "ci95": ci95,
         "games": games,
@@ -143,6 +159,7 @@ def summarize(
             for other, tally, optimum in matches
         ],
         larger_views=larger_views(game, [player, *(other for other, _, _ in matches if other)]),
+        text_agents=text_counts([player, *(other for other, _, _ in matches)]),
     )
 
 
@@ -151,7 +168,7 @@ def evaluate(
     agent: Any,
     opponents: Any = None,
     *,
-    games: int = 10_000,
+    games: int | None = None,
     seed: int | None = 0,
     optimum: bool = True,
 ) -> Evaluation:
@@ -161,7 +178,8 @@ def evaluate(
         game: A GAME.
         agent: An AGENT.
         opponents: One AGENT or a list. Default: each handcrafted agent.
-        games: Games in each match, rounded up to whole rotations of the seats.
+        games: Games in each match, rounded up to whole rotations of the seats. Default: 10,000, or with a text
+            agent 10.
         seed: Fixes the deals and the agents' draws. `None` draws one.
         optimum: False skips computing the exact optimum.
 
@@ -172,7 +190,7 @@ def evaluate(
         InputError: An argument cannot be used, or an agent fails or returns an illegal move.
     """
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
-    n_deals = count_deals(resolved, games)
+    count_deals(resolved, 1 if games is None else games)  # Before any agent is loaded.
     if not isinstance(opponents, list | tuple):
         opponents = [] if opponents is None else [opponents]
     if resolved.n_seats == 1 and opponents:
@@ -180,7 +198,7 @@ def evaluate(
     player = make_player(agent, resolved)
     others = [make_player(each, resolved) for each in opponents or resolved.spec.agents if resolved.n_seats > 1]
     match_opponents: list[Player | None] = [*others] or [None]
-    matches = []
+    matches, n_deals = [], count_deals(resolved, usual_games(games, 10_000, [player, *others]))
     for index, other in enumerate(match_opponents):
         tally = play_match(resolved, player, other, n_deals, seed, index)
         matches.append((other, tally, known_optimum(resolved, other) if optimum else None))

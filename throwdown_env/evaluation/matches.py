@@ -1,5 +1,8 @@
 """Playing a match: one agent takes each seat in turn on equal deals, and one opponent fills the others."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +14,7 @@ from throwdown_env.core.game import Game
 from throwdown_env.core.settings import whole_number
 
 MAX_GAMES = 100_000_000
+GAMES_WITH_A_TEXT_AGENT = 10
 _MOST_DEALS_AT_ONCE = 4096
 _BYTES_AT_ONCE = 2**25
 
@@ -23,6 +27,7 @@ class Tally:
     draws: int = 0
     stalled: int = 0
     points: float = 0
+    random_moves: int | None = None  # of text agents
 
 
 def count_deals(game: Game, games: int) -> int:
@@ -30,11 +35,62 @@ def count_deals(game: Game, games: int) -> int:
     return max(2, -(-whole_number("games", games, 1, MAX_GAMES) // game.n_seats))
 
 
+def usual_games(games: int | None, usual: int, players: Sequence[Player | None]) -> int:
+    """A language model's calls are slow, and cost money."""
+    has_text = any(player and player.listener for player in players)
+    return games if games is not None else GAMES_WITH_A_TEXT_AGENT if has_text else usual
+
+
+@contextmanager
+def conversing(players: Sequence[Player | None]) -> Iterator[None]:
+    """However the games end, text agents write their transcripts."""
+    listeners = [player.listener for player in players if player and player.listener]
+    try:
+        for listener in listeners:
+            listener.prints_progress = True
+        yield
+    finally:
+        for listener in listeners:
+            listener.stop()
+
+
+def in_groups(
+    seating: Seating, players: Sequence[Player | None], task: str, done: int, total: int
+) -> Iterator[np.ndarray]:
+    """A batch's games: all at once, or with a text agent a few at a time, so that some end early. `done` of `total`."""
+    games, listeners = seating.batch.all_games, [player.listener for player in players if player and player.listener]
+    at_once = max((listener.games_at_once for listener in listeners), default=len(games))
+    for start in range(0, len(games), at_once):
+        seating.progress = task, (done + start) / total
+        for listener in listeners:
+            listener.progress = seating.progress[1]
+        yield games[start : start + at_once]
+
+
+def text_counts(players: Sequence[Player | None]) -> dict[str, dict[str, int]]:
+    counts: dict[str, Counter[str]] = {}
+    for player in (each for each in players if each and each.listener):
+        counts.setdefault(player.name, Counter()).update(player.listener.counts)
+    return {name: dict(each) for name, each in counts.items()}
+
+
+def text_notes(counts: dict[str, dict[str, int]]) -> list[str]:
+    return [
+        f"{name}: {each['random_moves']:,} of its {each['moves']:,} moves were made at random, and "
+        f"{each['invalid_replies']:,} of its {each['replies']:,} replies named no legal move."
+        for name, each in counts.items()
+    ]
+
+
+def _random_moves(players: Sequence[Player]) -> int:
+    return sum(each["random_moves"] for each in text_counts(players).values())
+
+
 def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int, seed: int, match: int) -> Tally:
     """All matches with one seed share their deals. The agents' draws also depend on the number `match`."""
     players = [agent] if opponent is None else [agent, opponent]
     at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
-    tally = Tally(np.zeros(n_deals))
+    tally, random_before = Tally(np.zeros(n_deals)), _random_moves(players)
     task = agent.name + (f" against {opponent.name}" if opponent else "")
     for block, start in enumerate(range(0, n_deals, at_once)):
         batch = BatchState(game, min(at_once, n_deals - start))
@@ -42,10 +98,14 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
         seating.seed(seed, block, match)
         deals = batch.streams.copy()
         for seat in range(game.n_seats):
-            seating.progress, batch.streams[:] = (task, tally.games / (n_deals * game.n_seats)), deals
-            seating.deal(batch.all_games, occupants=np.arange(game.n_seats) != seat)
+            batch.streams[:] = deals
+            with conversing(players):
+                for games in in_groups(seating, players, task, tally.games, n_deals * game.n_seats):
+                    seating.deal(games, occupants=np.arange(game.n_seats) != seat)
             tally.returns[start : start + batch.n_games] += seating.rewards[:, seat] / game.n_seats
             _count(tally, batch, seat)
+    if text_counts(players):
+        tally.random_moves = _random_moves(players) - random_before
     return tally
 
 

@@ -12,6 +12,7 @@ from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import kernel
 from throwdown_env.core.policy import OptimalPolicy
 from throwdown_env.core.solving import Oracle
+from throwdown_env.evaluation.matches import conversing, in_groups
 from throwdown_env.evaluation.statistics import Interval, regret_interval
 from throwdown_env.support.progress import report
 
@@ -123,12 +124,9 @@ class RegretTally:
                 self._least_kept[kind] = min(each.regret for each in kept.values())
 
 
-def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, deals: slice, task: str) -> None:
-    batch, game = seating.batch, seating.batch.game
-    games, regrets = batch.all_games, np.zeros(batch.n_games)
-    seating.progress = task, tally.games / (len(tally.regrets) * game.n_seats)
-    seating.deal(games, occupants=np.where(np.arange(game.n_seats) == seat, LEARNER, 0))
-    agent.start(batch.n_games)
+def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, games: Array, regrets: Array) -> None:
+    batch = seating.batch
+    seating.deal(games, occupants=np.where(np.arange(batch.game.n_seats) == seat, LEARNER, 0))
     while len(games := games[batch.states[games, OVER] == 0]):
         rows, masks, actions = batch.states.take(games, 0), batch.masks.take(games, 0), np.empty(len(games), np.int64)
         probabilities = agent.probabilities(batch.observe(agent.observed, games), masks, games)
@@ -137,7 +135,12 @@ def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, d
             raise no_move_error(agent.name, stuck, len(games))
         regrets[games] += tally.add(rows, masks, probabilities)
         seating.move(games, actions)
+        assert seating.progress
         report(*seating.progress)
+
+
+def _book_seat(seating: Seating, seat: int, tally: RegretTally, deals: slice, regrets: Array) -> None:
+    batch, game = seating.batch, seating.batch.game
     tally.regrets[deals] += regrets / game.n_seats
     tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
     tally.games += batch.n_games
@@ -154,10 +157,14 @@ def play_for_regret(
     task = agent.name + (f" against {opponent.name}" if opponent else "")
     for block, start in enumerate(range(0, n_deals, at_once)):
         batch = BatchState(game, min(at_once, n_deals - start))
-        seating = Seating(batch, [opponent] if opponent else [])
+        seating = Seating(batch, [opponent] if opponent else [], listener=agent.listener)
         seating.seed(seed, block)
         streams = batch.streams.copy()
         for seat in range(game.n_seats):
-            batch.streams[:] = streams
-            _play_seat(seating, agent, seat, tally, slice(start, start + batch.n_games), task)
+            batch.streams[:], regrets = streams, np.zeros(batch.n_games)
+            agent.start(batch.n_games)
+            with conversing(players := [agent, opponent]):
+                for games in in_groups(seating, players, task, tally.games, n_deals * game.n_seats):
+                    _play_seat(seating, agent, seat, tally, games, regrets)
+            _book_seat(seating, seat, tally, slice(start, start + batch.n_games), regrets)
     return tally

@@ -1,7 +1,7 @@
 """A round robin, with the same deals in every match."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, permutations
 from typing import Any
 
@@ -13,7 +13,15 @@ from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.matches import count_deals, larger_view_notes, larger_views, play_match
+from throwdown_env.evaluation.matches import (
+    count_deals,
+    larger_view_notes,
+    larger_views,
+    play_match,
+    text_counts,
+    text_notes,
+    usual_games,
+)
 from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.support.display import Block, Result, Table, signed
 from throwdown_env.support.ram import refuse_unless_fits
@@ -55,6 +63,7 @@ class Tournament(Result):
         ci95: The 95% interval of each entry of `matrix`.
         stalled: For each entry, the games that the stall rule ended. In a solo game, those of `a`.
         larger_views: For each agent that observed more than the game's own view, the settings that it added.
+        text_agents: For each text agent, its `replies`, `invalid_replies`, `moves` and `random_moves`.
     """
 
     game: str
@@ -65,6 +74,7 @@ class Tournament(Result):
     ci95: dict[str, dict[str, Interval]]
     stalled: dict[str, dict[str, int]]
     larger_views: dict[str, list[str]]
+    text_agents: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def _ranking_table(self) -> Table:
         rows = []
@@ -86,7 +96,7 @@ class Tournament(Result):
             yield from [""] * (block[0] != names[0])
             rows = [[letters[name], name, *(cells[name, other] for other in block)] for name in names]
             yield Table(["", "", *(letters[other] for other in block)], rows, [0, *range(2, 2 + len(block))])
-        yield from larger_view_notes(self.larger_views)
+        yield from larger_view_notes(self.larger_views) + text_notes(self.text_agents)
         if any(count for row in self.stalled.values() for count in row.values()):
             yield "The stall rule ended some games; the field `stalled` counts them, as do --json and --out."
 
@@ -122,13 +132,14 @@ def _ranking(scores: dict[str, np.ndarray]) -> list[Standing]:
     return ranking
 
 
-def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, seed: int | None = 0) -> Tournament:
+def tournament(game: str | Game, agents: Any = None, *, games: int | None = None, seed: int | None = 0) -> Tournament:
     """Play a round robin, with the same deals in every match, and rank the agents.
 
     Args:
         game: A GAME.
         agents: 2 to 64 AGENTs, as a list or as a dict by name. Default: the handcrafted agents.
-        games: Games in each match, rounded up to whole rotations of the seats.
+        games: Games in each match, rounded up to whole rotations of the seats. Default: 10,000, or with a text
+            agent 10.
         seed: Fixes the deals and the agents' draws. `None` draws one.
 
     Returns:
@@ -138,8 +149,9 @@ def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, see
         InputError: An argument cannot be used, or an agent fails or returns an illegal move.
     """
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
-    n_deals = count_deals(resolved, games)
+    count_deals(resolved, 1 if games is None else games)  # Before any agent is loaded.
     players = _entrants(resolved, agents)
+    n_deals = count_deals(resolved, usual_games(games, 10_000, players))
     refuse_unless_fits(8 * n_deals * len(players) ** 2, "this tournament")
     names = [player.name for player in players]
     returns = {name: {name: np.zeros(n_deals)} for name in names}
@@ -173,4 +185,5 @@ def tournament(game: str | Game, agents: Any = None, *, games: int = 10_000, see
         ci95={name: {other: interval(returns[name][other]) for other in order} for name in order},
         stalled={name: {other: stalled[name][other] for other in order} for name in order},
         larger_views=larger_views(resolved, players),
+        text_agents=text_counts(players),
     )

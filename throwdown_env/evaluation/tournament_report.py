@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.evaluation.matches import larger_view_notes
+from throwdown_env.evaluation.matches import larger_view_notes, text_notes
 from throwdown_env.evaluation.page import image, page, paragraphs
 from throwdown_env.evaluation.tournament import Tournament
 from throwdown_env.support.display import Table, as_csv, signed
@@ -65,7 +65,7 @@ def _page(result: Tournament) -> str:
 over deals. In a game for one seat, a match shows the difference between two agents' returns.</p>
 <h2>Ranking</h2>
 {ranking}
-{paragraphs(larger_view_notes(result.larger_views))}
+{paragraphs(larger_view_notes(result.larger_views) + text_notes(result.text_agents))}
 <h2>Matches</h2>
 {image(_heat_map(result), "Heat map of the table below")}
 {matches}"""

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from throwdown_env.core.rendering.scene import Notes, Scene
+from throwdown_env.evaluation.matches import text_counts, text_notes
 from throwdown_env.play.screen import Screen
 from throwdown_env.play.seating import Seats
 from throwdown_env.play.session import GameSession
@@ -26,7 +27,7 @@ def closing_lines(session: GameSession) -> list[str]:
     if session.mover is not None:
         return ["The game was left here."]
     turns = len(session.actions) // session.game.moves_in_a_turn
-    return [f"That took {turns} turns."] if session.game.n_seats == 1 else []
+    return [f"That took {turns} turns."] * (session.game.n_seats == 1) + text_notes(text_counts(session.text_agents))
 
 
 def watch(session: GameSession, moves: Iterable[Move], screen: Screen) -> None:

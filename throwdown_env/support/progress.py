@@ -17,6 +17,10 @@ def report(task: str, share: float) -> None:
         listener(task, share)
 
 
+def is_listened_to() -> bool:
+    return _listener.get() is not None
+
+
 def warn(text: str) -> None:
     """Print to standard error, unless that is gone, as after a hang-up."""
     with suppress(OSError):

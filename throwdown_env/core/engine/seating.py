@@ -22,6 +22,20 @@ from throwdown_env.support.progress import report
 _MOVES_BETWEEN_REPORTS = 2**24  # at most, where a game lasts as many moves as the square of its number of actions
 
 
+class Listener(Protocol):
+    """The part of a player that must hear every deal and move, as a text agent must.
+
+    Attributes:
+        tables: By game, what it has heard.
+    """
+
+    tables: dict[int, Any]
+
+    def dealt(self, games: np.ndarray, states: np.ndarray, masks: np.ndarray) -> None: ...
+    def moved(self, games: np.ndarray, actions: np.ndarray, states: np.ndarray) -> None:
+        """`states` are those after the moves. A negative action is none."""
+
+
 class Player(Protocol):
     """A policy in many games at once. A slot is one seat of one game, and has a hidden state of its own."""
 
@@ -31,6 +45,7 @@ class Player(Protocol):
     runs_user_code: bool
     is_stateful: bool
     hidden_state: Any
+    listener: Any  # a `Listener`, or None
 
     def start(self, n_slots: int) -> None: ...
     def reset(self, slots: np.ndarray) -> None: ...
@@ -51,7 +66,8 @@ class Seating(OwnsArrays):
     """Each deal draws the learner's seat, and one of `players` for all others.
 
     By `self_play_share`, the learner takes all seats instead. A player with a compiled `style` moves inside the
-    kernels; the others are asked from here, with their observations.
+    kernels; the others are asked from here, with their observations. With a listener among them, or one of the
+    learner's, all are asked, so that it hears each move.
 
     Attributes:
         occupants: (N, seats): indexes into `players`, or `LEARNER`.
@@ -67,7 +83,15 @@ class Seating(OwnsArrays):
     progress: tuple[str, float] | None = None
     is_specialised = False
 
-    def __init__(self, batch: BatchState, players: Sequence[Player], seat: Any = None, self_play_share: float = 0):
+    def __init__(
+        self,
+        batch: BatchState,
+        players: Sequence[Player],
+        seat: Any = None,
+        self_play_share: float = 0,
+        listener: Listener | None = None,
+    ):
+        self._learners_listener = listener
         self.batch, self._self_play_share = batch, float(self_play_share)
         self._fixed_seat = NONE if seat is None else seat_number(seat, batch.game.n_seats)
         self.occupants = np.full((batch.n_games, batch.game.n_seats), LEARNER, np.int64)
@@ -79,7 +103,11 @@ class Seating(OwnsArrays):
     def _seat_players(self, leaving: Sequence[Player], drawn_from: Sequence[Player]) -> None:
         """New games draw from the last `_n_drawn_from` players. Those before them still have games to finish."""
         self.players, self._n_drawn_from = [*leaving, *drawn_from], len(drawn_from)
-        self.asked = [(index, player) for index, player in enumerate(self.players) if player.style == NOT_COMPILED]
+        self._listeners = list(filter(None, [self._learners_listener, *(each.listener for each in self.players)]))
+        self._styles = [NOT_COMPILED if self._listeners else player.style for player in self.players]
+        self.asked = [
+            pair for pair, style in zip(enumerate(self.players), self._styles, strict=True) if style == NOT_COMPILED
+        ]
         vars(self).pop("packed", None)
 
     @cached_property
@@ -88,7 +116,7 @@ class Seating(OwnsArrays):
 
     @cached_property
     def packed(self) -> Any:
-        styles = np.array([NOT_COMPILED, *(player.style for player in self.players)], np.int64)
+        styles = np.array([NOT_COMPILED, *self._styles], np.int64)
         arrays = self.streams, self.rewards, self.occupants, self.seats, self.waiting_for, styles
         seated = Seated(*arrays, self._fixed_seat, self._n_drawn_from, self._self_play_share)
         return self.batch.packed(seated, self.is_specialised)
@@ -145,13 +173,20 @@ class Seating(OwnsArrays):
         if occupants is not None:
             batch.deal(games, arrangement)
             self.occupants[games], self.rewards[games] = occupants, 0
+            self._tell_of_deal(games)
             self.move(games, np.full(len(games), NONE))
             return
         if is_dealt := bool(arrangement or batch.usual_arrangement):
             batch.deal(games, arrangement)
         draws = self._draws(games)
-        if in_threads(batch.n_threads, len(games), self.kernels.begin_many, self.packed, games, draws, is_dealt):
+        n_asked = in_threads(batch.n_threads, len(games), self.kernels.begin_many, self.packed, games, draws, is_dealt)
+        self._tell_of_deal(games)
+        if n_asked:
             self._ask_players(games)
+
+    def _tell_of_deal(self, games: np.ndarray) -> None:
+        for listener in self._listeners:
+            listener.dealt(games, self.batch.states[games], self.batch.masks[games])
 
     def move(self, games: np.ndarray, actions: np.ndarray) -> None:
         """Make the learner's legal moves, or `NONE`, and play up to its next turn."""
@@ -161,6 +196,12 @@ class Seating(OwnsArrays):
     def _move(self, games: np.ndarray, actions: np.ndarray) -> int:
         """Returns how many of these games then wait for a player that is not compiled."""
         move_many, n_asked = self.kernels.move_many, 0
+        if self._listeners:
+            is_legal = self.batch.masks[games, actions] != 0  # A finished game gets an action too.
+            n_asked = move_many(self.packed, games, actions, 0, len(games))
+            for listener in self._listeners:
+                listener.moved(games, np.where(is_legal, actions, NONE), self.batch.states[games])
+            return n_asked
         if not self.progress:
             return in_threads(self.batch.n_threads, len(games), move_many, self.packed, games, actions)
         at_once = max(1, _MOVES_BETWEEN_REPORTS // self.batch.game.n_actions**2)
@@ -188,8 +229,12 @@ class Seating(OwnsArrays):
             (player, "hidden_state", deepcopy(player.hidden_state)) for _, player in self.asked if player.is_stateful
         ]
         states += [(each.bit_generator, "state", each.bit_generator.state) for each in self._generators.values()]
+        tables = [(listener.tables, deepcopy(listener.tables)) for listener in self._listeners]
 
         def restore() -> None:
+            for now, before in tables:
+                now.clear()
+                now.update(before)
             for array, before in copies:
                 array[:] = before
             for state in states:

@@ -26,8 +26,9 @@ SPEC = GameSpec(
         "networks": ".network:NETWORKS",
         "recipe": ".recipes:recipe_for",
         "weights": ".weights",
+        "jax": ".jax_rules",
         "advice": ".advice.adviser:Adviser",
-        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words")},
+        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words", "prose")},
     },
     agents={
         "first": AgentSpec(".captains:Captain", "reveals its first piece; pairs with the first offered"),

@@ -31,8 +31,9 @@ SPEC = GameSpec(
         "networks": ".network:NETWORKS",
         "recipe": ".recipes:recipe_for",
         "weights": ".weights",
+        "jax": ".jax_rules",
         "openspiel": ".openspiel:MemoryState",
-        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words")},
+        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words", "prose")},
     },
     agents={
         "random": RANDOM,

@@ -31,8 +31,9 @@ SPEC = GameSpec(
         "networks": ".network:NETWORKS",
         "recipe": ".recipes:recipe_for",
         "weights": ".weights",
+        "jax": ".jax_rules",
         "openspiel": ".openspiel:PairingState",
-        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words")},
+        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words", "prose")},
     },
     agents={
         "first": AgentSpec(_PICKER, "reveals its first piece; pairs with the first offered"),

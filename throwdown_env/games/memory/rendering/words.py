@@ -7,7 +7,8 @@ from throwdown_env.errors import InputError
 from throwdown_env.games.memory.rendering.scene import MemoryScene
 
 _CELL = re.compile(
-    r"[(\[]?\s*(?:r(?:ow)?\s*)?(-?\d{1,9})(?:\s*[,;.:/x×*-]\s*|\s+|(?=c))(?:c(?:ol(?:umn)?)?\s*)?(-?\d{1,9})\s*[)\]]?",
+    r"[(\[]?\s*(?:r(?:ow)?\s*)?(-?\d{1,9})(?:\s*[,;.:/x×*-]\s*|\s+|(?=c))"
+    r"(?:and )?(?:c(?:ol(?:umn)?)?\s*)?(-?\d{1,9})\s*[)\]]?",
     re.IGNORECASE,
 )
 

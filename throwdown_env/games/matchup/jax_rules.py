@@ -1,0 +1,97 @@
+"""The match-up game and its handcrafted agents in JAX. Chances and rewards are float32."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from throwdown_env.core.jax_reveals import Order, advance, begin
+from throwdown_env.core.jax_tools import Array, first_of_the_best, flattened, one_hot, pick, random_bits
+from throwdown_env.core.reveal_columns import N_PHASES, OPENING
+from throwdown_env.games.matchup.captains import TIE
+from throwdown_env.games.matchup.game import Matchup
+from throwdown_env.games.matchup.state import FIRST_OFFERED, IS_ACTIVE, N_STATUSES, PAIRED, SECOND_OFFERED, UNREVEALED
+
+
+class Position(NamedTuple):
+    order: Order
+    chances: Array  # (seats, n, n), from each seat's side: 1 − p in float32 would not be the engine's entry
+    pairings: Array  # (n, n), with the members of `player_0` as the rows
+
+    mover = property(lambda self: self.order.mover)
+    over = property(lambda self: self.order.over)
+    points = property(lambda self: (self.chances * jnp.stack([self.pairings, self.pairings.T])).sum((1, 2)))
+
+
+def deal(game: Matchup, key: Array) -> Position:
+    n = game.n_pieces
+    position = Position(begin(n, game.first_player), None, jnp.zeros((n, n), bool))
+    if game.matrix:
+        return lay(game, position, {"matrix": np.array(game.matrix)})
+    tenths = random_bits(key, n * n).reshape(n, n) % 9
+    return position._replace(
+        chances=jnp.asarray([each / 10 for each in range(1, 10)])[jnp.stack([tenths, 8 - tenths.T])]
+    )
+
+
+def lay(game: Matchup, position: Position, given: Mapping[str, Any]) -> Position:
+    if (table := given.get("matrix")) is None:
+        return position
+    return position._replace(chances=jnp.stack([jnp.float32(table), jnp.float32(1 - table.T)]))
+
+
+def legal(game: Matchup, position: Position) -> Array:
+    return position.order.legal
+
+
+def move(game: Matchup, position: Position, action: Array) -> tuple[Position, Array]:
+    n, table, (order, meetings) = game.n_pieces, position.chances[0], advance(position.order, action)
+    made = (one_hot(meetings[:, 0], n)[:, :, None] & one_hot(meetings[:, 1], n)[:, None]).any(0)
+    pairings = position.pairings | made
+    reward = (made * (2 * table - 1)).sum()
+    if game.reward == "win":  # From the sign of the result for each number of wins, one match at a time.
+        results = jnp.sign(2.0 * jnp.arange(n + 1) - n)
+        for chance in (pairings * table).sum(1):
+            results = results[:-1] + chance * jnp.diff(results)
+        reward = results[0] * order.over
+    return Position(order, position.chances, pairings), jnp.stack([reward, -reward])
+
+
+def worst_rest(game: Matchup, position: Position, seat: Array) -> Array:
+    return -1 if game.reward == "win" else position.pairings.sum() - game.n_pieces
+
+
+def _statuses(order: Order, seat: Array) -> Array:
+    n, is_owner = order.revealed_at.shape[1], order.owner == seat
+    status = jnp.where(pick(order.revealed_at, seat) == 0, UNREVEALED, PAIRED)
+    for member, role in ((order.active, IS_ACTIVE), (order.offer[0], FIRST_OFFERED), (order.offer[1], SECOND_OFFERED)):
+        status = jnp.where(one_hot(member, n) & (is_owner == (role == IS_ACTIVE)), role, status)
+    return one_hot(status, N_STATUSES)
+
+
+def observe(game: Matchup, position: Position, seat: Array) -> Array:
+    order = position.order
+    parts = {
+        "chances": pick(position.chances, seat),
+        "own": _statuses(order, seat),
+        "opponent": _statuses(order, 1 - seat),
+        "pairings": jnp.where(seat == 0, position.pairings, position.pairings.T),
+        "phase": one_hot(order.phase, N_PHASES) & ~order.over,
+        "to_move": (order.mover == seat) & ~order.over,
+    }
+    return flattened(game.layout, parts)
+
+
+def _first(game: Matchup, position: Position) -> Array:
+    return first_of_the_best(jnp.zeros(game.n_actions), position.order.legal)
+
+
+def _greedy(game: Matchup, position: Position) -> Array:
+    order, chances = position.order, pick(position.chances, position.mover)
+    reveals = jnp.where(order.phase == OPENING, chances.sum(1), pick(chances.T, order.active))
+    pairings = (one_hot(order.offer, game.n_pieces) * pick(chances, order.active)).sum(1)
+    return first_of_the_best(jnp.append(reveals, pairings), order.legal, TIE)
+
+
+AGENTS = {"first": _first, "greedy": _greedy}

@@ -1,0 +1,1 @@
+"""The games as text, and language models as players."""

@@ -1,0 +1,166 @@
+"""A text agent's conversations in a batch of games."""
+
+import threading
+import time
+import weakref
+from collections import Counter
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from throwdown_env.agents.user_code import blamed_on
+from throwdown_env.core.game import MOVER, OVER, Game
+from throwdown_env.errors import InputError
+from throwdown_env.support.progress import is_listened_to, report, warn
+from throwdown_env.text.calls import as_they_finish
+from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, Dialogue, require_text
+
+if TYPE_CHECKING:
+    from throwdown_env.text.agent import TextAgent
+
+LONGEST_REPLY_KEPT = 50_000  # Of a longer one, the conversation keeps the end.
+_SECONDS_BETWEEN_LINES = 10
+_FEWEST_GAMES_AT_ONCE = 8
+
+
+@dataclass
+class _Chat:
+    dialogue: Dialogue
+    messages: list[dict[str, str]] = field(default_factory=list)
+    action: int = AGAIN  # of its last reply
+
+    def say(self, role: str, content: str) -> None:
+        self.messages.append({"role": role, "content": content})
+
+
+@dataclass
+class _Table:
+    """One game. A seat's chat begins when the agent is first asked for that seat."""
+
+    first_state: np.ndarray
+    first_mask: np.ndarray
+    mover: int
+    actions: list[int] = field(default_factory=list)
+    chats: dict[int, _Chat] = field(default_factory=dict)
+
+
+def _write(agent: "TextAgent", game: Game, table: _Table) -> None:
+    for seat, chat in table.chats.items() if agent.transcripts else ():
+        dialogue = chat.dialogue
+        if dialogue.is_over:
+            chat.say("user", dialogue.message())
+        assert agent.transcripts
+        agent.transcripts.add(
+            {
+                "agent": agent.name,
+                "game": game.name,
+                "seat": seat,
+                "finished": dialogue.is_over,
+                "return": dialogue.paid,
+                "invalid_replies": dialogue.invalid_replies,
+                "random_moves": dialogue.random_moves,
+                "deal": game.deal_of(table.first_state),
+                "actions": table.actions,
+                "messages": chat.messages,
+            }
+        )
+
+
+def _write_all(agent: "TextAgent", game: Game, tables: dict[int, _Table]) -> None:
+    while tables:
+        _write(agent, game, tables.pop(next(iter(tables))))
+
+
+class Conversations:
+    """It gets true states, and hands `generate` only what a seat's `Dialogue` says. See `Listener`."""
+
+    def __init__(self, agent: "TextAgent", game: Game) -> None:
+        require_text(game)
+        self._agent, self._game = agent, game
+        self.tables: dict[int, _Table] = {}
+        self.counts = Counter(dict.fromkeys(agent.counts, 0))
+        self.games_at_once, self.progress = max(_FEWEST_GAMES_AT_ONCE, 2 * agent.concurrency), 0.0
+        self.prints_progress, self._last_line = False, time.monotonic()
+        weakref.finalize(self, _write_all, agent, game, self.tables)  # As in an environment that is dropped.
+
+    def dealt(self, games: np.ndarray, states: np.ndarray, masks: np.ndarray) -> None:
+        for game, state, mask in zip(games.tolist(), states, masks, strict=True):
+            if game in self.tables:
+                _write(self._agent, self._game, self.tables[game])
+            self.tables[game] = _Table(state.copy(), mask.copy(), int(state[MOVER]))
+
+    def moved(self, games: np.ndarray, actions: np.ndarray, states: np.ndarray) -> None:
+        for game, action, state in zip(games.tolist(), actions.tolist(), states, strict=True):
+            if action >= 0 and (table := self.tables.get(game)):
+                table.actions.append(action)
+                table.mover = int(state[MOVER])
+                for chat in table.chats.values():
+                    chat.dialogue.hear(action)
+                if state[OVER]:
+                    _write(self._agent, self._game, self.tables.pop(game))
+
+    def stop(self) -> None:
+        _write_all(self._agent, self._game, self.tables)
+
+    def _chat_of(self, game: int) -> _Chat:
+        table = self.tables[game]
+        if table.mover not in table.chats:
+            dialogue = Dialogue(self._game, table.mover, table.first_state, table.first_mask, self._agent.retries)
+            for action in table.actions:
+                dialogue.hear(action)
+            table.chats[table.mover] = _Chat(dialogue)
+        return table.chats[table.mover]
+
+    def _advise(self) -> None:
+        agent, prose = self._agent, self._game.part("prose")
+        if self._game.name not in agent.advised and (advice := getattr(prose, "advice", lambda _: None)(self._game)):
+            warn(f"warning: {advice}")
+        agent.advised.add(self._game.name)
+
+    def _count(self, lock: Any, **amounts: int) -> None:
+        with lock:
+            for name, amount in amounts.items():
+                self.counts[name] += amount
+                self._agent.counts[name] += amount
+
+    def _ask(self, chat: _Chat, stopped: threading.Event, lock: Any) -> None:
+        agent, chat.action = self._agent, AGAIN
+        while chat.action == AGAIN and not stopped.is_set():
+            chat.say("user", chat.dialogue.message())
+            with blamed_on(f"the text agent {agent.name}"):
+                reply = agent.generate([message.copy() for message in chat.messages])
+            if not isinstance(reply, str | None):
+                raise InputError(f"the text agent {agent.name} must return text, not {type(reply).__name__}")
+            chat.say("assistant", (reply or "")[-LONGEST_REPLY_KEPT:])
+            chat.action = action = chat.dialogue.read(reply or "")
+            self._count(
+                lock, replies=1, invalid_replies=action < 0, moves=action != AGAIN, random_moves=action == AT_RANDOM
+            )
+
+    def _show_progress(self) -> None:
+        doing = f"{self._agent.name}: {self.counts['replies']:,} replies, {self.counts['random_moves']:,} random moves"
+        report(doing, self.progress)
+        if (
+            self.prints_progress
+            and not is_listened_to()
+            and time.monotonic() > self._last_line + _SECONDS_BETWEEN_LINES
+        ):
+            self._last_line = time.monotonic()
+            warn(doing)
+
+    def probabilities(self, masks: np.ndarray, games: np.ndarray | None) -> np.ndarray:
+        """All on the move that a reply names, or else uniform."""
+        if games is None or not all(game in self.tables for game in games.tolist()):
+            raise InputError(
+                f"the text agent {self._agent.name} must be told every move, which observations do not give. Play it "
+                "in evaluate, tournament, analyze, play or watch, as an environment's opponent, or through make_text"
+            )
+        self._advise()
+        chats, lock = list(map(self._chat_of, games.tolist())), threading.Lock()
+        with closing(as_they_finish(lambda *task: self._ask(*task, lock), chats, self._agent.concurrency)) as waiting:
+            for _ in waiting:
+                self._show_progress()
+        actions = np.array([chat.action for chat in chats])[:, None]
+        return np.where(actions == AT_RANDOM, masks / masks.sum(1, keepdims=True), actions == np.arange(masks.shape[1]))

@@ -1,0 +1,103 @@
+"""What one seat is told in one game, and what is made of its replies."""
+
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.core.game import MOVER, OVER, Game
+from throwdown_env.errors import InputError
+from throwdown_env.text.replies import find_move
+
+MAX_RETRIES = 100
+AGAIN, AT_RANDOM = -1, -2  # in place of an action
+_MOST_MOVES_LISTED = 64
+
+
+def require_text(game: Game) -> None:
+    game.spec.require("prose", "scene", "words")
+
+
+class Dialogue:
+    """It follows the game on a state row of its own. Only the game's `prose` reads that, for this seat.
+
+    Attributes:
+        invalid_replies: How many replies named no legal move.
+        random_moves: How many moves were made at random, after the last try.
+    """
+
+    def __init__(self, game: Game, seat: int, state: np.ndarray, mask: np.ndarray, retries: int) -> None:
+        self.game, self.seat, self._retries = game, seat, retries
+        self._state, self._mask, self._paid = state[None].copy(), mask[None].copy(), np.zeros((1, game.n_seats))
+        self._rules = [*game.part("prose").rules(game, seat), self._how_to_answer(), ""]
+        self._news: list[str] = []
+        self._refusal, self._tries_used = "", 0
+        self.invalid_replies = self.random_moves = 0
+
+    def _how_to_answer(self) -> str:
+        again = "you are told why and may try again, and at last " * bool(self._retries)
+        return (
+            "You may think first. End each reply with exactly one move in square brackets, such as "
+            f"[{self.game.part('prose').example(self.game)}]. If a reply names no legal move, {again}a random move is "
+            "made for you."
+        )
+
+    @property
+    def is_over(self) -> bool:
+        return bool(self._state[0, OVER])
+
+    @property
+    def is_to_move(self) -> bool:
+        return not self.is_over and self._state[0, MOVER] == self.seat
+
+    @property
+    def paid(self) -> float:
+        return float(self._paid[0, self.seat])
+
+    def _scene(self) -> Any:
+        return self.game.part("scene").scene(self.game, self._state[0], self.seat).cleared()
+
+    def name_of(self, action: int) -> str:
+        return self.game.part("words").move_name(self._scene(), action)
+
+    def legal_moves(self) -> list[str]:
+        if not self.is_to_move:
+            return []
+        words, scene = self.game.part("words"), self._scene()
+        return list(dict.fromkeys(words.move_name(scene, action) for action in np.flatnonzero(self._mask).tolist()))
+
+    def hear(self, action: int) -> None:
+        """Any seat's move."""
+        game, before = self.game, self._state[0].copy()
+        game.kernels.move_many(
+            game.setup, self._state, self._mask, self._paid, np.zeros(1, np.int64), np.array([action])
+        )
+        self._news += game.part("prose").news(game, before, action, self._state[0], self.seat)
+
+    def message(self) -> str:
+        """All that has happened since the seat's last reply, and what it is to do. It is ASCII."""
+        prose, moves = self.game.part("prose"), self.legal_moves()
+        legal = [f"Legal moves: {' '.join(f'[{move}]' for move in moves)}"] * (0 < len(moves) <= _MOST_MOVES_LISTED)
+        if self._refusal:
+            return "\n".join([f"That is no legal move: {self._refusal}. Try again.", *legal])
+        lines = [*self._rules, *self._news]
+        if self.is_over:
+            lines.append(f"The game is over. Your return is {round(self.paid, 4) + 0:g}.")
+        elif moves:
+            lines += [*prose.situation(self.game, self._state[0], self.seat), *legal]
+        return "\n".join(lines).strip()
+
+    def read(self, reply: str) -> int:
+        """The reply's action, `AGAIN` or `AT_RANDOM`."""
+        self._rules, self._news, self._refusal = [], [], ""
+        try:
+            action = self.game.part("words").read_move(self._scene(), find_move(reply, self.game.part("prose").MOVE))
+        except InputError as error:
+            self.invalid_replies += 1
+            reason = str(error).encode("ascii", "backslashreplace").decode()
+            if self._tries_used < self._retries:
+                self._refusal, self._tries_used = reason, self._tries_used + 1
+                return AGAIN
+            self.random_moves += 1
+            action, self._news = AT_RANDOM, [f"That was no legal move: {reason}. A random move is made for you."]
+        self._tries_used = 0
+        return action

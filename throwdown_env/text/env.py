@@ -1,0 +1,171 @@
+"""The games as PettingZoo AEC environments whose observations and actions are text."""
+
+import string
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from throwdown_env.core.engine.seating import seat_number
+from throwdown_env.core.engine.seeds import Purpose, streams
+from throwdown_env.core.engine.states import States, rows_of
+from throwdown_env.core.game import Game
+from throwdown_env.core.kernels import sampling
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.settings import truth, whole_number
+from throwdown_env.core.solving import regrets
+from throwdown_env.envs.aec import make
+from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, InputTypeError, OrderError
+from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, MAX_RETRIES, Dialogue, require_text
+from throwdown_env.text.replies import CHARACTERS_READ
+
+_LONGEST_MESSAGE = 2**27  # Another seat may make millions of moves in a row.
+
+
+class TextEnv(AECEnv):
+    """One game as text. `make_text` makes one, and describes it."""
+
+    def __init__(self, game: Game, regret: bool, retries: int, render_mode: str | None) -> None:
+        require_text(game)
+        self._game, self._retries = game, whole_number("retries", retries, 0, MAX_RETRIES)
+        self._oracle = game.part("oracle")(game) if truth("regret", regret) else None
+        self._env = make(game, render_mode=render_mode)  # type: ignore[arg-type]
+        self.metadata = self._env.metadata | {"name": self._env.metadata["name"].replace("_v", "_text_v")}
+        self.render_mode, self.possible_agents = self._env.render_mode, self._env.possible_agents
+        self.agents: list[str] = []
+        self._dialogues: dict[str, Dialogue] = {}
+        self.observation_spaces, self.action_spaces = (
+            {agent: spaces.Text(length, min_length=0, charset=string.printable) for agent in self.possible_agents}
+            for length in (_LONGEST_MESSAGE, CHARACTERS_READ)
+        )
+
+    def observation_space(self, agent: str) -> spaces.Text:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Text:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a game, as the numeric environment does with the same arguments.
+
+        Args:
+            seed: Without one, the stream of deals goes on.
+            options: A fixed deal.
+        """
+        self._env.reset(seed, options)
+        if seed is not None or not self._dialogues:
+            self._stream = streams(seed, 1, Purpose.REPLACEMENTS)
+        (state,), (mask,) = rows_of(self._env.get_state(), self._game)
+        self.agents = self.possible_agents.copy()
+        self._dialogues = {
+            agent: Dialogue(self._game, seat, state, mask, self._retries) for seat, agent in enumerate(self.agents)
+        }
+        self._regrets, self._cumulative_rewards = dict.fromkeys(self.agents, 0.0), dict.fromkeys(self.agents, 0.0)
+        self._follow(dict.fromkeys(self.agents, 0.0))
+
+    def _follow(self, rewards: dict[str, float]) -> None:
+        env = self._env
+        self.rewards, self.agent_selection = dict(rewards), env.agent_selection
+        self.terminations, self.truncations = dict(env.terminations), dict(env.truncations)
+        self.infos = {
+            agent: {
+                "legal_moves": dialogue.legal_moves(),
+                "points": env.infos[agent]["points"],
+                "invalid_replies": dialogue.invalid_replies,
+                "random_moves": dialogue.random_moves,
+                **({"regret": self._regrets[agent]} if self._oracle else {}),
+            }
+            for agent, dialogue in self._dialogues.items()
+        }
+        self._accumulate_rewards()
+
+    def observe(self, agent: str) -> str:
+        """What a seat has not been told before its last reply, and if it is to move, what it is to do.
+
+        Args:
+            agent: The seat's name.
+        """
+        if not self._dialogues:
+            raise OrderError(NO_GAME)
+        return self._dialogues[self.possible_agents[seat_number(agent, len(self.possible_agents))]].message()
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._require_game()
+        return super().last(observe)
+
+    def _require_game(self) -> None:
+        if not self.agents:
+            raise OrderError(GAME_OVER if self._dialogues else NO_GAME)
+
+    def step(self, action: str | None) -> None:
+        """Reply for the seat in `agent_selection`.
+
+        Args:
+            action: Any text, or `None` once the game is over.
+
+        Raises:
+            InputTypeError: It is not text. The game has not changed, and no try is used up.
+        """
+        self._require_game()
+        agent, reply = self.agent_selection, action
+        if self.terminations[agent] or self.truncations[agent]:
+            if reply is not None:
+                raise InputError("the game is over, so the only action left is None")
+            self._was_dead_step(None)
+            return
+        if not isinstance(reply, str):
+            raise InputTypeError(f"a reply must be text, not {type(reply).__name__}")
+        move, self._cumulative_rewards[agent], self._regrets[agent] = self._dialogues[agent].read(reply), 0.0, 0.0
+        if move == AGAIN:
+            self._follow(dict.fromkeys(self.agents, 0.0))
+            return
+        rows, masks = rows_of(self._env.get_state(), self._game)
+        if move == AT_RANDOM:
+            sampling.draw_legal(masks, self._stream, drawn := np.empty(1, np.int64))
+            move = int(drawn[0])
+        if self._oracle:
+            self._regrets[agent] = float(regrets(self._oracle.values(rows, masks)[0], 1e-9)[move])
+        self._env.step(move)
+        for dialogue in self._dialogues.values():
+            dialogue.hear(move)
+        self._follow(self._env.rewards)
+
+    def get_state(self) -> States:
+        """A copy of the position, hidden cards included, as one row of `States`."""
+        return self._env.get_state()
+
+    def render(self, seat: int | str | None = None) -> Any:
+        """As in the numeric environment.
+
+        Args:
+            seat: A number or a name. By default, the seat to move.
+        """
+        return self._env.render(seat)
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def make_text(
+    game: str | Game, *, regret: bool = False, retries: int = 1, render_mode: str | None = None, **settings: Any
+) -> TextEnv:
+    """Make a PettingZoo AEC environment whose observations and actions are text.
+
+    A seat's first observation has the rules and how to answer. Each has what happened since its last reply, and what it
+    may know now. Its info has `legal_moves`, `points`, and the counts `invalid_replies` and `random_moves`.
+
+    Args:
+        game: A GAME.
+        regret: Add to each seat's info the exact `regret` of its last step. It is never in the text.
+        retries: How often a seat that names no legal move is told why and asked again. Then a random move is made.
+        render_mode: As for `make`.
+        **settings: The game's settings. They win over those in `game`.
+
+    Returns:
+        The environment. Call `reset` first.
+
+    Raises:
+        InputError: An argument is invalid, or `regret` is asked of a game that cannot be solved exactly.
+    """
+    return TextEnv(resolve_game(game, **settings), regret, retries, render_mode)
