@@ -24,7 +24,6 @@ from throwdown_env.training.plan import Plan, make_plan
 from throwdown_env.training.run import make_learner
 
 SEEDS = (0, 1, 2)
-TIME_LIMIT = 600
 _STOPPING_SEED, _JUDGING_SEED = 1000, 2000
 
 
@@ -33,22 +32,32 @@ class Task:
     game: str
     opponent: str | None  # that it is measured against
     self_play: bool
-    measure: str  # "return", "turns" or "exploitability"
+    measure: str  # "return", "turns", "regret" or "exploitability"
     target: float  # for a return with `within`, the distance from the optimum
     checks_from: float  # the share of the budget before which no check is made
     n_checks: int
     games: int
     within: bool = False
+    minutes: float = 10  # It stops there, and then misses the target.
+    network: str | None = None
+    steps: int | None = None  # in place of the recipe's
 
     def plan(self, seed: int) -> Plan:
         opponents = [self.opponent] if self.opponent and not self.self_play else []
-        return make_plan(resolve_game(self.game), opponents, self.self_play, seed=seed)
+        return make_plan(resolve_game(self.game), opponents, self.self_play, seed=seed, network=self.network)
 
     def judge(self, policy: Any, games: int, seed: int) -> tuple[float, float, float]:
         """The figure, the half-width of its 95% interval, and by how much it beats the target."""
         if self.measure == "exploitability":
-            figure = td.exploit(self.game, policy).exploitability
-            return figure, 0.0, self.target - figure
+            found = td.exploit(self.game, policy, games=games or None, seed=seed)
+            return (
+                found.exploitability,
+                found.ci95[1] - found.exploitability if found.ci95 else 0.0,
+                self.target - found.exploitability,
+            )
+        if self.measure == "regret":
+            analysis = td.analyze(self.game, policy, games=games, seed=seed)
+            return analysis.regret, analysis.ci95[1] - analysis.regret, self.target - analysis.regret
         result = td.evaluate(self.game, policy, self.opponent, games=games, seed=seed)
         reach = result.ci95[1] - result.mean_return
         if result.mean_turns is not None:
@@ -60,36 +69,47 @@ class Task:
 TASKS = {
     "pairing against random": Task("pairing", "random", False, "return", 0.005, 0.05, 20, 100_000, within=True),
     "pairing-hidden against max": Task("pairing-hidden", "max", False, "return", 0.01, 0.3, 8, 100_000, within=True),
-    "pairing-hidden by self-play": Task("pairing-hidden", None, True, "exploitability", 0.03, 1.0, 1, 0),
+    "pairing-hidden by self-play": Task("pairing-hidden", None, True, "exploitability", 0.015, 1.0, 1, 0, minutes=20),
+    "pairing-open by self-play": Task("pairing-open", None, True, "exploitability", 0.02, 1.0, 1, 0),
     "memory-solo": Task("memory-solo", None, False, "turns", 12.45, 0.1, 10, 20_000),
     "memory against greedy": Task("memory", "greedy", False, "return", 1.55, 0.1, 10, 40_000),
-    "memory by self-play": Task("memory", "optimal", True, "return", -0.05, 0.6, 3, 50_000),
+    "memory against ppo": Task("memory", "ppo", False, "return", -0.05, 1.0, 1, 10_000),
+    "memory by self-play": Task("memory", None, True, "regret", 0.05, 0.6, 3, 2000),
+    "memory, equivariant": Task("memory", None, True, "regret", 0.2, 1.0, 1, 1000, minutes=20, network="equivariant"),
     "memory-solo-no-recall": Task("memory-solo-no-recall", None, False, "turns", 12.45, 0.05, 20, 10_000),
     "the same on 6 × 6": Task("memory-solo-no-recall:n_rows=6,n_cols=6", None, False, "turns", 28.818, 0.1, 10, 5000),
     "memory-no-recall against greedy": Task("memory-no-recall", "greedy", False, "return", 0.5, 0.1, 19, 10_000),
+    "memory-no-recall by self-play": Task("memory-no-recall", None, True, "regret", 0.3, 1.0, 1, 1000, minutes=30),
+    "matchup by self-play": Task("matchup", None, True, "exploitability", 0.15, 1.0, 1, 400, minutes=20),
+    "matchup, mlp": Task(
+        "matchup", None, True, "exploitability", 0.15, 1.0, 1, 400, minutes=20, network="mlp", steps=12_000_000
+    ),
 }
 
 
 def run(task: Task, seed: int, step_limit: int | None = None, keep: Path | None = None) -> dict[str, Any]:
     """Train until a check's whole interval clears the target; then judge on other deals. Checks are not timed."""
     plan = task.plan(seed)
-    learner, budget = make_learner(plan), Budget(step_limit=step_limit or plan.recipe.steps)
+    learner, budget = make_learner(plan), Budget(step_limit=step_limit or task.steps or plan.recipe.steps)
     budget.steps += learner.improve(0)  # Compiles the kernels.
     for check in range(task.n_checks):
         until = task.checks_from + (1 - task.checks_from) * check / max(1, task.n_checks - 1)
-        while budget.progress < min(until, 1) and budget.seconds < TIME_LIMIT:
+        while budget.progress < min(until, 1) and budget.seconds < 60 * task.minutes:
             start = time.process_time()
             budget.steps += learner.improve(budget.progress)
             budget.seconds += time.process_time() - start
-        figure, reach, lead = task.judge(learner.policy(), task.games, _STOPPING_SEED + check)
-        if lead >= reach:
-            break
+        if check + 1 < task.n_checks:
+            _, reach, lead = task.judge(learner.policy(), task.games, _STOPPING_SEED + check)
+            if lead >= reach:
+                break
     if keep:
         keep.mkdir(parents=True, exist_ok=True)
-        name = f"{task.game}-{'self-play' if task.self_play else task.opponent}-{seed}.safetensors"
+        name = (
+            f"{task.game}-{'self-play' if task.self_play else task.opponent}-{plan.recipe.network}-{seed}.safetensors"
+        )
         save_agent_file(keep / name, learner.policy(), seed, budget.steps)
-    if task.measure != "exploitability":
-        figure, reach, lead = task.judge(learner.policy(), 4 * task.games, _JUDGING_SEED + seed)
+    games = task.games * (1 if task.measure == "exploitability" else 4)
+    figure, reach, lead = task.judge(learner.policy(), games, _JUDGING_SEED + seed)
     figures = {"figure": round(figure, 4), "within": round(reach, 4), "reached": lead >= 0}
     return figures | {"seconds": round(budget.seconds, 1), "steps": budget.steps}
 

@@ -12,6 +12,8 @@ PRESETS = [
     "memory-no-recall",
     "memory-solo-no-recall",
     "memory-large",
+    "matchup",
+    "matchup-large",
 ]
 ODD_SIZES = [
     "pairing:n_pieces=1",
@@ -22,6 +24,8 @@ ODD_SIZES = [
     "memory:n_rows=2,n_cols=2,n_players=5,reward=win",
     "memory-no-recall:n_rows=2,n_cols=5,n_players=3,history=true",
     "memory:n_rows=3,n_cols=2,stall_limit=2",
+    "matchup:n_pieces=1",
+    "matchup:matrix=0.6 0 1/0.25 0.7 0.5/1 0.1 0.3,first_player=1,reward=win",
 ]
 MALFORMED_ACTIONS = [999, -1, 1.5, 1.0, True, np.True_, None, "1", 2**70]
 
@@ -67,7 +71,10 @@ def position(env):
 
 def shown_by(states):
     """All that states show."""
-    seen = [states.observe(seat, history=True) for seat in range(states.points.shape[1])]
+    seen = [
+        states.observe(seat, **dict.fromkeys(states._game.view_settings[-1:], True))
+        for seat in range(states.points.shape[1])
+    ]
     return plain([seen, states.player, states.action_mask, states.terminated, states.points])
 
 

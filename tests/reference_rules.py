@@ -1,7 +1,10 @@
-"""Both games, as plainly as they can be written. Nothing here imports the package.
+"""The games, as plainly as they can be written. Nothing here imports the package.
 
 `play` returns each seat's reward, and `sees` the facts that one seat may know.
 """
+
+from itertools import product
+from math import prod
 
 
 def win_rewards(points):
@@ -105,6 +108,52 @@ class Pairing:
             facts["revealed_slots"] = [slot for owner, slot in self.reveals if owner == seat]
             facts["pairings"] = list(self.choices)
         return facts
+
+
+class Matchup(Pairing):
+    def __init__(self, matrix, first_player=0, reward="margin"):
+        super().__init__([range(len(matrix))] * 2, reward="margin")
+        self.matrix, self.mover, self.pays_win, self.pairings = matrix, first_player, reward == "win", []
+
+    def chance(self, seat, own, other):
+        return 1 - self.matrix[other][own] if seat else self.matrix[own][other]
+
+    def meet(self, one, other):
+        (_, row), (_, column) = sorted([one, other])
+        self.pairings.append((row, column))
+        self.points = [self.points[0] + self.matrix[row][column], self.points[1] + 1 - self.matrix[row][column]]
+
+    def play(self, action):
+        paid = super().play(action)
+        if not self.pays_win:
+            return paid
+        result = 0
+        for wins in product([True, False], repeat=self.n) if self.over else ():
+            chances = [self.matrix[row][column] for row, column in self.pairings]
+            chance = prod(each if has_won else 1 - each for each, has_won in zip(chances, wins, strict=True))
+            result += chance * ((2 * sum(wins) > self.n) - (2 * sum(wins) < self.n))
+        return [result, -result]
+
+    def status(self, piece):
+        on_table = [self.active, *self.offer]
+        return 0 if piece not in self.reveals else 1 + on_table.index(piece) if piece in on_table else 4
+
+    def sees(self, seat):
+        """As the flat observation."""
+        members = range(self.n)
+        pairs = [pair[:: -1 if seat else 1] for pair in self.pairings]
+        return [
+            *(self.chance(seat, own, other) for own in members for other in members),
+            *(
+                self.status((team, each)) == status
+                for team in (seat, 1 - seat)
+                for each in members
+                for status in range(5)
+            ),
+            *((own, other) in pairs for own in members for other in members),
+            *(self.phase() == phase for phase in ("opening", "first", "second", "pairing")),
+            not self.over and self.mover == seat,
+        ]
 
 
 class Memory:

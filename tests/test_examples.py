@@ -10,9 +10,10 @@ from tests.cli.running import json_of
 from tests.manual import ROOT, examples_of
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("agents/*.py")), ids=lambda path: path.name)
-def test_the_command_in_each_agents_docstring(path, monkeypatch):
+@pytest.mark.parametrize("name", ["my_picker", "my_policy", "my_search"])
+def test_the_command_in_each_agents_docstring(name, monkeypatch):
     monkeypatch.chdir(ROOT)
+    path = ROOT / "agents" / f"{name}.py"
     command = re.search(r'Try it: throwdown (evaluate [^"\n]+)', path.read_text(encoding="utf-8"))[1].split()
     assert json_of(*command, "random", "--games", 2000)["ci95"][0] > 0
 

@@ -79,17 +79,22 @@ def test_no_figure_is_made_up_and_the_agent_does_not_depend_on_the_measuring(tmp
 
 
 @pytest.mark.parametrize(
-    ("game", "flags", "has_regret"),
-    [("memory-solo:n_rows=2", [], True), (TINY, ["--opponent", "optimal"], True), (TINY, ["--opponent", "max"], False)],
+    ("game", "flags"), [("memory-solo:n_rows=2", []), (TINY, ["--opponent", "optimal"]), (TINY, ["--opponent", "max"])]
 )
-def test_the_curve_has_the_regret_where_that_is_the_loss(game, flags, has_regret, tmp_path):
+def test_the_curve_has_the_regret_against_perfect_play(game, flags, tmp_path):
     train(tmp_path, *flags, "--seed", 0, game=game)
-    last = metrics_of(tmp_path)[-1]
-    assert ("regret" in last) == has_regret
-    if has_regret:
-        result = td.analyze(game, tmp_path / "agent.safetensors", games=2000)
-        assert [last[name] for name in curve.REGRET] == pytest.approx([result.regret, *result.ci95])
+    last, result = metrics_of(tmp_path)[-1], td.analyze(game, tmp_path / "agent.safetensors", games=2000)
+    assert [last[name] for name in curve.REGRET] == pytest.approx([result.regret, *result.ci95])
+    if "max" not in flags:
         assert [last[name] for name in curve.RETURN] == pytest.approx([result.mean_return, *result.return_ci95])
+
+
+def test_self_play_records_the_exploitability_where_there_is_one(tmp_path):
+    for name, game in {"small": TINY, "large": "pairing-large"}.items():
+        td.train(game, self_play=True, n_games=8, steps=1, out=tmp_path / name)
+    expected = td.exploit(TINY, tmp_path / "small/agent.safetensors").exploitability
+    assert metrics_of(tmp_path / "small")[-1]["exploitability"] == pytest.approx(expected)
+    assert not {"exploitability", "regret"} & set(metrics_of(tmp_path / "large")[-1])
 
 
 def test_presets_keep_their_table_and_recipe_and_huge_boards_get_short_rollouts():

@@ -195,8 +195,8 @@ class Env(pgx.Env):
 class SingleAgentEnv(Env):
     """A game for one learner, who is always player 0. `rewards` has one entry.
 
-    A step is its move and the opponents' replies, and pays all that fell meanwhile; the first also pays what fell before
-    it. If a game ends before the learner moves, the first mask allows action 0 alone.
+    A step is its move and the opponents' replies, and pays all that fell meanwhile; the first also pays what fell
+    before it. If a game ends before the learner moves, the first mask allows action 0 alone.
     """
 
     def __init__(self, game: Game, opponent: Any, seat: int | str | None) -> None:

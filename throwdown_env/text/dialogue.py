@@ -54,7 +54,7 @@ class Dialogue:
         return float(self._paid[0, self.seat])
 
     def _scene(self) -> Any:
-        return self.game.part("scene").scene(self.game, self._state[0], self.seat).cleared()
+        return self.game.part("scene").scene(self.game, self._state[0], self.seat, in_person=True).cleared()
 
     def name_of(self, action: int) -> str:
         return self.game.part("words").move_name(self._scene(), action)

@@ -19,7 +19,15 @@ _TABLE = FeedForwardRecipe(
     entropy=(0.1, 0.01),
     gae_lambda=0.5,
 )
-_SELF_PLAY = replace(_TABLE, name="matchup-self-play", steps=20_000_000)
+_SELF_PLAY = replace(
+    _TABLE,
+    name="matchup-self-play",
+    steps=12_000_000,
+    batch_size=832,
+    entropy=(0.12, 0.015),
+    random_start_share=0.3,
+    averaged_share=0.05,
+)
 
 
 def recipe_for(game: Matchup, self_play: bool, network: str | None) -> Recipe:

@@ -1,6 +1,7 @@
 """How Memory is trained."""
 
 from dataclasses import replace
+from typing import Any
 
 from throwdown_env.core.recipe import MEMORYLESS, OTHER_NETWORKS, FeedForwardRecipe, Recipe, RecurrentRecipe
 from throwdown_env.errors import InputError, known_name
@@ -21,6 +22,7 @@ _MEMORY = FeedForwardRecipe(
     learning_rate=(1e-2, 2e-4),
     entropy=(0.1, 0.005),
     gae_lambda=0.0,
+    train_stall_limit=4,  # Against an opponent that passes, most steps would otherwise be passes.
 )
 _BOARD = RecurrentRecipe(
     "board-solo",
@@ -39,11 +41,31 @@ _BOARD = RecurrentRecipe(
 _BOARD_AGAINST_OTHERS = replace(
     _BOARD, name="board", steps=16_000_000, n_games=512, batch_size=2048, entropy=(0.5, 0.06), gamma=1.0, gae_lambda=0.0
 )
-_BOARD_SELF_PLAY = replace(_BOARD_AGAINST_OTHERS, name="board-self-play", train_stall_limit=2)
-_SOLO = replace(_MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6)
+_BOARD_SELF_PLAY = replace(_BOARD_AGAINST_OTHERS, name="board-self-play", entropy=(0.4, 0.02), train_stall_limit=2)
+_SOLO = replace(
+    _MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6, train_stall_limit=None
+)
 _SELF_PLAY = replace(_MEMORY, name="memory-self-play", steps=8_000_000, train_stall_limit=2)
-_MANY = replace(_MEMORY, name="memory-many-seats", steps=6_000_000, n_games=256, rollout_steps=128, gae_lambda=0.5)
-# The gradient at uniform play is very weak, so this has a high learning rate and a small entropy bonus.
+_MANY = replace(
+    _MEMORY,
+    name="memory-many-seats",
+    steps=6_000_000,
+    n_games=256,
+    rollout_steps=128,
+    gae_lambda=0.5,
+    train_stall_limit=None,
+)
+_EQUIVARIANT = replace(
+    _MEMORY,
+    name="equivariant",
+    network="equivariant",
+    steps=12_000_000,
+    hidden=(8, 64, 64),
+    critic=(64, 64),
+    learning_rate=(5e-3, 2e-4),
+    entropy=(0.3, 0.02),
+)
+# The gradient at uniform play is very weak. So these learn only from the next reward, at a high rate.
 _LSTM = RecurrentRecipe(
     "lstm",
     network="lstm",
@@ -55,7 +77,7 @@ _LSTM = RecurrentRecipe(
     epochs=3,
     learning_rate=(1e-2, 3e-4),
     entropy=(0.003, 0.003),
-    gamma=0.5,
+    gamma=0.0,
     gae_lambda=0.9,
     value_weight=0.1,
 )
@@ -64,15 +86,15 @@ _ATTENTION = replace(
     name="attention",
     network="attention",
     hidden=(32, 128),
-    n_games=256,
-    rollout_steps=32,
-    batch_size=1024,
+    n_games=512,
+    rollout_steps=16,
+    batch_size=2048,
     epochs=1,
-    learning_rate=(3e-3, 3e-4),
+    learning_rate=(1e-2, 2e-3),
 )
-_EQUIVARIANT = replace(
-    _MEMORY, name="equivariant", network="equivariant", hidden=(8, 64, 64), critic=(64, 64), learning_rate=(3e-3, 1e-4)
-)
+# On larger boards that signal is lost in the noise, which then drives the policy below random play.
+_MOST_CELLS_AT_A_HIGH_RATE = 12
+_CAUTIOUS: dict[str, Any] = {"learning_rate": (3e-3, 3e-4), "entropy": (0.01, 0.01), "epochs": 1, "batch_size": 2048}
 
 
 def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
@@ -92,7 +114,8 @@ def _memoryless(game: Memory, self_play: bool, network: str) -> Recipe:
 
 def recipe_for(game: Memory, self_play: bool, network: str | None) -> Recipe:
     board = _BOARD if game.n_seats == 1 else _BOARD_SELF_PLAY if self_play else _BOARD_AGAINST_OTHERS
-    recurrent = {each.network: each for each in (board, _ATTENTION, _LSTM)}
+    changes = _CAUTIOUS if game.n_cells > _MOST_CELLS_AT_A_HIGH_RATE else {}
+    recurrent = {each.network: each for each in (board, replace(_ATTENTION, **changes), replace(_LSTM, **changes))}
     known = [*recurrent, _EQUIVARIANT.network, MEMORYLESS]
     network = known_name(network or (MEMORYLESS if game.recall else "board"), known, "network", OTHER_NETWORKS)
     if network not in recurrent:

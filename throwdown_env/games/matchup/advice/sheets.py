@@ -17,7 +17,8 @@ MAX_BYTES = 2**20
 MAX_UNPACKED_BYTES = 2**24  # of a workbook
 MAX_ROWS, MAX_COLUMNS = 2000, 200
 A_DATE = "a date or a time"  # stands for such a cell
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is taken: a table has too few words to judge by.
+_RULE = re.compile(r"(?=.*[=-]{3})[:+|=-]{6,}")  # a line drawn under a header
 _DELIMITERS = "\t;,|"
 
 
@@ -42,7 +43,7 @@ def _cleaned(text: str) -> str:
 
 
 def _sheet(path: Path, name: str, rows: list[list[str]]) -> Sheet:
-    rows = [list(map(_cleaned, row)) for row in rows]
+    rows = [[] if _RULE.fullmatch("".join("".join(row).split())[:500]) else list(map(_cleaned, row)) for row in rows]
     if any(map(any, rows[MAX_ROWS:])) or any(any(row[MAX_COLUMNS:]) for row in rows):
         raise InputError(f"{path} is too large: the limit is {MAX_ROWS:,} rows and {MAX_COLUMNS} columns")
     return Sheet(name, [row[:MAX_COLUMNS] for row in rows[:MAX_ROWS]])
@@ -87,7 +88,8 @@ def _workbook(path: Path, content: bytes) -> list[Sheet]:
 def _text(path: Path, content: bytes, is_rating: Callable[[str], bool]) -> Sheet:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    readings = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1)
+    decoded = min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(f"{path} is neither text nor an XLSX workbook. Save it as one of those")
     try:

@@ -52,10 +52,10 @@ def rules(game: Memory, seat: int) -> list[str]:
     return [
         f"{role} {game.n_cells} cards lie face down in {game.n_rows} rows and {game.n_cols} columns. "
         f"Each face, a letter, is on two of them.",
-        f"A turn is two moves, and each turns one card. If the faces are equal, the player takes the pair and goes again. "
-        f"If not, {after_miss}.",
-        f"The game ends when all pairs are taken, or after {game.stall_limit} turns in a row that show no new card and take no pair. "
-        f"{_goal(game)}",
+        f"A turn is two moves, and each turns one card. If the faces are equal, the player takes the pair "
+        f"and goes again. If not, {after_miss}.",
+        f"The game ends when all pairs are taken, or after {game.stall_limit} turns in a row that show no new card "
+        f"and take no pair. {_goal(game)}",
         ("" if game.recall else "You are told a card's face only as it is turned, so you must remember it. ")
         + "A move is a row and a column, both counted from 1.",
     ]

@@ -1,0 +1,104 @@
+"""`throwdown advise`, and members' names in play."""
+
+import json
+import sys
+from statistics import mean
+
+import pexpect
+import pytest
+
+from tests.cli.running import json_of, refusal_of, text_of
+from tests.matchup.tables import TABLE, after, search
+from tests.matchup.test_sheets import OURS, PLAIN, SAMPLES, THEIRS
+from tests.reference_rules import Matchup
+
+FILE = SAMPLES / "plain.csv"
+
+
+def flags(*moves):
+    return [word for move in moves for word in ("--move", move)]
+
+
+def test_choices_are_ranked_by_value_and_then_by_what_a_slip_gives():
+    advice = json_of("advise", FILE, *flags("iron", "ravens", "FOX", "Foxes", "sea", "Ash", "Ash"))
+    rules = Matchup(TABLE.tolist(), 1)
+    for action in (1, 1, 3, 6, 0, 2, 6):
+        rules.play(action)
+    expected = []
+    for first, second in ((0, 2), (0, 4), (2, 4)):
+        offered = after(after(rules, first, 0)[0], second, 0)[0]
+        ends = [after(offered, action, 0)[0] for action in (5, 6)]
+        sums = [5 * (5 + end.points[0] - end.points[1] + search(end, 0)) for end in ends]
+        expected.append(([OURS[first], OURS[second]], round(min(sums), 6), round(mean(sums), 6)))
+    expected.sort(key=lambda choice: (-choice[1], -choice[2]))
+    assert [tuple(choice.values()) for choice in advice["choices"]] == expected
+    assert (advice["to_move"], advice["opener"], advice["outcome"]) == ("us", "them", expected[0][1])
+
+
+def test_the_best_line_ends_in_the_value_and_ties_go_to_the_larger_gain():
+    advice = json_of("advise", FILE)
+    assert advice["opener"] == "them"
+    assert sum(pairing["rating"] for pairing in advice["pairings"]) == advice["outcome"] == 26
+    assert [choice["members"][0] for choice in advice["choices"]] == ["Bären", "Foxes", "Owls", "Wolves", "Ravens"]
+    assert "Let them open. We get 23 if we open, and 26 if they do." in text_of("advise", FILE)
+    falling = json_of("advise", FILE, "--scale", "10:0")  # Less is better.
+    assert falling["outcome"] == min(falling["value"]) < 25
+
+
+def test_a_whole_pairing_by_name():
+    moves = "Wolves Sea Iron Sea Ravens Baren Ravens Ash Frost Ash Foxes Owls Foxes".split()  # noqa: SIM905
+    advice = json_of("advise", FILE, *flags(*moves))
+    assert (advice["to_move"], advice["choices"], advice["outcome"]) == (None, [], 6 + 7 + 9 + 6 + 8)
+    assert "move 14: all members are paired" in refusal_of("advise", FILE, *flags(*moves, "Owls"))
+
+
+@pytest.mark.parametrize(
+    ("moves", "message"),
+    [
+        (["F"], "'F' fits our Foxes and their Frost"),
+        (["Lions"], "no member is called 'Lions'"),
+        (["Wolves", "Ravens"], "move 2: Ravens cannot come next. They offer two members against Wolves"),
+        (["Wolves", "Ash", "Ash"], "Ash has already been put up"),
+        (["Wolves", "Ash", "Frost", "Thorn"], "We choose an opponent for Wolves: Ash or Frost"),
+    ],
+)
+def test_a_wrong_move_is_refused(moves, message):
+    assert message in refusal_of("advise", FILE, *flags(*moves))
+
+
+def test_a_name_on_both_teams_needs_a_side_only_at_first(tmp_path):
+    (path := tmp_path / "mirror.csv").write_text(PLAIN.replace("Ash", "Owls"), encoding="utf-8")
+    assert "us: or them:" in refusal_of("advise", path, *flags("Owls"))
+    assert json_of("advise", path, *flags("them:Owls", "Owls"))["task"] == "We offer a second member against Owls"
+
+
+def test_names_stay_text_and_a_game_on_a_file_replays_without_it(tmp_path):
+    text = (SAMPLES / "percent.tsv").read_text(encoding="utf-8").replace("Wolves", "[bold]W\x1b[2J")
+    (path := tmp_path / "names.tsv").write_text(text, encoding="utf-8")
+    game, record = f"matchup:matrix={path}", tmp_path / "game.json"
+    played = text_of(
+        "play", game, "first", "--hints", "--save", record, typed="nobody\nravens\nB1\n1\nA3\nB3\nA4\nA5\n"
+    )
+    for shown in (text_of("advise", path), played):
+        assert "[bold]W\\x1b[2J" in shown
+        assert "\x1b" not in shown
+    assert f"A2 Ravens meets B1 {THEIRS[0]}" in played
+    path.unlink()
+    assert json.loads(record.read_text())["finished"]
+    assert "Game over" in text_of("replay", record, "--delay", 0)
+
+
+def test_in_a_terminal_it_asks_for_each_move_with_undo():
+    child = pexpect.spawn(sys.executable, ["-m", "throwdown_env", "advise", str(FILE)], encoding="utf-8", timeout=120)
+    for expected, typed in [
+        ("Let them open", "Ash"),
+        ("We offer two members against Ash", "Thorn"),
+        ("Thorn cannot come next", "u"),
+        ("Let them open", "q"),
+    ]:
+        child.expect_exact(expected)
+        child.expect_exact("q to quit: ")
+        child.sendline(typed)
+    child.expect(pexpect.EOF)
+    child.close()
+    assert child.exitstatus == 0

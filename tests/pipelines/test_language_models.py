@@ -1,0 +1,83 @@
+"""TextArena, and the example's `openai` client against a server that the test starts. Nothing is downloaded."""
+
+import json
+import runpy
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import textarena as ta
+
+import throwdown_env as td
+from tests.manual import ROOT, examples_of
+from tests.playing import PRESETS
+from tests.text.players import first_legal, remembering
+from throwdown_env.adapters.textarena import ENV_IDS
+
+
+@pytest.mark.parametrize("env_id", ENV_IDS)
+def test_each_preset_plays_as_in_make_text(env_id):
+    extra = {"stall_limit": 4} if "Memory" in env_id else {}
+    env, twin = ta.make(env_id, **extra), td.make_text(ENV_IDS[env_id], **extra)
+    env.reset(num_players=len(twin.possible_agents), seed=3)
+    twin.reset(seed=3)
+    done, returns = False, dict.fromkeys(range(len(twin.possible_agents)), 0)
+    while not done:
+        player, observation = env.get_observation()
+        assert (f"player_{player}", observation.rpartition("[GAME] ")[2]) == (twin.agent_selection, twin.last()[0])
+        assert "my secret" not in observation
+        reply = "my secret\n" + first_legal([{"content": observation}])
+        done, _ = env.step(action=reply)
+        twin.step(reply)
+        returns = {seat: total + twin.rewards[f"player_{seat}"] for seat, total in returns.items()}
+    rewards, game_info = env.close()
+    assert rewards == returns
+    assert game_info[0]["random_moves"] == 0
+    assert len(ENV_IDS) == len(PRESETS)
+
+
+def test_the_raw_form_bad_replies_and_regret():
+    env = ta.make("Throwdown-Matchup-v0-raw", regret=True)
+    with pytest.raises(ValueError, match="2 players, not 3"):
+        env.reset(num_players=3)
+    env.reset(num_players=2, seed=0)
+    for kind, counted in ((ta.ObservationType.PROMPT, 0), (ta.ObservationType.GAME_MESSAGE, 1)):
+        player, ((sender, _, found),) = env.get_observation()
+        _, info = env.step("no idea")
+        assert (player, sender, found, info["random_moves"]) == (0, ta.GAME_ID, kind, counted)
+    assert info["regret"] >= 0
+    exec(examples_of("docs/language-models.md", "TextArena")[0][1], {})
+
+
+class Server(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        assert (self.path, request["model"]) == ("/v1/chat/completions", "stand-in")
+        message = {"role": "assistant", "content": remembering(request["messages"])}
+        body = json.dumps({"choices": [{"index": 0, "finish_reason": "stop", "message": message}]}).encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def test_the_client_example_against_a_stand_in_server(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        variables = {
+            "OPENAI_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1",
+            "OPENAI_API_KEY": "none",
+            "MODEL": "stand-in",
+        }
+        for name, value in (variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
+            monkeypatch.setenv(name, value)
+        try:
+            agent = runpy.run_path(str(ROOT / "agents/my_language_model.py"))["served"]
+            result = td.analyze("memory-solo-no-recall:n_rows=2,stall_limit=2", agent, games=4)
+        finally:
+            server.shutdown()
+    assert (result.regret, result.text_agents["ask_server"]["random_moves"]) == (0, 0)
