@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-cards figures docs lint format
+.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-cards bench-language-model figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -31,15 +31,17 @@ test-install: $(VENV)/.dev ## Install a wheel and a git URL outside the checkout
 
 test-pipelines-quick: test-oldest $(VENV)/.dev $(VENV)-bench/.ready
 	$(BIN)/python -m pytest -m "not slow" tests/pipelines/test_sb3_and_torch.py
-	$(VENV)-bench/bin/python -m pytest -m "not slow" tests/pipelines/test_openspiel.py
+	$(VENV)-bench/bin/python -m pytest -m "not slow" tests/pipelines/test_openspiel.py tests/pipelines/test_jax.py \
+		tests/pipelines/test_language_models.py
 
 # Ray asks cloud addresses at start, so it gets a network of its own. That needs Linux, root and iproute2.
-test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib,$(VENV)-$(extra)/.ready) ## Train with each library
+test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib bench,$(VENV)-$(extra)/.ready) ## Train with each library
 	command -v ip >/dev/null || (apt-get update && apt-get install --yes iproute2)
 	$(BIN)/python -m pytest tests/pipelines/test_sb3_and_torch.py
 	$(VENV)-openspiel/bin/python -m pytest tests/pipelines/test_openspiel.py
 	$(VENV)-torchrl/bin/python -m pytest tests/pipelines/test_torchrl.py
 	$(VENV)-tianshou/bin/python -m pytest tests/pipelines/test_tianshou.py
+	$(VENV)-bench/bin/python -m pytest tests/pipelines/test_jax.py tests/pipelines/test_language_models.py
 	.ci/loopback-only $(VENV)-rllib/bin/python -m pytest tests/pipelines/test_rllib.py tests/pipelines/test_ray_sweep.py
 
 bench: $(VENV)-bench/.ready ## Measure speed beside the peers
@@ -61,11 +63,15 @@ bench-analysis: $(VENV)/.train ## Time analyze, the oracle and states, and compa
 bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.strength
 
-bench-ladder: $(VENV)/.train ## Train three networks on four boards without recall; it goes on where it was stopped
+bench-ladder: $(VENV)/.train ## Train four networks on five boards without recall; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.ladder
 
 bench-cards: $(VENV)/.train ## Measure the shipped agents, and the exact baselines
 	$(BIN)/python -m benchmarks.cards
+
+bench-language-model: $(VENV)-bench/.ready ## Download a small language model, and let it play Memory
+	$(VENV)-bench/bin/python -m pip install --quiet --constraint constraints.txt transformers
+	$(VENV)-bench/bin/python -m benchmarks.language_model
 
 figures: $(VENV)/.train ## Rewrite the manual's figures and the agents' cards from benchmarks/results/
 	$(BIN)/python -m benchmarks.figures

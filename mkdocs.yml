@@ -1,6 +1,6 @@
 # `make docs` builds this. Paths under `nav` start at the repository's root: see docs/site/hooks.py.
 site_name: throwdown
-site_description: Two games as fast reinforcement-learning environments whose right answer is known
+site_description: Games as fast reinforcement-learning environments whose right answer is known
 use_directory_urls: false
 hooks: [docs/site/hooks.py]
 watch: [README.md, CONTRIBUTING.md, CHANGELOG.md, agents, throwdown_env]
@@ -19,6 +19,7 @@ nav:
   - docs/terms.md
   - Games:
       - docs/pairing.md
+      - docs/matchup.md
       - docs/memory.md
   - Guides:
       - docs/training.md
@@ -26,7 +27,9 @@ nav:
       - docs/benchmarking.md
       - docs/analysis.md
       - docs/memory-benchmark.md
+      - docs/language-models.md
       - docs/pipelines.md
+      - docs/jax.md
       - docs/command-line.md
       - docs/interface.md
       - docs/formats.md
@@ -34,6 +37,7 @@ nav:
   - API reference:
       - docs/reference/environments.md
       - docs/reference/agents.md
+      - docs/reference/text.md
       - docs/reference/evaluation.md
       - docs/reference/training.md
       - docs/reference/experiments.md

@@ -1,5 +1,6 @@
 """The strength of the shipped agents, and the exact baselines. `make bench-cards` runs this."""
 
+from dataclasses import asdict
 from typing import Any
 
 import throwdown_env as td
@@ -8,26 +9,28 @@ from throwdown_env.agents.agent_file import FORMAT_VERSION, shipped_file
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.tensor_file import read_tensor_file
 
-GAMES = 100_000
+GAMES = 50_000
 SEED = 1
-SOLVED_MEMORY = ("memory", "memory-no-recall", "memory-solo", "memory-solo-no-recall")
+UNSOLVED = ("pairing-large", "memory-large")
 SOLVED_PAIRING = ("pairing", "pairing-open", "pairing-hidden")
 # What each was trained with, besides its seed.
 FLAGS = {
     "pairing": "--self-play --steps 3000000",
-    "pairing-open": "--self-play --steps 6000000",
-    "pairing-hidden": "--self-play --steps 34000000",
+    "pairing-open": "--self-play --steps 20000000",
+    "pairing-hidden": "--self-play --steps 60000000",
     "pairing-large": "--self-play --steps 5000000",
     "memory": "--self-play --steps 8000000",
     "memory-solo": "--steps 600000",
-    "memory-no-recall": "--opponent greedy --steps 16000000",
+    "memory-no-recall": "--self-play --steps 16000000",
     "memory-solo-no-recall": "--steps 800000",
     "memory-large": "--self-play --opponent greedy --steps 6000000",
+    "matchup": "--self-play --steps 20000000",
+    "matchup-large": "--self-play --steps 2000000",
 }
 
 
-def regret(preset: str) -> dict[str, Any]:
-    result = td.analyze(preset, "ppo", games=GAMES, seed=SEED)
+def regret(preset: str, games: int) -> dict[str, Any]:
+    result = td.analyze(preset, "ppo", games=games, seed=SEED)
     return {name: getattr(result, name) for name in ("regret", "ci95", "mistake_rate", "by_kind")}
 
 
@@ -44,7 +47,10 @@ def measure(preset: str) -> dict[str, Any]:
         "command": f"throwdown train {preset} {FLAGS[preset]} --seed {manifest['seed']}",
         "games": games,
         "fewest_turns": td.solve(preset).turns if game.n_seats == 1 else None,
-        "analysis": regret(preset) if preset in (*SOLVED_PAIRING, *SOLVED_MEMORY) else None,
+        "analysis": None if preset in UNSOLVED else regret(preset, games),
+        "sampled_exploitability": asdict(td.exploit(preset, "ppo", games=400, seed=SEED))
+        if preset == "matchup"
+        else None,
         "matches": [
             {
                 "opponent": match.opponent,

@@ -13,7 +13,13 @@ _PANELS = {
     "training": ("Training, batched against one default env", 1e3, "thousand steps a second"),
 }
 _OURS = ("pairing", "memory")
-_NETWORK_STYLES = {"board": ("#0072b2", "-"), "lstm": ("#d55e00", "--"), "memoryless": ("#009e73", ":")}
+_NETWORK_STYLES = {
+    "board": ("#0072b2", "-"),
+    "attention": ("#cc79a7", "-."),
+    "lstm": ("#d55e00", "--"),
+    "memoryless": ("#009e73", ":"),
+}
+_LEAST_REGRET_DRAWN = 1e-5
 
 
 def draw_speed(results: dict[str, Any], path: Path) -> None:
@@ -37,21 +43,25 @@ def draw_speed(results: dict[str, Any], path: Path) -> None:
 
 
 def draw_ladder(results: dict[str, Any], path: Path) -> None:
-    """Each network as a line at its mean score, with a band over its seeds, among the `forgetful` agents."""
-    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    """Each network as a line at its mean regret, with a band over its seeds, among the `forgetful` agents."""
+
+    def regrets(runs: dict[str, Any]) -> list[float]:
+        return [max(each["regret_per_pair"], _LEAST_REGRET_DRAWN) for each in runs.values()]
+
+    figure = Figure(figsize=(11, 4.4), layout="constrained")
     panels = figure.subplots(1, len(results["runs"]), sharey=True, squeeze=False)[0]
     for axes, (board, networks) in zip(panels, results["runs"].items(), strict=True):
         spans = results["forgetful"][board]
-        axes.plot(list(map(int, spans)), [each["score"] for each in spans.values()], "o-", c="#555555", ms=3, lw=1)
+        axes.plot(list(map(int, spans)), regrets(spans), "o-", c="#555555", ms=3, lw=1)
         axes.lines[0].set_label("forgetful, by span")
         for network, seeds in networks.items():
-            scores, (color, dashes) = [each["score"] for each in seeds.values()], _NETWORK_STYLES[network]
-            axes.axhline(sum(scores) / len(scores), color=color, ls=dashes, lw=2, label=network)
-            axes.axhspan(min(scores), max(scores), color=color, alpha=0.2, lw=0)
+            values, (color, dashes) = regrets(seeds), _NETWORK_STYLES[network]
+            axes.axhline(sum(values) / len(values), color=color, ls=dashes, lw=2, label=network)
+            axes.axhspan(min(values), max(values), color=color, alpha=0.2, lw=0)
         axes.set_xscale("symlog", base=2, linthresh=2, linscale=0.5)
         axes.set_xticks(ticks := [0, 2, 4, 8, 16, 32, 64], map(str, ticks))
-        axes.set(title=board.replace("x", " × "), xlabel="span, in flips", xlim=(-0.5, 110))
+        axes.set(title=board.replace("x", " × "), xlabel="span, in flips", xlim=(-0.5, 110), yscale="log")
         axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set_ylabel("score: 0 is random, 1 is perfect")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
+    panels[0].set_ylabel(f"regret for each pair (drawn from {_LEAST_REGRET_DRAWN:g} up)")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5, frameon=False)
     figure.savefig(path, dpi=110, metadata={"Software": None})

@@ -8,7 +8,7 @@ import json
 import re
 from math import floor, log10
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 from typing import Any
 
 from benchmarks import ladder, machine
@@ -18,30 +18,25 @@ from benchmarks.speed_figures import speed
 ROOT = Path(__file__).parents[1]
 MARKED = re.compile(r"(<!--figure (\w+)-->)(.*?)(<!--end-->)", re.DOTALL)
 
-# For each task of benchmarks/strength.py: its name in the manual, what its network learns, and its target.
+# For each task of benchmarks/strength.py: its name in the manual, and its target.
 _TASKS = {
-    "pairing against random": ("`pairing` against `random`, return", "`ranks`: which piece", "within 0.005"),
-    "pairing-hidden against max": ("`pairing-hidden` against `max`, return", "`ranks`: which piece", "within 0.01"),
-    "pairing-hidden by self-play": (
-        "`pairing-hidden` by self-play, exploitability",
-        "`ranks`: which piece, and how to mix",
-        "0.03",
-    ),
-    "memory-solo": ("`memory-solo`, turns", "`cells`: an order of the four kinds", "12.45"),
-    "memory against greedy": ("`memory` against `greedy`, margin", "`cells`: which kind, and when to pass", "1.55"),
-    "memory by self-play": (
-        "`memory` by self-play, margin against `optimal`",
-        "`cells`: which kind, and when to pass",
-        "−0.05",
-    ),
-    "memory-solo-no-recall": ("`memory-solo-no-recall`, turns", "`board`: the gate, and which cell", "12.45"),
-    "the same on 6 × 6": ("the same on 6 × 6", "`board`: the gate, and which cell", "within 1%"),
-    "memory-no-recall against greedy": (
-        "`memory-no-recall` against `greedy`, margin",
-        "`board`: the gate, which cell, and when to pass",
-        "0.5",
-    ),
+    "pairing against random": ("`pairing` against `random`, return", "within 0.005"),
+    "pairing-hidden against max": ("`pairing-hidden` against `max`, return", "within 0.01"),
+    "pairing-hidden by self-play": ("`pairing-hidden` by self-play, exploitability", "0.015"),
+    "pairing-open by self-play": ("`pairing-open` by self-play, exploitability", "0.02"),
+    "matchup by self-play": ("`matchup` by self-play, exploitability", "0.15"),
+    "matchup, mlp": ("the same", "0.15"),
+    "memory-solo": ("`memory-solo`, turns", "12.45"),
+    "memory against greedy": ("`memory` against `greedy`, margin", "1.55"),
+    "memory against ppo": ("`memory` against `ppo`, which passes, margin", "−0.05"),
+    "memory by self-play": ("`memory` by self-play, loss to `optimal`", "0.05"),
+    "memory, equivariant": ("the same", "0.2"),
+    "memory-solo-no-recall": ("`memory-solo-no-recall`, turns", "12.45"),
+    "the same on 6 × 6": ("the same on 6 × 6", "within 1%"),
+    "memory-no-recall against greedy": ("`memory-no-recall` against `greedy`, margin", "0.5"),
+    "memory-no-recall by self-play": ("`memory-no-recall` by self-play, loss to `optimal`", "0.3"),
 }
+_BY_HAND = ("ranks", "cells", "board")
 # What each network is given by hand, and what is left for it to learn.
 _BUILT_IN_AND_LEARNED = {
     "ranks": (
@@ -53,6 +48,11 @@ _BUILT_IN_AND_LEARNED = {
         "finding the pairs. `greedy`'s own code sorts the cells into four kinds (unseen, a known single, one of a "
         "known pair, the match of the card that is up), and the features count them",
         "which kind to turn, from those counts. Alone, a fixed order of the kinds is already perfect play",
+    ),
+    "table": (
+        "no features, but the symmetry: all rows share their weights, as do all columns. Entries are pooled by sorting "
+        "and by sums, which leave out paired members",
+        "all the rest, from the raw table",
     ),
     "board": (
         "a hidden state with a slot for each cell's card, the matching of equal cards, and the counts made from them",
@@ -68,6 +68,10 @@ def solvers(results: Results) -> dict[str, str]:
     )
     return {
         "solvers_machine": machine_of(results),
+        "table_times": table(
+            ["reward", "members", "milliseconds"],
+            ([f"`{reward}`", n, f"{ms:,g}"] for reward, sizes in results["tables"].items() for n, ms in sizes.items()),
+        ),
         "solver_times": table(["`throwdown …`", "seconds", "peak MB"], rows),
     }
 
@@ -79,14 +83,19 @@ def strength(results: Results) -> dict[str, str]:
     def row(task: str) -> list[str]:
         seconds, within = column(task, "seconds"), max(column(task, "within"))
         figures = ", ".join(number(each, ".3f" if within else ".4f") for each in column(task, "figure"))
+        network = column(task, "recipe")[0]["network"]
+        network = ("ranks" if task.startswith("pairing") else "cells") if network == "memoryless" else network
         return [
-            *_TASKS[task],
+            _TASKS[task][0],
+            f"`{network}`",
+            "yes" if network in _BY_HAND else "no",
+            _TASKS[task][1],
             f"{sum(column(task, 'reached'))} of {len(seconds)}",
             spread(median(seconds), seconds, ".0f" if min(seconds) >= 1 else ".1f"),
             figures + (f" (±{within:.3f})" if within else " (exact)"),
         ]
 
-    head = ["task, and its measure", "network, and what it learns", "target", "seeds that reach it"]
+    head = ["task, and its measure", "network", "features built by hand", "target", "seeds that reach it"]
     return {
         "strength_machine": machine_of(results),
         "strength": table([*head, "seconds: median (range)", "result of each seed"], map(row, _TASKS)),
@@ -98,16 +107,32 @@ def strength(results: Results) -> dict[str, str]:
 def memory_benchmark(results: Results) -> dict[str, str]:
     boards = results["runs"]
     runs = [run for networks in boards.values() for seeds in networks.values() for run in seeds.values()]
-    solved = [board for board in boards if mean(run["score"] for run in boards[board]["lstm"].values()) > 0.99]
     return {
         "ladder_machine": machine_of(results),
         "ladder": f"\n\n{ladder.table(boards)}\n\n",
         "ladder_minutes": f"{sum(run['seconds'] for run in runs) / 60:.0f}",
-        "lstm_solves": ", ".join(solved).replace("x", " × "),
-        "scored_by_return": f"{sum('regret' not in run for run in runs)} of the {len(runs)}",
-        "span_6_on_4x13": f"{results['forgetful']['4x13']['6']['score']:.2f}",
-        "interval_near_1": f"{max(run['within'] for run in runs if run['score'] > 0.9):.3f}",
-        "interval_elsewhere": f"{max(run['within'] for run in runs):.3f}",
+        "span_6_on_4x13": f"{results['forgetful']['4x13']['6']['regret_per_pair']:.1f}",
+        "ladder_interval": f"{max(run['within'] for run in runs):.0%}",
+    }
+
+
+def language_model(results: Results) -> dict[str, str]:
+    def row(name: str, found: Results) -> list[str]:
+        counts = found["text_agents"].get(name)
+        return [
+            f"`{name}`",
+            f"{found['games']:,}",
+            "{:.2f} ({:.2f} to {:.2f})".format(found["regret"], *found["ci95"]),
+            number(found["mean_return"], "+.2f"),
+            f"{found['stalled'] / found['games']:.0%}",
+            f"{counts['random_moves']} of {counts['moves']}" if counts else "",
+        ]
+
+    head = ["agent", "games", "regret (95% interval)", "return", "ended by the stall rule", "random moves"]
+    lines = (f"--- {message['role']}\n{message['content']}" for message in results["transcript"][:7])
+    return {
+        "language_model": table(head, (row(*each) for each in results["agents"].items())),
+        "transcript": "\n\n```text\n" + "\n".join(lines).replace("```", "'''") + "\n```\n\n",
     }
 
 
@@ -187,7 +212,13 @@ def card(preset: str, results: Results) -> str:
     ]
     if exact is not None:
         parts.append(f"Its exact exploitability is {_small(exact)}.")
-    elif agent["analysis"] and agent["matches"]:
+    elif sampled := agent.get("sampled_exploitability"):
+        parts.append(
+            "Its exploitability is {:.3f} (95% interval {:.3f} to {:.3f}), over {} tables.".format(
+                sampled["exploitability"], *sampled["ci95"], sampled["games"] // 2
+            )
+        )
+    elif preset.startswith("memory") and agent["analysis"] and agent["matches"]:
         parts.append("Its exact exploitability is not known. `throwdown exploit --estimate` gives a lower bound.")
     return "\n\n".join([*parts, *_matches(agent)]) + "\n"
 
@@ -245,6 +276,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | memory_benchmark(results["ladder"])
         | baselines(results["cards"])
         | analysis(results["analysis"])
+        | language_model(results["language_model"])
     )
 
 

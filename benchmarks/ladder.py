@@ -1,6 +1,6 @@
-"""The memory benchmark: solo Memory without recall on four boards, scored from 0 at random play to 1 at the optimum.
+"""The memory benchmark: solo Memory without recall on five boards, measured by the regret for each pair.
 
-Each network trains for the same processor time on one core. Each finished run is saved at once, and a later call does
+Each network trains for a set processor time on one core. Each finished run is saved at once, and a later call does
 only the missing ones. With --enter, it scores your own agent instead.
 """
 
@@ -19,12 +19,11 @@ from throwdown_env.core.recipe import recipe_from_json
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, ThrowdownError
 
-BOARDS = ("2x4", "4x4", "6x6", "4x13")
-NETWORKS = ("board", "lstm", "memoryless")
+BOARDS = ("2x4", "3x4", "4x4", "6x6", "4x13")
+NETWORKS = ("board", "attention", "lstm", "memoryless")
 SEEDS = (0, 1, 2)
 SPANS = (0, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96)
-SECONDS = 120
-GAMES = 5000
+GAMES = 500
 _JUDGING_SEED = 2000
 
 
@@ -33,10 +32,19 @@ def game_of(board: str) -> str:
     return f"memory-solo-no-recall:n_rows={rows},n_cols={columns}"
 
 
+def seconds_for(board: str, network: str) -> int:
+    """The general networks get most, where they have a chance."""
+    return {"board": 20, "memoryless": 10}.get(network, 120 if n_pairs(board) <= 8 else 30)
+
+
+def n_pairs(board: str) -> int:
+    return resolve_game(game_of(board)).n_actions // 2
+
+
 @cache
 def anchors(board: str) -> tuple[float, float]:
     """The returns of random and of perfect play. Random play takes as many turns as the square of the pairs."""
-    pairs = resolve_game(game_of(board)).n_actions // 2
+    pairs = n_pairs(board)
     return 2 * pairs - pairs**2, td.solve(game_of(board)).value
 
 
@@ -51,10 +59,11 @@ def score(board: str, agent: Any, games: int = GAMES, seed: int = 0, may_recall:
         "score": 1 - result.regret / (top - floor),
         "within": (result.ci95[1] - result.regret) / (top - floor),
         "regret": result.regret,
+        "regret_per_pair": result.regret / n_pairs(board),
         "turns": result.mean_turns + result.mean_return - (top - result.regret),  # the same estimate, in turns
         "stalled": result.stalled,
     }
-    return {name: round(figure, 5) for name, figure in figures.items()}
+    return {name: float(f"{figure:.5g}") for name, figure in figures.items()}
 
 
 def run(board: str, network: str, seed: int, seconds: float, games: int, saved: dict[str, Any]) -> dict[str, Any]:
@@ -77,28 +86,32 @@ def run(board: str, network: str, seed: int, seconds: float, games: int, saved: 
     )
 
 
+def _short(value: float) -> str:
+    return f"{float(f'{value:.3g}' if value >= 1 else f'{value:.2g}'):f}".rstrip("0").rstrip(".")
+
+
 def table(runs: dict[str, Any]) -> str:
-    """The runs beside random and perfect play, as Markdown."""
-    lines = [f"| board | random, turns | optimum, turns | {' | '.join(f'`{name}`' for name in NETWORKS)} |"]
+    """Each network's regret for each pair, beside that of random play, as Markdown."""
+    lines = [f"| board | optimum, turns | random | {' | '.join(f'`{name}`' for name in NETWORKS)} |"]
     lines.append("| --- " * (3 + len(NETWORKS)) + "|")
     for board, by_network in runs.items():
-        cells = resolve_game(game_of(board)).n_actions
         floor, top = anchors(board)
-        row = [board.replace("x", " × "), f"{cells - floor:.0f}", f"{cells - top:.3f}"]
+        row = [board.replace("x", " × "), f"{2 * n_pairs(board) - top:.3f}", _short((top - floor) / n_pairs(board))]
         for network in NETWORKS:
-            done = list(by_network.get(network, {}).values())
-            scores, turns = [each["score"] for each in done], [each["turns"] for each in done]
-            row.append(
-                f"{mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f}); {mean(turns):.2f}" if done else ""
-            )
-        lines.append(f"| {' | '.join(row)} |".replace("-", "−"))
+            regrets = [each["regret_per_pair"] for each in by_network.get(network, {}).values()]
+            row.append("{} ({} to {})".format(*(_short(of(regrets)) for of in (mean, min, max))) if regrets else "")
+        lines.append(f"| {' | '.join(row)} |")
     return "\n".join(lines)
 
 
 def enter(agent: str, boards: list[str]) -> None:
     for board in boards:
         figures = score(board, agent.replace("{board}", board))
-        print("{:>4}: score {score:.3f} ± {within:.3f}, {turns:.2f} turns".format(board, **figures))
+        print(
+            "{:>4}: score {score:.3f} ± {within:.3f}, {turns:.2f} turns, regret {regret_per_pair:.3g} a pair".format(
+                board, **figures
+            )
+        )
 
 
 def main() -> None:
@@ -122,8 +135,8 @@ def main() -> None:
         for network in args.networks:
             runs = results["runs"].setdefault(board, {}).setdefault(network, {})
             for seed in SEEDS:
-                runs[str(seed)] = run(board, network, seed, SECONDS, GAMES, runs.get(str(seed), {}))
-                print(board, network, seed, runs[str(seed)]["score"], flush=True)
+                runs[str(seed)] = run(board, network, seed, seconds_for(board, network), GAMES, runs.get(str(seed), {}))
+                print(board, network, seed, runs[str(seed)]["regret_per_pair"], flush=True)
                 machine.save(args.out, results)
     results["forgetful"] = {
         board: {span: score(board, f"forgetful:span={span}", may_recall=True) for span in SPANS}

@@ -21,16 +21,19 @@ def pettingzoo_tic_tac_toe() -> Any:
     return tictactoe.env()
 
 
-def pgx_tic_tac_toe(n_games: int, own_reset: bool, with_reply: bool = False, n_steps: int = 25) -> Contender:
+def pgx_tic_tac_toe(n_games: int, own_reset: bool, with_reply: bool = False) -> Contender:
+    return pgx_loop(pgx.make("tic_tac_toe"), n_games, own_reset, with_reply)
+
+
+def pgx_loop(env: Any, n_games: int, own_reset: bool, with_reply: bool = False, n_steps: int = 25) -> Contender:
     """Jitted and vmapped, with many steps in one compiled loop.
 
     Pgx's own `auto_reset` splits a key for each game. With `own_reset`, finished games are instead
     replaced from a stored batch of first positions, which is faster. `with_reply`, a step is the learner's
     move and a random opponent's.
     """
-    env = pgx.make("tic_tac_toe")
     first = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), n_games))
-    running_sum = jnp.triu(jnp.ones((9, 9), jnp.float32))
+    running_sum = jnp.triu(jnp.ones(first.legal_action_mask.shape[1:] * 2, jnp.float32))
 
     def random_actions(state: Any, key: Any) -> Any:
         counts = state.legal_action_mask.astype(jnp.float32) @ running_sum

@@ -7,7 +7,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from statistics import median
 
+import numpy as np
+
+import throwdown_env as td
 from benchmarks import machine
 
 COMMANDS = (
@@ -21,6 +25,7 @@ COMMANDS = (
     "evaluate pairing-hidden just_max max --games 400000",
     "evaluate pairing max random --games 400000",
 )
+TABLES = {"margin": (5, 8, 12), "win": (5, 8, 9)}  # members
 # The same kernels on tiny games, so that compiling is not timed.
 WARM_UP = (
     "solve pairing-hidden:n_pieces=3,deck_size=4",
@@ -46,6 +51,17 @@ def run(command: str) -> dict[str, float]:
     return {"seconds": round(time.perf_counter() - start, 1), "peak_megabytes": round(peak_bytes / 1e6)}
 
 
+def milliseconds_to_solve(reward: str, n_members: int) -> float:
+    """`td.solve` of a given table, as the median over five drawn ones."""
+    times = []
+    for table in np.random.default_rng(n_members).integers(1, 10, (5, n_members, n_members)) / 10:
+        game = f"matchup:reward={reward},matrix=" + "/".join(" ".join(map(str, row)) for row in table)
+        start = time.perf_counter()
+        td.solve(game)
+        times.append(1000 * (time.perf_counter() - start))
+    return float(f"{median(times):.2g}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="run one tiny command, and keep nothing")
@@ -53,10 +69,12 @@ def main() -> None:
     machine.use_cores(1)
     for command in WARM_UP[:1] if args.check else WARM_UP:
         run(command)
+    sizes = dict.fromkeys(TABLES, (3,)) if args.check else TABLES
+    tables = {reward: {n: milliseconds_to_solve(reward, n) for n in sizes[reward]} for reward in sizes}
     if not args.check:
-        results = {command: run(command) for command in COMMANDS}
+        results = {"commands": {command: run(command) for command in COMMANDS}, "tables": tables}
         print(json.dumps(results, indent=1))
-        machine.save(machine.RESULTS / "solvers.json", {"machine": machine.describe(), "commands": results})
+        machine.save(machine.RESULTS / "solvers.json", {"machine": machine.describe(), **results})
 
 
 if __name__ == "__main__":

@@ -79,6 +79,16 @@ def batch(pace: Pace) -> dict[str, Any]:
     return race({game: contenders.batch(game, N_GAMES) for game in GAMES} | pgx, pace, tuple(pgx))
 
 
+def jax(pace: Pace) -> dict[str, Any]:
+    from benchmarks import peers
+    from throwdown_env.adapters.jax import make
+
+    peer = {"Pgx tic-tac-toe, its auto_reset": peers.pgx_tic_tac_toe(N_GAMES, own_reset=False)}
+    return race(
+        {game: peers.pgx_loop(make(game), N_GAMES, own_reset=False) for game in GAMES} | peer, pace, tuple(peer)
+    )
+
+
 def training(pace: Pace) -> dict[str, Any]:
     from benchmarks import training_speed
 
@@ -158,7 +168,7 @@ def start_up(pace: Pace) -> dict[str, Any]:
     return {game: footprint.seconds_to_first_step(game) for game in GAMES}
 
 
-_BESIDE_PEERS = (single, vector, sb3, aec, aec_beside_open_spiel, batch, training)
+_BESIDE_PEERS = (single, vector, sb3, aec, aec_beside_open_spiel, batch, jax, training)
 PARTS: dict[str, Callable[[Pace], dict[str, Any]]] = {
     part.__name__: part for part in (*_BESIDE_PEERS, opponents, act, batch_sizes, two_threads, ten_times, ram, start_up)
 }

@@ -41,6 +41,7 @@ def _peers(results: Results) -> dict[str, str]:
         "aec": "AEC loop",
         "aec_beside_open_spiel": "the same",
         "batch": "`make_batch`, 4,096 games",
+        "jax": "[in JAX](jax.md), 4,096 games with `auto_reset`",
         "training": "`throwdown train`, batched",
     }
     compared = [_beside(label, results[part]) for part, label in labels.items()]

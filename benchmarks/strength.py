@@ -82,7 +82,7 @@ TASKS = {
     "memory-no-recall by self-play": Task("memory-no-recall", None, True, "regret", 0.3, 1.0, 1, 1000, minutes=30),
     "matchup by self-play": Task("matchup", None, True, "exploitability", 0.15, 1.0, 1, 400, minutes=20),
     "matchup, mlp": Task(
-        "matchup", None, True, "exploitability", 0.15, 1.0, 1, 400, minutes=20, network="mlp", steps=12_000_000
+        "matchup", None, True, "exploitability", 0.15, 1.0, 1, 400, minutes=20, network="mlp", steps=20_000_000
     ),
 }
 

@@ -43,6 +43,7 @@ def run_examples(examples, folder, monkeypatch):
     Training is cut to one rollout, and a person leaves at once. The window has tests of its own.
     """
     shutil.copytree(ROOT / "agents", folder / "agents")
+    shutil.copytree(ROOT / "docs", folder / "docs")
     monkeypatch.chdir(folder)
     n_run = 0
     for language, code in examples:

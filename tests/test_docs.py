@@ -11,18 +11,19 @@ from throwdown_env.core.spec import PARTS
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("agents/*.md")})
-WITH_EXAMPLES = [page for page in MANUAL if examples_of(page)]
+WITH_EXAMPLES = [page for page in MANUAL if examples_of(page) and page.name != "jax.md"]
 NOTEBOOK = "docs/quickstart.ipynb"
-# These sections of pipelines.md need a library that only tests/pipelines has.
-NEED_ANOTHER_VENV = ("RLlib", "TorchRL", "Tianshou", "OpenSpiel")
+# These sections need a library that only tests/pipelines has.
+NEED_ANOTHER_VENV = {
+    "pipelines.md": ("RLlib", "TorchRL", "Tianshou", "OpenSpiel"),
+    "language-models.md": ("TextArena",),
+}
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    examples = examples_of(page)
-    if page.name == "pipelines.md":
-        left_out = [example for section in NEED_ANOTHER_VENV for example in examples_of(page, section)]
-        examples = [example for example in examples if example not in left_out]
+    left_out = [example for section in NEED_ANOTHER_VENV.get(page.name, ()) for example in examples_of(page, section)]
+    examples = [example for example in examples_of(page) if example not in left_out]
     assert run_examples(examples, tmp_path, monkeypatch)
 
 
@@ -58,11 +59,11 @@ def test_an_example_cannot_lean_on_an_earlier_import(tmp_path, monkeypatch):
         run_examples([("python", f"import throwdown_env\n{make}"), ("python", make)], tmp_path, monkeypatch)
 
 
-@pytest.mark.parametrize("kind", ["pairing", "memory"])
+@pytest.mark.parametrize("kind", ["pairing", "memory", "matchup"])
 def test_the_index_table_is_the_layout(kind):
     text = (ROOT / f"docs/{kind}.md").read_text(encoding="utf-8")
     table = re.findall(r"^\| `(\w+)` \| \(.*?\) \| (\d+)–(\d+) \|", text, re.MULTILINE)
-    layout = resolve_game(kind, history=True).layout
+    layout = list(resolve_game(kind).views.values())[-1].layout
     assert [(name, slice(int(first), int(last) + 1)) for name, first, last in table] == [
         (name, layout.span(name)) for name in layout.shapes
     ]

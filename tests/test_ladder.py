@@ -18,7 +18,7 @@ def test_a_stored_run_has_todays_recipe_and_is_not_repeated(network, monkeypatch
     monkeypatch.setattr("throwdown_env.training.run.make_learner", None)
     for board, networks in figures.load()["ladder"]["runs"].items():
         stored = networks[network]["0"]
-        assert ladder.run(board, network, 0, ladder.SECONDS, ladder.GAMES, stored) is stored
+        assert ladder.run(board, network, 0, ladder.seconds_for(board, network), ladder.GAMES, stored) is stored
 
 
 def test_an_entry_is_scored_unless_it_is_shown_the_cards(capsys):

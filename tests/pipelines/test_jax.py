@@ -109,6 +109,8 @@ def test_pgxs_api_test_and_auto_reset(game, opponent, monkeypatch):
     env = make(game, opponent)
     monkeypatch.setattr("pgx._src.api_test.EnvId", Literal[env.id])
     monkeypatch.setattr(pgx.State, "save_svg", lambda *_: None)
+    # Its own sampler asks for the second axis of a single mask, which recent JAX refuses, also for Pgx's games.
+    monkeypatch.setattr("pgx._src.api_test.act_randomly", lambda key, mask: jax.random.categorical(key, jnp.log(mask)))
     pgx.api_test(env, num=3)
     state, step, n_ended = jax.vmap(env.init)(keys(4)), jax.jit(jax.vmap(auto_reset(env.step, env.init))), 0
     for seed in range(30):
@@ -183,7 +185,7 @@ def test_a_learners_return_is_its_seats_also_when_the_game_ends_before_its_first
     own = points[range(4000), state._seats[:, 0]]
     assert np.allclose(total, own - (points.sum(1) - own) / (points.shape[1] - 1), atol=1e-5)
     assert total.mean() == pytest.approx(
-        td.evaluate(game, agent, opponent, optimum=False).mean_return, abs=4 * total.std() / 4000**0.5
+        td.evaluate(game, agent, opponent, optimum=False).mean_return, abs=4 * float(total.std()) / 4000**0.5
     )
 
 

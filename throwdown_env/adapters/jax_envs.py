@@ -100,16 +100,15 @@ class Env(pgx.Env):
             for name, value in options.items()
             if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
         }
-        return self._rules.lay(self._game, position, {**options, **self._as_numbers(known)})
+        traced = {name: jnp.asarray(value) for name, value in options.items() if name not in known}
+        return self._rules.lay(self._game, position, traced | self._as_lists(known))
 
-    def _as_numbers(self, options: Mapping[str, Any]) -> dict[str, Any]:
+    def _as_lists(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Checked, and read from text or a file, by the engine's own code."""
         row: np.ndarray = np.zeros(self._game.state_width, self._game.state_dtype)
         for column, values in self._game.arrangement(options).items():
             row[column : column + len(values)] = values
-        return {
-            name: np.array(value) for name, value in self._game.deal_of(row).items() if options.get(name) is not None
-        }
+        return {name: value for name, value in self._game.deal_of(row).items() if options.get(name) is not None}
 
     def _first(self, position: Any, seats: Array, unpaid: Array) -> State:
         no, rewards = jnp.bool_(False), jnp.zeros(self.num_players, jnp.float32)

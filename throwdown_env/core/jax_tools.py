@@ -1,8 +1,11 @@
 """What the games' rules in JAX share. Only `adapters.jax` leads here, so the core imports no JAX.
 
-A game's part `jax` has `deal(game, key)`, `lay(game, position, given)`, `move(game, position, action)`,
-`observe(game, position, seat)`, `legal(game, position)`, `worst_rest(game, position, seat)` and `AGENTS`. A position is
-a named tuple with `mover`, `over` and `points`. `CONTRIBUTING.md` says what each must do.
+A game's part `jax` works on a position, which is a named tuple with `mover`, `over` and `points`. It has:
+
+- `deal(game, key)`, and `lay(game, position, given)` for the options of `reset`, which return a position;
+- `legal(game, position)`, `observe(game, position, seat)`, and `move(game, position, action)` with every seat's reward;
+- `worst_rest(game, position, seat)`: at most the least that the seat can still get;
+- `AGENTS`: by name, functions from the game and a position to probabilities.
 """
 
 from collections.abc import Mapping

@@ -79,7 +79,7 @@ class States(OwnsArrays):
             **view: Such as `history=True`, or an agent's `**agent.view`.
 
         Returns:
-            `"observation"` (N, D), which is uint8 as in a batch, and `"action_mask"`, int8 (N, A). The mask is zeros
+            `"observation"` (N, D), of the type that a batch has, and `"action_mask"`, int8 (N, A). The mask is zeros
             where the seat is not to move.
 
         Raises:

@@ -28,7 +28,7 @@ def deal(game: Matchup, key: Array) -> Position:
     n = game.n_pieces
     position = Position(begin(n, game.first_player), None, jnp.zeros((n, n), bool))
     if game.matrix:
-        return lay(game, position, {"matrix": np.array(game.matrix)})
+        return lay(game, position, {"matrix": list(game.matrix)})
     tenths = random_bits(key, n * n).reshape(n, n) % 9
     return position._replace(
         chances=jnp.asarray([each / 10 for each in range(1, 10)])[jnp.stack([tenths, 8 - tenths.T])]
@@ -38,6 +38,7 @@ def deal(game: Matchup, key: Array) -> Position:
 def lay(game: Matchup, position: Position, given: Mapping[str, Any]) -> Position:
     if (table := given.get("matrix")) is None:
         return position
+    table = np.array(table) if isinstance(table, list) else table
     return position._replace(chances=jnp.stack([jnp.float32(table), jnp.float32(1 - table.T)]))
 
 

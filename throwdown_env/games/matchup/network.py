@@ -1,12 +1,14 @@
 """A network on the raw observation, which treats rows alike and columns alike.
 
-Each member has an embedding, at first from its status. In each layer, an entry of the table combines its chance with
-the embeddings of its row and its column, and each member takes in the sum over its entries, and both teams' means.
-The entries of paired members are left out. One function serves NumPy and, for training, torch.
+Each member has an embedding. At first it comes from its status and its row of the table, pooled by sorting and by the
+other team's statuses. In each layer, an entry of the table combines its chance with the embeddings of its row and its
+column, and each member takes in the sum over its entries, and both teams' means. The entries of paired members are left
+out. One function serves NumPy and, for training, torch.
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,19 +16,31 @@ from throwdown_env.core.layout import Layout
 from throwdown_env.core.networks.network import Shapes
 from throwdown_env.core.networks.raw import RawNetwork
 from throwdown_env.core.networks.recurrent import layer_shapes
-from throwdown_env.games.matchup.state import FIRST_OFFERED, N_STATUSES, PAIRED, SECOND_OFFERED
+from throwdown_env.games.matchup.state import FIRST_OFFERED, IS_ACTIVE, N_STATUSES, PAIRED, SECOND_OFFERED
 
 _SIDES = ("own", "opponent")
 _CHANCE_SCALE = 4  # Drawn chances then have a variance of about 1.
 _LEFT_OUT = 1e4
 
 
-def layer_sizes(widths: tuple[int, ...]) -> dict[str, tuple[int, int]]:
-    """The inputs and outputs of each linear map. All members' embeddings have the first width, an entry its layer's."""
-    width = widths[0]
-    sizes = {f"{side}_start": (N_STATUSES + 1, width) for side in _SIDES} | {
-        f"{side}_logit": (width, 1) for side in _SIDES
-    }
+class Operations(NamedTuple):
+    """Each along the last axis."""
+
+    linear: Callable[[str, Any], Any]  # by the name of its weights
+    relu: Callable[[Any], Any]
+    join: Callable[[list[Any]], Any]
+    sort: Callable[[Any], Any]
+
+
+def layer_sizes(n_members: int, widths: tuple[int, ...]) -> dict[str, tuple[int, int]]:
+    """Each linear map's inputs and outputs. Members have the first width, and entries that of their layer."""
+    width, sizes = widths[0], {}
+    for side in _SIDES:
+        sizes |= {
+            f"{side}_start": (2 * N_STATUSES + n_members + 1, width),
+            f"{side}_head": (width, width),
+            f"{side}_logit": (width, 1),
+        }
     for index, entry in enumerate(widths[1:]):
         sizes[f"chance_{index}"] = (1, entry)
         for side in _SIDES:
@@ -35,32 +49,40 @@ def layer_sizes(widths: tuple[int, ...]) -> dict[str, tuple[int, int]]:
     return sizes
 
 
-def forward(
-    layout: Layout, observations: Any, n_layers: int, weights: Any, relu: Callable[[Any], Any], join: Any
-) -> Any:
-    """The logits, and both teams' mean embeddings. `join` concatenates along the last axis."""
+def _pooled(chances: Any, pairings: Any, own: Any, other: Any, ops: Operations) -> Any:
+    """What each row's member starts from."""
+    ordered = ops.sort(chances + _LEFT_OUT * (other[..., PAIRED] + other[..., IS_ACTIVE])[:, None])
+    row = ops.join([ordered * (ordered < _LEFT_OUT / 2), chances @ other]) * (1 - own[..., PAIRED, None])
+    return ops.join([own, row, (chances * pairings).sum(2)[..., None]])
 
-    def linear(name: str, inputs: Any) -> Any:
-        flat = inputs.reshape(-1, inputs.shape[-1]) @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
-        return flat.reshape(*inputs.shape[:-1], -1)
 
-    seen = layout.split(observations)
-    chances = (seen["chances"] - 0.5) * _CHANCE_SCALE
-    met, axes = chances * seen["pairings"], dict(zip(_SIDES, (2, 1), strict=True))
-    members = {side: linear(f"{side}_start", join([seen[side], met.sum(axes[side])[..., None]])) for side in _SIDES}
+def forward(layout: Layout, observations: Any, n_layers: int, ops: Operations) -> tuple[Any, Any]:
+    """The logits, and both teams' mean embeddings."""
+    seen, (linear, relu, join, _) = layout.split(observations), ops
+    chances, pairings, own, other = (
+        (seen["chances"] - 0.5) * _CHANCE_SCALE,
+        seen["pairings"],
+        seen["own"],
+        seen["opponent"],
+    )
+    members = {
+        "own": linear("own_start", _pooled(chances, pairings, own, other, ops)),
+        "opponent": linear(
+            "opponent_start", _pooled(-chances.swapaxes(1, 2), pairings.swapaxes(1, 2), other, own, ops)
+        ),
+    }
     for index in range(n_layers):
-        own, other = (
+        rows, columns = (
             linear(f"{side}_entry_{index}", members[side]) - _LEFT_OUT * seen[side][..., PAIRED, None]
             for side in _SIDES
         )
-        slope, offset = weights[f"chance_{index}.weight"][:, 0], weights[f"chance_{index}.bias"]
-        entries = relu(chances[..., None] * slope + (own + offset)[:, :, None] + other[:, None])
+        entries = relu(linear(f"chance_{index}", chances[..., None]) + rows[:, :, None] + columns[:, None])
         teams = join([members[side].mean(1) for side in _SIDES])
-        for side in _SIDES:
-            update = linear(f"{side}_update_{index}", join([members[side], entries.sum(axes[side])]))
+        for side, axis in zip(_SIDES, (2, 1), strict=True):
+            update = linear(f"{side}_update_{index}", join([members[side], entries.sum(axis)]))
             members[side] = members[side] + relu(update + linear(f"{side}_teams_{index}", teams)[:, None])
-    reveals, pairings = (linear(f"{side}_logit", members[side]) for side in _SIDES)
-    offered = (pairings * seen["opponent"][..., FIRST_OFFERED : SECOND_OFFERED + 1]).sum(1)
+    reveals, offers = (linear(f"{side}_logit", relu(linear(f"{side}_head", members[side]))) for side in _SIDES)
+    offered = (offers * other[..., FIRST_OFFERED : SECOND_OFFERED + 1]).sum(1)
     return join([reveals[..., 0], offered]), join([members[side].mean(1) for side in _SIDES])
 
 
@@ -80,12 +102,17 @@ class TableNetwork(RawNetwork):
         )
 
     def shapes(self) -> Shapes:
-        layers = (layer_shapes(name, *sizes) for name, sizes in layer_sizes(self._widths).items())
+        layers = (layer_shapes(name, *sizes) for name, sizes in layer_sizes(self.n_choices - 2, self._widths).items())
         return {name: shape for layer in layers for name, shape in layer.items()}
 
+    def _linear(self, name: str, inputs: np.ndarray) -> np.ndarray:
+        flat = np.dot(inputs.reshape(-1, inputs.shape[-1]), self.weights[f"{name}.weight"].T)
+        flat += self.weights[f"{name}.bias"]
+        return flat.reshape(*inputs.shape[:-1], -1)
+
     def logits(self, features: np.ndarray) -> np.ndarray:
-        relu, join = lambda values: np.maximum(values, 0), lambda parts: np.concatenate(parts, -1)
-        return forward(self.game.layout, features, len(self._widths) - 1, self.weights, relu, join)[0]
+        ops = Operations(self._linear, partial(np.maximum, 0), partial(np.concatenate, axis=-1), np.sort)
+        return forward(self.game.layout, features, len(self._widths) - 1, ops)[0]
 
 
 NETWORKS = {TableNetwork.network: TableNetwork}

@@ -22,7 +22,7 @@ _TABLE = FeedForwardRecipe(
 _SELF_PLAY = replace(
     _TABLE,
     name="matchup-self-play",
-    steps=12_000_000,
+    steps=20_000_000,
     batch_size=832,
     entropy=(0.12, 0.015),
     random_start_share=0.3,

@@ -38,6 +38,8 @@ def lay(game: Pairing, position: Position, given: Mapping[str, Any]) -> Position
     """`hands` holds values of the deck, (2, n)."""
     if given.get("hands") is None:
         return position
+    if isinstance(given["hands"], list):  # Not traced, so it is read with all its digits.
+        return position._replace(hands=jnp.asarray(game.arrangement(given)[HANDS].reshape(2, -1), jnp.int32))
     hands = abs(jnp.asarray(given["hands"])[..., None] - jnp.asarray(game.deck)).argmin(-1)
     return position._replace(hands=hands.astype(jnp.int32))
 
