@@ -32,7 +32,7 @@ def aec_loop(env: Any) -> Contender:
     return play_a_game
 
 
-def single_env(env: gymnasium.Env) -> Contender:
+def single_env(env: Any) -> Contender:
     """The usual loop, resets included. An environment without a mask gets any action."""
     _, info = env.reset(seed=0)
     draw, has_mask, n_actions = random.Random(0).random, "action_mask" in info, int(env.action_space.n)
@@ -81,14 +81,15 @@ def vector_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = No
     def step() -> int:
         nonlocal observations, infos
         observations, _, terminated, _, infos = env.step(act(observations, infos["action_mask"]))
-        return n_envs - np.count_nonzero(terminated)
+        return n_envs - int(np.count_nonzero(terminated))
 
     return step
 
 
 def sb3_env(game: str, opponent: str, n_envs: int, n_threads: int | None = None) -> Contender:
     env = td.make_sb3_env(game, n_envs, opponent, seed=0, n_threads=n_threads or 1)
-    act, observations = _random_moves(game, n_threads), env.reset()
+    act = _random_moves(game, n_threads)
+    observations: Any = env.reset()
 
     def step() -> int:
         nonlocal observations

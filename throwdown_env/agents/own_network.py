@@ -130,7 +130,7 @@ def network_code(given: Any) -> NetworkCode:
 class _WithCode(OwnsArrays, Network):
     format_version = 3
     reads_all = runs_user_code = True
-    transient: Any = ("_module", "_loaded")
+    transient = ("_module", "_loaded")
     _module: Any = None
     _loaded: Tensors | None = None
 

@@ -39,7 +39,7 @@ class Player:
         self.style = self.policy.style if self.is_builtin else NOT_COMPILED
         self.observation_dtype = game.observation_dtype if self.is_builtin else np.float32
         self.hidden_state: Any = None
-        self.listener = self.policy.conversations(game) if is_text_agent(self.policy) else None
+        self.listener: Any = self.policy.conversations(game) if is_text_agent(self.policy) else None
 
     @property
     def named(self) -> NamedPolicy:

@@ -6,6 +6,7 @@ import weakref
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -159,7 +160,7 @@ class Conversations:
             )
         self._advise()
         chats, lock = list(map(self._chat_of, games.tolist())), threading.Lock()
-        with closing(as_they_finish(lambda *task: self._ask(*task, lock), chats, self._agent.concurrency)) as waiting:
+        with closing(as_they_finish(partial(self._ask, lock=lock), chats, self._agent.concurrency)) as waiting:
             for _ in waiting:
                 self._show_progress()
         actions = np.array([chat.action for chat in chats])[:, None]

@@ -165,7 +165,8 @@ def _spelled_out(text: str, game: Game) -> str:
 
 def _read_opponents(given: Any, game: Game) -> tuple[tuple[str, ...], dict[str, Any]]:
     """Their names, checked and properly spelled, and by name those that are objects. These count as code."""
-    names, objects = [], {}
+    names: list[str] = []
+    objects: dict[str, Any] = {}
     for each in [] if given is None else given if isinstance(given, list | tuple) else [given]:
         if isinstance(each, str | os.PathLike):
             names.append(_spelled_out(os.fspath(each), game))

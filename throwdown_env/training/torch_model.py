@@ -79,7 +79,7 @@ class OwnModel(TorchModel):
 
 
 def _hidden_layers(widths: Sequence[int]) -> nn.Sequential:
-    linear = (nn.Linear(*widths[index : index + 2]) for index in range(len(widths) - 2))
+    linear = (nn.Linear(widths[index], widths[index + 1]) for index in range(len(widths) - 2))
     return nn.Sequential(*(each for layer in linear for each in (layer, nn.ReLU())))
 
 
@@ -89,7 +89,7 @@ class TorchMlp(TorchModel):
     def __init__(self, actor: Sequence[int], critic: Sequence[int], device: str) -> None:
         self._n_public = actor[0]
         self._hidden = nn.ModuleDict({"policy_net": _hidden_layers(actor), "value_net": _hidden_layers(critic)})
-        self._heads = {"action_net": nn.Linear(*actor[-2:]), "value_net": nn.Linear(*critic[-2:])}
+        self._heads = {"action_net": nn.Linear(actor[-2], actor[-1]), "value_net": nn.Linear(critic[-2], critic[-1])}
         super().__init__(nn.ModuleDict({"mlp_extractor": self._hidden, **self._heads}), device)
 
     def _call(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -16,7 +16,7 @@ TIE = 2e-6  # Chances, or sums of them, that lie closer are equal: an observatio
 
 
 @inlined
-def _chance(setup: Setup, state: np.ndarray, own: int, other: int) -> float:
+def _chance(setup: Setup, state: np.ndarray, own: int, other: int) -> np.float32:
     n, table = setup.n_pieces, setup.columns.table
     return np.float32(1 - state[table + other * n + own] if state[MOVER] else state[table + own * n + other])
 

@@ -19,9 +19,17 @@ class Position(NamedTuple):
     chances: Array  # (seats, n, n), from each seat's side: 1 − p in float32 would not be the engine's entry
     pairings: Array  # (n, n), with the members of `player_0` as the rows
 
-    mover = property(lambda self: self.order.mover)
-    over = property(lambda self: self.order.over)
-    points = property(lambda self: (self.chances * jnp.stack([self.pairings, self.pairings.T])).sum((1, 2)))
+    @property
+    def mover(self) -> Array:
+        return self.order.mover
+
+    @property
+    def over(self) -> Array:
+        return self.order.over
+
+    @property
+    def points(self) -> Array:
+        return (self.chances * jnp.stack([self.pairings, self.pairings.T])).sum((1, 2))
 
 
 def deal(game: Matchup, key: Array) -> Position:

@@ -34,7 +34,8 @@ class Operations(NamedTuple):
 
 def layer_sizes(n_members: int, widths: tuple[int, ...]) -> dict[str, tuple[int, int]]:
     """Each linear map's inputs and outputs. Members have the first width, and entries that of their layer."""
-    width, sizes = widths[0], {}
+    width = widths[0]
+    sizes: dict[str, tuple[int, int]] = {}
     for side in _SIDES:
         sizes |= {
             f"{side}_start": (2 * N_STATUSES + n_members + 1, width),

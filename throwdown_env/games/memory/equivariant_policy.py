@@ -36,10 +36,11 @@ class Equivariant(nn.Module):
         for each in self.waves.parameters():
             nn.init.uniform_(each, -torch.pi, torch.pi)
         with torch.no_grad():
-            self.actor[-1].weight.mul_(0.01)
-            self.actor[-1].bias.zero_()
+            first, *_, weight, bias = self.actor.parameters()
+            weight.mul_(0.01)
+            bias.zero_()
             # An input that training never sets, as under a shorter stall rule, then has no effect.
-            self.actor[0].weight[:, n_pooled:] = 0
+            first[:, n_pooled:] = 0
 
     def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         faces, taken, face_up, rest = observations.float().split(self._parts, 1)

@@ -17,8 +17,13 @@ class Position(NamedTuple):
     hands: Array  # (2, n)
     points: Array
 
-    mover = property(lambda self: self.order.mover)
-    over = property(lambda self: self.order.over)
+    @property
+    def mover(self) -> Array:
+        return self.order.mover
+
+    @property
+    def over(self) -> Array:
+        return self.order.over
 
 
 def deal(game: Pairing, key: Array) -> Position:

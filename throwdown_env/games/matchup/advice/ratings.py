@@ -78,7 +78,7 @@ def _names(layout: Layout) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
     ours, theirs = (tuple(label(team, member) for member in range(len(layout.rows))) for team in range(2))
     if layout.labels is None and layout.header is None:
         listed = _listed_names(layout)
-        return listed and (listed[0], listed[1])
+        return (listed[0], listed[1]) if listed else None
     if layout.labels is not None:
         ours = _team(layout, [(row, layout.labels) for row in layout.rows])
     if layout.header is not None:

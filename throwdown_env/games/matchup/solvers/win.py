@@ -113,6 +113,8 @@ def pairing_values(chances: np.ndarray, n_active: int, payoffs: np.ndarray) -> n
     """As `margin.pairing_values`. `payoffs` is (N, m + 1)."""
     m, out = chances.shape[1], np.zeros((len(chances), n_active, *chances.shape[1:]))
     tables = np.stack([chances, 1 - chances.swapaxes(1, 2)][:: -1 if m % 2 else 1], 1)  # by the parity of a frame
-    room = [np.zeros((m + 1, width), kind) for width, kind in ((6, int), (3, float), (m + 1, float), (m, int))]
-    _search_all(np.ascontiguousarray(tables), np.ascontiguousarray(payoffs), *room, out)
+    frames, bounds, rest, orders = (
+        np.zeros((m + 1, width), kind) for width, kind in ((6, int), (3, float), (m + 1, float), (m, int))
+    )
+    _search_all(np.ascontiguousarray(tables), np.ascontiguousarray(payoffs), frames, bounds, rest, orders, out)
     return out
