@@ -11,12 +11,18 @@ DATA = Path(__file__).parent / "data"
 GAMES = {
     "pairing_v0": "pairing-hidden:n_pieces=3,deck_size=6,shuffle=true,history=true",
     "memory_v0": "memory:n_rows=2,n_cols=3,history=true",
+    "matchup_v0": "matchup:n_pieces=3",
 }
 SEED = 7
 
 
+def written(observation):
+    """The indexes of its ones, and any other entry above 0 as index=value."""
+    return " ".join(f"{index}={observation[index]:g}".removesuffix("=1") for index in legal(observation))
+
+
 def record(game):
-    """Two games in a row. An observation is written as the indexes of its ones."""
+    """Two games in a row."""
     env = td.make(game)
     greedy = td.make_agent("greedy", game) if game.startswith("memory") else None
     lines = [f"{game}, seed {SEED}"]
@@ -25,7 +31,7 @@ def record(game):
         lines.append("deal")
         while True:
             for agent in env.possible_agents:
-                lines.append(f"  {agent} sees " + " ".join(map(str, legal(env.observe(agent)["observation"]))))
+                lines.append(f"  {agent} sees {written(env.observe(agent)['observation'])}")
             if is_over(env):
                 break
             mover, observed = env.agent_selection, env.observe(env.agent_selection)

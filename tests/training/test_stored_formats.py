@@ -27,13 +27,15 @@ def test_a_stored_agent_plays_as_it_did(name):
     env.reset(seed=0)
     for action, expected in AGENTS[name]["moves"]:
         observed = env.observe(env.agent_selection, **player.view)
-        observations, masks = observed["observation"][None].astype(np.uint8), observed["action_mask"][None]
+        observations, masks = observed["observation"][None], observed["action_mask"][None]
         probabilities = player.probabilities(observations, masks, np.zeros(1, int))[0]
         assert probabilities == pytest.approx(np.array(expected), abs=1e-4)
         env.step(action)
 
 
-@pytest.mark.parametrize(("name", "network"), [("run-v1", "cells"), ("run-v1-no-recall", "cells"), ("run-v2", "board")])
+@pytest.mark.parametrize(
+    ("name", "network"), [("run-v1", "cells"), ("run-v1-no-recall", "cells"), ("run-v2", "board"), ("run-v3", "table")]
+)
 def test_a_stored_run_resumes_with_its_own_network(name, network, tmp_path):
     run = shutil.copytree(STORED / name, tmp_path / "run")
     game = json.loads((run / "run.json").read_text())["game"]
