@@ -24,7 +24,7 @@ def make_run(folder, seed, rows, columns="steps,mean_return,exploitability", rec
     record = json.loads((FORMATS / "run-v2/run.json").read_text())
     record["recipe"].update(recipe)
     folder.mkdir(parents=True)
-    (folder / "run.json").write_text(json.dumps(record | {"seed": seed} | changes))
+    (folder / "run.json").write_text(json.dumps(record | {"seed": seed, "self_play": True} | changes))
     (folder / "metrics.csv").write_text("\n".join([columns, *(",".join(map(str, row)) for row in rows)]))
     return folder
 
@@ -66,6 +66,12 @@ def test_returns_rank_the_runs_where_one_lacks_the_distance(runs):
     assert [(group.metric, group.mean) for group in result.groups] == [("mean_return", each) for each in (1, 0.5, 0)]
     assert result.groups[1].ci95 is None
     assert "different opponents" in str(result)
+
+
+def test_runs_that_only_exploit_an_imperfect_opponent_are_ranked_by_return(tmp_path):
+    make_run(tmp_path / "a", 0, [(20, 0.5, 0.9)], self_play=False)
+    (group,) = td.compare(tmp_path).groups
+    assert (group.metric, group.mean) == ("mean_return", 0.5)
 
 
 def test_runs_that_are_no_further_samples_stay_apart(runs):
