@@ -1,12 +1,16 @@
 """Settings for the whole suite."""
 
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 # The tests run in a process for each core, where the threads of torch and BLAS would only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# A shell that starts the tests in the background makes them, and all that they start, ignore Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Shared modules hold assertions too, and should explain a failure as well as a test does.
 pytest.register_assert_rewrite(

@@ -40,6 +40,11 @@ def after(game, options, actions):
     return env.get_state()
 
 
+def view_with_recall(game, history):
+    settings = resolve_game(game).view_settings
+    return {name: value for name, value in (("history", history), ("recall", True)) if name in settings}
+
+
 def assert_plays_to_a_proper_end(game, states):
     """Every pair is taken and every piece revealed once, so nothing was lost or doubled."""
     rng, resolved = np.random.default_rng(0), resolve_game(game)
@@ -50,6 +55,10 @@ def assert_plays_to_a_proper_end(game, states):
         assert (seen["faces"].sum(1) <= 2).all()
         assert (2 * states.points.sum(1) == seen["taken"].sum(1)).all()
         assert resolved.stall_limit == 2 or seen["taken"].all()
+    elif game.startswith("matchup"):
+        pairings = td.unflatten(states.observe(), game)["pairings"]
+        assert (pairings.sum(1) == 1).all()
+        assert (pairings.sum(2) == 1).all()
     else:
         seen = td.unflatten(states.observe(history=True), game)
         assert (seen["reveals"].sum(2) == 1).all()
@@ -141,7 +150,7 @@ def test_the_true_hidden_cards_have_no_say(game, one, other):
 @pytest.mark.parametrize("history", [False, True])
 @pytest.mark.parametrize("game", GAMES)
 def test_sampled_states_fit_every_observation_of_a_mover(game, history):
-    view = {"history": history} | ({"recall": True} if game.startswith("memory") else {})
+    view = view_with_recall(game, history)
     seen = [states.observe(**view) for states in positions(game, 2, 6)]
     seen = {key: np.concatenate([each[key] for each in seen]) for key in seen[0]}
     states = td.sample_states(game, seen)
@@ -161,10 +170,11 @@ def test_with_history_nothing_of_the_pairing_game_is_made_up():
     st.sampled_from(GAMES), st.booleans(), st.integers(0, 12), st.lists(st.integers(0, 10**6), min_size=1, max_size=4)
 )
 def test_a_damaged_observation_is_refused_or_is_another_position(game, history, step, flipped):
-    view = {"history": history} | ({"recall": True} if game.startswith("memory") else {})
+    view = view_with_recall(game, history)
     states = [each for each, _ in zip(positions(game, 0, 1), range(step + 1), strict=False)][-1]
     observation = states.observe(**view)["observation"][0]
-    observation[np.array(flipped) % len(observation)] ^= 1
+    entries = np.array(flipped) % len(observation)
+    observation[entries] = 1 - observation[entries]
     sampled = None
     with suppress(InputError):
         sampled = td.sample_states(game, observation)

@@ -17,7 +17,7 @@ def test_states_play_as_the_aec_environment(game):
     env, rng = td.make(game), np.random.default_rng(0)
     env.reset(seed=0)
     first = states = env.get_state()
-    at_the_start = shown_by(first)
+    at_the_start, view = shown_by(first), {} if game.startswith("matchup") else {"history": True}
     while not is_over(env):
         assert (f"player_{states.player[0]}", states.terminated[0]) == (env.agent_selection, False)
         action = random_actions(states.action_mask, rng)
@@ -26,8 +26,8 @@ def test_states_play_as_the_aec_environment(game):
         assert rewards[0].tolist() == list(env.rewards.values())
         assert states.points[0].tolist() == [info["points"] for info in env.infos.values()]
         for seat in env.possible_agents:
-            seen = {key: rows[0] for key, rows in states.observe(seat, history=True).items()}
-            assert plain(seen) == plain(env.observe(seat, history=True))
+            seen = {key: rows[0] for key, rows in states.observe(seat, **view).items()}
+            assert plain(seen) == plain(env.observe(seat, **view))
     after, rewards = states.step([0])
     assert (states.terminated[0], shown_by(after), rewards.any()) == (True, shown_by(states), False)
     assert shown_by(first) == at_the_start

@@ -13,6 +13,7 @@ PAIRING = {"n_pieces": 5, "deck_size": 5, "shuffle": False, "open_hands": True, 
 PAIRING |= {"history": False, "reward": "win"}
 MEMORY = {"n_rows": 4, "n_cols": 4, "n_players": 2, "symbols": 13, "colors": 8, "first_player": None}
 MEMORY |= {"recall": True, "history": False, "stall_limit": 160, "reward": "margin"}
+MATCHUP = {"n_pieces": 5, "matrix": None, "first_player": 0, "reward": "margin"}
 
 
 def test_the_presets_have_their_settings():
@@ -26,6 +27,8 @@ def test_the_presets_have_their_settings():
         "memory-no-recall": MEMORY | {"recall": False},
         "memory-solo-no-recall": MEMORY | {"n_players": 1, "recall": False},
         "memory-large": MEMORY | {"n_rows": 6, "n_cols": 6, "n_players": 4, "stall_limit": 360},
+        "matchup": MATCHUP,
+        "matchup-large": MATCHUP | {"n_pieces": 8},
     }
 
 
