@@ -42,14 +42,8 @@ def test_a_seed_gives_the_agent_of_a_single_run_and_the_callback_runs_here(tmp_p
 
 
 def test_ctrl_c_saves_and_on_resuming_a_failed_seed_loses_no_other(tmp_path):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # However the tests were started.
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            td.train(
-                TINY, seed=0, seeds=2, out=tmp_path, callback=lambda _: signal.raise_signal(signal.SIGINT), **SMALL
-            )
-    finally:
-        signal.signal(signal.SIGINT, before)
+    with pytest.raises(KeyboardInterrupt):
+        td.train(TINY, seed=0, seeds=2, out=tmp_path, callback=lambda _: signal.raise_signal(signal.SIGINT), **SMALL)
     folders = [RunFolder(tmp_path / f"seed-{seed}") for seed in range(2)]
     assert [folder.load()[1].budget.steps for folder in folders] == [64, 0]
 

@@ -91,10 +91,9 @@ def test_a_callback_sees_each_measurement_and_can_end_the_run(tmp_path, no_table
     [(lambda: 1 / 0, ZeroDivisionError), (lambda: os.kill(os.getpid(), signal.SIGINT), KeyboardInterrupt)],
 )
 def test_an_error_or_ctrl_c_reaches_the_caller_after_the_run_is_saved(mishap, error, tmp_path):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(error):
         small_run(tmp_path, 5, callback=lambda progress: progress.steps < 3 * ROLLOUT or mishap())
-    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert RunFolder(tmp_path).load()[1].budget.steps == 3 * ROLLOUT
 
 

@@ -88,7 +88,7 @@ def test_each_network_gives_the_same_agent_for_the_same_seed(network, stored, ve
         json_of("train", SOLO, "--network", network, "--steps", 1, "--seed", 3, "--out", tmp_path / name)
     (manifest, one), (_, other) = (read_tensor_file(tmp_path / name / "agent.safetensors", "agent", 2) for name in "ab")
     assert (manifest["network"], manifest["format_version"]) == (stored, version)
-    assert json.loads((tmp_path / "a/run.json").read_text())["format_version"] == version
+    assert json.loads((tmp_path / "a/run.json").read_text())["format_version"] == 3
     assert all((one[name] == other[name]).all() for name in one)
 
 

@@ -92,7 +92,7 @@ class Player:
     def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
         """(N, A). A recurrent policy advances the hidden states of these `slots`."""
         with self._origin.entered():
-            return self._ask(observations if self.is_builtin else observations.astype(np.float32), masks, slots)
+            return self._ask(observations.astype(self.observation_dtype, copy=not self.is_builtin), masks, slots)
 
     def _ask(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         if self.listener:
