@@ -50,4 +50,6 @@ def test_games_do_not_import_each_other(game):
 def test_nothing_else_switches_on_a_games_name(layer):
     for path in (PACKAGE / layer).rglob("*.py"):
         texts = {node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant)}
-        assert not texts & set(GAMES) or path.name == "ram.py", path  # There "memory" is a controller of cgroups.
+        # A controller of cgroups, and a kind of mistake.
+        other_meanings = {"ram.py": {"memory"}, "reveal_mistakes.py": {"pairing"}}.get(path.name, set())
+        assert texts & set(GAMES) <= other_meanings, path

@@ -28,9 +28,10 @@ def find(home, name):
     """The module and the definition that `name` means in `home`; no definition if it is another library's."""
     if not module(home):
         return home, None
-    for node in ast.walk(module(home)):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name and node in module(home).body:
+    for node in reversed(module(home).body):  # Overloads come before the function itself.
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
             return home, node
+    for node in ast.walk(module(home)):
         if isinstance(node, ast.ImportFrom) and name in [alias.asname or alias.name for alias in node.names]:
             return find(node.module, name)
     return home, None
@@ -73,7 +74,8 @@ def class_faults(home, node, options):
     if not ast.get_docstring(node):
         yield "has no docstring"
     if any("dataclass" in ast.unparse(each) for each in node.decorator_list):
-        fields = [each.target.id for each in node.body if isinstance(each, ast.AnnAssign)]
+        annotated = (each for each in node.body if isinstance(each, ast.AnnAssign))
+        fields = [each.target.id for each in annotated if "InitVar" not in ast.unparse(each.annotation)]
         if missing := [name for name in fields if name[0] != "_" and name not in named_in(node, "Attributes")]:
             yield f"must have Attributes for {missing}"
     classes = with_bases(home, node) if "inherited_members: true" in options else [node]

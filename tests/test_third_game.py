@@ -109,9 +109,15 @@ def test_evaluate_and_tournament():
 def test_the_commands():
     listed = json_of("list")
     assert listed["games"]["draft-long"]["settings"] == {"n_numbers": 8}
-    assert listed["agents"]["random"]["games"] == ["pairing", "memory", "draft"]
+    assert listed["agents"]["random"]["games"] == ["pairing", "memory", "matchup", "draft"]
     assert "takes the highest number" in text_of("list")
     assert "highest" in text_of("tournament", "draft", "--games", 10)
+
+
+def test_without_a_recipe_it_trains_an_mlp(tmp_path):
+    run = td.train("draft", opponent="random", steps=100_000, seed=0, out=tmp_path)
+    assert td.evaluate("draft", tmp_path / "agent.safetensors", "random", games=2000).ci95[0] > 0.5
+    assert run.metrics[-1]["mean_return"] > 0.5
 
 
 @pytest.mark.parametrize(
@@ -122,7 +128,6 @@ def test_the_commands():
         ("analyze draft highest", "draft has no oracle"),
         ("evaluate draft optimal", "optimal does not play draft"),
         ("evaluate draft ppo", "ppo does not play draft"),
-        ("train draft", "draft has no training recipe"),
         ("play draft", "draft has no frames"),
         ("watch draft", "draft has no frames"),
     ],

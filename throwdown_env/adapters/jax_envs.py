@@ -119,11 +119,14 @@ class Env(pgx.Env):
         return state.replace(current_player=state._x.mover, observation=self.observe(state), legal_action_mask=mask)
 
     def observe(self, state: State, player_id: Array = None) -> Array:
-        """What a seat sees, as float32 (D,).
+        """What a seat sees.
 
         Args:
             state: One game.
             player_id: By default, the seat to move.
+
+        Returns:
+            The observation, as float32 (D,).
         """
         return self._rules.observe(self._game, state._x, state._x.mover if player_id is None else player_id)
 
@@ -247,11 +250,14 @@ class SingleAgentEnv(Env):
         return self._first(position, seats, paid)
 
     def observe(self, state: State, player_id: Array = None) -> Array:
-        """What the learner sees, as float32 (D,).
+        """What the learner sees.
 
         Args:
             state: One game.
             player_id: Not used.
+
+        Returns:
+            The observation, as float32 (D,).
         """
         return self._rules.observe(self._game, state._x, state._seats[0])
 
