@@ -38,7 +38,7 @@ class Task:
     n_checks: int
     games: int
     within: bool = False
-    minutes: float = 10  # It stops there, and then misses the target.
+    minutes: float = 10  # On a processor too slow for the steps, the schedules run over this time instead.
     network: str | None = None
     steps: int | None = None  # in place of the recipe's
 
@@ -90,11 +90,12 @@ TASKS = {
 def run(task: Task, seed: int, step_limit: int | None = None, keep: Path | None = None) -> dict[str, Any]:
     """Train until a check's whole interval clears the target; then judge on other deals. Checks are not timed."""
     plan = task.plan(seed)
-    learner, budget = make_learner(plan), Budget(step_limit=step_limit or task.steps or plan.recipe.steps)
+    learner = make_learner(plan)
+    budget = Budget(step_limit=step_limit or task.steps or plan.recipe.steps, time_limit=60 * task.minutes)
     budget.steps += learner.improve(0)  # Compiles the kernels.
     for check in range(task.n_checks):
         until = task.checks_from + (1 - task.checks_from) * check / max(1, task.n_checks - 1)
-        while budget.progress < min(until, 1) and budget.seconds < 60 * task.minutes:
+        while budget.progress < min(until, 1):
             start = time.process_time()
             budget.steps += learner.improve(budget.progress)
             budget.seconds += time.process_time() - start
