@@ -35,7 +35,7 @@ class Model:
             inputs["input_ids"].shape[1],
         )
         tokens = self._model.generate(**inputs, past_key_values=cache, max_new_tokens=MAX_NEW_TOKENS, do_sample=False)
-        cache.crop(length - 1)
+        cache.crop(length - tokens.shape[1])  # Drops the reply; the next prompt brings it back.
         self._caches[json.dumps(messages)] = cache
         return self._tokenizer.decode(tokens[0, length:], skip_special_tokens=True)
 
