@@ -69,10 +69,12 @@ def main() -> None:
     machine.use_cores(1)
     for command in WARM_UP[:1] if args.check else WARM_UP:
         run(command)
+    # First, since a child's peak memory is at least what this process holds when it starts one.
+    commands = {} if args.check else {command: run(command) for command in COMMANDS}
     sizes = dict.fromkeys(TABLES, (3,)) if args.check else TABLES
     tables = {reward: {n: milliseconds_to_solve(reward, n) for n in sizes[reward]} for reward in sizes}
     if not args.check:
-        results = {"commands": {command: run(command) for command in COMMANDS}, "tables": tables}
+        results = {"commands": commands, "tables": tables}
         print(json.dumps(results, indent=1))
         machine.save(machine.RESULTS / "solvers.json", {"machine": machine.describe(), **results})
 
