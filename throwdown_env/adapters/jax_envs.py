@@ -130,17 +130,14 @@ class Env(pgx.Env):
         """
         return self._rules.observe(self._game, state._x, state._x.mover if player_id is None else player_id)
 
-    def _moved(self, position: Any, action: Array) -> tuple[Any, Array]:
-        """An illegal action leaves the position as it is."""
-        game, n = self._game, self._game.n_seats
-        is_legal, (after, rewards) = (
-            pick(self._rules.legal(game, position), action),
-            self._rules.move(game, position, action),
-        )
-        forfeit = self._rules.worst_rest(game, position, position.mover) * jnp.where(
-            one_hot(position.mover, n), 1, -1 / max(n - 1, 1)
-        )
-        return _either(is_legal, after, position), jnp.where(is_legal, rewards, forfeit).astype(jnp.float32)
+    def _moved(self, state: State, action: Array) -> tuple[Array, Any, Array]:
+        """Whether the action is legal, the next position, and the rewards. Only a legal move in a live game is made."""
+        game, n, position, is_legal = self._game, self._game.n_seats, state._x, pick(state.legal_action_mask, action)
+        after, rewards = self._rules.move(game, position, action)
+        shares = jnp.where(one_hot(position.mover, n), 1, -1 / max(n - 1, 1))
+        rewards = jnp.where(is_legal, rewards, self._rules.worst_rest(game, position, position.mover) * shares)
+        is_made = is_legal & ~(state.terminated | state.truncated | position.over)
+        return is_legal, _either(is_made, after, position), rewards.astype(jnp.float32)
 
     def _settled(self, state: State, is_legal: Array, position: Any, rewards: Array) -> State:
         is_live = ~(state.terminated | state.truncated)
@@ -148,7 +145,7 @@ class Env(pgx.Env):
             rewards=rewards * is_live,
             terminated=state.terminated | (is_live & (position.over | ~is_legal)),
             _step_count=state._step_count + is_live,
-            _x=_either(is_live, position, state._x),
+            _x=position,
             _unpaid=jnp.float32(0),
         )
         return self._showing(after)
@@ -164,8 +161,7 @@ class Env(pgx.Env):
         Returns:
             The next state, whose `rewards` are every seat's for this move.
         """
-        action = jnp.asarray(action, jnp.int32)
-        return self._settled(state, pick(state.legal_action_mask, action), *self._moved(state._x, action))
+        return self._settled(state, *self._moved(state, jnp.asarray(action, jnp.int32)))
 
     _init, _step, _observe = init, step, observe
 
@@ -282,10 +278,7 @@ class SingleAgentEnv(Env):
         """
         if key is None:
             raise InputError("with an opponent, step needs its key: step(state, action, key)")
-        action, was_over = jnp.asarray(action, jnp.int32), state._x.over
-        is_legal, (position, rewards) = pick(state.legal_action_mask, action), self._moved(state._x, action)
-        position, paid = self._replied(
-            _either(was_over, state._x, position), state._seats, key, is_legal & ~state.terminated
-        )
-        reward = state._unpaid + pick(rewards, state._seats[0]) * ~was_over + paid
+        is_legal, position, rewards = self._moved(state, jnp.asarray(action, jnp.int32))
+        position, paid = self._replied(position, state._seats, key, is_legal & ~(state.terminated | state.truncated))
+        reward = state._unpaid + pick(rewards, state._seats[0]) * ~state._x.over + paid
         return self._settled(state, is_legal, position, reward[None])

@@ -11,6 +11,7 @@ from throwdown_env.core.reveal_columns import FIRST_REVEAL, OPENING, PAIRING
 class Order(NamedTuple):
     mover: Array
     phase: Array
+    n_revealed: Array
     revealed_at: Array  # (2, n): when each piece was revealed, counted from 1, or 0
     active: Array  # −1: none
     offer: Array  # (2,)
@@ -18,7 +19,7 @@ class Order(NamedTuple):
 
     @property
     def over(self) -> Array:
-        return (self.revealed_at > 0).all()
+        return self.n_revealed == self.revealed_at.size
 
     @property
     def owner(self) -> Array:
@@ -36,6 +37,7 @@ def begin(n: int, opener: int) -> Order:
     return Order(
         jnp.int32(opener),
         jnp.int32(OPENING),
+        jnp.int32(0),
         jnp.zeros((2, n), jnp.int32),
         none,
         jnp.full(2, none),
@@ -46,19 +48,21 @@ def begin(n: int, opener: int) -> Order:
 def advance(order: Order, action: Array) -> tuple[Order, Array]:
     """Also returns the two pairings that a move may make, (2, seats): the slots that meet, or −1."""
     n, seat, phase = order.revealed_at.shape[1], order.mover, order.phase
-    is_pairing, n_revealed, chosen = phase == PAIRING, order.revealed_at.max(), action - n
+    is_pairing, n_revealed, chosen = phase == PAIRING, order.n_revealed, action - n
     revealed_at = jnp.where(one_hot(seat, 2)[:, None] & one_hot(action, n), n_revealed + 1, order.revealed_at)
     offer = jnp.where(one_hot(phase - FIRST_REVEAL, 2), action, order.offer)
     active = jnp.where(is_pairing, pick(offer, 1 - chosen), jnp.where(phase == OPENING, action, order.active))
     mover = jnp.where((phase == FIRST_REVEAL) | is_pairing, seat, 1 - seat)
     # The last piece of all meets the active one without a decision.
-    is_last = (is_pairing | (phase == OPENING)) & (revealed_at.max() == 2 * n - 1)
-    last = (pick(revealed_at, mover) == 0).argmax().astype(jnp.int32)
+    now_revealed = n_revealed + ~is_pairing
+    is_last = (is_pairing | (phase == OPENING)) & (now_revealed == 2 * n - 1)
+    last = ((revealed_at == 0) * jnp.arange(n)).sum((0, 1), dtype=jnp.int32)
     first = jnp.where(is_pairing, jnp.where(one_hot(seat, 2), order.active, pick(offer, chosen)), -1)
     second = jnp.where(is_last, jnp.where(one_hot(mover, 2), last, active), -1)
     after = Order(
         mover,
         jnp.where(is_pairing, FIRST_REVEAL, phase + 1),
+        now_revealed + is_last,
         jnp.where(is_last & (revealed_at == 0), 2 * n, revealed_at),
         jnp.where(is_last, -1, active),
         jnp.where(is_pairing, -1, offer),

@@ -27,6 +27,8 @@ def one_hot(index: Array, size: int) -> Array:
 
 def pick(values: Array, index: Array) -> Array:
     """`values[index]`, and 0 for a negative one. Under `vmap` this is far faster on a CPU than a gather."""
+    if len(values) == 2:
+        return jnp.where(index == 0, values[0], jnp.where(index == 1, values[1], jnp.zeros_like(values[0])))
     chosen = one_hot(index, len(values)).reshape(-1, *[1] * (values.ndim - 1))
     return (values & chosen).any(0) if values.dtype == bool else jnp.where(chosen, values, 0).sum(0, dtype=values.dtype)
 
@@ -38,7 +40,7 @@ def bits(numbers: Array, count: int) -> Array:
 
 def flattened(layout: Layout, parts: Mapping[str, Array]) -> Array:
     """Those of `parts` that the layout has, in its order."""
-    return jnp.concatenate([jnp.ravel(parts[name]).astype(jnp.float32) for name in layout.shapes])
+    return jnp.concatenate([jnp.ravel(parts[name]) for name in layout.shapes]).astype(jnp.float32)
 
 
 def random_bits(key: Array, count: int) -> Array:
