@@ -17,7 +17,7 @@ SOLVED_PAIRING = ("pairing", "pairing-open", "pairing-hidden")
 FLAGS = {
     "pairing": "--self-play --steps 3000000",
     "pairing-open": "--self-play --steps 20000000",
-    "pairing-hidden": "--self-play --seconds 1200",
+    "pairing-hidden": "--self-play --steps 60000000",
     "pairing-large": "--self-play --steps 5000000",
     "memory": "--self-play --steps 8000000",
     "memory-solo": "--steps 600000",

@@ -93,7 +93,7 @@ _ATTENTION = replace(
     learning_rate=(1e-2, 2e-3),
 )
 # On larger boards that signal is lost in the noise, which then drives the policy below random play.
-_MOST_CELLS_AT_A_HIGH_RATE = 12
+_MOST_CELLS_AT_A_HIGH_RATE = 8
 _CAUTIOUS: dict[str, Any] = {"learning_rate": (3e-3, 3e-4), "entropy": (0.01, 0.01), "epochs": 1, "batch_size": 2048}
 
 
