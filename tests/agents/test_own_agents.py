@@ -176,6 +176,13 @@ def test_a_picker_that_returns_something_illegal_is_named(result):
         td.pairing_game(range(5), range(5), stratb=wayward)
 
 
+def test_a_wrong_guess_at_what_an_agent_is_gets_the_right_form():
+    with pytest.raises(InputError, match=r"A policy is an object with probabilities"):
+        td.evaluate("pairing", lambda observations, masks: masks)
+    with pytest.raises(InputError, match=r"must end in an agent file"):
+        td.evaluate("pairing", "nets.py:Net@runs/own")
+
+
 def test_a_picker_that_reveals_a_piece_twice_is_named():
     def stubborn(active, revealed, type="pair", exclude=None):
         return 0

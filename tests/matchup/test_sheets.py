@@ -16,6 +16,7 @@ SAMPLES = Path(__file__).parents[1] / "data" / "matchups"
 PLAIN = (SAMPLES / "plain.csv").read_text(encoding="utf-8")
 OURS, THEIRS = ("Wolves", "Ravens", "Bären", "Foxes", "Owls"), ("Sea / Storm", "Iron, heavy", "Ash", "Frost", "Thorn")
 GRID = [["", *THEIRS], *([name, *map(str, row)] for name, row in zip(OURS, RATINGS, strict=True))]
+LEGEND = [["Key"], ["0", "loss"], ["5", "draw"], ["10", "win"], [], []]
 
 
 def lines(rows, gap="\t"):
@@ -71,6 +72,7 @@ SAME = {
     "numbered rows": lines([[str(index or ""), *row] for index, row in enumerate(GRID)]),
     "remarks": lines([[*row, "Notes" if not index else "ask first" * (index == 2)] for index, row in enumerate(GRID)]),
     "means": lines([[*GRID[0], "Avg"], *([*row, "5.2"] for row in GRID[1:]), ["Average", *["5"] * 5]]),
+    "legend": lines([[*row, "", *key] for row, key in zip(GRID, LEGEND, strict=True)]),
     "decomposed": PLAIN.replace("ä", "a\u0308"),
 }
 
@@ -81,9 +83,34 @@ def test_another_way_to_save_it_gives_the_same(name, saved):
     assert (ratings.values.tolist(), ratings.names) == (RATINGS.tolist(), (OURS, THEIRS))
 
 
+def test_a_member_with_an_army_has_both_names(saved):
+    rows = [["", "", *THEIRS], ["Player", "Army", *["Orks"] * 5], *([row[0], "Tau", *row[1:]] for row in GRID[1:])]
+    ratings = read_ratings(saved(lines(rows)))
+    assert ratings.values.tolist() == RATINGS.tolist()
+    assert ratings.names == (tuple(f"{name} (Tau)" for name in OURS), tuple(f"{name} (Orks)" for name in THEIRS))
+
+
+@pytest.mark.parametrize(
+    ("row", "column", "of_columns", "of_rows", "message"),
+    [
+        ("Low", "Low", np.min, np.min, "minima"),
+        ("Max", "Min", np.max, np.min, "maxima"),
+        ("Threat", "Score", np.mean, np.mean, "means"),
+        ("Ann", "Max", np.max, np.max, None),
+    ],
+)
+def test_a_summary_is_not_taken_for_a_member(row, column, of_columns, of_rows, message, saved):
+    rows = [[*each, str(last)] for each, last in zip(GRID, [column, *of_rows(RATINGS, axis=1)], strict=True)]
+    path = saved(lines([*rows, [row, *map(str, of_columns(RATINGS, axis=0)), "5"]]))
+    if message:
+        assert message in refusal_of("advise", path)
+    else:
+        assert len(read_ratings(path).values) == 6
+
+
 def test_numbered_members_spaces_and_fractions(saved):
     numbered = [["", *"12345"], *([str(index), *row[1:]] for index, row in enumerate(GRID[1:], 1))]
-    for text in (lines(numbered), lines([row[1:] for row in GRID[1:]], " ")):
+    for text in (lines(numbered), "Us/Them" + lines(numbered), lines([row[1:] for row in GRID[1:]], " ")):
         assert read_ratings(saved(text)).values.tolist() == RATINGS.tolist()
     assert read_ratings(saved("3/5;½\n\u22120,25;'+1\n")).values.tolist() == [[0.6, 0.5], [-0.25, 1]]
     assert read_ratings(saved(lines([[*row, "", *row] for row in GRID])), 2).names == (OURS, THEIRS)

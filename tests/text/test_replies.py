@@ -35,6 +35,7 @@ MEANT = {
                 "[2,3]\nIt should match 1,1, I hope.",
             ),
             *(
+                "2,3\n\nIf it fails I will turn 1,2 next.",
                 "I have seen 1,1 and 1,2.\n2,3",
                 "I could turn 1,1, but I will flip the card at 2,3 instead.",
                 "x" * 2**20 + " [2,3]",
@@ -46,6 +47,9 @@ MEANT = {
         [
             *("3", "3.", "3.0", "[3]", "I reveal 3 to beat their 2.", "player_1 holds 1 2 3 4 5. The answer is 3"),
             *("Not 5, and not 1. Final answer: **3**", "If I play 5, I lose. I'll put up my 3, and keep 4."),
+            *("[3]\nThen I can play 5 later.", "[3]\nI keep **5** for later.", "**Move:** 3\nThis saves 5"),
+            *("I reveal 3. Next turn I will play 5.", "I play 5. If they offer 4, I lose, so I play 3"),
+            *("1. They hold 5.\n2. I play 3 and keep 4.", "[5]\nWait, if I keep it: [3]"),
         ],
     ),
     "matchup": (2, ["A3", "a3", "[3]", "A1 has 60% against B2, so A3", r"\boxed{\textbf{A3}}"]),

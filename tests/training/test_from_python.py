@@ -156,6 +156,7 @@ def test_a_schedule_is_exponential_unless_it_touches_zero(entropy, halfway):
         ("pairing --set entropy=-1", "entropy must be at least 0"),
         ("pairing --set entropy=nan", "finite"),
         ("pairing --set entropy=1:2:3", "a start and an end"),
+        ("pairing --set entropy=0.2,0.1", "a start and an end"),
         ("pairing --set entropy=1 --set entropy=2", "twice"),
         ("pairing --set learning_rate=0", "above 0"),
         ("pairing --set gamma=1.5", "at most 1"),

@@ -105,6 +105,8 @@ def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | OwnNetwor
 
 
 def _read_builtin(head: str, tail: str, game: Game) -> BuiltinName:
+    if head.endswith(".py") and "@" in tail:
+        raise InputError(f"{head}:{tail} must end in an agent file, as in {head}:MyNetwork@RUN/agent{FILE_SUFFIX}")
     if head.endswith(".py"):
         raise InputError(f"{head}:{tail} must end in the name of a picker or policy, as in {head}:name")
     playing = builtin_agents(game.spec)

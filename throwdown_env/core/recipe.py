@@ -29,7 +29,7 @@ def _number(name: str, value: Any, high: float | None = None, may_be_zero: bool 
 
 def _schedule(name: str, value: Any, high: float | None = None, may_be_zero: bool = True) -> Schedule:
     ends = value.split(":") if isinstance(value, str) else [value] if isinstance(value, Number) else items(name, value)
-    if len(ends) not in (1, 2):
+    if len(ends) not in (1, 2) or (isinstance(value, str) and "," in value):
         raise InputError(f"{name} must be a number, or a start and an end as in {name}=0.2:0.05, not {value!r}")
     start, end = (_number(name, each, high) for each in (ends[0], ends[-1]))
     if not (start or end or may_be_zero):

@@ -82,7 +82,8 @@ def read_run(path: Path) -> StoredRun:
     stored = plan.as_json()
     settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}
     settings |= {name: value for name, value in stored["recipe"].items() if name not in _FOLLOW_FROM_OTHERS}
-    if plan.own_network:
+    if plan.own_network:  # Its sizes are in its code.
+        settings = {name: value for name, value in settings.items() if name not in ("hidden", "critic")}
         settings["network"] = plan.own_network
     settings |= {"steps": budget.step_limit, "seconds": budget.time_limit}
     settings |= {"opponents": sorted(map(str, plan.opponents)), "finished": not folder.incomplete.exists()}

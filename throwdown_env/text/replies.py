@@ -21,6 +21,10 @@ _ANNOUNCED = (
     r"(?: (?:over|my|the|a|card|cell|piece|member|number|position|at|in))*\W{{1,4}}|"
     r"\bpair (?:\w+ ){{0,3}}with (?:the |their )?\W?){move}"
 )
+_PLAN = re.compile(r"\b(?:later|next|afterwards|then|keep\w*|sav(?:e|es|ing)|if)\b", re.IGNORECASE)
+_CHANGE_OF_MIND = re.compile(
+    r"\[|\b(?:so|instead|actually|better|wait|final|answer|move(?: is|\W*:))(?!\w)", re.IGNORECASE
+)
 
 
 def _without_thoughts(reply: str) -> str:
@@ -36,6 +40,15 @@ def _stated(text: str, move: str) -> Iterator[tuple[int, str]]:
         for found in re.finditer(template.format(move=f"(?:{move})"), text, re.IGNORECASE):
             *_, last = re.finditer(move, found[0], re.IGNORECASE)
             yield found.start() + last.end(), last[0]
+
+
+def _without_plans(text: str, move: str) -> str:
+    """A reply that opens with its move may go on about later ones."""
+    first, *rest = re.split(r"(?<=[.!?]\s)|(?<=\n)", text.strip())
+    is_alone = re.fullmatch(rf"\W*(?:{move})\W*", text.strip().partition("\n")[0], re.IGNORECASE)
+    if not (is_alone or (not _PLAN.search(first) and re.search(_ANNOUNCED.format(move=f"(?:{move})"), first, re.I))):
+        return text
+    return first + "".join(each for each in rest if _CHANGE_OF_MIND.search(each) or not _PLAN.search(each))
 
 
 def _in_prose(text: str, move: str) -> str:
@@ -62,7 +75,7 @@ def find_move(reply: str, move: str) -> str:
     """The part of a reply that names its move.
 
     An answer in tags or in a box counts first. Otherwise it is the last move that is bracketed, set off, announced or
-    at the very end.
+    at the very end. Plans for later moves do not count after a reply that opens with its move.
 
     Args:
         reply: Any text.
@@ -76,4 +89,4 @@ def find_move(reply: str, move: str) -> str:
         text = marked[-1][1] or marked[-1][2] or ""
     if not (text := _LATEX.sub(" ", text.replace("\\boxed", ""))).strip():
         raise InputError("your reply is empty" if not reply.strip() else "your answer is empty")
-    return _in_prose(text, move)
+    return _in_prose(_without_plans(text, move), move)

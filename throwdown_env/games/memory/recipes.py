@@ -59,7 +59,7 @@ _EQUIVARIANT = replace(
     _MEMORY,
     name="equivariant",
     network="equivariant",
-    steps=12_000_000,
+    steps=30_000_000,
     hidden=(8, 64, 64),
     critic=(64, 64),
     learning_rate=(5e-3, 2e-4),

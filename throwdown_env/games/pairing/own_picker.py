@@ -1,5 +1,6 @@
 """A user's picker function as a policy."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -97,9 +98,22 @@ class _ConsistentPicker(PickerPolicy):
         return answer
 
 
+def _require_signature(picker: Picker, name: str) -> None:
+    try:
+        inspect.signature(picker, follow_wrapped=False).bind((), (), type="reveal", exclude=None)
+    except TypeError:
+        raise InputError(
+            f"{name} is a plain function, so a picker, and must take (active, revealed, type, exclude). A policy is an "
+            "object with probabilities(observations, masks), and a language model goes through td.text_agent"
+        ) from None
+    except ValueError:  # Compiled functions may have no signature.
+        pass
+
+
 def picker_policy(game: Pairing, picker: Picker, name: str) -> BuiltinPolicy:
     """Our own picker functions get their compiled form."""
     builtin = next((each for each, function in PICKERS.items() if function is picker), None)
     if builtin is None:
+        _require_signature(picker, name)
         return PickerPolicy(game, picker, name)
     return UniformPolicy() if builtin == "random" else BatchedPicker(game, builtin)

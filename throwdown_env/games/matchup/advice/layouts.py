@@ -72,7 +72,8 @@ def _layout(sheet: Sheet, rows: list[int]) -> Layout:
     # Members may be numbered, not named.
     top = [sheet.cell(rows[0], column) for column in columns]
     if header is None and len(rows) > 2:
-        if labels is None and not top[0] and _counts_up(top[1:]):
+        has_corner = not looks_like_a_rating(top[0]) and _counts_up([sheet.cell(row, columns[0]) for row in rows[1:]])
+        if labels is None and (has_corner or not top[0]) and _counts_up(top[1:]):
             header, rows, labels, columns = rows[0], rows[1:], columns[0], columns[1:]
         elif labels is not None and _counts_up(top) and len(rows) > len(columns):
             header, rows = rows[0], rows[1:]
@@ -99,6 +100,10 @@ def _side_by_side(sheet: Sheet, rows: list[int]) -> list[Sheet]:
     width = max(len(sheet.rows[row]) for row in rows)
     filled = groupby(range(width), lambda column: any(sheet.cell(row, column) for row in rows))
     parts = [part for is_filled, group in filled if is_filled and len(part := list(group)) >= len(rows) - 1 > 0]
+    if len(parts) == 1:  # What lies to the right of a whole table, as a legend does, is no part of it.
+        cut = sheet._replace(rows=[row[: parts[0][-1] + 1] for row in sheet.rows])
+        if parts[0][-1] + 1 < width and all(_holds_ratings(cut.rows[row]) for row in rows):
+            return [cut if len(_rating_columns(cut, rows)[0]) >= len(rows) else sheet]
     if len(parts) < 2:
         return [sheet]
     return [sheet._replace(rows=[[""] * part[0] + row[part[0] : part[-1] + 1] for row in sheet.rows]) for part in parts]

@@ -1,7 +1,8 @@
 """A captain's table of ratings, with our team as the rows. What is ambiguous is refused, by the cell."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.advice.cells import is_number, read_rating
+from throwdown_env.games.matchup.advice.cells import is_number, looks_like_a_rating, read_rating
 from throwdown_env.games.matchup.advice.layouts import TOTAL, Layout, find_layouts
 from throwdown_env.games.matchup.advice.sheets import read_sheets
 from throwdown_env.games.matchup.members import folded, label
@@ -17,6 +18,7 @@ from throwdown_env.support.files import user_path
 
 _LONGEST_NAME = 100
 _MOST_TABLES_LISTED = 8
+_STATISTIC = re.compile("min|max|median|best|worst|high|low")
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,22 @@ def _listed_names(layout: Layout) -> tuple[tuple[str, ...], ...] | None:
     return None
 
 
-def _team(layout: Layout, cells: Sequence[tuple[int, int]]) -> tuple[str, ...]:
+def _team(layout: Layout, cells: Sequence[tuple[int, int]], before: Sequence[str]) -> tuple[str, ...]:
+    """`before` is the column or row before `cells`. It may hold the players, where those hold their armies or decks."""
+    is_named_twice = len(set(before)) == len(cells) > 1 and all(
+        each and not looks_like_a_rating(each) for each in before
+    )
     seen: dict[str, tuple[int, int]] = {}
-    for cell in cells:
+    names = []
+    for index, cell in enumerate(cells):
         name, place = layout.sheet.cell(*cell), layout.sheet.place(*cell)
         if not name:
             raise InputError(f"{place} is empty, where a member's name belongs")
+        name = f"{before[index]} ({name})" if is_named_twice and before[index] != name else name
+        names.append(name[:_LONGEST_NAME])
         if (first := seen.setdefault(folded(name), cell)) != cell:
             raise InputError(f"{layout.sheet.place(*first)} and {place} both name {name[:40]!r}. Tell the two apart")
-    return tuple(layout.sheet.cell(*cell)[:_LONGEST_NAME] for cell in cells)
+    return tuple(names)
 
 
 def _names(layout: Layout) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
@@ -80,9 +89,12 @@ def _names(layout: Layout) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
         listed = _listed_names(layout)
         return (listed[0], listed[1]) if listed else None
     if layout.labels is not None:
-        ours = _team(layout, [(row, layout.labels) for row in layout.rows])
+        left = [layout.sheet.cell(row, layout.labels - 1) for row in layout.rows]
+        ours = _team(layout, [(row, layout.labels) for row in layout.rows], left)
     if layout.header is not None:
-        theirs = _team(layout, [layout.heading(column) for column in layout.columns])
+        headings = [layout.heading(column) for column in layout.columns]
+        above = [layout.sheet.cell(row - 1, column) for row, column in headings if row]
+        theirs = _team(layout, headings, () if set(above) == set(ours) else above)
     return ours, theirs
 
 
@@ -101,6 +113,26 @@ def _require_square(layout: Layout) -> None:
         spare = layout.heading(columns[-1] + 1)
         if sheet.cell(*spare) and not any(sheet.cell(row, spare[1]) for row in rows):
             raise InputError(f"{sheet.place(*spare)} names a member, but has no ratings under it")
+
+
+def _summary_in(values: np.ndarray, last_names: list[str]) -> str | None:
+    """What the last row and column hold, if they only sum up the others."""
+    if len(values) <= 3 or not (spread := np.ptp(values[:-1, :-1])):
+        return None
+
+    def all_are(*statistics: Callable[..., np.ndarray], within: float = 1e-9) -> bool:
+        return all(
+            any(abs(of(each[:-1, :-1], axis=1) - each[:-1, -1]).max() <= within for of in statistics)
+            for each in (values, values.T)
+        )
+
+    if all_are(np.sum) and values[-1].any():
+        return "sums"
+    if all_are(np.mean, within=spread / 60):  # They are often rounded.
+        return "means"
+    # A real member may well hold the extremes, so here the names must suggest it too.
+    is_suspect = len(set(last_names)) == 1 or sum(bool(_STATISTIC.match(name)) for name in last_names) == 2
+    return "minima, maxima or medians" if is_suspect and all_are(np.min, np.max, np.median) else None
 
 
 def _ratings(layout: Layout) -> Ratings:
@@ -122,10 +154,10 @@ def _ratings(layout: Layout) -> Ratings:
     in_percent = 2 * is_percent.sum() > is_percent.size
     for i, j in np.argwhere((is_percent != in_percent) & (values != 0))[:1]:
         raise InputError(f"{places[i][j]} is {'not ' * int(in_percent)}a percentage, unlike the others")
-    is_summed = (np.allclose(each[:-1, :-1].sum(1), each[:-1, -1]) for each in (values, values.T))
-    if len(values) > 3 and values[-1].any() and all(is_summed):
+    if summary := _summary_in(values, [folded(team[-1]) for team in names or ()]):
         raise InputError(
-            f"the row and the column of {places[-1][-1]} are the sums of the others: name them Total, or delete them"
+            f"the row and the column of {places[-1][-1]} are the {summary} of the others: name them Total, or "
+            "delete them"
         )
     return Ratings(values, bool(in_percent), names, places)
 
