@@ -6,14 +6,14 @@ import pytest
 
 import throwdown_env as td
 from tests.playing import PRESETS
-from throwdown_env.agents.agent_file import shipped_file
+from throwdown_env.agents.agent_file import FORMAT_VERSION, shipped_file
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.tensor_file import read_tensor_file
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_each_has_a_card_with_the_command_that_made_it(preset):
-    manifest, _ = read_tensor_file(shipped_file(resolve_game(preset)), "agent", 2)
+    manifest, _ = read_tensor_file(shipped_file(resolve_game(preset)), "agent", FORMAT_VERSION)
     card = card_of(preset)
     assert manifest["game"] == preset
     assert f"throwdown train {preset} " in card

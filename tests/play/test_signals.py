@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -31,7 +32,8 @@ def _read_until(descriptor, text):
 def test_a_hang_up_saves_although_the_terminal_is_gone(tmp_path):
     import pexpect
 
-    child = pexpect.spawn(_PLAY[0], [*_PLAY[1:], str(tmp_path / "game.json")], timeout=180)
+    heeding = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # The tests themselves may run under nohup.
+    child = pexpect.spawn(_PLAY[0], [*_PLAY[1:], str(tmp_path / "game.json")], timeout=180, preexec_fn=heeding)
     child.expect("q to quit: ")
     child.ptyproc.fileobj.close()
     assert child.wait() == 129
