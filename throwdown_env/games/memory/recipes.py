@@ -63,7 +63,7 @@ _EQUIVARIANT = replace(
     hidden=(8, 64, 64),
     critic=(64, 64),
     learning_rate=(5e-3, 2e-4),
-    entropy=(0.3, 0.02),
+    entropy=(0.8, 0.01),  # With less at the start, it settles before it has learned when to pass.
 )
 # The gradient at uniform play is very weak. So these learn only from the next reward, at a high rate.
 _LSTM = RecurrentRecipe(
