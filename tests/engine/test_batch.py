@@ -4,6 +4,7 @@ import copy
 import pickle
 import tracemalloc
 from collections import Counter
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import gymnasium
@@ -140,7 +141,10 @@ def test_a_view_of_the_other_game_is_refused():
     [
         lambda n: td.make_batch("memory", n),
         lambda n: gymnasium.make_vec("throwdown/Memory-v0", num_envs=n),
-        lambda n: td.make_sb3_env("memory", n),
+        pytest.param(
+            lambda n: td.make_sb3_env("memory", n),
+            marks=pytest.mark.skipif(not find_spec("stable_baselines3"), reason="needs the extra train"),
+        ),
     ],
     ids=["batch", "vector", "sb3"],
 )
