@@ -78,7 +78,7 @@ def solvers(results: Results) -> dict[str, str]:
 
 def strength(results: Results) -> dict[str, str]:
     def column(task: str, key: str) -> list[Any]:
-        return [run[key] for run in results["runs"][task].values()]
+        return [run[key] for _, run in sorted(results["runs"][task].items())]
 
     def row(task: str) -> list[str]:
         seconds, within = column(task, "seconds"), max(column(task, "within"))
