@@ -141,6 +141,7 @@ def test_numbered_members_spaces_and_fractions(saved):
             (SAMPLES / "with-totals.csv").read_text(encoding="utf-8").replace("Total", "Razem"),
             "are the sums of the others",
         ),
+        ("1,1,1,3\n" * 3 + "3,3,3,9\n", "are the sums of the others"),
         (PLAIN + PLAIN, "holds 2 tables"),
         ("", "no table"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither text nor"),

@@ -11,7 +11,7 @@ from throwdown_env.core.reveal_columns import FIRST_REVEAL, OPENING, PAIRING
 class Order(NamedTuple):
     mover: Array
     phase: Array
-    n_revealed: Array
+    n_revealed: Array  # follows from `revealed_at`, but under `vmap` a reduction is slow
     revealed_at: Array  # (2, n): when each piece was revealed, counted from 1, or 0
     active: Array  # −1: none
     offer: Array  # (2,)

@@ -27,7 +27,7 @@ def one_hot(index: Array, size: int) -> Array:
 
 def pick(values: Array, index: Array) -> Array:
     """`values[index]`, and 0 for a negative one. Under `vmap` this is far faster on a CPU than a gather."""
-    if len(values) == 2:
+    if len(values) == 2:  # For more, such a chain is slower than the sum.
         return jnp.where(index == 0, values[0], jnp.where(index == 1, values[1], jnp.zeros_like(values[0])))
     chosen = one_hot(index, len(values)).reshape(-1, *[1] * (values.ndim - 1))
     return (values & chosen).any(0) if values.dtype == bool else jnp.where(chosen, values, 0).sum(0, dtype=values.dtype)

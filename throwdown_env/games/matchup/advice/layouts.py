@@ -102,9 +102,9 @@ def _side_by_side(sheet: Sheet, rows: list[int]) -> list[Sheet]:
     parts = [part for is_filled, group in filled if is_filled and len(part := list(group)) >= len(rows) - 1 > 0]
     if len(parts) == 1:  # What lies to the right of a whole table, as a legend does, is no part of it.
         cut = sheet._replace(rows=[row[: parts[0][-1] + 1] for row in sheet.rows])
-        if parts[0][-1] + 1 < width and all(_holds_ratings(cut.rows[row]) for row in rows):
-            return [cut if len(_rating_columns(cut, rows)[0]) >= len(rows) else sheet]
-    if len(parts) < 2:
+        is_rated = parts[0][-1] + 1 < width and all(_holds_ratings(cut.rows[row]) for row in rows)
+        return [cut if is_rated and len(_rating_columns(cut, rows)[0]) >= len(rows) else sheet]
+    if not parts:
         return [sheet]
     return [sheet._replace(rows=[[""] * part[0] + row[part[0] : part[-1] + 1] for row in sheet.rows]) for part in parts]
 

@@ -117,17 +117,19 @@ def _require_square(layout: Layout) -> None:
 
 def _summary_in(values: np.ndarray, last_names: list[str]) -> str | None:
     """What the last row and column hold, if they only sum up the others."""
-    if len(values) <= 3 or not (spread := np.ptp(values[:-1, :-1])):
+    if len(values) <= 3:
         return None
 
-    def all_are(*statistics: Callable[..., np.ndarray], within: float = 1e-9) -> bool:
+    def all_are(*statistics: Callable[..., np.ndarray], within: float = 1e-8) -> bool:
         return all(
-            any(abs(of(each[:-1, :-1], axis=1) - each[:-1, -1]).max() <= within for of in statistics)
+            any(np.allclose(of(each[:-1, :-1], axis=1), each[:-1, -1], atol=within) for of in statistics)
             for each in (values, values.T)
         )
 
     if all_are(np.sum) and values[-1].any():
         return "sums"
+    if not (spread := np.ptp(values[:-1, :-1])):  # Among equal ratings, any member looks like their mean.
+        return None
     if all_are(np.mean, within=spread / 60):  # They are often rounded.
         return "means"
     # A real member may well hold the extremes, so here the names must suggest it too.
