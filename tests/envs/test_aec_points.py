@@ -7,6 +7,7 @@ import copy
 import gc
 import pickle
 import weakref
+from itertools import chain, count
 
 import numpy as np
 import pytest
@@ -177,3 +178,23 @@ def test_12_what_is_returned_belongs_to_the_caller(game):
         for array in (*env.observe(agent).values(), env.action_masks()):
             array[:] = 1
         assert position(env) == expected
+
+
+@pytest.mark.parametrize("game", ["pairing", "matchup", "memory", "memory-large"])
+def test_12_no_two_returned_arrays_share_an_entry(game):
+    env, arrays = td.make(game), []
+    for _, agent in zip(range(1000), chain.from_iterable(turns(env, seed) for seed in count()), strict=False):
+        observation, *_, info = env.last()
+        arrays += [*observation.values(), info["action_mask"], *env.observe(agent).values()]
+    for number, array in enumerate(arrays):
+        array[:] = number % 127
+    assert all((array == number % 127).all() for number, array in enumerate(arrays))
+
+
+@every_game
+def test_last_gives_the_same_with_and_without_the_observation(game):
+    env, other = td.make(game), td.make(game)
+    for agent, _ in zip(turns(env), turns(other), strict=True):
+        observation, *rest = env.last()
+        assert plain(other.last(observe=False)) == plain((None, *rest))
+        assert plain(observation) == plain(other.observe(agent))

@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
-from numpy import zeros
 from pettingzoo import AECEnv
 
 from throwdown_env.core.engine.actions import ActionCheck, one_action
@@ -23,12 +22,10 @@ from throwdown_env.core.kernels.loops import PAID
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.registry import default_game, resolve_game, specs
 from throwdown_env.core.spec import GameSpec
-from throwdown_env.envs.common import flat_space
+from throwdown_env.envs.common import blank_arrays, flat_space
 from throwdown_env.envs.rendering import Renderer, render_metadata
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, OrderError
 from throwdown_env.support.copying import OwnsArrays
-
-_FLOAT32 = np.dtype(np.float32)
 
 
 class GameEnv(OwnsArrays, AECEnv):
@@ -46,8 +43,8 @@ class GameEnv(OwnsArrays, AECEnv):
     _default_game: ClassVar[str]
     # As slots they also keep the other attributes few enough for CPython's fastest lookup.
     __slots__ = transient = (
-        *("_packed", "_state", "_columns", "_mask", "_payout", "_deal", "_move", "_write_observation"),
-        *("_size", "_no_moves", "_no_rewards", "_all_false", "_all_true", "_first_infos", "_first_points_column"),
+        *("_packed", "_state", "_columns", "_mask", "_payout", "_deal", "_move", "_show", "_blanks"),
+        *("_no_moves", "_no_rewards", "_all_false", "_all_true", "_first_infos", "_first_points_column"),
     )
 
     def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
@@ -79,14 +76,15 @@ class GameEnv(OwnsArrays, AECEnv):
         game, batch, agents = self._game, self._batch, self.possible_agents
         self._state, self._mask, self._packed = batch.states[0], batch.masks[0], batch.packed(self._last_rewards)
         self._columns, self._payout = self._state.data, self._last_rewards[0].data  # They read faster than arrays do.
-        self._size, self._no_moves = game.layout.size, np.zeros(game.n_actions, np.int8)
+        self._no_moves, masks = np.zeros(game.n_actions, np.int8), blank_arrays(game.n_actions, np.int8)
+        self._blanks = zip(blank_arrays(game.layout.size, np.float32), masks, masks, strict=False)
         self._no_rewards = dict.fromkeys(agents, 0.0)
         self._all_false, self._all_true = dict.fromkeys(agents, False), dict.fromkeys(agents, True)
         self._first_infos = {agent: {"action_mask": None, "points": None, "illegal_moves": 0} for agent in agents}
         self._first_points_column = game.points_columns.start
         self._deal = entry_point(game.kernels.deal_one, self._packed)
         self._move = entry_point(game.kernels.move_one, self._packed, 0)
-        self._write_observation = entry_point(game.kernels.observe_one, self._packed, 0, zeros(self._size, _FLOAT32))
+        self._show = entry_point(game.kernels.show_one, self._packed, 0, *next(self._blanks))
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -201,11 +199,12 @@ class GameEnv(OwnsArrays, AECEnv):
             seat = seat_number(agent, len(self._seats))
             agent = self.possible_agents[seat]
         if view:
-            observation = self._game.in_view(view).observation(self._state, seat).astype(np.float32)
+            entries = self._game.in_view(view).observation(self._state, seat).astype(np.float32)
+            mask = self._mask.copy()
         else:
-            self._write_observation(self._packed, seat, observation := zeros(self._size, _FLOAT32))
-        mask = (self._mask if agent == self.agent_selection else self._no_moves).copy()
-        return {"observation": observation, "action_mask": mask}
+            entries, mask, spare_mask = next(self._blanks)
+            self._show(self._packed, seat, entries, mask, spare_mask)
+        return {"observation": entries, "action_mask": mask if agent == self.agent_selection else self._no_moves.copy()}
 
     def action_masks(self) -> np.ndarray:
         """The legal actions of the seat to move, as int8 (A,)."""
@@ -217,16 +216,17 @@ class GameEnv(OwnsArrays, AECEnv):
         if not self.agents:
             raise OrderError(GAME_OVER if self._is_dealt else NO_GAME)
         agent = self.agent_selection
-        seat, info, observation = self._seats[agent], self._infos[agent], None
-        # What follows is `observe` and `infos` for the seat to move, without their calls and checks.
-        if observe:
-            write, entries = self._write_observation, zeros(self._size, _FLOAT32)
-            write(self._packed, seat, entries)
-            observation = {"observation": entries, "action_mask": self._mask.copy()}
-        if agent not in self._up_to_date:
-            self._up_to_date = (agent,)
-            self._infos[agent] = info = info.copy()  # The old one may still be in the caller's hands.
-            info["action_mask"], info["points"] = self._mask.copy(), self._columns[self._first_points_column + seat]
+        if observe:  # This is `observe` and `infos` for the seat to move, without their calls and checks.
+            show, info = self._show, self._infos[agent]
+            entries, mask, same_mask = next(self._blanks)
+            points = show(self._packed, self._seats[agent], entries, mask, same_mask)
+            observation = {"observation": entries, "action_mask": mask}
+            if agent not in self._up_to_date:
+                self._up_to_date = (agent,)
+                self._infos[agent] = info = info.copy()  # The old one may still be in the caller's hands.
+                info["action_mask"], info["points"] = same_mask, points
+        else:
+            observation, info = None, self.infos[agent]
         return observation, self._cumulative_rewards[agent], self.terminations[agent], self.truncations[agent], info
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:

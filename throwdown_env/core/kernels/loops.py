@@ -116,9 +116,15 @@ def kernels_of(spec: GameSpec) -> SimpleNamespace:
             was_paid |= state[OVER] != 0 or _any(rewards, at.sizes.n_seats)
         return int(state[MOVER]) - PAID * was_paid
 
-    def observe_one(packed: Any, seat: int, out: Array) -> None:
-        observe(packed[0].offsets, row(packed[0].states, 0), seat, out)
+    def show_one(packed: Any, seat: int, out: Array, mask: Array, same_mask: Array) -> Any:
+        """Write a seat's observation, over zeros, and the mover's mask twice. Returns the seat's points."""
+        at = packed[0]
+        state, legal = row(at.states, 0), row(at.masks, 0)
+        observe(at.offsets, state, seat, out)
+        for action in range(at.sizes.n_actions):
+            mask[action] = same_mask[action] = legal[action]
+        return state[at.sizes.points + seat]
 
     loops: dict[str, Any] = {each.__name__: kernel(each) for each in (deal_many, move_many, observe_many, step_many)}
-    loops |= {each.__name__: small_kernel(each) for each in (deal_one, move_one, observe_one)}
+    loops |= {each.__name__: small_kernel(each) for each in (deal_one, move_one, show_one)}
     return SimpleNamespace(deal=deal, move=move, observe=observe, **loops)
