@@ -34,8 +34,8 @@ def pick(values: Array, index: Array) -> Array:
 
 
 def bits(numbers: Array, count: int) -> Array:
-    """The lowest first."""
-    return jnp.asarray(numbers, jnp.int32)[..., None] >> jnp.arange(count) & 1
+    """The lowest first. They are bools, since whole numbers would widen every part that `flattened` joins them to."""
+    return (jnp.asarray(numbers, jnp.int32)[..., None] >> jnp.arange(count) & 1) == 1
 
 
 def flattened(layout: Layout, parts: Mapping[str, Array]) -> Array:
@@ -60,7 +60,8 @@ def ranks(values: Array) -> Array:
     """Each one's place among those on its last axis, which must differ. Of `random_bits`, a uniform permutation."""
     if values.shape[-1] > 64:
         return values.argsort(-1).argsort(-1).astype(jnp.int32)
-    return (values[..., None] > values[..., None, :]).sum(-1, dtype=jnp.int32)  # A sort is slow on a CPU.
+    # A sort is slow on a CPU, and so is a sum of wider numbers.
+    return (values[..., None] > values[..., None, :]).sum(-1, dtype=jnp.int8).astype(jnp.int32)
 
 
 def uniform_over(mask: Array) -> Array:
