@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from operator import setitem
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,6 +15,7 @@ from throwdown_env.core.kernels.interpreted import interpreted
 
 F = TypeVar("F", bound=Callable[..., Any])
 signed = cast(Callable[[Any], int], np.int64)  # In a kernel, `int` leaves an unsigned number unsigned.
+_BITS_OF_ONE = int(np.float32(1).view(np.int32))
 
 
 def _called_by(function: Any) -> list[Any]:
@@ -100,6 +102,26 @@ def _compiled_row(array, index):  # type: ignore[no-untyped-def]
 @overload(flat, jit_options={"_nrt": False, "forceinline": True})
 def _compiled_flat(array):  # type: ignore[no-untyped-def]
     return lambda array: row(array, 0)
+
+
+def set_flag(entries: np.ndarray, index: int, flag: bool) -> None:
+    """`entries[index] = flag`. Written that way, a float32 entry gets a branch, which would be mispredicted."""
+    entries[index] = flag
+
+
+@intrinsic
+def _as_int32(typing_context: Any, pointer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return numba.types.CPointer(numba.int32)(pointer), generate
+
+
+@overload(set_flag, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_set_flag(entries, index, flag):  # type: ignore[no-untyped-def]
+    if entries == numba.types.CPointer(numba.float32):
+        return lambda entries, index, flag: setitem(_as_int32(entries), index, flag * _BITS_OF_ONE)
+    return lambda entries, index, flag: setitem(entries, index, flag)
 
 
 @intrinsic

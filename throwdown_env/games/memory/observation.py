@@ -3,7 +3,7 @@
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import inlined, small_kernel
+from throwdown_env.core.kernels.compiling import inlined, set_flag, small_kernel
 from throwdown_env.core.kernels.loops import clear
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.games.memory.state import (
@@ -33,7 +33,7 @@ def _show_number(out: np.ndarray, start: int, n_bits: int, number: int) -> None:
 
 @inlined
 def _show_card(at: Offsets, state: np.ndarray, cell: int, out: np.ndarray, is_known: bool) -> None:
-    out[at.faces + cell * (at.n_cells >> 1) + state[at.layout + cell]] = is_known
+    set_flag(out, at.faces + cell * (at.n_cells >> 1) + state[at.layout + cell], is_known)
 
 
 @inlined
@@ -50,8 +50,8 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     recall = at.stall != ABSENT
     since = 1 if recall else max(1, np.int64(state[at.last_flip + seat]))
     for cell in range(at.n_cells):
-        out[at.taken + cell] = state[at.taken_by + cell] != 0
-        _show_card(at, state, cell, out, state[at.shown_at + cell] >= since)  # A branch would be mispredicted.
+        set_flag(out, at.taken + cell, state[at.taken_by + cell] != 0)
+        _show_card(at, state, cell, out, state[at.shown_at + cell] >= since)
     for cell in range(at.n_cells * (at.age != ABSENT)):
         shown_at = state[at.shown_at + cell]
         age = min(int(np.int64(state[FLIPS]) - shown_at), MAX_AGE) * (shown_at >= since)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import inlined, small_kernel
+from throwdown_env.core.kernels.compiling import inlined, set_flag, small_kernel
 from throwdown_env.core.kernels.loops import clear
 from throwdown_env.core.layout import ABSENT
 from throwdown_env.core.reveal_columns import (
@@ -28,14 +28,14 @@ def _show_hands(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> N
     own, other = HANDS + seat * n, HANDS + (1 - seat) * n
     for slot in range(n):
         out[at.hand + slot * deck + state[own + slot]] = 1
-        out[at.unrevealed + slot] = state[own + 2 * n + slot] == 0
+        set_flag(out, at.unrevealed + slot, state[own + 2 * n + slot] == 0)
     # The opponent's pieces are counted by value: a slot would betray the rank of a hidden piece.
     for slot in range(n):
         place, revealed = at.opponent_revealed + state[other + slot], state[other + 2 * n + slot] != 0
         if at.copies == 1:
-            out[place] = revealed
+            set_flag(out, place, revealed)
             if at.opponent_unrevealed != ABSENT:
-                out[place + deck] = not revealed
+                set_flag(out, place + deck, not revealed)
         elif revealed or at.opponent_unrevealed != ABSENT:
             place += 0 if revealed else at.copies * deck
             while out[place]:
