@@ -69,6 +69,7 @@ def test_the_autoreset_mode_is_declared(name):
     assert gymnasium.make_vec(IDS[0], num_envs=2, autoreset_mode=mode).metadata["autoreset_mode"] is mode
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_an_unknown_autoreset_mode_is_refused():
     with pytest.raises(InputError, match="autoreset_mode"):
         gymnasium.make_vec(IDS[0], num_envs=2, autoreset_mode="Never")

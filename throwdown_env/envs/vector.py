@@ -164,4 +164,5 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         return self._frames() if self.render_mode else None
 
     def close_extras(self, **_: Any) -> None:
-        self._renderer.close()
+        if hasattr(self, "_renderer"):  # Gymnasium 1.0 also closes an environment whose arguments were refused.
+            self._renderer.close()
