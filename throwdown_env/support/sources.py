@@ -1,9 +1,9 @@
-"""A digest of the package's source files, which the kernel cache is keyed on."""
+"""A digest of the source files that kernels are made from, which the kernel cache is keyed on."""
 
 import hashlib
 from pathlib import Path
 
-PACKAGE = Path(__file__).parents[1]
+KERNEL_FOLDERS = [Path(__file__).parents[1] / name for name in ("core", "games")]
 
 
 def digest_of(folder: Path) -> bytes:
@@ -15,4 +15,4 @@ def digest_of(folder: Path) -> bytes:
 
 
 # Taken on import: after an upgrade under a running process, its old modules must not be cached as the new ones.
-PACKAGE_DIGEST = digest_of(PACKAGE)
+KERNEL_DIGEST = b"".join(map(digest_of, KERNEL_FOLDERS))

@@ -15,7 +15,7 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 
 from throwdown_env.support.files import write_atomically
-from throwdown_env.support.sources import PACKAGE, PACKAGE_DIGEST, digest_of
+from throwdown_env.support.sources import KERNEL_DIGEST, KERNEL_FOLDERS, digest_of
 
 _CHECKSUM_BYTES = 32
 
@@ -26,8 +26,8 @@ class KernelCache(FunctionCache):
     def __init__(self, function: Any, called: list[Any]) -> None:
         super().__init__(function)
         folders = sorted({Path(each.__code__.co_filename).parent for each in (function, *called)})
-        own_sources = b"".join(digest_of(folder) for folder in folders if not folder.is_relative_to(PACKAGE))
-        self._stamp = PACKAGE_DIGEST + own_sources + numba.__version__.encode()
+        others = [folder for folder in folders if not any(map(folder.is_relative_to, KERNEL_FOLDERS))]
+        self._stamp = KERNEL_DIGEST + b"".join(map(digest_of, others)) + numba.__version__.encode()
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
