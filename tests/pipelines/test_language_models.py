@@ -49,23 +49,53 @@ def test_the_raw_form_bad_replies_and_regret():
     exec(examples_of("docs/language-models.md", "TextArena")[0][1], {})
 
 
-class Server(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        assert (self.path, request["model"]) == ("/v1/chat/completions", "stand-in")
-        message = {"role": "assistant", "content": remembering(request["messages"])}
-        body = json.dumps({"choices": [{"index": 0, "finish_reason": "stop", "message": message}]}).encode()
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
+@pytest.mark.parametrize("suffix", ["", "-train"])
+def test_a_second_game_shows_nothing_of_the_first(suffix):
+    used, fresh = (ta.make(f"Throwdown-MemorySoloNoRecall-v0{suffix}") for _ in range(2))
+    used.reset(num_players=1, seed=0)
+    used.step("[1,1]")
+    assert "You turn 1,1" in used.get_observation()[1]
+    for env in (used, fresh):
+        env.reset(num_players=1, seed=1)
+    assert used.get_observation() == fresh.get_observation()
 
 
-def test_the_client_example_against_a_stand_in_server(monkeypatch):
+def answer(content, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    return 200, {"choices": [{"index": 0, "finish_reason": finish_reason, "message": message}]}
+
+
+@pytest.fixture
+def served(monkeypatch):
+    """Analyses the example's agent against a server that first sends `responses`, and then plays perfectly."""
+    responses = []
+
+    class Server(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            assert (self.path, request["model"]) == ("/v1/chat/completions", "stand-in")
+            if not all(message["content"] for message in request["messages"]):
+                status, fields = 400, {"error": {"message": "an empty turn"}}
+            else:
+                told = [each for each in request["messages"] if "Try again" not in each["content"][:120]]
+                told = told[: max(index for index, each in enumerate(told) if each["role"] == "user") + 1]
+                status, fields = responses.pop(0) if responses else answer(remembering(told))
+            body = json.dumps(fields).encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    def analyze(*first):
+        responses.extend(first)
+        ask = runpy.run_path(str(ROOT / "agents/my_language_model.py"))["ask_server"]
+        result = td.analyze("memory-solo-no-recall:n_rows=2,stall_limit=2", td.text_agent(ask), games=2)
+        return result.regret, result.text_agents["ask_server"]["invalid_replies"]
+
     with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         variables = {
@@ -75,9 +105,33 @@ def test_the_client_example_against_a_stand_in_server(monkeypatch):
         }
         for name, value in (variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
             monkeypatch.setenv(name, value)
-        try:
-            agent = runpy.run_path(str(ROOT / "agents/my_language_model.py"))["served"]
-            result = td.analyze("memory-solo-no-recall:n_rows=2,stall_limit=2", agent, games=4)
-        finally:
-            server.shutdown()
-    assert (result.regret, result.text_agents["ask_server"]["random_moves"]) == (0, 0)
+        monkeypatch.setattr("time.sleep", lambda _: None)
+        yield analyze
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("responses", "invalid_replies"),
+    [
+        ([], 0),
+        ([answer("Perhaps [1,1], but", "length")], 1),
+        ([answer(None)], 1),
+        ([answer([{"type": "thinking", "thinking": "[2,2]?"}, {"type": "text", "text": "[1,1]"}])], 0),
+        ([(429, {"error": {"message": "slow down"}})] * 20, 0),
+        ([(200, {"error": {"code": 429, "message": "slow down"}})] * 3, 0),
+    ],
+)
+def test_the_client_example_against_a_stand_in_server(responses, invalid_replies, served):
+    assert served(*responses) == (0, invalid_replies)
+
+
+@pytest.mark.parametrize(
+    "responses",
+    [
+        [(200, {"error": {"code": 402, "message": "no credit"}})],
+        [(429, {"error": {"code": "insufficient_quota", "message": "no credit"}})] * 3,
+    ],
+)
+def test_a_fault_that_no_wait_mends_is_named(responses, served):
+    with pytest.raises(ValueError, match="no credit"):
+        served(*responses)

@@ -2,6 +2,8 @@
 
 import gc
 import json
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -90,6 +92,7 @@ def test_bad_replies_are_counted_beside_every_result(tmp_path):
         assert not number or "65 of its 65 moves" in td.write_report(result, tmp_path / str(number)).read_text()
     assert results[0].by_opponent[0].random_moves == 65
     assert max(len(message["content"]) for message in lines_of(tmp_path / "t.jsonl")[0]["messages"]) == 50_000
+    assert all(message["content"].strip() for each in lines_of(tmp_path / "t.jsonl") for message in each["messages"])
 
 
 @pytest.mark.parametrize("concurrency", [1, 3])
@@ -183,3 +186,28 @@ def test_a_stored_transcript_can_be_added_to(tmp_path):
     td.evaluate("pairing:n_pieces=1", td.text_agent(first_legal, transcripts=path), "max", games=1)
     assert path.read_text().startswith(stored)
     assert set(lines_of(path)[0]) <= set(lines_of(path)[-1])
+
+
+TERMINATED = """
+import os, signal, sys, time, gymnasium, throwdown_env as td
+
+def generate(messages):
+    if len(messages) > 1:
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(600)
+    return "no move"
+
+agent = td.text_agent(generate, concurrency=2, transcripts=sys.argv[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    "use",
+    ["td.evaluate('pairing', agent, 'max')", "gymnasium.make('throwdown/Pairing-v0', opponent=agent, seat=1).reset()"],
+)
+def test_sigterm_loses_no_conversation(use, tmp_path):
+    assert subprocess.run([sys.executable, "-c", TERMINATED + use, tmp_path / "t.jsonl"], timeout=200).returncode == 143
+    transcripts = lines_of(tmp_path / "t.jsonl")
+    assert "no move" in [message["content"] for each in transcripts for message in each["messages"]]
+    assert not any(each["finished"] for each in transcripts)

@@ -22,7 +22,7 @@ def test_its_legal_moves_play_the_numeric_game(game):
     for agent in env.agent_iter(300):
         observation, reward, terminated, _, info = env.last()
         assert observation in env.observation_space(agent)
-        assert ("End each reply" in observation) == (agent not in totals)
+        assert ("You may think first" in observation) == (agent not in totals)
         totals[agent] = totals.get(agent, 0) + reward
         if terminated:
             assert float(re.search(r"Your return is (\S+)\.$", observation)[1]) == pytest.approx(
@@ -118,3 +118,13 @@ def test_a_copy_goes_on_alone():
     assert all_texts(env) == before
     env.step("1,2")
     assert all_texts(env) == all_texts(twin)
+
+
+def test_an_invalid_reply_costs_more_than_the_worst_legal_move():
+    (env := td.make_text("matchup", regret=True, retries=1)).reset(seed=1)
+    values = td.make_oracle("matchup").action_values(env.get_state())[0]
+    assert np.nanmax(values) > np.nanmin(values)
+    for random_moves in (0, 1):
+        env.step("nonsense")
+        assert env.infos["player_0"]["random_moves"] == random_moves
+        assert env.infos["player_0"]["regret"] == pytest.approx(np.nanmax(values) - np.nanmin(values) + 1)

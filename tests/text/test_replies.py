@@ -10,49 +10,28 @@ MEANT = {
     "memory": (
         6,
         [
-            *(
-                "2,3",
-                " 2 3\n",
-                "(2, 3)",
-                "[2 3]",
-                "[2,3].",
-                "r2c3",
-                "Row 2, Column 3",
-                "row 2 and column 3",
-                "\uff12\uff0c\uff13",
-            ),
-            *(
-                r"\boxed{2,3}",
-                r"$\boxed{(2,\,3)}$",
-                r"So \[ \boxed{\text{2, 3}} \] it is, not 1,1",
-                "<answer>2,3</answer> 1,1",
-            ),
+            *("2,3", " 2 3\n", "(2, 3)", "[2 3]", "[2,3].", "r2c3", "Row 2, Column 3", "row 2 and column 3"),
+            *("\uff12\uff0c\uff13", "\u0662\u060c\u0663", "我翻开2,3。", "Ich drehe 2,3 um, also (2, 3).", "_2,3_"),
+            *(r"\boxed{2,3}", r"$\boxed{(2,\,3)}$", r"So \[ \boxed{\text{2, 3}} \] it is, not 1,1"),
+            *("<answer>2,3</answer> 1,1", r"\boxed{1,1} No: <answer>2,3", r"<answer>1,1</answer> No: \boxed{2,3}"),
             *("<answer>\n[2 3]\n</answer>", "**2,3**", "`2,3`", "```\n2,3\n```", "### Move\n- **[2, 3]**"),
-            *("<think>[1,1]? \\boxed{4,4}</think>\n2,3", "1,1 was A</think>[2,3]", "1,1 was A and 1,2 was B, so 2,3"),
-            *(
-                "I turn [2,3] to match 1,1.",
-                "[1,1] was A. [1,2] was B.\nMy move: 2,3",
-                "[2,3]\nIt should match 1,1, I hope.",
-            ),
-            *(
-                "2,3\n\nIf it fails I will turn 1,2 next.",
-                "I have seen 1,1 and 1,2.\n2,3",
-                "I could turn 1,1, but I will flip the card at 2,3 instead.",
-                "x" * 2**20 + " [2,3]",
-            ),
+            *("<think>[1,1]? \\boxed{4,4}</think>\n2,3", "1,1 was A</think>[2,3]", "[2,3]<think>or 1,1?</think>"),
+            *("[THINK]1,1[/THINK]2,3", "analysisMaybe [1,1].assistantfinal[2,3]"),
+            "<|channel|>analysis<|message|>[1,1]?<|end|><|start|>assistant<|channel|>final<|message|>[2,3]<|return|>",
+            *("[1,1] was A. [1,2] was B.\nMy move: 2,3", "[2,3]\nIt should match 1,1, I hope."),
+            *("2,3\n\nIf it fails I will turn 1,2 next.", "I have seen 1,1 and 1,2.\n2,3", "[1,1]?\n[2,3]\nZug: r2c3"),
+            *("Move: [2,3]\n\nReason: I have not seen [1,1]", "不是1,1\n答案\uff1a【2,3】"),
+            *("x" * 2**20 + " [2,3]", "[2,3]\n" + "x" * 5000 + " and not 1,1"),
         ],
     ),
     "pairing": (
         2,
         [
-            *("3", "3.", "3.0", "[3]", "I reveal 3 to beat their 2.", "player_1 holds 1 2 3 4 5. The answer is 3"),
-            *("Not 5, and not 1. Final answer: **3**", "If I play 5, I lose. I'll put up my 3, and keep 4."),
+            *("3", "3.", "3.0", "[3]", "So...3", "player_1 waits, so I play 3, yes 3.0", "5 is high.\nAnswer: **3**"),
             *("[3]\nThen I can play 5 later.", "[3]\nI keep **5** for later.", "**Move:** 3\nThis saves 5"),
-            *("I reveal 3. Next turn I will play 5.", "I play 5. If they offer 4, I lose, so I play 3"),
-            *("1. They hold 5.\n2. I play 3 and keep 4.", "[5]\nWait, if I keep it: [3]"),
         ],
     ),
-    "matchup": (2, ["A3", "a3", "[3]", "A1 has 60% against B2, so A3", r"\boxed{\textbf{A3}}"]),
+    "matchup": (2, ["A3", "a3", "选A3吧", "A1 has 60% against B2, so:\n[A3]", r"\boxed{\textbf{A3}}"]),
 }
 
 
@@ -78,16 +57,29 @@ def test_a_reply_is_read_as_it_is_meant(game, action, reply):
     ("reply", "reason"),
     [
         ("", "your reply is empty"),
-        ("<answer></answer> 2,3", "your answer is empty"),
+        ("<answer></answer> 2,3", "your answer names no move"),
         ("<think>2,3", "inside its reasoning"),
-        ("[1,1] and [1,2]", "several moves"),
-        ("1,1 or 1,2 might do", "several moves"),
+        ("[2,3] <think>or rather", "inside its reasoning"),
+        ("<|channel|>analysis<|message|>perhaps [1,1]", "inside its reasoning"),
+        ("analysisPerhaps [1,1]", "inside its reasoning"),
+        ("[THINK]maybe [1,1][/THINK]", "names no move"),
+        ("\\boxed{1,1", "inside its answer"),
+        ("[2,3] instead of [1,1]", "several moves"),
+        ("[2,3] statt [1,1]", "several moves"),
+        ("[2,3] (not [1,1])", "several moves"),
+        ("I turn [2,3]. The last card I saw was at 1,1.", "several moves"),
+        ("[1,1] is risky, so I turn 2,3", "several moves"),
+        ("I turn 2,3 " + "x" * 5000 + " and not 1,1", "several moves"),
+        ("[1,1]\n[1,2]", "several moves"),
+        ("I turn 2,3.\nThe one card that I must not turn is: 1,1", "several moves"),
+        ("<answer>1,1 or 1,2</answer>", "several moves"),
         ("\\boxed{9,9} or else 2,3", "off the board"),
-        ("__import__('os').abort()", "not a row and a column"),
-        ("\x1b[2Jé", "not a row and a column"),
-        ("[" * 2**20, "not a row and a column"),
-        ("<answer>" * 2**17, "empty"),
-        ("1 " * 2**19 + "2 2 x", "several moves"),
+        ("1,2,3", "not a row and a column"),
+        ("__import__('os').abort()", "names no move"),
+        ("\x1b[2Jé", "names no move"),
+        ("[" * 2**20, "names no move"),
+        ("<answer>" * 2**17, "names no move"),
+        ("1 " * 2**19 + "2 2 x", "not a row and a column"),
     ],
     ids=lambda value: ascii(value)[:30],
 )
@@ -95,6 +87,7 @@ def test_a_reply_without_a_move_gets_the_reason_and_changes_nothing(reply, reaso
     env, before = step("memory", reply)
     observation = env.observe("player_0")
     assert reason in observation
+    assert "in this form: <answer>[1,1]</answer>" in observation
     assert observation in env.observation_space("player_0")
     assert env.get_state()._rows.tolist() == before._rows.tolist()
 

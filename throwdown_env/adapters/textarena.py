@@ -87,6 +87,14 @@ class ThrowdownEnv(ta.Env):
         return state.done, dict(env.infos[self._seats[seat]])
 
 
+class _OneGameAtATime(ta.wrappers.LLMObservationWrapper):
+    """TextArena's own wrapper keeps the text of earlier games."""
+
+    def reset(self, num_players: int | None = None, seed: int | None = None) -> None:
+        self.env.reset(num_players=num_players, seed=seed)
+        self.full_observations.clear()
+
+
 def _register() -> dict[str, str]:
     games = {
         f"Throwdown-{preset.title().replace('-', '')}-v{spec.version}": f"{preset}-v{spec.version}"
@@ -95,7 +103,7 @@ def _register() -> dict[str, str]:
         for preset in spec.presets
     }
     for env_id in games.keys() - ENV_REGISTRY.keys():
-        wrappers = {"default": [ta.wrappers.LLMObservationWrapper], "-train": [ta.wrappers.LLMObservationWrapper]}
+        wrappers = {"default": [_OneGameAtATime], "-train": [_OneGameAtATime]}
         register_with_versions(env_id, ThrowdownEnv, wrappers, game=games[env_id])
     return games
 

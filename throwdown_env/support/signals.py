@@ -1,6 +1,7 @@
 """Ctrl-C, SIGTERM and SIGHUP as one request to stop, which takes effect only where no work can be lost."""
 
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -36,6 +37,13 @@ def _note(number: int, frame: object) -> None:
 def received() -> int | None:
     """Return the number of the first signal that `caught` has noted, if any."""
     return _request.number
+
+
+def unwind_on_termination() -> None:
+    """From now on, a signal that would end the process at once lets `finally` blocks and finalizers run first."""
+    for number in _SIGNALS if threading.current_thread() is threading.main_thread() else ():
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager

@@ -57,7 +57,8 @@ def text_agent(
             returns the reply. `None` counts as an empty one.
         retries: How often a reply with no legal move gets the reason and another try. Then a random move is made.
         concurrency: How many games may wait for `generate` at once, each in a thread.
-        transcripts: A JSON Lines file, to which each conversation is added as it ends, also by an error or Ctrl-C.
+        transcripts: A JSON Lines file, to which each conversation is added as it ends, also by an error, Ctrl-C
+            or SIGTERM.
 
     Returns:
         The agent.

@@ -15,6 +15,7 @@ from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.errors import InputError
 from throwdown_env.support.progress import is_listened_to, report, warn
+from throwdown_env.support.signals import unwind_on_termination
 from throwdown_env.text.calls import as_they_finish
 from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, Dialogue, require_text
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from throwdown_env.text.agent import TextAgent
 
 LONGEST_REPLY_KEPT = 50_000  # Of a longer one, the conversation keeps the end.
+NO_REPLY = "(no reply)"  # Some servers refuse an empty turn, and others two of the user's in a row.
 _SECONDS_BETWEEN_LINES = 10
 _FEWEST_GAMES_AT_ONCE = 8
 
@@ -85,6 +87,8 @@ class Conversations:
         self.games_at_once, self.progress = max(_FEWEST_GAMES_AT_ONCE, 2 * agent.concurrency), 0.0
         self.prints_progress, self._last_line = False, time.monotonic()
         weakref.finalize(self, _write_all, agent, game, self.tables)  # As in an environment that is dropped.
+        if agent.transcripts:
+            unwind_on_termination()
 
     def dealt(self, games: np.ndarray, states: np.ndarray, masks: np.ndarray) -> None:
         for game, state, mask in zip(games.tolist(), states, masks, strict=True):
@@ -134,7 +138,7 @@ class Conversations:
                 reply = agent.generate([message.copy() for message in chat.messages])
             if not isinstance(reply, str | None):
                 raise InputError(f"the text agent {agent.name} must return text, not {type(reply).__name__}")
-            chat.say("assistant", (reply or "")[-LONGEST_REPLY_KEPT:])
+            chat.say("assistant", (reply or "").rstrip()[-LONGEST_REPLY_KEPT:] or NO_REPLY)
             chat.action = action = chat.dialogue.read(reply or "")
             self._count(
                 lock, replies=1, invalid_replies=action < 0, moves=action != AGAIN, random_moves=action == AT_RANDOM

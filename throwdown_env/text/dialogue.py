@@ -33,12 +33,15 @@ class Dialogue:
         self._refusal, self._tries_used = "", 0
         self.invalid_replies = self.random_moves = 0
 
+    @property
+    def _form(self) -> str:
+        example = self.game.part("prose").example(self.game)
+        return f"End each reply with exactly one move, on a line of its own, in this form: <answer>[{example}]</answer>"
+
     def _how_to_answer(self) -> str:
         again = "you are told why and may try again, and at last " * bool(self._retries)
         return (
-            "You may think first. End each reply with exactly one move in square brackets, such as "
-            f"[{self.game.part('prose').example(self.game)}]. If a reply names no legal move, {again}a random move is "
-            "made for you."
+            f"If a reply names no legal move, {again}a random move is made for you. You may think first. {self._form}"
         )
 
     @property
@@ -78,7 +81,7 @@ class Dialogue:
         prose, moves = self.game.part("prose"), self.legal_moves()
         legal = [f"Legal moves: {' '.join(f'[{move}]' for move in moves)}"] * (0 < len(moves) <= _MOST_MOVES_LISTED)
         if self._refusal:
-            return "\n".join([f"That is no legal move: {self._refusal}. Try again.", *legal])
+            return "\n".join([f"That is no legal move: {self._refusal}. Try again.", self._form, *legal])
         lines = [*self._rules, *self._news]
         if self.is_over:
             lines.append(f"The game is over. Your return is {round(self.paid, 4) + 0:g}.")
@@ -89,8 +92,9 @@ class Dialogue:
     def read(self, reply: str) -> int:
         """The reply's action, `AGAIN` or `AT_RANDOM`."""
         self._rules, self._news, self._refusal = [], [], ""
+        prose = self.game.part("prose")
         try:
-            action = self.game.part("words").read_move(self._scene(), find_move(reply, self.game.part("prose").MOVE))
+            action = self.game.part("words").read_move(self._scene(), find_move(reply, prose.MOVE, prose.spelled))
         except InputError as error:
             self.invalid_replies += 1
             reason = str(error).encode("ascii", "backslashreplace").decode()
@@ -98,6 +102,7 @@ class Dialogue:
                 self._refusal, self._tries_used = reason, self._tries_used + 1
                 return AGAIN
             self.random_moves += 1
-            action, self._news = AT_RANDOM, [f"That was no legal move: {reason}. A random move is made for you."]
+            self._news = [self._form, f"That was no legal move: {reason}. A random move is made for you."]
+            action = AT_RANDOM
         self._tries_used = 0
         return action

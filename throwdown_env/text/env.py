@@ -18,9 +18,10 @@ from throwdown_env.core.solving import regrets
 from throwdown_env.envs.aec import make
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, InputTypeError, OrderError
 from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, MAX_RETRIES, Dialogue, require_text
-from throwdown_env.text.replies import CHARACTERS_READ
 
 _LONGEST_MESSAGE = 2**27  # Another seat may make millions of moves in a row.
+_LONGEST_SAMPLED_REPLY = 4000  # `step` takes any length.
+INVALID_REPLY_COST = 1.0  # beyond the regret of the worst legal move
 
 
 class TextEnv(AECEnv):
@@ -37,7 +38,7 @@ class TextEnv(AECEnv):
         self._dialogues: dict[str, Dialogue] = {}
         self.observation_spaces, self.action_spaces = (
             {agent: spaces.Text(length, min_length=0, charset=string.printable) for agent in self.possible_agents}
-            for length in (_LONGEST_MESSAGE, CHARACTERS_READ)
+            for length in (_LONGEST_MESSAGE, _LONGEST_SAMPLED_REPLY)
         )
 
     def observation_space(self, agent: str) -> spaces.Text:
@@ -116,16 +117,17 @@ class TextEnv(AECEnv):
             return
         if not isinstance(reply, str):
             raise InputTypeError(f"a reply must be text, not {type(reply).__name__}")
-        move, self._cumulative_rewards[agent], self._regrets[agent] = self._dialogues[agent].read(reply), 0.0, 0.0
+        move, self._cumulative_rewards[agent] = self._dialogues[agent].read(reply), 0.0
+        rows, masks = rows_of(self._env.get_state(), self._game)
+        if self._oracle:
+            costs = regrets(self._oracle.values(rows, masks)[0], 1e-9)
+            self._regrets[agent] = float(np.nanmax(costs) + INVALID_REPLY_COST if move < 0 else costs[move])
         if move == AGAIN:
             self._follow(dict.fromkeys(self.agents, 0.0))
             return
-        rows, masks = rows_of(self._env.get_state(), self._game)
         if move == AT_RANDOM:
             sampling.draw_legal(masks, self._stream, drawn := np.empty(1, np.int64))
             move = int(drawn[0])
-        if self._oracle:
-            self._regrets[agent] = float(regrets(self._oracle.values(rows, masks)[0], 1e-9)[move])
         self._env.step(move)
         for dialogue in self._dialogues.values():
             dialogue.hear(move)
@@ -157,7 +159,8 @@ def make_text(
 
     Args:
         game: A GAME.
-        regret: Add to each seat's info the exact `regret` of its last step. It is never in the text.
+        regret: Add to each seat's info the exact `regret` of its last step. It is never in the text. A reply without
+            a legal move has 1 more than the worst legal move.
         retries: How often a seat that names no legal move is told why and asked again. Then a random move is made.
         render_mode: As for `make`.
         **settings: The game's settings. They win over those in `game`.

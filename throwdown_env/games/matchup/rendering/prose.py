@@ -1,5 +1,7 @@
 """The match-up game for a language model. Members go by their labels alone."""
 
+import re
+
 import numpy as np
 
 from throwdown_env.core.rendering.prose import ORDER_OF_PLAY, spaced, who
@@ -8,7 +10,11 @@ from throwdown_env.games.matchup.members import label
 from throwdown_env.games.matchup.rendering.scene import percent, scene
 from throwdown_env.games.matchup.state import PAIRED, UNREVEALED
 
-MOVE = r"\b[AB]\d{1,2}\b"
+MOVE = re.compile(r"\b[AB]\d{1,2}\b", re.ASCII | re.IGNORECASE)
+
+
+def spelled(move: str) -> str:
+    return move.upper()
 
 
 def example(game: Matchup) -> str:

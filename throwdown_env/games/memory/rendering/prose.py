@@ -1,5 +1,6 @@
 """Memory for a language model. Faces are read from the seat's observations, and named by letters."""
 
+import re
 from string import ascii_uppercase
 
 import numpy as np
@@ -10,10 +11,16 @@ from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.state import STALL
 
 _NUMBER = r"\d{1,9}"
-MOVE = (
+# A run of three or more numbers is one match, which is no cell: any two of them might be meant.
+MOVE = re.compile(
     rf"\br(?:ow)? ?{_NUMBER}\W{{0,3}}(?:and )?c(?:ol(?:umn)?)? ?{_NUMBER}"
-    rf"|(?<![\w.]){_NUMBER}(?: *[,;] *| +){_NUMBER}(?!\w|\.\d)"
+    rf"|(?<!\w)(?<!\d\.){_NUMBER}(?:(?: *[,;] *| +){_NUMBER})+(?!\w|\.\d)",
+    re.ASCII | re.IGNORECASE,
 )
+
+
+def spelled(move: str) -> str:
+    return ",".join(str(int(number)) for number in re.findall(_NUMBER, move))
 
 
 def example(game: Memory) -> str:

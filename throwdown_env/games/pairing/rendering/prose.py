@@ -1,12 +1,21 @@
 """The pairing game for a language model. It is all read from the seat's scenes."""
 
+import re
+
 import numpy as np
 
 from throwdown_env.core.rendering.prose import ORDER_OF_PLAY, spaced, who
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.rendering.scene import scene
 
-MOVE = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[+-]?\d+)?(?!\w|\.\d)"
+MOVE = re.compile(
+    r"(?<!\w)-?(?:\d{1,20}(?:\.\d{1,20})?|(?<!\.)\.\d+)(?:e[+-]?\d{1,3})?(?!\w|\.\d)", re.ASCII | re.IGNORECASE
+)
+
+
+def spelled(move: str) -> str:
+    value = float(move)
+    return str(int(value) if value.is_integer() else value)
 
 
 def example(game: Pairing) -> str:
