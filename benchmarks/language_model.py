@@ -13,7 +13,7 @@ from benchmarks import machine
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GAME = "memory-solo-no-recall:n_rows=2,stall_limit=2"
-GAMES, MAX_NEW_TOKENS = 10, 24
+GAMES, MAX_NEW_TOKENS = 10, 64
 
 
 class Model:
@@ -26,7 +26,7 @@ class Model:
         self._model = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
         self._caches: dict[str, Any] = {}
 
-    def __call__(self, messages: list[dict[str, str]]) -> str:
+    def __call__(self, messages: list[dict[str, str]]) -> str | None:
         inputs = self._tokenizer.apply_chat_template(
             messages, add_generation_prompt=True, return_dict=True, return_tensors="pt"
         )
@@ -37,7 +37,8 @@ class Model:
         tokens = self._model.generate(**inputs, past_key_values=cache, max_new_tokens=MAX_NEW_TOKENS, do_sample=False)
         cache.crop(length - tokens.shape[1])  # Drops the reply; the next prompt brings it back.
         self._caches[json.dumps(messages)] = cache
-        return self._tokenizer.decode(tokens[0, length:], skip_special_tokens=True)
+        is_cut_off = tokens.shape[1] - length >= MAX_NEW_TOKENS
+        return None if is_cut_off else self._tokenizer.decode(tokens[0, length:], skip_special_tokens=True)
 
 
 def _row(result: Any) -> dict[str, Any]:

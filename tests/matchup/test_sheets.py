@@ -1,11 +1,16 @@
 """Captains' files, as they save them."""
 
 import datetime
+import re
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
@@ -14,6 +19,7 @@ from throwdown_env.games.matchup.advice.ratings import read_ratings
 
 SAMPLES = Path(__file__).parents[1] / "data" / "matchups"
 PLAIN = (SAMPLES / "plain.csv").read_text(encoding="utf-8")
+LIST = (SAMPLES / "one-pairing-a-line.csv").read_text(encoding="utf-8")
 OURS, THEIRS = ("Wolves", "Ravens", "Bären", "Foxes", "Owls"), ("Sea / Storm", "Iron, heavy", "Ash", "Frost", "Thorn")
 GRID = [["", *THEIRS], *([name, *map(str, row)] for name, row in zip(OURS, RATINGS, strict=True))]
 LEGEND = [["Key"], ["0", "loss"], ["5", "draw"], ["10", "win"], [], []]
@@ -39,8 +45,23 @@ def saved(tmp_path):
     [
         *(
             (name, "--scale 0:10", 1, 0)
-            for name in ("bare.csv", "excel-european.csv", "names-first.txt", "plain.csv", "with-totals.csv")
+            for name in (
+                "bare.csv",
+                "excel-european.csv",
+                "names-first.txt",
+                "plain.csv",
+                "with-totals.csv",
+                "two-lines-of-names.csv",
+                "unnamed-totals.csv",
+                "one-pairing-a-line.csv",
+                "unclear/out-of-ten.csv",
+            )
         ),
+        ("unclear/out-of-ten.csv", "", 1, 0),
+        ("unclear/numbered.csv", "--scale 0:10 --range A1:F6", 1, 0),
+        ("unclear/numbered.csv", "--scale 0:10 --range b2:f6", 1, 0),
+        ("unclear/summary.csv", "--scale 0:10 --range A1:F6", 1, 0),
+        ("scenarios.csv", "--scale 1:11 --range A9:F14", 1, 5),
         ("percent.tsv", "", 10, 0),
         ("plus-minus.csv", "--scale -5:5", 1, -25),
         ("scenarios.csv", "--scale 0:10 --table 1", 1, 0),
@@ -51,7 +72,8 @@ def test_each_sample_gives_the_known_figures(name, flags, factor, shift):
     flags = flags.split()
     sums = json_of("advise", SAMPLES / name, *flags[2:])
     assert [*sums["openings"], *sums["value"]] == [each * factor + shift for each in (21, 21, 23, 23, 23, 23, 26)]
-    assert name == "bare.csv" or (sums["ours"], sums["theirs"][0]) == (list(OURS), THEIRS[0])
+    if name not in ("bare.csv", "unclear/numbered.csv"):
+        assert (sums["ours"], sums["theirs"][2:]) == (list(OURS), list(THEIRS[2:]))
     chances = json_of("advise", SAMPLES / name, "--reward", "win", *flags)
     assert [*chances["openings"], *chances["value"]] == pytest.approx(
         [-0.304, -0.298, -0.16096, -0.152, -0.15, -0.15, 0.08]
@@ -73,6 +95,15 @@ SAME = {
     "remarks": lines([[*row, "Notes" if not index else "ask first" * (index == 2)] for index, row in enumerate(GRID)]),
     "means": lines([[*GRID[0], "Avg"], *([*row, "5.2"] for row in GRID[1:]), ["Average", *["5"] * 5]]),
     "legend": lines([[*row, "", *key] for row, key in zip(GRID, LEGEND, strict=True)]),
+    "key under it": PLAIN + "\nKey,from,to\nRed,0,3\nAmber,4,6\nGreen,7,10\n",
+    "key right under it": PLAIN + "Red,1\nAmber,5\nGreen,9\n",
+    "key in a line": PLAIN + "\nKey,1,3,5,7,9\n,awful,bad,even,good,great\n",
+    "key by rating": PLAIN + "\n0,loss\n5,draw\n10,win\n",
+    "empty columns": lines(GRID, "\t\t"),
+    "a gap before the last members": lines([[*row[:5], "", row[5]] if row else [] for row in (*GRID[:5], [], GRID[5])]),
+    "list with gaps": "\n".join(
+        lines([[row[0], *each] for each in zip(THEIRS, row[1:], strict=True)]) for row in GRID[1:]
+    ),
     "decomposed": PLAIN.replace("ä", "a\u0308"),
 }
 
@@ -91,26 +122,46 @@ def test_a_member_with_an_army_has_both_names(saved):
 
 
 @pytest.mark.parametrize(
-    ("row", "column", "of_columns", "of_rows", "message"),
+    ("row", "column", "of_columns", "of_rows"),
     [
-        ("Low", "Low", np.min, np.min, "minima"),
-        ("Max", "Min", np.max, np.min, "maxima"),
-        ("Threat", "Score", np.mean, np.mean, "means"),
-        ("Ann", "Max", np.max, np.max, None),
+        ("Low", "Low", np.min, np.min),
+        ("Ann", "Max", np.max, np.min),
+        ("Threat", "Score", np.mean, np.mean),
+        ("Risk", "Swing", np.std, np.ptp),
+        ("Wins", "Wins", *[lambda ratings, axis: (ratings > 5).sum(axis)] * 2),
     ],
 )
-def test_a_summary_is_not_taken_for_a_member(row, column, of_columns, of_rows, message, saved):
+def test_a_summary_is_a_member_only_inside_a_range(row, column, of_columns, of_rows, saved):
     rows = [[*each, str(last)] for each, last in zip(GRID, [column, *of_rows(RATINGS, axis=1)], strict=True)]
     path = saved(lines([*rows, [row, *map(str, of_columns(RATINGS, axis=0)), "5"]]))
-    if message:
-        assert message in refusal_of("advise", path)
-    else:
-        assert len(read_ratings(path).values) == 6
+    assert "cell G7 may sum up the others. Leave them out with --range A1:F6" in refusal_of("advise", path)
+    assert read_ratings(path, cell_range="A1:F6").values.tolist() == RATINGS.tolist()
+    assert len(read_ratings(path, cell_range="A1:G7").values) == 6
+
+
+@given(st.integers(1, 6), st.integers(0, 2**32), st.booleans())
+def test_any_table_is_read_as_it_is_or_with_the_range_that_is_named(tmp_path_factory, n, seed, is_named):
+    values, path = np.random.default_rng(seed).integers(0, 5, (n, n)), tmp_path_factory.mktemp("any") / "t.csv"
+    rows = [[f"us {index}"] * is_named + list(map(str, row)) for index, row in enumerate(values)]
+    path.write_text(lines([["", *(f"them {index}" for index in range(n))]] * is_named + rows))
+    try:
+        ratings = read_ratings(path)
+    except ValueError as error:
+        ratings = read_ratings(path, cell_range=str(error).rpartition("--range ")[2])
+    assert ratings.values.tolist() == values.tolist()
 
 
 def test_numbered_members_spaces_and_fractions(saved):
     numbered = [["", *"12345"], *([str(index), *row[1:]] for index, row in enumerate(GRID[1:], 1))]
-    for text in (lines(numbered), "Us/Them" + lines(numbered), lines([row[1:] for row in GRID[1:]], " ")):
+    for text in (
+        lines(numbered),
+        "Us/Them" + lines(numbered),
+        lines([row[1:] for row in GRID[1:]], " "),
+        lines([["", "71", "9", "33", "10", "4"], *GRID[1:]]),
+        lines([["Us", "71", "19", "33", "10", "40"], *GRID[1:]]),
+        lines([["", "Ann", "7", "Cy", "Di", "Ed"], *GRID[1:]]),
+        lines([GRID[0], *numbered[1:]]),
+    ):
         assert read_ratings(saved(text)).values.tolist() == RATINGS.tolist()
     assert read_ratings(saved("3/5;½\n\u22120,25;'+1\n")).values.tolist() == [[0.6, 0.5], [-0.25, 1]]
     assert read_ratings(saved(lines([[*row, "", *row] for row in GRID])), 2).names == (OURS, THEIRS)
@@ -121,7 +172,7 @@ def test_numbered_members_spaces_and_fractions(saved):
     [
         (PLAIN.replace("2,7,5", "2,,5"), "cell C3 (Ravens against Iron, heavy) is empty"),
         (PLAIN.replace("2,7,5,4,6", "2,7,5,4"), "cell F3 (Ravens against Thorn) is empty"),
-        (PLAIN.replace("4,6,4,5,8", ",,,,"), "cell B6 (Owls against Sea / Storm) is empty"),
+        (PLAIN.replace("4,6,4,5,8", ",,,,"), "cell A6 names 'Owls', whose ratings are empty"),
         (PLAIN.replace("2,7,5,4,6", "2,7,5,4,6,1"), "ragged: cell G3"),
         (PLAIN.replace("Owls,4,6,4,5,8\n", ""), "4 rows and 5 columns"),
         (
@@ -139,10 +190,24 @@ def test_numbered_members_spaces_and_fractions(saved):
         (PLAIN.replace("Ash", ""), "cell D1 is empty, where a member's name belongs"),
         (
             (SAMPLES / "with-totals.csv").read_text(encoding="utf-8").replace("Total", "Razem"),
-            "are the sums of the others",
+            "may sum up the others",
         ),
-        ("1,1,1,3\n" * 3 + "3,3,3,9\n", "are the sums of the others"),
-        (PLAIN + PLAIN, "holds 2 tables"),
+        ("1,1,1,3\n" * 3 + "3,3,3,9\n", "may sum up the others"),
+        (
+            (SAMPLES / "unclear/numbered.csv").read_text(),
+            "cell A1 may number the members. Give the ratings alone, as in --range B2:F6",
+        ),
+        (
+            (SAMPLES / "unclear/six-or-seven.csv").read_bytes(),
+            "cell B2 (Wolves against Storm) holds 6/7, unlike the others",
+        ),
+        ((SAMPLES / "unclear/unfilled.csv").read_bytes(), "cell A6 names 'Owls', whose ratings are empty"),
+        (lines([GRID[0], [OURS[0]], *([row[0], "", *row[2:]] for row in GRID[2:])]), "cell A2 names 'Wolves'"),
+        (lines([OURS, THEIRS, *(row[1:5] for row in GRID[1:5])]), "are not 4 of ours and 4 of theirs"),
+        (LIST.replace("Owls,Ash,4\n", ""), "no line rates Owls against Ash"),
+        (LIST.replace("Foxes,Ash,2", "Foxes,Ash,"), "cell C19 (Foxes against Ash) is empty"),
+        (LIST + "Owls,Ash,5\n", "cell C24 and cell C27 both rate Owls against Ash"),
+        (PLAIN + PLAIN, "several tables (1 at cell B2; 2 at cell B8)"),
         ("", "no table"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "neither text nor"),
         (b"PK\3\4 cut short", "no XLSX workbook"),
@@ -183,3 +248,66 @@ def test_chances_are_never_guessed_from_ratings():
     assert "neither a percentage nor a fraction" in refusal_of("solve", f"matchup:matrix={SAMPLES / 'plain.csv'}")
     (env := td.make("matchup", matrix=SAMPLES / "percent.tsv")).reset(seed=0)
     assert np.allclose(env.observe("player_0")["observation"][:25], TABLE.ravel())
+
+
+def workbook(path, change):
+    book = openpyxl.Workbook()
+    for row in (GRID[0], *([name, *ratings] for name, ratings in zip(OURS, RATINGS.tolist(), strict=True))):
+        book.active.append(row)
+    change(book.active)
+    book.save(path)
+    return path
+
+
+def test_hidden_members_play_only_inside_a_range(tmp_path):
+    def hide(sheet):
+        sheet.row_dimensions[3].hidden = True
+        sheet.column_dimensions.group("C", "D", hidden=True)
+
+    path = workbook(tmp_path / "round.xlsx", hide)
+    assert "row 3, column C and column D: hidden" in refusal_of("advise", path)
+    assert json_of("advise", path, "--range", "Sheet!$A$1:$F$6")["value"] == [23, 26]
+    assert "--range takes two corners" in refusal_of("advise", path, "--range", "B")
+    assert "no table of ratings in H1:K9" in refusal_of("advise", path, "--range", "H1:K9")
+
+
+@pytest.mark.parametrize(
+    ("stored", "flag", "expected"),
+    [("<v></v>", "0", None), ("<v>0</v>", "1", None), ("<v>0</v>", "0", 0), ("<v>6</v>", "1", 6)],
+)
+def test_a_formula_counts_only_once_it_is_calculated(stored, flag, expected, tmp_path):
+    source = workbook(tmp_path / "source.xlsx", lambda sheet: sheet.cell(2, 2, "=H1"))
+    with zipfile.ZipFile(source) as before, zipfile.ZipFile(path := tmp_path / "round.xlsx", "w") as after:
+        for name in before.namelist():
+            text = re.sub("</f><v ?/>|</f><v></v>", f"</f>{stored}", before.read(name).decode())
+            after.writestr(name, text.replace('fullCalcOnLoad="1"', 'fullCalcOnLoad="1"' * int(flag)))
+    if expected is None:
+        assert "cell B2 of the sheet Sheet (Wolves against Sea / Storm) holds a formula that was never" in refusal_of(
+            "advise", path
+        )
+    else:
+        assert read_ratings(path).values[0, 0] == expected
+
+
+@pytest.mark.parametrize("number_format", ["0_%", '0"%"', "0\\%", "0*%"])
+def test_a_percent_sign_that_only_shows_scales_nothing(number_format, tmp_path):
+    def set_format(sheet):
+        for row in sheet.iter_rows():
+            for cell in row:
+                cell.number_format = number_format
+
+    assert json_of("advise", workbook(tmp_path / "round.xlsx", set_format))["value"] == [23, 26]
+
+
+def test_fractions_of_different_wholes_take_no_scale(saved):
+    assert "take no --scale" in refusal_of("advise", saved("1/2,2/3\n3/4,1/5\n"), "--reward", "win", "--scale", "0:10")
+
+
+def test_many_tiny_tables_take_little_memory(saved):
+    path = saved(("1,2,," * 60 + "\n" + "3,4,," * 60 + "\n\n") * 170)
+    tracemalloc.start()
+    try:
+        assert "several tables" in refusal_of("advise", path)
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()

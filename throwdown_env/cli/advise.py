@@ -55,6 +55,9 @@ def command(
         str | None, typer.Option(metavar="LOW:HIGH", help="For win: the ratings of a sure loss and of a sure win.")
     ] = None,
     table: Annotated[int | None, typer.Option(metavar="N", help="Which of several tables, counted from 1.")] = None,
+    cell_range: Annotated[
+        str | None, typer.Option("--range", metavar="B3:G8", help="The table's cells, with its names if it has any.")
+    ] = None,
     move: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="A member, in the order of play. Repeat it; the first tells who opened."),
@@ -62,7 +65,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Tell a team captain what to play, from a table of ratings. In a terminal it then follows the pairing."""
-    adviser = next(spec for spec in specs() if "advice" in spec.parts).part("advice")(file, reward, scale, table)
+    adviser = next(spec for spec in specs() if "advice" in spec.parts).part("advice")(
+        file, reward, scale, table, cell_range
+    )
     for number, name in enumerate(move or [], 1):
         try:
             adviser.play(name)

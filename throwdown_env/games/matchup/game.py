@@ -15,6 +15,7 @@ from throwdown_env.core.reveal_columns import HANDS, N_PHASES, POINTS
 from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.matchup import SPEC
+from throwdown_env.games.matchup.members import Names
 from throwdown_env.games.matchup.state import N_STATUSES, Columns, Offsets, Setup
 
 USUAL_MEMBERS = 5
@@ -22,7 +23,6 @@ MAX_MEMBERS = 16
 _TABLE_AS_TEXT = re.compile(r"[\d\s.,/%+\-eE\[\]]*")  # Any other text is a path.
 
 Matrix = tuple[tuple[float, ...], ...]
-Names = tuple[tuple[str, ...], tuple[str, ...]]  # of both teams' members
 
 
 def _chance(value: Any) -> float:

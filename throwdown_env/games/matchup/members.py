@@ -9,6 +9,7 @@ from throwdown_env.errors import InputError
 
 K = TypeVar("K")
 TEAMS = "AB"
+Names = tuple[tuple[str, ...], tuple[str, ...]]  # of both teams' members
 
 
 def label(team: int, member: int) -> str:

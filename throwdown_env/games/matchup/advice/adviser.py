@@ -56,15 +56,20 @@ class Adviser:
         moves: By their members' full names.
     """
 
-    def __init__(self, file: str | os.PathLike[str], reward: str, scale: str | None, table: int | None) -> None:
+    def __init__(
+        self, file: str | os.PathLike[str], reward: str, scale: str | None, table: int | None, cell_range: str | None
+    ) -> None:
         self._reward, ends = known_name(reward, REWARDS, "reward"), None if scale is None else _read_scale(scale)
-        self._ratings = ratings = read_ratings(file, table)
+        self._ratings = ratings = read_ratings(file, table, cell_range)
         self._n = n = len(ratings.values)
         require_solvable(n, self._reward, f"the table in {file}")
         if self._reward == "margin":  # Any scale gives the same sums, but a falling one says that less is better.
             low, high = ratings.values.min(), ratings.values.max()
             ends = (low, high + (high == low))[:: -1 if ends and ends[0] > ends[1] else 1]
-        self._ends, chances = ends, ratings.chances(ends, "for --reward win, add --scale LOW:HIGH")
+            chances = ((ratings.values - ends[0]) / (ends[1] - ends[0])).round(12)
+        else:
+            chances = ratings.chances(ends, "for --reward win, add --scale LOW:HIGH")
+        self._ends = ends
         self._names = ratings.names or tuple(tuple(label(team, member) for member in range(n)) for team in range(2))
         self._starts = [
             self._start(Matchup(matrix=chances.tolist(), first_player=seat, reward=reward)) for seat in range(2)
@@ -166,7 +171,7 @@ class Adviser:
         *line, pairings = self._best_line(position)
         return Advice(
             reward=self._reward,
-            unit="%" * (self._ratings.is_percent and self._reward == "margin"),
+            unit=self._ratings.unit.rstrip("/") * (self._reward == "margin"),
             ours=list(self._names[0]),
             theirs=list(self._names[1]),
             openings=[self._figure(ours, each.value) for each in sorted(we_open)],

@@ -1,120 +1,194 @@
-"""Finding the tables in a sheet: where their ratings lie, and where the members' names do."""
+"""Finding the tables in a sheet. A table is a block of adjoining ratings, with names above it and to its left.
+
+Rows and columns are treated alike: what is written for the rows runs on the transposed layout for the columns.
+"""
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
-from throwdown_env.games.matchup.advice.cells import looks_like_a_rating
-from throwdown_env.games.matchup.advice.sheets import Sheet
+import numpy as np
+from scipy import ndimage
 
-TOTAL = re.compile(
+from throwdown_env.games.matchup.advice.cells import looks_like_a_rating, value_or_nan
+from throwdown_env.games.matchup.advice.sheets import Cell, Sheet
+
+_TOTAL = re.compile(
     r"(grand |row |column )?(totals?|totaal|totale|sum|summe|somme|suma|gesamt|avg|average|mean|schnitt|durchschnitt|"
     r"mittelwert|moyenne|σ|∑|ø)[.:]?",  # noqa: RUF001
     re.IGNORECASE,
 )
+_MOST_BLOCKS = 1000  # The largest are looked at. A sheet with more holds no single table.
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True)
+class Layout:
     """Indexes into a sheet."""
 
     sheet: Sheet
     rows: list[int]
     columns: list[int]
-    header: int | None  # the row of their members' names
-    labels: int | None  # the column of ours
+    header: int | None = None  # the row of the columns' names
+    labels: int | None = None  # the column of the rows' names
+    is_transposed: bool = False
+    is_list: bool = False  # One pairing is in a row, with our member in the column before `labels`.
 
-    def heading(self, column: int) -> tuple[int, int]:
-        """Where a column's name lies. Some programs write no cell for the corner."""
-        assert self.header is not None
-        lacks_corner = (
-            self.labels is not None and len(self.sheet.rows[self.header]) == len(self.sheet.rows[self.rows[0]]) - 1
-        )
-        return self.header, column - (lacks_corner and bool(self.sheet.cell(self.header, self.labels or 0)))
+    @property
+    def transposed(self) -> "Layout":
+        return Layout(self.sheet, self.columns, self.rows, self.labels, self.header, not self.is_transposed)
+
+    def at(self, row: int, column: int) -> Cell:
+        return (column, row) if self.is_transposed else (row, column)
+
+    def text(self, row: int, column: int) -> str:
+        return self.sheet.cell(*self.at(row, column))
+
+    def label(self, row: int) -> str:
+        return "" if self.labels is None else self.text(row, self.labels)
+
+    def line(self, row: int) -> list[str]:
+        return [self.text(row, column) for column in self.columns]
+
+    def values(self, rows: list[int]) -> np.ndarray:
+        return np.array([list(map(value_or_nan, self.line(row))) for row in rows]).reshape(-1, len(self.columns))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        if self.is_list and self.labels:
+            return len({self.text(row, self.labels - 1) for row in self.rows}), len(set(map(self.label, self.rows)))
+        return len(self.rows), len(self.columns)
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * len(self.columns)
+
+    @property
+    def is_square(self) -> bool:
+        return self.shape[0] == self.shape[1]
 
 
-def _filled(row: list[str]) -> list[str]:
-    return [cell for cell in row if cell]
+def _holds_names(cells: list[str]) -> bool:
+    return 2 * sum(bool(cell) and not looks_like_a_rating(cell) for cell in cells) > len(cells)
 
 
-def _holds_ratings(row: list[str]) -> bool:
-    """Names may come first, and a remark last. A header may have a number in its corner."""
-    kinds = list(map(looks_like_a_rating, _filled(row)))
-    if True not in kinds or row[0].startswith("# "):
+def _with_header(layout: Layout) -> Layout:
+    """A few numbers among the names make the header a part of the block."""
+    if len(layout.rows) > 1 and _holds_names(layout.line(layout.rows[0])):
+        return replace(layout, header=layout.rows[0], rows=layout.rows[1:])
+    above = next((row for row in reversed(range(layout.rows[0])) if any(layout.line(row))), None)
+    return replace(layout, header=above) if above is not None and _holds_names(layout.line(above)) else layout
+
+
+def _counts_up(numbers: np.ndarray) -> bool:
+    return len(numbers) > 1 and numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
+
+
+def may_number_members(layout: Layout, skipped: int = 0) -> bool:
+    """Whether the first row, after `skipped` cells, may be a header of numbers: in order, or beyond all ratings."""
+    if layout.header is not None or len(layout.rows) < 2:
         return False
-    from_first = kinds[kinds.index(True) :]
-    return from_first.count(True) >= from_first.count(False) and (kinds.index(True) < 2 or kinds.count(True) > 1)
+    values = layout.values(layout.rows)[:, skipped:]
+    top = values[0]
+    are_distinct = len(top) > 2 and len(set(top)) == len(top) and not (top % 1).any()
+    return _counts_up(top) or (are_distinct and bool((np.diff(top) > 0).all() or (top.min() > values[1:]).all()))
 
 
-def _rating_columns(sheet: Sheet, rows: list[int]) -> tuple[list[int], int | None]:
-    """Those of the ratings, and that of the names before them."""
-    width = max(len(sheet.rows[row]) for row in rows)
-    cells = [_filled([sheet.cell(row, column) for row in rows]) for column in range(width)]
-    is_rated = [2 * sum(map(looks_like_a_rating, each)) >= len(each) > 0 for each in cells]
-    last = max(column for column in range(width) if any(map(looks_like_a_rating, cells[column])))
-    last = max((column for column in range(width) if is_rated[column]), default=last)
-    labels = max((column for column in range(last) if cells[column] and not is_rated[column]), default=None)
-    return [column for column in range(0 if labels is None else labels + 1, last + 1) if cells[column]], labels
+def _first_row_as_header(layout: Layout) -> Layout:
+    return replace(layout, header=layout.rows[0], rows=layout.rows[1:])
 
 
-def _counts_up(cells: list[str]) -> bool:
-    return any(cells == [str(start + index) for index in range(len(cells))] for start in (0, 1))
+def _with_numbered_header(layout: Layout) -> Layout:
+    """One row too many, which has no name or holds numbers of members."""
+    is_unnamed = layout.header is None and layout.labels is not None and not layout.label(layout.rows[0])
+    is_spare = len(layout.rows) > len(layout.columns) and (is_unnamed or may_number_members(layout))
+    return _first_row_as_header(layout) if is_spare else layout
 
 
-def _layout(sheet: Sheet, rows: list[int]) -> Layout:
-    columns, labels = _rating_columns(sheet, rows)
-    above = next((row for row in reversed(range(rows[0])) if any(sheet.rows[row])), None)
-    n_above = 0 if above is None else len(_filled(sheet.rows[above]))
-    header = (
-        above if n_above > max(1, len(columns) // 2) or (n_above >= len(columns) == 1 and labels is not None) else None
+def _with_numbered_teams(layout: Layout, is_given: bool) -> Layout:
+    """With a number in its corner, the block may as well be all ratings. Inside a range, only a long count is not."""
+    sides = layout, layout.transposed
+    if not all(may_number_members(each, 1) for each in sides):
+        return layout
+    is_counted = len(layout.rows) > 3 and all(_counts_up(each.values(each.rows[:1])[0, 1:]) for each in sides)
+    if looks_like_a_rating(layout.line(layout.rows[0])[0]) and not (is_given and is_counted):
+        return layout
+    return _first_row_as_header(_first_row_as_header(layout).transposed).transposed
+
+
+def _is_total(layout: Layout, row: int) -> bool:
+    """By its name, or where it alone has none, by its figures."""
+    if layout.labels is None or layout.label(row):
+        return bool(_TOTAL.fullmatch(layout.label(row)))
+    values = layout.values(layout.rows)
+    figures, others = values[-1], values[:-1]
+    known = np.isfinite(values).all(0)
+    return known.any() and any(
+        np.allclose(of(others, 0)[known], figures[known], atol=0.051) for of in (np.sum, np.mean)
     )
-    header = None if header is not None and _holds_ratings(sheet.rows[header]) else header
-    # Members may be numbered, not named.
-    top = [sheet.cell(rows[0], column) for column in columns]
-    if header is None and len(rows) > 2:
-        has_corner = not looks_like_a_rating(top[0]) and _counts_up([sheet.cell(row, columns[0]) for row in rows[1:]])
-        if labels is None and (has_corner or not top[0]) and _counts_up(top[1:]):
-            header, rows, labels, columns = rows[0], rows[1:], columns[0], columns[1:]
-        elif labels is not None and _counts_up(top) and len(rows) > len(columns):
-            header, rows = rows[0], rows[1:]
-    if labels is None and len(columns) > len(rows) > 1 and _counts_up([sheet.cell(row, columns[0]) for row in rows]):
-        labels, columns = columns[0], columns[1:]
-    return Layout(sheet, rows, columns, header, labels)
 
 
-def _runs(sheet: Sheet) -> Iterator[list[int]]:
-    """Rows of ratings that no other text parts."""
-    run: list[int] = []
-    for index, row in enumerate(sheet.rows):
-        is_unrated = len(_filled(row)) == 1 and 0 < len(run) < len(_rating_columns(sheet, run[:2])[0]) if run else False
-        if _holds_ratings(row) or (is_unrated and len(row) > 1 and run[-1] == index - 1 and len(run) > 1):
-            run.append(index)
-        elif any(row) and run:
-            yield run
-            run = []
-    yield from [run] if run else []
+def _without_totals(layout: Layout) -> Layout:
+    while len(layout.rows) > 1 and _is_total(layout, layout.rows[-1]):
+        layout = replace(layout, rows=layout.rows[:-1])
+    return layout
 
 
-def _side_by_side(sheet: Sheet, rows: list[int]) -> list[Sheet]:
-    """The sheet, cut at the empty columns between tables that lie next to each other."""
-    width = max(len(sheet.rows[row]) for row in rows)
-    filled = groupby(range(width), lambda column: any(sheet.cell(row, column) for row in rows))
-    parts = [part for is_filled, group in filled if is_filled and len(part := list(group)) >= len(rows) - 1 > 0]
-    if len(parts) == 1:  # What lies to the right of a whole table, as a legend does, is no part of it.
-        cut = sheet._replace(rows=[row[: parts[0][-1] + 1] for row in sheet.rows])
-        is_rated = parts[0][-1] + 1 < width and all(_holds_ratings(cut.rows[row]) for row in rows)
-        return [cut if is_rated and len(_rating_columns(cut, rows)[0]) >= len(rows) else sheet]
-    if not parts:
-        return [sheet]
-    return [sheet._replace(rows=[[""] * part[0] + row[part[0] : part[-1] + 1] for row in sheet.rows]) for part in parts]
+def _without_remarks(layout: Layout) -> Layout:
+    """A title or a colour key may touch the block with a number or two."""
+    rows = layout.rows
+    rated = [2 * sum(map(looks_like_a_rating, layout.line(row))) > len(layout.columns) for row in rows]
+    if True in rated:
+        rows = rows[rated.index(True) : len(rated) - rated[::-1].index(True)]
+    return replace(layout, rows=rows) if len(layout.rows) > len(layout.columns) else layout
 
 
-def find_layouts(sheet: Sheet) -> Iterator[Layout]:
-    for run in _runs(sheet):
-        parts = [[row for _, row in group] for _, group in groupby(enumerate(run), lambda pair: pair[1] - pair[0])]
-        # Empty rows part two tables only where what they leave is large enough to be whole.
-        n_columns = len(_rating_columns(sheet, run)[0])
-        whole = [part for part in parts if len(part) >= max(2, n_columns - 1)]
-        for rows in whole if len(whole) > 1 else [run]:
-            own = [each for each in _side_by_side(sheet, rows) if any(_holds_ratings(each.rows[row]) for row in rows)]
-            yield from (_layout(each, rows) for each in own)
+def _as_list(layout: Layout) -> Layout | None:
+    """One column of ratings, after two columns of names that repeat."""
+    if len(layout.columns) > 1 or not (labels := layout.labels):
+        return None
+
+    def is_pairing(row: int) -> bool:
+        return bool(layout.text(row, labels - 1) and layout.label(row)) and not _holds_names(layout.line(row))
+
+    first = layout.rows[0] - len(list(takewhile(is_pairing, reversed(range(layout.rows[0])))))
+    last = layout.rows[-1] + len(list(takewhile(is_pairing, range(layout.rows[-1] + 1, len(layout.sheet.cells)))))
+    found = replace(layout, rows=list(filter(is_pairing, range(first, last + 1))), is_list=True)
+    return found if len(found.rows) > max(found.shape) else None
+
+
+def _framed(block: Layout, is_given: bool) -> Layout:
+    layout = _with_header(_with_header(block.transposed).transposed)
+    if listed := _as_list(layout):
+        return listed
+    layout = _without_totals(_without_totals(layout.transposed).transposed)
+    layout = _with_numbered_teams(_without_totals(_without_remarks(layout)), is_given)
+    return _with_numbered_header(_with_numbered_header(layout).transposed).transposed
+
+
+def _tables(sheet: Sheet, rows: list[int], columns: list[int], is_given: bool) -> Iterator[Layout]:
+    """As if the sheet had only these rows and columns. The largest comes first."""
+    is_rated = np.zeros((rows[-1] + 1, columns[-1] + 1), bool)
+    for cell, text in sheet.cells.items():
+        is_rated[cell] = looks_like_a_rating(text)
+    boxes = ndimage.find_objects(ndimage.label(is_rated[np.ix_(rows, columns)])[0])
+    boxes.sort(key=lambda box: (box[0].start - box[0].stop) * (box[1].stop - box[1].start))
+    is_taken = np.zeros_like(is_rated)
+    for down, across in boxes[:_MOST_BLOCKS]:
+        if not is_taken[np.ix_(rows[down], columns[across])].any():
+            layout = _framed(Layout(sheet, rows[down], columns[across]), is_given)
+            is_taken[np.ix_(rows[down] + layout.rows, columns[across])] = True
+            yield layout
+
+
+def find_layouts(sheet: Sheet, is_given: bool) -> list[Layout]:
+    """The sheet's blocks of ratings, in reading order. With `is_given`, it holds only the cells of a user's range."""
+    if not sheet.cells:
+        return []
+    rows, columns = (sorted(set(each)) for each in zip(*sheet.cells, strict=True))
+    found = list(_tables(sheet, list(range(rows[-1] + 1)), list(range(columns[-1] + 1)), is_given))
+    if found and sum(each.is_square and each.size > 1 for each in found) < 2:  # Empty lines may run through one table.
+        joined = list(_tables(sheet, rows, columns, is_given))
+        is_whole = joined[0].is_square and np.isfinite(joined[0].values(joined[0].rows)).all()
+        found = joined if is_whole or not found[0].is_square or found[0].size == 1 else found
+    return sorted(found, key=lambda each: (each.rows[0], each.columns[0]))

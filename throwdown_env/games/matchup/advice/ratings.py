@@ -1,187 +1,280 @@
-"""A captain's table of ratings, with our team as the rows. What is ambiguous is refused, by the cell."""
+"""A captain's table of ratings, with our team as the rows. What can be read in two ways is refused, by the cell."""
 
 import os
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
+from throwdown_env.core.rendering.scene import listed
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.advice.cells import is_number, looks_like_a_rating, read_rating
-from throwdown_env.games.matchup.advice.layouts import TOTAL, Layout, find_layouts
-from throwdown_env.games.matchup.advice.sheets import read_sheets
-from throwdown_env.games.matchup.members import folded, label
+from throwdown_env.games.matchup.advice.cells import Rating, looks_like_a_rating, read_rating
+from throwdown_env.games.matchup.advice.layouts import Layout, find_layouts, may_number_members
+from throwdown_env.games.matchup.advice.sheets import Cell, Sheet, address, read_sheets
+from throwdown_env.games.matchup.members import Names, folded, label
 from throwdown_env.support.files import user_path
 
-_LONGEST_NAME = 100
-_MOST_TABLES_LISTED = 8
-_STATISTIC = re.compile("min|max|median|best|worst|high|low")
+_MOST_LISTED = 8
+_STATISTICS = np.sum, np.mean, np.min, np.max, np.median, np.ptp, np.std, lambda each, axis: each.std(axis, ddof=1)
 
 
 @dataclass(frozen=True)
 class Ratings:
-    values: np.ndarray  # (n, n), in the file's own units
-    is_percent: bool
-    names: tuple[tuple[str, ...], tuple[str, ...]] | None  # ours and theirs
+    values: np.ndarray  # (n, n), in `unit`
+    unit: str  # none, "%", as in "/10", or "/" where fractions of different wholes have been divided out
+    names: Names | None
     places: list[list[str]]  # each rating's cell, for messages
 
     def chances(self, scale: tuple[float, float] | None = None, advice: str = "") -> np.ndarray:
         """`scale` holds the ratings of a sure loss and of a sure win. Percentages and fractions need none."""
-        low, high = scale or (0, 100 if self.is_percent else 1)
+        if self.unit == "/" and scale and sorted(scale) != [0, 1]:
+            raise InputError(f"fractions, as in the table from {self.places[0][0]}, are chances and take no --scale")
+        low, high = scale or (0, 100 if self.unit == "%" else int(self.unit[1:] or 1))
         chances = ((self.values - low) / (high - low)).round(12)
         for row, column in np.argwhere((chances < 0) | (chances > 1))[:1]:
-            found = f"{self.places[row][column]} holds {self.values[row, column]:g}{'%' * self.is_percent}"
-            if scale or self.is_percent:
+            found = f"{self.places[row][column]} holds {self.values[row, column]:g}{self.unit.rstrip('/')}"
+            if scale or self.unit:
                 raise InputError(f"{found}, which is not on the scale from {low:g} to {high:g}")
             raise InputError(f"{found}, which is neither a percentage nor a fraction from 0 to 1: {advice}")
         return chances
 
 
-def _without_totals(layout: Layout) -> Layout:
-    sheet, rows, columns = layout.sheet, layout.rows.copy(), layout.columns.copy()
-    while layout.labels is not None and len(rows) > 1 and TOTAL.fullmatch(sheet.cell(rows[-1], layout.labels)):
-        rows.pop()
-    while layout.header is not None and len(columns) > 1 and TOTAL.fullmatch(sheet.cell(*layout.heading(columns[-1]))):
-        columns.pop()
-    return layout._replace(rows=rows, columns=columns)
+def _range(layout: Layout, rows: slice = slice(None), with_names: bool = True) -> str:
+    """The flag for this slice of the table's rows and of its columns."""
+    first = [
+        (each.rows[rows][0] if each.header is None or not with_names else each.header)
+        for each in (layout, layout.transposed)
+    ]
+    return f"--range {address(*first)}:{address(layout.rows[rows][-1], layout.columns[rows][-1])}"
 
 
-def _listed_names(layout: Layout) -> tuple[tuple[str, ...], ...] | None:
-    """Above a table without names, ours and then theirs may stand one in a line."""
-    lines = [", ".join(filter(None, row)) for row in layout.sheet.rows[: layout.rows[0]]]
-    groups, n = [tuple(group) for is_filled, group in groupby(lines, bool) if is_filled], len(layout.rows)
+def _summarises(side: Layout, end: int) -> bool:
+    """Whether the row at this end holds one statistic of each column's other ratings."""
+    values = np.delete(side.values(side.rows), end, 1)
+    figures, others = values[end], np.delete(values, end, 0)
+    if np.isnan(values).any():
+        return False
+    if not (spread := np.ptp(others)):  # Among equal ratings, any member looks like their mean.
+        return bool(others.any()) and np.allclose(others.sum(0), figures)
+    # Means are often rounded. Of two ratings, a third is too often the lower or the higher by chance.
+    statistics = _STATISTICS if len(others) > 2 else _STATISTICS[:2]
+    return any(np.allclose(of(others, axis=0), figures, atol=spread / 60) for of in statistics)
+
+
+def _doubts(layout: Layout) -> Iterator[str]:
+    """The reasons why these may not all be members. A range settles them."""
+    sheet, sides, whole = layout.sheet, (layout, layout.transposed), _range(layout)
+    hidden = [f"row {row + 1}" for row in layout.rows if row in sheet.hidden_rows]
+    hidden += [f"column {address(0, column)[:-1]}" for column in layout.columns if column in sheet.hidden_columns]
+    if hidden:
+        yield (
+            f"{listed(hidden[:_MOST_LISTED])}: hidden, but in the table. Delete those that do not play, or take all "
+            f"with {whole}"
+        )
+    if layout.is_list or not layout.is_square or len(layout.rows) < 3:
+        return
+    if all(may_number_members(each, 1) for each in sides) or any(
+        may_number_members(each) and each.labels is not None and len(each.rows) > 3 for each in sides
+    ):
+        yield (
+            f"the row or the column of {sheet.place(layout.rows[0], layout.columns[0])} may number the members. Give "
+            f"the ratings alone, as in {_range(layout, slice(1, None), False)}"
+            f", or if all are ratings, {_range(layout, with_names=False)}"
+        )
+    ours, theirs = ([folded(each.label(row)) for row in each.rows] for each in sides)
+    for end, others in ((-1, slice(-1)), (0, slice(1, None))):
+        has_one_name = ours[end] == theirs[end] != "" and ours != theirs
+        if has_one_name or all(_summarises(each, end) for each in sides):
+            yield (
+                f"the row and the column of {sheet.place(layout.rows[end], layout.columns[end])} may sum up the "
+                f"others. Leave them out with {_range(layout, others, bool(end))}, or if they are members, take all "
+                f"with {whole}"
+            )
+
+
+def _unrated_member(side: Layout) -> Cell | None:
+    """A name right before or after the rows' names, whose row has no rating."""
+    for row in (side.rows[-1] + 1, side.rows[0] - 1):
+        if side.labels is not None and row != side.header and side.label(row) and not any(side.line(row)):
+            return side.at(row, side.labels)
+    return None
+
+
+def _require_whole(layout: Layout) -> None:
+    sheet, (n_rows, n_columns) = layout.sheet, layout.shape
+    advice = f"Give the table's cells with --range, as in {_range(layout, slice(min(n_rows, n_columns)))}"
+    # One name without ratings beside a square is a remark or a heading.
+    ours, theirs = _unrated_member(layout), _unrated_member(layout.transposed)
+    if cell := (ours if n_rows < n_columns else theirs if n_rows > n_columns else theirs and ours):
+        raise InputError(
+            f"{sheet.place(*cell)} names {sheet.cell(*cell)!r}, whose ratings are empty. Is it no member? {advice}"
+        )
+    for column in layout.columns[n_rows:]:
+        if 0 < len(filled := [row for row in layout.rows if sheet.cell(row, column)]) <= n_rows // 2:
+            raise InputError(
+                f"the table is ragged: {sheet.place(filled[0], column)} lies beyond the other rows' ends. {advice}"
+            )
+    if n_rows != n_columns:
+        raise InputError(
+            f"the table from {sheet.place(layout.rows[0], layout.columns[0])} is not square: it has {n_rows} rows and "
+            f"{n_columns} columns of ratings, and both teams must be of one size. {advice}"
+        )
+
+
+def _team(sheet: Sheet, cells: Sequence[Cell], players: Sequence[str] = ()) -> tuple[str, ...]:
+    """`players` is the line before `cells`. It may name the players, where those name their armies or decks."""
+    has_players = len(set(players)) == len(cells) > 1 and all(
+        each and not looks_like_a_rating(each) for each in players
+    )
+    seen: dict[str, Cell] = {}
+    names = []
+    for index, cell in enumerate(cells):
+        if not (name := sheet.cell(*cell)):
+            raise InputError(
+                f"{sheet.place(*cell)} is empty, where a member's name belongs. If that is no member, leave it out "
+                "with --range"
+            )
+        names.append(name := f"{players[index]} ({name})" if has_players and players[index] != name else name)
+        if (first := seen.setdefault(folded(name), cell)) != cell:
+            raise InputError(
+                f"{sheet.place(*first)} and {sheet.place(*cell)} both name {name[:40]!r}. Tell the two apart"
+            )
+    return tuple(names)
+
+
+def _names_above(layout: Layout) -> Names | None:
+    """Above a table without names beside it, ours and then theirs stand in two lines, or one in a line."""
+    sheet, n = layout.sheet, len(layout.rows)
+    lines: list[list[str]] = [[] for _ in range(layout.rows[0])]
+    for (row, _), text in sheet.cells.items():
+        if row < len(lines):
+            lines[row].append(text)
+    filled = [line for line in lines if line and not any(map(looks_like_a_rating, line))]
+    if [len(line) for line in filled[-2:]] == [n, n]:
+        return tuple(filled[-2]), tuple(filled[-1])
+    groups = [tuple(map(", ".join, group)) for is_filled, group in groupby(lines, bool) if is_filled]
     if [len(group) for group in groups[-2:]] == [n, n]:
-        return tuple(groups[-2:])
+        return groups[-2], groups[-1]
     if len(names := [name for group in groups for name in group]) == 2 * n:
         return tuple(names[:n]), tuple(names[n:])
-    if len(names) >= max(n, 4) and not any(map(is_number, layout.sheet.rows[layout.rows[0] - 1])):
+    # These names may belong to a larger table, whose last members have no ratings yet.
+    if len(filled) == len(names) and (len(names) >= max(n, 4) or (layout.header is not None and len(filled[-1]) > n)):
         raise InputError(
-            f"there are {len(names)} lines above the table. As names they must be {n} of ours, an empty line, and "
-            f"{n} of theirs"
+            f"the names above {sheet.place(layout.rows[0], layout.columns[0])} are not {n} of ours and {n} of theirs. "
+            f"If all members have their ratings, give those alone with {_range(layout, with_names=False)}"
         )
     return None
 
 
-def _team(layout: Layout, cells: Sequence[tuple[int, int]], before: Sequence[str]) -> tuple[str, ...]:
-    """`before` is the column or row before `cells`. It may hold the players, where those hold their armies or decks."""
-    is_named_twice = len(set(before)) == len(cells) > 1 and all(
-        each and not looks_like_a_rating(each) for each in before
-    )
-    seen: dict[str, tuple[int, int]] = {}
-    names = []
-    for index, cell in enumerate(cells):
-        name, place = layout.sheet.cell(*cell), layout.sheet.place(*cell)
-        if not name:
-            raise InputError(f"{place} is empty, where a member's name belongs")
-        name = f"{before[index]} ({name})" if is_named_twice and before[index] != name else name
-        names.append(name[:_LONGEST_NAME])
-        if (first := seen.setdefault(folded(name), cell)) != cell:
-            raise InputError(f"{layout.sheet.place(*first)} and {place} both name {name[:40]!r}. Tell the two apart")
-    return tuple(names)
-
-
-def _names(layout: Layout) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+def _names(layout: Layout) -> Names | None:
+    sheet, header, labels = layout.sheet, layout.header, layout.labels
+    if labels is None and ((names := _names_above(layout)) or header is None):
+        return names
     ours, theirs = (tuple(label(team, member) for member in range(len(layout.rows))) for team in range(2))
-    if layout.labels is None and layout.header is None:
-        listed = _listed_names(layout)
-        return (listed[0], listed[1]) if listed else None
-    if layout.labels is not None:
-        left = [layout.sheet.cell(row, layout.labels - 1) for row in layout.rows]
-        ours = _team(layout, [(row, layout.labels) for row in layout.rows], left)
-    if layout.header is not None:
-        headings = [layout.heading(column) for column in layout.columns]
-        above = [layout.sheet.cell(row - 1, column) for row, column in headings if row]
-        theirs = _team(layout, headings, () if set(above) == set(ours) else above)
+    if labels is not None:
+        ours = _team(
+            sheet, [(row, labels) for row in layout.rows], [sheet.cell(row, labels - 1) for row in layout.rows]
+        )
+    if header is not None:
+        # Some programs write no cell for the corner.
+        is_short = bool(sheet.row_lengths) and sheet.row_lengths[header] == sheet.row_lengths[layout.rows[0]] - 1
+        shift = is_short and labels is not None and bool(sheet.cell(header, labels))
+        above = [sheet.cell(header - 1, column - shift) for column in layout.columns]
+        theirs = _team(
+            sheet, [(header, column - shift) for column in layout.columns], () if set(above) == set(ours) else above
+        )
     return ours, theirs
 
 
-def _require_square(layout: Layout) -> None:
-    sheet, rows, columns = layout.sheet, layout.rows, layout.columns
-    for column in columns[len(rows) :]:
-        if len(filled := [row for row in rows if sheet.cell(row, column)]) <= len(rows) // 2:
-            raise InputError(f"the table is ragged: {sheet.place(filled[0], column)} lies beyond the other rows' ends")
-    span = f"from {sheet.place(rows[0], columns[0])} to {sheet.place(rows[-1], columns[-1])}"
-    if len(rows) != len(columns):
+def _listed_pairings(layout: Layout) -> tuple[list[list[Cell]], Names]:
+    assert layout.labels
+    sheet, (column,) = layout.sheet, layout.columns
+    found: dict[tuple[str, str], int] = {}
+    for row in layout.rows:
+        pairing = sheet.cell(row, layout.labels - 1), layout.label(row)
+        if (first := found.setdefault(pairing, row)) != row:
+            raise InputError(
+                f"{sheet.place(first, column)} and {sheet.place(row, column)} both rate {' against '.join(pairing)}"
+            )
+    ours, theirs = (tuple(dict.fromkeys(team)) for team in zip(*found, strict=True))
+    if missing := next(((own, other) for own in ours for other in theirs if (own, other) not in found), None):
+        raise InputError(f"no line rates {' against '.join(missing)}")
+    if len(ours) != len(theirs):
         raise InputError(
-            f"the table is not square: it has {len(rows)} rows and {len(columns)} columns of ratings, {span}. Both "
-            "teams must be of one size, and a row or column of totals must be named Total"
+            f"the list has {len(ours)} members of ours and {len(theirs)} of theirs. Both teams must be of one size"
         )
-    if layout.header is not None and layout.labels is None:
-        spare = layout.heading(columns[-1] + 1)
-        if sheet.cell(*spare) and not any(sheet.cell(row, spare[1]) for row in rows):
-            raise InputError(f"{sheet.place(*spare)} names a member, but has no ratings under it")
+    return [[(found[own, other], column) for other in theirs] for own in ours], (ours, theirs)
 
 
-def _summary_in(values: np.ndarray, last_names: list[str]) -> str | None:
-    """What the last row and column hold, if they only sum up the others."""
-    if len(values) <= 3:
-        return None
-
-    def all_are(*statistics: Callable[..., np.ndarray], within: float = 1e-8) -> bool:
-        return all(
-            any(np.allclose(of(each[:-1, :-1], axis=1), each[:-1, -1], atol=within) for of in statistics)
-            for each in (values, values.T)
-        )
-
-    if all_are(np.sum) and values[-1].any():
-        return "sums"
-    if not (spread := np.ptp(values[:-1, :-1])):  # Among equal ratings, any member looks like their mean.
-        return None
-    if all_are(np.mean, within=spread / 60):  # They are often rounded.
-        return "means"
-    # A real member may well hold the extremes, so here the names must suggest it too.
-    is_suspect = len(set(last_names)) == 1 or sum(bool(_STATISTIC.match(name)) for name in last_names) == 2
-    return "minima, maxima or medians" if is_suspect and all_are(np.min, np.max, np.median) else None
+def _in_one_unit(ratings: list[Rating], places: list[str]) -> tuple[list[float], str]:
+    """0 has every unit. Fractions of different wholes are chances, which may stand beside numbers up to 1."""
+    units = [each.unit for each in ratings if each.unit or each.value]
+    usual = max(sorted(set(units)), key=units.count, default="")
+    if len(set(units)) < 2:
+        return [each.value for each in ratings], usual
+    if "%" not in units and all(each.unit or abs(each.value) <= 1 for each in ratings):
+        return [each.value / int(each.unit[1:] or 1) for each in ratings], "/"
+    odd = next(index for index, each in enumerate(ratings) if each.unit != usual and (each.unit or each.value))
+    if "%" in (usual, ratings[odd].unit):
+        raise InputError(f"{places[odd]} is {'not ' * (usual == '%')}a percentage, unlike the others")
+    raise InputError(
+        f"{places[odd]} holds {ratings[odd].value:g}{ratings[odd].unit}, unlike the others. Write each as one number"
+    )
 
 
-def _ratings(layout: Layout) -> Ratings:
-    _require_square(layout)
-    sheet, names = layout.sheet, _names(layout)
-    places = [
-        [
-            sheet.place(row, column) + (f" ({names[0][i]} against {names[1][j]})" if names else "")
-            for j, column in enumerate(layout.columns)
-        ]
-        for i, row in enumerate(layout.rows)
-    ]
-    values, is_percent = np.zeros((len(places), len(places))), np.zeros((len(places), len(places)), bool)
-    for i, j in np.ndindex(values.shape):
+def _ratings(layout: Layout, is_given: bool) -> Ratings:
+    sheet = layout.sheet
+    if not is_given and (doubt := next(_doubts(layout), None)):
+        raise InputError(doubt)
+    names: Names | None
+    if layout.is_list:
+        cells, names = _listed_pairings(layout)
+    else:
+        _require_whole(layout)
+        cells, names = [[(row, column) for column in layout.columns] for row in layout.rows], _names(layout)
+    places, ratings, n = [], [], len(cells)
+    for i, j in np.ndindex(n, n):
+        places.append(sheet.place(*cells[i][j]) + (f" ({names[0][i]} against {names[1][j]})" if names else ""))
         try:
-            values[i, j], is_percent[i, j] = read_rating(sheet.cell(layout.rows[i], layout.columns[j]))
+            ratings.append(read_rating(sheet.cell(*cells[i][j])))
         except InputError as error:
-            raise InputError(f"{places[i][j]} {error}") from None
-    in_percent = 2 * is_percent.sum() > is_percent.size
-    for i, j in np.argwhere((is_percent != in_percent) & (values != 0))[:1]:
-        raise InputError(f"{places[i][j]} is {'not ' * int(in_percent)}a percentage, unlike the others")
-    if summary := _summary_in(values, [folded(team[-1]) for team in names or ()]):
-        raise InputError(
-            f"the row and the column of {places[-1][-1]} are the {summary} of the others: name them Total, or "
-            "delete them"
-        )
-    return Ratings(values, bool(in_percent), names, places)
+            advice = ". If its row and column are no members, leave them out with --range" * (i == j in (0, n - 1))
+            raise InputError(f"{places[-1]} {error}{advice}") from None
+    values, unit = _in_one_unit(ratings, places)
+    return Ratings(np.reshape(values, (n, n)).astype(float), unit, names, np.reshape(places, (n, n)).tolist())
 
 
-def read_ratings(file: str | os.PathLike[str], table: int | None = None) -> Ratings:
-    """The one table of a CSV, TSV, text or XLSX file, or of several the one with this number, from 1."""
-    path = user_path(file)
-    found = [_without_totals(each) for sheet in read_sheets(path, is_number) for each in find_layouts(sheet)]
-    # A number beside a title, or a list of them, is no table, unless there is nothing else.
-    found = [each for each in found if min(len(each.rows), len(each.columns)) > 1] or found[-1:]
-    if not found:
-        raise InputError(f"there is no table of ratings in {path}")
+def read_ratings(file: str | os.PathLike[str], table: int | None = None, cell_range: str | None = None) -> Ratings:
+    """The table in a CSV, TSV, text or XLSX file.
+
+    Args:
+        file: Its path.
+        table: Which of several, counted from 1.
+        cell_range: The table's cells, as in `B3:G8`.
+    """
+    path, is_given = user_path(file), cell_range is not None
+    sheets = [each if cell_range is None else each.within(cell_range) for each in read_sheets(path)]
+    blocks = [each for sheet in sheets for each in find_layouts(sheet, is_given)]
+    if not blocks:
+        raise InputError(f"there is no table of ratings in {f'{cell_range} of ' * is_given}{path}")
+    # A number beside a title, a list of numbers or a colour key is no table.
+    largest = max(reversed(blocks), key=lambda each: (min(each.shape) > 1, each.size))
+    found = [each for each in blocks if min(each.shape) > 1 and (each.is_square or 2 * each.size > largest.size)] or [
+        largest
+    ]
     if table is None and len(found) > 1:
         starts = [
-            f"{number} at {each.sheet.place(each.rows[0], each.columns[0])}" for number, each in enumerate(found, 1)
+            f"{number} at {each.sheet.place(each.rows[0], each.columns[0])}"
+            for number, each in enumerate(found[:_MOST_LISTED], 1)
         ]
         raise InputError(
-            f"{path} holds {len(found)} tables ({'; '.join(starts[:_MOST_TABLES_LISTED])}). `throwdown advise` takes "
-            "one with --table N"
+            f"{path} holds several tables ({'; '.join(starts)}). `throwdown advise` takes one with --table N, or its "
+            "cells with --range"
         )
     layout = found[whole_number("--table", 1 if table is None else table, 1, len(found)) - 1]
     try:
-        return _ratings(layout)
+        return _ratings(layout, is_given)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
