@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-cards bench-language-model figures docs lint format
+.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-cards bench-language-model figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -20,8 +20,13 @@ test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python
 		tests/engine/test_compiled_opponents.py::test_each_seats_return_is_paid_in_full \
 		-k "not (equally_likely or says_nothing or largest_board)"
 
+# The oldest torch has only a build of several GB.
+test-oldest: test-oldest-core $(VENV)-oldest-extras/.ready ## Test with the lowest declared versions, of the train and jax extras too
+	$(VENV)-oldest-extras/bin/python -m pytest -m "not slow" tests/install/test_oldest.py tests/training/test_networks.py \
+		tests/training/test_recurrent.py tests/adapters tests/pipelines/test_jax.py
+
 # Left out: a case that needs torch, and a wrapper that in PettingZoo 1.24.3 breaks its own games too.
-test-oldest: $(VENV)-oldest/.ready ## Test with the lowest declared version of every core dependency
+test-oldest-core: $(VENV)-oldest/.ready
 	$(VENV)-oldest/bin/python -m pytest tests/install/test_oldest.py tests/envs tests/cli tests/engine/test_batch.py \
 		tests/agents/test_agent_file.py tests/agents/test_shipped.py tests/solvers/test_cache.py \
 		tests/play/test_terminal.py -k "not (train and cut.safetensors) and not pettingzoos_own_wrapper"
@@ -29,7 +34,7 @@ test-oldest: $(VENV)-oldest/.ready ## Test with the lowest declared version of e
 test-install: $(VENV)/.dev ## Install a wheel and a git URL outside the checkout, and play and train with them
 	$(BIN)/python -m pytest tests/install/test_install.py
 
-test-pipelines-quick: test-oldest $(VENV)/.dev $(VENV)-bench/.ready
+test-pipelines-quick: test-oldest-core $(VENV)/.dev $(VENV)-bench/.ready
 	$(BIN)/python -m pytest -m "not slow" tests/pipelines/test_sb3_and_torch.py
 	$(VENV)-bench/bin/python -m pytest -m "not slow" tests/pipelines/test_openspiel.py tests/pipelines/test_jax.py \
 		tests/pipelines/test_language_models.py
@@ -105,6 +110,13 @@ LOWEST = $(shell sed -n '/^dependencies = /,/^]/s/ *"\([^>]*\)>=\([^,"]*\).*/\1=
 $(VENV)-oldest/.ready: pyproject.toml Makefile
 	$(PYTHON) -m venv --clear $(VENV)-oldest
 	$(VENV)-oldest/bin/python -m pip install --quiet --editable ".[render]" $(LOWEST) pytest hypothesis pexpect pyte
+	touch $@
+
+# The same for the extras. They need newer core dependencies than the lowest.
+LOWEST_EXTRAS = $(shell sed -n 's/^\(train\|jax\) = //p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | sed 's/>=/==/')
+$(VENV)-oldest-extras/.ready: pyproject.toml Makefile
+	$(PYTHON) -m venv --clear $(VENV)-oldest-extras
+	$(VENV)-oldest-extras/bin/python -m pip install --quiet --editable . $(LOWEST_EXTRAS) flax pytest hypothesis
 	touch $@
 
 # An environment for one extra. It borrows what the main one has, and installs nothing into that.

@@ -60,7 +60,8 @@ def main() -> None:
             for _ in range(8):
                 algorithm.update(collector.buffer, sample_size=256)
 
-    for match in td.evaluate(args.game, as_policy(dqn), optimum=False).by_opponent:
+    agent = as_policy(dqn, preprocess=lambda x: x)  # No wrapper changed the observations.
+    for match in td.evaluate(args.game, agent, optimum=False).by_opponent:
         print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
 
 

@@ -8,12 +8,19 @@ import pytest
 from gymnasium import wrappers
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecFrameStack, VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+)
 
 import throwdown_env as td
 from throwdown_env.adapters.sb3 import as_policy
 
-pytestmark = pytest.mark.filterwarnings("ignore:action .* is illegal", "error:as_policy assumes")
+pytestmark = pytest.mark.filterwarnings("ignore:action .* is illegal")
 
 GAME = "pairing-open"
 
@@ -66,8 +73,7 @@ def test_statistics_are_used_and_not_updated_and_asked_for_after_loading(algorit
     saved = VecNormalize.load(tmp_path / "statistics", games())
     assert_plays_as(model, as_policy(algorithm.load(path), True, preprocess=saved), statistics.normalize_obs)
     assert_plays_as(model, as_policy(algorithm.load(path, saved), True), statistics.normalize_obs)
-    # A DQN that is loaded with a plain environment keeps no trace of VecNormalize.
-    for env in [None, VecNormalize(games())] + [games()] * (algorithm is not DQN):
+    for env in [None, VecNormalize(games()), games()]:
         with pytest.raises(ValueError, match=r"preprocess=VecNormalize\.load"):
             as_policy(algorithm.load(path, env))
 
@@ -86,8 +92,11 @@ def test_wrappers_that_change_no_observation_need_nothing(algorithm, make, tmp_p
     model = trained(make(), algorithm)
     model.env.reset()
     model.save(path := tmp_path / "model")
-    for same in (model, algorithm.load(path), algorithm.load(path, make())):
-        assert_plays_as(model, as_policy(same, True))
+    for same in (model, algorithm.load(path), algorithm.load(path, make()).learn(32, reset_num_timesteps=False)):
+        assert_plays_as(same, as_policy(same, True))
+    with pytest.raises(ValueError, match=r"loaded with an environment.*preprocess=lambda x: x"):
+        as_policy(algorithm.load(path, make()))
+    assert_plays_as(model, as_policy(algorithm.load(path, make()), True, preprocess=lambda x: x))
 
 
 @pytest.mark.parametrize(
@@ -116,10 +125,48 @@ def test_a_function_stands_in_for_a_wrapper(tmp_path):
         as_policy(model, preprocess="statistics.pkl")
 
 
-def test_a_wrapper_is_tried_as_a_copy_or_else_named_in_a_warning():
+def test_a_wrapper_is_tried_as_a_copy_or_else_refused():
     model = trained(env := Changing(games()))
     as_policy(model)
     assert env.n_steps == 8
     env.lock = threading.Lock()
-    with pytest.warns(UserWarning, match="assumes that Changing changes no observation"):
+    with pytest.raises(ValueError, match=r"Changing, which cannot be tried.*preprocess="):
         as_policy(model)
+
+
+@pytest.mark.parametrize("game", ["pairing-hidden", "matchup", "memory", "memory-no-recall", "memory-solo-no-recall"])
+@pytest.mark.parametrize("change", [None, lambda x: 1 - x, lambda x: x[:, ::-1].copy(), lambda x: x / 2])
+def test_a_loaded_model_plays_only_if_it_last_saw_real_positions(game, change, tmp_path):
+    env = td.make_sb3_env(game, 16, seed=0)
+    trained(Changing(env, change) if change else env).save(tmp_path / "model")
+    model = MaskablePPO.load(tmp_path / "model")
+    if change:
+        with pytest.raises(ValueError, match=r"trained on changed observations.*preprocess="):
+            td.evaluate(game, as_policy(model), games=2, optimum=False)
+    assert td.evaluate(game, as_policy(model, preprocess=change), games=2, optimum=False).games >= 2
+
+
+class Reversing(gymnasium.Wrapper):
+    """No `ObservationWrapper`, so its class tells nothing."""
+
+    def __init__(self, env, stride):
+        super().__init__(env)
+        self.stride = stride
+
+    def step(self, action):
+        observation, *rest = self.env.step(action)
+        return observation[:: self.stride].copy(), *rest
+
+
+@pytest.mark.parametrize("stride", [1, -1])
+def test_a_wrapper_in_a_worker_passes_only_if_the_model_saw_what_the_game_shows(stride):
+    env = SubprocVecEnv([lambda: Reversing(gymnasium.make("throwdown/Pairing-v0", game=GAME), stride)], "fork")
+    try:
+        model = MaskablePPO("MlpPolicy", env, n_steps=2, batch_size=2, n_epochs=1, seed=0).learn(2)
+        if stride == 1:
+            assert_plays_as(model, as_policy(model, True))
+        else:
+            with pytest.raises(ValueError, match=r"Reversing, in a worker, may change.*preprocess="):
+                as_policy(model)
+    finally:
+        env.close()

@@ -61,6 +61,32 @@ def test_a_class_is_called_with_the_game():
     assert games == ["pairing-hidden", "memory:n_rows=2"]
 
 
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [
+        (lambda self, mode="first": vars(self).update(got=mode), "first"),
+        (lambda self, weights=None: vars(self).update(got=weights), None),
+        (lambda self, game="memory": vars(self).update(got=game), "pairing"),
+        (lambda self, mode="first", *, game=None: vars(self).update(got=(mode, game)), ("first", "pairing")),
+        (lambda self, name, /, mode="first": vars(self).update(got=(name, mode)), ("pairing", "first")),
+    ],
+)
+def test_the_game_goes_only_to_a_parameter_that_is_required_or_named_game(start, expected):
+    got = []
+
+    def probabilities(self, _, masks):
+        got.append(self.got)
+        return uniform(masks)
+
+    act_once(type("Mine", (), {"__init__": start, "probabilities": probabilities}))
+    assert got == [expected]
+
+
+def test_a_default_that_looks_like_a_game_is_asked_about():
+    with pytest.raises(ValueError, match="its parameter env_id defaults to a game: name it `game`"):
+        act_once(type("Mine", (Last,), {"__init__": lambda self, env_id="pairing-open": None}))
+
+
 def test_actions_are_drawn_by_their_probabilities():
     weights = [0.1, 0, 0.6, 0, 0.3, 0, 0]
     policy = SimpleNamespace(probabilities=lambda _, masks: np.tile(weights, (len(masks), 1)))

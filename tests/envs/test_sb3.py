@@ -100,3 +100,10 @@ def test_vec_video_recorder_records_it(tmp_path):
         recorder.step(env.action_masks().argmax(1))
     with moviepy.VideoFileClip(next(tmp_path.glob("*.mp4"))) as clip:
         assert (tuple(clip.size), clip.fps) == (env.render().shape[1::-1], 2)
+
+
+def test_every_info_says_that_no_time_limit_ended_the_game():
+    env = td.make_sb3_env("pairing:n_pieces=2", 8, seed=0)
+    env.reset()
+    for _ in range(4):
+        assert [info["TimeLimit.truncated"] for info in env.step(env.action_masks().argmax(1))[3]] == [False] * 8

@@ -12,11 +12,17 @@ from throwdown_env.errors import InputError
 from throwdown_env.training.run_folder import RunFolder
 
 
-@pytest.mark.skipif(not sys.prefix.endswith("-oldest"), reason="for the venv of `make test-oldest`")
-def test_every_core_dependency_is_at_its_lower_bound():
-    core = [Requirement(line) for line in requires("throwdown-env") if "extra ==" not in line]
-    lowest = {each.name: Version(bound.version) for each in core for bound in each.specifier if bound.operator == ">="}
-    assert {each.name: Version(version(each.name)) for each in core} == lowest
+@pytest.mark.skipif("-oldest" not in sys.prefix, reason="for the venvs of `make test-oldest`")
+def test_every_dependency_is_at_its_lower_bound():
+    declared = list(map(Requirement, requires("throwdown-env")))
+    if sys.prefix.endswith("extras"):
+        tested = [each for each in declared if str(each.marker) in ('extra == "train"', 'extra == "jax"')]
+    else:
+        tested = [each for each in declared if not each.marker]
+    lowest = {
+        each.name: Version(bound.version) for each in tested for bound in each.specifier if bound.operator == ">="
+    }
+    assert {each.name: Version(version(each.name)) for each in tested} == lowest
 
 
 def test_a_run_folder_is_locked_while_it_is_held(tmp_path):

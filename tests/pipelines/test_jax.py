@@ -1,13 +1,17 @@
 """The games in JAX, against the engine."""
 
+import pickle
 import random
 import re
 import runpy
 import subprocess
 import sys
 from collections import Counter
+from copy import deepcopy
 from typing import Literal
+from xml.etree import ElementTree
 
+import flax.serialization
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,6 +20,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pgx.experimental import auto_reset
+from pgx.go import Go
 
 import throwdown_env as td
 from tests.games.test_against_reference import CASES, MemoryCase, PairingCase
@@ -107,10 +112,13 @@ def test_the_largest_deals_are_legal():
 )
 def test_pgxs_api_test_and_auto_reset(game, opponent, monkeypatch):
     env = make(game, opponent)
-    monkeypatch.setattr("pgx._src.api_test.EnvId", Literal[env.id])
-    monkeypatch.setattr(pgx.State, "save_svg", lambda *_: None)
-    # Its own sampler asks for the second axis of a single mask, which recent JAX refuses, also for Pgx's games.
+    # Its sampler asks for the second axis of a single mask, and it knows a fixed list of ids. Pgx's games fail too.
+    with pytest.raises((ValueError, IndexError), match="axis|index"):
+        pgx.api_test(pgx.make("tic_tac_toe"), num=1)
     monkeypatch.setattr("pgx._src.api_test.act_randomly", lambda key, mask: jax.random.categorical(key, jnp.log(mask)))
+    with pytest.raises(AssertionError):
+        pgx.api_test(Go(size=3), num=1)
+    monkeypatch.setattr("pgx._src.api_test.EnvId", Literal[env.id])
     pgx.api_test(env, num=3)
     state, step, n_ended = jax.vmap(env.init)(keys(4)), jax.jit(jax.vmap(auto_reset(env.step, env.init))), 0
     for seed in range(30):
@@ -120,6 +128,19 @@ def test_pgxs_api_test_and_auto_reset(game, opponent, monkeypatch):
         assert (state._step_count[state.terminated] == 0).all()
         n_ended += state.terminated.sum()
     assert n_ended >= 8
+
+
+@pytest.mark.parametrize(
+    ("game", "opponent"), [("pairing-hidden", ["random", "max"]), ("memory", None), ("matchup", "greedy")]
+)
+def test_envs_copy_and_states_serialize_and_draw(game, opponent):
+    env = make(game, opponent)
+    state = jax.vmap(env.init)(keys(2))
+    restored = flax.serialization.from_bytes(jax.vmap(env.init)(keys(2, 1)), flax.serialization.to_bytes(state))
+    copies = [jax.vmap(each.init)(keys(2)) for each in (deepcopy(env), pickle.loads(pickle.dumps(env)))]
+    for same in (restored, *copies):
+        assert jax.tree.all(jax.tree.map(np.array_equal, state, same))
+    assert f"mover = {state._x.mover.tolist()}" in "".join(ElementTree.fromstring(state.to_svg()).itertext())
 
 
 def worst(states, seat):

@@ -246,11 +246,11 @@ class TestInOneProcess:
             algorithm.train()
             policy = as_policy(algorithm)
             algorithm.get_module("learner").save_to_path(tmp_path)
-            on_the_learner = as_policy(algorithm.learner_group._learner.module)
+            on_the_learner = of_module(algorithm.learner_group._learner.module)
         probabilities = policy.probabilities(*observed)
         assert not probabilities[batch.action_mask == 0].any()
         assert not np.allclose(probabilities, untrained.probabilities(*observed))
-        for same in (on_the_learner, as_policy(RLModule.from_checkpoint(tmp_path))):
+        for same in (on_the_learner, of_module(RLModule.from_checkpoint(tmp_path))):
             assert np.allclose(probabilities, same.probabilities(*observed))
 
         result = td.evaluate(game, policy, "optimal", games=2000, optimum=False)
@@ -266,7 +266,7 @@ class TestInOneProcess:
         with built(ppo_config(SMALL_PAIRING).env_runners(create_local_env_runner=False), n_runners=1) as algorithm:
             algorithm.train()
             assert algorithm.env_runner is None
-            policy, on_the_learner = as_policy(algorithm), as_policy(algorithm.learner_group._learner.module)
+            policy, on_the_learner = as_policy(algorithm), of_module(algorithm.learner_group._learner.module)
         assert np.allclose(policy.probabilities(*inputs), on_the_learner.probabilities(*inputs))
 
     def test_a_connector_needs_a_function_in_its_place(self):
@@ -286,9 +286,9 @@ class TestInOneProcess:
         inputs = batch.observation.astype(np.float32), batch.action_mask
         with built(pickle.loads(pickle.dumps(config))) as algorithm:
             module = algorithm.get_module("learner")
-            expected = as_policy(module).probabilities(*inputs)
+            expected = of_module(module).probabilities(*inputs)
             module.pi = torch.nn.Sequential(torch.nn.Dropout(), module.pi)
-            policy = as_policy(module.train())
+            policy = of_module(module.train())
         assert all(part.training for part in module.modules())
         env = RLlibEnv(config.env_config)
         env.reset(seed=0)
@@ -304,6 +304,12 @@ class TestInOneProcess:
             as_policy(algorithm)
         with pytest.raises(TypeError, match="not a str"):
             as_policy("checkpoint")
+
+
+def of_module(module):
+    with pytest.raises(ValueError, match=r"a module alone.*preprocess="):
+        as_policy(module)
+    return as_policy(module, preprocess=lambda x: x)
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def test_each_seats_rows_are_its_own_and_pay_its_return(game):
                 assert np.array_equal(own.obs_next.obs[:-1], own.obs.obs[1:])
                 assert own.obs.mask[np.arange(len(own)), own.act].all()
     assert n_games >= N_ENVS
-    assert_comes_back(game, as_policy(dqn))
+    assert_comes_back(game, as_policy(dqn, preprocess=lambda x: x))
 
 
 def test_no_row_is_sampled_before_its_seat_moves_again():
@@ -55,7 +55,7 @@ def test_no_row_is_sampled_before_its_seat_moves_again():
 def test_the_policy_has_no_dropout_takes_a_preprocessing_and_pickles():
     dqn, batch = build("pairing", 0)[0], td.make_batch("pairing", n_games=64, seed=0)
     observations, masks, network = batch.observation.astype(np.float32), batch.action_mask, dqn.policy.model
-    expected = as_policy(dqn).probabilities(1 - 9 * observations, masks)
+    expected = as_policy(dqn, preprocess=lambda x: x).probabilities(1 - 9 * observations, masks)
     network.model.model.append(torch.nn.Dropout(0.9))
     network.train()
     policy = as_policy(dqn, preprocess=lambda x: 1 - 9 * x)
@@ -64,11 +64,16 @@ def test_the_policy_has_no_dropout_takes_a_preprocessing_and_pickles():
     assert all(part.training for part in network.modules())
 
 
+def test_a_dqn_does_not_know_its_wrappers_so_preprocess_is_asked_for():
+    with pytest.raises(ValueError, match="preprocess=lambda x: x if nothing does"):
+        as_policy(build("pairing", 0)[0])
+
+
 def test_a_recurrent_network_is_refused():
     dqn = build("pairing", 0)[0]
     dqn.policy.model = Recurrent(layer_num=1, state_shape=79, action_shape=7)
     with pytest.raises(ValueError, match="no recurrent network"):
-        td.evaluate("pairing", as_policy(dqn), "random", games=2, optimum=False)
+        td.evaluate("pairing", as_policy(dqn, preprocess=lambda x: x), "random", games=2, optimum=False)
 
 
 @pytest.mark.slow

@@ -1,41 +1,55 @@
 """Pgx's interface round a game's rules in JAX. `adapters.jax.make` makes these."""
 
+import textwrap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
 from functools import partial
+from html import escape
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pgx
+from pgx._src import struct
 
 from throwdown_env.agents.names import BuiltinName, read_agent_name
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.game import Game
 from throwdown_env.core.jax_tools import Array, one_hot, pick, uniform_over
 from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.support.files import write_atomically
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
+@struct.dataclass  # Pgx's own, which also registers a state with `flax.serialization`.
 class State(pgx.State):
     """Pgx's fields. Those with an underscore hold the true position, so give a policy only the others."""
 
     _x: Any
     _seats: Array  # with an opponent: the learner's seat, and which opponent the game drew
     _unpaid: Array  # what the learner got before its first move
-    _env_id: str = field(metadata={"static": True})
+    _env_id: str = struct.field(pytree_node=False)
 
     @property
     def env_id(self) -> Any:
         return self._env_id
 
-    def replace(self, **changes: Any) -> "State":
-        return replace(self, **changes)
+    def to_svg(self, *, color_theme: str | None = None, scale: float | None = None) -> str:
+        """The whole position, hidden cards included, as its named arrays. Pgx can draw only its own games' boards."""
+        leaves = jax.tree_util.tree_leaves_with_path(self._x)
+        named = (f"{jax.tree_util.keystr(path)[1:]} = {np.asarray(leaf).tolist()}" for path, leaf in leaves)
+        lines = [part for line in (self.env_id, *named) for part in textwrap.wrap(line, 100, max_lines=20)]
+        ink, paper = ("white", "black") if color_theme == "dark" else ("black", "white")
+        width, height = 9 * max(map(len, lines)) + 20, 20 * len(lines) + 10
+        texts = "".join(f'<text x="10" y="{20 * row}">{escape(line)}</text>' for row, line in enumerate(lines, 1))
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width * (scale or 1)}">'
+            f'<rect width="100%" height="100%" fill="{paper}"/>'
+            f'<g font-family="monospace" font-size="14" fill="{ink}">{texts}</g></svg>'
+        )
 
-    def _repr_html_(self) -> Any:
-        return None  # Pgx can draw only its own games.
+    def save_svg(self, filename: Any, **style: Any) -> None:
+        write_atomically(Path(filename), self.to_svg(**style))
 
 
 def _either(condition: Array, one: Any, other: Any) -> Any:
@@ -57,6 +71,10 @@ class Env(pgx.Env):
 
     def __init__(self, game: Game) -> None:
         self._game, self._rules = game, game.part("jax")
+        self._arguments: tuple[Any, ...] = (game,)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
 
     @property
     def id(self) -> Any:
@@ -199,6 +217,7 @@ class SingleAgentEnv(Env):
 
     def __init__(self, game: Game, opponent: Any, seat: int | str | None) -> None:
         super().__init__(game)
+        self._arguments = game, opponent, seat
         if game.n_seats == 1:
             raise InputError(f"{game.name} has one seat, so it takes no opponent")
         if not (agents := opponent if isinstance(opponent, list | tuple) else [opponent]):

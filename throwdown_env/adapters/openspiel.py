@@ -47,7 +47,7 @@ def _game_type(game: Any) -> Any:
         chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
         information=kinds.Information.IMPERFECT_INFORMATION if hides else kinds.Information.PERFECT_INFORMATION,
         utility=kinds.Utility.GENERAL_SUM if is_solo else kinds.Utility.ZERO_SUM,
-        reward_model=kinds.RewardModel.REWARDS if is_solo or game.reward == "margin" else kinds.RewardModel.TERMINAL,
+        reward_model=kinds.RewardModel.TERMINAL,
         max_num_players=state.seat_range[1],
         min_num_players=state.seat_range[0],
         provides_information_state_string=True,

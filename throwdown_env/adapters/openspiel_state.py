@@ -51,7 +51,7 @@ class GameState(pyspiel.State):
         self._name = name
         kernels = _kernels(name)
         self._row, self._mask = kernels.first_row.copy(), kernels.first_mask.copy()
-        self._paid = np.zeros((2, kernels.game.n_seats))  # by the last move, and in all
+        self._paid = np.zeros(kernels.game.n_seats)
 
     @property
     def _game(self) -> Any:
@@ -89,20 +89,19 @@ class GameState(pyspiel.State):
             self._apply_move(action)
 
     def _apply_move(self, action: int) -> None:
-        kernels, payout = _kernels(self._name), self._paid[0]
-        payout.fill(0)
-        kernels.move(kernels.game.setup, self._row, self._mask, payout, action)
-        self._paid[1] += payout
+        kernels = _kernels(self._name)
+        kernels.move(kernels.game.setup, self._row, self._mask, self._paid, action)
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> "GameState":
         """A state that this player cannot tell from this one, drawn uniformly. A game that hides nothing has one."""
         return self.clone()
 
-    def rewards(self) -> list[float]:
-        return self._paid[0].tolist()
-
     def returns(self) -> list[float]:
-        return self._paid[1].tolist()
+        """All is paid at the end, since OpenSpiel's agents read rewards only then and on their own turns."""
+        return self._paid.tolist() if self._row[OVER] else [0.0] * len(self._paid)
+
+    def rewards(self) -> list[float]:
+        return self.returns()
 
     def observation_of(self, seat: int, view: Game) -> np.ndarray:
         observation = np.zeros(view.layout.size, np.float32)

@@ -28,7 +28,7 @@ from ray.rllib.core.columns import Columns  # noqa: E402
 from ray.rllib.core.rl_module import MultiRLModule, RLModule, RLModuleSpec  # noqa: E402
 from ray.rllib.env.multi_agent_env import MultiAgentEnv  # noqa: E402
 
-from throwdown_env.adapters.torch import Preprocess, TorchPolicy  # noqa: E402
+from throwdown_env.adapters.torch import Preprocess, TorchPolicy, missing_preprocess  # noqa: E402
 
 __all__ = ["MaskedPPOModule", "RLlibEnv", "as_policy", "ppo_config"]
 
@@ -266,7 +266,7 @@ def as_policy(trained: Any, *, preprocess: Preprocess | None = None) -> TorchPol
     Args:
         trained: An `RLModule`, or an `Algorithm` or `MultiRLModule` that has only one.
         preprocess: A function from the game's observations (N, D) to the module's. It stands in for env-to-module
-            connectors. A module alone shows only those that changed the bounds of its observation space.
+            connectors. It is required with a module alone, which does not know them: `lambda x: x` if there are none.
 
     Returns:
         A picklable policy, which needs no running Ray.
@@ -275,7 +275,7 @@ def as_policy(trained: Any, *, preprocess: Preprocess | None = None) -> TorchPol
         InputTypeError: `trained` is something else.
         InputError: There are several modules, the module is recurrent, or `preprocess` is missing for a connector.
     """
-    connectors: list[str] = []
+    connectors = ["a connector, which a module alone does not know of,"]
     if isinstance(trained, Algorithm):
         trained, connectors = _ask_a_runner(trained)
     if isinstance(trained, MultiRLModule):
@@ -287,11 +287,6 @@ def as_policy(trained: Any, *, preprocess: Preprocess | None = None) -> TorchPol
         raise InputTypeError(f"as_policy takes an Algorithm or an RLModule, not a {type(trained).__name__}")
     if trained.is_stateful():
         raise InputError("as_policy takes no recurrent module")
-    space = trained.observation_space["observations"] if isinstance(trained, MaskedPPOModule) else None
-    is_rescaled = space is not None and not ((space.low == 0).all() and (space.high == 1).all())
-    if preprocess is None and (connectors or is_rescaled):
-        raise InputError(
-            f"{' and '.join(connectors) or 'a connector'} may change what the module observes: pass as_policy a "
-            "function from the game's observations (N, D) to the module's as preprocess=, or lambda x: x if none does"
-        )
+    if preprocess is None and connectors:
+        raise missing_preprocess(" and ".join(connectors))
     return _ModulePolicy(deepcopy(trained).cpu(), False, "rllib", preprocess)

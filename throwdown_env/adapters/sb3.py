@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from throwdown_env.core.engine.states import could_observe
+from throwdown_env.core.game import Game
+from throwdown_env.core.policy import LibraryPolicy
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
 require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb3_contrib")
@@ -11,7 +14,7 @@ require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb
 import torch  # noqa: E402
 
 from throwdown_env.adapters.sb3_callbacks import DistanceCallback, SelfPlayCallback  # noqa: E402
-from throwdown_env.adapters.sb3_wrappers import preprocessing  # noqa: E402
+from throwdown_env.adapters.sb3_wrappers import preprocessing, unknown_change  # noqa: E402
 from throwdown_env.adapters.torch import NetworkPolicy, TorchPolicy, legal_probabilities  # noqa: E402
 from throwdown_env.recurrent import MaskableRecurrentPolicy  # noqa: E402
 from throwdown_env.recurrent.board import __getattr__ as __getattr__  # noqa: E402  The games' own policies.
@@ -28,7 +31,19 @@ def _checked_shape(observations: torch.Tensor, network: Any) -> torch.Tensor:
     return observations
 
 
-class _FeedForwardPolicy(TorchPolicy):
+class _ModelPolicy(NetworkPolicy, LibraryPolicy):
+    def __init__(self, model: Any, deterministic: bool, preprocess: Any) -> None:
+        function, self._last_seen = preprocessing(model, preprocess)
+        super().__init__(model.policy, deterministic, type(model).__name__, function)
+
+    def require_fit(self, game: Game) -> None:
+        seen = self._last_seen
+        is_for_it = seen is not None and seen.shape[1:] == (game.in_view(getattr(self, "view", {})).layout.size,)
+        if is_for_it and "resampling" in game.spec.parts and not could_observe(game, seen):
+            raise unknown_change(f"{self.name} was trained on changed observations: its last are not of {game.name}")
+
+
+class _FeedForwardPolicy(_ModelPolicy, TorchPolicy):
     def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
         network, inputs = self._network, _checked_shape(inputs, self._network)
         if hasattr(network, "q_net"):
@@ -36,7 +51,7 @@ class _FeedForwardPolicy(TorchPolicy):
         return network.get_distribution(inputs).distribution.logits
 
 
-class RecurrentTorchPolicy(NetworkPolicy):
+class RecurrentTorchPolicy(_ModelPolicy):
     """A `MaskableRecurrentPolicy` as a policy with a hidden state."""
 
     def initial_state(self, n_games: int) -> tuple[np.ndarray, ...]:
@@ -86,14 +101,15 @@ def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None
 
     Raises:
         InputTypeError: The model is of another kind.
-        InputError: The model was trained on changed observations, and `preprocess` does not say how.
+        InputError: The model was, or may have been, trained on changed observations, and `preprocess` does not say
+            how. Some changes show only once the policy is given a game, and are refused then.
     """
     network, name = getattr(model, "policy", None), type(model).__name__
     if isinstance(network, MaskableRecurrentPolicy):
-        return RecurrentTorchPolicy(network, deterministic, name, preprocessing(model, preprocess))
+        return RecurrentTorchPolicy(model, deterministic, preprocess)
     is_dqn = hasattr(network, "q_net")
     if not (is_dqn or hasattr(network, "get_distribution")) or hasattr(network, "lstm_actor"):
         raise InputTypeError(
             f"as_policy takes a MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model, not a {name}"
         )
-    return _FeedForwardPolicy(network, deterministic or is_dqn, name, preprocessing(model, preprocess))
+    return _FeedForwardPolicy(model, deterministic or is_dqn, preprocess)

@@ -93,7 +93,7 @@ class DistanceCallback(BaseCallback):
 
     Args:
         every: The steps between two measurements, summed over all games.
-        metric: `"exploitability"`, which is exact, as from `exploit`. Or `"regret"` against `optimal`, as from
+        metric: `"exploitability"`, as from `exploit`. Or `"regret"` against `optimal`, as from
             `analyze`, which prices each decision exactly and is a mean over games. By default the first for as long
             as `exploit` takes the game and the model, and otherwise the second.
         games: How many measure the regret. They have the same deals each time.

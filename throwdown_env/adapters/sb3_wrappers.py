@@ -1,11 +1,11 @@
 """What the wrappers of a Stable-Baselines3 model's environment did to its observations."""
 
-import warnings
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -24,6 +24,7 @@ from throwdown_env.errors import InputError
 _KNOWN = (
     *(VecNormalize, vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder, Monitor, ActionMasker),
     *(wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordVideo, wrappers.HumanRendering),
+    *(wrappers.TimeLimit, wrappers.RecordEpisodeStatistics),
 )
 _TRIAL_STEPS = 8
 _AS_FUNCTION = (
@@ -32,26 +33,38 @@ _AS_FUNCTION = (
 )
 
 
-def preprocessing(model: Any, given: Any) -> Any:
-    """The function from the game's observations to the model's, or `None`. Refuses where that is not known."""
+class Preprocessing(NamedTuple):
+    function: Any  # from the game's observations to the model's, or None
+    last_seen: Any = None  # by the model, before `function`. They must be the game's own.
+
+
+def unknown_change(clue: str) -> InputError:
+    return InputError(
+        f"{clue}. Pass as_policy preprocess=lambda x: x if nothing changed its observations in training, or its saved "
+        f"statistics as preprocess=VecNormalize.load(path, env). For another wrapper, {_AS_FUNCTION}"
+    )
+
+
+def preprocessing(model: Any, given: Any) -> Preprocessing:
+    """What stood between the game and the model. Refuses where that is not known."""
     if not (given is None or isinstance(given, VecNormalize)):
-        return given
+        return Preprocessing(given)
     layers = list(_layers(model.env))
-    for name in _changing_wrappers(layers):
-        raise InputError(f"{name} changes this model's observations: {_AS_FUNCTION}")
     found = [each for each in reversed(layers) if isinstance(each, VecNormalize)]
-    normalizers = [each for each in (found if given is None else [given]) if each.norm_obs]
-    if given is None and _lacks_statistics(model, found):
-        raise InputError(
-            "this model seems to have been trained on changed observations. Pass as_policy its saved statistics, as "
-            "preprocess=VecNormalize.load(path, env), or preprocess=lambda x: x if nothing changed them. "
-            f"For another wrapper, {_AS_FUNCTION}"
-        )
-    if normalizers and not _looks_unchanged(vars(normalizers[0]).get("old_obs", 0)):
-        raise InputError(f"a wrapper inside VecNormalize changes this model's observations: {_AS_FUNCTION}")
+    normalizers: list[Any] = [each for each in (found if given is None else [given]) if each.norm_obs]
+    # A saved model keeps its last observations, but `load` with an environment drops them.
+    last, original = model._last_obs, model._last_original_obs
+    seen = original if last is None or normalizers else last
+    for change in _changes(layers, seen):
+        raise InputError(f"{change} this model's observations: {_AS_FUNCTION}")
+    has_statistics = any(each.obs_rms.count >= each.num_envs + 1 for each in normalizers)
+    if given is None and last is None and model.num_timesteps and not has_statistics:
+        raise unknown_change("this model was loaded with an environment or given a new one, which hides its past")
+    if seen is not None and (isinstance(seen, dict) or not ((seen >= 0) & (seen <= 1)).all()):
+        raise unknown_change("this model was trained on changed observations")
     # Not the wrapper itself: it holds the environment, and cannot be pickled twice.
     statistics = [(each.obs_rms, each.epsilon, each.clip_obs) for each in normalizers]
-    return partial(_normalized, statistics) if statistics else None
+    return Preprocessing(partial(_normalized, statistics) if statistics else None, deepcopy(seen))
 
 
 def _normalized(statistics: list[tuple[Any, float, float]], observations: np.ndarray) -> np.ndarray:
@@ -59,28 +72,6 @@ def _normalized(statistics: list[tuple[Any, float, float]], observations: np.nda
         if observations.shape[1:] == moments.mean.shape:  # Otherwise the policy raises a clearer error.
             observations = np.clip((observations - moments.mean) / np.sqrt(moments.var + epsilon), -clip, clip)
     return observations
-
-
-def _looks_unchanged(observations: Any) -> bool:
-    """A game's own observations lie from 0 to 1. Other values show that a wrapper changed them."""
-    if isinstance(observations, dict):
-        return False
-    values = np.asarray(observations)
-    is_fraction = (values > 0) & (values < 1)
-    # Only the table of `matchup` has fractions: less than half of its entries, at the start.
-    return bool(((values >= 0) & (values <= 1)).all()) and not is_fraction[..., values.shape[-1] // 2 :].any()
-
-
-def _lacks_statistics(model: Any, found: list[Any]) -> bool:
-    """Judged by the last observations, which a saved model keeps. `load` with an environment clears `_last_obs`."""
-    last, original = model._last_obs, model._last_original_obs
-    if active := [each for each in found if each.norm_obs]:
-        is_new = any(each.obs_rms.count < each.num_envs + 1 for each in active)
-        return is_new and last is None and model.num_timesteps > 0
-    if last is not None or original is None:
-        return last is not None and not _looks_unchanged(last)
-    # Only VecNormalize makes an on-policy model keep the original observation.
-    return not _looks_unchanged(original) or not (found or hasattr(model, "replay_buffer"))
 
 
 def _layers(env: Any) -> Iterator[Any]:
@@ -95,25 +86,33 @@ def _layers(env: Any) -> Iterator[Any]:
             )
 
 
-def _changing_wrappers(layers: list[Any]) -> Iterator[str]:
-    """The names of the wrappers, other than VecNormalize, that change observations."""
+def _unknown_in_workers(env: vec_env.SubprocVecEnv, seen: Any) -> Iterator[str]:
+    """Wrappers in other processes cannot be tried. They pass if the model last saw just what the games show."""
+    with suppress(OSError, EOFError):  # The workers have ended.
+        if env.closed or not env.has_attr("set_opponent"):
+            return
+        names = {name for text in env.env_method("__str__") for name in re.findall(r"<(\w+)", text)}
+        unknown = sorted(names - {kind.__name__ for kind in (*_KNOWN, SingleAgentEnv)} - {"throwdown"})
+        if seen is None or not np.array_equal(seen, [each["observation"] for each in env.env_method("observe")]):
+            yield from unknown
+
+
+def _changes(layers: list[Any], seen: Any) -> Iterator[str]:
+    """The wrappers, other than VecNormalize, that change observations or may do so, each with its verb."""
     core = layers[-1] if layers else None
     for layer in layers:
         name = type(layer).__name__
         if isinstance(layer, vec_env.VecFrameStack):
             if layer.stacked_obs.n_stack > 1:
-                yield name
+                yield f"{name} changes"
         elif isinstance(layer, vec_env.SubprocVecEnv):
-            with suppress(OSError, EOFError):  # Its workers have ended.
-                kinds = gymnasium.ObservationWrapper, wrappers.FrameStackObservation
-                if not layer.closed and not any(layer.env_is_wrapped(wrappers.FlattenObservation)):
-                    yield from (kind.__name__ for kind in kinds if any(layer.env_is_wrapped(kind)))
+            yield from (f"{each}, in a worker, may change" for each in _unknown_in_workers(layer, seen))
         elif isinstance(layer, VecEnvWrapper | gymnasium.Wrapper) and type(layer) not in _KNOWN:
             try:
                 if isinstance(core, LearnerVecEnv | SingleAgentEnv) and _changes_in_a_trial(layer, core):
-                    yield name
+                    yield f"{name} changes"
             except Exception as error:
-                warnings.warn(f"as_policy assumes that {name} changes no observation: {error!r}", stacklevel=4)
+                yield f"{name}, which cannot be tried ({error!r}), may change"
 
 
 def _changes_in_a_trial(wrapper: Any, core: Any) -> bool:

@@ -10,7 +10,7 @@ require_extra("tianshou", "The Tianshou adapter", "tianshou")
 
 from tianshou.data import VectorReplayBuffer  # noqa: E402
 
-from throwdown_env.adapters.torch import Preprocess, TorchPolicy  # noqa: E402
+from throwdown_env.adapters.torch import Preprocess, TorchPolicy, missing_preprocess  # noqa: E402
 
 __all__ = ["SeatReplayBuffer", "as_policy"]
 
@@ -107,13 +107,16 @@ def as_policy(dqn: Any, *, preprocess: Preprocess | None = None) -> TorchPolicy:
 
     Args:
         dqn: The algorithm. Its network must not be recurrent.
-        preprocess: A function from the game's observations (N, D) to the network's. A `DQN` does not know its
-            environment, so pass this if a wrapper changed them: for `VectorEnvNormObs`, `envs.get_obs_rms().norm`.
+        preprocess: A function from the game's observations (N, D) to the network's. It is required, since a `DQN`
+            does not know its environment: `lambda x: x` if no wrapper changed them, or for `VectorEnvNormObs`,
+            `envs.get_obs_rms().norm`.
 
     Returns:
         A picklable policy, which follows further training. At its first move, it refuses a recurrent network.
 
     Raises:
-        InputTypeError: `preprocess` is not a function.
+        InputError: `preprocess` is missing, or is not a function.
     """
+    if preprocess is None:
+        raise missing_preprocess("a wrapper, which a DQN does not know of,")
     return _QPolicy(dqn.policy.model, True, type(dqn).__name__, preprocess)

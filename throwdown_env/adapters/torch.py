@@ -27,6 +27,13 @@ Preprocess = Callable[[np.ndarray], np.ndarray]
 _MODE_LOCK = threading.RLock()  # Or one thread would restore training mode in the middle of another's call.
 
 
+def missing_preprocess(culprit: str) -> InputError:
+    return InputError(
+        f"{culprit} may change what the network observes: pass as_policy a function from the game's observations "
+        "(N, D) to the network's as preprocess=, or preprocess=lambda x: x if nothing does"
+    )
+
+
 def legal_probabilities(scores: torch.Tensor, masks: np.ndarray, deterministic: bool) -> np.ndarray:
     """(N, A): the softmax of `scores` over the legal actions, or if `deterministic`, all weight on the best one."""
     if scores.shape != masks.shape:

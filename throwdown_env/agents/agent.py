@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from throwdown_env.agents.consistency import require_declared_memory
 from throwdown_env.agents.lookup import find_policy, for_game
 from throwdown_env.agents.player import Player, no_move_error
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import entry_point, small_kernel
-from throwdown_env.core.policy import UniformPolicy
+from throwdown_env.core.policy import BuiltinPolicy, LibraryPolicy, UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.copying import OwnsArrays
@@ -230,11 +231,20 @@ class Agent(OwnsArrays):
         return binary, masks, is_single
 
 
+def unchecked_player(agent: Any, game: Game) -> Player:
+    is_agent = isinstance(agent, Agent)
+    named = for_game(agent._player.named, agent._player.game, game) if is_agent else find_policy(agent, game)
+    if isinstance(named.policy, LibraryPolicy):
+        named.policy.require_fit(game)
+    return Player(named, game)
+
+
 def make_player(agent: Any, game: Game) -> Player:
-    """A new player for an AGENT, a policy, a picker or an `Agent`."""
-    if not isinstance(agent, Agent):
-        return Player(find_policy(agent, game), game)
-    return Player(for_game(agent._player.named, agent._player.game, game), game)
+    """A new player for an AGENT, a policy, a picker or an `Agent`, checked so that it can play many games at once."""
+    player = unchecked_player(agent, game)
+    if not (isinstance(player.policy, BuiltinPolicy | LibraryPolicy) or player.listener):
+        require_declared_memory(player)
+    return player
 
 
 def make_opponents(opponent: Any, game: Game) -> list[Player]:
@@ -263,4 +273,4 @@ def make_agent(agent: Any, game: str | Game, seed: int | None = None, **settings
     Raises:
         ValueError: There is no such agent, or it cannot play this game.
     """
-    return Agent(make_player(agent, resolve_game(game, **settings)), seed)
+    return Agent(unchecked_player(agent, resolve_game(game, **settings)), seed)

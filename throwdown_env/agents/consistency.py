@@ -1,9 +1,12 @@
-"""An exact figure needs a policy whose probabilities depend on nothing but what its seat has observed.
+"""Checks that a user's policy answers from its observations and its hidden state alone.
 
-So each answer that a search gets from a user's policy is asked for again, and sampled lines of play are replayed
-from a fresh hidden state, which exposes any state that the search failed to copy.
+Any figure needs a policy that keeps nothing of a game elsewhere, since it is asked about many games in turn. An exact
+figure also needs one that hides no randomness. So each answer that a search gets is asked for again, and sampled
+lines of play are replayed from a fresh hidden state, which exposes any state that the search failed to copy.
 """
 
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,8 +15,15 @@ import numpy as np
 from throwdown_env.agents import hidden_states
 from throwdown_env.agents.player import Player
 from throwdown_env.agents.user_code import blamed_on
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.errors import InputError
+from throwdown_env.support.process import generators_kept
 
+_MOVES_IN_A_ROUND, _MOST_ROUNDS = 96, 8
+_LEAST_DIFFERENCE = 0.05  # between two answers, in total variation
+# In standard deviations. A policy that only draws at random exceeds the second less than once in 100,000 checks.
+_SUSPICIOUS, _CERTAIN = 1.5, 5
 _MOST_REPEATS = 24  # A fair coin passes once in sixteen million, even in a game with one decision.
 _ROWS_TO_REPEAT = 2048  # A larger batch is asked again only once.
 _LINES_IN_A_REPLAY = 16
@@ -21,6 +31,96 @@ _REPLAYS_KEPT = 64  # They are made again after the search, for a policy that ch
 _SAME_BATCH_TOLERANCE = 1e-6
 # In another batch a network rounds differently, which very rarely changes its most probable action.
 _OTHER_BATCH_TOLERANCE, _SHARE_THAT_MAY_TIP = 5e-3, 5e-4
+
+
+class _Move(NamedTuple):
+    position: States
+    hidden_state: Any
+    probabilities: np.ndarray
+
+
+def _answer(player: Player, position: States, hidden_state: Any) -> np.ndarray:
+    seen, slots = position.observe(**player.observed.view_flags), np.zeros(1, np.int64)
+    player.hidden_state = hidden_states.copy_rows(hidden_state, slots)
+    return player.probabilities(seen["observation"], seen["action_mask"], slots)[0]
+
+
+def _play_in_order(player: Player, generator: np.random.Generator) -> list[_Move]:
+    """One game after another, against random play."""
+    batch, moves = BatchState(player.game, _MOVES_IN_A_ROUND), list[_Move]()
+    batch.seed(int(generator.integers(2**31)))
+    batch.deal(batch.all_games)
+    for number, position in enumerate(states_of(batch)):
+        player.start(1)
+        while not position.terminated[0]:
+            weights = position.action_mask[0]
+            if position.player[0] == number % player.game.n_seats:
+                before = player.hidden_state
+                moves.append(_Move(position, before, weights := _answer(player, position, before)))
+                if len(moves) == _MOVES_IN_A_ROUND:
+                    return moves
+            position = position.step([int(generator.choice(len(weights), p=weights / weights.sum()))])[0]
+    return moves
+
+
+def _ask_again(player: Player, moves: list[_Move], order: np.ndarray) -> np.ndarray:
+    """An answer that fails, as a remembered card that is gone does, is all zeros."""
+    answers = np.zeros((len(moves), player.game.n_actions))
+    for index in order:
+        with suppress(InputError):
+            answers[index] = _answer(player, *moves[index][:2])
+    return answers
+
+
+def _points_after(position: States) -> np.ndarray:
+    """(A,): the mover's points after each legal action."""
+    legal, points = np.flatnonzero(mask := position.action_mask[0]), np.zeros(len(mask))
+    points[legal] = position[np.zeros_like(legal)].step(legal)[0].points[:, position.player[0]]
+    return points
+
+
+def _depends_on_order(player: Player) -> bool:
+    """Whether its answers change when the same positions come in another order, beyond what its own draws explain.
+
+    For a policy that only draws at random, the three answers to a position are exchangeable. So each contrast between
+    them is as likely to be negative as positive, which a sign-flip test checks.
+    """
+    generator, contrasts = np.random.default_rng(0), np.empty((3, 0))
+    for _ in range(_MOST_ROUNDS):
+        if not (moves := _play_in_order(player, generator)):
+            return False
+        played = np.array([move.probabilities for move in moves])
+        shuffled = _ask_again(player, moves, generator.permutation(len(moves)))
+        if abs(played - shuffled).sum(1).max() / 2 < _LEAST_DIFFERENCE:
+            return False
+        in_order = _ask_again(player, moves, np.arange(len(moves)))
+        pairs = (played, shuffled), (played, in_order), (in_order, shuffled)
+        to_shuffled, to_in_order, between = (abs(one - other).sum(1) / 2 for one, other in pairs)
+        gain = ((played - shuffled) * [_points_after(move.position) for move in moves]).sum(1)
+        new = np.array([to_shuffled - to_in_order, to_shuffled - between, gain])
+        contrasts = np.hstack([contrasts, np.sign(new) * (abs(new) >= _LEAST_DIFFERENCE)])
+        deviation = (contrasts.sum(1) / np.sqrt(np.maximum(abs(contrasts).sum(1), 1))).max()
+        if not _SUSPICIOUS <= deviation <= _CERTAIN:
+            break
+    return deviation > _CERTAIN
+
+
+def require_declared_memory(player: Player) -> None:
+    """Refuse a policy that remembers a game outside its hidden state. A copy of it is tried, if it has one."""
+    with suppress(Exception):
+        player = deepcopy(player)
+    try:
+        with generators_kept():
+            remembers = _depends_on_order(player)
+    except InputError:  # It fails in real play too, where the error has its context.
+        return
+    if remembers:
+        raise InputError(
+            f"{player.name} remembers outside a hidden state, for example on `self`: it answers differently when the "
+            "same observations come in another order. A policy is asked about many games in turn, so it would mix "
+            "them up. Give it initial_state(n_games), with a row for each game, and step(observations, masks, state) "
+            "-> (probabilities, state), and keep all that it remembers in that state"
+        )
 
 
 @dataclass

@@ -17,6 +17,7 @@ from throwdown_env.agents.names import (
 )
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
+from throwdown_env.core.registry import GAMES
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
 
@@ -104,17 +105,20 @@ def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
 
 
 def _instance_of(own_class: type, game: Game) -> Any:
-    """The GAME goes to a first parameter that is required, or defaults to a string or `None`."""
+    """The GAME goes to a parameter named `game`, or else to a first one that is required."""
     try:
-        first = next(iter(inspect.signature(own_class).parameters.values()), None)
+        parameters = inspect.signature(own_class).parameters.values()
     except ValueError:  # A compiled class may not tell.
         return own_class(game.name)
-    if first is None or first.kind in (first.VAR_POSITIONAL, first.VAR_KEYWORD):
-        return own_class()
-    is_required = first.default is first.empty
-    if first.kind == first.KEYWORD_ONLY:
-        return own_class(**{first.name: game.name} if is_required or first.name == "game" else {})
-    return own_class(game.name) if is_required or isinstance(first.default, str | None) else own_class()
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+    takers = [each for each in named if each.name == "game"] + [each for each in named if each.default is each.empty]
+    if takers:
+        is_positional = takers[0].kind == takers[0].POSITIONAL_ONLY
+        return own_class(game.name) if is_positional else own_class(**{takers[0].name: game.name})
+    for each in named[:1]:
+        if isinstance(each.default, str) and each.default.partition(":")[0] in GAMES:
+            raise InputError(f"its parameter {each.name} defaults to a game: name it `game`, so that it gets this one")
+    return own_class()
 
 
 def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> NamedPolicy:

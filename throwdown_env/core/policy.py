@@ -66,6 +66,14 @@ class BuiltinPolicy:
         return {}
 
 
+class LibraryPolicy(ABC):
+    """A library's model, from its adapter. It keeps nothing between two calls."""
+
+    @abstractmethod
+    def require_fit(self, game: Game) -> None:
+        """Refuse a game whose observations are not those that the model was trained on."""
+
+
 class UniformPolicy(BuiltinPolicy):
     style = UNIFORM
 

@@ -22,6 +22,7 @@ PARTS = {
     "mistakes": "kinds of mistake",
     "best_response": "exact best response",
     "best_response_policy": "best response to play",
+    "assumption": "assumption behind a best response",
     "estimate": "estimate of exploitability",
     "quick_optimum": "known optimum",
     "sampling": "figures over a sample of deals",

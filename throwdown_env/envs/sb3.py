@@ -51,7 +51,8 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self._start_time = time.time()
         self._usual_infos = np.array(
             [
-                {"action_mask": None, "points": points, "illegal_moves": 0, "seat": seat} | ending
+                {"action_mask": None, "points": points, "illegal_moves": 0, "seat": seat, "TimeLimit.truncated": False}
+                | ending
                 for seat in range(game.n_seats)
                 for points in range(_FEW)
                 for ending in ({}, {"terminal_observation": None, "episode": None})

@@ -116,7 +116,7 @@ def _position(game: Game, decision: Decision) -> Position:
         better_move=words.move_name(scene, best[0]),
         probabilities=list(notes.probabilities),
         action_values=[None if np.isnan(value) else value for value in decision.values.tolist()],
-        frame=game.part("text").draw(scene, notes, _FRAME_WIDTH, is_plain=False).plain,
+        frame=game.part("text").draw(scene, notes, _FRAME_WIDTH, is_plain=True).plain,
         state=states,
     )
 

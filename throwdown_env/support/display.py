@@ -2,6 +2,7 @@
 
 import csv
 import io
+import sys
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any, NamedTuple
@@ -45,7 +46,8 @@ class Table(NamedTuple):
     def for_terminal(self) -> Any:
         from rich import box, table, text
 
-        drawn = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        rule = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)  # Any output's encoding has these.
+        drawn = table.Table(box=rule, show_edge=False, pad_edge=False, collapse_padding=True)
         for column, title in enumerate(self.header):
             is_number = column in self.numbers  # Where room is short, names fold and numbers stay whole.
             justify: Any = "right" if is_number else "left"
@@ -87,7 +89,8 @@ class Result:
 
     def __str__(self) -> str:
         write_blocks(self._blocks(WIDTH_OF_A_PIPE), text := io.StringIO(), WIDTH_OF_A_PIPE)
-        return text.getvalue().rstrip("\n")
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # It may lack a letter of a user's name.
+        return text.getvalue().rstrip("\n").encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
         return "\n".join(map(_html, filter(None, self._blocks(10**6))))

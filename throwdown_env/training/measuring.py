@@ -17,8 +17,8 @@ from throwdown_env.evaluation.evaluate import Evaluation, summarize
 from throwdown_env.evaluation.exploit import known_optimum
 from throwdown_env.evaluation.matches import count_deals, play_match
 from throwdown_env.evaluation.regret import RegretTally, play_for_regret
+from throwdown_env.support.process import generators_kept
 from throwdown_env.support.progress import listening, report
-from throwdown_env.training.process import generators_kept
 
 T = TypeVar("T")
 

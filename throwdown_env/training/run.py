@@ -18,6 +18,7 @@ from throwdown_env.agents.user_code import Origin
 from throwdown_env.core.recipe import RecurrentRecipe
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.evaluation.statistics import interval
+from throwdown_env.support.process import generators_kept, seed_generators, use_one_thread
 from throwdown_env.support.progress import report, warn
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training import curve
@@ -27,7 +28,6 @@ from throwdown_env.training.learner import Learner
 from throwdown_env.training.measuring import Meter, oracle_for_curve
 from throwdown_env.training.model import DivergedError
 from throwdown_env.training.plan import Plan
-from throwdown_env.training.process import generators_kept, seed_generators, use_one_thread
 from throwdown_env.training.results import GAMES_FOR_THE_TABLE, Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 

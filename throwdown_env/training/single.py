@@ -11,10 +11,10 @@ from throwdown_env.errors import InputError, require_extra
 from throwdown_env.support import signals
 from throwdown_env.support.display import printable
 from throwdown_env.support.files import require_writable_folder
+from throwdown_env.support.process import generators_kept, threads_kept
 from throwdown_env.support.progress import report, warn
 from throwdown_env.training.budget import Budget
 from throwdown_env.training.plan import Plan, Request, make_plan, resumed_plan
-from throwdown_env.training.process import generators_kept, threads_kept
 from throwdown_env.training.results import Progress, TrainingRun
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 

@@ -174,6 +174,18 @@ def _as_batch(observations: Any) -> np.ndarray:
     return np.atleast_2d(array)
 
 
+def could_observe(game: Game, observations: np.ndarray) -> bool:
+    """Whether the seat to move can have each of these observations (N, D), in the view that has their length."""
+    view, resampling = game.view_of_size(observations.shape[1]), game.part("resampling")
+    if not view.view_flags.get("recall", True):
+        return resampling.could_observe(view, observations)
+    try:
+        sample_states(view, observations)
+    except InputError:
+        return False
+    return True
+
+
 def sample_states(game: str | Game, observations: Any, seed: int | None = 0) -> States:
     """Draw, for each observation, a state that fits it. All that it hides is dealt uniformly.
 

@@ -26,6 +26,7 @@ SPEC = GameSpec(
         "mistakes": ".mistakes",
         "best_response": ".solvers.best_response:best_response",
         "best_response_policy": ".solvers.best_response:best_response_policy",
+        "assumption": ".solvers.probing:assumption",
         "estimate": ".solvers.estimate",
         "quick_optimum": ".solvers.best_response:quick_optimum",
         "networks": ".network:NETWORKS",

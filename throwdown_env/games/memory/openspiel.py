@@ -51,7 +51,7 @@ class MemoryState(GameState):
         if self._row[self._game.columns.shown_at + action]:
             super()._apply_move(action)
         else:
-            self._turning, self._paid[0] = action, 0
+            self._turning = action
 
     def information(self, seat: int) -> str:
         if self._is_entered:

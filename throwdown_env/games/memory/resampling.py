@@ -89,3 +89,20 @@ def from_observations(game: Memory, observations: Array, generator: Generator) -
         ~(is_over & is_up.any(1)),
     ]
     return rows, masks.astype(np.int8, order="C"), np.all(conditions, 0)
+
+
+def could_observe(game: Memory, observations: Array) -> bool:
+    """For a view without recall, from which no state follows."""
+    parts = game.layout.split(observations)
+    faces, taken, face_up, points = (parts[name] for name in ("faces", "taken", "face_up", "points"))
+    conditions = [
+        np.isin(observations, (0, 1)),
+        faces.sum(1) <= 2,
+        faces.sum(2) <= 1,
+        face_up.sum(1) <= 1,
+        face_up <= faces.sum(2) * (1 - taken),
+        points.sum(2) == 1,
+        2 * points.argmax(2).sum(1) == taken.sum(1),
+        parts["to_move"][:, 1:] == 0,
+    ]
+    return all(each.all() for each in conditions)

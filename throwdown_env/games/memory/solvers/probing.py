@@ -1,29 +1,47 @@
 """An agent's table, from asking it about every position.
 
 The table is the whole truth only if the chance of each option does not depend on where the cards lie or on their faces.
-So the cards are laid at random, and any policy that is not known to be such is asked again with others.
+So the cards are laid at random, and any policy that is not such by construction is asked again with others, and about
+positions from real play.
 """
 
 import shlex
+from collections.abc import Iterator
 from math import prod
 
 import numpy as np
 
 from throwdown_env.agents.consistency import QueriedPlayer
 from throwdown_env.agents.player import Player
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.kernels import sampling
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.errors import InputError
+from throwdown_env.games.memory.equivariant import EquivariantNetwork
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.greedy import FOR_EVER, Greedy, cell_kinds
 from throwdown_env.games.memory.network import CellNetwork
 from throwdown_env.games.memory.solvers.optimal import OptimalMemory
-from throwdown_env.games.memory.solvers.positions import MATCH_KNOWN, NO_CARD, OWN, SINGLE_UP, STALL, UP, K, P, U
+from throwdown_env.games.memory.solvers.positions import (
+    MATCH_KNOWN,
+    NO_CARD,
+    OWN,
+    SINGLE_UP,
+    STALL,
+    UP,
+    K,
+    P,
+    U,
+    read_rows,
+)
 from throwdown_env.games.memory.solvers.recursion import N_OPTIONS, AgentTable, Grid, by_option, options_of
 from throwdown_env.games.memory.solvers.responder import Responder
 from throwdown_env.support.progress import report
 from throwdown_env.support.ram import refuse_unless_fits
 
+_VIEW = {"recall": True, "history": False}
 _ENTRIES_AT_ONCE = 2**20
+_GAMES_PLAYED, _FLIPS_FOR_A_CARD = 2048, 6  # Games that last longer only pass.
 _TOLERANCE = 1e-5  # for a float32 network that sums over the cells in another order
 _MOST_PROBES = 2**19  # of each of the two sorts
 # Most of a game is played at the stall counts 0 and 1, so those positions are probed many times.
@@ -38,6 +56,13 @@ def _is_known_to_fit(player: Player) -> bool:
     """Built-in agents that read only the kinds of the cells, the score and the stall count."""
     by_kinds = is_greedy(player) or type(player.policy) in (CellNetwork, OptimalMemory, Responder)
     return type(player.policy) is UniformPolicy or (by_kinds and player.observed.view_flags["recall"])
+
+
+def assumption(game: Memory, player: Player) -> str | None:
+    """What the best response's value rests on, unless that holds by construction."""
+    if _is_known_to_fit(player) or type(player.policy) is EquivariantNetwork:
+        return None
+    return "it treats like cells alike everywhere, as it did in all sampled layouts and games"
 
 
 def ignores_stall(player: Player) -> bool:
@@ -58,14 +83,12 @@ def require_table(game: Memory, player: Player) -> None:
     """Refuse what can be told without asking the agent."""
     if _is_known_to_fit(player):
         return
-    view = player.observed.view_flags
-    for is_so, reason in (
-        (player.is_stateful, "it has a hidden state"),
-        (not view["recall"], "it plays without recall"),
-        (view["history"], "it reads the history"),
-    ):
-        if is_so:
-            raise _no_exact_figure(game, player, reason)
+    view, reasons = player.observed.view_flags, ["it has a hidden state"] * player.is_stateful
+    if view != _VIEW:
+        how = "reads the history" if view["history"] else "plays without recall"
+        reasons.append(f"it {how}, in the view {view} and not {_VIEW}")
+    if reasons:
+        raise _no_exact_figure(game, player, ", and ".join(reasons))
 
 
 def _lay_out(game: Memory, positions: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +115,7 @@ class _Asking:
     """Entries are flat indexes into (position, stall count, `UP`)."""
 
     def __init__(self, game: Memory, player: Player) -> None:
-        self._game, self._player = game.in_view({"recall": True, "history": False}), player
+        self._game, self._player = game.in_view(_VIEW), player
         self._queried, self._rng = QueriedPlayer(player), np.random.default_rng(0)
         self._counts = counts = Grid(game.n_pairs).counts()
         self.shape = (len(counts), 1 if ignores_stall(player) else game.stall_limit, N_OPTIONS)
@@ -122,6 +145,25 @@ class _Asking:
             probabilities = self._player.probabilities(observations, masks)
         return by_option(probabilities, options_of(positions, cell_kinds(self._game.offsets, observations)))
 
+    def play(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Entries and answers from games against itself, and in every second one against `greedy`."""
+        game, batch = self._game, BatchState(self._game, _GAMES_PLAYED)
+        batch.seed(0)
+        batch.deal(batch.all_games)
+        greedy, rewards, draws = Greedy(game, "greedy"), np.zeros((_GAMES_PLAYED, 2)), batch.streams.copy()
+        for _ in range(_FLIPS_FOR_A_CARD * game.n_cells):
+            if not len(games := np.flatnonzero(~batch.over)):
+                return
+            observations, masks = batch.observe(game, games), batch.masks[games]
+            probabilities = self._player.probabilities(observations, masks)
+            positions, kinds = read_rows(game, batch.states[games])
+            where = Grid(game.n_pairs).index(positions), positions[:, STALL], positions[:, UP]
+            yield np.ravel_multi_index(where, self.shape), by_option(probabilities, options_of(positions, kinds))
+            is_greedys = (games & batch.movers[games] & 1).astype(bool)
+            probabilities[is_greedys] = greedy.probabilities(observations[is_greedys], masks[is_greedys])
+            sampling.draw_weighted(probabilities, draws, games, actions := np.empty(len(games), np.int64))
+            batch.move(games, actions, rewards)
+
     def finish(self) -> None:
         self._queried.finish()
 
@@ -132,8 +174,8 @@ def tabulate(game: Memory, player: Player) -> AgentTable:
     entries, needs_probes = np.flatnonzero(asking.is_possible), not _is_known_to_fit(player)
     table = np.zeros((asking.is_possible.size, N_OPTIONS))
 
-    def probe(batch: np.ndarray, expected: np.ndarray) -> None:
-        differences = abs(asking.ask(batch) - expected).max(1)
+    def probe(batch: np.ndarray, expected: np.ndarray, answers: np.ndarray | None = None) -> None:
+        differences = abs((asking.ask(batch) if answers is None else answers) - expected).max(1)
         if differences.max() > _TOLERANCE:
             asking.ask(batch[differences > _TOLERANCE], repeats=True)  # It may be randomness instead.
             asking.finish()
@@ -154,6 +196,8 @@ def tabulate(game: Memory, player: Player) -> AgentTable:
         else:
             probe(batch, table[batch])
         report(f"asking {player.name} about every position", (done + 1) / (len(batches) + len(probes)))
+    for batch, answers in asking.play() if needs_probes else ():
+        probe(batch, table[batch], answers)
     asking.finish()
     whatever_came_first = table.reshape(*asking.shape, N_OPTIONS)
     return AgentTable(whatever_came_first, whatever_came_first)

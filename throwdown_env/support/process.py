@@ -1,4 +1,4 @@
-"""What a run shares with its process: the global random generators and thread counts, with torch's if it is loaded."""
+"""What work shares with its process: the global random generators and thread counts, with torch's if it is loaded."""
 
 import random
 import sys
