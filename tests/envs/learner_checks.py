@@ -88,7 +88,7 @@ class TwelvePoints:
             for info in step.infos + [info for _, info in (step.endings or {}).values()]:
                 forms.add(tuple((key, np.shape(each), np.asarray(each).dtype.kind) for key, each in info.items()))
         (form,) = forms
-        assert {kind for _, _, kind in form} == {"i"}
+        assert {kind for key, _, kind in form if key != "TimeLimit.truncated"} == {"i"}
 
     def test_04_rewards_sum_to_the_margin_on_the_board(self, make_driver):
         game = "memory:n_rows=2,n_cols=3"

@@ -113,7 +113,7 @@ def test_the_largest_deals_are_legal():
 def test_pgxs_api_test_and_auto_reset(game, opponent, monkeypatch):
     env = make(game, opponent)
     # Its sampler asks for the second axis of a single mask, and it knows a fixed list of ids. Pgx's games fail too.
-    with pytest.raises((ValueError, IndexError), match="axis|index"):
+    with pytest.raises((ValueError, IndexError), match=r"axis|index"):
         pgx.api_test(pgx.make("tic_tac_toe"), num=1)
     monkeypatch.setattr("pgx._src.api_test.act_randomly", lambda key, mask: jax.random.categorical(key, jnp.log(mask)))
     with pytest.raises(AssertionError):

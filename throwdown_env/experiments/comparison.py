@@ -17,7 +17,7 @@ from throwdown_env.support.files import user_path
 
 _UNEVEN = 1.25
 _MEANINGS = {
-    "exploitability": "exact exploitability (perfect play has 0)",
+    "exploitability": "exploitability (perfect play has 0)",
     "regret": "regret a game (perfect play has 0)",
     "mean_return": "mean return (higher is better)",
 }

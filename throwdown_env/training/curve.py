@@ -65,7 +65,7 @@ def _draw_distance(axes: Axes, metrics: Metrics, name: str) -> None:
     steps = [row["steps"] for row in metrics]
     axes.fill_between(steps, lows, highs, color="C0", alpha=0.25, linewidth=0)
     axes.plot(steps, means, color="C0", marker=".")
-    label = "regret: loss to perfect play" if name in REGRET else "exploitability (exact)"
+    label = "regret: loss to perfect play" if name in REGRET else "exploitability"
     axes.set(yscale="log", ylim=(min(means) / 3, 2 * max(highs)), ylabel=label)
 
 
