@@ -14,7 +14,7 @@ from benchmarks import machine
 from benchmarks.race import Contender, Pace, race
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.kernels.sampling import draw_legal
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.evaluation.regret import play_for_regret
 
 N_STATES = 4096
@@ -82,7 +82,7 @@ def analysis(game: str, agent: str, games: int, rounds: int) -> dict[str, float]
         seconds.append(time.process_time() - start)
     resolved = resolve_game(game)
     players = make_player(agent, resolved), make_player("optimal", resolved) if resolved.n_seats > 1 else None
-    tally = play_for_regret(resolved, resolved.part("oracle")(resolved), *players, games // resolved.n_seats, seed=0)
+    tally = play_for_regret(resolved, solver_of(resolved).oracle(), *players, games // resolved.n_seats, seed=0)
     return {
         "seconds": round(median(seconds), 2),
         "regret": float(tally.regrets.mean()),

@@ -67,15 +67,15 @@ def score(board: str, agent: Any, games: int = GAMES, seed: int = 0, may_recall:
 
 
 def run(board: str, network: str, seed: int, seconds: float, games: int, saved: dict[str, Any]) -> dict[str, Any]:
-    from throwdown_env.training.budget import Budget
-    from throwdown_env.training.plan import make_plan
-    from throwdown_env.training.run import make_learner
+    from throwdown_env.training.config import make_config
+    from throwdown_env.training.loop import make_learner
+    from throwdown_env.training.run_folder import Checkpoint
 
-    plan = make_plan(resolve_game(game_of(board)), seed=seed, network=network)
+    plan = make_config(resolve_game(game_of(board)), seed=seed, network=network)
     method = {"seconds": seconds, "games": games}
     if method.items() <= saved.items() and recipe_from_json(saved["recipe"]) == plan.recipe:
         return saved
-    learner, budget = make_learner(plan), Budget(time_limit=seconds)
+    learner, budget = make_learner(plan), Checkpoint(time_limit=seconds)
     budget.steps += learner.improve(0)  # Compiles the kernels.
     start = time.process_time()
     while budget.progress < 1:

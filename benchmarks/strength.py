@@ -19,9 +19,9 @@ from benchmarks import machine
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.recipe import recipe_from_json
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.budget import Budget
-from throwdown_env.training.plan import Plan, make_plan
-from throwdown_env.training.run import make_learner
+from throwdown_env.training.config import Config, make_config
+from throwdown_env.training.loop import make_learner
+from throwdown_env.training.run_folder import Checkpoint
 
 SEEDS = (0, 1, 2)
 _STOPPING_SEED, _JUDGING_SEED = 1000, 2000
@@ -42,9 +42,11 @@ class Task:
     network: str | None = None
     steps: int | None = None  # in place of the recipe's
 
-    def plan(self, seed: int) -> Plan:
+    def config(self, seed: int) -> Config:
         opponents = [self.opponent] if self.opponent and not self.self_play else []
-        return make_plan(resolve_game(self.game), opponents, self.self_play, seed=seed, network=self.network)
+        return make_config(
+            resolve_game(self.game), opponent=opponents, self_play=self.self_play, seed=seed, network=self.network
+        )
 
     def judge(self, policy: Any, games: int, seed: int) -> tuple[float, float, float]:
         """The figure, the half-width of its 95% interval, and by how much it beats the target."""
@@ -89,9 +91,9 @@ TASKS = {
 
 def run(task: Task, seed: int, step_limit: int | None = None, keep: Path | None = None) -> dict[str, Any]:
     """Train until a check's whole interval clears the target; then judge on other deals. Checks are not timed."""
-    plan = task.plan(seed)
-    learner = make_learner(plan)
-    budget = Budget(step_limit=step_limit or task.steps or plan.recipe.steps, time_limit=60 * task.minutes)
+    config = task.config(seed)
+    learner = make_learner(config)
+    budget = Checkpoint(step_limit=step_limit or task.steps or config.recipe.steps, time_limit=60 * task.minutes)
     budget.steps += learner.improve(0)  # Compiles the kernels.
     for check in range(task.n_checks):
         until = task.checks_from + (1 - task.checks_from) * check / max(1, task.n_checks - 1)
@@ -106,7 +108,7 @@ def run(task: Task, seed: int, step_limit: int | None = None, keep: Path | None 
     if keep:
         keep.mkdir(parents=True, exist_ok=True)
         name = (
-            f"{task.game}-{'self-play' if task.self_play else task.opponent}-{plan.recipe.network}-{seed}.safetensors"
+            f"{task.game}-{'self-play' if task.self_play else task.opponent}-{config.recipe.network}-{seed}.safetensors"
         )
         save_agent_file(keep / name, learner.policy(), seed, budget.steps)
     games = task.games * (1 if task.measure == "exploitability" else 4)
@@ -144,7 +146,7 @@ def main() -> None:
         return
     for name in args.only or TASKS:
         for seed in args.seeds:
-            recipe, saved = TASKS[name].plan(seed).recipe, _load(args.out).get(name, {}).get(str(seed))
+            recipe, saved = TASKS[name].config(seed).recipe, _load(args.out).get(name, {}).get(str(seed))
             if saved and recipe_from_json(saved["recipe"]) == recipe:
                 continue
             result = run(TASKS[name], seed, keep=args.keep)

@@ -14,18 +14,17 @@ from benchmarks.peers import TicTacToeLearner
 from benchmarks.race import Pace
 from throwdown_env.adapters.sb3 import as_policy
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.budget import Budget
-from throwdown_env.training.plan import make_plan
-from throwdown_env.training.run import Run
+from throwdown_env.training.config import make_config
+from throwdown_env.training.loop import Run
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 
 def _ours(game: str, seconds: float, seed: int) -> tuple[float, float]:
     """The loop of `throwdown train GAME`, with its measuring and checkpoints."""
-    plan, budget = make_plan(resolve_game(game), seed=seed), Budget(time_limit=seconds)
+    plan, budget = make_config(resolve_game(game), seed=seed), Checkpoint(time_limit=seconds)
     with tempfile.TemporaryDirectory() as scratch:
         folder = RunFolder(Path(scratch))
-        run = Run(plan, folder, Checkpoint(budget))
+        run = Run(plan, folder, budget)
         start = time.perf_counter()
         run.train()
         rate = budget.steps / (time.perf_counter() - start)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import throwdown_env
-from throwdown_env.core.kernels import cache as kernel_cache
+from throwdown_env.core.kernels import compiling as kernel_cache
 from throwdown_env.core.kernels.compiling import kernel
 
 ONE_PAIR = """
@@ -19,7 +19,7 @@ import throwdown_env as td
 env = td.make("memory-solo:n_rows=1,n_cols=2")
 env.reset(seed=0)
 env.step(0), env.step(1)
-print(env.infos["player_0"]["points"], sum(env._game.kernels.move_one.stats.cache_hits.values()))
+print(env.infos["player_0"]["points"], sum(kernels_of(env._game).move_one.stats.cache_hits.values()))
 """
 
 

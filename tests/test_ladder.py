@@ -15,7 +15,7 @@ def test_the_anchors_are_random_and_perfect_play(board, agent, expected):
 
 @pytest.mark.parametrize("network", ladder.NETWORKS)
 def test_a_stored_run_has_todays_recipe_and_is_not_repeated(network, monkeypatch):
-    monkeypatch.setattr("throwdown_env.training.run.make_learner", None)
+    monkeypatch.setattr("throwdown_env.training.loop.make_learner", None)
     for board, networks in figures.load()["ladder"]["runs"].items():
         stored = networks[network]["0"]
         assert ladder.run(board, network, 0, ladder.seconds_for(board, network), ladder.GAMES, stored) is stored

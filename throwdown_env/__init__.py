@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from throwdown_env.evaluation.solve import solve
     from throwdown_env.evaluation.tournament import tournament
     from throwdown_env.experiments.comparison import compare
-    from throwdown_env.games.pairing.pairing_game import pairing_game
+    from throwdown_env.games.pairing.own_picker import pairing_game
     from throwdown_env.games.pairing.pickers import (
         picker_first,
         picker_just_max,
@@ -51,7 +51,7 @@ _HOMES = {
     "make_oracle": "evaluation.oracle",
     "make_sb3_env": "envs.factories",
     "make_text": "text.env",
-    "pairing_game": "games.pairing.pairing_game",
+    "pairing_game": "games.pairing.own_picker",
     **{f"picker_{name}": "games.pairing.pickers" for name in ("first", "just_max", "max", "random", "thrifty")},
     "sample_states": "core.engine.states",
     "solve": "evaluation.solve",

@@ -12,7 +12,7 @@ import throwdown_env as td
 from tests.networks import random_network
 from tests.playing import random_moves
 from throwdown_env.agents.agent_file import FORMAT_VERSION, save_agent_file
-from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
+from throwdown_env.support.files import read_tensor_file, write_tensor_file
 
 GAME = "pairing-hidden:n_pieces=3,deck_size=5"
 

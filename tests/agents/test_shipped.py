@@ -8,7 +8,7 @@ import throwdown_env as td
 from tests.playing import PRESETS
 from throwdown_env.agents.agent_file import FORMAT_VERSION, shipped_file
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.support.tensor_file import read_tensor_file
+from throwdown_env.support.files import read_tensor_file
 
 
 @pytest.mark.parametrize("preset", PRESETS)

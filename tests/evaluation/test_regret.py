@@ -7,7 +7,7 @@ import pytest
 
 import throwdown_env as td
 from tests.own_agents import Counting, certain
-from throwdown_env.evaluation.statistics import regret_interval
+from throwdown_env.support.statistics import regret_interval
 
 OPEN = "pairing-open:n_pieces=3,deck_size=5,reward=margin"
 

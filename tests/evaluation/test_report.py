@@ -8,7 +8,7 @@ import pytest
 
 import throwdown_env as td
 from tests.evaluation.pages import Page
-from throwdown_env.core.solver_cache import cache_folder
+from throwdown_env.core.solving import cache_folder
 from throwdown_env.evaluation import tournament_report
 
 NAMES = {

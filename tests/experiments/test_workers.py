@@ -7,7 +7,7 @@ import time
 import pytest
 
 from throwdown_env.support import signals
-from throwdown_env.support.workers import Outcome, run_apart
+from throwdown_env.support.workers import Outcome, run_in_processes
 
 
 def test_a_task_that_fails_or_dies_ends_no_other(capfd):
@@ -16,7 +16,7 @@ def test_a_task_that_fails_or_dies_ends_no_other(capfd):
         lambda ask: os.kill(os.getpid(), signal.SIGKILL),
         lambda ask: [print("chatter"), os.write(1, b"more"), ask(20) + 1][-1],
     ]
-    raised, killed, well = run_apart(tasks, 2, lambda index, kind, message: kind == "question" and 2 * message)
+    raised, killed, well = run_in_processes(tasks, 2, lambda index, kind, message: kind == "question" and 2 * message)
     assert (raised.failure, well) == ("ZeroDivisionError: division by zero", Outcome(41))
     assert "signal 9" in killed.failure
     printed = capfd.readouterr()
@@ -33,5 +33,5 @@ def test_after_an_error_here_the_running_task_is_stopped_and_waited_for(tmp_path
             (tmp_path / str(os.getpid())).touch()
 
     with pytest.raises(ZeroDivisionError):
-        run_apart([task, task], 1, lambda *_: 1 / 0)
+        run_in_processes([task, task], 1, lambda *_: 1 / 0)
     assert len(list(tmp_path.iterdir())) == 1

@@ -17,10 +17,9 @@ from pettingzoo.test import render_test
 import throwdown_env as td
 from tests.playing import PRESETS, random_moves
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.core.rendering.scene import Notes
-from throwdown_env.games.memory.rendering import picture, text
-from throwdown_env.games.memory.rendering.faces import faces_of
-from throwdown_env.games.memory.rendering.scene import Card
+from throwdown_env.core.scene import Notes
+from throwdown_env.games.memory import picture, scene
+from throwdown_env.games.memory.scene import Card, faces_of
 from throwdown_env.play.session import GameSession
 
 EXTREMES = [
@@ -96,7 +95,7 @@ def test_all_faces_differ_without_any_colour():
     faces = faces_of(resolve_game("memory:n_rows=13,n_cols=16"), 0)
     assert len({(face.symbol, face.color) for face in faces}) == 13 * 8
     for is_plain in (False, True):
-        assert len({text._face(face, is_plain).plain for face in faces}) == 13 * 8
+        assert len({scene._face(face, is_plain).plain for face in faces}) == 13 * 8
     # In black and white, with the colour's own brightness taken away, on the smallest card.
     inked = [face._replace(color=face.color._replace(code="#000000")) for face in faces]
     cards = [np.array(picture._sprite(Card(face, True), 46).convert("L")) < 128 for face in inked]
@@ -113,7 +112,7 @@ def test_faces_are_drawn_from_the_chosen_symbols_and_colours_and_vary_by_deal():
 
 def test_a_wide_board_is_cut_to_the_terminal():
     scene = GameSession(resolve_game("memory:n_rows=2,n_cols=30"), (), 0).scene()
-    lines = text.draw(scene, Notes(), 60, True).plain.splitlines()
+    lines = scene.draw(scene, Notes(), 60, True).plain.splitlines()
     assert max(map(len, lines)) <= 60
     assert "".join(lines).count("::") == 60
 

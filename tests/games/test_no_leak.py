@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 
 import throwdown_env as td
 from tests.playing import is_over, legal, plain, random_moves
+from throwdown_env.core.registry import spec_of
 
 SEEDS = st.integers(0, 2**32)
 
 
 def shown(env, seat, **view):
     agent = f"player_{seat}"
-    scene = env._game.part("scene").scene(env._game, env._state, seat)  # All that a picture is painted from.
+    scene = spec_of(env._game).scene(env._game, env._state, seat)  # All that a picture is painted from.
     return plain([env.observe(agent), env.observe(agent, **view), env.infos[agent], env.render(seat), repr(scene)])
 
 

@@ -11,7 +11,7 @@ import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
 from tests.matchup.tables import TABLE, action_values, cases, game_of, search
 from tests.reference_rules import Matchup
-from throwdown_env.games.matchup.solvers import margin, positions, win
+from throwdown_env.games.matchup.solvers import best_response, margin, win
 
 
 def openings(game):
@@ -132,9 +132,11 @@ def test_a_policy_with_a_hidden_state_is_searched_along_every_line():
     assert td.exploit(game_of(table), agent).best_response == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.parametrize("detail", [positions.STATUSES, positions.PAIRINGS, positions.MOVES])
+@pytest.mark.parametrize("detail", [best_response.STATUSES, best_response.PAIRINGS, best_response.MOVES])
 def test_the_count_of_positions_is_right(detail):
-    assert positions.count_positions(4, detail) == sum(len(step.rows) for step in positions.steps_of(4, 0, detail))
+    assert best_response.count_positions(4, detail) == sum(
+        len(step.rows) for step in best_response.steps_of(4, 0, detail)
+    )
 
 
 def test_with_drawn_tables_a_figure_is_a_seeded_mean_and_says_so():

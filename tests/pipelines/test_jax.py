@@ -28,7 +28,7 @@ from tests.manual import ROOT, examples_of
 from tests.matchup.tables import cases, game_of
 from tests.playing import assert_uniform, is_over, legal
 from throwdown_env.adapters.jax import as_policy, make
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, spec_of
 
 KEY = jax.random.key(0)
 MATCHUPS = cases(5).map(lambda case: game_of(case[0], case[2], case[1])) | st.just("matchup:n_pieces=4,reward=win")
@@ -47,7 +47,7 @@ def keys(count, seed=0):
 @example("matchup-large", 0)
 def test_the_games_and_the_opponents_agree_with_the_engine_at_every_step(game, seed):
     env, engine, rng, resolved = make(game), td.make(game), random.Random(seed), resolve_game(game)
-    names = [name.replace("forgetful", "forgetful:span=3") for name in resolved.spec.agents]
+    names = [name.replace("forgetful", "forgetful:span=3") for name in spec_of(resolved).agents]
     agents, step = [td.make_agent(name, game) for name in names], jax.jit(env.step)
     show = jax.jit(
         lambda state: (
@@ -249,7 +249,7 @@ def test_a_traced_deal_can_be_laid():
 
 
 def test_the_scripts_advantages_are_the_trainers():
-    from throwdown_env.training.gae import seat_advantages
+    from throwdown_env.training.rollouts import seat_advantages
 
     script, rng = runpy.run_path(str(ROOT / "train/jax_ppo.py")), np.random.default_rng(0)
     movers, values = rng.integers(3, size=(13, 20)), rng.normal(size=(13, 20)).astype(np.float32)

@@ -14,7 +14,7 @@ from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.core.reveal_columns import HANDS
+from throwdown_env.games.reveals import HANDS
 
 
 class Node:

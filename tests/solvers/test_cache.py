@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import throwdown_env as td
-from throwdown_env.core import solver_cache as cache
+from throwdown_env.core import solving as cache
 from throwdown_env.games.pairing.solvers import best_response, equilibrium
-from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
+from throwdown_env.support.files import read_tensor_file, write_tensor_file
 
 GAME = "pairing-hidden:n_pieces=3,deck_size=5"
 

@@ -9,12 +9,12 @@ import pytest
 import throwdown_env as td
 from tests.playing import legal, random_actions
 from tests.solvers import pairing_search
-from throwdown_env.core import reveal_mistakes as mistakes
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.core.reveal_columns import HANDS
 from throwdown_env.core.solving import regrets
+from throwdown_env.games import reveals as mistakes
+from throwdown_env.games.reveals import HANDS
 
 
 def oracle_of(game):

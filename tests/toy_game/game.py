@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.toy_game import SPEC
-from throwdown_env.core.game import Game, setting
-from throwdown_env.core.layout import Layout
+from throwdown_env.core.game import Game, Layout, setting
 from throwdown_env.core.policy import BuiltinPolicy
 from throwdown_env.core.settings import whole_number
 
@@ -16,7 +14,6 @@ POINTS, MOVES, NUMBERS = 2, 4, 5
 
 @dataclass(frozen=True, kw_only=True)
 class Draft(Game):
-    spec = SPEC
     state_dtype, observation_dtype, observation_bounds = np.float64, np.float32, (-1, 1)
     n_seats, points_columns = 2, slice(POINTS, POINTS + 2)
 
@@ -41,7 +38,7 @@ class Draft(Game):
 
 
 class Highest(BuiltinPolicy):
-    def __init__(self, game, name):
+    def __init__(self, game):
         self._layout = game.layout
 
     def probabilities(self, observations, masks):

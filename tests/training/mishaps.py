@@ -6,7 +6,7 @@ import signal
 import sys
 
 from tests.cli import running
-from throwdown_env.training import measuring, run
+from throwdown_env.training import loop, measuring
 from throwdown_env.training.rollouts import RolloutCollector
 
 
@@ -45,14 +45,14 @@ def fill_the_disk():
 
 def train(mishap, arguments, pipe):
     """Every update is saved, and the mishap comes once two are, however fast the machine is."""
-    original, saves = run.Run._save, []
+    original, saves = loop.Run._save, []
 
     def save(self):
         saves.append(original(self))
         if len(saves) == 2:
             globals()[mishap]()
 
-    run.SECONDS_BETWEEN_CHECKPOINTS, run.Run._save = 0, save
+    loop.SECONDS_BETWEEN_CHECKPOINTS, loop.Run._save = 0, save
     for number in (signal.SIGINT, signal.SIGHUP):  # However the tests were started.
         signal.signal(number, signal.SIG_DFL)
     pipe.send(running.run("train", *arguments))

@@ -4,14 +4,14 @@ import csv
 
 from tests.cli.running import json_of
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.plan import make_plan
+from throwdown_env.training.config import make_config
 
 TINY = "pairing:n_pieces=3,deck_size=4"
 
 
 def rollout(game=TINY, self_play=False):
     """The steps between two updates."""
-    recipe = make_plan(resolve_game(game), self_play=self_play).recipe
+    recipe = make_config(resolve_game(game), self_play=self_play).recipe
     return recipe.n_games * recipe.rollout_steps
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.cli.running import json_of, refusal_of, run
 from tests.training.runs import TINY, metrics_of, rollout, train
-from throwdown_env.training import run as training
+from throwdown_env.training import loop as training
 
 
 def test_a_run_that_starts_meanwhile_gets_a_folder_of_its_own(tmp_path, monkeypatch):

@@ -17,13 +17,13 @@ from tests.networks import random_network
 from tests.own_agents import Counting
 from tests.playing import plain
 from tests.training.runs import TINY, metrics_of
-from throwdown_env.core.recipe import MEANINGS, FeedForwardRecipe
+from throwdown_env.core.recipe import MEANINGS
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
+from throwdown_env.training.config import make_config
+from throwdown_env.training.loop import Run, make_learner
 from throwdown_env.training.mlp import Mlp
-from throwdown_env.training.plan import make_plan
 from throwdown_env.training.rollouts import RolloutCollector
-from throwdown_env.training.run import Run, make_learner
 from throwdown_env.training.run_folder import RunFolder
 
 SMALL, ROLLOUT = {"n_games": 32, "rollout_steps": 8, "batch_size": 64}, 256
@@ -126,7 +126,7 @@ def test_an_opponent_may_be_an_object(tmp_path, no_table):
 
 def _weights_after_two_updates(**settings):
     settings = SMALL | {"magnet_weight": 1, "random_start_share": 0.5} | settings
-    learner = make_learner(make_plan(resolve_game(MEMORY), self_play=True, seed=0, settings=settings))
+    learner = make_learner(make_config(resolve_game(MEMORY), self_play=True, seed=0, settings=settings))
     for progress in (0.25, 0.5):
         learner.improve(progress)
     return plain(learner.policy().weights)
@@ -145,7 +145,7 @@ def test_every_field_is_listed():
 
 @pytest.mark.parametrize(("entropy", "halfway"), [("0.4:0.1", 0.2), ((0.4, 0), 0.2), ("0:0.4", 0.2), (0, 0), ("3", 3)])
 def test_a_schedule_is_exponential_unless_it_touches_zero(entropy, halfway):
-    assert FeedForwardRecipe("", 1).changed({"entropy": entropy}).rates(0.5)[1] == pytest.approx(halfway)
+    assert Recipe("", 1).changed({"entropy": entropy}).rates(0.5)[1] == pytest.approx(halfway)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_random_starts_come_in_their_share_and_number():
 def test_the_magnet_holds_the_policy_back():
     def entropy(weight):
         settings = SMALL | {"entropy": 0, "magnet_weight": weight, "magnet_rate": 0}
-        learner = make_learner(make_plan(resolve_game(TINY), "max", seed=0, settings=settings))
+        learner = make_learner(make_config(resolve_game(TINY), "max", seed=0, settings=settings))
         for _ in range(30):
             learner.improve(0)
         return learner.statistics["entropy"]

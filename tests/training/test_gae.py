@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from throwdown_env.training.gae import seat_advantages
+from throwdown_env.training.rollouts import seat_advantages
 
 
 def plain_advantage(movers, values, rewards, dones, gae_lambda, gamma, step):

@@ -7,9 +7,9 @@ import throwdown_env as td
 from tests.playing import random_actions
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.loss import distribution
-from throwdown_env.training.plan import make_plan
-from throwdown_env.training.run import make_learner
+from throwdown_env.training.config import make_config
+from throwdown_env.training.loop import make_learner
+from throwdown_env.training.model import distribution
 
 
 def open_to_the_network(game, observations, masks):
@@ -33,7 +33,7 @@ def open_to_the_network(game, observations, masks):
     "game", ["pairing-hidden:shuffle=true", "pairing:hands=1 2 2/3 2 2", "memory", "memory:n_players=3,reward=win"]
 )
 def test_the_agent_file_agrees_with_the_model(game, tmp_path):
-    learner, rng = make_learner(make_plan(resolve_game(game), seed=0)), np.random.default_rng(0)
+    learner, rng = make_learner(make_config(resolve_game(game), seed=0)), np.random.default_rng(0)
     model = learner._model
     last = model.tensors()["weights.action_net.weight"]
     last[:] = rng.normal(0, 0.5, last.shape)  # A new network is too near to uniform to tell.

@@ -18,7 +18,7 @@ def _in_a_child(mishap, arguments):
     from tests.training import mishaps
 
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["throwdown_env.training.run", "torch._dynamo"])
+    context.set_forkserver_preload(["throwdown_env.training.loop", "torch._dynamo"])
     ours, theirs = context.Pipe()
     child = context.Process(target=mishaps.train, args=(mishap, arguments, theirs))
     child.start()

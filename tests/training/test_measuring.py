@@ -12,12 +12,12 @@ import throwdown_env as td
 from tests.cli.running import text_of
 from tests.playing import PRESETS, plain
 from tests.training.runs import TINY, metrics_of, rollout, train
-from throwdown_env.core.registry import resolve_game
-from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, UNSEEN
-from throwdown_env.games.memory.network import CellNetwork
+from throwdown_env.core.registry import resolve_game, spec_of
+from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, UNSEEN
+from throwdown_env.games.memory.networks import CellNetwork
 from throwdown_env.training import curve, measuring
+from throwdown_env.training.config import make_config
 from throwdown_env.training.measuring import Meter
-from throwdown_env.training.plan import make_plan
 
 GAME = resolve_game(TINY)
 CLOCK = SimpleNamespace(now=0.0, a_move=0.0)
@@ -98,11 +98,11 @@ def test_self_play_records_the_exploitability_where_there_is_one(tmp_path):
 
 
 def test_presets_keep_their_table_and_recipe_and_huge_boards_get_short_rollouts():
-    for plan in (make_plan(resolve_game(name)) for name in PRESETS):
+    for plan in (make_config(resolve_game(name)) for name in PRESETS):
         assert plan.is_usual
-        assert plan.recipe in vars(import_module(f"{plan.game.spec.package}.recipes")).values()
-    assert not make_plan(resolve_game("pairing"), [SLOW]).is_usual
-    assert make_plan(resolve_game("memory:n_rows=32,n_cols=32,symbols=64")).recipe.n_games == 32
+        assert plan.recipe in vars(import_module(f"{spec_of(plan.game).package}.recipes")).values()
+    assert not make_config(resolve_game("pairing"), [SLOW]).is_usual
+    assert make_config(resolve_game("memory:n_rows=32,n_cols=32,symbols=64")).recipe.n_games == 32
 
 
 def test_four_biases_on_the_cells_encoder_play_solo_memory_perfectly():

@@ -19,8 +19,8 @@ from tests.playing import random_actions
 from tests.training.runs import TINY
 from throwdown_env.adapters.sb3 import EquivariantPolicy, as_policy
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.training.plan import make_plan
-from throwdown_env.training.run import make_learner
+from throwdown_env.training.config import make_config
+from throwdown_env.training.loop import make_learner
 
 OWN = f"{ROOT / 'agents/my_network.py'}:MyNetwork"
 MyNetwork = runpy.run_path(str(ROOT / "agents/my_network.py"))["MyNetwork"]
@@ -139,7 +139,7 @@ def test_a_runs_record_never_names_code_that_is_run(tmp_path):
 )
 def test_a_raw_network_plays_from_its_file_as_it_was_trained(game, network, tmp_path):
     run = td.train(game, network=network, out=tmp_path, **SMALL | {"learning_rate": 0.05})
-    plan = make_plan(resolve_game(game), network=network, settings={"n_games": 32})
+    plan = make_config(resolve_game(game), network=network, settings={"n_games": 32})
     (learner := make_learner(plan)).restore(load_file(tmp_path / "checkpoint.safetensors"))
     observations, masks = midgame(game, 3)
     logits = np.where(masks, learner._model.forward(observations, learning=False)[0], -np.inf)
@@ -170,7 +170,7 @@ def test_the_equivariant_policy_for_sb3_saves_and_has_an_exact_exploitability(tm
 
 
 def test_attention_is_the_same_step_by_step_in_a_sequence_and_in_numpy():
-    plan = make_plan(
+    plan = make_config(
         resolve_game("memory-solo-no-recall:n_rows=2,n_cols=3"), network="attention", settings={"n_games": 4}
     )
     learner = make_learner(plan)

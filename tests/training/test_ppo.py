@@ -7,7 +7,7 @@ from gymnasium import spaces
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
-from throwdown_env.training import loss, torch_state
+from throwdown_env.training import loss, torch_model
 from throwdown_env.training.mlp import Mlp
 
 SIZE, N_FEATURES, N_CHOICES, EPOCHS = 200, 9, 5, 6
@@ -31,7 +31,7 @@ def test_against_maskable_ppo():
         Mlp((N_FEATURES, 8, 7, N_CHOICES), (N_FEATURES, 6, 1), 0),
         _maskable_ppo(),
     )
-    torch_state.restore(theirs.policy, theirs.policy.optimizer, ours.tensors())
+    torch_model.restore(theirs.policy, theirs.policy.optimizer, ours.tensors())
     features, choices = rng.normal(size=(SIZE, N_FEATURES)).astype(np.float32), rng.integers(N_CHOICES, size=SIZE)
     masks = (rng.random((SIZE, N_CHOICES)) < 0.6) | (choices[:, None] == np.arange(N_CHOICES))
     logs = loss.distribution(ours.forward(features, learning=False)[0], masks)[1][np.arange(SIZE), choices]
@@ -49,7 +49,7 @@ def test_against_maskable_ppo():
     assert logged["train/clip_fraction"] > 0.2
     expected = -logged["train/entropy_loss"], logged["train/value_loss"], logged["train/approx_kl"]
     assert statistics == pytest.approx(expected, rel=1e-3)
-    tensors = torch_state.tensors_of(theirs.policy, theirs.policy.optimizer)
+    tensors = torch_model.tensors_of(theirs.policy, theirs.policy.optimizer)
     assert tensors.keys() == ours.tensors().keys()
     for name, array in ours.tensors().items():
         np.testing.assert_allclose(array, tensors[name], rtol=1e-2, atol=1e-6 if "optimizer" in name else 1e-4)

@@ -15,9 +15,9 @@ from tests.networks import random_network
 from tests.training.runs import metrics_of, rollout, train, updates_in
 from throwdown_env.agents.agent_file import load_agent_file, save_agent_file
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
-from throwdown_env.training.plan import make_plan
-from throwdown_env.training.run import make_learner
+from throwdown_env.support.files import read_tensor_file, write_tensor_file
+from throwdown_env.training.config import make_config
+from throwdown_env.training.loop import make_learner
 from throwdown_env.training.run_folder import RunFolder
 
 SOLO, DUEL = "memory-solo-no-recall:n_rows=2,n_cols=3", "memory-no-recall:n_rows=2,n_cols=2"
@@ -27,7 +27,7 @@ both_networks = pytest.mark.parametrize("network", ["board", "lstm"])
 @both_networks
 @pytest.mark.parametrize("game", [SOLO, "memory-no-recall:n_rows=2,n_cols=4,n_players=3"])
 def test_numpy_agrees_with_torch(game, network, tmp_path):
-    learner = make_learner(make_plan(resolve_game(game), seed=0, network=network))
+    learner = make_learner(make_config(resolve_game(game), seed=0, network=network))
     module = learner._model.policy
     for weights in module.parameters():  # A new network is too near to uniform to tell.
         torch.nn.init.normal_(weights, std=0.3)
@@ -46,7 +46,7 @@ def test_numpy_agrees_with_torch(game, network, tmp_path):
 
 
 def test_the_board_network_starts_out_forgetful_and_learns_to_remember():
-    learner = make_learner(make_plan(resolve_game(SOLO), seed=0))
+    learner = make_learner(make_config(resolve_game(SOLO), seed=0))
 
     def share_kept():
         policy = learner.policy()
@@ -62,7 +62,7 @@ def test_the_board_network_starts_out_forgetful_and_learns_to_remember():
 
 
 def test_the_learner_gets_the_no_recall_view_and_nothing_else():
-    learner = make_learner(make_plan(resolve_game(f"{DUEL},history=true"), seed=0))
+    learner = make_learner(make_config(resolve_game(f"{DUEL},history=true"), seed=0))
     assert learner._model.observation_space.shape == (resolve_game(DUEL).layout.size,)
     assert learner.policy().view == {"recall": False, "history": False}
 
@@ -186,7 +186,7 @@ def test_they_play_a_tournament_beside_agents_with_recall():
 
 
 def test_no_rollout_waits_for_the_garbage_collector():
-    learner = make_learner(make_plan(resolve_game("memory-solo-no-recall:n_rows=2,n_cols=2"), seed=0))
+    learner = make_learner(make_config(resolve_game("memory-solo-no-recall:n_rows=2,n_cols=2"), seed=0))
     gc.disable()
     try:
         learner.improve(0)

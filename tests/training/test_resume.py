@@ -7,8 +7,7 @@ import pytest
 
 from tests.cli.running import refusal_of
 from tests.training.runs import TINY, contents_of, metrics_of, rollout, train, updates_in
-from throwdown_env.training.budget import Budget
-from throwdown_env.training.run_folder import RunFolder
+from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +44,7 @@ def test_a_run_against_a_best_response_resumes(tmp_path):
 
 
 def test_the_budget():
-    budget = Budget(steps=100, seconds=5.0, step_limit=400)
+    budget = Checkpoint(steps=100, seconds=5.0, step_limit=400)
     budget.allow(None, None)
     assert budget.progress == 0.25
     budget.allow(None, 5.0)

@@ -10,9 +10,9 @@ from tests.training.runs import TINY, train
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.training import learner
-from throwdown_env.training.plan import make_plan
+from throwdown_env.training.config import make_config
+from throwdown_env.training.loop import make_learner
 from throwdown_env.training.rollouts import RolloutCollector
-from throwdown_env.training.run import make_learner
 
 THREE_SEATS = "memory:n_rows=2,n_cols=3,n_players=3"
 
@@ -48,7 +48,7 @@ def test_an_opponent_plays_in_its_share_of_the_games():
 
 def test_past_copies_are_renewed_in_turn_and_survive_a_checkpoint(monkeypatch):
     monkeypatch.setattr(learner, "ROLLOUTS_BETWEEN_COPIES", 1)
-    plan = make_plan(resolve_game(TINY), self_play=True, past_copies=2, seed=0)
+    plan = make_config(resolve_game(TINY), self_play=True, past_copies=2, seed=0)
     original, restored, policies = make_learner(plan), make_learner(plan, 1), []
     for _ in range(3):
         original.improve(0.0)

@@ -12,7 +12,7 @@ from tests.cli.running import json_of
 from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.agent_file import FORMAT_VERSION
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.support.tensor_file import read_tensor_file
+from throwdown_env.support.files import read_tensor_file
 
 STORED = Path(__file__).parents[1] / "data" / "formats"
 AGENTS = json.loads((STORED / "agents.json").read_text())

@@ -17,6 +17,7 @@ from throwdown_env.agents.names import BuiltinName, read_agent_name
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.game import Game
 from throwdown_env.core.jax_tools import Array, one_hot, pick, uniform_over
+from throwdown_env.core.registry import spec_of
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.files import write_atomically
 
@@ -70,7 +71,7 @@ class Env(pgx.Env):
     """
 
     def __init__(self, game: Game) -> None:
-        self._game, self._rules = game, game.part("jax")
+        self._game, self._rules = game, spec_of(game).jax()
         self._arguments: tuple[Any, ...] = (game,)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -84,7 +85,7 @@ class Env(pgx.Env):
     @property
     def version(self) -> str:
         """The environment's version, as in `v0`."""
-        return f"v{self._game.spec.version}"
+        return f"v{spec_of(self._game).version}"
 
     @property
     def num_players(self) -> int:
@@ -186,8 +187,10 @@ class Env(pgx.Env):
     def _policy(self, agent: Any) -> Callable[[Any], Array]:
         game, rules = self._game, self._rules
         meant = read_agent_name(agent, game) if isinstance(agent, str) else None
-        if not isinstance(meant, BuiltinName) or meant.name not in game.spec.agents:
-            raise InputError(f"in JAX only the handcrafted agents play ({', '.join(game.spec.agents)}), not {agent!r}")
+        if not isinstance(meant, BuiltinName) or meant.name not in spec_of(game).agents:
+            raise InputError(
+                f"in JAX only the handcrafted agents play ({', '.join(spec_of(game).agents)}), not {agent!r}"
+            )
         if meant.name == "random":
             return lambda position: uniform_over(rules.legal(game, position))
         return partial(rules.AGENTS[meant.name], game, **meant.settings)

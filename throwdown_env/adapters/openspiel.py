@@ -7,7 +7,7 @@ import numpy as np
 
 from throwdown_env.agents.agent import make_agent
 from throwdown_env.core.game import Game
-from throwdown_env.core.registry import default_game, resolve_game, specs
+from throwdown_env.core.registry import default_game, resolve_game, spec_of, specs
 from throwdown_env.core.settings import setting_text
 from throwdown_env.errors import InputError, require_extra
 
@@ -25,7 +25,7 @@ _UNSET = -1  # OpenSpiel's parameters cannot be None.
 
 def _parameters(game: Game, settings: dict[str, Any]) -> dict[str, Any]:
     def parameter(name: str, value: Any) -> Any:
-        if name in game.part("openspiel").text_settings:
+        if name in spec_of(game).openspiel().text_settings:
             return setting_text(value)
         return _UNSET if value is None else len(value) if isinstance(value, tuple) else value  # A list is its count.
 
@@ -33,16 +33,16 @@ def _parameters(game: Game, settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _short_name(game: Game) -> str:
-    return f"throwdown_{default_game(game.spec).replace('-', '_')}"
+    return f"throwdown_{default_game(spec_of(game)).replace('-', '_')}"
 
 
 def _game_type(game: Any) -> Any:
-    kinds, state, is_solo = pyspiel.GameType, game.part("openspiel"), game.n_seats == 1
+    kinds, state, is_solo = pyspiel.GameType, spec_of(game).openspiel(), game.n_seats == 1
     hides = not state.has_perfect_information(game)
     defaults = {each.name: each.default for each in fields(game) if each.metadata}
     return kinds(
         short_name=_short_name(game),
-        long_name=f"throwdown {game.spec.name}",
+        long_name=f"throwdown {spec_of(game).name}",
         dynamics=kinds.Dynamics.SEQUENTIAL,
         chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
         information=kinds.Information.IMPERFECT_INFORMATION if hides else kinds.Information.PERFECT_INFORMATION,
@@ -59,7 +59,7 @@ def _game_type(game: Any) -> Any:
 
 
 def _game_info(game: Any) -> Any:
-    (n_outcomes, most, length), is_solo = game.part("openspiel").bounds(game), game.n_seats == 1
+    (n_outcomes, most, length), is_solo = spec_of(game).openspiel().bounds(game), game.n_seats == 1
     most = most if is_solo or game.reward == "margin" else 1
     return pyspiel.GameInfo(
         num_distinct_actions=game.n_actions,
@@ -100,7 +100,7 @@ class _SpielGame(pyspiel.Game):
         return _load, (_short_name(self.game), self.get_parameters())
 
     def new_initial_state(self) -> GameState:
-        return self.game.part("openspiel")(self, self.game.name)
+        return spec_of(self.game).openspiel()(self, self.game.name)
 
     def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> _Observer:
         if isinstance(iig_obs_type, dict):  # OpenSpiel passes the parameters first when it names no type.
@@ -119,7 +119,7 @@ def _load(short_name: str, parameters: dict[str, Any]) -> Any:
     return pyspiel.load_game(short_name, parameters)
 
 
-for _preset in [default_game(spec) for spec in specs() if "openspiel" in spec.parts]:
+for _preset in [default_game(spec) for spec in specs() if spec.has("openspiel")]:
     pyspiel.register_game(_game_type(resolve_game(_preset)), type("SpielGame", (_SpielGame,), {"preset": _preset}))
 
 
@@ -136,7 +136,7 @@ def load_game(game: str) -> Any:
         InputError: The game or a setting is unknown or invalid.
     """
     resolved = resolve_game(game)
-    resolved.spec.require("openspiel")
+    spec_of(resolved).require("openspiel")
     return _load(_short_name(resolved), _parameters(resolved, resolved.settings()))
 
 
@@ -173,7 +173,7 @@ class _TheirPolicy:
     def __init__(self, policy: Any, spiel_game: Any) -> None:
         self._policy, self._spiel_game, self.name = policy, spiel_game, type(policy).__name__
         game = spiel_game.game
-        self.view = {"history": True} if game.part("openspiel").has_information_tensor else game.view_flags
+        self.view = {"history": True} if spec_of(game).openspiel().has_information_tensor else game.view_flags
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         distinct, same_as = np.unique(observations, axis=0, return_inverse=True)

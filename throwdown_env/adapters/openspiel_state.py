@@ -10,6 +10,7 @@ import pyspiel
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.compiling import entry_point
+from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
 
@@ -22,8 +23,8 @@ class _Kernels:
         game, batch = self.game, BatchState(self.game, 1)
         batch.deal(batch.all_games)
         self.first_row, self.first_mask = batch.states[0], batch.masks[0]
-        self.move = entry_point(game.kernels.move, game.setup, self.first_row, self.first_mask, np.zeros(1), 0)
-        self.observe = entry_point(game.kernels.observe, game.offsets, self.first_row, 0, np.zeros(1, np.float32))
+        self.move = entry_point(kernels_of(game).move, game.setup, self.first_row, self.first_mask, np.zeros(1), 0)
+        self.observe = entry_point(kernels_of(game).observe, game.offsets, self.first_row, 0, np.zeros(1, np.float32))
 
 
 # States hold only the game's name, as OpenSpiel copies and pickles all that they hold.

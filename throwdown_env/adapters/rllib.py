@@ -12,6 +12,7 @@ from throwdown_env.core.engine.actions import ActionCheck, one_action
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import LEARNER, Seating
 from throwdown_env.core.engine.seeds import Purpose, checked_seed, streams
+from throwdown_env.core.kernels.loops import observation_of
 from throwdown_env.core.policy import masked_logits
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.envs.common import flat_space
@@ -158,7 +159,7 @@ class RLlibEnv(MultiAgentEnv):
         for seat in seats:
             name, mask = self.possible_agents[seat], batch.masks[0].astype(np.float32)
             mask[0] += batch.over[0]
-            observation = batch.game.observation(batch.states[0], seat).astype(np.float32)
+            observation = observation_of(batch.game, batch.states[0], seat).astype(np.float32)
             observations[name] = {"observations": observation, "action_mask": mask}
             infos[name] = {"points": batch.points.item(seat), "illegal_moves": self._illegal_moves[seat]}
         return observations, infos

@@ -1,25 +1,35 @@
 """Stable-Baselines3 models as our policies, and callbacks for them. The environments need no adapter."""
 
+from collections import deque
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import DummyVecEnv
 
+from throwdown_env.adapters.sb3_wrappers import preprocessing, unknown_change
+from throwdown_env.adapters.torch import NetworkPolicy, TorchPolicy, legal_probabilities
+from throwdown_env.agents.agent import make_opponents
 from throwdown_env.core.engine.states import could_observe
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import LibraryPolicy
-from throwdown_env.errors import InputError, InputTypeError, require_extra
+from throwdown_env.core.registry import spec_of
+from throwdown_env.core.settings import whole_number
+from throwdown_env.envs.sb3 import LearnerVecEnv
+from throwdown_env.errors import InputError, InputTypeError, known_name, require_extra
+from throwdown_env.evaluation.analyze import analyze
+from throwdown_env.evaluation.exploit import exploit
+from throwdown_env.recurrent import MaskableRecurrentPolicy
+from throwdown_env.recurrent.board import __getattr__ as __getattr__
 
 require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb3_contrib")
 
-import torch  # noqa: E402
-
-from throwdown_env.adapters.sb3_callbacks import DistanceCallback, SelfPlayCallback  # noqa: E402
-from throwdown_env.adapters.sb3_wrappers import preprocessing, unknown_change  # noqa: E402
-from throwdown_env.adapters.torch import NetworkPolicy, TorchPolicy, legal_probabilities  # noqa: E402
-from throwdown_env.recurrent import MaskableRecurrentPolicy  # noqa: E402
-from throwdown_env.recurrent.board import __getattr__ as __getattr__  # noqa: E402  The games' own policies.
 
 __all__ = ["DistanceCallback", "EquivariantPolicy", "SelfPlayCallback", "as_policy"]  # noqa: F822
+_MOST_PAST_COPIES = 64
+_METRICS = ("exploitability", "regret")
 
 
 def _checked_shape(observations: torch.Tensor, network: Any) -> torch.Tensor:
@@ -39,7 +49,7 @@ class _ModelPolicy(NetworkPolicy, LibraryPolicy):
     def require_fit(self, game: Game) -> None:
         seen = self._last_seen
         is_for_it = seen is not None and seen.shape[1:] == (game.in_view(getattr(self, "view", {})).layout.size,)
-        if is_for_it and "resampling" in game.spec.parts and not could_observe(game, seen):
+        if is_for_it and spec_of(game).has("resampling") and not could_observe(game, seen):
             raise unknown_change(f"{self.name} was trained on changed observations: its last are not of {game.name}")
 
 
@@ -113,3 +123,135 @@ def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None
             f"as_policy takes a MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model, not a {name}"
         )
     return _FeedForwardPolicy(model, deterministic or is_dqn, preprocess)
+
+
+def _game_and_policy(callback: BaseCallback, preprocess: Any) -> tuple[Game, Any]:
+    """Asked through the VecEnv, since the games may be in other processes."""
+    env = callback.training_env
+    if not (env.has_attr("get_state") and env.has_attr("set_opponent")):
+        raise InputError(
+            f"{type(callback).__name__} needs a model that learns on one of throwdown's single-agent environments"
+        )
+    return env.env_method("get_state", indices=0)[0]._game, as_policy(callback.model, preprocess=preprocess)
+
+
+class SelfPlayCallback(BaseCallback):
+    """Makes the model its own opponent, with a pool of its past copies.
+
+    Each game draws its opponent evenly from the learner as it is now, the pool, and `opponents`. The games that are
+    under way when `learn` begins are finished against the opponent that they have. The model learns from its own
+    seat alone.
+
+    Args:
+        past_copies: The size of the pool, up to 64. The oldest copy leaves when a new one comes.
+        every: The steps between two copies, summed over all games. They are taken between rollouts.
+        opponents: An AGENT or a list of them, which stay among the opponents.
+        preprocess: As for `as_policy`.
+
+    Attributes:
+        pool: The past copies, the oldest first. Each is a policy, and so an AGENT.
+
+    Raises:
+        InputError: An argument is invalid. From `learn`, before its first step: the game has one seat, an opponent
+            cannot play it, or `as_policy` refuses the model.
+    """
+
+    def __init__(
+        self, past_copies: int = 0, every: int = 50_000, *, opponents: Any = (), preprocess: Any = None
+    ) -> None:
+        super().__init__()
+        self.pool: deque[Any] = deque(maxlen=whole_number("past_copies", past_copies, 0, _MOST_PAST_COPIES))
+        self._every, self._preprocess = whole_number("every", every, 1), preprocess
+        self._others = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
+        self._last_copy = 0
+
+    def _on_training_start(self) -> None:
+        game, self._learner = _game_and_policy(self, self._preprocess)
+        if game.n_seats == 1:
+            raise InputError(f"{game.name} has one seat, so it has no self-play")
+        make_opponents([self._learner, *self._others], game)  # An error inside a worker would end that worker.
+        if not self.model.num_timesteps:
+            self._last_copy = 0
+        self._updates_seated: int | None = None
+
+    def _on_rollout_start(self) -> None:
+        steps, updates, env = self.model.num_timesteps, self.model._n_updates, self.training_env
+        if is_due := bool(self.pool.maxlen) and steps >= self._last_copy + self._every:
+            copy, self._last_copy = deepcopy(self._learner), steps
+            copy.name = f"{copy.name} at {steps:,} steps"
+            self.pool.append(copy)
+        # In this process the opponent plays the learner's own weights. Another process has to be sent them.
+        is_here = isinstance(env.unwrapped, LearnerVecEnv | DummyVecEnv)
+        if is_due or self._updates_seated is None or not (is_here or updates == self._updates_seated):
+            env.env_method("set_opponent", [self._learner, *self.pool, *self._others])
+            self._updates_seated = updates
+
+    def _on_step(self) -> bool:
+        return True
+
+
+class DistanceCallback(BaseCallback):
+    """Logs how far the model is from perfect play, as `eval/exploitability` or `eval/regret`.
+
+    It measures when `learn` begins and ends, and between rollouts. It does not change what the model learns.
+
+    Args:
+        every: The steps between two measurements, summed over all games.
+        metric: `"exploitability"`, as from `exploit`. Or `"regret"` against `optimal`, as from
+            `analyze`, which prices each decision exactly and is a mean over games. By default the first for as long
+            as `exploit` takes the game and the model, and otherwise the second.
+        games: How many measure the regret. They have the same deals each time.
+        preprocess: As for `as_policy`.
+
+    Attributes:
+        metrics: A dict for each measurement: `steps`, and either `exploitability`, or `regret`, `regret_ci95_low`
+            and `regret_ci95_high`.
+
+    Raises:
+        InputError: An argument is invalid. From `learn`, before its first step: the game is too large to solve
+            exactly, or the model has no such figure.
+    """
+
+    def __init__(
+        self, every: int = 50_000, metric: str | None = None, *, games: int = 1000, preprocess: Any = None
+    ) -> None:
+        super().__init__()
+        self._every, self._games = whole_number("every", every, 1), whole_number("games", games, 1)
+        self._metric = None if metric is None else known_name(metric, _METRICS, "metric")
+        self._preprocess, self._tries_exploit = preprocess, True
+        self.metrics: list[dict[str, float]] = []
+
+    def _figures(self) -> dict[str, float]:
+        if self._tries_exploit:
+            try:
+                return {"exploitability": exploit(self._game, self._policy).exploitability}
+            except InputError:
+                if self._metric:
+                    raise
+                self._tries_exploit = False
+        result = analyze(self._game, self._policy, games=self._games)
+        return {"regret": result.regret, "regret_ci95_low": result.ci95[0], "regret_ci95_high": result.ci95[1]}
+
+    def _measure(self) -> None:
+        figures, steps = self._figures(), self.model.num_timesteps
+        self.metrics.append({"steps": steps, **figures})
+        for name, value in figures.items():
+            self.logger.record(f"eval/{name}", value)
+        self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
+        self.logger.dump(steps)
+
+    def _on_training_start(self) -> None:
+        self._game, self._policy = _game_and_policy(self, self._preprocess)
+        self._tries_exploit = self._metric != "regret"
+        self._measure()
+
+    def _on_rollout_start(self) -> None:
+        if self.model.num_timesteps >= self.metrics[-1]["steps"] + self._every:
+            self._measure()
+
+    def _on_training_end(self) -> None:
+        if self.model.num_timesteps > self.metrics[-1]["steps"]:
+            self._measure()
+
+    def _on_step(self) -> bool:
+        return True

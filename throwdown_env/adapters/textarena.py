@@ -99,7 +99,7 @@ def _register() -> dict[str, str]:
     games = {
         f"Throwdown-{preset.title().replace('-', '')}-v{spec.version}": f"{preset}-v{spec.version}"
         for spec in specs()
-        if "prose" in spec.parts
+        if spec.has("text")
         for preset in spec.presets
     }
     for env_id in games.keys() - ENV_REGISTRY.keys():

@@ -7,11 +7,11 @@ import numpy as np
 
 from throwdown_env.agents.consistency import require_declared_memory
 from throwdown_env.agents.lookup import find_policy, for_game
-from throwdown_env.agents.player import Player, no_move_error
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import entry_point, small_kernel
+from throwdown_env.core.player import Player, no_move_error
 from throwdown_env.core.policy import BuiltinPolicy, LibraryPolicy, UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError

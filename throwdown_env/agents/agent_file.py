@@ -2,24 +2,34 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.networks.network import Network, Shapes
-from throwdown_env.core.networks.raw import networks_of
-from throwdown_env.core.recipe import OWN, OWN_RECURRENT
-from throwdown_env.core.registry import GAMES, resolve_game
+from throwdown_env.core.network import Network, RawNetwork, Shapes
+from throwdown_env.core.recipe import MLP, OWN, OWN_RECURRENT
+from throwdown_env.core.registry import GAMES, resolve_game, spec_of
 from throwdown_env.core.settings import setting_text
 from throwdown_env.errors import InputError
-from throwdown_env.support.tensor_file import Tensors, read_tensor_file, write_tensor_file
+from throwdown_env.support.files import Tensors, read_tensor_file, write_tensor_file
 from throwdown_env.version import __version__
 
-if TYPE_CHECKING:
-    from throwdown_env.agents.own_network import NetworkCode
-
 FORMAT_VERSION = 3  # A file has the lowest version that can hold its network, so that more releases read it.
+
+
+class NetworkSource(Protocol):
+    """The code of a user's own network."""
+
+    @property
+    def label(self) -> str: ...
+
+    def network(self, game: Game, weights: Tensors) -> Network: ...
+
+
+def networks_of(game: Game) -> dict[str, type[Network]]:
+    """The built-in ones, by the name that agent files store. The game's own come first."""
+    return {**(spec_of(game).training().networks if spec_of(game).has("training") else {}), MLP: RawNetwork}
 
 
 def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
@@ -27,7 +37,7 @@ def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
         "package_version": __version__,
         "game": policy.game.name,
         "settings": policy.game.settings(),
-        "encoding_version": policy.game.spec.version,
+        "encoding_version": spec_of(policy.game).version,
         "network": policy.network,
         "seed": seed,
         "steps": steps,
@@ -35,7 +45,7 @@ def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
     write_tensor_file(path, "agent", policy.format_version, manifest, policy.weights)
 
 
-def load_agent_file(path: Path, game: Game, code: "NetworkCode | None" = None) -> Network:
+def load_agent_file(path: Path, game: Game, code: NetworkSource | None = None) -> Network:
     """The file's policy, for playing `game`. The weights of a user's own network need its `code`."""
     manifest, tensors = read_tensor_file(path, "agent", FORMAT_VERSION)
     try:
@@ -45,7 +55,7 @@ def load_agent_file(path: Path, game: Game, code: "NetworkCode | None" = None) -
         raise InputError(f"{path} is damaged: cannot read its manifest ({error})") from None
     _require_same_game(path, manifest["game"], own, game)
     known, is_own = networks_of(own), network in (OWN, OWN_RECURRENT)
-    if not (is_own or network in list(known)) or encoding != own.spec.version:
+    if not (is_own or network in list(known)) or encoding != spec_of(own).version:
         raise InputError(
             f"{path} holds a network {network!r} for encoding version {encoding}, which this release "
             "does not know: upgrade throwdown-env"
@@ -82,7 +92,7 @@ def require_same_shapes(shapes: Shapes, tensors: Tensors, refusal: str) -> None:
 
 def _require_same_game(path: Path, own_name: str, own: Game, game: Game) -> None:
     refusal = f"{path} was made for {own_name}, and cannot play {game.name}"
-    if own.spec is not game.spec:
+    if spec_of(own) is not spec_of(game):
         raise InputError(refusal)
     differences = [
         f"{name}={setting_text(getattr(own, name))}, not {setting_text(getattr(game, name))}"
@@ -95,12 +105,13 @@ def _require_same_game(path: Path, own_name: str, own: Game, game: Game) -> None
 
 def shipped_file(game: Game) -> Path:
     """The file that `ppo` means. Its view must match too, so that an agent with recall never plays a game without."""
-    folder = Path(game.part("weights").__file__).parent
+    folder = spec_of(game).weights
+    assert folder
     files = {name: path for name in GAMES if (path := folder / f"{name}.safetensors").is_file()}
     for name, path in files.items():
         own = resolve_game(name)
         is_alike = all(getattr(own, setting) == getattr(game, setting) for setting in game.essential_settings)
-        if is_alike and own.spec is game.spec and own.view_flags == game.without_history.view_flags:
+        if is_alike and spec_of(own) is spec_of(game) and own.view_flags == game.without_history.view_flags:
             return path
     raise InputError(
         f"no ppo agent is shipped for {game.name}, only for {', '.join(files)}. "

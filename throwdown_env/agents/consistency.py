@@ -12,13 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.agents import hidden_states
-from throwdown_env.agents.player import Player
-from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.states import States, states_of
+from throwdown_env.core.player import Player, copy_rows
 from throwdown_env.errors import InputError
 from throwdown_env.support.process import generators_kept
+from throwdown_env.support.user_code import blamed_on
 
 _MOVES_IN_A_ROUND, _MOST_ROUNDS = 96, 8
 _LEAST_DIFFERENCE = 0.05  # between two answers, in total variation
@@ -41,7 +40,7 @@ class _Move(NamedTuple):
 
 def _answer(player: Player, position: States, hidden_state: Any) -> np.ndarray:
     seen, slots = position.observe(**player.observed.view_flags), np.zeros(1, np.int64)
-    player.hidden_state = hidden_states.copy_rows(hidden_state, slots)
+    player.hidden_state = copy_rows(hidden_state, slots)
     return player.probabilities(seen["observation"], seen["action_mask"], slots)[0]
 
 
@@ -155,7 +154,7 @@ class QueriedPlayer:
         if branches is None:
             return None
         with blamed_on(f"copying the hidden state of {self._player.name}, which an exact figure needs,"):
-            return Branches(hidden_states.copy_rows(branches.state, rows), branches.last_query, branches.rows[rows])
+            return Branches(copy_rows(branches.state, rows), branches.last_query, branches.rows[rows])
 
     def ask(self, observations: np.ndarray, masks: np.ndarray, branches: Branches | None) -> tuple[np.ndarray, Any]:
         rows = np.arange(len(masks))

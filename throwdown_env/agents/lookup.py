@@ -3,9 +3,8 @@
 import inspect
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from throwdown_env.agents import user_code
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
 from throwdown_env.agents.names import (
     BEST_RESPONSE,
@@ -16,24 +15,11 @@ from throwdown_env.agents.names import (
     read_agent_name,
 )
 from throwdown_env.core.game import Game
-from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
-from throwdown_env.core.registry import GAMES
+from throwdown_env.core.player import NamedPolicy, Player, is_stateful, is_text_agent
+from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy, UniformPolicy
+from throwdown_env.core.registry import GAMES, solver_of, spec_of
 from throwdown_env.errors import InputError, InputTypeError, require_extra
-
-
-class NamedPolicy(NamedTuple):
-    name: str
-    policy: Any
-    origin: user_code.Origin = user_code.Origin()
-    maker: Any = None  # the user's class or picker, which can give a policy for another game too
-
-
-def is_stateful(policy: Any) -> bool:
-    return hasattr(policy, "initial_state") and hasattr(policy, "step")
-
-
-def is_text_agent(agent: Any) -> bool:
-    return hasattr(agent, "conversations") and hasattr(agent, "generate")
+from throwdown_env.support import user_code
 
 
 def is_picker(agent: Any) -> bool:
@@ -48,7 +34,7 @@ def name_of(code: Any) -> str:
 
 def find_policy(agent: Any, game: Game) -> NamedPolicy:
     if not isinstance(agent, str | os.PathLike):
-        return _from_code(name_of(agent), agent, user_code.Origin(), game)
+        return _from_code(name_of(agent), agent, None, game)
     text = os.fspath(agent).strip()
     meant = read_agent_name(text, game)
     if isinstance(meant, Path):
@@ -62,10 +48,8 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
     if isinstance(meant, CodeName):
         return _from_code(text, *user_code.load(*meant), game)
     if isinstance(meant, BestResponseName):
-        from throwdown_env.agents.player import Player  # It imports this module.
-
         target = Player(find_policy(meant.target, game), game)
-        return NamedPolicy(f"{BEST_RESPONSE}:{target.name}", game.part("best_response_policy")(game, target))
+        return NamedPolicy(f"{BEST_RESPONSE}:{target.name}", solver_of(game).best_response_policy(target))
     return NamedPolicy(meant.label, _builtin(meant, game))
 
 
@@ -73,8 +57,8 @@ def _builtin(meant: BuiltinName, game: Game) -> Any:
     if meant.name == "ppo":
         return load_agent_file(shipped_file(game), game)
     if meant.name == "optimal":
-        return game.part("optimal")(game)
-    return game.spec.load(game.spec.agents[meant.name].policy)(game, meant.name, **meant.settings)
+        return solver_of(game).optimal()
+    return UniformPolicy() if meant.name == "random" else spec_of(game).agent(game, meant.name, meant.settings)
 
 
 def _adapted(policy: Any, game: Game) -> Any:
@@ -98,7 +82,7 @@ def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
     if named.maker:
         return _from_code(named.name, named.maker, named.origin, game)
     if isinstance(named.policy, OptimalPolicy):
-        return named._replace(policy=game.part("optimal")(game))
+        return named._replace(policy=solver_of(game).optimal())
     if made_for.labels != game.labels and not isinstance(named.policy, BuiltinPolicy):
         raise InputError(f"{refusal}, where the same observation stands for other values. Make it anew for that game")
     return named
@@ -121,7 +105,7 @@ def _instance_of(own_class: type, game: Game) -> Any:
     return own_class()
 
 
-def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> NamedPolicy:
+def _from_code(name: str, code: Any, origin: user_code.Origin | None, game: Game) -> NamedPolicy:
     if (
         isinstance(code, type)
         and hasattr(code, "state_dict")
@@ -133,7 +117,7 @@ def _from_code(name: str, code: Any, origin: user_code.Origin, game: Game) -> Na
         )
     maker = code if isinstance(code, type) or is_picker(code) else None
     if isinstance(code, type):
-        with user_code.blamed_on(f"calling {name} with the game {game.name!r}"), origin.entered():
+        with user_code.blamed_on(f"calling {name} with the game {game.name!r}"):
             code = _instance_of(code, game)
     return NamedPolicy(name, _as_policy(code, name, game), origin, maker)
 
@@ -148,9 +132,9 @@ def _as_policy(code: Any, name: str, game: Game) -> Any:
             f"the {type(code).__name__} given as {name} is not an agent. An agent is a name, a picker function, "
             "or a policy with probabilities(observations, masks), or with initial_state and step"
         )
-    if "picker" not in game.spec.parts:
+    if not spec_of(game).has("picker"):
         raise InputError(
-            f"{name} is a plain function, so a picker, and the game {game.spec.name} has no pickers. "
+            f"{name} is a plain function, so a picker, and the game {spec_of(game).name} has no pickers. "
             "Write a policy with probabilities(observations, masks)"
         )
-    return game.part("picker")(game, code, name)
+    return spec_of(game).picker(game, code, name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.registry import specs
+from throwdown_env.core.registry import spec_of, specs
 from throwdown_env.core.settings import named_settings, split_settings, whole_number
 from throwdown_env.core.spec import AgentSpec, GameSpec
 from throwdown_env.errors import InputError, known_name
@@ -18,11 +18,8 @@ HUMAN = "human"  # in `throwdown play`
 BEST_RESPONSE = "best_response"
 FILE_SUFFIX = ".safetensors"
 _OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, file.py:name, module:name or {BEST_RESPONSE}:AGENT"
-# By the part that a game needs for them.
-_FROM_PARTS = {
-    "optimal": ("optimal", AgentSpec("", "perfect play, where the game can be solved")),
-    "weights": ("ppo", AgentSpec("", "the shipped trained agent of a preset")),
-}
+_OPTIMAL = {"optimal": AgentSpec("perfect play, where the game can be solved")}
+_PPO = {"ppo": AgentSpec("the shipped trained agent of a preset")}
 
 
 class BuiltinName(NamedTuple):
@@ -49,13 +46,13 @@ def is_human(text: str) -> bool:
     return text.strip().lower() == HUMAN
 
 
-def builtin_agents(spec: GameSpec) -> dict[str, AgentSpec]:
-    return {**spec.agents, **dict(entry for part, entry in _FROM_PARTS.items() if part in spec.parts)}
+def builtin_agents(spec: GameSpec[Any]) -> dict[str, AgentSpec]:
+    return {**spec.agents, **(_OPTIMAL if spec.has("solver") else {}), **(_PPO if spec.weights else {})}
 
 
 def _is_own_module(tail: str, game: Game) -> bool:
     """Whether `best_response:tail` is code of the user's, as `module:name`."""
-    if not tail.isidentifier() or tail.lower() in builtin_agents(game.spec):
+    if not tail.isidentifier() or tail.lower() in builtin_agents(spec_of(game)):
         return False
     return PathFinder.find_spec(BEST_RESPONSE, [str(Path.cwd()), *sys.path]) is not None
 
@@ -109,10 +106,10 @@ def _read_builtin(head: str, tail: str, game: Game) -> BuiltinName:
         raise InputError(f"{head}:{tail} must end in an agent file, as in {head}:MyNetwork@RUN/agent{FILE_SUFFIX}")
     if head.endswith(".py"):
         raise InputError(f"{head}:{tail} must end in the name of a picker or policy, as in {head}:name")
-    playing = builtin_agents(game.spec)
+    playing = builtin_agents(spec_of(game))
     if head.lower() not in playing and any(head.lower() in builtin_agents(spec) for spec in specs()):
-        raise InputError(f"{head} does not play {game.spec.name}. Choose from: {', '.join(playing)}")
-    name = known_name(head, playing, f"{game.spec.name} agent", _OTHER_FORMS)
+        raise InputError(f"{head} does not play {spec_of(game).name}. Choose from: {', '.join(playing)}")
+    name = known_name(head, playing, f"{spec_of(game).name} agent", _OTHER_FORMS)
     allowed = playing[name].settings
     given = named_settings(split_settings(tail), allowed, name)
     settings = {

@@ -1,25 +1,25 @@
 """A user's own torch network as a policy. Its file holds weights alone: the caller names the code."""
 
+import hashlib
 import inspect
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
 
-from throwdown_env.agents import user_code
 from throwdown_env.agents.names import CodeName
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import Game
-from throwdown_env.core.networks.network import Network, Shapes
-from throwdown_env.core.networks.raw import RawNetwork
+from throwdown_env.core.network import Network, RawNetwork, Shapes
 from throwdown_env.core.policy import HiddenState, masked_softmax
 from throwdown_env.core.recipe import OWN, OWN_RECURRENT
 from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.support import user_code
 from throwdown_env.support.copying import OwnsArrays
-from throwdown_env.support.tensor_file import Tensors
+from throwdown_env.support.files import Tensors
+from throwdown_env.support.process import seed_generators
 
 _ROWS_IN_A_TRIAL = 7
 
@@ -27,7 +27,7 @@ _ROWS_IN_A_TRIAL = 7
 class NetworkCode(NamedTuple):
     label: str  # as `file.py:name`
     kind: Any
-    origin: user_code.Origin
+    origin: user_code.Origin | None
 
     @property
     def is_recurrent(self) -> bool:
@@ -40,10 +40,8 @@ class NetworkCode(NamedTuple):
     def network(self, game: Game, weights: Tensors) -> Network:
         return (OwnRecurrentNetwork if self.is_recurrent else OwnNetwork)(game, weights, self)
 
-    @contextmanager
-    def running(self, doing: str = "") -> Iterator[None]:
-        with user_code.blamed_on(f"the network {self.label}{doing}"), self.origin.entered():
-            yield
+    def running(self, doing: str = "") -> AbstractContextManager[None]:
+        return user_code.blamed_on(f"the network {self.label}{doing}")
 
     def build(self, game: Game) -> Any:
         """A new module, whose weights are drawn from torch's global generator."""
@@ -77,10 +75,10 @@ class NetworkCode(NamedTuple):
 
     def _trial(self, module: Any, observations: torch.Tensor, n_actions: int) -> tuple[torch.Tensor, torch.Tensor]:
         if not self.is_recurrent:
-            return self.forward(module.eval(), observations, n_actions)
+            return self.forward(module, observations, n_actions)
         rows = (2, len(observations))
         with self.running():
-            state = module.eval().initial_state(rows[1])
+            state = module.initial_state(rows[1])
             *outputs, after = module.unroll(observations.repeat(2, 1, 1), state, torch.zeros(rows, dtype=torch.bool))
         self._require_shapes(outputs, rows, n_actions)
         for each in (state, after):
@@ -96,7 +94,7 @@ class NetworkCode(NamedTuple):
         batch.seed(0)
         batch.deal(batch.all_games)
         observations = torch.from_numpy(batch.observe(game, batch.all_games).astype(np.float32))
-        module, twin = self.build(game), self.build(game)
+        module, twin = self.build(game).eval(), self.build(game).eval()
         logits, values = self._trial(module, observations, game.n_actions)
         expected = self.checked_logits(logits)
         if not values.isfinite().all():
@@ -115,10 +113,27 @@ class NetworkCode(NamedTuple):
                 "saved. Keep every tensor as a parameter or a buffer, and draw nothing at random in evaluation mode"
             )
 
+    def digest(self, game: Game) -> str:
+        """Tells networks apart by their shapes, their first weights and what they compute, and not by their text."""
+        seed_generators(0)
+        module, generator = self.build(game).train(), np.random.default_rng(0)
+        facts: list[Any] = [(tuple(each.shape), each.requires_grad) for each in module.parameters()]
+        facts.append(f"{sum(each.detach().abs().sum() for each in module.parameters()):.3g}")
+        for each in module.parameters():  # A last layer of zeros would hide all others.
+            each.data.copy_(
+                torch.tensor(generator.normal(0, each[:1].numel() ** -0.5 if each.ndim > 1 else 0.5, each.shape))
+            )
+        observations = torch.tensor(generator.random((_ROWS_IN_A_TRIAL, game.layout.size)) < 0.3, dtype=torch.float32)
+        sizes = [each.abs().sum() for each in self._trial(module, observations, game.n_actions)]
+        (sizes[0] + sizes[1]).backward()
+        slope = sum(each.grad.abs().sum() for each in module.parameters() if each.grad is not None)
+        facts += [f"{each:.3g}" for each in (*sizes, slope)]  # Rounded, so that other processors agree.
+        return hashlib.sha256(repr(facts).encode()).hexdigest()[:8]
+
 
 def network_code(given: Any) -> NetworkCode:
     """From a class, or from the name of one."""
-    kind, origin = user_code.load(*given) if isinstance(given, CodeName) else (given, user_code.Origin())
+    kind, origin = user_code.load(*given) if isinstance(given, CodeName) else (given, None)
     if not (isinstance(kind, type) and issubclass(kind, torch.nn.Module)):
         what = f"an instance of {type(kind).__name__}" if isinstance(kind, torch.nn.Module) else repr(kind)
         raise InputTypeError(f"a network is a name, or a subclass of torch.nn.Module, not {what}")

@@ -6,9 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from throwdown_env.cli.options import AsJson, expanded
-from throwdown_env.cli.terminal import print_result, say, showing_progress
-from throwdown_env.core.registry import specs
+from throwdown_env.cli.terminal import AsJson, expanded, print_result, say, showing_progress
 from throwdown_env.errors import InputError
 
 
@@ -65,9 +63,9 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Tell a team captain what to play, from a table of ratings. In a terminal it then follows the pairing."""
-    adviser = next(spec for spec in specs() if "advice" in spec.parts).part("advice")(
-        file, reward, scale, table, cell_range
-    )
+    from throwdown_env.games.matchup.advice.adviser import Adviser
+
+    adviser = Adviser(file, reward, scale, table, cell_range)
     for number, name in enumerate(move or [], 1):
         try:
             adviser.play(name)

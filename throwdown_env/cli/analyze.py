@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
-from throwdown_env.cli.options import AgentText, AsJson, GameText, Seed, checked_game, expanded
-from throwdown_env.cli.terminal import print_result, say, showing_progress
+from throwdown_env.cli.terminal import (
+    AgentText,
+    AsJson,
+    GameText,
+    Seed,
+    checked_game,
+    expanded,
+    print_result,
+    say,
+    showing_progress,
+)
 
 Opponent = Annotated[
     str | None, typer.Argument(metavar="[OPPONENT]", help="Fills the other seat. Default: optimal.", show_default=False)

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from throwdown_env.cli.options import AsJson, expanded
-from throwdown_env.cli.terminal import print_result, say
+from throwdown_env.cli.terminal import AsJson, expanded, print_result, say
 
 Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="A run's folder, or a folder that holds runs.")]
 Out = Annotated[

@@ -4,8 +4,16 @@ from typing import Annotated
 
 import typer
 
-from throwdown_env.cli.options import AgentText, AsJson, Games, GameText, Seed, checked_game
-from throwdown_env.cli.terminal import print_result, showing_progress
+from throwdown_env.cli.terminal import (
+    AgentText,
+    AsJson,
+    Games,
+    GameText,
+    Seed,
+    checked_game,
+    print_result,
+    showing_progress,
+)
 
 Opponents = Annotated[
     list[str] | None,

@@ -3,8 +3,7 @@
 from typing import Any
 
 from throwdown_env.agents.names import builtin_agents
-from throwdown_env.cli.options import AsJson
-from throwdown_env.cli.terminal import print_blocks, print_json
+from throwdown_env.cli.terminal import AsJson, print_blocks, print_json
 from throwdown_env.core.recipe import MEANINGS
 from throwdown_env.core.registry import GAMES, default_game, resolve_game, specs
 from throwdown_env.core.settings import setting_text
@@ -15,7 +14,7 @@ def _agents() -> dict[str, dict[str, Any]]:
     """By name, the handcrafted ones first. Games may share a name."""
     agents: dict[str, dict[str, Any]] = {}
     everyone = [(name, agent, default_game(spec)) for spec in specs() for name, agent in builtin_agents(spec).items()]
-    for name, agent, game in sorted(everyone, key=lambda entry: not entry[1].policy):
+    for name, agent, game in sorted(everyone, key=lambda entry: entry[0] not in GAMES[entry[2]].agents):
         settings = {key: setting.default for key, setting in agent.settings.items()}
         entry = agents.setdefault(name, {"games": [], "settings": settings, "plays": agent.plays})
         entry["games"].append(game)

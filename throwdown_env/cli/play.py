@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from throwdown_env.agents.names import is_human
-from throwdown_env.cli.options import GameText, checked_game
 from throwdown_env.cli.showing import USUAL_DELAY, DealSeed, Delay, InWindow, Save, play_game
+from throwdown_env.cli.terminal import GameText, checked_game
 
 _PLAYERS_HELP = (
     "Who takes each seat, in order. If no human is named and a seat is left, you take the first. "

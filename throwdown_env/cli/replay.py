@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from throwdown_env.cli.options import expanded
 from throwdown_env.cli.showing import USUAL_DELAY, Delay, InWindow, Out, open_screen, run_session, shown_names
+from throwdown_env.cli.terminal import expanded
 
 
 def command(
@@ -18,8 +18,8 @@ def command(
     delay: Delay = USUAL_DELAY,
 ) -> None:
     """Show a saved game again."""
-    from throwdown_env.play.record import read_record
-    from throwdown_env.play.watching import watch
+    from throwdown_env.play.host import watch
+    from throwdown_env.play.session import read_record
 
     session, actions = read_record(record)
     session.players = tuple(shown_names(session.players))

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from throwdown_env.agents.names import HUMAN
-from throwdown_env.cli.options import expanded
-from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, say, showing_progress
+from throwdown_env.cli.terminal import INTERRUPTED, exiting_on_signals, expanded, say, showing_progress
 from throwdown_env.core.game import Game
+from throwdown_env.core.registry import solver_of, spec_of
 from throwdown_env.errors import InputError, ThrowdownError
 from throwdown_env.support.display import printable
 from throwdown_env.support.files import require_new_file
@@ -40,7 +40,7 @@ Out = Annotated[
 
 def open_screen(game: Game, window: bool, delay: float, out: Path | None = None, save: Path | None = None) -> Any:
     """A context manager for the screen. It checks the flags and the paths now, so that no game is played in vain."""
-    game.spec.require("scene", "words", "picture" if out or window else "text")
+    spec_of(game).require("scene", "paint" if out or window else "scene")
     if not 0 <= delay <= MAX_DELAY:
         raise InputError(f"--delay must be from 0 to {MAX_DELAY} seconds, not {delay}")
     if out and window:
@@ -75,10 +75,10 @@ def shown_names(names: Sequence[str]) -> list[str]:
 
 def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None], save: Path | None = None) -> None:
     """Call `run` with the screen. However it ends, the screen is put back and the record is written."""
-    from throwdown_env.core.rendering.scene import Notes, headline
+    from throwdown_env.core.scene import Notes, headline
     from throwdown_env.play.gif import GifScreen
-    from throwdown_env.play.record import write_record
-    from throwdown_env.play.screen import Left
+    from throwdown_env.play.host import Left
+    from throwdown_env.play.session import write_record
     from throwdown_env.play.terminal import Terminal
 
     saved = None
@@ -121,16 +121,14 @@ def play_game(
     """Deal a new game and play it: with prompts if a person has a seat, and else for a spectator."""
     from throwdown_env.core.engine.seeds import seed_or_drawn
     from throwdown_env.core.solving import TooLargeError
-    from throwdown_env.play.host import Host
-    from throwdown_env.play.seating import take_seats
+    from throwdown_env.play.host import Host, agents_moves, take_seats, watch
     from throwdown_env.play.session import GameSession
-    from throwdown_env.play.watching import agents_moves, watch
 
     seed = seed_or_drawn(seed)
     opened = open_screen(game, window, delay, out, save)
     with showing_progress():
         try:
-            oracle = game.part("oracle")(game) if hints else None
+            oracle = solver_of(game).oracle() if hints else None
         except TooLargeError as error:
             raise InputError(f"--hints needs a solved game, and {error.reason}") from None
         seats = take_seats(game, names, wants_person)

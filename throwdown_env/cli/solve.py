@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from throwdown_env.cli.options import AsJson, GameText, Seed, checked_game
-from throwdown_env.cli.terminal import print_result, showing_progress
+from throwdown_env.cli.terminal import AsJson, GameText, Seed, checked_game, print_result, showing_progress
 
 
 def command(

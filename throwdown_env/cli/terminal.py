@@ -1,28 +1,62 @@
-"""Results go to standard output and progress to standard error. Users' text is never read as markup."""
+"""What the commands share: their arguments, and their output. Users' text is never read as markup."""
 
 import json
 import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import asdict
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from throwdown_env.agents.names import read_agent_name
+from throwdown_env.core.game import Game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support import signals
 from throwdown_env.support.display import WIDTH_OF_A_PIPE, Block, Result, printable, write_blocks
+from throwdown_env.support.files import user_path
 from throwdown_env.support.progress import listening, warn
 
+AGENT_HELP = (
+    "A built-in name, a .safetensors file, file.py:name, file.py:Network@file.safetensors, module:name or "
+    "best_response:AGENT."
+)
+
+GameText = Annotated[
+    str,
+    typer.Argument(metavar="GAME", help="A preset with optional settings, as in memory:n_rows=6,n_cols=6."),
+]
+AgentText = Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Games = Annotated[
+    int | None, typer.Option(metavar="N", help="Games in each match. Default: 10,000, or with a text agent 10.")
+]
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 MISTAKE = 2
 INTERRUPTED = 130
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
 _SECONDS_BETWEEN_LINES = 5
 _SECONDS_BETWEEN_BARS = 0.25
+
+
+def expanded(path: Path | None) -> Path | None:
+    """The callback of every argument that is a path."""
+    return path and user_path(path)
+
+
+def checked_game(game: str, agents: Iterable[str] = ()) -> Game:
+    """The game. Its name and the agents' names are checked first, before anything slow is imported."""
+    resolved = resolve_game(game)
+    for agent in agents:
+        read_agent_name(agent, resolved)
+    return resolved
 
 
 def say(text: str = "") -> None:

@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
-from throwdown_env.cli.options import AsJson, Games, GameText, Seed, checked_game, expanded
-from throwdown_env.cli.terminal import print_result, say, showing_progress
+from throwdown_env.cli.terminal import (
+    AsJson,
+    Games,
+    GameText,
+    Seed,
+    checked_game,
+    expanded,
+    print_result,
+    say,
+    showing_progress,
+)
 
 Agents = Annotated[
     list[str] | None,

@@ -5,8 +5,17 @@ from typing import Annotated
 
 import typer
 
-from throwdown_env.cli.options import AGENT_HELP, AsJson, GameText, checked_game, expanded
-from throwdown_env.cli.terminal import exiting_on_signals, print_json, print_result, showing_progress
+from throwdown_env.cli.terminal import (
+    AGENT_HELP,
+    AsJson,
+    GameText,
+    checked_game,
+    exiting_on_signals,
+    expanded,
+    print_json,
+    print_result,
+    showing_progress,
+)
 from throwdown_env.errors import InputError
 
 
@@ -74,8 +83,8 @@ def command(
     """Train an agent with masked PPO, and show how it does."""
     resolved = checked_game(game, opponent or [])
     from throwdown_env.cli.seeds import print_runs
+    from throwdown_env.training.config import recipe_settings
     from throwdown_env.training.entry import train
-    from throwdown_env.training.plan import recipe_settings
     from throwdown_env.training.seeds import SeedsFailedError
 
     arguments = recipe_settings(_pairs(settings or []), resolved)

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from throwdown_env.agents.names import is_human
-from throwdown_env.cli.options import AGENT_HELP, GameText, checked_game
 from throwdown_env.cli.showing import USUAL_DELAY, DealSeed, Delay, InWindow, Out, Save, play_game
+from throwdown_env.cli.terminal import AGENT_HELP, GameText, checked_game
 from throwdown_env.errors import InputError
 
 _AGENTS_HELP = f"{AGENT_HELP} One for each seat, in order; the last, or else the strongest, fills the rest."

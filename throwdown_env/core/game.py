@@ -1,28 +1,53 @@
-"""What the engine needs to know of a game."""
+"""What the engine needs to know of a game: its settings, and the layout of its observations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import product
+from math import prod
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from throwdown_env.core.layout import Layout
 from throwdown_env.core.settings import named_settings, truth
-from throwdown_env.core.spec import GameSpec
 from throwdown_env.errors import InputError, InputTypeError
 
+ABSENT = -1
 # The first two columns of every game's state row.
 MOVER = 0
 OVER = 1
-
 REWARDS = ("win", "margin")
-
 # Values to write into a dealt state row, by the column at which they start.
 Arrangement = dict[int, np.ndarray]
 G = TypeVar("G", bound="Game")
+
+
+class Layout:
+    """Where each part lies. Parts follow each other in the order given."""
+
+    def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
+        self.shapes = shapes
+        self.starts: dict[str, int] = {}
+        self.size = 0
+        for name, shape in shapes.items():
+            self.starts[name] = self.size
+            self.size += prod(shape)
+
+    def span(self, name: str) -> slice:
+        return slice(self.starts[name], self.starts[name] + prod(self.shapes[name]))
+
+    def part(self, observations: Any, name: str) -> Any:
+        """One part of one or many observations, in its own shape."""
+        return observations[..., self.span(name)].reshape(*observations.shape[:-1], *self.shapes[name])
+
+    def split(self, observations: Any) -> dict[str, Any]:
+        return {name: self.part(observations, name) for name in self.shapes}
+
+    def offsets(self, kind: Any, **sizes: int) -> Any:
+        """The starts as a named tuple for kernels; `ABSENT` for a part that this view lacks."""
+        known = self.starts | sizes
+        return kind(*(known.get(name, ABSENT) for name in kind._fields))
 
 
 def setting(default: Any, meaning: str) -> Any:
@@ -36,7 +61,6 @@ class Game(ABC):
     A position is one row of `state_width` numbers. Subclasses add their settings as fields, made with `setting`.
     """
 
-    spec: ClassVar[GameSpec]
     state_dtype: ClassVar[type]  # A float type allows fractional points.
     observation_dtype: ClassVar[type] = np.uint8  # inside the engine. With uint8, every entry must be 0 or 1.
     observation_bounds: ClassVar[tuple[float, float]] = (0, 1)
@@ -46,7 +70,7 @@ class Game(ABC):
     seats_setting: ClassVar[str | None] = None  # the one that sets the number of seats
     moves_in_a_turn: ClassVar[int] = 1
 
-    name: str = field(default="", compare=False, repr=False)  # the GAME text that names these settings
+    name: str = field(compare=False, repr=False)  # the GAME text that names these settings
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -82,7 +106,7 @@ class Game(ABC):
             return self
         if not isinstance(view, Mapping):
             raise InputTypeError(f"a view is a dict such as {{'history': True}}, not {view!r}")
-        named = named_settings(view.items(), self.view_settings, f"{self.spec.name} view")
+        named = named_settings(view.items(), self.view_settings, f"{self.name.partition(':')[0]} view")
         flags = tuple(truth(name, named.get(name, getattr(self, name))) for name in self.view_settings)
         return self.views[flags]
 
@@ -105,22 +129,6 @@ class Game(ABC):
     @property
     def without_history(self: G) -> G:
         return self.in_view({"history": False} if "history" in self.view_settings else {})
-
-    def part(self, name: str) -> Any:
-        """One of the parts that the game's spec names. Raises `MissingPartError` if it has none."""
-        return self.spec.part(name)
-
-    @cached_property
-    def kernels(self) -> Any:
-        from throwdown_env.core.kernels.loops import kernels_of
-
-        return kernels_of(self.spec)
-
-    def observation(self, state: np.ndarray, seat: int) -> np.ndarray:
-        """What a seat observes of one state row."""
-        entries: np.ndarray = np.zeros(self.layout.size, self.observation_dtype)
-        self.kernels.observe(self.offsets, state, int(seat), entries)
-        return entries
 
     @property
     @abstractmethod
@@ -159,7 +167,7 @@ class Game(ABC):
 
     def deal_of(self, state: np.ndarray) -> dict[str, Any]:
         """The `reset` options that repeat the deal of this freshly dealt state row. Game records need them."""
-        raise InputError(f"the game {self.spec.name} cannot be recorded")
+        raise InputError(f"the game {self.name} cannot be recorded")
 
     @property
     def has_private_information(self) -> bool:
@@ -170,13 +178,19 @@ class Game(ABC):
         """(..., seats): who has the highest at the end has won."""
         return states[..., self.points_columns]
 
-    def stalled(self, states: np.ndarray) -> np.ndarray:
-        """Which of these finished games a stall rule ended."""
+    def is_cut_short(self, states: np.ndarray) -> np.ndarray:
+        """Which of these finished games a limit ended before they were played out."""
         return np.zeros(len(states), bool)
 
-    def with_stall_limit(self: G, turns: int | None) -> G:
-        """The game to train on, where a shorter stall rule changes no best move."""
-        return self
+    @property
+    def global_state_size(self) -> int:
+        return self.n_seats * self.layout.size
+
+    def global_state(
+        self, state: np.ndarray, observe: Callable[["Game", np.ndarray, int], np.ndarray]
+    ) -> list[np.ndarray]:
+        """The whole of a state row in flat parts, for centralised critics. By default, every seat's observation."""
+        return [observe(self, state, seat) for seat in range(self.n_seats)]
 
     def mean_turns(self, mean_points: float, mean_return: float) -> float | None:
         """The turns that a solo game takes, where they follow from its result."""

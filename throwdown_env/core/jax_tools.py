@@ -1,12 +1,4 @@
-"""What the games' rules in JAX share. Only `adapters.jax` leads here, so the core imports no JAX.
-
-A game's part `jax` works on a position, which is a named tuple with `mover`, `over` and `points`. It has:
-
-- `deal(game, key)`, and `lay(game, position, given)` for the options of `reset`, which return a position;
-- `legal(game, position)`, `observe(game, position, seat)`, and `move(game, position, action)` with every seat's reward;
-- `worst_rest(game, position, seat)`: at most the least that the seat can still get;
-- `AGENTS`: by name, functions from the game and a position to probabilities.
-"""
+"""What the games' rules in JAX share. Only `adapters.jax` leads here, so the core imports no JAX."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from throwdown_env.core.layout import Layout
+from throwdown_env.core.game import Layout
 
 Array = Any
 

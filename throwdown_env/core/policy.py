@@ -10,7 +10,7 @@ from throwdown_env.core.game import Game
 HiddenState = tuple[np.ndarray, ...]  # Each part has one row for each game.
 _MASKED_LOGIT = -1e8  # Finite, or entropies and KL terms would be NaN.
 
-# A policy's `style`. From 0 on, it is what the game's part `opponents` takes to play this policy inside a kernel.
+# A policy's `style`. From 0 on, it is what the game's kernel `choose` takes to play this policy inside a kernel.
 UNIFORM, NOT_COMPILED = -1, -2
 
 
@@ -76,9 +76,6 @@ class LibraryPolicy(ABC):
 
 class UniformPolicy(BuiltinPolicy):
     style = UNIFORM
-
-    def __init__(self, *_: Any) -> None:
-        pass
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return masks / masks.sum(1, keepdims=True)

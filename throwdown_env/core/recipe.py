@@ -1,21 +1,28 @@
 """A recipe: the hyperparameters of a training run."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from numbers import Number
-from typing import Any, TypeVar
+from typing import Any
 
 from throwdown_env.core.game import Game
 from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
 from throwdown_env.errors import InputError
 
 Schedule = tuple[float, float]  # at the start and at the end of the budget
-R = TypeVar("R", bound="Recipe")
 
 MEMORYLESS = "memoryless"  # the game's own feed-forward network
 MLP, OWN, OWN_RECURRENT = "mlp", "own", "own-recurrent"  # on the raw observation of any game
 OTHER_NETWORKS = f", {MLP}; or give your own as file.py:name"  # ends a list of a game's networks
+_FEED_FORWARD_ONLY = (
+    "critic",
+    "averaged_share",
+    "magnet_weight",
+    "magnet_rate",
+    "random_start_share",
+    "random_start_moves",
+)
 _MOST_LAYERS, _WIDEST_LAYER, _MOST_STEPS, _MOST_STALL_TURNS = 32, 16_384, 10**9, 10_000
 
 
@@ -63,6 +70,7 @@ class Recipe:
     name: str
     steps: int  # the budget when none is given
     network: str = MEMORYLESS
+    recurrent: bool = False
     hidden: tuple[int, ...] = _settable(
         (64, 64), _widths, "the widths of the actor's layers; if recurrent, of that part and then of both heads"
     )
@@ -81,39 +89,7 @@ class Recipe:
     clip_range: float = _settable(0.2, _number, "PPO's clipping of the probability ratio", may_be_zero=False)
     value_weight: float = _settable(0.5, _number, "the weight of the critic's loss")
     max_grad_norm: float = _settable(0.5, _number, "a gradient is clipped to this norm", may_be_zero=False)
-    # In self-play a shorter stall rule gives the same best play, and avoids long runs of passes.
     train_stall_limit: int | None = _settable(None, _count_or_none, "the stall rule in training, for each two seats")
-
-    @classmethod
-    def meanings(cls) -> dict[str, str]:
-        """Of the fields that a user may set."""
-        return {each.name: each.metadata["meaning"] for each in fields(cls) if each.metadata}
-
-    def changed(self: R, settings: Mapping[str, Any]) -> R:
-        """With these fields set, from values or text, and checked."""
-        readers = {each.name: each.metadata["read"] for each in fields(self) if each.metadata}
-        for name in settings.keys() - readers:
-            kinds = ("a feed-forward", "a recurrent")[:: 1 if isinstance(self, RecurrentRecipe) else -1]
-            raise InputError(f"{name} is a setting of {kinds[0]} network, and {self.network} is {kinds[1]} one")
-        recipe = replace(self, **{name: readers[name](name, value) for name, value in settings.items()})
-        if recipe.n_games * recipe.rollout_steps < 2:
-            raise InputError("n_games × rollout_steps must be at least 2")
-        if isinstance(recipe, RecurrentRecipe) and len(recipe.hidden) != 2:
-            raise InputError(f"hidden must hold 2 widths for {self.network}: the recurrent part's, and the heads'")
-        return recipe
-
-    def rates(self, progress: float) -> tuple[float, float]:
-        """The learning rate and the entropy bonus's weight, with this share of the budget spent."""
-        (rate, last_rate), (first, last) = self.learning_rate, self.entropy
-        entropy = first * (last / first) ** progress if first and last else first + (last - first) * progress
-        return rate + (last_rate - rate) * progress, entropy
-
-    def as_json(self) -> dict[str, Any]:
-        return {"recurrent": isinstance(self, RecurrentRecipe), **asdict(self)}
-
-
-@dataclass(frozen=True)
-class FeedForwardRecipe(Recipe):
     critic: tuple[int, ...] = _settable((64, 64), _widths, "the widths of the critic's layers")
     averaged_share: float = _settable(
         0.0, _number, "the agent is the mean of the weights over this last share of the budget", high=1
@@ -125,13 +101,33 @@ class FeedForwardRecipe(Recipe):
     random_start_share: float = _settable(0.0, _number, "the share of games that start with random moves", high=1)
     random_start_moves: int = _settable(6, _count, "those games get from 1 to this many, which are not learned from")
 
+    def settings(self) -> dict[str, Any]:
+        """The fields that a user may set."""
+        return {name: getattr(self, name) for name in MEANINGS if not (self.recurrent and name in _FEED_FORWARD_ONLY)}
 
-@dataclass(frozen=True)
-class RecurrentRecipe(Recipe):
-    pass
+    def changed(self, settings: Mapping[str, Any]) -> "Recipe":
+        """With these fields set, from values or text, and checked."""
+        readers = {each.name: each.metadata["read"] for each in fields(self) if each.metadata}
+        for name in settings.keys() - self.settings():
+            raise InputError(f"{name} is a setting of a feed-forward network, and {self.network} is a recurrent one")
+        recipe = replace(self, **{name: readers[name](name, value) for name, value in settings.items()})
+        if recipe.n_games * recipe.rollout_steps < 2:
+            raise InputError("n_games × rollout_steps must be at least 2")
+        if recipe.recurrent and len(recipe.hidden) != 2:
+            raise InputError(f"hidden must hold 2 widths for {self.network}: the recurrent part's, and the heads'")
+        return recipe
+
+    def rates(self, progress: float) -> tuple[float, float]:
+        """The learning rate and the entropy bonus's weight, with this share of the budget spent."""
+        (rate, last_rate), (first, last) = self.learning_rate, self.entropy
+        entropy = first * (last / first) ** progress if first and last else first + (last - first) * progress
+        return rate + (last_rate - rate) * progress, entropy
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("recurrent", "name", "steps", "network", *self.settings())}
 
 
-MEANINGS = FeedForwardRecipe.meanings() | RecurrentRecipe.meanings()
+MEANINGS = {each.name: each.metadata["meaning"] for each in fields(Recipe) if each.metadata}
 
 
 def raw_recipe(game: Game, self_play: bool, network: str) -> Recipe:
@@ -140,8 +136,8 @@ def raw_recipe(game: Game, self_play: bool, network: str) -> Recipe:
     entropy = (0.2, 0.03) if game.has_private_information or self_play else (0.05, 0.002)
     if network == OWN_RECURRENT:
         gamma = 1.0 if game.n_seats > 1 else 0.97
-        return RecurrentRecipe("raw-recurrent", 2_000_000, network, n_games=256, entropy=entropy, gamma=gamma)
-    recipe = FeedForwardRecipe("raw", 2_000_000, network, hidden=(128, 128), entropy=entropy)
+        return Recipe("raw-recurrent", 2_000_000, network, recurrent=True, n_games=256, entropy=entropy, gamma=gamma)
+    recipe = Recipe("raw", 2_000_000, network, hidden=(128, 128), entropy=entropy)
     return replace(recipe, name="raw-mixing", averaged_share=0.25, magnet_weight=0.2) if is_mixing else recipe
 
 
@@ -158,7 +154,5 @@ def recipe_from_json(saved: Mapping[str, Any]) -> Recipe:
     is_recurrent = values.pop("recurrent", "network" in values)
     if "stall_limit" in values:
         values["train_stall_limit"] = values.pop("stall_limit")
-    for unused in ("critic", "averaged_share") if is_recurrent else ():
-        values.pop(unused, None)
-    kind = RecurrentRecipe if is_recurrent else FeedForwardRecipe
-    return kind(values.pop("name"), values.pop("steps"), values.pop("network", MEMORYLESS)).changed(values)
+    recipe = Recipe(values.pop("name"), values.pop("steps"), values.pop("network", MEMORYLESS), is_recurrent)
+    return recipe.changed({name: values[name] for name in values if not (is_recurrent and name in _FEED_FORWARD_ONLY)})

@@ -1,7 +1,7 @@
 """The registered games, and GAME text such as `pairing-hidden:n_pieces=4,deck_size=6`."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import pettingzoo
@@ -11,14 +11,17 @@ from throwdown_env.core.settings import named_settings, setting_text, split_sett
 from throwdown_env.core.spec import GameSpec
 from throwdown_env.errors import InputError, InputTypeError, known_name
 
-GAMES: dict[str, GameSpec] = {}  # by preset; after version 0, as in "memory-v1"
+if TYPE_CHECKING:
+    from throwdown_env.core.solving import Solver
+
+GAMES: dict[str, GameSpec[Any]] = {}  # by preset; after version 0, as in "memory-v1"
 
 
 def _versioned(preset: str, version: int) -> str:
     return f"{preset}-v{version}" if version else preset
 
 
-def register(spec: GameSpec) -> None:
+def register(spec: GameSpec[Any]) -> None:
     """Make a game known to this package, to Gymnasium and to PettingZoo."""
     GAMES.update({_versioned(preset, spec.version): spec for preset in spec.presets})
     env_id = f"throwdown/{spec.name.title()}-v{spec.version}"
@@ -37,11 +40,19 @@ def register(spec: GameSpec) -> None:
         pettingzoo.register("aec", env_id, entry_point=f"throwdown_env.envs.aec:{spec.class_name}")
 
 
-def specs() -> list[GameSpec]:
+def specs() -> list[GameSpec[Any]]:
     return list(dict.fromkeys(GAMES.values()))
 
 
-def default_game(spec: GameSpec) -> str:
+def spec_of(game: Game) -> GameSpec[Any]:
+    return GAMES[game.name.partition(":")[0]]
+
+
+def solver_of(game: Game) -> "Solver[Any]":
+    return spec_of(game).solver(game)
+
+
+def default_game(spec: GameSpec[Any]) -> str:
     """The GAME text for a game's default settings."""
     return _versioned(spec.name, spec.version)
 
@@ -60,10 +71,10 @@ def resolve_game(game: str | Game, /, **overrides: Any) -> Game:
         versions = " and ".join(str(each.version) for each in specs() if preset in each.presets)
         raise InputError(f"this release has only version {versions} of {preset}, not version {version}")
     spec = GAMES[name]
-    kind: type[Game] = spec.part("game")
+    kind: type[Game] = spec.game()
     given = named_settings(split_settings(tail), kind.meanings(), spec.name)
     given |= named_settings(overrides.items(), kind.meanings(), spec.name)
-    resolved = kind(**kind.inherited(spec.presets[preset].settings, given) | given)
+    resolved = kind(name=name, **kind.inherited(spec.presets[preset].settings, given) | given)
     text = ",".join(f"{key}={setting_text(getattr(resolved, key))}" for key in given)
     resolved._settle(name=f"{name}:{text}" if text else name)
     return resolved

@@ -13,14 +13,13 @@ from pettingzoo import AECEnv
 
 from throwdown_env.core.engine.actions import ActionCheck, one_action
 from throwdown_env.core.engine.batch_state import BatchState
-from throwdown_env.core.engine.global_state import global_state, global_state_size
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.compiling import entry_point
-from throwdown_env.core.kernels.loops import PAID
+from throwdown_env.core.kernels.loops import PAID, kernels_of, observation_of
 from throwdown_env.core.kernels.sampling import NONE
-from throwdown_env.core.registry import default_game, resolve_game, specs
+from throwdown_env.core.registry import default_game, resolve_game, spec_of, specs
 from throwdown_env.core.spec import GameSpec
 from throwdown_env.envs.common import blank_arrays, flat_space
 from throwdown_env.envs.rendering import Renderer, render_metadata
@@ -82,9 +81,9 @@ class GameEnv(OwnsArrays, AECEnv):
         self._all_false, self._all_true = dict.fromkeys(agents, False), dict.fromkeys(agents, True)
         self._first_infos = {agent: {"action_mask": None, "points": None, "illegal_moves": 0} for agent in agents}
         self._first_points_column = game.points_columns.start
-        self._deal = entry_point(game.kernels.deal_one, self._packed)
-        self._move = entry_point(game.kernels.move_one, self._packed, 0)
-        self._show = entry_point(game.kernels.show_one, self._packed, 0, *next(self._blanks))
+        self._deal = entry_point(kernels_of(game).deal_one, self._packed)
+        self._move = entry_point(kernels_of(game).move_one, self._packed, 0)
+        self._show = entry_point(kernels_of(game).show_one, self._packed, 0, *next(self._blanks))
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -172,12 +171,12 @@ class GameEnv(OwnsArrays, AECEnv):
         """The whole position, hidden cards included, for a centralised critic: float32, in `state_space`."""
         if not self._is_dealt:
             raise OrderError(NO_GAME)
-        return global_state(self._game, self._batch.states[0])
+        return np.concatenate(self._game.global_state(self._batch.states[0], observation_of), dtype=np.float32)
 
     @cached_property
     def state_space(self) -> spaces.Box:
         """The space of `state()`."""
-        return spaces.Box(*self._game.observation_bounds, (global_state_size(self._game),), np.float32)
+        return spaces.Box(*self._game.observation_bounds, (self._game.global_state_size,), np.float32)
 
     def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
         """What a seat sees.
@@ -199,7 +198,7 @@ class GameEnv(OwnsArrays, AECEnv):
             seat = seat_number(agent, len(self._seats))
             agent = self.possible_agents[seat]
         if view:
-            entries = self._game.in_view(view).observation(self._state, seat).astype(np.float32)
+            entries = observation_of(self._game.in_view(view), self._state, seat).astype(np.float32)
             mask = self._mask.copy()
         else:
             entries, mask, spare_mask = next(self._blanks)
@@ -324,7 +323,7 @@ class GameEnv(OwnsArrays, AECEnv):
 
 
 @cache
-def env_class(spec: GameSpec) -> type[GameEnv]:
+def env_class(spec: GameSpec[Any]) -> type[GameEnv]:
     """A game's own subclass, since PettingZoo reads `metadata` from the class."""
     metadata = render_metadata(spec) | {"name": f"{spec.name}_v{spec.version}", "is_parallelizable": False}
     members = {"_default_game": default_game(spec), "metadata": metadata, "__module__": __name__}
@@ -355,6 +354,6 @@ def make(game: str, *, render_mode: str | None = None, illegal_action: str = "ra
         ValueError: An argument is invalid.
     """
     resolved = resolve_game(game, **settings)
-    env: GameEnv = object.__new__(env_class(resolved.spec))
+    env: GameEnv = object.__new__(env_class(spec_of(resolved)))
     env._set_up(resolved, render_mode, illegal_action)
     return env

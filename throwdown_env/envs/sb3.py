@@ -13,11 +13,10 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.loops import put_rows
-from throwdown_env.envs.common import flat_space
-from throwdown_env.envs.learner import LearnerEnv
+from throwdown_env.envs.common import LearnerEnv, flat_space
 from throwdown_env.envs.rendering import RENDER_FPS
 from throwdown_env.errors import InputError
-from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.support.process import refuse_unless_fits
 
 _FIXED = ("game", "seat", "illegal_action", "n_threads", "num_envs", "observation_space", "action_space")
 _FEW = 32  # points; a power of 2

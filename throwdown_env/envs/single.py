@@ -12,8 +12,7 @@ from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.envs.common import flat_space
-from throwdown_env.envs.learner import GymnasiumLearnerEnv
+from throwdown_env.envs.common import GymnasiumLearnerEnv, flat_space
 from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES
 from throwdown_env.errors import GAME_OVER, OrderError
 

@@ -12,8 +12,7 @@ from throwdown_env.core.engine.single_agent import Shown
 from throwdown_env.core.kernels.loops import put_rows
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import whole_number
-from throwdown_env.envs.common import flat_space
-from throwdown_env.envs.learner import GymnasiumLearnerEnv
+from throwdown_env.envs.common import GymnasiumLearnerEnv, flat_space
 from throwdown_env.errors import InputError, OrderError, known_name
 
 _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 from html import escape
 
+from throwdown_env.core.registry import spec_of
 from throwdown_env.evaluation.analyze import Analysis, Position
 from throwdown_env.evaluation.page import image, page, paragraphs
 
@@ -19,7 +20,7 @@ figcaption { font-size: .9rem; }
 
 def _figure(position: Position) -> str:
     scene, notes = position._drawing()
-    scene.game.part("picture").paint(scene, notes).image.save(png := io.BytesIO(), "png")
+    spec_of(scene.game).paint(scene, notes).image.save(png := io.BytesIO(), "png")
     caption = f"<b>{position._cost()}.</b> {escape(position._advice())}"
     return f"<figure>{image(png.getvalue(), position.frame)}<figcaption>{caption}</figcaption></figure>"
 

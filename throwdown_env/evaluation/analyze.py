@@ -10,8 +10,8 @@ from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.engine.states import States
 from throwdown_env.core.game import MOVER, Game
-from throwdown_env.core.registry import resolve_game
-from throwdown_env.core.rendering.scene import Notes, Scene
+from throwdown_env.core.registry import resolve_game, solver_of, spec_of
+from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.core.solving import regrets
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.matches import (
@@ -23,8 +23,8 @@ from throwdown_env.evaluation.matches import (
     usual_games,
 )
 from throwdown_env.evaluation.regret import Decision, play_for_regret
-from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.support.display import Block, Preformatted, Result, Table, signed
+from throwdown_env.support.statistics import Interval, interval
 
 _POSITIONS_PRINTED = 3
 _MOST_MOVES_NAMED = 3
@@ -44,7 +44,7 @@ def _scene(states: States) -> Scene:
     """With all that the mover has been shown, as the values are."""
     game, row = states._game, states._rows[0]
     largest_view = game.in_view(dict.fromkeys(game.view_settings, True))
-    return game.part("scene").scene(largest_view, row, int(row[MOVER])).cleared()
+    return spec_of(game).scene(largest_view, row, int(row[MOVER])).cleared()
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Position(Result):
 
     def _advice(self) -> str:
         scene, _ = self._drawing()
-        names = list(dict.fromkeys(scene.game.part("words").move_name(scene, each) for each in self.better_actions))
+        names = list(dict.fromkeys(scene.move_name(each) for each in self.better_actions))
         if len(names) > _MOST_MOVES_NAMED:
             names[_MOST_MOVES_NAMED - 1 :] = [f"{len(names) - _MOST_MOVES_NAMED + 1} more"]
         played, best = (signed(self.action_values[each] or 0) for each in (self.action, self.better_actions[0]))
@@ -101,22 +101,22 @@ class Position(Result):
         return [f"{self._cost()}: {self.kind}", self._advice(), "", Preformatted(self.frame)]
 
 
-def _position(game: Game, decision: Decision) -> Position:
+def _position(game: Game, decision: Decision, kinds: tuple[str, ...]) -> Position:
     states = States(game, decision.row[None], decision.mask[None])
-    scene, words, shortfalls = _scene(states), game.part("words"), regrets(decision.values, 1e-9)
+    scene, shortfalls = _scene(states), regrets(decision.values, 1e-9)
     action, best = int(np.nanargmax(shortfalls * decision.probabilities)), np.flatnonzero(shortfalls == 0).tolist()
     notes = Notes(probabilities=decision.probabilities.tolist(), best=frozenset(best))
     return Position(
         regret=decision.regret,
-        kind=game.part("mistakes").KINDS[decision.kind],
+        kind=kinds[decision.kind],
         seat=int(decision.row[MOVER]),
         action=action,
-        move=words.move_name(scene, action),
+        move=scene.move_name(action),
         better_actions=best,
-        better_move=words.move_name(scene, best[0]),
+        better_move=scene.move_name(best[0]),
         probabilities=list(notes.probabilities),
         action_values=[None if np.isnan(value) else value for value in decision.values.tolist()],
-        frame=game.part("text").draw(scene, notes, _FRAME_WIDTH, is_plain=True).plain,
+        frame=scene.draw(notes, _FRAME_WIDTH, is_plain=True).plain,
         state=states,
     )
 
@@ -219,14 +219,15 @@ def analyze(
     resolved, seed = resolve_game(game), seed_or_drawn(seed)
     count_deals(resolved, 1 if games is None else games)  # Before any agent is loaded.
     is_solo = resolved.n_seats == 1
-    resolved.spec.require("oracle", "mistakes", "scene", "text", "words")
+    spec_of(resolved).require("solver", "scene")
     if is_solo and opponent not in (None, "optimal"):
         raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
     player = make_player(agent, resolved)
     other = None if is_solo else make_player("optimal" if opponent is None else opponent, resolved)
     n_deals = count_deals(resolved, usual_games(games, 1000, [player, other]))
-    tally = play_for_regret(resolved, resolved.part("oracle")(resolved), player, other, n_deals, seed)
-    kinds = zip(resolved.part("mistakes").KINDS, *(tally.by_kind.T / tally.games).tolist(), strict=True)
+    oracle = solver_of(resolved).oracle()
+    tally = play_for_regret(resolved, oracle, player, other, n_deals, seed)
+    kinds = zip(oracle.mistake_kinds, *(tally.by_kind.T / tally.games).tolist(), strict=True)
     ranked, mean_return = sorted(kinds, key=lambda kind: -kind[1]), float(tally.returns.mean())
     return Analysis(
         game=resolved.name,
@@ -240,7 +241,7 @@ def analyze(
         mistake_rate=float(tally.by_kind[:, 1].sum()) / max(tally.decisions, 1),
         by_kind={kind: regret for kind, regret, _ in ranked},
         mistakes_by_kind={kind: count for kind, _, count in ranked},
-        worst=[_position(resolved, decision) for decision in tally.costliest],
+        worst=[_position(resolved, decision, oracle.mistake_kinds) for decision in tally.costliest],
         mean_return=mean_return,
         return_ci95=interval(tally.returns),
         stalled=tally.stalled,

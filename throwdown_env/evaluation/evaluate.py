@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.player import Player
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.player import Player
+from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.exploit import known_optimum
 from throwdown_env.evaluation.matches import (
@@ -23,8 +23,8 @@ from throwdown_env.evaluation.matches import (
     text_notes,
     usual_games,
 )
-from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.support.display import Block, Result, Table, signed
+from throwdown_env.support.statistics import Interval, interval
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,8 @@ class Evaluation(Score, Result):
     def _blocks(self, width: int) -> Iterator[Block]:
         matches, title = self.by_opponent, f"{self.agent} on {self.game}"
         rows = [match._cells(match.opponent) for match in matches]
-        if len({match.games for match in matches}) > 1:
-            yield title
-            rows = [row | {"games": f"{match.games:,}"} for row, match in zip(rows, matches, strict=True)]
-        else:
-            yield f"{title}, {matches[0].games:,} games" + (" a match" if len(matches) > 1 else "")
-            rows += [self._cells("all")] * (len(matches) > 1)
+        yield f"{title}, {matches[0].games:,} games" + (" a match" if len(matches) > 1 else "")
+        rows += [self._cells("all")] * (len(matches) > 1)
         header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
         numbers = [column for column, name in enumerate(header) if name != "opponent"]
         yield Table(header, [[row[name] or "-" for name in header] for row in rows], numbers)
@@ -119,12 +115,8 @@ class Evaluation(Score, Result):
 
 
 def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> dict[str, Any]:
-    if len({tally.games for tally in tallies}) == 1:
-        returns = np.mean([tally.returns for tally in tallies], axis=0)
-        mean, ci95 = float(returns.mean()), interval(returns)
-    else:  # The mean of the intervals holds however the matches are correlated.
-        low, high = np.mean([interval(tally.returns) for tally in tallies], axis=0).tolist()
-        mean, ci95 = (low + high) / 2, (low, high)
+    returns = np.mean([tally.returns for tally in tallies], axis=0)
+    mean, ci95 = float(returns.mean()), interval(returns)
     games, wins, draws, stalled, points = (
         sum(getattr(tally, name) for tally in tallies) for name in ("games", "wins", "draws", "stalled", "points")
     )
@@ -196,7 +188,7 @@ def evaluate(
     if resolved.n_seats == 1 and opponents:
         raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
     player = make_player(agent, resolved)
-    others = [make_player(each, resolved) for each in opponents or resolved.spec.agents if resolved.n_seats > 1]
+    others = [make_player(each, resolved) for each in opponents or spec_of(resolved).agents if resolved.n_seats > 1]
     match_opponents: list[Player | None] = [*others] or [None]
     matches, n_deals = [], count_deals(resolved, usual_games(games, 10_000, [player, *others]))
     for index, other in enumerate(match_opponents):

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from throwdown_env.agents.player import Player
 from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
 from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.game import Game
+from throwdown_env.core.player import Player
 from throwdown_env.core.settings import whole_number
 
 MAX_GAMES = 100_000_000
@@ -117,7 +117,7 @@ def _count(tally: Tally, batch: BatchState, seat: int) -> None:
     tally.games += batch.n_games
     tally.wins += int((own > best_other).sum())
     tally.draws += int((own == best_other).sum())
-    tally.stalled += int(batch.game.stalled(batch.states).sum())
+    tally.stalled += int(batch.game.is_cut_short(batch.states).sum())
     tally.points += float(batch.points[:, seat].sum())
 
 

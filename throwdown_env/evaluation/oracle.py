@@ -6,7 +6,7 @@ import numpy as np
 
 from throwdown_env.core.engine.states import States, rows_of
 from throwdown_env.core.game import Game
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 
 
 class Oracle:
@@ -17,7 +17,7 @@ class Oracle:
     """
 
     def __init__(self, game: Game) -> None:
-        self._game, self._solved = game, game.part("oracle")(game)
+        self._game, self._solved = game, solver_of(game).oracle()
         self.tolerance: float = self._solved.tolerance
 
     def __repr__(self) -> str:

@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.agents.player import Player, no_move_error
 from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
 from throwdown_env.core.engine.seating import LEARNER, Seating
 from throwdown_env.core.game import OVER, Game
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import kernel
+from throwdown_env.core.player import Player, no_move_error
 from throwdown_env.core.policy import OptimalPolicy
 from throwdown_env.core.solving import Oracle
 from throwdown_env.evaluation.matches import conversing, in_groups
-from throwdown_env.evaluation.statistics import Interval, regret_interval
 from throwdown_env.support.progress import report
+from throwdown_env.support.statistics import Interval, regret_interval
 
 Array = np.ndarray
 
@@ -74,10 +74,10 @@ class RegretTally:
     """
 
     def __init__(self, game: Game, oracle: Oracle, agent: Player, n_deals: int) -> None:
-        self._game, self._oracle, self._mistakes = game, oracle, game.part("mistakes")
+        self._game, self._oracle = game, oracle
         self._is_perfect = isinstance(agent.policy, OptimalPolicy) and agent.policy.reward == getattr(game, "reward", 0)
         self.regrets, self.returns = np.zeros(n_deals), np.zeros(n_deals)
-        self.by_kind = np.zeros((len(self._mistakes.KINDS), 2))
+        self.by_kind = np.zeros((len(oracle.mistake_kinds), 2))
         self.games = self.decisions = self.stalled = self._n_risky = 0
         self.points = self._at_risk = 0.0
         self._kept: list[dict[complex, Decision]] = [{} for _ in self.by_kind]
@@ -107,7 +107,7 @@ class RegretTally:
         return regrets
 
     def _sort(self, regrets: Array, rows: Array, masks: Array, values: Array, probabilities: Array) -> None:
-        kinds = np.ascontiguousarray(self._mistakes.kinds(self._game, rows, values), np.int64)
+        kinds = np.ascontiguousarray(self._oracle.mistakes(rows, values), np.int64)
         main_kinds = np.zeros(len(rows), np.int64)
         _book(values, probabilities, kinds, float(self._oracle.tolerance), self.by_kind, main_kinds)
         is_notable = regrets > self._least_kept[main_kinds]
@@ -144,7 +144,7 @@ def _book_seat(seating: Seating, seat: int, tally: RegretTally, deals: slice, re
     tally.regrets[deals] += regrets / game.n_seats
     tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
     tally.games += batch.n_games
-    tally.stalled += int(game.stalled(batch.states).sum())
+    tally.stalled += int(game.is_cut_short(batch.states).sum())
     tally.points += float(batch.points[:, seat].sum())
 
 

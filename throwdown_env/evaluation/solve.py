@@ -2,9 +2,9 @@
 
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.settings import whole_number
-from throwdown_env.core.solving import Solution, sampling_of
+from throwdown_env.core.solving import Solution
 
 
 def solve(game: str | Game, *, games: int | None = None, seed: int | None = 0) -> Solution:
@@ -23,11 +23,4 @@ def solve(game: str | Game, *, games: int | None = None, seed: int | None = 0) -
     """
     resolved = resolve_game(game)
     n_deals, seed = None if games is None else whole_number("games", games, 2, 10**8), seed_or_drawn(seed)
-    if not (sampling := sampling_of(resolved)):
-        return resolved.part("solve")(resolved)
-    from throwdown_env.evaluation.statistics import interval  # SciPy is slow to import.
-
-    values, method = sampling.values(resolved, n_deals, seed)
-    return Solution(
-        resolved.name, float(values.mean()), method, deals=len(values), seed=seed, interval=interval(values)
-    )
+    return solver_of(resolved).solve(n_deals, seed)

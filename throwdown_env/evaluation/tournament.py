@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.player import Player
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.player import Player
+from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.matches import (
     count_deals,
@@ -22,9 +22,9 @@ from throwdown_env.evaluation.matches import (
     text_notes,
     usual_games,
 )
-from throwdown_env.evaluation.statistics import Interval, interval
 from throwdown_env.support.display import Block, Result, Table, signed
-from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.statistics import Interval, interval
 
 MAX_AGENTS = 64
 _ROOM_FOR_NAMES = 24
@@ -104,7 +104,7 @@ class Tournament(Result):
 def _entrants(game: Game, agents: Any) -> list[Player]:
     if isinstance(agents, str) or not isinstance(agents, Sequence | Mapping | None):
         agents = [agents]
-    agents = agents or list(game.spec.agents)
+    agents = agents or list(spec_of(game).agents)
     if not 2 <= len(agents) <= MAX_AGENTS:
         raise InputError(f"a tournament takes 2 to {MAX_AGENTS} agents, not {len(agents)}")
     labels = list(agents) if isinstance(agents, Mapping) else [None] * len(agents)

@@ -10,10 +10,10 @@ import numpy as np
 
 from throwdown_env.errors import InputError, require_extra
 from throwdown_env.evaluation.report import require_free, write_new_files
-from throwdown_env.evaluation.statistics import Interval, interval
-from throwdown_env.experiments.stored_runs import METRICS, StoredRun, find_runs, read_run
+from throwdown_env.experiments.stored_runs import METRICS, StoredRun, find_runs, read_runs
 from throwdown_env.support.display import Block, Result, Table, signed
 from throwdown_env.support.files import user_path
+from throwdown_env.support.statistics import Interval, interval
 
 _UNEVEN = 1.25
 _MEANINGS = {
@@ -237,7 +237,7 @@ def compare(runs: Any, out: str | os.PathLike[str] | None = None) -> Comparison:
     if out is not None:
         require_extra("render", "The comparison report", "matplotlib")
         require_free(user_path(out), report.FILES)
-    result = _comparison([read_run(path) for path in find_runs(runs)])
+    result = _comparison(read_runs(find_runs(runs)))
     if out is not None:
         write_new_files(user_path(out), report.FILES, report.contents(result))
     return result

@@ -1,9 +1,11 @@
-"""Finding runs, and reading their settings and curves. It loads no weights and no code."""
+"""Finding runs, and reading their settings and curves. It runs no code."""
 
 import csv
 import math
 import os
+import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,11 +14,12 @@ import numpy as np
 from throwdown_env.core.game import Game
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.files import user_path
+from throwdown_env.training.config import Config
 from throwdown_env.training.run_folder import RunFolder
 
 METRICS = ("exploitability", "regret", "mean_return")  # The first that all runs have ranks them.
 _MOST_LEVELS = 3  # of folders searched below the one that is named
-_NO_SETTINGS = ("game", "settings", "seed", "recipe", "own_network")
+_NO_SETTINGS = ("game", "settings", "seed", "recipe", "own_network", "network_digest")
 _FOLLOW_FROM_OTHERS = ("name", "recurrent")
 
 
@@ -75,19 +78,46 @@ def _curves(path: Path) -> dict[str, np.ndarray]:
     return {name: np.array(each).T for name, each in measured.items() if each}
 
 
-def read_run(path: Path) -> StoredRun:
-    """The plan fills in what an earlier release did not store, so that its runs group with today's."""
+class _OwnNetwork(NamedTuple):
+    label: str
+    digest: str
+
+
+def _network_digest(folder: RunFolder, config: Config) -> str:
+    """The checkpoint knows whether the code changed at a resumption. An earlier release left only the shapes."""
+    with suppress(InputError):
+        latest, checkpoint = folder.load()
+        shapes = sorted((name, each.shape) for name, each in checkpoint.tensors.items() if name.startswith("weights."))
+        return latest.network_digest or f"{zlib.crc32(repr(shapes).encode()):08x}"
+    return config.network_digest or "unknown"
+
+
+def read_runs(paths: list[Path]) -> list[StoredRun]:
+    """Users' networks that are the same get one name, and those that differ get different ones."""
+    runs, labels = list(map(_read_run, paths)), dict[str, str]()
+    for run in runs:
+        if isinstance(network := run.settings.get("network"), _OwnNetwork):
+            labels.setdefault(network.digest, network.label)
+    for run in runs:
+        if isinstance(network := run.settings.get("network"), _OwnNetwork):
+            is_shared = list(labels.values()).count(label := labels[network.digest]) > 1
+            run.settings["network"] = f"{label} ({network.digest})" if is_shared else label
+    return runs
+
+
+def _read_run(path: Path) -> StoredRun:
+    """The config fills in what an earlier release did not store, so that its runs group with today's."""
     folder = RunFolder(path)
-    plan, budget = folder.read_record()
-    stored = plan.as_json()
+    config, budget = folder.read_record()
+    stored = config.as_json()
     settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}
     settings |= {name: value for name, value in stored["recipe"].items() if name not in _FOLLOW_FROM_OTHERS}
-    if plan.own_network:  # Its sizes are in its code.
+    if config.own_network:  # Its sizes are in its code.
         settings = {name: value for name, value in settings.items() if name not in ("hidden", "critic")}
-        settings["network"] = plan.own_network
+        settings["network"] = _OwnNetwork(config.own_network, _network_digest(folder, config))
     settings |= {"steps": budget.step_limit, "seconds": budget.time_limit}
-    settings |= {"opponents": sorted(map(str, plan.opponents)), "finished": not folder.incomplete.exists()}
-    settings = {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()}
-    opponents = frozenset(plan.evaluation_opponents)
-    seeks_perfect_play = plan.self_play or opponents <= {"optimal"}
-    return StoredRun(path, plan.game, plan.seed, settings, opponents, seeks_perfect_play, _curves(folder.metrics))
+    settings |= {"opponents": sorted(map(str, config.opponents)), "finished": not folder.incomplete.exists()}
+    settings = {name: list(value) if type(value) is tuple else value for name, value in settings.items()}
+    opponents = frozenset(config.evaluation_opponents)
+    seeks_perfect_play = config.self_play or opponents <= {"optimal"}
+    return StoredRun(path, config.game, config.seed, settings, opponents, seeks_perfect_play, _curves(folder.metrics))

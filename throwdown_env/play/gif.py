@@ -3,7 +3,8 @@
 import io
 from pathlib import Path
 
-from throwdown_env.core.rendering.scene import Notes, Scene
+from throwdown_env.core.registry import spec_of
+from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.errors import InputError, require_extra
 from throwdown_env.support.files import write_under_free_name
 from throwdown_env.support.progress import report
@@ -24,7 +25,7 @@ class GifScreen:
 
     def show(self, scene: Scene, notes: Notes) -> None:
         if not self._frames:
-            width, height = scene.game.part("picture").paint(scene, notes).image.size
+            width, height = spec_of(scene.game).paint(scene, notes).image.size
             self._most_frames = MAX_PIXELS // (width * height)
         self._frames.append((scene, notes))
         if len(self._frames) > self._most_frames:
@@ -39,7 +40,7 @@ class GifScreen:
         self.show(scene, notes)
         images = []
         for number, frame in enumerate(self._frames):
-            images.append(scene.game.part("picture").paint(*frame).image.quantize(method=Quantize.MAXCOVERAGE))
+            images.append(spec_of(scene.game).paint(*frame).image.quantize(method=Quantize.MAXCOVERAGE))
             report("drawing", number / len(self._frames))
         milliseconds = [1000 * self._delay] * (len(images) - 1) + [1000 * _LAST_FRAME_SECONDS]
         content = io.BytesIO()

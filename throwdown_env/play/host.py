@@ -1,24 +1,127 @@
-"""Leading people and agents through a game."""
+"""Leading people and agents through a game, on any screen."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
-from throwdown_env.core.rendering.scene import Notes, Scene, listed
+from throwdown_env.agents.lookup import find_policy
+from throwdown_env.agents.names import HUMAN, is_human
+from throwdown_env.core.game import Game
+from throwdown_env.core.player import NamedPolicy, Player
+from throwdown_env.core.scene import Notes, Scene, listed
 from throwdown_env.core.solving import Oracle, regrets
-from throwdown_env.play.screen import KEEP_PASSING, Prompter
-from throwdown_env.play.seating import Seats
+from throwdown_env.errors import InputError
+from throwdown_env.evaluation.matches import text_counts, text_notes
 from throwdown_env.play.session import GameSession
-from throwdown_env.play.watching import closing_lines
 
+KEEP_PASSING = -1  # in place of an action
+Seats = list[Player | None]  # None: a person
+Move = tuple[int, Sequence[float]]  # an action, and the agent's probabilities if they are known
+_ROUNDS_OF_PASSES_SHOWN = 2
+_MOST_FRAMES_HELD_BACK = 10_000
 _MOST_HINTS_NAMED = 4
 _MOST_LINES = 4
+
+
+class Left(Exception):
+    """The person has quit, closed the window or ended the input."""
+
+
+class Screen(Protocol):
+    def show(self, scene: Scene, notes: Notes) -> None:
+        """Show a frame for the time between two moves."""
+
+    def finish(self, scene: Scene, notes: Notes) -> None:
+        """Show the last frame."""
+
+
+class Prompter(Screen, Protocol):
+    """A screen at which a person can also move."""
+
+    def ask(self, scene: Scene, notes: Notes) -> int:
+        """A legal action, or `KEEP_PASSING` if the notes allow it. Anything else gets a reason and another try."""
+
+    def hold(self, scene: Scene, notes: Notes) -> None:
+        """Show a frame until the person moves on."""
+
+
+def _strongest(game: Game) -> NamedPolicy:
+    for name in ("optimal", "ppo"):
+        try:
+            return find_policy(name, game)
+        except InputError:  # The game is too large to solve, or no trained agent is shipped for it.
+            continue
+    return find_policy(game.usual_opponents[-1], game)
+
+
+def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
+    """Names fill the seats in order. The last agent named, or else the strongest, fills the rest.
+
+    With `wants_person`, a person takes the first seat, unless `human` is named or the agents fill all seats.
+    """
+    if len(names) > game.n_seats:
+        advice = f". For more, add the setting {game.seats_setting}={len(names)}" if game.seats_setting else ""
+        seats = "1 seat" if game.n_seats == 1 else f"{game.n_seats} seats"
+        raise InputError(f"{game.name} has {seats}, but {len(names)} players are named{advice}")
+    if wants_person and len(names) < game.n_seats and not any(map(is_human, names)):
+        names = [HUMAN, *names]
+    policies = {name: find_policy(name, game) for name in dict.fromkeys(names) if not is_human(name)}
+    chosen = [policies.get(name) for name in names]
+    if len(chosen) < game.n_seats:
+        named = [policy for policy in chosen if policy]
+        filler = named[-1] if named else _strongest(game)
+        chosen += [filler] * (game.n_seats - len(chosen))
+    players: Seats = [policy and Player(policy, game) for policy in chosen]
+    for player in filter(None, players):
+        player.start(1)
+    return players
+
+
+def agents_moves(session: GameSession, seats: Seats) -> Iterator[Move]:
+    """The caller plays each move before it asks for the next."""
+    while session.mover is not None:
+        agent = seats[session.mover]
+        assert agent
+        action, probabilities = session.ask(agent)
+        yield action, probabilities.tolist()
+
+
+def closing_lines(session: GameSession) -> list[str]:
+    if session.mover is not None:
+        return ["The game was left here."]
+    turns = len(session.actions) // session.game.moves_in_a_turn
+    return [f"That took {turns} turns."] * (session.game.n_seats == 1) + text_notes(text_counts(session.text_agents))
+
+
+def watch(session: GameSession, moves: Iterable[Move], screen: Screen) -> None:
+    """Show a game to a spectator. Of the passes that end a game, only the first rounds are shown."""
+    scene = session.scene()
+    news: list[str] = []
+    held_back: deque[tuple[Scene, Notes]] = deque()  # until it is known whether the passing ends the game
+    n_shown = _ROUNDS_OF_PASSES_SHOWN * session.game.n_seats
+    for action, probabilities in moves:
+        if scene.is_fleeting:
+            held_back.append((scene, Notes(session.players, news)))
+        held_back.append((scene.cleared(), Notes(session.players, [] if scene.is_fleeting else news, probabilities)))
+        while held_back and (scene.passes <= n_shown or len(held_back) > _MOST_FRAMES_HELD_BACK):
+            screen.show(*held_back.popleft())
+        session.play(action)
+        before, scene = scene, session.scene()
+        news = before.narrate(action, scene)
+    if held_back and scene.mover is None and scene.passes:
+        news.append("The last passes are not shown.")
+    else:
+        for frame in held_back:
+            screen.show(*frame)
+    screen.finish(scene, Notes(session.players, [*news, *closing_lines(session)]))
 
 
 class Host:
     def __init__(self, session: GameSession, seats: Seats, screen: Prompter, oracle: Oracle | None) -> None:
         self._session, self._seats, self._screen, self._oracle = session, seats, screen, oracle
-        self._words = session.game.part("words")
         self._people = {seat for seat, agent in enumerate(seats) if agent is None}
         self._viewer = min(self._people)
         self._hides_hands = len(self._people) > 1 and session.game.has_private_information
@@ -40,7 +143,7 @@ class Host:
             after = self._scene()
             if not after.passes:
                 self._passing.clear()
-            self._news += [*self._words.narrate(before, action, after), *verdict]
+            self._news += [*before.narrate(action, after), *verdict]
             if after.is_fleeting:
                 if self._passing != self._people:
                     self._screen.hold(after, self._notes())
@@ -81,16 +184,16 @@ class Host:
         action = self._ask(scene, f"Hint: {self._named(scene, best)}.", best=frozenset(best))
         if action == KEEP_PASSING:
             return action, []
-        move = self._words.move_name(scene, action)
+        move = scene.move_name(action)
         if not cost[action]:
             return action, [f"{move} was a best move."]
         # With two people at hidden hands, the better move would give away a piece.
-        better = "" if self._hides_hands else f"; best was {self._words.move_name(scene, best[0])}"
+        better = "" if self._hides_hands else f"; best was {scene.move_name(best[0])}"
         amount = f"{cost[action]:.3g}"
         return action, [f"{move} cost {oracle.unit.format(amount, '' if amount == '1' else 's')}{better}."]
 
     def _named(self, scene: Scene, best: list[int]) -> str:
-        names = list(dict.fromkeys(self._words.move_name(scene, action) for action in best))
+        names = list(dict.fromkeys(scene.move_name(action) for action in best))
         if len(names) > _MOST_HINTS_NAMED:
             return f"best is any of the {len(best)} marked, such as {names[0]}"
         return f"best is {listed(names, 'or')}"

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from throwdown_env.core.rendering.scene import Notes, Scene
-from throwdown_env.envs.window import Window, WindowClosed
+from throwdown_env.core.registry import spec_of
+from throwdown_env.core.scene import Notes, Scene
+from throwdown_env.envs.rendering import Window, WindowClosed
 from throwdown_env.errors import InputError
-from throwdown_env.play.screen import KEEP_PASSING, Left
+from throwdown_env.play.host import KEEP_PASSING, Left
 
 
 class MouseScreen:
@@ -24,7 +25,7 @@ class MouseScreen:
             self._window.close()
 
     def _draw(self, scene: Scene, notes: Notes, *more: str) -> dict[int, tuple[int, int, int, int]]:
-        picture = scene.game.part("picture").paint(scene, replace(notes, lines=[*notes.lines, *more]))
+        picture = spec_of(scene.game).paint(scene, replace(notes, lines=[*notes.lines, *more]))
         self._window.show(picture.image)
         return picture.targets
 
@@ -37,8 +38,7 @@ class MouseScreen:
         self._window.wait()
 
     def ask(self, scene: Scene, notes: Notes) -> int:
-        words = scene.game.part("words")
-        advice = words.what_to_click(scene)
+        advice = scene.what_to_click()
         while True:
             targets = self._draw(scene, notes, advice + " Or press P to keep passing." * notes.may_keep_passing)
             answer = self._window.wait(letter="p" * notes.may_keep_passing)
@@ -48,12 +48,12 @@ class MouseScreen:
             for action, (left, top, right, bottom) in targets.items():
                 if left <= x < right and top <= y < bottom:
                     try:
-                        return words.checked_move(scene, action)
+                        return scene.checked_move(action)
                     except InputError as error:
                         advice = f"{error}. Try again."
                         break
             else:
-                advice = f"That is no move. {words.what_to_click(scene)}"
+                advice = f"That is no move. {scene.what_to_click()}"
 
     def finish(self, scene: Scene, notes: Notes) -> None:
         self._draw(scene, notes, "Click or press Enter to close.")

@@ -8,10 +8,9 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.text import Text
 
-from throwdown_env.core.rendering.scene import Notes, Scene
-from throwdown_env.core.rendering.text import frame_for
+from throwdown_env.core.scene import Notes, Scene, frame_for
 from throwdown_env.errors import InputError
-from throwdown_env.play.screen import KEEP_PASSING, Left
+from throwdown_env.play.host import KEEP_PASSING, Left
 
 _QUIT = ("q", "quit", "exit")
 _LONGEST_LINE = 4096
@@ -87,16 +86,15 @@ class Terminal:
         self._waiting = line
 
     def ask(self, scene: Scene, notes: Notes) -> int:
-        words = scene.game.part("words")
         offer = ", p to keep passing" * notes.may_keep_passing
         self._draw(scene, notes)
         while True:
-            if not (line := self._read(f"{words.question(scene)}{offer}, or q to quit: ")):
+            if not (line := self._read(f"{scene.question()}{offer}, or q to quit: ")):
                 continue
             if offer and line.lower() in ("p", "pass"):
                 return KEEP_PASSING
             try:
-                return words.read_move(scene, line)
+                return scene.read_move(line)
             except InputError as error:
                 reason = Text(f"{error}. Try again.", "bold")
             if self._is_live:  # Drawn anew, so that mistakes never push the board off the screen.

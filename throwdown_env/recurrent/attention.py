@@ -7,7 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, create_mlp
 from torch import nn
 
-from throwdown_env.core.networks.recurrent import ATTENTION_HEADS, ATTENTION_WINDOW
+from throwdown_env.core.recurrent_network import ATTENTION_HEADS, ATTENTION_WINDOW
 from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
 from throwdown_env.recurrent.sequences import State, each_part
 

@@ -7,10 +7,10 @@ from throwdown_env.core.registry import specs
 
 def game_policies() -> dict[str, Any]:
     """The SB3 policies that the games' specs name, by name."""
-    return {name: spec.load(target) for spec in specs() for name, target in spec.sb3_policies.items()}
+    return {name: policy for spec in specs() for name, policy in spec.sb3_policies().items()}
 
 
 def __getattr__(name: str) -> Any:
-    if not any(name in spec.sb3_policies for spec in specs()):
+    if not (name.endswith("Policy") and name in game_policies()):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return game_policies()[name]

@@ -1,11 +1,22 @@
-"""What work shares with its process: the global random generators and thread counts, with torch's if it is loaded."""
+"""What work shares with its process: the RAM, the global random generators and the thread counts."""
 
 import random
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
+
+from throwdown_env.errors import InputError
+
+_TOO_SMALL_TO_CHECK = 2**26
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+# By controller, for cgroups v2 and v1: the limit, the usage, and the part of that which can be reclaimed.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "inactive_file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+}
 
 
 def seed_generators(seed: int) -> None:
@@ -49,3 +60,36 @@ def generators_kept() -> Iterator[None]:
         np.random.set_state(states[1])  # noqa: NPY002
         if torch:
             torch.set_rng_state(states[2])
+
+
+def _left_by_cgroups() -> Iterator[int]:
+    """What a container or a scheduler still allows, at each level that sets a limit."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controller, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents) if controller in _CGROUP_FILES else ():
+            folder, (limit, usage, reclaimable) = _CGROUP_ROOT / controller / level, _CGROUP_FILES[controller]
+            with suppress(OSError, ValueError):  # No limit reads "max".
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                with suppress(OSError, KeyError):
+                    left += int(dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))[reclaimable])
+                yield left
+
+
+def _free_bytes() -> int:
+    import psutil
+
+    limits = [psutil.virtual_memory().available, *_left_by_cgroups()]
+    if sys.platform == "linux":
+        import resource
+
+        used = psutil.Process().memory_info()
+        for kind, size in ((resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data)):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                limits.append(limit - size)
+    return max(0, min(limits))
+
+
+def refuse_unless_fits(n_bytes: float, what: str) -> None:
+    if n_bytes >= _TOO_SMALL_TO_CHECK and n_bytes > (free := _free_bytes()):
+        raise InputError(f"{what} would need {n_bytes / 2**30:,.2f} GiB of memory, but {free / 2**30:,.2f} GiB is free")

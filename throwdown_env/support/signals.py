@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _SECONDS_TO_UNWIND = 1  # Signals often come in twos, and the second must not cut short what the first began.
 
 
@@ -39,9 +39,15 @@ def received() -> int | None:
     return _request.number
 
 
+def block(is_blocked: bool) -> None:
+    """Hold the signals back, or let them through. Windows cannot."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK if is_blocked else signal.SIG_UNBLOCK, STOPPING)
+
+
 def unwind_on_termination() -> None:
     """From now on, a signal that would end the process at once lets `finally` blocks and finalizers run first."""
-    for number in _SIGNALS if threading.current_thread() is threading.main_thread() else ():
+    for number in STOPPING if threading.current_thread() is threading.main_thread() else ():
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
 
@@ -50,7 +56,7 @@ def unwind_on_termination() -> None:
 def caught() -> Iterator[None]:
     """Note the signals, and act on them only inside `interruptible`. One that is ignored, as under nohup, stays so."""
     is_main = threading.current_thread() is threading.main_thread()
-    wanted = [number for number in _SIGNALS if is_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    wanted = [number for number in STOPPING if is_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]
     before = {number: signal.signal(number, _note) for number in wanted}
     try:
         yield

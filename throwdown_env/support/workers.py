@@ -1,25 +1,24 @@
 """Tasks in processes of their own, so that none can change or end another.
 
-`multiprocessing` would import the caller's script again in each, and cannot send a class from a notebook.
-A worker stops when its standard input closes, so it also saves its work and ends if the caller is killed.
+They are loky's, since `multiprocessing` would import the caller's script again, and cannot send a notebook's classes.
+A worker stops when the caller's end of a pipe closes, so it also saves its work and ends if the caller is killed.
 """
 
 import _thread
 import os
 import pickle
-import queue
 import signal
-import subprocess
-import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import IO, Any
+from multiprocessing.connection import Pipe, wait
+from typing import Any
 
 import cloudpickle
+from loky.backend.process import LokyProcess
 
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support import signals
@@ -29,16 +28,6 @@ from throwdown_env.support.progress import listening
 Task = Callable[[Callable[[Any], Any]], Any]
 
 _SECONDS_BETWEEN_REPORTS = 0.2
-# Until it has work to save, a worker dies of a signal in silence.
-_START = f"""
-import signal, sys
-signal.signal(signal.SIGTERM, signal.SIG_DFL)
-if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-sys.path[:] = sys.argv[1:]
-from {__name__} import _serve
-_serve()
-"""
 
 
 @dataclass
@@ -48,49 +37,28 @@ class Outcome:
     was_stopped: bool = False  # by a signal, or before it began; it may still have a result
 
 
-def _send(file: IO[bytes], message: Any) -> None:
-    """Pickled twice, so that a message that cannot be unpickled does not spoil the stream."""
-    content = pickle.dumps(cloudpickle.dumps(message))
-    with suppress(OSError, ValueError):  # The other side is gone, or the pipe was closed to stop it.
-        file.write(content)
-        file.flush()
+def _stop_when_closed(lifeline: Any) -> None:
+    wait([lifeline])
+    if hasattr(signal, "pthread_kill"):  # A real signal also ends a sleep.
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+    else:
+        _thread.interrupt_main(signal.SIGTERM)
 
 
-def _receive(file: IO[bytes], deliver: Callable[[bytes | None], None]) -> None:
-    with suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            deliver(pickle.load(file))
-    deliver(None)
-
-
-def _serve() -> None:
-    """The worker's side. What a user's code prints goes to standard error."""
-    from_caller, to_caller = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    inbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+def _work(task: bytes, caller: Any, lifeline: Any) -> None:
+    os.dup2(2, 1)  # What a user's code prints must not mix with results.
     due = 0.0
 
-    def watch() -> None:
-        _receive(from_caller, inbox.put)
-        if hasattr(signal, "pthread_kill"):  # A real signal also ends a sleep.
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-        else:
-            _thread.interrupt_main(signal.SIGTERM)
-
-    def answer() -> Any:
-        if (content := inbox.get()) is None:
-            inbox.put(None)
-            raise KeyboardInterrupt
-        return pickle.loads(content)
-
     def tell(kind: str, message: Any) -> None:
-        with signals.interruptible(False):  # Half a message would lose the next.
-            _send(to_caller, (kind, message))
+        with signals.interruptible(False), suppress(OSError):  # Half a message would lose the next.
+            caller.send_bytes(cloudpickle.dumps((kind, message)))
 
     def ask(question: Any) -> Any:
         tell("question", question)
-        return answer()
+        try:
+            return caller.recv()
+        except (EOFError, OSError):
+            raise KeyboardInterrupt from None
 
     def report(doing: str, share: float) -> None:
         nonlocal due
@@ -98,10 +66,11 @@ def _serve() -> None:
             due = now + _SECONDS_BETWEEN_REPORTS
             tell("progress", (doing, share))
 
-    threading.Thread(target=watch, daemon=True).start()
     with signals.caught(), listening(report):
+        signals.block(False)
+        threading.Thread(target=_stop_when_closed, args=[lifeline], daemon=True).start()
         try:
-            tell("outcome", Outcome(answer()(ask), None, bool(signals.received())))
+            tell("outcome", Outcome(pickle.loads(task)(ask), None, bool(signals.received())))
         except KeyboardInterrupt:
             tell("outcome", Outcome(was_stopped=True))
         except (ThrowdownError, OSError) as error:
@@ -111,89 +80,77 @@ def _serve() -> None:
             tell("outcome", Outcome(failure=f"{type(error).__name__}: {error}"))
 
 
-def _without_a_word(status: int) -> Outcome:
+def _crashed(status: int) -> Outcome:
     if status >= 0:
         return Outcome(failure=f"its process ended with status {status}")
-    if -status in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)):
+    if -status in signals.STOPPING:
         return Outcome(was_stopped=True)
     return Outcome(failure=f"its process was ended by signal {-status} ({signal.strsignal(-status)})")
 
 
-class _Pool:
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        self._tasks, self.outcomes = tasks, dict[int, Outcome]()
-        self.running: dict[int, Any] = {}
-        self._inbox: queue.SimpleQueue[tuple[int, bytes | None]] = queue.SimpleQueue()
-
-    def start(self, index: int) -> None:
-        command = [sys.executable, "-c", _START, *map(str, sys.path)]
-        try:
-            self.running[index] = process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        except OSError as error:
-            self.outcomes[index] = Outcome(failure=f"its process could not start: {error}")
-            return
-        arguments = process.stdout, lambda content: self._inbox.put((index, content))
-        threading.Thread(target=_receive, args=arguments, daemon=True).start()
-        self.send(index, self._tasks[index])
-
-    def send(self, index: int, message: Any) -> None:
-        _send(self.running[index].stdin, message)
-
-    def stop(self, indexes: Iterable[int]) -> None:
-        for index in indexes:
-            with suppress(OSError):
-                self.running[index].stdin.close()
-
-    def next_message(self) -> tuple[int, str, Any]:
-        """Its kind is `progress`, `question`, `outcome` or `ended`, or empty after a short wait."""
-        try:
-            index, content = self._inbox.get(timeout=_SECONDS_BETWEEN_REPORTS)
-        except queue.Empty:
-            return -1, "", None
-        if content is not None:
+class _Worker:
+    def __init__(self, index: int, task: Task) -> None:
+        self.index, self.outcome = index, None
+        (self.pipe, far_end), (watched, self.lifeline) = Pipe(), Pipe(duplex=False)
+        self.process = LokyProcess(target=_work, args=(cloudpickle.dumps(task), far_end, watched))
+        with far_end, watched:
+            signals.block(True)  # It inherits this, so Ctrl-C prints no traceback while it starts.
             try:
-                kind, message = pickle.loads(content)
-            except Exception as error:  # It ends this task alone.
-                self.outcomes[index] = Outcome(failure=f"what it sent cannot be unpickled: {error!r}")
-                self.stop([index])
-                return index, "", None
-            if kind == "outcome":
-                self.outcomes.setdefault(index, message)
-            return index, kind, message
-        with suppress(OSError), (process := self.running.pop(index)):
-            process.wait()
-        return index, "ended", self.outcomes.setdefault(index, _without_a_word(process.returncode))
+                self.process.start()
+            finally:
+                signals.block(False)
+
+    def receive(self) -> tuple[str, Any]:
+        try:
+            content = self.pipe.recv_bytes()
+        except (EOFError, OSError):
+            self.process.join()
+            return "ended", self.outcome or _crashed(self.process.exitcode)
+        try:
+            kind, message = pickle.loads(content)
+        except Exception as error:  # It ends this task alone.
+            kind, message = "outcome", Outcome(failure=f"what it sent cannot be unpickled: {error!r}")
+            self.lifeline.close()
+        if kind == "outcome":
+            self.outcome = self.outcome or message
+        return kind, message
 
 
-def run_apart(tasks: Sequence[Task], jobs: int, hear: Callable[[int, str, Any], Any]) -> list[Outcome]:
+def run_in_processes(tasks: Sequence[Task], jobs: int, on_message: Callable[[int, str, Any], Any]) -> list[Outcome]:
     """Run each task in a new process, `jobs` at a time. Call it inside `signals.caught`.
 
-    After a signal, or an error in `hear`, no more tasks begin, and those that run get SIGTERM and are waited for.
+    After a signal, or an error in `on_message`, no more tasks begin, and those that run are stopped and waited for.
 
     Args:
         tasks: They must pickle with cloudpickle, and so must their questions and results.
         jobs: How many run at once.
-        hear: Called here with a task's index, and `"progress"` with what it reports, `"question"` with its question,
-            which it answers, or `"ended"` with its outcome.
+        on_message: Called here with a task's index, and `"progress"` with what it reports, `"question"` with its
+            question, which it answers, or `"ended"` with its outcome.
 
     Returns:
         Each task's outcome.
     """
-    pool, waiting = _Pool(tasks), list(range(len(tasks)))
+    waiting, running = list(enumerate(tasks)), dict[Any, _Worker]()
+    outcomes = [Outcome(was_stopped=True) for _ in tasks]
     try:
-        while pool.running or (waiting and not signals.received()):
-            if signals.received():
-                pool.stop(pool.running)
-            elif waiting and len(pool.running) < jobs:
-                pool.start(waiting.pop(0))
-                continue
-            index, kind, message = pool.next_message()
-            if kind == "question":
-                pool.send(index, hear(index, kind, message))
-            elif kind in ("progress", "ended"):
-                hear(index, kind, message)
+        while running or (waiting and not signals.received()):
+            while waiting and len(running) < jobs and not signals.received():
+                worker = _Worker(*waiting.pop(0))
+                running[worker.pipe] = worker
+            for worker in running.values() if signals.received() else ():
+                worker.lifeline.close()
+            for worker in map(running.__getitem__, wait(list(running), _SECONDS_BETWEEN_REPORTS)):
+                kind, message = worker.receive()
+                if kind == "ended":
+                    outcomes[running.pop(worker.pipe).index] = message
+                answer = kind != "outcome" and on_message(worker.index, kind, message)
+                if kind == "question":
+                    with suppress(OSError):
+                        worker.pipe.send(answer)
     finally:
-        pool.stop(pool.running)
-        for process in pool.running.values():
-            process.wait()
-    return [pool.outcomes.get(index, Outcome(was_stopped=True)) for index in range(len(tasks))]
+        for worker in running.values():
+            worker.lifeline.close()
+            worker.pipe.close()
+        for worker in running.values():
+            worker.process.join()
+    return outcomes

@@ -1,18 +1,45 @@
-"""Any function from chat messages to text as an agent."""
+"""Any function from chat messages to text as an agent, and its transcripts."""
 
+import json
 import os
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from throwdown_env.agents.lookup import name_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.settings import whole_number
-from throwdown_env.errors import InputTypeError
-from throwdown_env.support.files import user_path
+from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.support.files import require_writable_folder, user_path
+from throwdown_env.support.signals import interruptible
 from throwdown_env.text.conversations import Conversations
 from throwdown_env.text.dialogue import MAX_RETRIES
-from throwdown_env.text.transcripts import Transcripts
 
+FORMAT_VERSION = 1
+_KIND = "throwdown transcript"
+_START = json.dumps({"kind": _KIND})[:-1].encode()
 MAX_CONCURRENCY = 1024
+
+
+class Transcripts:
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        require_writable_folder(self._path.parent)
+        if path.exists():
+            if not path.is_file() or not os.access(path, os.W_OK):
+                raise InputError(f"cannot write transcripts to {path}")
+            with path.open("rb") as file:
+                if not _START.startswith(file.read(len(_START))):
+                    raise InputError(f"{path} holds something other than transcripts: name another file")
+
+    def add(self, fields: dict[str, Any]) -> None:
+        line = json.dumps({"kind": _KIND, "format_version": FORMAT_VERSION, **fields}).encode() + b"\n"
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with interruptible(False), self._path.open("a+b") as file:
+            if file.tell():  # A full disk may have cut the last line short.
+                file.seek(-1, os.SEEK_END)
+                line = b"\n" * (file.read(1) != b"\n") + line
+            file.write(line)
 
 
 class TextAgent:

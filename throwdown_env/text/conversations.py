@@ -1,31 +1,76 @@
 """A text agent's conversations in a batch of games."""
 
+import queue
 import threading
 import time
 import weakref
 from collections import Counter
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from throwdown_env.agents.user_code import blamed_on
 from throwdown_env.core.game import MOVER, OVER, Game
+from throwdown_env.core.registry import spec_of
 from throwdown_env.errors import InputError
 from throwdown_env.support.progress import is_listened_to, report, warn
 from throwdown_env.support.signals import unwind_on_termination
-from throwdown_env.text.calls import as_they_finish
+from throwdown_env.support.user_code import blamed_on
 from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, Dialogue, require_text
 
+T = TypeVar("T")
+_SECONDS_BETWEEN_CHECKS = 0.2
 if TYPE_CHECKING:
     from throwdown_env.text.agent import TextAgent
-
 LONGEST_REPLY_KEPT = 50_000  # Of a longer one, the conversation keeps the end.
 NO_REPLY = "(no reply)"  # Some servers refuse an empty turn, and others two of the user's in a row.
 _SECONDS_BETWEEN_LINES = 10
 _FEWEST_GAMES_AT_ONCE = 8
+
+
+def as_they_finish(
+    work: Callable[[T, threading.Event], None], tasks: Sequence[T], at_once: int
+) -> Generator[None, None, None]:
+    """Yields now and then, until all are done. `work` should return soon after its event is set.
+
+    After an error no task begins, and those under way are waited for, since they are paid for. Ctrl-C does not wait,
+    which is why this is no `ThreadPoolExecutor`: Python joins that one's threads as it exits.
+    """
+    stopped, waiting = threading.Event(), queue.SimpleQueue[T]()
+    if at_once == 1:
+        for task in tasks:
+            work(task, stopped)
+            yield
+        return
+    errors: list[BaseException] = []
+
+    def take_tasks() -> None:
+        while not stopped.is_set():
+            try:
+                work(waiting.get_nowait(), stopped)
+            except queue.Empty:
+                return
+            except BaseException as error:
+                errors.append(error)
+                stopped.set()
+
+    for task in tasks:
+        waiting.put(task)
+    threads = [threading.Thread(target=take_tasks, daemon=True) for _ in range(min(at_once, len(tasks)))]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            while thread.is_alive():
+                thread.join(_SECONDS_BETWEEN_CHECKS)
+                yield
+    finally:
+        stopped.set()
+    if errors:
+        raise errors[0]
 
 
 @dataclass
@@ -119,8 +164,8 @@ class Conversations:
         return table.chats[table.mover]
 
     def _advise(self) -> None:
-        agent, prose = self._agent, self._game.part("prose")
-        if self._game.name not in agent.advised and (advice := getattr(prose, "advice", lambda _: None)(self._game)):
+        agent = self._agent
+        if self._game.name not in agent.advised and (advice := spec_of(self._game).warning_for_text(self._game)):
             warn(f"warning: {advice}")
         agent.advised.add(self._game.name)
 

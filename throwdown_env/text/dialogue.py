@@ -1,20 +1,106 @@
-"""What one seat is told in one game, and what is made of its replies."""
+"""What one seat is told in one game, and how its replies are read: by one rule that knows no language."""
 
+import re
+import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER, Game
+from throwdown_env.core.kernels.loops import kernels_of
+from throwdown_env.core.registry import spec_of
 from throwdown_env.errors import InputError
-from throwdown_env.text.replies import find_move
 
+# A server that drops special tokens leaves gpt-oss's channels as the bare words "analysis" and "assistantfinal".
+_REASONING = re.compile(
+    r"(?P<opens><(?:think|thinking|thought|reasoning)>|\[THINK\]|<\|channel\|>\s*analysis|\A(?-i:analysis)(?=[^\s:]))"
+    r"|</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>\s*final|assistantfinal",
+    re.IGNORECASE,
+)
+_ANSWER = re.compile(r"<answer>|\\boxed\s*\{", re.IGNORECASE)
+_NOT_WORDS = re.compile(
+    r"<\|\w+\|>|\\(?:text\w*|math\w*|left|right|quad|[ ,;!()\[\]])|[{}$]|(?<![^\W_])_|_(?![^\W_])", re.ASCII
+)
+_SAME_SIGNS = str.maketrans({"\u2212": "-", "\u060c": ",", "\u3001": ",", "\u3002": "."})
+_MARKUP = "*`'\"#>-•.!"
+_LONGEST_LABEL = 24
 MAX_RETRIES = 100
 AGAIN, AT_RANDOM = -1, -2  # in place of an action
 _MOST_MOVES_LISTED = 64
 
 
+def _without_reasoning(reply: str) -> str:
+    kept, start, is_inside = [], 0, False
+    for tag in _REASONING.finditer(reply):
+        if tag["opens"] and not is_inside:
+            kept.append(reply[start : tag.start()])
+        elif not is_inside:  # A chat template may have opened it.
+            kept.clear()
+        start, is_inside = tag.end(), bool(tag["opens"])
+    if is_inside:
+        raise InputError("your reply ended inside its reasoning, before any answer")
+    return "\n".join([*kept, reply[start:]])
+
+
+def _last_answer(text: str) -> str | None:
+    *_, opening = None, *_ANSWER.finditer(text)
+    if opening is None:
+        return None
+    rest, depth = text[opening.end() :], 1
+    if opening[0].startswith("<"):  # As a stop sequence, the closing tag is not returned.
+        return re.split("</answer>", rest, maxsplit=1, flags=re.IGNORECASE)[0]
+    for brace in re.finditer("[{}]", rest):
+        if not (depth := depth + (1 if brace[0] == "{" else -1)):
+            return rest[: brace.start()]
+    raise InputError("your reply ended inside its answer")
+
+
+def _plain(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).translate(_SAME_SIGNS)
+    return _NOT_WORDS.sub(" ", re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text))
+
+
+def _is_markup(text: str) -> bool:
+    brackets_and_quotes = ("Ps", "Pe", "Pi", "Pf")
+    return all(each.isspace() or each in _MARKUP or unicodedata.category(each) in brackets_and_quotes for each in text)
+
+
+def _move_alone_in(line: str, pattern: re.Pattern[str]) -> str | None:
+    if not (move := pattern.search(line)):
+        return None
+    label, _, before = line[: move.start()].rpartition(":")
+    is_short = len(label.strip(_MARKUP + " ")) <= _LONGEST_LABEL
+    return move[0] if is_short and _is_markup(before + line[move.end() :]) else None
+
+
+def find_move(reply: str, pattern: re.Pattern[str], spelled: Callable[[str], str]) -> str:
+    """The move that a reply makes, legal or not. The manual's page on language models states the rule.
+
+    Args:
+        reply: Any text.
+        pattern: Matches a move of the game.
+        spelled: Gives such a match in the game's own spelling, so that equal moves are equal text.
+
+    Raises:
+        InputError: The reply names none, or several. The message is addressed to its writer.
+    """
+    if not reply.strip():
+        raise InputError("your reply is empty, or was cut off")
+    answer = _last_answer(text := _without_reasoning(reply))
+    text, what = (_plain(text), "reply") if answer is None else (_plain(answer), "answer")
+    named = {spelled(move[0]) for move in pattern.finditer(text)}
+    if not named:
+        raise InputError(f"your {what} names no move")
+    if len(named) > 1:
+        named = {spelled(move) for line in text.splitlines() if (move := _move_alone_in(line, pattern))}
+    if len(named) != 1:
+        raise InputError(f"your {what} names several moves, and does not say which one to make")
+    return named.pop()
+
+
 def require_text(game: Game) -> None:
-    game.spec.require("prose", "scene", "words")
+    spec_of(game).require("text", "scene")
 
 
 class Dialogue:
@@ -28,14 +114,14 @@ class Dialogue:
     def __init__(self, game: Game, seat: int, state: np.ndarray, mask: np.ndarray, retries: int) -> None:
         self.game, self.seat, self._retries = game, seat, retries
         self._state, self._mask, self._paid = state[None].copy(), mask[None].copy(), np.zeros((1, game.n_seats))
-        self._rules = [*game.part("prose").rules(game, seat), self._how_to_answer(), ""]
+        self._rules = [*spec_of(game).text().rules(game, seat), self._how_to_answer(), ""]
         self._news: list[str] = []
         self._refusal, self._tries_used = "", 0
         self.invalid_replies = self.random_moves = 0
 
     @property
     def _form(self) -> str:
-        example = self.game.part("prose").example(self.game)
+        example = spec_of(self.game).text().example(self.game)
         return f"End each reply with exactly one move, on a line of its own, in this form: <answer>[{example}]</answer>"
 
     def _how_to_answer(self) -> str:
@@ -57,28 +143,28 @@ class Dialogue:
         return float(self._paid[0, self.seat])
 
     def _scene(self) -> Any:
-        return self.game.part("scene").scene(self.game, self._state[0], self.seat, in_person=True).cleared()
+        return spec_of(self.game).scene(self.game, self._state[0], self.seat, in_person=True).cleared()
 
     def name_of(self, action: int) -> str:
-        return self.game.part("words").move_name(self._scene(), action)
+        return self._scene().move_name(action)
 
     def legal_moves(self) -> list[str]:
         if not self.is_to_move:
             return []
-        words, scene = self.game.part("words"), self._scene()
-        return list(dict.fromkeys(words.move_name(scene, action) for action in np.flatnonzero(self._mask).tolist()))
+        scene = self._scene()
+        return list(dict.fromkeys(scene.move_name(action) for action in np.flatnonzero(self._mask).tolist()))
 
     def hear(self, action: int) -> None:
         """Any seat's move."""
         game, before = self.game, self._state[0].copy()
-        game.kernels.move_many(
+        kernels_of(game).move_many(
             game.setup, self._state, self._mask, self._paid, np.zeros(1, np.int64), np.array([action])
         )
-        self._news += game.part("prose").news(game, before, action, self._state[0], self.seat)
+        self._news += spec_of(game).text().news(game, before, action, self._state[0], self.seat)
 
     def message(self) -> str:
         """All that has happened since the seat's last reply, and what it is to do. It is ASCII."""
-        prose, moves = self.game.part("prose"), self.legal_moves()
+        prose, moves = spec_of(self.game).text(), self.legal_moves()
         legal = [f"Legal moves: {' '.join(f'[{move}]' for move in moves)}"] * (0 < len(moves) <= _MOST_MOVES_LISTED)
         if self._refusal:
             return "\n".join([f"That is no legal move: {self._refusal}. Try again.", self._form, *legal])
@@ -92,9 +178,9 @@ class Dialogue:
     def read(self, reply: str) -> int:
         """The reply's action, `AGAIN` or `AT_RANDOM`."""
         self._rules, self._news, self._refusal = [], [], ""
-        prose = self.game.part("prose")
+        prose = spec_of(self.game).text()
         try:
-            action = self.game.part("words").read_move(self._scene(), find_move(reply, prose.MOVE, prose.spelled))
+            action = self._scene().read_move(find_move(reply, prose.MOVE, prose.spelled))
         except InputError as error:
             self.invalid_replies += 1
             reason = str(error).encode("ascii", "backslashreplace").decode()

@@ -12,7 +12,7 @@ from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.engine.states import States, rows_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.settings import truth, whole_number
 from throwdown_env.core.solving import regrets
 from throwdown_env.envs.aec import make
@@ -30,7 +30,7 @@ class TextEnv(AECEnv):
     def __init__(self, game: Game, regret: bool, retries: int, render_mode: str | None) -> None:
         require_text(game)
         self._game, self._retries = game, whole_number("retries", retries, 0, MAX_RETRIES)
-        self._oracle = game.part("oracle")(game) if truth("regret", regret) else None
+        self._oracle = solver_of(game).oracle() if truth("regret", regret) else None
         self._env = make(game, render_mode=render_mode)  # type: ignore[arg-type]
         self.metadata = self._env.metadata | {"name": self._env.metadata["name"].replace("_v", "_text_v")}
         self.render_mode, self.possible_agents = self._env.render_mode, self._env.possible_agents

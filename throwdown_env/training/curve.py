@@ -1,6 +1,5 @@
 """A run's metrics as CSV, TensorBoard events and a plot."""
 
-import csv
 import io
 import math
 import textwrap
@@ -9,54 +8,11 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
-from tensorboard.compat.proto.event_pb2 import Event
-from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.record_writer import RecordWriter
 
 from throwdown_env.support.files import write_atomically
-from throwdown_env.training.run_folder import Metrics
+from throwdown_env.training.run_folder import EXPLOITABILITY, REGRET, RETURN, Metrics
 
-RETURN = ("mean_return", "ci95_low", "ci95_high")
-REGRET = ("regret", "regret_ci95_low", "regret_ci95_high")
-EXPLOITABILITY = "exploitability"
-_LATER_COLUMNS = ("games", EXPLOITABILITY, *REGRET)
 _LEAST_DISTANCE_DRAWN = 1e-6
-
-
-def filled(metrics: Metrics) -> Metrics:
-    """New rows, each with all columns. What was not measured is NaN. A run of an earlier release keeps its columns."""
-    names = dict.fromkeys(
-        name for row in metrics for name in row if name not in _LATER_COLUMNS or "games" in metrics[0]
-    )
-    return [{name: row.get(name, math.nan) for name in names} for row in metrics]
-
-
-def write_csv(path: Path, metrics: Metrics) -> None:
-    rows = filled(metrics)
-    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    write_atomically(path, text.getvalue())
-
-
-def write_tensorboard(folder: Path, metrics: Metrics) -> None:
-    """A whole file for each row, since a running TensorBoard never sees that a file was replaced.
-
-    `SummaryWriter` is no help: it writes from a thread, where a full disk cannot be caught.
-    """
-    folder.mkdir(exist_ok=True)
-    for row in metrics:
-        path = folder / f"events.out.tfevents.{int(row['steps']):015d}.throwdown"
-        if path.exists():
-            continue
-        content = io.BytesIO()
-        writer = RecordWriter(content)
-        writer.write(Event(wall_time=row["time"], file_version="brain.Event:2").SerializeToString())
-        tags = [name for name in row if name not in ("steps", "time") and not math.isnan(row[name])]
-        values = [Summary.Value(tag=name, simple_value=row[name]) for name in tags]
-        event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
-        writer.write(event.SerializeToString())
-        write_atomically(path, content.getvalue())
 
 
 def _draw_distance(axes: Axes, metrics: Metrics, name: str) -> None:
@@ -74,7 +30,7 @@ def _having(name: str, metrics: Metrics) -> Metrics:
 
 
 def write_plot(
-    path: Path, title: str, metrics: Metrics, baselines: dict[str, tuple[float, str]], best: tuple[str, float] | None
+    path: Path, title: str, metrics: Metrics, baselines: dict[str, float], best: tuple[str, float] | None
 ) -> None:
     """Draw the learning curve.
 
@@ -82,7 +38,7 @@ def write_plot(
         path: The PNG file.
         title: Plain text.
         metrics: Rows without a return are left out. An exploitability or a regret goes into a second panel.
-        baselines: By name, a mean return and what the legend says after it.
+        baselines: By name, a mean return.
         best: The label and the value of the optimum, if it is known.
     """
     distance = next((name for name in (EXPLOITABILITY, "regret") if _having(name, metrics)), None)
@@ -97,16 +53,16 @@ def write_plot(
     axes.plot(steps, means, color="C0", marker=".", label="learner, with 95% interval")
     if best:
         axes.axhline(best[1], color="black", linewidth=1.2, label=f"{best[0]} ({best[1]:.3f})")
-    for index, (name, (value, note)) in enumerate(sorted(baselines.items(), key=lambda item: -item[1][0]), 1):
-        axes.axhline(value, color=f"C{index}", linestyle="--", linewidth=1, label=f"{name} ({value:.3f}{note})")
+    for index, (name, value) in enumerate(sorted(baselines.items(), key=lambda item: -item[1]), 1):
+        axes.axhline(value, color=f"C{index}", linestyle="--", linewidth=1, label=f"{name} ({value:.3f})")
     if metrics:
         # A baseline far below the learner would flatten its curve, so that one is only in the legend.
         top = axes.dataLim.y1
-        bottom = min([*lows, *(value for value, _ in baselines.values() if top - value <= 3 * (top - min(lows)))])
+        bottom = min([*lows, *(value for value in baselines.values() if top - value <= 3 * (top - min(lows)))])
         room = (top - bottom) / 20 or 0.05
         axes.set_ylim(bottom - room, top + room)
     else:
-        axes.text(0.5, 0.5, "The run was too short to measure the learner.", ha="center", transform=axes.transAxes)
+        axes.text(0.5, 0.5, "The learner was not measured.", ha="center", transform=axes.transAxes)
     axes.set(ylabel="mean return", xlim=(0, None))
     panels[-1].set(xlabel="learner steps")
     figure.suptitle(textwrap.fill(title, 100), parse_math=False, fontsize=10)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, overload
 
 from throwdown_env.core.game import Game
@@ -9,10 +10,10 @@ from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import truth
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.files import user_path
-from throwdown_env.training.plan import Request
+from throwdown_env.training.config import make_config
 from throwdown_env.training.results import Progress, TrainingRun
 from throwdown_env.training.seeds import train_seeds
-from throwdown_env.training.single import Options, train_once
+from throwdown_env.training.single import train_once
 
 
 @overload
@@ -81,11 +82,12 @@ def train(
         raise InputTypeError(f"callback must be a function, not {callback!r}")
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
-    request = Request(resolved, opponent, truth("self_play", self_play), past_copies, seed, network, recipe)
-    options = Options(steps, seconds, str(device), truth("snapshots", snapshots), callback)
+    given = {"opponent": opponent, "self_play": truth("self_play", self_play), "past_copies": past_copies, "seed": seed}
+    given |= {"network": network, "recipe": recipe, "steps": steps, "seconds": seconds, "device": str(device)}
+    configure = partial(make_config, resolved, **given, snapshots=truth("snapshots", snapshots), callback=callback)
     folder = None if out is None else user_path(out)
     if seeds is not None:
-        return train_seeds(seeds, jobs, request, folder, resume, options)
+        return train_seeds(configure, folder, resume, seeds, jobs)
     if jobs is not None:
         raise InputError("--jobs goes with --seeds")
-    return train_once(request, folder, resume, options)
+    return train_once(configure, folder, resume)

@@ -5,10 +5,10 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from throwdown_env.agents.agent_file import require_same_shapes
-from throwdown_env.core.networks.network import Network
-from throwdown_env.support.tensor_file import Tensors
+from throwdown_env.core.network import Network
+from throwdown_env.support.files import Tensors
+from throwdown_env.training.config import Config
 from throwdown_env.training.model import DivergedError
-from throwdown_env.training.plan import Plan
 
 ROLLOUTS_BETWEEN_COPIES = 25
 
@@ -20,12 +20,12 @@ class Learner(ABC):
         statistics: PPO's, of the last update.
     """
 
-    def __init__(self, plan: Plan) -> None:
-        network, self._code = plan.network, plan.code
-        self._game, self._network = plan.game.without_history, network  # A network must not be shown the past.
-        self._training_game = self._game.with_stall_limit(plan.recipe.train_stall_limit)
-        self._copies = [network(self._game, {}) for _ in range(plan.past_copies)]
-        self._recipe = plan.recipe
+    def __init__(self, config: Config) -> None:
+        network, self._code = config.network, config.code
+        self._game, self._network = config.game.without_history, network
+        self._training_game = config.training_game
+        self._copies = [network(self._game, {}) for _ in range(config.past_copies)]
+        self._recipe = config.recipe
         self.statistics: dict[str, float] = {}
         self._counts = np.zeros(1, np.int64)  # the rollouts so far, and then what a subclass counts
 

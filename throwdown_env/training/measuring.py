@@ -1,157 +1,208 @@
-"""Measuring within a time limit: fewer games where they are slow, and no figure where even the fewest take too long."""
+"""Measuring a learner. Every figure comes from a count of games that follows from the game's size.
+
+The clock decides no figure. With `--seconds` it only leaves out, whole, a measurement that would make the run late.
+"""
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 from numba.core import event
 
-from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.player import Player
+from throwdown_env.agents.agent import make_agent, make_player
 from throwdown_env.core.game import Game
+from throwdown_env.core.player import Player
+from throwdown_env.core.registry import solver_of, spec_of
 from throwdown_env.core.solving import Oracle, TooLargeError
+from throwdown_env.errors import InputError
 from throwdown_env.evaluation.evaluate import Evaluation, summarize
 from throwdown_env.evaluation.exploit import known_optimum
-from throwdown_env.evaluation.matches import count_deals, play_match
-from throwdown_env.evaluation.regret import RegretTally, play_for_regret
+from throwdown_env.evaluation.matches import count_deals, play_match, usual_games
+from throwdown_env.evaluation.regret import play_for_regret
 from throwdown_env.support.process import generators_kept
 from throwdown_env.support.progress import listening, report
+from throwdown_env.support.signals import interruptible
+from throwdown_env.support.statistics import interval
+from throwdown_env.training.config import Config
+from throwdown_env.training.run_folder import EXPLOITABILITY, REGRET, RETURN
 
 T = TypeVar("T")
 
-_FEWEST_DEALS = 2  # for an interval
-_TRIAL = 16  # The fewest deals understate the pace, so this part of a match is tried next.
-_SHARE_PLANNED = 0.7  # of the time left, since a match that runs over is lost
+# The most games, and the most of `games × size` as `count_games` reckons it.
+FOR_A_POINT, FOR_THE_TABLE = (2000, 2e8), (10_000, 1.5e10)
+_FEWEST_GAMES = 10
+# The distance from perfect play may cost this much `Solver.effort`, and this much more for each learner step.
+_FREE_EFFORT, _EFFORT_FOR_A_STEP = 500_000, 0.4
 
 
-class OutOfTime(Exception):
+def count_games(game: Game, limits: tuple[int, float]) -> int:
+    """A round number, or 0 if the game is too large. Poor play takes up to about `n_actions ** 2` moves."""
+    size = game.n_actions**2 * game.layout.size
+    if FOR_THE_TABLE[1] / size < _FEWEST_GAMES:
+        return 0
+    return max(_FEWEST_GAMES, int(float(f"{min(limits[0], limits[1] / size):.1g}")))
+
+
+class _OutOfTime(Exception):
     pass
 
 
-def oracle_for_curve(game: Game, opponents: Sequence[str]) -> Oracle | None:
-    """Alone or against `optimal`, regret measures the same loss as the return does, with far less noise."""
-    if set(opponents) - {"optimal"} or not {"oracle", "mistakes"} <= set(game.spec.parts):
-        return None
-    try:
-        return game.part("oracle")(game)
-    except TooLargeError:
-        return None
-
-
 class Meter:
-    """Plays matches and finds optimums within the time that it is given. Compiling a kernel takes none of it.
+    """The measurements of one run.
 
     Attributes:
-        seconds: The time that is left. The caller adds to it.
-        skipped: What there was no time for, in words.
+        seconds_left: What measuring may still take. Compiling a kernel takes none of it.
+        skipped: What was left out of the final table and the plot, in words.
     """
 
-    def __init__(self, game: Game, seed: int, seconds: float, shows_progress: bool = False) -> None:
-        self._game, self._seed, self.seconds, self._shows_progress = game, seed, seconds, shows_progress
+    def __init__(self, config: Config) -> None:
+        self._config, self._game = config, config.game
+        self._opponents = {name: make_agent(config.agent(name), config.game) for name in config.evaluation_opponents}
+        self._solver = solver_of(config.game) if spec_of(config.game).has("solver") else None
+        self._is_against_perfect_play = False
+        if self._solver and set(self._opponents) <= {"optimal"} and count_games(config.game, FOR_A_POINT):
+            with suppress(TooLargeError):  # Then regret measures the same loss as the return, with far less noise.
+                self._is_against_perfect_play = bool(self._oracle)
+        self.seconds_left = math.inf
         self.skipped: list[str] = []
-        self._deals_a_second: dict[tuple[str, int], float] = {}
 
-    def within(self, seconds: float, work: Callable[..., T], *arguments: Any) -> T:
-        """Long work reports its progress often, and is ended there."""
-        compiling, start = event.TimingListener(), time.monotonic()
+    @cached_property
+    def _oracle(self) -> Oracle:
+        return solver_of(self._game).oracle()
+
+    def _in_time(self, work: Callable[..., T], *arguments: Any) -> T | None:
+        """Work may take half of the time left, and is ended where it next reports its progress."""
+        compiling, start, allowed = event.TimingListener(), time.monotonic(), self.seconds_left / 2
 
         def spent() -> float:
             return time.monotonic() - start - (compiling.duration if compiling.done else 0)
 
         def check(task: str, share: float) -> None:
-            if spent() > seconds:
-                raise OutOfTime
+            if spent() > allowed:
+                raise _OutOfTime
 
-        # Training and a user's opponent share the global generators, and the count of games depends on the clock.
-        try:
-            with event.install_listener("numba:compiler_lock", compiling), listening(check), generators_kept():
+        try:  # Training and a user's opponent share the global random generators.
+            with (
+                event.install_listener("numba:compiler_lock", compiling),
+                listening(check),
+                interruptible(),
+                generators_kept(),
+            ):
                 return work(*arguments)
+        except _OutOfTime:
+            return None
         finally:
-            self.seconds -= min(spent(), seconds)  # One very slow move must not cost the other matches their time.
+            self.seconds_left -= min(spent(), allowed)
 
-    def _match(self, play: Callable[[int], T], key: tuple[str, int], wanted: int, seconds: float) -> T | None:
-        """Ever larger matches. One that is cut short counts for nothing, as its finished games are the short ones."""
-        tally, done, keep = None, 0, self.seconds - seconds
-        while done < wanted and (left := self.seconds - keep) > 0:
-            n_deals = int(min(wanted, max(_FEWEST_DEALS, _SHARE_PLANNED * left * self._deals_a_second.get(key, 0))))
-            if n_deals < min(wanted, 1.5 * done):
-                break
-            if 0 < done < wanted // _TRIAL < n_deals < wanted:
-                n_deals = wanted // _TRIAL
-            try:
-                tally = self.within(left, play, n_deals)
-            except OutOfTime:
-                self._deals_a_second.pop(key, None)
-                break
-            done, self._deals_a_second[key] = n_deals, n_deals / max(left + keep - self.seconds, 1e-4)
-        return tally
+    def _players(self, names: Any) -> list[Player | None]:
+        return [make_player(self._opponents.get(name, name), self._game) for name in names] or [None]
 
-    def _begin(self, figure: str, other: Player | None, share: float) -> str:
-        figure += f" against {other.name}" if other else ""
-        if self._shows_progress:
-            report(f"saved; measuring {figure}", share)
-        return figure
+    def _count_deals(self, limits: tuple[int, float], players: list[Player | None], n_matches: int = 1) -> int:
+        games = usual_games(None, count_games(self._game, limits), players)
+        return games and count_deals(self._game, max(1, games // n_matches))
 
-    def _optimum(self, other: Player | None, share: float) -> float | None:
-        figure = self._begin("the optimum", other, share)
-        try:
-            return self.within(self.seconds, known_optimum, self._game, other)
-        except OutOfTime:
+    def _returns(self, agent: Any, limits: tuple[int, float]) -> Evaluation | None:
+        """Against all evaluation opponents, which share the games."""
+        game, seed, others = self._game, self._config.seed, self._players(self._opponents)
+        player, n_deals = make_player(agent, game), self._count_deals(limits, others, len(others))
+        if not n_deals:
+            return None
+        tallies = [play_match(game, player, other, n_deals, seed, index) for index, other in enumerate(others)]
+        return summarize(game, player, [(*match, None) for match in zip(others, tallies, strict=True)], seed)
+
+    def _return_columns(self, policy: Any) -> dict[str, float]:
+        result = self._returns(policy, FOR_A_POINT)
+        return (
+            dict(zip((*RETURN, "games"), (result.mean_return, *result.ci95, result.games), strict=True))
+            if result
+            else {}
+        )
+
+    def _regret_columns(self, policy: Any) -> dict[str, float]:
+        (other,) = others = self._players(["optimal"] * (self._game.n_seats > 1))
+        if not (n_deals := self._count_deals(FOR_A_POINT, others)):
+            return {}
+        player = make_player(policy, self._game)
+        tally = play_for_regret(self._game, self._oracle, player, other, n_deals, self._config.seed)
+        columns = dict(zip(REGRET, (float(tally.regrets.mean()), *tally.ci95), strict=True))
+        if self._is_against_perfect_play:
+            columns |= zip(
+                (*RETURN, "games"), (float(tally.returns.mean()), *interval(tally.returns), tally.games), strict=True
+            )
+        return columns
+
+    def _distance_columns(self, policy: Any, steps: int) -> dict[str, float]:
+        """In self-play, the exact exploitability. Else, or where there is none, the regret against `optimal`."""
+        if not self._solver or self._game.n_seats != 2:
+            return {}
+        affordable = _FREE_EFFORT + _EFFORT_FOR_A_STEP * steps
+        if self._config.self_play:
+            with suppress(InputError):
+                if self._solver.effort(player := make_player(policy, self._game)) > affordable:
+                    return {}
+                return {EXPLOITABILITY: sum(self._solver.best_response(player)) / 2}
+        with suppress(InputError):
+            if self._solver.effort(None) <= affordable:
+                return self._regret_columns(policy)
+        return {}
+
+    def point(self, policy: Any, steps: int) -> dict[str, float]:
+        """A row of the metrics. These learner `steps` pay for the distance from perfect play."""
+        columns = dict.fromkeys(RETURN, math.nan) | {"games": 0}
+        if self._is_against_perfect_play:
+            return columns | (self._in_time(self._regret_columns, policy) or {})
+        columns |= self._in_time(self._return_columns, policy) or {}
+        return columns | (self._in_time(self._distance_columns, policy, steps) or {})
+
+    def _optimum(self, other: Player | None) -> tuple[float | None]:
+        return (known_optimum(self._game, other),)
+
+    def _final(self, figure: str, share: float, work: Callable[..., T], *arguments: Any) -> T | None:
+        report(f"saved; measuring {figure}", share)
+        if (result := self._in_time(work, *arguments)) is None:
             self.skipped.append(figure)
+        return result
+
+    def table(self, policy: Any) -> Evaluation | None:
+        """As `evaluate` gives it with the next seed, or None if no match was played."""
+        game, seed, others = self._game, self._config.seed + 1, self._players(self._config.final_opponents)
+        player, n_deals = make_player(policy, game), self._count_deals(FOR_THE_TABLE, others)
+        if not n_deals:
+            self.skipped.append("the return, since games of this size are too long")
             return None
-
-    def optimum_against_mix(self, opponents: Sequence[Any]) -> float | None:
-        """Each game draws one of them, and the agent is not told which."""
-        game = self._game
-        if game.n_seats != 2 or "quick_optimum" not in game.spec.parts:
-            return None
-        self._begin("the best response to the mix", None, 0)
-        players = [make_player(each, game) for each in opponents]
-        with suppress(OutOfTime):
-            return self.within(self.seconds, game.part("quick_optimum"), game, *players)
-        return None
-
-    def regret(self, oracle: Oracle, agent: Any, opponent: Any, games: int, share: float) -> RegretTally | None:
-        """One match of `throwdown_env.analyze`, in this `share` of the time left. None if there was no time for it."""
-        game, player = self._game, make_player(agent, self._game)
-        other = None if opponent is None else make_player(opponent, game)
-        play = partial(play_for_regret, game, oracle, player, other, seed=self._seed)
-        return self._match(play, (player.name, 0), count_deals(game, games), share * self.seconds)
-
-    def evaluate(
-        self, agent: Any, opponents: Sequence[Any], games: int, share: float = 1, optimum_seconds: float = 0
-    ) -> Evaluation | None:
-        """As `throwdown_env.evaluate`, and with the same result if the time is enough.
-
-        Args:
-            agent: An AGENT.
-            opponents: One AGENT for each match; none in a solo game.
-            games: The most games in a match.
-            share: How much of the time left the matches may take.
-            optimum_seconds: More time, for the exact optimums. With 0 they are not sought.
-
-        Returns:
-            The matches that there was time for, or None if there are none.
-        """
-        game, keep = self._game, (1 - share) * self.seconds
-        player = make_player(agent, game)
-        others: list[Player | None] = [make_player(each, game) for each in opponents] or [None]
-        played = []
+        played, matches = [], []
         for index, other in enumerate(others):
-            seconds = (self.seconds - keep) / math.sqrt(len(others) - index)  # Most matches leave most of theirs.
-            figure = self._begin("the return", other, index / len(others))
-            play = partial(play_match, game, player, other, seed=self._seed, match=index)
-            if tally := self._match(play, (player.name, index), count_deals(game, games), seconds):
-                played.append((other, tally))
-            else:
-                self.skipped.append(figure)
-        if optimum_seconds:
-            self.seconds = optimum_seconds
-        matches = [
-            (other, tally, self._optimum(other, index / len(played)) if optimum_seconds else None)
-            for index, (other, tally) in enumerate(played)
-        ]
-        return summarize(game, player, matches, self._seed) if matches else None
+            against, share = f" against {other.name}" if other else "", index / len(others)
+            if tally := self._final(
+                f"the return{against}", share, play_match, game, player, other, n_deals, seed, index
+            ):
+                played.append((other, tally, against, share))
+        for other, tally, against, share in played:
+            (optimum,) = self._final(f"the optimum{against}", share, self._optimum, other) or (None,)
+            matches.append((other, tally, optimum))
+        return summarize(game, player, matches, seed) if matches else None
+
+    def baselines(self) -> dict[str, float]:
+        """The handcrafted agents' returns against the evaluation opponents."""
+        names = spec_of(self._game).agents if count_games(self._game, FOR_THE_TABLE) else {}
+        results = {
+            name: self._final(f"the curve's baseline {name}", index / len(names), self._returns, name, FOR_THE_TABLE)
+            for index, name in enumerate(names)
+        }
+        return {name: result.mean_return for name, result in results.items() if result}
+
+    def optimum(self, table: Evaluation | None) -> tuple[str, float] | None:
+        """The most that one policy can win from the evaluation opponents, with its label."""
+        if len(self._opponents) <= 1:
+            known = {match.opponent: match.optimum for match in table.by_opponent} if table else {}
+            label, value = "optimum", known.get(next(iter(self._opponents), None))
+        elif self._solver and table and self._game.n_seats == 2:
+            report("saved; measuring the best response to the mix", 0)
+            label = "best response to the mix"
+            value = self._in_time(self._solver.quick_optimum, *self._players(self._opponents))
+        else:
+            return None
+        return None if value is None else (label, value)

@@ -1,4 +1,7 @@
-"""An actor and a critic of ReLU layers, trained in NumPy. At their size, torch's overhead exceeds the arithmetic."""
+"""An actor and a critic of ReLU layers, trained in NumPy. At their size, torch's overhead exceeds the arithmetic.
+
+The gradient here is that of `torch_model.ppo_loss`, derived by hand. A test holds it to torch's.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,9 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from throwdown_env.core.kernels.compiling import kernel, row
-from throwdown_env.core.networks.feed_forward import add_and_rectify
-from throwdown_env.support.tensor_file import Tensors
-from throwdown_env.training.model import ADAM_BETAS, ADAM_EPSILON
+from throwdown_env.core.network import add_and_rectify
+from throwdown_env.core.recipe import Recipe
+from throwdown_env.support.files import Tensors
+from throwdown_env.training.model import ADAM_BETAS, ADAM_EPSILON, Steps, distribution
 
 _TINY = np.float32(1e-30)  # A dead unit's moments decay towards denormal numbers, which are slow.
 
@@ -32,6 +36,40 @@ def _adam(state: np.ndarray, scale: float, learning_rate: float, step: int) -> N
         square = squares[index] + second * (gradient * gradient - squares[index])
         weights[index] -= rate * mean / (np.sqrt(square * unbias) + np.float32(ADAM_EPSILON))
         means[index], squares[index] = mean * np.float32(abs(mean) > _TINY), square * np.float32(square > _TINY)
+
+
+@kernel
+def _policy_gradient(
+    probabilities: np.ndarray, costs: np.ndarray, choices: np.ndarray, slopes: np.ndarray, out: np.ndarray
+) -> None:
+    """`slopes` are the loss's derivatives by the chosen log-probabilities, and `costs` those by all probabilities."""
+    for index in range(len(costs)):
+        own, cost, gradient, shift = row(probabilities, index), row(costs, index), row(out, index), slopes[index]
+        for choice in range(costs.shape[1]):
+            shift += own[choice] * cost[choice]
+        for choice in range(costs.shape[1]):
+            gradient[choice] = own[choice] * (cost[choice] - shift)
+        gradient[choices[index]] += slopes[index]
+
+
+def _loss_gradients(
+    logits: np.ndarray, values: np.ndarray, steps: Steps, recipe: Recipe, entropy_weight: float
+) -> tuple[np.ndarray, np.ndarray, Sequence[float]]:
+    """By the logits and by the values, and the loss's `STATISTICS`."""
+    size, advantages = len(logits), steps.advantages
+    probabilities, logs = distribution(logits, steps.masks)
+    log_ratios = logs[np.arange(size), steps.choices] - steps.log_probabilities
+    ratios = np.exp(log_ratios)
+    is_unclipped = np.sign(advantages) * (ratios - 1) <= recipe.clip_range
+    slopes = advantages * ratios * is_unclipped / -size
+    by_logits, errors = np.empty_like(logits), values - steps.returns
+    costs = logs * ((entropy_weight + recipe.magnet_weight) / size)
+    if recipe.magnet_weight:
+        costs -= steps.magnet_logs * (recipe.magnet_weight / size)
+    _policy_gradient(probabilities, costs, steps.choices, slopes, by_logits)
+    entropy = -float(np.vdot(probabilities, logs))
+    statistics = entropy / size, float(errors @ errors) / size, float((ratios - 1 - log_ratios).sum()) / size
+    return by_logits, errors * (2 * recipe.value_weight / size), statistics
 
 
 def _orthogonal(shape: tuple[int, ...], generator: np.random.Generator) -> np.ndarray:
@@ -95,7 +133,7 @@ class Mlp:
                 add_and_rectify(outputs, layer.biases[0])
         return activations
 
-    def forward(self, features: np.ndarray, learning: bool) -> tuple[np.ndarray, np.ndarray]:
+    def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         actor = self._activations(self._actor, features[:, : self._n_public])
         self._last = actor, critic = actor, self._activations(self._critic, features)
         return actor[-1], critic[-1][:, 0]
@@ -110,12 +148,14 @@ class Mlp:
                 gradient = np.dot(gradient, layer.matrices[0].T, out=layers[index - 1].buffers(len(ones))[1])
                 _back_through_relu(gradient, activations[index])
 
-    def descend(self, by_logits: np.ndarray, by_values: np.ndarray, learning_rate: float, max_norm: float) -> None:
+    def update(self, steps: Steps, recipe: Recipe, learning_rate: float, entropy_weight: float) -> Sequence[float]:
+        by_logits, by_values, statistics = _loss_gradients(*self.forward(steps.features), steps, recipe, entropy_weight)
         self._backward(self._critic, self._last[1], by_values[:, None])
         self._backward(self._actor, self._last[0], by_logits)
         self._steps += 1
         norm = float(np.sqrt(self._state[1] @ self._state[1]))
-        _adam(self._state, min(1.0, max_norm / (norm + 1e-6)), learning_rate, int(self._steps))
+        _adam(self._state, min(1.0, recipe.max_grad_norm / (norm + 1e-6)), learning_rate, int(self._steps))
+        return statistics
 
     def actor_weights(self) -> Tensors:
         return {

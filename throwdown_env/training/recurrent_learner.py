@@ -1,20 +1,18 @@
 """The learner of recurrent networks: MaskableRecurrentPPO, its opponents and its copies of itself."""
 
-from contextlib import nullcontext
 from typing import Any
 
 from stable_baselines3.common.callbacks import ConvertCallback
 from stable_baselines3.common.logger import Logger
 
-from throwdown_env.core.recipe import RecurrentRecipe
 from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.recurrent import MaskableRecurrentPPO
-from throwdown_env.support.ram import refuse_unless_fits
-from throwdown_env.support.tensor_file import Tensors
-from throwdown_env.training import torch_state
+from throwdown_env.support.files import Tensors
+from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.training import torch_model
+from throwdown_env.training.config import Config
 from throwdown_env.training.learner import Learner
 from throwdown_env.training.model import DivergedError
-from throwdown_env.training.plan import Plan
 from throwdown_env.training.torch_model import adam_arguments
 
 _COPIES_OF_A_MINIBATCH = 12  # About as many tensors of its size are alive during an update.
@@ -23,21 +21,20 @@ _COPIES_OF_A_MINIBATCH = 12  # About as many tensors of its size are alive durin
 class RecurrentLearner(Learner):
     """It learns from one seat of each game. In self-play, a copy with its latest weights takes the others."""
 
-    def __init__(self, plan: Plan, seed: int, device: str) -> None:
-        assert isinstance(plan.recipe, RecurrentRecipe)
-        recipe = plan.recipe
-        super().__init__(plan)
+    def __init__(self, config: Config, seed: int) -> None:
+        recipe, device = config.recipe, config.device
+        super().__init__(config)
         network: Any = self._network
         n_rows = 2 * recipe.n_games * recipe.rollout_steps + _COPIES_OF_A_MINIBATCH * min(
             recipe.batch_size, recipe.n_games * recipe.rollout_steps
         )
         refuse_unless_fits(n_rows * (self._game.layout.size + sum(recipe.hidden)) * 4, "a rollout")
-        self._latest, opponents = network(self._game, {}), [*map(plan.agent, plan.opponents), *self._copies]
-        if plan.self_play:  # As many as all others together, so that it is drawn for half of the games.
+        self._latest, opponents = network(self._game, {}), [*map(config.agent, config.opponents), *self._copies]
+        if config.self_play:  # As many as all others together, so that it is drawn for half of the games.
             opponents += [self._latest] * max(1, len(opponents))
-        sizes = {} if plan.code else network.policy_kwargs(*recipe.hidden)
+        sizes = {} if config.code else network.policy_kwargs(*recipe.hidden)
         self._model = MaskableRecurrentPPO(
-            plan.code.kind if plan.code else network.sb3_policy,
+            config.code.kind if config.code else network.sb3_policy,
             LearnerVecEnv(self._training_game, recipe.n_games, opponents, seed, None, "raise"),
             n_steps=recipe.rollout_steps,
             sequence_length=recipe.rollout_steps,
@@ -58,13 +55,13 @@ class RecurrentLearner(Learner):
         self._copy_weights_to(*self._copies)
 
     def _actor_weights(self) -> Tensors:
-        return torch_state.weights_of(self._model.policy, without=() if self._code else "critic.")
+        return torch_model.weights_of(self._model.policy, without=() if self._code else "critic.")
 
     def _model_tensors(self) -> Tensors:
-        return torch_state.tensors_of(self._model.policy, self._model.policy.optimizer)
+        return torch_model.tensors_of(self._model.policy, self._model.policy.optimizer)
 
     def _restore_model(self, tensors: Tensors) -> None:
-        torch_state.restore(self._model.policy, self._model.policy.optimizer, tensors)
+        torch_model.restore(self._model.policy, self._model.policy.optimizer, tensors)
 
     def _update(self, progress: float) -> dict[str, float]:
         model = self._model
@@ -72,8 +69,7 @@ class RecurrentLearner(Learner):
         model.lr_schedule = lambda _: learning_rate
         self._copy_weights_to(self._latest)
         try:
-            with self._code.origin.entered() if self._code else nullcontext():
-                model.learn(model.n_steps * model.n_envs, self._callback, reset_num_timesteps=False)
+            model.learn(model.n_steps * model.n_envs, self._callback, reset_num_timesteps=False)
         except RuntimeError as error:
             if "probability tensor" in str(error):  # Torch's words when it is asked to draw from NaN.
                 raise DivergedError from None

@@ -10,8 +10,6 @@ from throwdown_env.agents.agent import Agent
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.support.display import Block, Result
 
-GAMES_FOR_THE_TABLE = 10_000
-
 
 @dataclass(frozen=True)
 class Progress:
@@ -48,8 +46,8 @@ class TrainingRun(Result):
         seed: The run's seed, given or drawn.
         metrics: The rows of `metrics.csv`. What was not measured is NaN.
         finished: False if the callback or a signal ended the run before its budget did.
-        evaluation: The matches of the final table that there was time for, or `None` if there are none.
-        not_measured: What there was no time for, in words.
+        evaluation: The final table, or `None` if none of its matches was played.
+        not_measured: What was left out, for the size of the game or to keep to `seconds`, in words.
         not_written: The files that lag behind the checkpoint.
     """
 
@@ -73,9 +71,6 @@ class TrainingRun(Result):
 
     def _blocks(self, width: int) -> list[Block]:
         blocks = list(self.evaluation._blocks(width)) if self.evaluation else []
-        if self.evaluation and any(match.games < GAMES_FOR_THE_TABLE for match in self.evaluation.by_opponent):
-            blocks.append(f"A run this short had time for fewer than the usual {GAMES_FOR_THE_TABLE:,} games a match.")
         if self.not_measured:
-            skipped = ", ".join(self.not_measured)
-            blocks.append(f"Not measured, for lack of time: {skipped}. `throwdown evaluate` has no time limit.")
+            blocks.append(f"Not measured: {', '.join(self.not_measured)}. `throwdown evaluate` has no limit.")
         return [*blocks, f"Trained for {self.steps:,} steps in {self.seconds:.0f} s. The run is in {self.folder}"]

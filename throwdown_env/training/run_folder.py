@@ -1,30 +1,42 @@
 """A run's folder. The checkpoint alone says how far the run is; the other files are written from it."""
 
+import csv
+import io
 import json
+import math
 import platform
 import re
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock, Timeout
 
-from throwdown_env.core.settings import whole_number
+from throwdown_env.core.settings import finite_number, whole_number
 from throwdown_env.errors import InputError
-from throwdown_env.support.files import require_known_version, require_writable_folder, write_atomically
+from throwdown_env.support.files import (
+    read_tensor_file,
+    require_known_version,
+    require_writable_folder,
+    write_atomically,
+    write_tensor_file,
+)
 from throwdown_env.support.progress import warn
-from throwdown_env.support.tensor_file import read_tensor_file, write_tensor_file
-from throwdown_env.training.budget import Budget
-from throwdown_env.training.plan import Plan
+from throwdown_env.training.config import Config
 from throwdown_env.version import __version__
 
 FORMAT_VERSION = 3
 _LIBRARIES = ("numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-baselines3", "sb3-contrib")
+RETURN = ("mean_return", "ci95_low", "ci95_high")
+REGRET = ("regret", "regret_ci95_low", "regret_ci95_high")
+EXPLOITABILITY = "exploitability"
+_LATER_COLUMNS = ("games", EXPLOITABILITY, *REGRET)
 
 Metrics = list[dict[str, float]]
 
@@ -44,9 +56,29 @@ def _has_locks(folder: Path) -> bool:
 
 @dataclass
 class Checkpoint:
-    budget: Budget
+    """How far a run is. It ends when it reaches either limit."""
+
+    steps: int = 0
+    seconds: float = 0.0
+    step_limit: int | None = None
+    time_limit: float | None = None
     metrics: Metrics = field(default_factory=list)
     tensors: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def allow(self, steps: int | None, seconds: float | None) -> None:
+        """Allow this much on top of what is spent. With neither, the limits stay."""
+        if steps is not None:
+            steps = whole_number("--steps", steps, 1)
+        if seconds is not None and (seconds := finite_number("--seconds", seconds)) <= 0:
+            raise InputError(f"--seconds must be a number above zero, not {seconds}")
+        if steps is not None or seconds is not None:
+            self.step_limit = None if steps is None else self.steps + steps
+            self.time_limit = None if seconds is None else self.seconds + seconds
+
+    @property
+    def progress(self) -> float:
+        shares = [self.steps / (self.step_limit or math.inf), self.seconds / (self.time_limit or math.inf)]
+        return min(1.0, max(shares))
 
 
 class RunFolder:
@@ -100,7 +132,7 @@ class RunFolder:
                 raise InputError(f"{self.path} holds a run for each seed: add --seeds {len(seeds)}")
             raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
 
-    def create(self, plan: Plan, budget: Budget, command: str, device: str) -> None:
+    def create(self, config: Config, budget: Checkpoint) -> None:
         """Write `run.json`, in a folder that is `held`.
 
         Raises:
@@ -108,11 +140,13 @@ class RunFolder:
         """
         versions = {"python": platform.python_version(), "throwdown-env": __version__}
         versions |= {library: version(library) for library in _LIBRARIES}
+        limits = {"--steps": budget.step_limit, "--seconds": budget.time_limit}
+        words = [str(word) for pair in limits.items() if pair[1] is not None for word in pair]
         record = {
             "format_version": FORMAT_VERSION,
-            "command": command,
-            **plan.as_json(),
-            "device": device,
+            "command": shlex.join([*config.command(self.path), *words]),
+            **config.as_json(),
+            "device": config.device,
             "versions": versions,
         }
         record["first_budget"] = {"steps": budget.step_limit, "seconds": budget.time_limit}
@@ -146,35 +180,72 @@ class RunFolder:
         finally:
             lock.release()
 
-    def read_record(self) -> tuple[Plan, Budget]:
-        """The plan, and the budget that the run began with."""
+    def read_record(self) -> tuple[Config, Checkpoint]:
+        """The config, and the budget that the run began with."""
         self.require_run()
         try:
             record = json.loads(self.record.read_text(encoding="utf-8-sig"))
             require_known_version(self.record, record, FORMAT_VERSION)
             whole_number(f"the seed in {self.record}", record["seed"], 0)
             first = record["first_budget"]
-            return Plan.from_json(record), Budget(step_limit=first["steps"], time_limit=first["seconds"])
+            return Config.from_json(record), Checkpoint(step_limit=first["steps"], time_limit=first["seconds"])
         except InputError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self.record} is damaged ({type(error).__name__}: {error})") from None
 
-    def load(self) -> tuple[Plan, Checkpoint]:
-        plan, first_budget = self.read_record()
+    def load(self) -> tuple[Config, Checkpoint]:
+        config, first_budget = self.read_record()
         if not self.checkpoint.exists():
             if self.agent.exists():
                 raise InputError(f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}")
-            return plan, Checkpoint(first_budget)
+            return config, first_budget
         manifest, tensors = read_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION)
-        if Plan.from_json(manifest["plan"]) != plan:
+        if (latest := Config.from_json(manifest["plan"])) != config:
             raise InputError(f"{self.checkpoint} was made with another game or recipe than {self.record} names")
-        return plan, Checkpoint(Budget(**manifest["budget"]), manifest["metrics"], tensors)
+        return latest, Checkpoint(**manifest["budget"], metrics=manifest["metrics"], tensors=tensors)
 
-    def save(self, plan: Plan, checkpoint: Checkpoint) -> None:
-        manifest = {
-            "plan": plan.as_json(),
-            "budget": asdict(checkpoint.budget),
-            "metrics": checkpoint.metrics,
-        }
+    def save(self, config: Config, checkpoint: Checkpoint) -> None:
+        budget = {name: getattr(checkpoint, name) for name in ("steps", "seconds", "step_limit", "time_limit")}
+        manifest = {"plan": config.as_json(), "budget": budget, "metrics": checkpoint.metrics}
         write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)
+
+
+def filled(metrics: Metrics) -> Metrics:
+    """New rows, each with all columns. What was not measured is NaN. A run of an earlier release keeps its columns."""
+    names = dict.fromkeys(
+        name for row in metrics for name in row if name not in _LATER_COLUMNS or "games" in metrics[0]
+    )
+    return [{name: row.get(name, math.nan) for name in names} for row in metrics]
+
+
+def write_csv(path: Path, metrics: Metrics) -> None:
+    rows = filled(metrics)
+    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    write_atomically(path, text.getvalue())
+
+
+def write_tensorboard(folder: Path, metrics: Metrics) -> None:
+    """A whole file for each row, since a running TensorBoard never sees that a file was replaced.
+
+    `SummaryWriter` is no help: it writes from a thread, where a full disk cannot be caught.
+    """
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.compat.proto.summary_pb2 import Summary
+    from tensorboard.summary.writer.record_writer import RecordWriter
+
+    folder.mkdir(exist_ok=True)
+    for row in metrics:
+        path = folder / f"events.out.tfevents.{int(row['steps']):015d}.throwdown"
+        if path.exists():
+            continue
+        content = io.BytesIO()
+        writer = RecordWriter(content)
+        writer.write(Event(wall_time=row["time"], file_version="brain.Event:2").SerializeToString())
+        tags = [name for name in row if name not in ("steps", "time") and not math.isnan(row[name])]
+        values = [Summary.Value(tag=name, simple_value=row[name]) for name in tags]
+        event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
+        writer.write(event.SerializeToString())
+        write_atomically(path, content.getvalue())

@@ -16,14 +16,12 @@ from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
 from throwdown_env.support import signals
 from throwdown_env.support.display import printable
-from throwdown_env.support.files import require_writable_folder
 from throwdown_env.support.progress import report, warn
-from throwdown_env.support.workers import Outcome, run_apart
-from throwdown_env.training.budget import Budget
-from throwdown_env.training.plan import Plan, Request, make_plan, resumed_plan
+from throwdown_env.support.workers import Outcome, run_in_processes
+from throwdown_env.training.config import Config
 from throwdown_env.training.results import Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
-from throwdown_env.training.single import RUNS, Options, built, create, train_once
+from throwdown_env.training.single import RUNS, Configure, begin, built, train_once
 
 MAX_SEEDS = 1000
 
@@ -34,12 +32,12 @@ class SeedsFailedError(InputError):
     runs: list[TrainingRun]
 
 
-def _train_one(request: Request, out: Path, options: Options, has_callback: bool, ask: Any) -> TrainingRun:
-    return train_once(request, out, True, options._replace(callback=ask if has_callback else None))
+def _train_one(configure: Configure, out: Path, has_callback: bool, ask: Any) -> TrainingRun:
+    return train_once(partial(configure, callback=ask if has_callback else None), out, True)
 
 
-def _stored(parent: RunFolder, request: Request) -> tuple[Plan, Budget]:
-    """The first seed's plan, and the budget that the seeds began with. A damaged seed stops no other."""
+def _stored(configure: Configure, parent: RunFolder) -> tuple[Config, Checkpoint]:
+    """The first seed's config, and the budget that the seeds began with. A damaged seed stops no other."""
     if not (found := parent.seeds()):
         advice = ": it is a single run, so leave out --seeds" * parent.record.exists()
         raise InputError(f"there are no seeds to resume in {parent.path}{advice}")
@@ -50,24 +48,15 @@ def _stored(parent: RunFolder, request: Request) -> tuple[Plan, Budget]:
         except InputError as error:
             errors.append(error)
             continue
-        return resumed_plan(replace(saved, seed=found[0]), *request), budget
+        return configure(replace(saved, seed=found[0])), budget
     raise errors[0]
 
 
-def _new(parent: RunFolder, is_named: bool, request: Request, options: Options) -> tuple[Plan, Budget]:
-    if is_named:
-        parent.require_unused()
-    require_writable_folder(parent.path)
-    plan = make_plan(*request)
-    (budget := Budget(step_limit=plan.recipe.steps)).allow(options.steps, options.seconds)
-    return plan, budget
-
-
-def _if_complete(plan: Plan, folder: RunFolder, options: Options) -> TrainingRun | None:
+def _if_complete(config: Config, folder: RunFolder) -> TrainingRun | None:
     with suppress(InputError):  # The seed's own process tells of it.
         saved, start = folder.load()
-        if folder.is_complete and start.budget.progress >= 1 and saved == plan:
-            with built(plan, folder, start, options) as run:
+        if folder.is_complete and start.progress >= 1 and saved == config:
+            with built(config, folder, start) as run:
                 return run.result(None, False)
     return None
 
@@ -76,7 +65,7 @@ def _run_all(tasks: dict[int, Any], jobs: int, callback: Callable[[Progress], An
     seeds = list(tasks)
     shares, ended = [0.0] * len(seeds), set()
 
-    def hear(index: int, kind: str, message: Any) -> bool:
+    def on_message(index: int, kind: str, message: Any) -> bool:
         if kind == "question" and callback:
             with suppress(KeyboardInterrupt), signals.interruptible():
                 return goes_on(callback(message))
@@ -90,7 +79,7 @@ def _run_all(tasks: dict[int, Any], jobs: int, callback: Callable[[Progress], An
         report(f"{len(ended)} of {len(seeds)} seeds done; seed {seeds[index]} {doing}", sum(shares) / len(seeds))
         return True
 
-    return dict(zip(seeds, run_apart(list(tasks.values()), jobs, hear), strict=True))
+    return dict(zip(seeds, run_in_processes(list(tasks.values()), jobs, on_message), strict=True))
 
 
 def _concluded(outcomes: dict[int, Outcome], parent: Path, again: str) -> list[TrainingRun]:
@@ -113,41 +102,39 @@ def _concluded(outcomes: dict[int, Outcome], parent: Path, again: str) -> list[T
     return runs
 
 
-def train_seeds(
-    n_seeds: Any, jobs: Any, request: Request, out: Path | None, resume: bool, options: Options
-) -> list[TrainingRun]:
+def train_seeds(configure: Configure, out: Path | None, resume: bool, n_seeds: Any, jobs: Any) -> list[TrainingRun]:
     n_seeds = whole_number("--seeds", n_seeds, 1, MAX_SEEDS)
-    jobs = whole_number("--jobs", 1 if jobs is None else jobs, 1)
-    parent, callback, options = RunFolder(out or RUNS), options.callback, options._replace(callback=None)
-    Budget().allow(options.steps, options.seconds)
+    jobs, parent = whole_number("--jobs", 1 if jobs is None else jobs, 1), RunFolder(out or RUNS)
     with signals.deferred():
-        plan, budget = _stored(parent, request) if resume else _new(parent, bool(out), request, options)
-        if not resume:  # The budget is in each seed's record.
-            options = options._replace(steps=None, seconds=None)
-        with built(plan, parent, Checkpoint(replace(budget)), options):
+        config, budget = _stored(configure, parent) if resume else begin(configure, parent, bool(out))
+        Checkpoint().allow(config.steps, config.seconds)
+        # A new run's budget is in each seed's record, and the callback stays in this process.
+        configure = partial(configure, callback=None, **({} if resume else {"steps": None, "seconds": None}))
+        with built(config, parent, replace(budget)) as trial:
+            config = trial.config
             try:
-                cloudpickle.dumps(request)
+                cloudpickle.dumps(configure)
             except Exception as error:
                 raise InputError(
                     f"each seed has its own process, so opponents and networks must pickle: {error}"
                 ) from None
-        parent = parent if out else RunFolder.claim(RUNS, plan.game.name)
+        parent = parent if out else RunFolder.claim(RUNS, config.game.name)
         outcomes, tasks = {}, {}
-        for seed in range(plan.seed, plan.seed + n_seeds):
-            own_plan, folder = replace(plan, seed=seed), parent.of_seed(seed)
+        for seed in range(config.seed, config.seed + n_seeds):
+            own_config, folder = replace(config, seed=seed), parent.of_seed(seed)
             if not (resume and folder.record.exists()):
                 folder.require_unused()
                 with folder.held():
-                    create(own_plan, folder, budget, options.device)
-            elif not (options.steps or options.seconds) and (run := _if_complete(own_plan, folder, options)):
+                    folder.create(own_config, budget)
+            elif not (config.steps or config.seconds) and (run := _if_complete(own_config, folder)):
                 outcomes[seed] = Outcome(run)
                 continue
-            tasks[seed] = partial(_train_one, request._replace(seed=seed), folder.path, options, bool(callback))
+            tasks[seed] = partial(_train_one, partial(configure, seed=seed), folder.path, bool(config.callback))
         if not tasks:
             raise InputError(
                 f"the runs in {parent.path} have spent their budget: add --steps or --seconds, or more --seeds"
             )
-        outcomes |= _run_all(tasks, jobs, callback)
-        again = plan.resume_command(parent.path)
+        outcomes |= _run_all(tasks, jobs, config.callback)
+        again = config.resume_command(parent.path)
         again += f" --seeds {n_seeds}" + f" --jobs {jobs}" * (jobs > 1) if again.startswith("throwdown") else ""
         return _concluded(dict(sorted(outcomes.items())), parent.path, again)

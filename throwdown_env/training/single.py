@@ -1,10 +1,10 @@
 """One run of `train`: the checks, its folder, and the signals that stop it."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 from throwdown_env.agents.agent import make_player
 from throwdown_env.errors import InputError, require_extra
@@ -13,59 +13,57 @@ from throwdown_env.support.display import printable
 from throwdown_env.support.files import require_writable_folder
 from throwdown_env.support.process import generators_kept, threads_kept
 from throwdown_env.support.progress import report, warn
-from throwdown_env.training.budget import Budget
-from throwdown_env.training.plan import Plan, Request, make_plan, resumed_plan
-from throwdown_env.training.results import Progress, TrainingRun
+from throwdown_env.training.config import Config
+from throwdown_env.training.results import TrainingRun
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 if TYPE_CHECKING:
-    from throwdown_env.training.run import Run
+    from throwdown_env.training.loop import Run
 
 RUNS = Path("runs")
 _TRAINING_MODULES = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib", "threadpoolctl")
 
 
-class Options(NamedTuple):
-    """The arguments of `train` that may differ each time that a run goes on."""
-
-    steps: int | None
-    seconds: float | None
-    device: str
-    snapshots: bool
-    callback: Callable[[Progress], Any] | None
+Configure = Callable[..., Config]  # `make_config` with the arguments of `train`. It takes a saved config, or None.
 
 
 @contextmanager
-def built(plan: Plan, folder: RunFolder, start: Checkpoint, options: Options) -> Iterator["Run"]:
+def built(config: Config, folder: RunFolder, start: Checkpoint) -> Iterator["Run"]:
     """A run that is ready to train. It refuses what cannot be trained with, and writes nothing."""
     require_extra("train", "Training", *_TRAINING_MODULES)
     with ExitStack() as holding:
         with signals.interruptible():
-            report("starting", start.budget.progress)
-            for name in plan.opponents:  # A file or code that cannot play is refused before torch loads.
-                make_player(plan.agent(name), plan.game)
-            if options.device != "cpu" or plan.needs_torch:
+            report("starting", start.progress)
+            for name in config.opponents:  # A file or code that cannot play is refused before torch loads.
+                make_player(config.agent(name), config.game)
+            if config.device != "cpu" or config.needs_torch:
                 from throwdown_env.training.torch_model import require_device
 
-                require_device(options.device)
-            from throwdown_env.training.run import Run
+                require_device(config.device)
+            from throwdown_env.training.loop import Run
 
             holding.enter_context(threads_kept())
             holding.enter_context(generators_kept())
-            if plan.code:
-                plan.code.require_trainable(plan.game.without_history)
-            run = Run(plan, folder, start, options.device, options.callback, options.snapshots)
+            if config.code:
+                config.code.require_trainable(config.game.without_history)
+                digest, before = config.code.digest(config.game.without_history), config.network_digest or ""
+                if start.steps and digest != before.rpartition("+")[2]:  # The run has learned with two networks.
+                    digest = f"{before}+{digest}"
+                config = replace(config, network_digest=before if before.endswith(digest) else digest)
+            run = Run(config, folder, start)
         yield run
 
 
-def create(plan: Plan, folder: RunFolder, budget: Budget, device: str) -> None:
-    """Write a new run's record, in a folder that is held."""
-    limits = {"--steps": budget.step_limit, "--seconds": budget.time_limit}
-    words = [str(word) for pair in limits.items() if pair[1] is not None for word in pair]
-    folder.create(plan, budget, shlex.join([*plan.command(folder.path), *words]), device)
+def begin(configure: Configure, folder: RunFolder, is_named: bool) -> tuple[Config, Checkpoint]:
+    if is_named:
+        folder.require_unused()
+    require_writable_folder(folder.path)
+    config = configure(None)
+    (start := Checkpoint(step_limit=config.recipe.steps)).allow(config.steps, config.seconds)
+    return config, start
 
 
-def train_once(request: Request, out: Path | None, resume: bool, options: Options) -> TrainingRun:
+def train_once(configure: Configure, out: Path | None, resume: bool) -> TrainingRun:
     folder = RunFolder(out or RUNS)  # A new folder in `RUNS` is made after all checks.
     with ExitStack() as holding:
         holding.enter_context(signals.deferred())
@@ -73,23 +71,19 @@ def train_once(request: Request, out: Path | None, resume: bool, options: Option
             folder.require_run()
             holding.enter_context(folder.held())  # Before reading, or another process could get ahead meanwhile.
             saved, start = folder.load()
-            plan = resumed_plan(saved, *request)
+            config = configure(saved)
+            start.allow(config.steps, config.seconds)
         else:
-            if out:
-                folder.require_unused()
-            require_writable_folder(folder.path)
-            plan = make_plan(*request)
-            start = Checkpoint(Budget(step_limit=plan.recipe.steps))
-        start.budget.allow(options.steps, options.seconds)
+            config, start = begin(configure, folder, bool(out))
         # A run that was cut off after its last checkpoint still has its other files to write.
-        if start.budget.progress >= 1 and folder.is_complete:
+        if start.progress >= 1 and folder.is_complete:
             raise InputError(f"the run in {folder.path} has spent its budget: add --steps or --seconds")
-        run = holding.enter_context(built(plan, folder, start, options))
+        run = holding.enter_context(built(config, folder, start))
         if not resume:
-            run.folder = folder = folder if out else RunFolder.claim(RUNS, plan.game.name)
+            run.folder = folder = folder if out else RunFolder.claim(RUNS, config.game.name)
             holding.enter_context(folder.held())
-            create(plan, folder, start.budget, options.device)
-        return _carry_out(run, plan.resume_command(folder.path))
+            folder.create(run.config, start)
+        return _carry_out(run, config.resume_command(folder.path))
 
 
 def _carry_out(run: "Run", again: str) -> TrainingRun:

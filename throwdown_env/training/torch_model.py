@@ -1,6 +1,7 @@
-"""Training a torch module, on any device."""
+"""PPO's loss, and training a torch module with it on any device."""
 
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,34 @@ from torch import nn
 
 from throwdown_env.agents.own_network import NetworkCode
 from throwdown_env.core.game import Game
+from throwdown_env.core.policy import masked_logits
+from throwdown_env.core.recipe import Recipe
 from throwdown_env.errors import InputError
-from throwdown_env.support.tensor_file import Tensors
-from throwdown_env.training import torch_state
-from throwdown_env.training.model import ADAM_BETAS, ADAM_EPSILON
+from throwdown_env.support.files import Tensors
+from throwdown_env.training.model import ADAM_BETAS, ADAM_EPSILON, Steps
+
+
+def ppo_loss(
+    logits: torch.Tensor, values: torch.Tensor, steps: Any, recipe: Recipe, entropy_weight: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Equations 7 and 9 of Schulman et al. (2017), and the pull to the magnet of Sokota et al. (2023).
+
+    Returns:
+        The loss on these `Steps`, which hold tensors, and its `STATISTICS`.
+    """
+    logs = masked_logits(logits.float(), steps.masks).log_softmax(1)
+    probabilities = logs.exp()
+    log_ratios = logs.gather(1, steps.choices[:, None])[:, 0] - steps.log_probabilities
+    ratios = log_ratios.exp()
+    clipped = ratios.clamp(1 - recipe.clip_range, 1 + recipe.clip_range)
+    surrogate = torch.minimum(ratios * steps.advantages, clipped * steps.advantages).mean()
+    value_loss = (values - steps.returns).square().mean()
+    entropy = -(probabilities * logs).sum(1).mean()
+    loss = -surrogate + recipe.value_weight * value_loss - entropy_weight * entropy
+    if recipe.magnet_weight:
+        loss += recipe.magnet_weight * (probabilities * (logs - steps.magnet_logs)).sum(1).mean()
+    with torch.no_grad():
+        return loss, torch.stack([entropy, value_loss, (ratios - 1 - log_ratios).mean()])
 
 
 def require_device(device: Any) -> None:
@@ -38,30 +63,36 @@ class TorchModel:
     def _call(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         return self._module(features)
 
-    def forward(self, features: np.ndarray, learning: bool) -> tuple[np.ndarray, np.ndarray]:
-        if self._module.training != learning:
-            self._module.train(learning)
-        with torch.set_grad_enabled(learning):
-            self._outputs = self._call(torch.as_tensor(features, device=self._device))
-        logits, values = (each.detach().float().cpu().contiguous().numpy() for each in self._outputs)
+    @torch.no_grad()
+    def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._module.training:
+            self._module.eval()
+        outputs = self._call(torch.as_tensor(features, device=self._device))
+        logits, values = (each.float().cpu().contiguous().numpy() for each in outputs)
         return logits, values
 
-    def descend(self, by_logits: np.ndarray, by_values: np.ndarray, learning_rate: float, max_norm: float) -> None:
-        pairs = [pair for pair in zip(self._outputs, (by_logits, by_values), strict=True) if pair[0].requires_grad]
+    def update(self, steps: Steps, recipe: Recipe, learning_rate: float, entropy_weight: float) -> Sequence[float]:
+        if not self._module.training:
+            self._module.train()
+        tensors = SimpleNamespace(
+            **{name: torch.as_tensor(each, device=self._device) for name, each in steps._asdict().items()}
+        )
+        loss, statistics = ppo_loss(*self._call(tensors.features), tensors, recipe, entropy_weight)
         self._optimizer.zero_grad()
-        torch.autograd.backward([out for out, _ in pairs], [torch.from_numpy(by).to(out) for out, by in pairs])
-        nn.utils.clip_grad_norm_(self._parameters, max_norm, foreach=self._optimizer.defaults["fused"])
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._parameters, recipe.max_grad_norm, foreach=self._optimizer.defaults["fused"])
         self._optimizer.param_groups[0]["lr"] = learning_rate
         self._optimizer.step()
+        return statistics.tolist()
 
     def actor_weights(self) -> Tensors:
-        return torch_state.weights_of(self._module, without="critic.")
+        return weights_of(self._module, without="critic.")
 
     def tensors(self) -> Tensors:
-        return torch_state.tensors_of(self._module, self._optimizer)
+        return tensors_of(self._module, self._optimizer)
 
     def restore(self, tensors: Tensors) -> None:
-        torch_state.restore(self._module, self._optimizer, tensors)
+        restore(self._module, self._optimizer, tensors)
 
 
 class OwnModel(TorchModel):
@@ -75,7 +106,7 @@ class OwnModel(TorchModel):
         return self._code.forward(self._module, features, self._n_actions)
 
     def actor_weights(self) -> Tensors:
-        return torch_state.weights_of(self._module)
+        return weights_of(self._module)
 
 
 def _hidden_layers(widths: Sequence[int]) -> nn.Sequential:
@@ -103,3 +134,29 @@ class TorchMlp(TorchModel):
             for index, layer in enumerate(layers)
             for name, tensor in (("weights", layer.weight), ("bias", layer.bias))
         }
+
+
+def weights_of(module: torch.nn.Module, without: str | tuple[str, ...] = ()) -> Tensors:
+    """A copy, but for those whose names start with `without`."""
+    weights = module.state_dict()
+    return {name: value.cpu().numpy().copy() for name, value in weights.items() if not name.startswith(without)}
+
+
+def tensors_of(module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Tensors:
+    tensors = {f"weights.{name}": value for name, value in module.state_dict().items()}
+    for index, moments in optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer.{index}.{name}": value for name, value in moments.items()}
+    return {name: value.cpu().numpy() for name, value in tensors.items()}
+
+
+def restore(module: torch.nn.Module, optimizer: torch.optim.Optimizer, tensors: Tensors) -> None:
+    weights, saved = {}, optimizer.state_dict()
+    for key, array in tensors.items():
+        group, _, name = key.partition(".")
+        if group == "weights":
+            weights[name] = torch.tensor(array)
+        elif group == "optimizer":
+            index, _, name = name.partition(".")
+            saved["state"].setdefault(int(index), {})[name] = torch.tensor(array).contiguous()  # for fused Adam
+    module.load_state_dict(weights)
+    optimizer.load_state_dict(saved)

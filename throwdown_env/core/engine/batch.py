@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.engine.actions import ActionCheck, many_actions
-from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.batch_state import BatchState, in_threads
 from throwdown_env.core.engine.states import States, rows_of, states_of
-from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Game
+from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.copying import OwnsArrays
 
@@ -99,7 +99,7 @@ class Batch(OwnsArrays):
         with batch.lock:
             if (replaced := self._action_check.approve(batch, actions)) is not None:
                 self.illegal_moves += len(replaced)
-            in_threads(batch.n_threads, batch.n_games, game.kernels.step_many, self._packed, actions, rewards, done)
+            in_threads(batch.n_threads, batch.n_games, kernels_of(game).step_many, self._packed, actions, rewards, done)
         return rewards, done
 
     def get_state(self) -> States:

@@ -1,22 +1,60 @@
 """The positions of many games, and the kernels applied to any subset of them."""
 
+import os
 import threading
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from throwdown_env.core.engine.seeds import Purpose, streams
-from throwdown_env.core.engine.threads import MAX_THREADS
 from throwdown_env.core.game import MOVER, OVER, Arrangement, Game
-from throwdown_env.core.kernels.loops import Games, Sizes
+from throwdown_env.core.kernels.loops import Games, Sizes, kernels_of
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputTypeError
 from throwdown_env.support.copying import OwnsArrays
-from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.support.process import refuse_unless_fits
 
+MAX_THREADS = 256
+_SLICES_A_THREAD = 6
+_LEAST_GAMES_A_SLICE = 256
 SPECIALISED_FROM = 1024  # games. With fewer, the speed gained would seldom repay the seconds of compiling.
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a fork inherits no threads."""
+    return ThreadPoolExecutor(MAX_THREADS, "throwdown")
+
+
+def in_threads(n_threads: int, n_games: int, kernel: Callable[..., int | None], *arguments: Any) -> Any:
+    """Call `kernel(*arguments, start, stop)` on slices that cover `range(n_games)`. Returns the sum of its counts."""
+    if n_threads == 1 or (n_slices := min(n_threads * _SLICES_A_THREAD, n_games // _LEAST_GAMES_A_SLICE)) < 2:
+        return kernel(*arguments, 0, n_games)
+    # Each thread takes the next slice that is left, so nobody waits for one that wakes late or shares its core.
+    slices, counts = deque(pairwise(n_games * index // n_slices for index in range(n_slices + 1))), []
+
+    def work(take: Callable[[], tuple[int, int]]) -> None:
+        while True:
+            try:
+                bounds = take()
+            except IndexError:
+                return
+            counts.append(kernel(*arguments, *bounds) or 0)
+
+    others = [_pool(os.getpid()).submit(work, slices.pop) for _ in range(min(n_threads, n_slices) - 1)]
+    try:
+        work(slices.popleft)
+    finally:  # Even after Ctrl-C, no kernel may outlive its caller's lock.
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return sum(counts)
 
 
 def bytes_per_game(game: Game, bytes_per_entry: int) -> int:
@@ -81,7 +119,7 @@ class BatchState(OwnsArrays):
         return self.game.arrangement(options)
 
     def deal(self, games: np.ndarray, arrangement: Arrangement | None = None) -> None:
-        self.game.kernels.deal_many(self.game.setup, self.states, self.masks, self.streams, games)
+        kernels_of(self.game).deal_many(self.game.setup, self.states, self.masks, self.streams, games)
         self.arrange(games, self.usual_arrangement if arrangement is None else arrangement)
 
     def arrange(self, games: np.ndarray, arrangement: Arrangement) -> None:
@@ -90,7 +128,7 @@ class BatchState(OwnsArrays):
 
     def move(self, games: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> None:
         """One move in each of `games`. Adds to `rewards`, which has a row for every game of the batch."""
-        self.game.kernels.move_many(self.game.setup, self.states, self.masks, rewards, games, actions)
+        kernels_of(self.game).move_many(self.game.setup, self.states, self.masks, rewards, games, actions)
 
     def observe(
         self, view: Game, games: np.ndarray, seats: np.ndarray | None = None, dtype: type | None = None
@@ -101,5 +139,5 @@ class BatchState(OwnsArrays):
         size, dtype = view.layout.size, dtype or view.observation_dtype
         refuse_unless_fits(len(games) * size * np.dtype(dtype).itemsize, f"{len(games):,} observations")
         observations: np.ndarray = np.zeros((len(games), size), dtype)
-        view.kernels.observe_many(view.offsets, self.states, games, seats, observations)
+        kernels_of(view).observe_many(view.offsets, self.states, games, seats, observations)
         return observations

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.batch_state import BatchState, in_threads
 from throwdown_env.core.engine.seeds import Purpose, streams
-from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import MOVER, Arrangement, Game
+from throwdown_env.core.kernels.loops import LEARNER, NOBODY, Seated, seated_kernels_of
 from throwdown_env.core.kernels.sampling import NONE
-from throwdown_env.core.kernels.seated import LEARNER, NOBODY, Seated, seated_kernels_of
 from throwdown_env.core.policy import NOT_COMPILED
+from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import known_name
 from throwdown_env.support.copying import OwnsArrays
@@ -112,7 +112,7 @@ class Seating(OwnsArrays):
 
     @cached_property
     def kernels(self) -> Any:
-        return seated_kernels_of(self.batch.game.spec)
+        return seated_kernels_of(spec_of(self.batch.game))
 
     @cached_property
     def packed(self) -> Any:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.engine.actions import ActionCheck, many_actions
-from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.batch_state import BatchState, in_threads
 from throwdown_env.core.engine.seating import Player, Seating
 from throwdown_env.core.engine.seeds import checked_seed
-from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Arrangement, Game
-from throwdown_env.core.kernels.seated import allow_when_over, take_outcomes
+from throwdown_env.core.kernels.loops import allow_when_over, take_outcomes
 from throwdown_env.errors import NO_GAME, InputError, OrderError
 from throwdown_env.support.copying import OwnsArrays
 

@@ -12,10 +12,11 @@ from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.kernels.loops import kernels_of
+from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.copying import OwnsArrays
-from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.support.process import refuse_unless_fits
 
 # A policy that searches calls `sample_states` at every move.
 _resolve_once = lru_cache(maxsize=64)(resolve_game)
@@ -88,7 +89,7 @@ class States(OwnsArrays):
         seen, seats = self._game.in_view(view), self._seats(seat)
         refuse_unless_fits(len(self) * bytes_per_game(seen, 1), f"{len(self):,} observations")
         observations: np.ndarray = np.zeros((len(self), seen.layout.size), seen.observation_dtype)
-        seen.kernels.observe_many(seen.offsets, self._rows, np.arange(len(self)), seats, observations)
+        kernels_of(seen).observe_many(seen.offsets, self._rows, np.arange(len(self)), seats, observations)
         masks = self.action_mask if seat is None else self._masks * (seats == self.player)[:, None]
         return {"observation": observations, "action_mask": masks}
 
@@ -113,7 +114,7 @@ class States(OwnsArrays):
             if (wrong := sampling.first_illegal(self._masks.take(games, 0), actions)) != sampling.NONE:
                 raise self._illegal(games[wrong], actions[wrong])
         rows, masks, rewards = self._rows.copy(), self._masks.copy(), np.zeros((len(self), game.n_seats))
-        game.kernels.move_many(game.setup, rows, masks, rewards, games, actions)
+        kernels_of(game).move_many(game.setup, rows, masks, rewards, games, actions)
         return States(game, rows, masks), rewards
 
     def _illegal(self, row: int, action: int) -> InputError:
@@ -141,7 +142,7 @@ class States(OwnsArrays):
 
     def _resampled(self, seats: np.ndarray, generator: np.random.Generator) -> "States":
         rows, masks = self._rows.copy(), self._masks.copy()
-        self._game.part("resampling").resample(self._game, rows, masks, seats, generator)
+        spec_of(self._game).resampling().resample(self._game, rows, masks, seats, generator)
         return States(self._game, rows, masks)
 
 
@@ -176,9 +177,9 @@ def _as_batch(observations: Any) -> np.ndarray:
 
 def could_observe(game: Game, observations: np.ndarray) -> bool:
     """Whether the seat to move can have each of these observations (N, D), in the view that has their length."""
-    view, resampling = game.view_of_size(observations.shape[1]), game.part("resampling")
-    if not view.view_flags.get("recall", True):
-        return resampling.could_observe(view, observations)
+    view = game.view_of_size(observations.shape[1])
+    if (is_possible := spec_of(game).resampling().could_observe(view, observations)) is not None:
+        return is_possible
     try:
         sample_states(view, observations)
     except InputError:
@@ -205,7 +206,7 @@ def sample_states(game: str | Game, observations: Any, seed: int | None = 0) -> 
         InputError: The view has no recall, or no position of this game gives such an observation.
     """
     resolved = _resolve_once(game) if isinstance(game, str) else resolve_game(game)
-    resampling, generator = resolved.part("resampling"), np.random.default_rng(checked_seed(seed))
+    resampling, generator = spec_of(resolved).resampling(), np.random.default_rng(checked_seed(seed))
     given = _as_batch(observations)
     view = resolved.view_of_size(given.shape[1])
     rows, masks, is_possible = resampling.from_observations(view, given, generator)

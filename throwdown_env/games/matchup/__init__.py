@@ -1,38 +1,83 @@
 """The match-up game: the pairing game's order of moves, on a table of who beats whom."""
 
-from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, Preset
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
-SPEC = GameSpec(
-    "matchup",
-    __name__,
-    presets={
+import numpy as np
+
+from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, JaxRules, Preset, Resampling, Rules, Text, Training
+
+if TYPE_CHECKING:
+    from throwdown_env.core.canvas import Picture
+    from throwdown_env.core.policy import Policy
+    from throwdown_env.core.scene import Notes, Scene
+    from throwdown_env.core.solving import Solver
+    from throwdown_env.games.matchup.game import Matchup
+
+
+class MatchupSpec(GameSpec["Matchup"]):
+    name = "matchup"
+    presets: ClassVar = {
         "matchup": Preset("a new table in every game, so a policy must generalise"),
         "matchup-large": Preset("the same, harder", {"n_pieces": 8}),
-    },
-    parts={
-        "game": ".game:Matchup",
-        "rules": ".rules",
-        "observation": ".observation",
-        "resampling": ".resampling",
-        "opponents": ".captains:choose",
-        "solve": ".solvers.values:solve",
-        "optimal": ".solvers.oracle:OptimalMatchup",
-        "oracle": ".solvers.oracle:MatchupOracle",
-        "mistakes": "throwdown_env.core.reveal_mistakes",
-        "best_response": ".solvers.best_response:best_response",
-        "best_response_policy": ".solvers.best_response:Responder",
-        "quick_optimum": ".solvers.best_response:quick_optimum",
-        "sampling": ".solvers.sampling",
-        "networks": ".network:NETWORKS",
-        "recipe": ".recipes:recipe_for",
-        "weights": ".weights",
-        "jax": ".jax_rules",
-        "advice": ".advice.adviser:Adviser",
-        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words", "prose")},
-    },
-    agents={
-        "first": AgentSpec(".captains:Captain", "reveals its first piece; pairs with the first offered"),
+    }
+    agents: ClassVar = {
+        "first": AgentSpec("reveals its first piece; pairs with the first offered"),
         "random": RANDOM,
-        "greedy": AgentSpec(".captains:Captain", "takes the best chance in the pairing at hand"),
-    },
-)
+        "greedy": AgentSpec("takes the best chance in the pairing at hand"),
+    }
+    weights = Path(__file__).with_name("weights")
+
+    def game(self) -> type["Matchup"]:
+        from throwdown_env.games.matchup.game import Matchup
+
+        return Matchup
+
+    def rules(self) -> Rules:
+        from throwdown_env.games.matchup import agents, rules
+
+        return Rules(rules.deal, rules.move, rules.observe, choose=agents.choose)
+
+    def agent(self, game: "Matchup", name: str, settings: Mapping[str, int]) -> "Policy":
+        from throwdown_env.games.matchup.agents import Captain
+
+        return Captain(game, name)
+
+    def solver(self, game: "Matchup") -> "Solver[Matchup]":
+        from throwdown_env.games.matchup.solvers import MatchupSolver
+
+        return MatchupSolver(game)
+
+    def resampling(self) -> Resampling["Matchup"]:
+        from throwdown_env.games.matchup import resampling
+
+        return resampling
+
+    def scene(self, game: "Matchup", state: np.ndarray, seat: int | None, in_person: bool = False) -> "Scene":
+        from throwdown_env.games.matchup.scene import scene
+
+        return scene(game, state, seat, in_person)
+
+    def paint(self, scene: Any, notes: "Notes") -> "Picture":
+        from throwdown_env.games.matchup.picture import paint
+
+        return paint(scene, notes)
+
+    def text(self) -> Text["Matchup"]:
+        from throwdown_env.games.matchup import text
+
+        return text
+
+    def training(self) -> Training:
+        from throwdown_env.games.matchup import training
+
+        return Training(training.NETWORKS, training.recipe_for)
+
+    def jax(self) -> JaxRules["Matchup"]:
+        from throwdown_env.games.matchup import jax_rules
+
+        return jax_rules
+
+
+SPEC = MatchupSpec()

@@ -1,28 +1,94 @@
-"""The match-up game's settings and observation layout."""
+"""The match-up game's settings, state row and observation layout.
+
+The state row is float64. It starts with the columns of `games/reveals`, in which a piece is a member's index, and
+`Columns` says what follows.
+"""
 
 import os
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER, REWARDS, Arrangement, Game, setting
-from throwdown_env.core.layout import Layout
-from throwdown_env.core.reveal_columns import HANDS, N_PHASES, POINTS
+from throwdown_env.core.game import REWARDS, Arrangement, Game, Layout, setting
+from throwdown_env.core.scene import listed
 from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.games.matchup import SPEC
-from throwdown_env.games.matchup.members import Names
-from throwdown_env.games.matchup.state import N_STATUSES, Columns, Offsets, Setup
+from throwdown_env.games.reveals import HANDS, N_PHASES, POINTS
 
+UNREVEALED, IS_ACTIVE, FIRST_OFFERED, SECOND_OFFERED, PAIRED = range(5)  # a member's status
+N_STATUSES = 5
+K = TypeVar("K")
+TEAMS = "AB"
+Names = tuple[tuple[str, ...], tuple[str, ...]]  # of both teams' members
 USUAL_MEMBERS = 5
 MAX_MEMBERS = 16
 _TABLE_AS_TEXT = re.compile(r"[\d\s.,/%+\-eE\[\]]*")  # Any other text is a path.
-
 Matrix = tuple[tuple[float, ...], ...]
+
+
+class Columns(NamedTuple):
+    result: int  # what `player_0` has been paid
+    partners: int  # for each member of `player_0`: 1 more than the member that it is paired with, or 0
+    wins: int  # n + 1 columns to work in
+    table: int  # n × n chances, with the members of `player_0` as rows
+
+
+class Setup(NamedTuple):
+    n_pieces: int
+    first_player: int
+    pays_margin: int
+    columns: Columns
+    fixed_table: np.ndarray  # flat, and empty if each game draws its own
+
+
+class Offsets(NamedTuple):
+    n_pieces: int
+    partners: int  # these two in a state row
+    table: int
+    chances: int
+    own: int
+    opponent: int
+    pairings: int
+    phase: int
+    to_move: int
+
+
+def label(team: int, member: int) -> str:
+    return f"{TEAMS[team]}{member + 1}"
+
+
+def folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _without_accents(text: str) -> str:
+    return "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+
+
+def find_member(typed: str, names: Mapping[K, Sequence[str]], advice: str = "") -> K | None:
+    """The member of whose `names` this is one, or else the start of one, or a part. Case does not matter.
+
+    Raises:
+        InputError: It fits several. They are shown by their first name.
+    """
+    text = folded(typed)
+    ways = (
+        lambda name: name == text,
+        lambda name: _without_accents(name) == _without_accents(text),
+        lambda name: not text.isdigit() and _without_accents(name).startswith(_without_accents(text)),
+        lambda name: not text.isdigit() and _without_accents(text) in _without_accents(name),
+    )
+    for fits in ways if text else ():
+        if found := [key for key, own in names.items() if any(fits(folded(name)) for name in own)]:
+            if len(found) > 1:
+                raise InputError(f"{typed.strip()[:40]!r} fits {listed([names[key][0] for key in found])}{advice}")
+            return found[0]
+    return None
 
 
 def _chance(value: Any) -> float:
@@ -61,7 +127,6 @@ def read_matrix(value: Any) -> tuple[Matrix, Names | None]:
 
 @dataclass(frozen=True, kw_only=True)
 class Matchup(Game):
-    spec = SPEC
     essential_settings = ("n_pieces",)
     state_dtype, observation_dtype = np.float64, np.float32
     usual_opponents = ("first", "random", "greedy")
@@ -131,14 +196,6 @@ class Matchup(Game):
     def tables(self, states: np.ndarray) -> np.ndarray:
         """(..., n, n), with the members of `player_0` as the rows."""
         return states[..., self.columns.table :].reshape(*states.shape[:-1], self.n_pieces, self.n_pieces)
-
-    def exact_observations(self, states: np.ndarray) -> np.ndarray:
-        """The movers', as float64."""
-        observations = np.zeros((len(states), self.layout.size))
-        self.kernels.observe_many(
-            self.offsets, states, np.arange(len(states)), states[:, MOVER].astype(int), observations
-        )
-        return observations
 
     def scores(self, states: np.ndarray) -> np.ndarray:
         return states[..., self.columns.result, None] * [1, -1]

@@ -6,12 +6,19 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from throwdown_env.core.jax_reveals import Order, advance, begin
 from throwdown_env.core.jax_tools import Array, first_of_the_best, flattened, one_hot, pick, random_bits
-from throwdown_env.core.reveal_columns import N_PHASES, OPENING
-from throwdown_env.games.matchup.captains import TIE
-from throwdown_env.games.matchup.game import Matchup
-from throwdown_env.games.matchup.state import FIRST_OFFERED, IS_ACTIVE, N_STATUSES, PAIRED, SECOND_OFFERED, UNREVEALED
+from throwdown_env.games.matchup.agents import TIE
+from throwdown_env.games.matchup.game import (
+    FIRST_OFFERED,
+    IS_ACTIVE,
+    N_STATUSES,
+    PAIRED,
+    SECOND_OFFERED,
+    UNREVEALED,
+    Matchup,
+)
+from throwdown_env.games.reveals import N_PHASES, OPENING
+from throwdown_env.games.reveals.jax_rules import Order, advance, begin
 
 
 class Position(NamedTuple):

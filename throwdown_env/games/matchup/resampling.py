@@ -3,9 +3,8 @@
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.reveal_columns import ACTIVE, HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, POINTS
-from throwdown_env.games.matchup.game import Matchup
-from throwdown_env.games.matchup.state import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, UNREVEALED
+from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, UNREVEALED, Matchup
+from throwdown_env.games.reveals import ACTIVE, HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, POINTS
 
 _DIGITS = 6  # A chance with this many, or fewer, comes back exactly from float32.
 
@@ -31,7 +30,9 @@ def _is_possible(seen: dict[str, np.ndarray], phase: np.ndarray, is_over: np.nda
     return np.all(checks, 0)
 
 
-def from_observations(game: Matchup, observations: np.ndarray, generator: object) -> tuple[np.ndarray, ...]:
+def from_observations(
+    game: Matchup, observations: np.ndarray, generator: object
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """State rows, their masks, and which are positions of the game. A finished game is taken as `player_0`'s."""
     seen, n, at = (
         game.layout.split(np.nan_to_num(observations, nan=-1, posinf=-1, neginf=-1)),
@@ -63,3 +64,7 @@ def from_observations(game: Matchup, observations: np.ndarray, generator: object
     is_pairing = (phase == PAIRING)[:, None]
     masks = np.concatenate([(seen["own"][..., UNREVEALED] != 0) & ~is_pairing, is_pairing, is_pairing], 1)
     return rows, masks.astype(np.int8), _is_possible(seen, phase, is_over)
+
+
+def could_observe(game: Matchup, observations: np.ndarray) -> None:
+    return None

@@ -6,8 +6,8 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from throwdown_env.core.layout import Layout
-from throwdown_env.games.matchup.network import Operations, forward, layer_sizes
+from throwdown_env.core.game import Layout
+from throwdown_env.games.matchup.training import Operations, forward, layer_sizes
 
 
 class TableModule(nn.Module):

@@ -1,50 +1,117 @@
 """Memory."""
 
-from throwdown_env.core.spec import RANDOM, AgentSetting, AgentSpec, GameSpec, Preset
-from throwdown_env.games.memory.state import MAX_AGE
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
 
-SPEC = GameSpec(
-    "memory",
-    __name__,
-    presets={
+import numpy as np
+
+from throwdown_env.core.spec import (
+    RANDOM,
+    AgentSetting,
+    AgentSpec,
+    GameSpec,
+    JaxRules,
+    Preset,
+    Resampling,
+    Rules,
+    Text,
+    Training,
+)
+
+if TYPE_CHECKING:
+    from throwdown_env.core.canvas import Picture
+    from throwdown_env.core.policy import Policy
+    from throwdown_env.core.scene import Notes, Scene
+    from throwdown_env.core.solving import Solver
+    from throwdown_env.games.memory.game import Memory
+from throwdown_env.games.memory.game import MAX_AGE
+
+
+class MemorySpec(GameSpec["Memory"]):
+    name = "memory"
+    presets: ClassVar = {
         "memory": Preset("the original game; good play needs passing"),
         "memory-solo": Preset("clear the board in few turns", {"n_players": 1}),
         "memory-no-recall": Preset("the agent must do its own remembering", {"recall": False}),
         "memory-solo-no-recall": Preset("the same, alone", {"n_players": 1, "recall": False}),
         "memory-large": Preset("many seats", {"n_rows": 6, "n_cols": 6, "n_players": 4}),
-    },
-    parts={
-        "game": ".game:Memory",
-        "rules": ".rules",
-        "observation": ".observation",
-        "resampling": ".resampling",
-        "global_state": ".global_state",
-        "opponents": ".opponents:choose",
-        "solve": ".solvers.induction:solve",
-        "optimal": ".solvers.optimal:OptimalMemory",
-        "oracle": ".solvers.oracle:MemoryOracle",
-        "mistakes": ".mistakes",
-        "best_response": ".solvers.best_response:best_response",
-        "best_response_policy": ".solvers.best_response:best_response_policy",
-        "assumption": ".solvers.probing:assumption",
-        "estimate": ".solvers.estimate",
-        "quick_optimum": ".solvers.best_response:quick_optimum",
-        "networks": ".network:NETWORKS",
-        "recipe": ".recipes:recipe_for",
-        "weights": ".weights",
-        "jax": ".jax_rules",
-        "openspiel": ".openspiel:MemoryState",
-        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words", "prose")},
-    },
-    agents={
+    }
+    agents: ClassVar = {
         "random": RANDOM,
-        "greedy": AgentSpec(".greedy:Greedy", "perfect recall; takes known pairs, else turns unseen cards"),
-        "forgetful": AgentSpec(
-            ".greedy:Greedy", "as greedy, but remembers only the last span flips", {"span": AgentSetting(6, MAX_AGE)}
-        ),
-    },
-    sb3_policies={
-        "BoardPolicy": ".board_policy:BoardPolicy",
-        "EquivariantPolicy": ".equivariant_policy:EquivariantPolicy",
-    },
-)
+        "greedy": AgentSpec("perfect recall; takes known pairs, else turns unseen cards"),
+        "forgetful": AgentSpec("as greedy, but remembers only the last span flips", {"span": AgentSetting(6, MAX_AGE)}),
+    }
+    weights = Path(__file__).with_name("weights")
+
+    def game(self) -> type["Memory"]:
+        from throwdown_env.games.memory.game import Memory
+
+        return Memory
+
+    def rules(self) -> Rules:
+        from throwdown_env.games.memory import agents, rules
+
+        return Rules(rules.deal, rules.move, rules.observe, rules.update, agents.choose)
+
+    def agent(self, game: "Memory", name: str, settings: Mapping[str, int]) -> "Policy":
+        from throwdown_env.games.memory.agents import Greedy
+
+        return Greedy(game, **settings)
+
+    def solver(self, game: "Memory") -> "Solver[Memory]":
+        from throwdown_env.games.memory.solvers import MemorySolver
+
+        return MemorySolver(game)
+
+    def resampling(self) -> Resampling["Memory"]:
+        from throwdown_env.games.memory import resampling
+
+        return resampling
+
+    def scene(self, game: "Memory", state: np.ndarray, seat: int | None, in_person: bool = False) -> "Scene":
+        from throwdown_env.games.memory.scene import scene
+
+        return scene(game, state, seat, in_person)
+
+    def paint(self, scene: Any, notes: "Notes") -> "Picture":
+        from throwdown_env.games.memory.picture import paint
+
+        return paint(scene, notes)
+
+    def text(self) -> Text["Memory"]:
+        from throwdown_env.games.memory import text
+
+        return text
+
+    def warning_for_text(self, game: "Memory") -> str | None:
+        if game.stall_limit <= max(2, game.n_players):
+            return None
+        return (
+            f"in {game.name}, {game.stall_limit} turns in a row may turn only known cards, at two calls of the model "
+            f"each. The setting stall_limit={max(2, game.n_players)} ends such a game at once"
+        )
+
+    def training(self) -> Training:
+        from throwdown_env.games.memory import networks, training
+
+        return Training(networks.NETWORKS, training.recipe_for, training.training_game)
+
+    def jax(self) -> JaxRules["Memory"]:
+        from throwdown_env.games.memory import jax_rules
+
+        return jax_rules
+
+    def openspiel(self) -> type:
+        from throwdown_env.games.memory.openspiel import MemoryState
+
+        return MemoryState
+
+    def sb3_policies(self) -> Mapping[str, type]:
+        from throwdown_env.games.memory.board_policy import BoardPolicy
+        from throwdown_env.games.memory.equivariant_policy import EquivariantPolicy
+
+        return {"BoardPolicy": BoardPolicy, "EquivariantPolicy": EquivariantPolicy}
+
+
+SPEC = MemorySpec()

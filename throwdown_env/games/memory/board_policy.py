@@ -11,7 +11,7 @@ from gymnasium import spaces
 from torch import nn
 
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.board import GATE_GAIN, N_CELL_FEATURES, N_FLAGS, summary_size
+from throwdown_env.games.memory.networks import GATE_GAIN, N_CELL_FEATURES, N_FLAGS, summary_size
 from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
 from throwdown_env.recurrent.sequences import State
 

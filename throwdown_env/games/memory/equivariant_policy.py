@@ -15,7 +15,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.equivariant import N_FLAGS, N_WAVES
+from throwdown_env.games.memory.networks import N_FLAGS, N_WAVES
 
 
 def _layers(n_inputs: int, hidden: Sequence[int], n_outputs: int) -> nn.Sequential:

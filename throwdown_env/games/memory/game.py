@@ -1,27 +1,76 @@
-"""Memory's settings and observation layout."""
+"""Memory's settings, state row and observation layout.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+The state row is uint32. Flips are counted from 1, so a card is face up when `FLIPS` is odd, and a time of 0
+means never.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER, REWARDS, Arrangement, Game, setting
-from throwdown_env.core.layout import Layout
+from throwdown_env.core.game import MOVER, REWARDS, Arrangement, Game, Layout, setting
 from throwdown_env.core.settings import is_unset, items, truth, whole_number
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.games.memory import SPEC
-from throwdown_env.games.memory.state import AGE_BITS, FACE_SEED, PAIRS_LEFT, POINTS, Columns, Offsets, Setup
 
+# Columns 0 and 1 are MOVER and OVER.
+FLIPS = 2
+FIRST_CELL = 3  # the first flip of this turn, or of the one just ended
+LAST_CELL = 4
+SAW_UNSEEN = 5  # whether this turn has shown an unseen card
+STALL = 6
+PAIRS_LEFT = 7
+FACE_SEED = 8  # decides which symbol and colour each pair number is drawn with
+POINTS = 9  # one column for each seat; the `Columns` follow
+
+AGE_BITS = 8
+MAX_AGE = 2**AGE_BITS - 1
+FOR_EVER = 2**32  # a span that no age reaches
 MAX_CELLS = 1024
 MAX_PLAYERS = 64
 MAX_STALL_LIMIT = 1_000_000  # Keeps the count of flips within 32 bits.
 MAX_STYLES = 1_000_000
 STALL_TURNS_PER_PAIR = 20
-
 Styles = int | tuple[int, ...]
+
+
+class Columns(NamedTuple):
+    last_flip: int  # for each seat, the time of its last flip
+    layout: int  # for each cell, its pair number
+    shown_at: int  # for each cell, the time that it was last shown
+    taken_by: int  # for each cell, the seat that took it plus 1, or 0
+
+
+class Setup(NamedTuple):
+    n_cells: int
+    n_seats: int
+    first_player: int  # negative: drawn
+    stall_limit: int
+    pays_margin: int
+    last_flip: int
+    layout: int
+    shown_at: int
+    taken_by: int
+
+
+class Offsets(NamedTuple):
+    n_cells: int
+    n_seats: int
+    stall_bits: int
+    last_flip: int
+    layout: int
+    shown_at: int
+    taken_by: int
+    taken: int
+    face_up: int
+    points: int
+    to_move: int
+    faces: int
+    stall: int
+    age: int
 
 
 def _read_styles(name: str, value: Any) -> Styles:
@@ -41,7 +90,6 @@ def style_indexes(styles: Styles) -> range | tuple[int, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(Game):
-    spec = SPEC
     view_settings = ("recall", "history")
     essential_settings = ("n_rows", "n_cols", "n_players")
     state_dtype = np.uint32
@@ -180,11 +228,21 @@ class Memory(Game):
             raise InputError(f"the layout must hold each pair number twice, not {pair} {counts[pair]} times")
         return pairs
 
-    def stalled(self, states: np.ndarray) -> np.ndarray:
+    def is_cut_short(self, states: np.ndarray) -> np.ndarray:
+        """By the stall rule."""
         return states[:, PAIRS_LEFT] > 0
 
-    def with_stall_limit(self, turns: int | None) -> "Memory":
-        return replace(self, stall_limit=turns * self.n_seats // 2) if turns and self.reward == "margin" else self
+    @property
+    def global_state_size(self) -> int:
+        return self.in_view({"recall": True}).layout.size + self.n_cells * self.n_pairs + 1
+
+    def global_state(
+        self, state: np.ndarray, observe: Callable[[Game, np.ndarray, int], np.ndarray]
+    ) -> list[np.ndarray]:
+        """What seat 0 sees with recall, every card, and whether the card that is up was unseen before."""
+        cards = state[self.columns.layout : self.columns.shown_at, None] == np.arange(self.n_pairs)
+        is_new = state[[SAW_UNSEEN]] * (state[FLIPS] % 2) != 0
+        return [observe(self.in_view({"recall": True}), state, 0), cards.ravel(), is_new]
 
     def mean_turns(self, mean_points: float, mean_return: float) -> float | None:
         return 2 * mean_points - mean_return if self.n_players == 1 else None

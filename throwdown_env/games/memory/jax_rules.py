@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 
 from throwdown_env.core.jax_tools import Array, bits, flattened, one_hot, pick, random_bits, ranks, uniform_over
-from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.state import AGE_BITS, MAX_AGE
+from throwdown_env.games.memory.game import AGE_BITS, MAX_AGE, Memory
 
 
 class Position(NamedTuple):

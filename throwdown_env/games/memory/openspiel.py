@@ -8,8 +8,7 @@ import pyspiel
 from throwdown_env.adapters.openspiel_state import GameState, Outcomes
 from throwdown_env.core.game import MOVER
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.game import MAX_PLAYERS, Memory
-from throwdown_env.games.memory.state import FIRST_CELL, FLIPS, PAIRS_LEFT, STALL
+from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, MAX_PLAYERS, PAIRS_LEFT, STALL, Memory
 
 
 class MemoryState(GameState):

@@ -5,8 +5,7 @@ from numpy.random import Generator
 
 from throwdown_env.core.game import OVER
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.state import FIRST_CELL, FLIPS, LAST_CELL, PAIRS_LEFT, POINTS, SAW_UNSEEN, STALL
+from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, LAST_CELL, PAIRS_LEFT, POINTS, SAW_UNSEEN, STALL, Memory
 
 Array = np.ndarray
 
@@ -91,8 +90,10 @@ def from_observations(game: Memory, observations: Array, generator: Generator) -
     return rows, masks.astype(np.int8, order="C"), np.all(conditions, 0)
 
 
-def could_observe(game: Memory, observations: Array) -> bool:
+def could_observe(game: Memory, observations: Array) -> bool | None:
     """For a view without recall, from which no state follows."""
+    if game.recall:
+        return None
     parts = game.layout.split(observations)
     faces, taken, face_up, points = (parts[name] for name in ("faces", "taken", "face_up", "points"))
     conditions = [

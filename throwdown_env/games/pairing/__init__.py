@@ -1,45 +1,99 @@
 """The pairing game."""
 
-from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, Preset
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, JaxRules, Preset, Resampling, Rules, Text, Training
+
+if TYPE_CHECKING:
+    from throwdown_env.core.canvas import Picture
+    from throwdown_env.core.policy import Policy
+    from throwdown_env.core.scene import Notes, Scene
+    from throwdown_env.core.solving import Solver
+    from throwdown_env.games.pairing.game import Pairing
 
 _HIDDEN = {"open_hands": False}
-_PICKER = ".batched_pickers:BatchedPicker"
 
-SPEC = GameSpec(
-    "pairing",
-    __name__,
-    presets={
+
+class PairingSpec(GameSpec["Pairing"]):
+    name = "pairing"
+    presets: ClassVar = {
         "pairing": Preset("the original game"),
         "pairing-open": Preset("many deals, perfect information", {"deck_size": 8}),
         "pairing-hidden": Preset("imperfect information, still solvable", {"deck_size": 8, **_HIDDEN}),
         "pairing-large": Preset("too large to solve", {"n_pieces": 9, "deck_size": 15, **_HIDDEN}),
-    },
-    parts={
-        "game": ".game:Pairing",
-        "rules": ".rules",
-        "observation": ".observation",
-        "resampling": ".resampling",
-        "opponents": ".batched_pickers:choose",
-        "solve": ".solvers.minimax:solve",
-        "optimal": ".solvers.optimal:optimal_policy",
-        "oracle": ".solvers.oracle:make_oracle",
-        "best_response": ".solvers.best_response:best_response",
-        "best_response_policy": ".solvers.best_response:best_response_policy",
-        "mistakes": "throwdown_env.core.reveal_mistakes",
-        "quick_optimum": ".solvers.best_response:quick_optimum",
-        "picker": ".own_picker:picker_policy",
-        "networks": ".network:NETWORKS",
-        "recipe": ".recipes:recipe_for",
-        "weights": ".weights",
-        "jax": ".jax_rules",
-        "openspiel": ".openspiel:PairingState",
-        **{name: f".rendering.{name}" for name in ("scene", "text", "picture", "words", "prose")},
-    },
-    agents={
-        "first": AgentSpec(_PICKER, "reveals its first piece; pairs with the first offered"),
+    }
+    agents: ClassVar = {
+        "first": AgentSpec("reveals its first piece; pairs with the first offered"),
         "random": RANDOM,
-        "max": AgentSpec(_PICKER, "reveals its highest piece; pairs with the lower"),
-        "just_max": AgentSpec(_PICKER, "reveals its lowest winning piece; loses a pairing if it can"),
-        "thrifty": AgentSpec(_PICKER, "reveals as just_max; pairs for its best result"),
-    },
-)
+        "max": AgentSpec("reveals its highest piece; pairs with the lower"),
+        "just_max": AgentSpec("reveals its lowest winning piece; loses a pairing if it can"),
+        "thrifty": AgentSpec("reveals as just_max; pairs for its best result"),
+    }
+    weights = Path(__file__).with_name("weights")
+
+    def game(self) -> type["Pairing"]:
+        from throwdown_env.games.pairing.game import Pairing
+
+        return Pairing
+
+    def rules(self) -> Rules:
+        from throwdown_env.games.pairing import agents, rules
+
+        return Rules(rules.deal, rules.move, rules.observe, rules.update, agents.choose)
+
+    def agent(self, game: "Pairing", name: str, settings: Mapping[str, int]) -> "Policy":
+        from throwdown_env.games.pairing.agents import BatchedPicker
+
+        return BatchedPicker(game, name)
+
+    def solver(self, game: "Pairing") -> "Solver[Pairing]":
+        from throwdown_env.games.pairing.solvers import PairingSolver
+
+        return PairingSolver(game)
+
+    def resampling(self) -> Resampling["Pairing"]:
+        from throwdown_env.games.pairing import resampling
+
+        return resampling
+
+    def scene(self, game: "Pairing", state: np.ndarray, seat: int | None, in_person: bool = False) -> "Scene":
+        from throwdown_env.games.pairing.scene import scene
+
+        return scene(game, state, seat, in_person)
+
+    def paint(self, scene: Any, notes: "Notes") -> "Picture":
+        from throwdown_env.games.pairing.picture import paint
+
+        return paint(scene, notes)
+
+    def text(self) -> Text["Pairing"]:
+        from throwdown_env.games.pairing import text
+
+        return text
+
+    def training(self) -> Training:
+        from throwdown_env.games.pairing import training
+
+        return Training(training.NETWORKS, training.recipe_for)
+
+    def picker(self, game: "Pairing", function: Callable[..., Any], name: str) -> "Policy":
+        from throwdown_env.games.pairing.own_picker import picker_policy
+
+        return picker_policy(game, function, name)
+
+    def jax(self) -> JaxRules["Pairing"]:
+        from throwdown_env.games.pairing import jax_rules
+
+        return jax_rules
+
+    def openspiel(self) -> type:
+        from throwdown_env.games.pairing.openspiel import PairingState
+
+        return PairingState
+
+
+SPEC = PairingSpec()

@@ -1,25 +1,54 @@
-"""The pairing game's settings and observation layout."""
+"""The pairing game's settings, state row and observation layout.
+
+The state row is uint8, with the columns of `games/reveals`. A piece is stored as its index in the sorted deck.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import REWARDS, Arrangement, Game, setting
-from throwdown_env.core.layout import Layout
-from throwdown_env.core.reveal_columns import HANDS, N_PHASES, POINTS
+from throwdown_env.core.game import REWARDS, Arrangement, Game, Layout, setting
 from throwdown_env.core.settings import finite_number, is_unset, items, truth, whole_number
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.games.pairing import SPEC
-from throwdown_env.games.pairing.state import Offsets, Setup
+from throwdown_env.games.reveals import HANDS, N_PHASES, POINTS
 
 USUAL_PIECES = 5
 MAX_PIECES = 64
 MAX_DECK = 256
-
 Hands = tuple[tuple[float, ...], ...]
+
+
+class Setup(NamedTuple):
+    n_pieces: int
+    deck_size: int
+    shuffle: int
+    fixed_hands: int
+    pays_margin: int
+    open_hands: int
+    outcomes: np.ndarray
+
+
+class Offsets(NamedTuple):
+    n_pieces: int
+    deck_size: int
+    copies: int
+    hand: int
+    unrevealed: int
+    first_offered: int
+    opponent_revealed: int
+    opponent_unrevealed: int
+    active: int
+    offer: int
+    points: int
+    phase: int
+    seat: int
+    to_move: int
+    reveals: int
+    revealed_slots: int
+    pairings: int
 
 
 def read_hands(value: Any) -> Hands:
@@ -35,7 +64,6 @@ def read_hands(value: Any) -> Hands:
 
 @dataclass(frozen=True, kw_only=True)
 class Pairing(Game):
-    spec = SPEC
     view_settings = ("history",)
     essential_settings = ("n_pieces", "deck_size", "open_hands", "hands")
     state_dtype = np.uint8

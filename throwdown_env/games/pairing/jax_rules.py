@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from throwdown_env.core.jax_reveals import Order, advance, begin
 from throwdown_env.core.jax_tools import Array, first_of_the_best, flattened, one_hot, pick, random_bits, ranks
-from throwdown_env.core.reveal_columns import HANDS, N_PHASES, OPENING
 from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.reveals import HANDS, N_PHASES, OPENING
+from throwdown_env.games.reveals.jax_rules import Order, advance, begin
 
 
 class Position(NamedTuple):

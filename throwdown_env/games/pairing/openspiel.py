@@ -11,8 +11,8 @@ import pyspiel
 from throwdown_env.adapters.openspiel_state import GameState, Outcomes, marks
 from throwdown_env.core.engine.states import States
 from throwdown_env.core.game import Game
-from throwdown_env.core.reveal_columns import HANDS
 from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.reveals import HANDS
 
 
 class PairingState(GameState):

@@ -1,18 +1,25 @@
-"""A user's picker function as a policy."""
+"""A user's picker function: as a policy, and in one whole game against another."""
 
 import inspect
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from throwdown_env.agents.user_code import blamed_on
+from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.lookup import is_picker, name_of
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.seating import Seating
+from throwdown_env.core.player import NamedPolicy, Player
 from throwdown_env.core.policy import BuiltinPolicy, UniformPolicy
-from throwdown_env.core.reveal_columns import OPENING, PAIRING
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
-from throwdown_env.games.pairing.batched_pickers import BatchedPicker
+from throwdown_env.games.pairing.agents import BatchedPicker
 from throwdown_env.games.pairing.decoding import Decoded, decode
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.pickers import PICKERS, Picker
+from throwdown_env.games.pairing.pickers import PICKERS, Picker, picker_first, picker_random
+from throwdown_env.games.reveals import OPENING, PAIRING
+from throwdown_env.support.user_code import blamed_on
 
 
 class PickerPolicy(BuiltinPolicy):
@@ -110,10 +117,48 @@ def _require_signature(picker: Picker, name: str) -> None:
         pass
 
 
-def picker_policy(game: Pairing, picker: Picker, name: str) -> BuiltinPolicy:
+def picker_policy(game: Pairing, picker: Picker, name: str) -> Any:
     """Our own picker functions get their compiled form."""
     builtin = next((each for each, function in PICKERS.items() if function is picker), None)
     if builtin is None:
         _require_signature(picker, name)
         return PickerPolicy(game, picker, name)
     return UniformPolicy() if builtin == "random" else BatchedPicker(game, builtin)
+
+
+def pairing_game(
+    a: Iterable[float],
+    b: Iterable[float],
+    strata: Any = picker_first,
+    stratb: Any = picker_first,
+    seed: int | None = None,
+) -> tuple[int, int]:
+    """Play one whole pairing game with given hands, both open.
+
+    Args:
+        a: The pieces of the player who opens: 1 to 64 finite numbers.
+        b: Those of the other player, as many.
+        strata: The strategy of `a`: a picker, or any other AGENT.
+        stratb: The strategy of `b`.
+        seed: Fixes the random choices of built-in agents and policies. `None` draws one.
+
+    Returns:
+        How many pairings `a` and `b` have won. A tie counts for neither.
+
+    Raises:
+        InputError: The hands cannot be used, or a strategy fails or returns an illegal move.
+    """
+    game = resolve_game("pairing", hands=(a, b))
+    assert isinstance(game, Pairing) and game.hands
+    players = []
+    for agent in (strata, stratb):
+        if is_picker(agent) and agent is not picker_random:
+            policy = PickerPolicy(game, agent, name_of(agent), opening=game.hands[1])
+            players.append(Player(NamedPolicy(name_of(agent), policy), game))
+        else:
+            players.append(make_player(agent, game))
+    seating = Seating(batch := BatchState(game, 1), players)
+    seating.seed(seed)
+    seating.deal(batch.all_games, occupants=[0, 1])
+    wins_a, wins_b = batch.points[0].tolist()
+    return wins_a, wins_b

@@ -4,8 +4,9 @@ import numpy as np
 from numpy.random import Generator
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.reveal_columns import FIRST_OFFERED_SLOT, HANDS, N_REVEALED, PAIRING, PHASE, POINTS
+from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.reveals import FIRST_OFFERED_SLOT, HANDS, N_REVEALED, PAIRING, PHASE, POINTS
 
 Array = np.ndarray
 
@@ -100,7 +101,7 @@ def _replay(game: Pairing, hands: Array, orders: Array, choices: Array, n_moves:
     rewards = np.zeros((count, 2))
     for number, actions in enumerate(moves):
         games = np.flatnonzero(n_moves > number)
-        game.kernels.move_many(game.setup, rows, masks, rewards, games, actions[games].astype(np.int64))
+        kernels_of(game).move_many(game.setup, rows, masks, rewards, games, actions[games].astype(np.int64))
     return rows, masks
 
 
@@ -127,3 +128,7 @@ def from_observations(game: Pairing, observations: Array, generator: Generator) 
     rows[is_over, MOVER] = seats[is_over]
     has_no_repeats = bool(game.hands) | np.diff(np.sort(hands)).all((1, 2))
     return rows, masks, has_no_repeats & (points.sum(1) <= n_pairings) & (is_over == rows[:, OVER])
+
+
+def could_observe(game: Pairing, observations: np.ndarray) -> None:
+    return None

@@ -1,15 +1,29 @@
-"""The rules of the pairing game: its deal, and who wins a meeting. `core/reveals.py` has the order of moves.
+"""The pairing game's kernels: its deal, its moves, and what a seat observes.
 
-For one game: `state` is its row, `mask` the mover's legal actions, and `rewards` is added to, by seat.
+`games/reveals` has the order of moves.
 """
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined, small_kernel
+from throwdown_env.core.game import ABSENT, MOVER, OVER
+from throwdown_env.core.kernels.compiling import inlined, set_flag, small_kernel
+from throwdown_env.core.kernels.loops import clear
 from throwdown_env.core.kernels.rng import below
-from throwdown_env.core.reveal_columns import ACTIVE, HANDS, POINTS
-from throwdown_env.core.reveals import begin, move_kernel
-from throwdown_env.games.pairing.state import Setup
+from throwdown_env.games.pairing.game import Offsets, Setup
+from throwdown_env.games.reveals import (
+    ACTIVE,
+    FIRST_OFFERED_SLOT,
+    FIRST_REVEAL,
+    HANDS,
+    N_REVEALED,
+    OFFER,
+    OPENING,
+    PAIRING,
+    PHASE,
+    POINTS,
+    SECOND_REVEAL,
+)
+from throwdown_env.games.reveals.rules import begin, move_kernel
 
 
 @inlined
@@ -55,3 +69,82 @@ def _finish(setup: Setup, state: np.ndarray, rewards: np.ndarray) -> None:
 
 
 move = move_kernel(_meet, _finish)
+
+
+@inlined
+def _show_hands(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    n, deck = at.n_pieces, at.deck_size
+    own, other = HANDS + seat * n, HANDS + (1 - seat) * n
+    for slot in range(n):
+        out[at.hand + slot * deck + state[own + slot]] = 1
+        set_flag(out, at.unrevealed + slot, state[own + 2 * n + slot] == 0)
+    # The opponent's pieces are counted by value: a slot would betray the rank of a hidden piece.
+    for slot in range(n):
+        place, revealed = at.opponent_revealed + state[other + slot], state[other + 2 * n + slot] != 0
+        if at.copies == 1:
+            set_flag(out, place, revealed)
+            if at.opponent_unrevealed != ABSENT:
+                set_flag(out, place + deck, not revealed)
+        elif revealed or at.opponent_unrevealed != ABSENT:
+            place += 0 if revealed else at.copies * deck
+            while out[place]:
+                place += deck
+            out[place] = 1
+
+
+@inlined
+def _show_points(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    out[at.points + state[POINTS + seat]] = 1
+    out[at.points + at.n_pieces + 1 + state[POINTS + 1 - seat]] = 1
+
+
+@inlined
+def _show_table(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    """All zeros in a finished game. It has no branches, which would be mispredicted."""
+    phase, is_live, moving = state[PHASE], state[OVER] == 0, state[MOVER] == seat
+    out[at.phase + phase], out[at.to_move] = is_live, is_live & moving
+    out[at.active + state[ACTIVE]] = is_live & (phase != OPENING)
+    out[at.offer + state[OFFER]] = has_offer = is_live & (phase >= SECOND_REVEAL)
+    out[at.first_offered + state[FIRST_OFFERED_SLOT]] = has_offer & (moving == (phase == SECOND_REVEAL))  # its own
+    out[at.offer + at.deck_size + state[OFFER + 1]] = is_live & (phase == PAIRING)
+
+
+@inlined
+def _show_history(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    n = at.n_pieces
+    for piece in range(2 * n):
+        order = np.int64(state[HANDS + 2 * n + piece]) - 1
+        if order >= 0:
+            out[at.reveals + order * at.deck_size + state[HANDS + piece]] = 1
+            if seat * n <= piece < (seat + 1) * n:
+                # Reveals go a, b b, a a, b b, so either seat has made half of the earlier ones.
+                out[at.revealed_slots + order // 2 * n + piece - seat * n] = 1
+    n_chosen = (state[N_REVEALED] - 1) // 2 - (state[PHASE] == PAIRING)
+    for pairing in range(n_chosen):
+        out[at.pairings + 2 * pairing + state[HANDS + 4 * n + pairing]] = 1
+
+
+@small_kernel
+def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    """Write one seat's observation into `out`, which holds zeros."""
+    _show_hands(at, state, seat, out)
+    _show_points(at, state, seat, out)
+    out[at.seat + seat] = 1
+    _show_table(at, state, seat, out)
+    if at.reveals != ABSENT:
+        _show_history(at, state, seat, out)
+
+
+@inlined
+def update(at: Offsets, state: np.ndarray, out: np.ndarray) -> bool:
+    """Bring the last mover's observation up to date in place, if that seat moves again. Returns whether it did."""
+    seat, phase = state[MOVER], state[PHASE]
+    if at.reveals != ABSENT or phase == OPENING or not out[at.seat + seat]:
+        return False
+    if phase == SECOND_REVEAL:
+        out[at.unrevealed + state[FIRST_OFFERED_SLOT]] = out[at.phase + FIRST_REVEAL] = 0
+    else:
+        clear(out, at.active, at.seat)
+        _show_points(at, state, seat, out)
+    _show_table(at, state, seat, out)
+    return True

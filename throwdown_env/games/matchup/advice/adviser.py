@@ -3,27 +3,161 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.core.game import REWARDS
-from throwdown_env.core.rendering.scene import listed
+from throwdown_env.core.scene import listed
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.games.matchup.advice.cells import read_rating
-from throwdown_env.games.matchup.advice.lines import Choice, ranked
 from throwdown_env.games.matchup.advice.ratings import read_ratings
-from throwdown_env.games.matchup.advice.report import Advice, Option, Pairing
-from throwdown_env.games.matchup.game import Matchup
-from throwdown_env.games.matchup.members import find_member, label
-from throwdown_env.games.matchup.rendering.scene import MatchupScene, scene
-from throwdown_env.games.matchup.solvers.values import require_solvable
-from throwdown_env.games.matchup.state import UNREVEALED
+from throwdown_env.games.matchup.advice.sheets import read_rating
+from throwdown_env.games.matchup.game import UNREVEALED, Matchup, find_member, label
+from throwdown_env.games.matchup.scene import MatchupScene, scene
+from throwdown_env.games.matchup.solvers.oracle import Round, exact_observations, read_round
+from throwdown_env.games.matchup.solvers.values import offer_values, pairing_values, payoffs_after, require_solvable
+from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, PHASE
+from throwdown_env.support.display import Block, Result, Table, signed
 
+_DIGITS = 9  # Values that agree to these are equal.
+_MOST_CHOICES_SHOWN = 12
 _SIDES = ("us", "them")
-_DIGITS = 9
+
+
+class Choice(NamedTuple):
+    """The values are the mover's return still to come."""
+
+    actions: tuple[int, ...]  # An offer has two.
+    value: float
+    if_they_slip: float  # the mean over the other side's next choices, with perfect play after that
+
+
+def _mean_offer(offers: np.ndarray) -> float:
+    return float(offers[np.isfinite(offers)].mean())
+
+
+def _openings(game: Matchup, chances: np.ndarray) -> list[Choice]:
+    if (n := game.n_pieces) == 1:
+        return [Choice((0,), value := 2 * chances.item() - 1, value)]
+    offers = offer_values(pairing_values(chances, n, payoffs_after(chances[:, 0, :0], n, game.reward), game.reward)[0])
+    return [Choice((member,), float(each.min()), _mean_offer(each)) for member, each in enumerate(offers)]
+
+
+def _offers(round_: Round, is_begun: bool) -> list[Choice]:
+    met, members = round_.values[0], round_.columns[0].tolist()
+    pairs = [
+        (x, y)
+        for x in range(len(members))
+        for y in range(len(members))
+        if (x == round_.first[0] != y if is_begun else x < y)
+    ]
+    return [
+        Choice(
+            (members[x], members[y])[is_begun:], -float(max(met[x, y], met[y, x])), -float(met[x, y] + met[y, x]) / 2
+        )
+        for x, y in pairs
+    ]
+
+
+def _pairings(game: Matchup, states: States) -> list[Choice]:
+    """The other side chooses next after the mover's own offer."""
+    found = []
+    for action in (game.n_pieces, game.n_pieces + 1):
+        after, rewards = states.step([action])
+        paid, then = (
+            float(rewards[0, states.player[0]]),
+            Choice((), 0, 0) if after.terminated[0] else ranked(game, after)[0],
+        )
+        found.append(Choice((action,), paid + then.value, paid + then.if_they_slip))
+    return found
+
+
+def ranked(game: Matchup, states: States) -> list[Choice]:
+    """The mover's choices in one state, the best first. Of equal ones, that which gains most from a slip."""
+    row, phase = states._rows[0], states._rows[0, PHASE]
+    seen = game.layout.split(exact_observations(game, row[None]))
+    if phase == OPENING:
+        choices = _openings(game, seen["chances"])
+    elif phase == PAIRING:
+        choices = _pairings(game, states)
+    else:
+        choices = _offers(read_round(game, seen, int(phase)), bool(phase != FIRST_REVEAL))
+    return sorted(choices, key=lambda each: (-round(each.value, _DIGITS), -round(each.if_they_slip, _DIGITS)))
+
+
+@dataclass(frozen=True)
+class Option:
+    members: list[str]  # An offer has two.
+    value: float
+    if_they_slip: float  # the mean over the other side's next choices
+
+
+@dataclass(frozen=True)
+class Pairing:
+    ours: str
+    theirs: str
+    rating: float
+
+
+@dataclass(frozen=True)
+class Advice(Result):
+    """Every figure is ours, for the whole match, under perfect play. The manual's page on this game has the fields."""
+
+    reward: str
+    unit: str
+    ours: list[str]
+    theirs: list[str]
+    openings: list[float]
+    value: list[float]
+    opener: str
+    moves: list[str]
+    to_move: str | None
+    task: str | None
+    choices: list[Option]
+    outcome: float
+    line: list[str]
+    pairings: list[Pairing]
+
+    def _text(self, figure: float) -> str:
+        return signed(figure) if self.reward == "win" else f"{round(figure, 3) + 0:.12g}{self.unit}"
+
+    def _start(self) -> Iterator[Block]:
+        we, they = map(self._text, self.value)
+        verdict = "Open" if self.opener == "us" else "Let them open"
+        tie = " Both are equal, and this gains more if they slip." if self.value[0] == self.value[1] else ""
+        yield from (f"{verdict}. We get {we} if we open, and {they} if they do.{tie}", "", "If we open:")
+
+    def _choices(self) -> Iterator[Block]:
+        is_ours = self.to_move == "us" or not self.moves
+        header = ["our choice" if is_ours else "their choice", "we get", "if they slip"][: 2 + is_ours]
+        rows = [
+            [" and ".join(each.members), self._text(each.value), self._text(each.if_they_slip)][: len(header)]
+            for each in self.choices
+        ]
+        yield Table(header, rows[:_MOST_CHOICES_SHOWN], (1, 2))
+        if rows[_MOST_CHOICES_SHOWN:]:
+            yield f"--json has the other {len(rows) - _MOST_CHOICES_SHOWN}."
+
+    def _blocks(self, width: int) -> Iterator[Block]:
+        meaning = (
+            "our chance of winning more matches, minus that of winning fewer"
+            if self.reward == "win"
+            else "sums of our ratings"
+        )
+        yield f"{len(self.ours)} members a side. Figures are {meaning}, if both captains play perfectly."
+        yield ""
+        if self.moves:
+            yield f"So far: {'; '.join(self.moves)}"
+            yield f"{self.task}:" if self.task else "All members are paired."
+        else:
+            yield from self._start()
+        if self.choices:
+            yield from (*self._choices(), "", "The best line:")
+            yield from (f"  {step}" for step in self.line)
+        rows = [[each.ours, each.theirs, f"{each.rating:.12g}{self.unit}"] for each in self.pairings]
+        yield from ("", Table(["ours", "theirs", "rating"], rows, (2,)), f"We get {self._text(self.outcome)}.")
 
 
 def _read_scale(text: str) -> tuple[float, float]:
@@ -72,7 +206,8 @@ class Adviser:
         self._ends = ends
         self._names = ratings.names or tuple(tuple(label(team, member) for member in range(n)) for team in range(2))
         self._starts = [
-            self._start(Matchup(matrix=chances.tolist(), first_player=seat, reward=reward)) for seat in range(2)
+            self._start(Matchup(name="matchup", matrix=chances.tolist(), first_player=seat, reward=reward))
+            for seat in range(2)
         ]
         self._past: list[_Position] = []  # after each move
         self.moves: list[str] = []

@@ -7,13 +7,20 @@ from itertools import groupby
 
 import numpy as np
 
-from throwdown_env.core.rendering.scene import listed
+from throwdown_env.core.scene import listed
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.advice.cells import Rating, looks_like_a_rating, read_rating
 from throwdown_env.games.matchup.advice.layouts import Layout, find_layouts, may_number_members
-from throwdown_env.games.matchup.advice.sheets import Cell, Sheet, address, read_sheets
-from throwdown_env.games.matchup.members import Names, folded, label
+from throwdown_env.games.matchup.advice.sheets import (
+    Cell,
+    Rating,
+    Sheet,
+    address,
+    looks_like_a_rating,
+    read_rating,
+    read_sheets,
+)
+from throwdown_env.games.matchup.game import Names, folded, label
 from throwdown_env.support.files import user_path
 
 _MOST_LISTED = 8

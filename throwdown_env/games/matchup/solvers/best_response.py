@@ -2,27 +2,106 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
+from math import comb, factorial, prod
+from typing import NamedTuple
 
 import numpy as np
 
 from throwdown_env.agents.consistency import QueriedPlayer
-from throwdown_env.agents.player import Player
-from throwdown_env.core.game import MOVER
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.game import MOVER, OVER
+from throwdown_env.core.kernels.loops import kernels_of
+from throwdown_env.core.player import Player
 from throwdown_env.core.policy import BuiltinPolicy, UniformPolicy
-from throwdown_env.core.reveal_columns import PAIRING, PHASE
 from throwdown_env.core.solving import TooLargeError
 from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.captains import first_of_the_best
-from throwdown_env.games.matchup.game import Matchup
-from throwdown_env.games.matchup.solvers import positions
-from throwdown_env.games.matchup.solvers.oracle import OptimalMatchup
-from throwdown_env.games.matchup.solvers.positions import MOVES, PAIRINGS, ROWS_AT_ONCE, STATUSES, Step
-from throwdown_env.games.matchup.solvers.values import table_values
-from throwdown_env.support.progress import report
+from throwdown_env.games.matchup.agents import first_of_the_best
+from throwdown_env.games.matchup.game import N_STATUSES, Matchup
+from throwdown_env.games.matchup.solvers.oracle import OptimalMatchup, exact_observations
+from throwdown_env.games.matchup.solvers.values import (
+    cost_of_a_table,
+    drawn_tables,
+    require_small_enough,
+    sampled_values,
+    table_values,
+    usual_count,
+)
+from throwdown_env.games.reveals import PAIRING, PHASE
+from throwdown_env.support.progress import listening, report
 
+# What tells positions apart: who is left and on the table; also the pairings so far; or also the order of the moves.
+STATUSES, PAIRINGS, MOVES = range(3)
+ROWS_AT_ONCE = 8192
 MAX_POSITIONS = 2_500_000
 _POSITIONS_IN_PASSING = 200_000  # what `evaluate` will search without being asked to
+_POSITIONS_ASKED = 1_500_000  # over a sample of tables, by default
 _BYTES_OF_RESPONSES_KEPT = 2**27
+
+
+class Step(NamedTuple):
+    rows: np.ndarray  # int8 state rows, without their table
+    masks: np.ndarray
+    keys: np.ndarray  # rising
+    children: np.ndarray  # for each legal move, in the order of `masks.nonzero()`: its position in the next step
+
+
+def _count(n: int, detail: int) -> int:
+    def at_start_of(paired: int) -> int:
+        if detail == MOVES:
+            return n * prod(2 * left * (left - 1) for left in range(n, n - paired, -1))
+        return comb(n, paired) ** 2 * (n - paired) * (factorial(paired) if detail == PAIRINGS else 1)
+
+    return 1 + sum(at_start_of(paired) * (1 + (n - paired) ** 2) for paired in range(n - 1))
+
+
+def keys_of(game: Matchup, observations: np.ndarray, detail: int) -> np.ndarray:
+    """A number with a digit for each member, which is small enough for float64 to hold exactly."""
+    n, seen = game.n_pieces, game.layout.split(observations)
+    own = seen["own"] @ np.arange(N_STATUSES) + (seen["pairings"] @ np.arange(n)) * (detail == PAIRINGS)
+    other = seen["opponent"] @ np.arange(N_STATUSES)
+    return own @ (N_STATUSES + n) ** np.arange(n) * N_STATUSES**n + other @ N_STATUSES ** np.arange(n)
+
+
+def laid(game: Matchup, rows: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Whole state rows, on this table. Their points mean nothing."""
+    states = np.empty((len(rows), game.state_width))
+    states[:, : game.columns.table], states[:, game.columns.table :] = rows, table.ravel()
+    return states
+
+
+def moved(game: Matchup, rows: np.ndarray, masks: np.ndarray, table: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The states, masks and rewards after each legal move."""
+    parents, actions = np.divmod(np.flatnonzero(masks), game.n_actions)
+    states, after, rewards = laid(game, rows[parents], table), masks[parents], np.zeros((len(parents), 2))
+    kernels_of(game).move_many(game.setup, states, after, rewards, np.arange(len(parents)), actions)
+    return states, after, rewards
+
+
+@lru_cache(maxsize=2)
+def steps_of(n: int, first_player: int, detail: int) -> list[Step]:
+    game = Matchup(name="matchup", n_pieces=n, first_player=first_player)
+    (batch := BatchState(game, 1)).deal(batch.all_games)
+    rows, masks, keys = batch.states[:, : game.columns.table].astype(np.int8), batch.masks, np.zeros(1)
+    steps: list[Step] = []
+    while not rows[0, OVER]:
+        parts = []
+        for at in range(0, len(rows), ROWS_AT_ONCE):
+            states, after, _ = moved(game, rows[at : at + ROWS_AT_ONCE], masks[at : at + ROWS_AT_ONCE], np.zeros(n * n))
+            parts.append(
+                (
+                    states[:, : rows.shape[1]].astype(np.int8),
+                    after,
+                    keys_of(game, exact_observations(game, states), detail),
+                )
+            )
+            report("listing the positions", len(steps) / (3 * n))
+        new_rows, new_masks, new_keys = map(np.concatenate, zip(*parts, strict=True))
+        new_keys = np.arange(len(new_rows)) if detail == MOVES else new_keys
+        new_keys, first, children = np.unique(new_keys, return_index=True, return_inverse=True)
+        steps.append(Step(rows, masks, keys, children.astype(np.int32)))
+        rows, masks, keys = new_rows[first], new_masks[first], new_keys
+    return steps
 
 
 def _detail(game: Matchup, player: Player) -> int:
@@ -41,8 +120,8 @@ def is_perfect(game: Matchup, player: Player) -> bool:
 def count_positions(game: Matchup, player: Player) -> int:
     """On one table. It refuses a game that has too many."""
     detail = _detail(game, player)
-    if (count := positions.count_positions(game.n_pieces, detail)) > MAX_POSITIONS:
-        most = max(n for n in range(1, game.n_pieces) if positions.count_positions(n, detail) <= MAX_POSITIONS)
+    if (count := _count(game.n_pieces, detail)) > MAX_POSITIONS:
+        most = max(n for n in range(1, game.n_pieces) if _count(n, detail) <= MAX_POSITIONS)
         raise TooLargeError(
             f"{game.n_pieces} members are too many for an exact best response to {player.name}: the limit is {most}",
             "`throwdown analyze` gives its loss to perfect play",
@@ -62,7 +141,7 @@ def _answers(game: Matchup, steps: list[Step], table: np.ndarray, player: Player
         if step.rows[0, MOVER] == seat:
             parts = []
             for rows, masks in _parts(step, len(step.rows) if branches else ROWS_AT_ONCE):
-                observations = game.exact_observations(positions.laid(game, rows, table)).astype(np.float32)
+                observations = exact_observations(game, laid(game, rows, table)).astype(np.float32)
                 probabilities, branches = agent.ask(observations, masks, branches)
                 parts.append(probabilities)
                 report("finding the best response", index / len(steps))
@@ -75,12 +154,12 @@ def _answers(game: Matchup, steps: list[Step], table: np.ndarray, player: Player
 
 def _respond(game: Matchup, table: np.ndarray, player: Player, seat: int) -> tuple[float, dict[int, np.ndarray]]:
     """The return of the best response from `seat`, and for each of its steps its best action in each position."""
-    steps = positions.steps_of(game.n_pieces, game.first_player, _detail(game, player))
+    steps = steps_of(game.n_pieces, game.first_player, _detail(game, player))
     answers, actions, values = _answers(game, steps, table, player, 1 - seat), {}, None
     for index, step in reversed(list(enumerate(steps))):
         after = np.zeros(len(step.children)) if values is None else values[step.children]
         if values is None or (step.rows[0, PHASE] == PAIRING and game.reward == "margin"):
-            after += np.concatenate([positions.moved(game, *part, table)[2][:, seat] for part in _parts(step)])
+            after += np.concatenate([moved(game, *part, table)[2][:, seat] for part in _parts(step)])
         by_action = np.zeros(step.masks.shape)
         by_action[step.masks != 0] = after
         if index not in answers:
@@ -141,11 +220,29 @@ class Responder(BuiltinPolicy):
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         game, seen, detail = self._game, self._game.layout.split(observations), _detail(self._game, self._player)
         steps, keys = (
-            positions.steps_of(game.n_pieces, game.first_player, detail),
-            positions.keys_of(game, observations, detail),
+            steps_of(game.n_pieces, game.first_player, detail),
+            keys_of(game, observations, detail),
         )
         probabilities = np.zeros(masks.shape)
         for row, index in enumerate((3 * seen["pairings"].sum((1, 2)) + seen["phase"].argmax(1)).astype(int).tolist()):
             actions = self._actions_on(seen["chances"][row], int(steps[index].rows[0, MOVER]))
             probabilities[row, actions[index][np.searchsorted(steps[index].keys, keys[row])]] = 1
         return probabilities
+
+
+def best_responses(game: Matchup, player: Player, n_deals: int | None, seed: int) -> np.ndarray:
+    """(2, tables): its return when it moves first, and when it moves second."""
+    if is_perfect(game, player):
+        return sampled_values(game, n_deals, seed) * [[1], [-1]]
+    usual = usual_count(min(1000, _POSITIONS_ASKED / count_positions(game, player)))
+    tables, returns = drawn_tables(game, n_deals or usual, seed), []
+    for index, table in enumerate(tables):
+        report("finding the best response on each table", index / len(tables))
+        with listening(None):
+            returns.append(returns_on(game, table, player))
+    return np.array(returns).T
+
+
+def effort(game: Matchup, player: Player | None) -> float:
+    require_small_enough(game)
+    return 2 * count_positions(game, player) if player else 200_000 * cost_of_a_table(game)

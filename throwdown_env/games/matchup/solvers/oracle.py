@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from throwdown_env.core.game import MOVER
+from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.reveal_columns import FIRST_REVEAL, OPENING, PAIRING
-from throwdown_env.games.matchup.captains import first_of_the_best
-from throwdown_env.games.matchup.game import Matchup
+from throwdown_env.games.matchup.agents import first_of_the_best
+from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, Matchup
 from throwdown_env.games.matchup.solvers.values import (
     offer_values,
     opening_values,
@@ -15,7 +16,7 @@ from throwdown_env.games.matchup.solvers.values import (
     payoffs_after,
     require_small_enough,
 )
-from throwdown_env.games.matchup.state import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED
+from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, RevealsOracle
 
 _ROUNDING = 1e-9
 
@@ -27,6 +28,13 @@ class Round(NamedTuple):
     columns: np.ndarray  # (N, m): the members that those are indexed by
     first: np.ndarray  # (N,): the index of the first offered, if there is one
     second: np.ndarray
+
+
+def exact_observations(game: Matchup, states: np.ndarray) -> np.ndarray:
+    """The movers', as float64."""
+    observations, games = np.zeros((len(states), game.layout.size)), np.arange(len(states))
+    kernels_of(game).observe_many(game.offsets, states, games, states[:, MOVER].astype(int), observations)
+    return observations
 
 
 def read_round(game: Matchup, seen: dict[str, np.ndarray], phase: int) -> Round:
@@ -71,7 +79,7 @@ def action_values(game: Matchup, observations: np.ndarray, masks: np.ndarray) ->
     return np.where(masks, values, np.nan)
 
 
-class MatchupOracle:
+class MatchupOracle(RevealsOracle):
     tolerance = _ROUNDING
 
     def __init__(self, game: Matchup) -> None:
@@ -79,9 +87,7 @@ class MatchupOracle:
         self._game, self.unit = game, "{} of the return"
 
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return action_values(self._game, self._game.exact_observations(rows), masks)
-
-    hint_values = values
+        return action_values(self._game, exact_observations(self._game, rows), masks)
 
 
 class OptimalMatchup(OptimalPolicy):

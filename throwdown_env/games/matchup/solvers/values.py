@@ -4,11 +4,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.solving import Solution, TooLargeError
 from throwdown_env.games.matchup.game import Matchup
 from throwdown_env.games.matchup.solvers import margin, win
-from throwdown_env.support.progress import report
+from throwdown_env.support.progress import listening, report
+from throwdown_env.support.statistics import interval
 
+_FEWEST_TABLES, _MOST_TABLES, _TABLES_AT_ONCE = 10, 10_000, 256
 MOST_MEMBERS = {"margin": 12, "win": 9}
 METHODS = {"margin": "dynamic programming", "win": "alpha-beta search"}
 _REMEMBERED_FROM = {"margin": 7, "win": 6}  # members. Games often share a position, and three moves in a row do.
@@ -84,7 +87,40 @@ def table_values(game: Matchup, tables: np.ndarray) -> np.ndarray:
     return opening_values(1 - tables.swapaxes(1, 2) if game.first_player else tables, game.reward).max(1)
 
 
-def solve(game: Matchup) -> Solution:
+def cost_of_a_table(game: Matchup) -> float:
+    """As a multiple of about a tenth of a millisecond."""
+    return 4.5 ** (game.n_pieces - 7) if game.reward == "margin" else 12.0 ** (game.n_pieces - 5)
+
+
+def drawn_tables(game: Matchup, count: int, seed: int) -> np.ndarray:
+    (batch := BatchState(game, count)).seed(seed)
+    batch.deal(batch.all_games)
+    return game.tables(batch.states)
+
+
+def usual_count(work: float) -> int:
+    """This many tables, as a round number."""
+    return int(float(f"{min(max(work, _FEWEST_TABLES), _MOST_TABLES):.1g}"))
+
+
+def sampled_values(game: Matchup, n_deals: int | None, seed: int) -> np.ndarray:
+    """The first mover's on each table of a sample."""
     require_small_enough(game)
-    assert game.matrix
-    return Solution(game.name, round(table_values(game, np.array([game.matrix])).item(), 12) + 0, METHODS[game.reward])
+    growth = cost_of_a_table(game)
+    tables, found = drawn_tables(game, n_deals or usual_count(_MOST_TABLES / growth), seed), []
+    at_once = max(1, int(_TABLES_AT_ONCE / max(growth, 1)))
+    for at in range(0, len(tables), at_once):
+        with listening(None):
+            found.append(table_values(game, tables[at : at + at_once]))
+        report("solving tables", at / len(tables))
+    return np.concatenate(found)
+
+
+def solve(game: Matchup, n_deals: int | None, seed: int) -> Solution:
+    """With drawn tables, it is exact on each table of a seeded sample."""
+    require_small_enough(game)
+    method = METHODS[game.reward]
+    if game.matrix:
+        return Solution(game.name, round(table_values(game, np.array([game.matrix])).item(), 12) + 0, method)
+    values = sampled_values(game, n_deals, seed)
+    return Solution(game.name, float(values.mean()), method, deals=len(values), seed=seed, interval=interval(values))

@@ -3,14 +3,13 @@
 from decimal import Decimal
 from math import comb
 
-from throwdown_env.agents.player import Player
+from throwdown_env.core.player import Player
 from throwdown_env.core.solving import TooLargeError
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.solvers.induction import best_response_to_greedy, require_solvable, solve
-from throwdown_env.games.memory.solvers.optimal import OptimalMemory
+from throwdown_env.games.memory.solvers.oracle import OptimalMemory
 from throwdown_env.games.memory.solvers.probing import ignores_stall, is_greedy, require_table, tabulate
-from throwdown_env.games.memory.solvers.recursion import AgentTable, respond
-from throwdown_env.games.memory.solvers.responder import RecurrentResponder, Responder
+from throwdown_env.games.memory.solvers.recursion import AgentTable, RecurrentResponder, Responder, respond
 
 # Positions are counted at the start of a turn, with each stall count.
 _MOST_CARDS = 100
@@ -68,3 +67,12 @@ def best_response_policy(game: Memory, player: Player) -> Responder | RecurrentR
 
 def quick_optimum(game: Memory, *players: Player) -> float | None:
     return sum(best_response(game, players[0])) / 2 if all(map(is_greedy, players)) else None
+
+
+def effort(game: Memory, player: Player | None) -> float:
+    require_solvable(game)
+    if player is None:
+        return game.n_pairs**2 * (game.n_pairs * game.stall_limit if game.reward == "win" else 1) / 10
+    require_small_enough(game)
+    require_table(game, player)
+    return _n_positions(game) / 50 if ignores_stall(player) else 20 * _n_positions(game)

@@ -9,17 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.agents.lookup import NamedPolicy
-from throwdown_env.agents.player import Player
 from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels import sampling
+from throwdown_env.core.player import NamedPolicy, Player
+from throwdown_env.core.registry import solver_of
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.solvers.best_response import require_small_enough
 from throwdown_env.games.memory.solvers.positions import IS_NEW, MATCH_KNOWN, SINGLE_UP, STALL, UP, read_rows
-from throwdown_env.games.memory.solvers.recursion import N_OPTIONS, AgentTable, Grid, by_option, options_of, respond
-from throwdown_env.games.memory.solvers.responder import DiscreetResponder
+from throwdown_env.games.memory.solvers.recursion import (
+    N_OPTIONS,
+    AgentTable,
+    DiscreetResponder,
+    Grid,
+    by_option,
+    options_of,
+    respond,
+)
 from throwdown_env.support.progress import report
 
 _EXPLORATION = (0.3, 0.1, 0.05, 0.02)  # in each round: the responder's chance of a random flip
@@ -125,7 +132,7 @@ def default_deals(game: Memory, player: Player, seed: int) -> int:
     """Fewer where games are long: two seats that pass can make them last ten times as long."""
     require_small_enough(game)
     model, task = _Model(game), f"watching {player.name}"
-    _play(game, game.part("optimal")(game), player, _PILOT_DEALS, seed, _TRIAL_ROUND + 1, task, model)
+    _play(game, solver_of(game).optimal(), player, _PILOT_DEALS, seed, _TRIAL_ROUND + 1, task, model)
     flips_in_a_deal = 2 * max(model.n_flips, 1) / _PILOT_DEALS  # The model has one seat's.
     return int(np.clip(round(_FLIPS_BY_DEFAULT / flips_in_a_deal / 500) * 500, *_DEFAULT_DEALS))
 
@@ -134,7 +141,8 @@ def fit(game: Memory, player: Player, n_deals: int, seed: int) -> Any:
     """A policy that exploits the agent. It plays none of the deals of `measure`."""
     require_small_enough(game)
     model, n_deals = _Model(game), int(np.ceil(n_deals * _DEALS_IN_A_ROUND))
-    policy = safe = game.part("optimal")(game)
+    safe = solver_of(game).optimal()
+    policy: Any = safe
     for number, exploration in enumerate(_EXPLORATION, 1):
         task = f"learning how {player.name} plays, round {number} of {len(_EXPLORATION)}"
         _play(game, policy, player, n_deals, seed, number, task, model, exploration)

@@ -1,31 +1,54 @@
-"""What every legal flip is worth under perfect play, the bad ones too.
+"""Perfect play: what every legal flip is worth, the kinds of mistake, and the `optimal` agent.
 
 All of it follows from the induction's values at the start of a turn. Below, values are the mover's, and `u`, `k` and
 `p` count the unseen pairs, the known singles and the known pairs.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.game import Game
+from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
+from throwdown_env.core.kernels.packing import pack
+from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.solving import Oracle, regrets
+from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import N_KINDS, UNAVAILABLE
 from throwdown_env.games.memory.solvers.induction import Scoring, require_solvable, turn_values
 from throwdown_env.games.memory.solvers.positions import (
     IS_NEW,
     MATCH_KNOWN,
     NO_CARD,
     OWN,
+    SINGLE_UP,
     STALL,
     UP,
     K,
     P,
     Position,
     U,
+    checked,
+    read_observation,
     read_rows,
 )
-from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import refuse_unless_fits
+
+KINDS = (
+    "missed a known match",
+    "left a known pair on the board",
+    "should have passed",
+    "should not have passed",
+    "turned a new card where a known one was safer",
+    "turned a known card where a new one was better",
+)
+_MISSED_MATCH, _LEFT_PAIR, _SHOULD_PASS, _SHOULD_NOT_PASS, _NEW_FOR_KNOWN, _KNOWN_FOR_NEW = range(len(KINDS))
+_TIE = 1e-13  # A later kind below is turned only for more than rounding could gain.
+_FIRST_FLIPS = IN_KNOWN_PAIR, UNSEEN, SINGLE
+_SECOND_FLIPS = MATCH, UNSEEN, SINGLE, IN_KNOWN_PAIR
 
 
 class _Table(NamedTuple):
@@ -141,8 +164,8 @@ def make_table(game: Memory) -> _Table:
     return _Table(turns, starts, scoring.reach, int(game.n_players == 1), n_pairs, game.stall_limit)
 
 
-class MemoryOracle:
-    tolerance = 1e-9
+class MemoryOracle(Oracle):
+    tolerance, mistake_kinds = 1e-9, KINDS
 
     def __init__(self, game: Memory) -> None:
         self._game, self._table = game, make_table(game)
@@ -158,4 +181,82 @@ class MemoryOracle:
         positions, kinds = read_rows(self._game, rows)
         return np.where(masks, np.take_along_axis(self.by_kind(positions), kinds, 1), np.nan)
 
-    hint_values = values
+    def mistakes(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """A flip's mistake depends only on what it should have been, so all flips of a row get the same."""
+        positions, cells = read_rows(self._game, rows)
+        is_best = regrets(values, self.tolerance) == 0
+        match_is_best, new_is_best, single_is_best = (
+            (is_best & (cells == kind)).any(1) for kind in (MATCH, UNSEEN, SINGLE)
+        )
+        is_first, is_new = positions[:, UP] == NO_CARD, positions[:, IS_NEW] != 0
+        cases = {
+            _MISSED_MATCH: match_is_best,
+            _LEFT_PAIR: is_first & (positions[:, P] > 0) & ~single_is_best,
+            _KNOWN_FOR_NEW: new_is_best & (is_first | is_new),
+            _SHOULD_NOT_PASS: new_is_best,
+            _NEW_FOR_KNOWN: is_new,
+        }
+        return np.repeat(np.select(list(cases.values()), list(cases), _SHOULD_PASS)[:, None], values.shape[1], 1)
+
+
+@inlined
+def _best(values: tuple[float, ...], kinds: tuple[int, ...]) -> int:
+    enough = max(values) - _TIE
+    for kind in kinds:
+        if values[kind] >= enough:
+            break
+    return kind
+
+
+@kernel
+def _play(packed: Any, observations: np.ndarray, out: np.ndarray) -> None:
+    at, table = packed[0]
+    cell_of_pair, kind = scratch(at.n_cells // 2, np.int32), scratch(at.n_cells, np.int32)
+    for index in range(len(observations)):
+        u, k, p, own, stall, up = read_observation(at, table.stall_limit, row(observations, index), cell_of_pair, kind)
+        wanted = _best(value_kinds(table, (u, k, p, own, stall, NO_CARD, 0)), _FIRST_FLIPS)
+        if up != NO_CARD:
+            # Near the stall limit it matters whether the card that is up was known. Its own first flip tells.
+            is_new = int(wanted != (SINGLE if up == SINGLE_UP else IN_KNOWN_PAIR))
+            wanted = _best(value_kinds(table, (u, k, p, own, stall, up, is_new)), _SECOND_FLIPS)
+        count = 0
+        for cell in range(at.n_cells):
+            count += kind[cell] == wanted
+        share = 1 / max(count, 1)
+        for cell in range(at.n_cells):
+            out[index, cell] = share * (kind[cell] == wanted)
+
+
+class OptimalMemory(OwnsArrays, OptimalPolicy):
+    transient = ("_packed",)
+
+    def __init__(self, game: Memory) -> None:
+        super().__init__(game)
+        self.game = game.in_view({"recall": True})
+        self._table = make_table(game)
+        self._usual_shapes = {((view.layout.size,), (game.n_cells,)) for view in game.views.values() if view.recall}
+
+    @cached_property
+    def _packed(self) -> Any:
+        return pack((self.game.without_history.offsets, self._table))
+
+    @property
+    def view(self) -> dict[str, bool]:
+        return {"recall": True}
+
+    def adapted_to(self, game: Game) -> "OptimalMemory":
+        """Perfect play depends on the stall limit, which no observation shows."""
+        if isinstance(game, Memory) and game.stall_limit != self.game.stall_limit:
+            return OptimalMemory(replace(self.game, stall_limit=game.stall_limit))
+        return self
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        if not (
+            type(observations) is type(masks) is np.ndarray
+            and observations.dtype.char == "B"
+            and (observations.shape[1:], masks.shape[1:]) in self._usual_shapes
+            and len(observations) == len(masks)
+        ):
+            observations, masks = checked(self.game, self.view, observations, masks)
+        _play(self._packed, np.ascontiguousarray(observations), probabilities := np.empty(masks.shape))
+        return probabilities

@@ -11,10 +11,9 @@ from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory import state
-from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN, classify
-from throwdown_env.games.memory.state import FIRST_CELL, FLIPS, FOR_EVER, POINTS, SAW_UNSEEN, Offsets, Setup
+from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN, classify
+from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, FOR_EVER, POINTS, SAW_UNSEEN, Memory, Offsets, Setup
+from throwdown_env.games.memory.game import STALL as STALL_COLUMN
 
 # The columns of a position.
 U = 0  # pairs that are wholly unseen
@@ -84,7 +83,7 @@ def read_rows(game: Memory, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     kinds, positions = np.empty((len(rows), game.n_cells), np.uint8), np.empty((len(rows), N_COLUMNS), np.int64)
     _classify(game.setup, rows, np.empty(game.n_pairs, np.int64), kinds)
     positions[:, OWN] = rows[np.arange(len(rows)), POINTS + rows[:, MOVER]]
-    positions[:, STALL], positions[:, UP] = rows[:, state.STALL], rows[:, FLIPS] & 1
+    positions[:, STALL], positions[:, UP] = rows[:, STALL_COLUMN], rows[:, FLIPS] & 1
     positions[:, IS_NEW] = rows[:, FLIPS] & rows[:, SAW_UNSEEN]
     _count(kinds, positions)
     return positions, kinds

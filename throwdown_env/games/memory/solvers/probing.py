@@ -12,16 +12,15 @@ from math import prod
 import numpy as np
 
 from throwdown_env.agents.consistency import QueriedPlayer
-from throwdown_env.agents.player import Player
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.kernels import sampling
+from throwdown_env.core.player import Player
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.equivariant import EquivariantNetwork
+from throwdown_env.games.memory.agents import FOR_EVER, Greedy, cell_kinds
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.greedy import FOR_EVER, Greedy, cell_kinds
-from throwdown_env.games.memory.network import CellNetwork
-from throwdown_env.games.memory.solvers.optimal import OptimalMemory
+from throwdown_env.games.memory.networks import CellNetwork, EquivariantNetwork
+from throwdown_env.games.memory.solvers.oracle import OptimalMemory
 from throwdown_env.games.memory.solvers.positions import (
     MATCH_KNOWN,
     NO_CARD,
@@ -34,10 +33,9 @@ from throwdown_env.games.memory.solvers.positions import (
     U,
     read_rows,
 )
-from throwdown_env.games.memory.solvers.recursion import N_OPTIONS, AgentTable, Grid, by_option, options_of
-from throwdown_env.games.memory.solvers.responder import Responder
+from throwdown_env.games.memory.solvers.recursion import N_OPTIONS, AgentTable, Grid, Responder, by_option, options_of
+from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
-from throwdown_env.support.ram import refuse_unless_fits
 
 _VIEW = {"recall": True, "history": False}
 _ENTRIES_AT_ONCE = 2**20
@@ -150,7 +148,7 @@ class _Asking:
         game, batch = self._game, BatchState(self._game, _GAMES_PLAYED)
         batch.seed(0)
         batch.deal(batch.all_games)
-        greedy, rewards, draws = Greedy(game, "greedy"), np.zeros((_GAMES_PLAYED, 2)), batch.streams.copy()
+        greedy, rewards, draws = Greedy(game), np.zeros((_GAMES_PLAYED, 2)), batch.streams.copy()
         for _ in range(_FLIPS_FOR_A_CARD * game.n_cells):
             if not len(games := np.flatnonzero(~batch.over)):
                 return

@@ -1,1 +1,47 @@
-"""Exact answers. The solvers use compact models of the game, which tests hold to the real one."""
+"""The pairing game's exact answers. Each solver loads on first use, since some need Numba and others do not."""
+
+from typing import TYPE_CHECKING, Any
+
+from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.solving import Oracle, Solution, Solver
+from throwdown_env.games.pairing.game import Pairing
+
+if TYPE_CHECKING:
+    from throwdown_env.core.player import Player
+
+
+class PairingSolver(Solver[Pairing]):
+    def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
+        from throwdown_env.games.pairing.solvers.minimax import solve
+
+        return solve(self.game)
+
+    def optimal(self) -> OptimalPolicy:
+        from throwdown_env.games.pairing.solvers.oracle import optimal_policy
+
+        return optimal_policy(self.game)
+
+    def oracle(self) -> Oracle:
+        from throwdown_env.games.pairing.solvers.oracle import make_oracle
+
+        return make_oracle(self.game)
+
+    def best_response(self, player: "Player") -> tuple[float, float]:
+        from throwdown_env.games.pairing.solvers.best_response import best_response
+
+        return best_response(self.game, player)
+
+    def best_response_policy(self, player: "Player") -> Any:
+        from throwdown_env.games.pairing.solvers.best_response import best_response_policy
+
+        return best_response_policy(self.game, player)
+
+    def effort(self, player: "Player | None") -> float:
+        from throwdown_env.games.pairing.solvers.best_response import effort
+
+        return effort(self.game, player)
+
+    def quick_optimum(self, *players: "Player") -> float | None:
+        from throwdown_env.games.pairing.solvers.best_response import quick_optimum
+
+        return quick_optimum(self.game, *players)

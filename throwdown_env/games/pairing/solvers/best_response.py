@@ -5,22 +5,20 @@ from contextlib import suppress
 
 import numpy as np
 
-from throwdown_env.agents.player import Player
+from throwdown_env.core.player import Player
 from throwdown_env.core.policy import UniformPolicy
-from throwdown_env.core.solver_cache import cached
-from throwdown_env.core.solving import TooLargeError, require_within
-from throwdown_env.games.pairing.batched_pickers import BatchedPicker
+from throwdown_env.core.solving import TooLargeError, cached, require_within
+from throwdown_env.games.pairing.agents import BatchedPicker
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers import hidden_search, minimax
 from throwdown_env.games.pairing.solvers.engine_search import EngineSearch
+from throwdown_env.games.pairing.solvers.equilibrium import count_endings
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
-from throwdown_env.games.pairing.solvers.mix import Mix
-from throwdown_env.games.pairing.solvers.optimal import OptimalOpen
-from throwdown_env.games.pairing.solvers.plan import PlanBuilder
-from throwdown_env.games.pairing.solvers.responder import Responder
-from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.pairing.solvers.oracle import OptimalOpen
+from throwdown_env.games.pairing.solvers.plan import PlanBuilder, Responder
+from throwdown_env.games.pairing.solvers.target import Mix, Target
+from throwdown_env.support.files import Tensors
 from throwdown_env.support.progress import listening
-from throwdown_env.support.tensor_file import Tensors
 
 MAX_POSITIONS = 2_000_000_000
 MAX_POSITIONS_AT_ONCE = 50_000_000
@@ -98,3 +96,9 @@ def quick_optimum(game: Pairing, *players: Player) -> float | None:
         with suppress(TooLargeError):
             return sum(best_response(game, *players)) / 2
     return None
+
+
+def effort(game: Pairing, player: Player | None) -> float:
+    if player:
+        return count_positions(game, Target(player)) / 30  # Most positions share their observation with others.
+    return minimax.count_positions(game) / 100 if hands_are_known(game) else count_endings(game) / 10

@@ -15,7 +15,15 @@ import numpy as np
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import kernel, row
-from throwdown_env.core.reveal_columns import (
+from throwdown_env.core.kernels.loops import kernels_of
+from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers.margin_table import MarginTable
+from throwdown_env.games.pairing.solvers.minimax import hands_are_known, stocks
+from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, moves_by_action, standing_for
+from throwdown_env.games.pairing.solvers.rows import leads
+from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials
+from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.reveals import (
     ACTIVE,
     FIRST_REVEAL,
     HANDS,
@@ -26,15 +34,8 @@ from throwdown_env.core.reveal_columns import (
     PHASE,
     POINTS,
 )
-from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.margin_table import MarginTable
-from throwdown_env.games.pairing.solvers.minimax import hands_are_known, stocks
-from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, moves_by_action, standing_for
-from throwdown_env.games.pairing.solvers.rows import leads
-from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials
-from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
-from throwdown_env.support.ram import refuse_unless_fits
 
 _ROWS_AT_ONCE = 100_000
 _QUESTIONS_AT_ONCE = 16_384
@@ -267,7 +268,7 @@ class EngineSearch:
         totals = np.bincount(groups, chances)
         children = self._take(lines, rows, groups, chances / np.maximum(totals, 1e-300)[groups])
         rewards = np.zeros((len(rows), 2))
-        game.kernels.move_many(game.setup, children.states, children.masks, rewards, np.arange(len(rows)), actions)
+        kernels_of(game).move_many(game.setup, children.states, children.masks, rewards, np.arange(len(rows)), actions)
         values, follow = self._values(children, start, share)
         if agent_moves:
             best = np.bincount(parents, totals * values)
@@ -292,7 +293,7 @@ class EngineSearch:
         for start in range(0, count, at_once):
             rows = np.arange(start, min(start + at_once, count))
             observations = np.zeros((len(rows), observed.layout.size), np.uint8)
-            observed.kernels.observe_many(
+            kernels_of(observed).observe_many(
                 observed.offsets, lines.states, rows, np.full(len(rows), self._agent), observations
             )
             probabilities, lines.hidden_state = self._target.ask(

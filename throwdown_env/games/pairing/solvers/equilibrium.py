@@ -6,13 +6,12 @@ from math import log
 import numpy as np
 
 from throwdown_env.core.kernels.compiling import kernel, row
-from throwdown_env.core.solver_cache import cached
-from throwdown_env.core.solving import require_within
+from throwdown_env.core.solving import cached, require_within
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.public_tree import PublicTree, count_endings
+from throwdown_env.support.files import Tensors
+from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
-from throwdown_env.support.ram import refuse_unless_fits
-from throwdown_env.support.tensor_file import Tensors
 
 MAX_ENDINGS = 150_000_000
 TARGET_GAP = 0.0008

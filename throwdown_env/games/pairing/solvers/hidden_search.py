@@ -11,13 +11,14 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import kernel, row
-from throwdown_env.core.reveal_columns import ACTIVE, FIRST_OFFERED_SLOT, HANDS, N_REVEALED, OFFER, PAIRING, PHASE
+from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.equilibrium import weigh_payoffs
 from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, standing_for
 from throwdown_env.games.pairing.solvers.public_tree import Nodes, count_endings, last_round_payoffs, revealer
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, ways_to_give
 from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.reveals import ACTIVE, FIRST_OFFERED_SLOT, HANDS, N_REVEALED, OFFER, PAIRING, PHASE
 from throwdown_env.support.progress import report
 
 _ENTRIES_AT_ONCE = 12_000_000
@@ -248,7 +249,7 @@ class HiddenSearch:
             states, masks = public.take(asked // len(hands), 0), np.empty((len(asked), n + 2), np.int8)
             _lay_hands(n, seat, nodes.reveals, unspent, hands, asked, states, masks)
             observations = np.zeros((len(asked), observed.layout.size), np.uint8)
-            observed.kernels.observe_many(
+            kernels_of(observed).observe_many(
                 observed.offsets, states, np.arange(len(asked)), np.full(len(asked), seat), observations
             )
             probabilities, _ = member.ask(observations, masks, None)

@@ -8,12 +8,12 @@ import numpy as np
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
 from throwdown_env.core.kernels.packing import pack
-from throwdown_env.core.reveal_columns import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE
 from throwdown_env.errors import InputError
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.minimax import Minimax
 from throwdown_env.games.pairing.solvers.rows import NO_MOVE, NO_SLOT, offered_slot, sort_slots
 from throwdown_env.games.pairing.solvers.subsets import binomials
+from throwdown_env.games.reveals import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE
 from throwdown_env.support.copying import OwnsArrays
 
 _NOT_IN_STOCK = -1

@@ -1,4 +1,4 @@
-"""A best response's moves, as a graph that a game's public history leads through.
+"""A best response's moves, as a graph that a game's public history leads through, and the policy that follows it.
 
 A node is a point of the game. The agent's nodes have an edge for each move that it may make, and the responder's have
 only the edge of its best move. Lines that a search merged share their nodes. A move is named by its piece's rank, plus
@@ -16,11 +16,15 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
-from throwdown_env.core.reveal_columns import HANDS, N_REVEALED, PAIRING, PHASE
+from throwdown_env.core.policy import BuiltinPolicy
+from throwdown_env.errors import InputError
+from throwdown_env.games.pairing.agents import BatchedPicker
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.rows import list_reveals, ranks_by_action
+from throwdown_env.games.pairing.solvers.oracle import OptimalOpen, settle_last_pairings
+from throwdown_env.games.pairing.solvers.rows import known_rows, list_reveals, ranks_by_action
 from throwdown_env.games.pairing.solvers.subsets import binomials
-from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.games.reveals import HANDS, N_REVEALED, PAIRING, PHASE
+from throwdown_env.support.process import refuse_unless_fits
 
 OFF_PLAN = -1
 
@@ -174,3 +178,42 @@ class PlanBuilder:
             np.concatenate(self._moves),
             np.concatenate(self._children),
         )
+
+
+class Responder(BuiltinPolicy):
+    """It follows its plan. Where that ends, it plays as `perfect` does, or else as `thrifty`.
+
+    A plan ends after a move that its target never makes. It also leaves out what needs no plan: the last pairing, and
+    a game that `perfect` is sure to win.
+    """
+
+    is_deterministic = ignores_slots = True
+
+    def __init__(self, game: Pairing, name: str, plan: Plan, perfect: OptimalOpen | None) -> None:
+        self._game, self.name, self._plan = game.in_view(self.view), name, plan
+        self._otherwise = perfect or BatchedPicker(game, "thrifty")
+
+    @property
+    def view(self) -> dict[str, bool]:
+        return {"history": True}
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        game, (observations, masks) = self._game, self._checked(np.asarray(observations), np.asarray(masks))
+        rows, weights = known_rows(game, observations), np.zeros(masks.shape)
+        planned = (moves_by_action(game, rows) == self._plan.moves_at(rows)[:, None]) & (masks != 0)
+        weights[np.arange(len(rows)), planned.argmax(1)] = planned.any(1)
+        settle_last_pairings(game, rows, weights)
+        rest = np.flatnonzero(~weights.any(1))
+        if len(rest):
+            weights[rest] = self._otherwise.probabilities(observations[rest], masks[rest])
+        return weights
+
+    def _checked(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Users hold this policy themselves, and may hand it anything."""
+        size, n_actions = self._game.layout.size, self._game.n_actions
+        if observations.shape[1:] != (size,) or masks.shape != (len(observations), n_actions):
+            raise InputError(
+                f"{self.name} was made for {self._game.name} with history=true, so it takes observations (N, {size}) "
+                f"and masks (N, {n_actions}), not {observations.shape} and {masks.shape}"
+            )
+        return np.ascontiguousarray(observations != 0).view(np.uint8), np.ascontiguousarray(masks != 0).view(np.int8)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER
+from throwdown_env.core.game import ABSENT, MOVER
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.core.kernels.packing import pack_numbers
-from throwdown_env.core.layout import ABSENT
-from throwdown_env.core.networks.feed_forward import hot_index
-from throwdown_env.core.reveal_columns import (
+from throwdown_env.core.network import hot_index
+from throwdown_env.games.pairing.game import Offsets, Pairing
+from throwdown_env.games.reveals import (
     ACTIVE,
     FIRST_OFFERED_SLOT,
     HANDS,
@@ -25,8 +25,6 @@ from throwdown_env.core.reveal_columns import (
     POINTS,
     SECOND_REVEAL,
 )
-from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.state import Offsets
 
 NO_SLOT = -1
 NO_MOVE = -128  # in place of a margin

@@ -1,1 +1,0 @@
-"""Trained networks as policies, in NumPy alone."""

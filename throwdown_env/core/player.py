@@ -1,0 +1,221 @@
+"""A policy seated in many games at once: its view, its hidden states, and the checks of its answers."""
+
+import pickle
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+
+from throwdown_env.core.game import Game
+from throwdown_env.core.kernels import sampling
+from throwdown_env.core.policy import NOT_COMPILED, BuiltinPolicy
+from throwdown_env.core.settings import named_settings
+from throwdown_env.errors import InputError
+from throwdown_env.support.user_code import Origin, blamed_on
+
+_MASKED_WEIGHT_TOLERANCE = 1e-6
+_SUM_TOLERANCE = 5e-3  # Enough for half precision.
+
+
+def _rebuilt(like: tuple[Any, ...], parts: list[Any]) -> tuple[Any, ...]:
+    return type(like)(*parts) if hasattr(like, "_fields") else tuple(parts)
+
+
+def has_rows(state: Any, count: int) -> bool:
+    if isinstance(state, tuple | dict):
+        return all(has_rows(part, count) for part in (state.values() if isinstance(state, dict) else state))
+    if isinstance(state, list):
+        return len(state) == count
+    return state is None or tuple(getattr(state, "shape", ()))[:1] == (count,)
+
+
+def _map_leaves(function: Callable[[Any], Any], state: Any) -> Any:
+    if isinstance(state, dict):
+        return {key: _map_leaves(function, part) for key, part in state.items()}
+    if isinstance(state, tuple):
+        return _rebuilt(state, [_map_leaves(function, part) for part in state])
+    return None if state is None else function(state)
+
+
+def take_rows(state: Any, rows: np.ndarray) -> Any:
+    return _map_leaves(lambda leaf: [leaf[row] for row in rows] if isinstance(leaf, list) else leaf[rows], state)
+
+
+def put_rows(state: Any, rows: np.ndarray, new: Any) -> Any:
+    """`state` with these rows replaced, in place where it can be."""
+    # Rows are kept in the first state's containers, so a part that comes or goes would be lost.
+    if (state is None) != (new is None) or (isinstance(state, dict) and state.keys() != new.keys()):
+        raise ValueError("every hidden state must have the same parts as the one that initial_state returns")
+    if isinstance(state, dict):
+        return {key: put_rows(part, rows, new[key]) for key, part in state.items()}
+    if isinstance(state, tuple):
+        return _rebuilt(state, [put_rows(part, rows, fresh) for part, fresh in zip(state, new, strict=True)])
+    if isinstance(state, list):
+        for row, entry in zip(rows, new, strict=True):
+            state[row] = entry
+    elif state is not None:
+        if isinstance(state, np.ndarray):  # Whole-number zeros at the start must not round later states.
+            state = state.astype(np.result_type(state, np.asarray(new)), copy=False)
+        state[rows] = new.detach() if hasattr(new, "detach") else new
+    return state
+
+
+def _unshared(leaf: Any) -> Any:
+    if isinstance(leaf, list):
+        return [deepcopy(entry) for entry in leaf]
+    if isinstance(leaf, np.ndarray) and leaf.dtype.hasobject:
+        for row in range(len(leaf)):
+            leaf[row : row + 1] = deepcopy(leaf[row : row + 1])
+    return leaf
+
+
+def copy_rows(state: Any, rows: np.ndarray) -> Any:
+    """As `take_rows`, but rows that repeat share nothing, even where they are Python objects."""
+    return _map_leaves(_unshared, take_rows(state, rows))
+
+
+class NamedPolicy(NamedTuple):
+    name: str
+    policy: Any
+    origin: Origin | None = None  # of code that was named by text
+    maker: Any = None  # the user's class or picker, which can give a policy for another game too
+
+
+def is_stateful(policy: Any) -> bool:
+    return hasattr(policy, "initial_state") and hasattr(policy, "step")
+
+
+def is_text_agent(agent: Any) -> bool:
+    return hasattr(agent, "conversations") and hasattr(agent, "generate")
+
+
+class Player:
+    """A slot is one seat of one game. Observations come in the game's dtype and masks as int8, both contiguous."""
+
+    def __init__(self, named: NamedPolicy, game: Game) -> None:
+        self.name, self.policy, self._origin, self._maker = named
+        self.game = game
+        view = getattr(self.policy, "view", None) or {}
+        try:
+            self.observed = game.in_view(view)
+        except InputError as error:
+            raise InputError(f"the view of {self.name}: {error}") from None
+        needed = named_settings(view.items(), game.view_settings, game.name.partition(":")[0])
+        self.view = {name: flag for name, flag in self.observed.view_flags.items() if name in needed}
+        self.is_stateful = is_stateful(self.policy)
+        self.is_builtin = isinstance(self.policy, BuiltinPolicy)
+        self.runs_user_code = not self.is_builtin or self.policy.runs_user_code
+        self.style = self.policy.style if self.is_builtin else NOT_COMPILED
+        self.observation_dtype = game.observation_dtype if self.is_builtin else np.float32
+        self.hidden_state: Any = None
+        self.listener: Any = self.policy.conversations(game) if is_text_agent(self.policy) else None
+
+    @property
+    def named(self) -> NamedPolicy:
+        return NamedPolicy(self.name, self.policy, self._origin, self._maker)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's code is pickled apart, since another process must load its file first."""
+        state = vars(self).copy()
+        code = {name: state.pop(name) for name in ("policy", "_maker", "hidden_state", "listener")}
+        state["code"] = cloudpickle.dumps(code)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        code = state.pop("code")
+        vars(self).update(state)
+        if self._origin:
+            self._origin.module()
+        vars(self).update(pickle.loads(code))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Player":
+        twin = memo[id(self)] = object.__new__(Player)
+        vars(twin).update(deepcopy(vars(self), memo))
+        return twin
+
+    def _initial_state(self, count: int) -> Any:
+        with blamed_on(f"initial_state of the policy {self.name}"):
+            state = self.policy.initial_state(count)
+        return self._checked_state(state, count)
+
+    def _checked_state(self, state: Any, count: int) -> Any:
+        if not has_rows(state, count):
+            raise InputError(
+                f"the state of the policy {self.name} must have one row for each of the {count} games: "
+                "an array or list, or a tuple or dict of those"
+            )
+        return state
+
+    def start(self, n_slots: int) -> None:
+        if self.is_stateful:
+            # A copy, since rows are written in place and the policy may keep what it returned.
+            self.hidden_state = take_rows(self._initial_state(n_slots), np.arange(n_slots))
+
+    def reset(self, slots: np.ndarray) -> None:
+        if self.is_stateful and len(slots):
+            self.hidden_state = put_rows(self.hidden_state, slots, self._initial_state(len(slots)))
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
+        """(N, A). A recurrent policy advances the hidden states of these `slots`."""
+        return self._ask(observations.astype(self.observation_dtype, copy=not self.is_builtin), masks, slots)
+
+    def _ask(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
+        if self.listener:
+            return self.listener.probabilities(masks, slots)
+        if not self.is_stateful and self.is_builtin:
+            probabilities = self.policy.probabilities(observations, masks)
+            sampling.restrict(probabilities, masks)  # A caller's mask may be narrower than the game's.
+            return probabilities
+        inputs = observations, masks if self.is_builtin else masks.copy()
+        if not self.is_stateful:
+            with blamed_on(f"the policy {self.name}"):
+                result = self.policy.probabilities(*inputs)
+            return self._checked(result, masks)
+        assert slots is not None
+        with blamed_on(f"the policy {self.name}"):
+            result, state = self.policy.step(*inputs, take_rows(self.hidden_state, slots))
+        result = result if self.is_builtin else self._checked(result, masks)
+        state = self._checked_state(state, len(slots))
+        with blamed_on(f"storing the state of the policy {self.name}"):
+            self.hidden_state = put_rows(self.hidden_state, slots, state)
+        return result
+
+    def _checked(self, result: Any, masks: np.ndarray) -> np.ndarray:
+        culprit = f"the policy {self.name}"
+        try:
+            weights = np.array(result.detach().cpu().numpy() if hasattr(result, "detach") else result, float, order="C")
+        except (TypeError, ValueError):
+            raise InputError(f"{culprit} returned a {type(result).__name__}, not an array of numbers") from None
+        if weights.shape != masks.shape:
+            raise InputError(f"{culprit} returned probabilities of shape {weights.shape}, not {masks.shape}")
+        if sampling.normalise(weights, np.ascontiguousarray(masks), _MASKED_WEIGHT_TOLERANCE, _SUM_TOLERANCE):
+            return weights
+        if not np.isfinite(weights).all():
+            raise InputError(f"{culprit} returned probabilities with NaN or infinity")
+        if (weights < 0).any():
+            raise InputError(f"{culprit} returned a negative probability")
+        for row, action in np.argwhere((weights > _MASKED_WEIGHT_TOLERANCE) & (masks == 0))[:1]:
+            raise InputError(
+                f"{culprit} gave probability {weights[row, action]:.3g} to the masked action {action}; "
+                f"the legal actions are {np.flatnonzero(masks[row]).tolist()}"
+            )
+        totals = (weights * (masks != 0)).sum(1)
+        raise InputError(f"{culprit} returned probabilities that sum to {totals[abs(totals - 1).argmax()]:.4g}, not 1")
+
+    def choose(
+        self, observations: np.ndarray, masks: np.ndarray, slots: Any, streams: np.ndarray, games: np.ndarray
+    ) -> np.ndarray:
+        """Draw each row's action from the stream of its game. The policy may keep or change the observations."""
+        slots = games if self.listener else slots
+        probabilities = self._ask(observations.astype(self.observation_dtype, copy=False), masks, slots)
+        actions = np.empty(len(masks), np.int64)
+        if (stuck := sampling.draw_weighted(probabilities, streams, games, actions)) != sampling.NONE:
+            raise no_move_error(self.name, stuck, len(masks))
+        return actions
+
+
+def no_move_error(name: str, row: int, n_rows: int) -> InputError:
+    where = f" in row {row}" if n_rows > 1 else ""
+    return InputError(f"{name} has no legal action{where}: it is not this seat's turn, or the game is over")

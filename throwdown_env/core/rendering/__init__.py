@@ -1,1 +1,0 @@
-"""What the frames of all games share."""

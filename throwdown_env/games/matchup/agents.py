@@ -1,0 +1,75 @@
+"""The handcrafted agents: as policies over observations, and as opponents inside a kernel."""
+
+import numpy as np
+
+from throwdown_env.core.game import MOVER
+from throwdown_env.core.kernels.compiling import inlined, signed
+from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
+from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, SECOND_OFFERED, Matchup, Setup
+from throwdown_env.games.reveals import ACTIVE, OFFER, OPENING, PAIRING, PHASE
+
+_STYLES = ("first", "greedy")
+FIRST, GREEDY = range(2)
+TIE = 2e-6  # Chances, or sums of them, that lie closer are equal: an observation has only float32.
+
+
+@inlined
+def _chance(setup: Setup, state: np.ndarray, own: int, other: int) -> np.float32:
+    n, table = setup.n_pieces, setup.columns.table
+    return np.float32(1 - state[table + other * n + own] if state[MOVER] else state[table + own * n + other])
+
+
+@inlined
+def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
+    n, active = setup.n_pieces, signed(state[ACTIVE])
+    if state[PHASE] == PAIRING:
+        return np.float64(_chance(setup, state, active, signed(state[OFFER + action - n])))
+    total = 0.0
+    for other in range(n):
+        if state[PHASE] == OPENING or other == active:
+            total += np.float64(_chance(setup, state, action, other))
+    return total
+
+
+@inlined
+def choose(
+    setup: Setup, style: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
+) -> int:
+    """The agent's move in a state row, or `NONE` for a uniform one."""
+    if style == UNIFORM:
+        return NONE
+    best, chosen = 0.0, NONE
+    for action in range(setup.n_pieces + 2):
+        if mask[action]:
+            best = max(best, _liking(setup, state, action))
+    for action in range(setup.n_pieces + 2):
+        if chosen == NONE and mask[action] and (style == FIRST or _liking(setup, state, action) >= best - TIE):
+            chosen = action
+    return chosen
+
+
+def first_of_the_best(likings: np.ndarray, masks: np.ndarray, tolerance: float) -> np.ndarray:
+    """As probabilities."""
+    likings = np.where(masks, likings, -np.inf)
+    return np.eye(masks.shape[1])[(likings >= likings.max(1, keepdims=True) - tolerance).argmax(1)]
+
+
+class Captain(BuiltinPolicy):
+    ignores_pairings = True
+
+    def __init__(self, game: Matchup, name: str) -> None:
+        self._layout, self.style = game.layout, _STYLES.index(name)
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        if self.style == FIRST:
+            return first_of_the_best(np.zeros(masks.shape), masks, 0)
+        seen = self._layout.split(observations.astype(float))
+        chances, own, other = seen["chances"], seen["own"], seen["opponent"]
+        against = other[..., IS_ACTIVE] + seen["phase"][:, [OPENING]]
+        offered = other[..., [FIRST_OFFERED, SECOND_OFFERED]]
+        likings = (
+            np.einsum("nij,nj->ni", chances, against),
+            np.einsum("ni,nij,njk->nk", own[..., IS_ACTIVE], chances, offered),
+        )
+        return first_of_the_best(np.concatenate(likings, 1), masks, TIE)

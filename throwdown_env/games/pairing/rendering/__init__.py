@@ -1,1 +1,0 @@
-"""Frames as text and as pictures, and moves in words."""

@@ -1,1 +1,0 @@
-"""The shipped agent of each preset."""
