@@ -1,13 +1,12 @@
 """The strength of the shipped agents, and the exact baselines. `make bench-cards` runs this."""
 
-from throwdown_env.core.registry import spec_of
 from dataclasses import asdict
 from typing import Any
 
 import throwdown_env as td
 from benchmarks import machine
 from throwdown_env.agents.agent_file import FORMAT_VERSION, shipped_file
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.support.files import read_tensor_file
 
 GAMES = 50_000
@@ -65,7 +64,7 @@ def measure(preset: str) -> dict[str, Any]:
 
 
 def main() -> None:
-    exploited = dict.fromkeys(SOLVED_PAIRING, ("ppo", *resolve_game("pairing"spec_of()).agents))
+    exploited = dict.fromkeys(SOLVED_PAIRING, ("ppo", *spec_of(resolve_game("pairing")).agents))
     results = {
         "machine": machine.describe(),
         "seed": SEED,

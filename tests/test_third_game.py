@@ -1,7 +1,6 @@
 """A game that is one folder and one registration works everywhere, with float observations and fractional points."""
 
 import pickle
-from dataclasses import replace
 
 import gymnasium
 import numpy as np
@@ -142,7 +141,7 @@ def test_frames_that_it_lacks_are_refused_at_once():
 
 
 def test_a_new_env_version_stands_beside_the_old(monkeypatch):
-    spec = replace(SPEC, version=1, parts={**SPEC.parts, "game": ".game:DraftV1"})
+    spec = type("DraftSpecV1", (type(SPEC),), {"version": 1})()
     monkeypatch.setattr(game, "DraftV1", type("DraftV1", (game.Draft,), {"spec": spec}), raising=False)
     registry.register(spec)
     assert [td.make(name).metadata["name"] for name in ("draft", "draft-v0", "Draft-long_v1")] == [

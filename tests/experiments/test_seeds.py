@@ -9,8 +9,8 @@ import pytest
 
 import throwdown_env as td
 from tests.cli import running
-from tests.cli.running import refusal_of
-from tests.training.runs import TINY, contents_of
+from tests.cli.running import json_of, refusal_of, text_of
+from tests.training.runs import TINY, contents_of, metrics_of
 from throwdown_env.training.run_folder import RunFolder
 
 SMALL = {"n_games": 16, "rollout_steps": 4, "steps": 128}
@@ -45,7 +45,7 @@ def test_ctrl_c_saves_and_on_resuming_a_failed_seed_loses_no_other(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         td.train(TINY, seed=0, seeds=2, out=tmp_path, callback=lambda _: signal.raise_signal(signal.SIGINT), **SMALL)
     folders = [RunFolder(tmp_path / f"seed-{seed}") for seed in range(2)]
-    assert [folder.load()[1].budget.steps for folder in folders] == [64, 0]
+    assert [folder.load()[1].steps for folder in folders] == [64, 0]
 
     folders[0].checkpoint.write_text("damaged")
     status, out, err = running.run("train", TINY, "--out", tmp_path, "--resume", "--seeds", 2, "--json")
@@ -87,3 +87,30 @@ def test_an_opponent_that_cannot_be_sent_is_refused(tmp_path):
     with pytest.raises(ValueError, match="must pickle"):
         td.train(TINY, opponent=Locked(), seeds=2, out=tmp_path, **SMALL)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_summary_has_the_mean_and_its_interval_over_the_seeds(tmp_path):
+    words = [
+        "train",
+        "pairing:n_pieces=2,deck_size=3",
+        "--steps",
+        1,
+        "--set",
+        "n_games=8",
+        "--seeds",
+        2,
+        "--seed",
+        0,
+        "--jobs",
+        2,
+    ]
+    printed = json_of(*words, "--out", tmp_path)
+    one, other = (metrics_of(tmp_path / f"seed-{seed}")[-1]["mean_return"] for seed in (0, 1))
+    mean, reach = (one + other) / 2, 12.7062 * abs(one - other) / 2
+    assert reach > 0
+    assert printed["summary"]["mean_return"] == {
+        "mean": pytest.approx(mean),
+        "ci95": pytest.approx([mean - reach, mean + reach], rel=1e-4),
+        "seeds": 2,
+    }
+    assert "95% CI" in text_of(*words, "--out", tmp_path, "--resume")

@@ -13,7 +13,7 @@ from tests.playing import is_over, legal
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.games.reveals import HANDS
 
 
@@ -52,7 +52,7 @@ def roots(game):
 
 def responder_to(game, agent):
     game = resolve_game(game)
-    return game.part("best_response_policy")(game, make_player(agent, game))
+    return solver_of(game).best_response_policy(make_player(agent, game))
 
 
 def mean_return(game, seat, agent, opponent, watch=None):

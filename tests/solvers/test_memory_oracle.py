@@ -11,7 +11,7 @@ import throwdown_env as td
 from tests.playing import is_over, legal, random_actions
 from tests.solvers import memory_search
 from throwdown_env.core.engine.batch_state import BatchState
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.solving import regrets
 from throwdown_env.games.memory.solvers import oracle
 from throwdown_env.games.memory.solvers.positions import N_COLUMNS
@@ -19,7 +19,7 @@ from throwdown_env.games.memory.solvers.positions import N_COLUMNS
 
 @cache
 def oracle_of(game):
-    return resolve_game(game).part("oracle")(resolve_game(game))
+    return solver_of(resolve_game(game)).oracle()
 
 
 def after(game, flips):

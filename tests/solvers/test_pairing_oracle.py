@@ -11,14 +11,14 @@ from tests.playing import legal, random_actions
 from tests.solvers import pairing_search
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.solving import regrets
 from throwdown_env.games import reveals as mistakes
 from throwdown_env.games.reveals import HANDS
 
 
 def oracle_of(game):
-    return resolve_game(game).part("oracle")(resolve_game(game))
+    return solver_of(resolve_game(game)).oracle()
 
 
 def at(node, values):

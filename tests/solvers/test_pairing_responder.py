@@ -87,7 +87,7 @@ from throwdown_env.core.registry import resolve_game
 rng = np.random.default_rng(0)
 for name in ("pairing:n_pieces=3,deck_size=4", "pairing-hidden:n_pieces=3,deck_size=4", "pairing-hidden:hands=1 1/1 2"):
     game, batch = resolve_game(name), td.make_batch(name, 1, seed=0)
-    for policy in ("optimal", game.part("best_response_policy")(game, make_player("max", game))):
+    for policy in ("optimal", solver_of(game).best_response_policy(make_player("max", game))):
         agent = td.make_agent(policy, game)
         for share in (0.02, 0.1, 0.5, 0.9) * 20:
             observations, masks = batch.observe(**agent.view).values()

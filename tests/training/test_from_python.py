@@ -17,7 +17,7 @@ from tests.networks import random_network
 from tests.own_agents import Counting
 from tests.playing import plain
 from tests.training.runs import TINY, metrics_of
-from throwdown_env.core.recipe import MEANINGS
+from throwdown_env.core.recipe import MEANINGS, Recipe
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
 from throwdown_env.training.config import make_config
@@ -94,12 +94,12 @@ def test_an_error_or_ctrl_c_reaches_the_caller_after_the_run_is_saved(mishap, er
     with pytest.raises(error):
         small_run(tmp_path, 5, callback=lambda progress: progress.steps < 3 * ROLLOUT or mishap())
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    assert RunFolder(tmp_path).load()[1].budget.steps == 3 * ROLLOUT
+    assert RunFolder(tmp_path).load()[1].steps == 3 * ROLLOUT
 
 
 def test_weights_that_become_nan_are_not_saved(tmp_path, monkeypatch):
     def spoil(progress):
-        monkeypatch.setattr(Mlp, "descend", lambda self, *_: self._state.fill(np.nan))
+        monkeypatch.setattr(Mlp, "update", lambda self, *_: self._state.fill(np.nan) or [0] * 3)
 
     with pytest.raises(InputError, match="NaN or infinite after 256 steps"):
         small_run(tmp_path, callback=spoil)
@@ -126,7 +126,7 @@ def test_an_opponent_may_be_an_object(tmp_path, no_table):
 
 def _weights_after_two_updates(**settings):
     settings = SMALL | {"magnet_weight": 1, "random_start_share": 0.5} | settings
-    learner = make_learner(make_config(resolve_game(MEMORY), self_play=True, seed=0, settings=settings))
+    learner = make_learner(make_config(resolve_game(MEMORY), self_play=True, seed=0, recipe=settings))
     for progress in (0.25, 0.5):
         learner.improve(progress)
     return plain(learner.policy().weights)
@@ -203,7 +203,7 @@ def test_random_starts_come_in_their_share_and_number():
 def test_the_magnet_holds_the_policy_back():
     def entropy(weight):
         settings = SMALL | {"entropy": 0, "magnet_weight": weight, "magnet_rate": 0}
-        learner = make_learner(make_config(resolve_game(TINY), "max", seed=0, settings=settings))
+        learner = make_learner(make_config(resolve_game(TINY), opponent="max", seed=0, recipe=settings))
         for _ in range(30):
             learner.improve(0)
         return learner.statistics["entropy"]

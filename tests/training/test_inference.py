@@ -45,7 +45,7 @@ def test_the_agent_file_agrees_with_the_model(game, tmp_path):
         belongs = choices[:, :, None] == np.arange(len(last))
         assert (belongs.any(2) == open_to_the_network(game, batch.observation, batch.action_mask)).all()
         padded = np.pad(features, [(0, 0), (0, learner.policy().n_privileged)])
-        expected, _ = distribution(model.forward(padded, learning=False)[0], belongs.any(1))
+        expected, _ = distribution(model.forward(padded)[0], belongs.any(1))
         by_choice = np.einsum("na,nac->nc", agent.probabilities(batch.observation, batch.action_mask), belongs)
         np.testing.assert_allclose(by_choice, expected, atol=1e-5)
         batch.step(random_actions(batch.action_mask, rng))

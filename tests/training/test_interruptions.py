@@ -48,7 +48,7 @@ def test_the_run_goes_on_from_a_whole_checkpoint(tmp_path, mishap, status, messa
     assert re.search(message, said)
     assert "Traceback" not in said
     plan, saved = RunFolder(tmp_path).load()
-    assert saved.budget.steps == 2 * rollout()
+    assert saved.steps == 2 * rollout()
     td.make_agent(tmp_path / "agent.safetensors", TINY)
 
     assert train(tmp_path, "--resume", rollouts=None)["steps"] == 4 * rollout()

@@ -1,4 +1,4 @@
-"""Measuring stays in proportion to a run. Time here is a made-up clock, which only a slow opponent moves."""
+"""A run measures by counts. Time here is a made-up clock, which only a slow opponent moves."""
 
 import math
 from importlib import import_module
@@ -6,18 +6,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
 
 import throwdown_env as td
-from tests.cli.running import text_of
-from tests.playing import PRESETS, plain
-from tests.training.runs import TINY, metrics_of, rollout, train
+from tests.playing import PRESETS
+from tests.training.runs import TINY, metrics_of, train
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, UNSEEN
 from throwdown_env.games.memory.networks import CellNetwork
-from throwdown_env.training import curve, measuring
+from throwdown_env.training import loop, measuring
 from throwdown_env.training.config import make_config
-from throwdown_env.training.measuring import Meter
+from throwdown_env.training.run_folder import REGRET, RETURN
 
 GAME = resolve_game(TINY)
 CLOCK = SimpleNamespace(now=0.0, a_move=0.0)
@@ -34,48 +32,50 @@ class Slow:
 @pytest.fixture(autouse=True)
 def _clock(monkeypatch):
     CLOCK.now = CLOCK.a_move = 0.0
-    monkeypatch.setattr(measuring, "time", SimpleNamespace(monotonic=lambda: CLOCK.now))
+    clock = SimpleNamespace(monotonic=lambda: CLOCK.now, time=lambda: CLOCK.now)
+    monkeypatch.setattr(measuring, "time", clock)
+    monkeypatch.setattr(loop, "time", clock)
 
 
-def test_with_enough_time_the_result_is_that_of_evaluate():
-    CLOCK.a_move = 1e-4
-    result = Meter(GAME, 3, 10).evaluate("thrifty", ["max", Slow], 1000, optimum_seconds=1)
-    assert result == td.evaluate(TINY, "thrifty", ["max", Slow], games=1000, seed=3)
+@pytest.mark.parametrize("flags", [[], ["--self-play"]])
+def test_a_slow_machine_gives_the_same_metrics_and_the_table_of_evaluate(flags, tmp_path):
+    results = {}
+    for CLOCK.a_move in (0, 100):
+        folder = tmp_path / str(CLOCK.a_move)
+        printed = train(folder, *flags, "--opponent", SLOW, "--seed", 0, rollouts=3)
+        rows = [{name: row[name] for name in row.keys() - {"seconds", "time"}} for row in metrics_of(folder)]
+        results[CLOCK.a_move] = rows, printed["evaluation"]["by_opponent"], printed["not_measured"]
+    assert results[0] == results[100]
+    rows, matches, not_measured = results[100]
+    assert ([row["games"] for row in rows], not_measured) == ([2000] * 3, [])
+    expected = td.evaluate(TINY, folder / "agent.safetensors", [match["opponent"] for match in matches], seed=1)
+    assert [match["mean_return"] for match in matches] == [match.mean_return for match in expected.by_opponent]
 
 
-def test_a_slow_opponent_plays_fewer_games_and_costs_the_others_none():
+def test_seconds_end_on_time_and_no_figure_comes_from_fewer_games(tmp_path):
     CLOCK.a_move = 0.01
-    result = Meter(GAME, 0, 10).evaluate("thrifty", [Slow, "max"], 10_000)
-    slow, quick = result.by_opponent
-    assert CLOCK.now <= 10
-    assert 50 < slow.games < quick.games == 10_000
-    assert slow == td.evaluate(TINY, "thrifty", Slow, games=slow.games).by_opponent[0]
-    assert result.mean_return == pytest.approx((slow.mean_return + quick.mean_return) / 2)
-    assert result.ci95 == pytest.approx(np.mean([slow.ci95, quick.ci95], 0))
+    run = td.train(TINY, opponent=SLOW, seconds=10, n_games=8, seed=0, out=tmp_path)
+    assert run.finished
+    assert 10 <= run.seconds < 10 + 2 * CLOCK.a_move * 8 * 16 * 3
+    assert run.steps > 2 * 8 * 16
+    assert all(math.isnan(row["mean_return"]) and not row["games"] for row in run.metrics)
+    assert run.not_measured[0] == f"the return against {SLOW}"
+    assert {match.opponent: match.games for match in run.evaluation.by_opponent} == dict.fromkeys(
+        ["first", "random", "max", "just_max", "thrifty"], 10_000
+    )
+    assert f"Not measured: the return against {SLOW}" in " ".join(str(run).split())
 
 
-def test_an_optimum_that_takes_too_long_is_left_out(monkeypatch):
-    ticks = iter(range(10**6))
-    monkeypatch.setattr(measuring, "time", SimpleNamespace(monotonic=lambda: next(ticks) * 100))
-    meter = Meter(resolve_game("memory-solo"), 0, 1e9)
-    assert meter.evaluate("greedy", [], 2, optimum_seconds=200).optimum is None
-    assert meter.skipped == ["the optimum"]
+def test_counts_follow_from_the_size_of_the_game():
+    def counts(game):
+        return [
+            measuring.count_games(resolve_game(game), each) for each in (measuring.FOR_A_POINT, measuring.FOR_THE_TABLE)
+        ]
 
-
-def test_no_figure_is_made_up_and_the_agent_does_not_depend_on_the_measuring(tmp_path):
-    CLOCK.a_move = 100
-    printed = train(tmp_path / "slow", "--opponent", SLOW, "--seed", 0, rollouts=2)
-    assert printed["finished"]
-    assert printed["not_measured"][0] == f"the return against {SLOW}"
-    assert SLOW not in [match["opponent"] for match in printed["evaluation"]["by_opponent"]]
-    assert all(math.isnan(row["mean_return"]) and not row["games"] for row in metrics_of(tmp_path / "slow"))
-
-    CLOCK.a_move = 0.002
-    text = text_of("train", TINY, "--opponent", SLOW, "--seed", 0, "--steps", 2 * rollout(), "--out", tmp_path / "b")
-    assert "fewer than the usual" in text
-    assert 0 < metrics_of(tmp_path / "b")[0]["games"] < 2000
-    first, second = (plain(load_file(tmp_path / name / "agent.safetensors")) for name in ("slow", "b"))
-    assert first == second
+    assert {counts(name)[1] for name in PRESETS} == {10_000}
+    assert counts("memory") == counts("pairing-hidden") == [2000, 10_000]
+    assert counts("memory:n_rows=8,n_cols=8,symbols=16") == [20, 2000]
+    assert counts("memory:n_rows=32,n_cols=32,symbols=64") == [0, 0]
 
 
 @pytest.mark.parametrize(
@@ -84,9 +84,9 @@ def test_no_figure_is_made_up_and_the_agent_does_not_depend_on_the_measuring(tmp
 def test_the_curve_has_the_regret_against_perfect_play(game, flags, tmp_path):
     train(tmp_path, *flags, "--seed", 0, game=game)
     last, result = metrics_of(tmp_path)[-1], td.analyze(game, tmp_path / "agent.safetensors", games=2000)
-    assert [last[name] for name in curve.REGRET] == pytest.approx([result.regret, *result.ci95])
+    assert [last[name] for name in REGRET] == pytest.approx([result.regret, *result.ci95])
     if "max" not in flags:
-        assert [last[name] for name in curve.RETURN] == pytest.approx([result.mean_return, *result.return_ci95])
+        assert [last[name] for name in RETURN] == pytest.approx([result.mean_return, *result.return_ci95])
 
 
 def test_self_play_records_the_exploitability_where_there_is_one(tmp_path):
@@ -97,11 +97,9 @@ def test_self_play_records_the_exploitability_where_there_is_one(tmp_path):
     assert not {"exploitability", "regret"} & set(metrics_of(tmp_path / "large")[-1])
 
 
-def test_presets_keep_their_table_and_recipe_and_huge_boards_get_short_rollouts():
+def test_presets_keep_their_recipe_and_huge_boards_get_short_rollouts():
     for plan in (make_config(resolve_game(name)) for name in PRESETS):
-        assert plan.is_usual
-        assert plan.recipe in vars(import_module(f"{spec_of(plan.game).package}.recipes")).values()
-    assert not make_config(resolve_game("pairing"), [SLOW]).is_usual
+        assert plan.recipe in vars(import_module(f"throwdown_env.games.{spec_of(plan.game).name}.training")).values()
     assert make_config(resolve_game("memory:n_rows=32,n_cols=32,symbols=64")).recipe.n_games == 32
 
 

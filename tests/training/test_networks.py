@@ -139,10 +139,10 @@ def test_a_runs_record_never_names_code_that_is_run(tmp_path):
 )
 def test_a_raw_network_plays_from_its_file_as_it_was_trained(game, network, tmp_path):
     run = td.train(game, network=network, out=tmp_path, **SMALL | {"learning_rate": 0.05})
-    plan = make_config(resolve_game(game), network=network, settings={"n_games": 32})
+    plan = make_config(resolve_game(game), network=network, recipe={"n_games": 32})
     (learner := make_learner(plan)).restore(load_file(tmp_path / "checkpoint.safetensors"))
     observations, masks = midgame(game, 3)
-    logits = np.where(masks, learner._model.forward(observations, learning=False)[0], -np.inf)
+    logits = np.where(masks, learner._model.forward(observations)[0], -np.inf)
     found = td.make_agent(run.agent, game).probabilities(observations, masks)
     assert found == pytest.approx(torch.tensor(logits).softmax(1).numpy(), abs=1e-5)
     assert abs(found - masks / masks.sum(1, keepdims=True)).max() > 1e-3

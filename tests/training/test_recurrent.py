@@ -14,7 +14,7 @@ from tests.cli.running import json_of, refusal_of
 from tests.networks import random_network
 from tests.training.runs import metrics_of, rollout, train, updates_in
 from throwdown_env.agents.agent_file import load_agent_file, save_agent_file
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.support.files import read_tensor_file, write_tensor_file
 from throwdown_env.training.config import make_config
 from throwdown_env.training.loop import make_learner
@@ -108,7 +108,7 @@ def test_a_network_that_does_not_suit_is_refused(game, network, cause, tmp_path)
 @both_networks
 def test_the_largest_board_gets_a_rollout_that_fits(network):
     game = resolve_game("memory-no-recall:n_rows=32,n_cols=32,symbols=64")
-    recipe = game.part("recipe")(game, False, network)
+    recipe = spec_of(game).training().recipe(game, False, network)
     assert recipe.n_games * recipe.rollout_steps * game.layout.size * 4 < 2**30
     assert recipe.batch_size > 0
 

@@ -19,6 +19,7 @@ from typing import Any
 
 import cloudpickle
 from loky.backend.process import LokyProcess
+from loky.backend.spawn import get_preparation_data
 
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support import signals
@@ -93,6 +94,7 @@ class _Worker:
         self.index, self.outcome = index, None
         (self.pipe, far_end), (watched, self.lifeline) = Pipe(), Pipe(duplex=False)
         self.process = LokyProcess(target=_work, args=(cloudpickle.dumps(task), far_end, watched))
+        get_preparation_data("", False)  # This starts the resource trackers, which would undo the block below.
         with far_end, watched:
             signals.block(True)  # It inherits this, so Ctrl-C prints no traceback while it starts.
             try:
