@@ -7,7 +7,7 @@ import pytest
 import throwdown_env as td
 from tests.manual import ROOT, cells_of, examples_of, run_examples
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.core.spec import PARTS
+from throwdown_env.core.spec import GameSpec
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("agents/*.md")})
@@ -43,13 +43,18 @@ def test_the_api_reference_has_every_public_name():
         if "\n__all__ = " in path.read_text(encoding="utf-8")
     }
     assert adapters
-    assert {*td.__all__, "MaskableRecurrentPPO", *adapters} - documented == {"__version__"}
+    assert {*td.__all__, "LearnerVecEnv", "MaskableRecurrentPPO", *adapters} - documented == {
+        "__version__",
+        "adapters",
+        "errors",
+    }
 
 
 def test_the_guide_for_contributors_has_every_chore_and_part():
     guide, makefile = ((ROOT / name).read_text(encoding="utf-8") for name in ("CONTRIBUTING.md", "Makefile"))
     assert set(re.findall(r"`make ([\w-]+)`", guide)) == set(re.findall(r"^\.PHONY:(.*)", makefile, re.M)[0].split())
-    assert re.findall(r"^\| `(\w+)` \|", guide, re.MULTILINE) == list(PARTS)
+    parts = {name for name, each in vars(GameSpec).items() if callable(each) and name[0] != "_"} - {"has", "require"}
+    assert {name for name in parts if f"`{name}`" not in guide} == set()
     assert guide.split("```python\n")[1].split("```")[0] in (ROOT / "tests/toy_game/__init__.py").read_text()
 
 

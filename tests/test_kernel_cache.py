@@ -34,7 +34,7 @@ def test_an_upgrade_that_changes_only_a_constant_compiles_anew(tmp_path):
     for process in [start(), start()]:  # Both fill the cold cache.
         assert process.communicate()[0].split()[0] == b"1"
     assert start().communicate()[0].split() == [b"1", b"1"]
-    state = copy / "games" / "memory" / "state.py"
+    state = copy / "games" / "memory" / "game.py"
     state.write_text(state.read_text().replace("POINTS = 9", "POINTS = 10"))
     assert start().communicate()[0].split() == [b"1", b"0"]
 

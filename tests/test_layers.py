@@ -1,6 +1,7 @@
-"""Inside the package, a part imports only the parts before it. Games come last, so nothing imports one."""
+"""Inside the package, a part imports only the parts before it. Only the command line imports a game."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -9,23 +10,40 @@ import throwdown_env
 
 PACKAGE = Path(throwdown_env.__file__).parent
 LAYERS = [
-    *("version", "errors", "support", "core", "agents", "envs", "text", "evaluation", "play", "recurrent", "training"),
-    *("experiments", "adapters", "cli", "games"),
+    *(
+        "version",
+        "errors",
+        "support",
+        "core",
+        "agents",
+        "envs",
+        "text",
+        "reports",
+        "evaluation",
+        "play",
+        "recurrent",
+        "training",
+    ),
+    *("experiments", "adapters", "games", "cli"),
 ]
 RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0", "matchup_v0"}
-GAMES = [path.parent.name for path in PACKAGE.glob("games/*/__init__.py")]
+GAMES = [path.parent.name for path in PACKAGE.glob("games/*/game.py")]
+
+
+def imports_of(path):
+    """The path below the package of each thing that it imports, within functions and for types too."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        assert not (isinstance(node, ast.ImportFrom) and node.level), f"{path} has a relative import"
+        prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            package, *rest = f"{prefix}{alias.name}".split(".")
+            if package == PACKAGE.name:
+                yield path.name, rest
 
 
 def imports_in(part):
-    """Each file, with the path below the package of each thing that it imports, within functions too."""
     for path in [*PACKAGE.glob(f"{part}.py"), *(PACKAGE / part).rglob("*.py")]:
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            assert not (isinstance(node, ast.ImportFrom) and node.level), f"{path} has a relative import"
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
-                package, *rest = f"{prefix}{alias.name}".split(".")
-                if package == PACKAGE.name:
-                    yield path.name, rest
+        yield from imports_of(path)
 
 
 def test_everything_has_its_place():
@@ -43,13 +61,24 @@ def test_imports_only_go_back(layer):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_games_do_not_import_each_other(game):
-    assert {rest[1] for _, rest in imports_in(f"games/{game}") if rest[0] == "games"} == {game}
+    assert {rest[1] for _, rest in imports_in(f"games/{game}") if rest[0] == "games"} - {"reveals"} == {game}
 
 
-@pytest.mark.parametrize("layer", LAYERS[:-1])
+@pytest.mark.parametrize("layer", LAYERS[:-2])
 def test_nothing_else_switches_on_a_games_name(layer):
     for path in (PACKAGE / layer).rglob("*.py"):
         texts = {node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant)}
-        # A controller of cgroups, and a kind of mistake.
-        other_meanings = {"ram.py": {"memory"}, "reveal_mistakes.py": {"pairing"}}.get(path.name, set())
+        # A controller of cgroups.
+        other_meanings = {"process.py": {"memory"}}.get(path.name, set())
         assert texts & set(GAMES) <= other_meanings, path
+
+
+def test_no_files_import_each_other_even_in_a_ring():
+    paths = {tuple(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+    modules = {name[: len(name) - (name[-1] == "__init__")]: path for name, path in paths.items()}
+    graph = {}
+    for name, path in modules.items():
+        targets = (tuple(rest) for _, rest in imports_of(path))
+        graph[name] = {each if each in modules else each[:-1] for each in targets} - {name}
+    assert graph["core", "registry"] >= {("core", "game")}
+    TopologicalSorter(graph).prepare()

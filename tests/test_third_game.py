@@ -94,7 +94,7 @@ def test_states():
 def test_evaluate_and_tournament():
     class Lowest:
         def probabilities(self, observations, masks):
-            return game.Highest(registry.resolve_game("draft"), "").probabilities(-observations, masks)
+            return game.Highest(registry.resolve_game("draft")).probabilities(-observations, masks)
 
     # With two numbers, the opener wins their difference, whose mean is 2/3. A random opener wins nothing.
     result = td.evaluate("draft:n_numbers=2", "highest", games=4000)
@@ -123,8 +123,8 @@ def test_without_a_recipe_it_trains_an_mlp(tmp_path):
     ("command", "cause"),
     [
         ("solve draft", "draft has no solver"),
-        ("exploit draft highest", "draft has no exact best response"),
-        ("analyze draft highest", "draft has no oracle"),
+        ("exploit draft highest", "draft has no solver"),
+        ("analyze draft highest", "draft has no solver"),
         ("evaluate draft optimal", "optimal does not play draft"),
         ("evaluate draft ppo", "ppo does not play draft"),
         ("play draft", "draft has no frames"),
@@ -140,9 +140,8 @@ def test_frames_that_it_lacks_are_refused_at_once():
         td.make("draft", render_mode="rgb_array")
 
 
-def test_a_new_env_version_stands_beside_the_old(monkeypatch):
+def test_a_new_env_version_stands_beside_the_old():
     spec = type("DraftSpecV1", (type(SPEC),), {"version": 1})()
-    monkeypatch.setattr(game, "DraftV1", type("DraftV1", (game.Draft,), {"spec": spec}), raising=False)
     registry.register(spec)
     assert [td.make(name).metadata["name"] for name in ("draft", "draft-v0", "Draft-long_v1")] == [
         "draft_v0",

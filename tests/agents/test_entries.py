@@ -114,8 +114,8 @@ def test_whatever_holds_code_or_a_policy_pickles_into_another_process(tmp_path):
     ("parameters", "given"),
     [
         ("first", "pairing"),
-        ("first='other'", "pairing"),
-        ("first=None, second=1", "pairing"),
+        ("first='other'", "other"),
+        ("first=None, second=1", None),
         ("*, first", "pairing"),
         ("first=False", False),
         ("first=0.5, game=None", 0.5),

@@ -112,7 +112,7 @@ def test_faces_are_drawn_from_the_chosen_symbols_and_colours_and_vary_by_deal():
 
 def test_a_wide_board_is_cut_to_the_terminal():
     scene = GameSession(resolve_game("memory:n_rows=2,n_cols=30"), (), 0).scene()
-    lines = scene.draw(scene, Notes(), 60, True).plain.splitlines()
+    lines = scene.draw(Notes(), 60, True).plain.splitlines()
     assert max(map(len, lines)) <= 60
     assert "".join(lines).count("::") == 60
 

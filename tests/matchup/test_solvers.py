@@ -134,7 +134,7 @@ def test_a_policy_with_a_hidden_state_is_searched_along_every_line():
 
 @pytest.mark.parametrize("detail", [best_response.STATUSES, best_response.PAIRINGS, best_response.MOVES])
 def test_the_count_of_positions_is_right(detail):
-    assert best_response.count_positions(4, detail) == sum(
+    assert best_response.count_on_a_table(4, detail) == sum(
         len(step.rows) for step in best_response.steps_of(4, 0, detail)
     )
 

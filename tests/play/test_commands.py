@@ -37,14 +37,14 @@ def test_leaving(typed):
 )
 def test_a_cell_as_people_type_it(typed):
     game = resolve_game("memory:n_rows=2,n_cols=12")
-    assert GameSession.read_move((game, (), 0).scene(), typed) == 22
+    assert GameSession(game, (), 0).scene().read_move(typed) == 22
 
 
 @pytest.mark.parametrize("typed", ["11", "1,", "1,2,3", "a,b", "1.5,2", "-1,1", "1,-1", "1,5", "9" * 5000, "\x1b[2J"])
 def test_anything_else_is_refused_with_a_short_printable_reason(typed):
     game = resolve_game("memory")
     with pytest.raises(ValueError, match=r"off the board|not a row and a column") as refusal:
-        GameSession.read_move((game, (), 0).scene(), typed)
+        GameSession(game, (), 0).scene().read_move(typed)
     assert str(refusal.value).isprintable()
     assert len(str(refusal.value)) < 120
 

@@ -13,7 +13,6 @@ from tests.solvers import memory_search
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.solving import regrets
-from throwdown_env.games.memory.solvers import oracle
 from throwdown_env.games.memory.solvers.positions import N_COLUMNS
 
 
@@ -169,4 +168,4 @@ def test_the_kinds_of_mistake(settings, flips, cell, kind):
     rows, masks = after(game, flips)
     values = oracle_of(game).values(rows, masks)
     assert cell in legal(regrets(values[0], 1e-9) > 0)
-    assert oracle.KINDS[oracle.kinds(resolve_game(game), rows, values)[0, cell]] == kind
+    assert oracle_of(game).mistake_kinds[oracle_of(game).mistakes(rows, values)[0, cell]] == kind

@@ -11,9 +11,9 @@ from tests.playing import legal, random_actions
 from tests.solvers import pairing_search
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER
+from throwdown_env.core.kernels.loops import observation_of
 from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.solving import regrets
-from throwdown_env.games import reveals as mistakes
 from throwdown_env.games.reveals import HANDS
 
 
@@ -149,7 +149,7 @@ def test_there_are_values_after_any_moves_and_they_use_no_hidden_piece(game):
 def test_optimal_plays_the_lowest_piece_of_those_with_the_best_margin(game):
     settings, (rows, masks) = resolve_game(game), random_positions(game, 50)
     rows, masks = rows[masks.any(1)], masks[masks.any(1)]
-    observations = np.array([settings.observation(row, row[MOVER]) for row in rows])
+    observations = np.array([observation_of(settings, row, row[MOVER]) for row in rows])
     parts = td.unflatten(observations, game)
     ranks = np.concatenate([parts["hand"], parts["offer"]], 1).argmax(2)
     is_best = regrets(oracle_of(game).hint_values(rows, masks), 0) == 0
@@ -167,6 +167,8 @@ def test_hands_that_it_was_not_solved_for_are_refused():
 
 def test_a_mistake_is_named_after_its_decision():
     rows, masks = random_positions(game := "pairing:n_pieces=3", 1)
-    kinds = mistakes.kinds(resolve_game(game), rows, oracle_of(game).values(rows, masks))
-    named = [{mistakes.KINDS[kind] for kind in row[mask != 0]} for row, mask in zip(kinds, masks, strict=True)]
+    kinds = oracle_of(game).mistakes(rows, oracle_of(game).values(rows, masks))
+    named = [
+        {oracle_of(game).mistake_kinds[kind] for kind in row[mask != 0]} for row, mask in zip(kinds, masks, strict=True)
+    ]
     assert named == [{"opening"}, *[{"offer"}, {"offer"}, {"pairing"}] * 2, set()]

@@ -171,7 +171,7 @@ def test_the_equivariant_policy_for_sb3_saves_and_has_an_exact_exploitability(tm
 
 def test_attention_is_the_same_step_by_step_in_a_sequence_and_in_numpy():
     plan = make_config(
-        resolve_game("memory-solo-no-recall:n_rows=2,n_cols=3"), network="attention", settings={"n_games": 4}
+        resolve_game("memory-solo-no-recall:n_rows=2,n_cols=3"), network="attention", recipe={"n_games": 4}
     )
     learner = make_learner(plan)
     policy = learner._model.policy

@@ -4,20 +4,7 @@ import sys
 
 import typer
 
-from throwdown_env.cli import (
-    advise,
-    analyze,
-    compare,
-    evaluate,
-    exploit,
-    listing,
-    play,
-    replay,
-    solve,
-    tournament,
-    train,
-    watch,
-)
+from throwdown_env.cli import advise, listing, measure, play, train
 from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support.display import printable
@@ -47,17 +34,17 @@ def _options(
 
 
 app.command("list")(listing.command)
-app.command("train")(train.command)
-app.command("compare")(compare.command)
-app.command("evaluate")(evaluate.command)
-app.command("tournament")(tournament.command)
-app.command("analyze")(analyze.command)
-app.command("solve")(solve.command)
-app.command("exploit")(exploit.command)
+app.command("train")(train.train_command)
+app.command("compare")(train.compare_command)
+app.command("evaluate")(measure.evaluate_command)
+app.command("tournament")(measure.tournament_command)
+app.command("analyze")(measure.analyze_command)
+app.command("solve")(measure.solve_command)
+app.command("exploit")(measure.exploit_command)
 app.command("advise")(advise.command)
-app.command("play")(play.command)
-app.command("watch")(watch.command)
-app.command("replay")(replay.command)
+app.command("play")(play.play_command)
+app.command("watch")(play.watch_command)
+app.command("replay")(play.replay_command)
 
 
 def main() -> None:

@@ -1,8 +1,11 @@
-"""`throwdown train`."""
+"""The commands that make training runs and compare them."""
 
+import math
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
 from throwdown_env.cli.terminal import (
@@ -12,11 +15,60 @@ from throwdown_env.cli.terminal import (
     checked_game,
     exiting_on_signals,
     expanded,
+    print_blocks,
     print_json,
     print_result,
+    say,
     showing_progress,
 )
 from throwdown_env.errors import InputError
+from throwdown_env.support.display import Table, signed
+
+if TYPE_CHECKING:
+    from throwdown_env.training.results import TrainingRun
+Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="A run's folder, or a folder that holds runs.")]
+CompareOut = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", callback=expanded, help="Write the curves, CSV, JSON and an HTML report here."),
+]
+
+
+def _last(run: "TrainingRun", metric: str) -> float:
+    return run.metrics[-1].get(metric, math.nan) if run.metrics else math.nan
+
+
+def _summary(runs: list["TrainingRun"]) -> dict[str, dict[str, Any]]:
+    """For each metric that all runs ended with: its mean, and Student's 95% interval over the seeds."""
+    from throwdown_env.experiments.stored_runs import METRICS
+    from throwdown_env.support.statistics import interval
+
+    values = {metric: np.array([_last(run, metric) for run in runs]) for metric in METRICS if runs}
+    return {
+        metric: {"mean": float(each.mean()), "ci95": interval(each) if len(each) > 1 else None, "seeds": len(each)}
+        for metric, each in values.items()
+        if np.isfinite(each).all()
+    }
+
+
+def _shown(metric: str, value: float) -> str:
+    return signed(value) if metric == "mean_return" else f"{value:.4f}"
+
+
+def print_runs(runs: list["TrainingRun"], as_json: bool) -> None:
+    summary = _summary(finished := [run for run in runs if run.finished])
+    if as_json:
+        print_json({"runs": [run.summary() for run in runs], "summary": summary})
+    elif finished:
+        header = ["seed", "steps", "seconds", *(metric.replace("_", " ") for metric in summary)]
+        rows = [
+            [run.seed, f"{run.steps:,}", f"{run.seconds:.0f}", *(_shown(name, _last(run, name)) for name in summary)]
+            for run in finished
+        ]
+        if len(finished) > 1:
+            rows.append(["mean", "", "", *(_shown(name, each["mean"]) for name, each in summary.items())])
+            rows.append(["95% CI", "", "", *(f"±{each['ci95'][1] - each['mean']:.4f}" for each in summary.values())])
+        command = shlex.join(["throwdown", "compare", str(runs[0].folder.parent)])
+        print_blocks(Table(header, rows, range(len(header))), "", f"For their curves: {command}")
 
 
 def _pairs(texts: list[str]) -> list[tuple[str, str]]:
@@ -26,7 +78,7 @@ def _pairs(texts: list[str]) -> list[tuple[str, str]]:
     return [(key.strip(), value.strip()) for key, _, value in (text.partition("=") for text in texts)]
 
 
-def command(
+def train_command(
     game: GameText,
     opponent: Annotated[
         list[str] | None,
@@ -82,7 +134,6 @@ def command(
 ) -> None:
     """Train an agent with masked PPO, and show how it does."""
     resolved = checked_game(game, opponent or [])
-    from throwdown_env.cli.seeds import print_runs
     from throwdown_env.training.config import recipe_settings
     from throwdown_env.training.entry import train
     from throwdown_env.training.seeds import SeedsFailedError
@@ -104,3 +155,12 @@ def command(
             print_json(result.summary())
         elif result.finished:
             print_result(result)
+
+
+def compare_command(runs: Runs, out: CompareOut = None, as_json: AsJson = False) -> None:
+    """Compare training runs, with intervals over seeds."""
+    from throwdown_env.experiments.comparison import compare
+
+    print_result(compare(runs, out), as_json)
+    if out and not as_json:
+        say(f"Report: {out / 'report.html'}")

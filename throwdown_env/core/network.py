@@ -112,7 +112,7 @@ class FeedForwardNetwork(OwnsArrays, Network):
     format_version = 1
     transient = ("_packed_weights", "_packed")
     _packed_weights: Tensors | None = None
-    is_layers = True  # If not, it has its own `logits`, and is trained as its `torch_module`.
+    is_layers = True  # If not, it has its own `logits`, and is trained as the spec's `torch_module`.
     n_features: int
     n_choices: int
     n_privileged = 0  # Features of the true state, which only the critic gets in training.
@@ -123,10 +123,6 @@ class FeedForwardNetwork(OwnsArrays, Network):
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
         """(N, n_privileged) float32, for each game's mover."""
-        raise NotImplementedError
-
-    def torch_module(self, hidden: tuple[int, ...], critic: tuple[int, ...]) -> Any:
-        """Maps features to logits and values. Its `state_dict`, without `critic.*`, is this network's weights."""
         raise NotImplementedError
 
     def count_actions(self, choices: np.ndarray) -> np.ndarray:

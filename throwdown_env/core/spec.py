@@ -199,6 +199,13 @@ class GameSpec(ABC, Generic[G]):
     def training(self) -> Training:
         raise self._lacks("training")
 
+    def torch_module(self, game: G, recipe: "Recipe") -> Any:
+        """For a feed-forward network that is more than ReLU layers: a module from features to logits and values.
+
+        Its `state_dict`, without `critic.*`, is the network's weights.
+        """
+        raise self._lacks("training")
+
     def picker(self, game: G, function: Callable[..., Any], name: str) -> "Policy":
         """A user's plain function as a policy."""
         raise self._lacks("picker")

@@ -1,5 +1,6 @@
 """How far an agent is from perfect play, and where it loses."""
 
+import io
 from collections.abc import Iterator
 from dataclasses import InitVar, dataclass, field
 from typing import Any
@@ -23,6 +24,7 @@ from throwdown_env.evaluation.matches import (
     usual_games,
 )
 from throwdown_env.evaluation.regret import Decision, play_for_regret
+from throwdown_env.reports.page import PAGE, Heading, Image, Reportable, Section, as_json, page
 from throwdown_env.support.display import Block, Preformatted, Result, Table, signed
 from throwdown_env.support.statistics import Interval, interval
 
@@ -100,6 +102,11 @@ class Position(Result):
     def _blocks(self, width: int) -> list[Block]:
         return [f"{self._cost()}: {self.kind}", self._advice(), "", Preformatted(self.frame)]
 
+    def _image(self) -> Image:
+        scene, notes = self._drawing()
+        spec_of(scene.game).paint(scene, notes).image.save(png := io.BytesIO(), "png")
+        return Image(png.getvalue(), self.frame, f"{self._cost()}. {self._advice()}")
+
 
 def _position(game: Game, decision: Decision, kinds: tuple[str, ...]) -> Position:
     states = States(game, decision.row[None], decision.mask[None])
@@ -122,7 +129,7 @@ def _position(game: Game, decision: Decision, kinds: tuple[str, ...]) -> Positio
 
 
 @dataclass(frozen=True)
-class Analysis(Result):
+class Analysis(Reportable):
     """An agent's regret: the sum over its decisions of the best action value minus its expected action value.
 
     Attributes:
@@ -195,6 +202,26 @@ class Analysis(Result):
         of_each_kind = {position.kind: position for position in reversed(self.worst)}
         for kind in [kind for kind in self.by_kind if kind in of_each_kind][:_POSITIONS_PRINTED]:
             yield from ("", *of_each_kind[kind]._blocks(width))
+
+    _FILES, _DRAWS_WITH = ("analysis.json", PAGE), "PIL"
+
+    def _sections(self) -> Iterator[Section]:
+        yield from self._summary()
+        yield (
+            f"{self.games:,} games, seed {self.seed}. A decision's regret is the best action value minus the agent's "
+            "expected action value, and a game's is the sum over the agent's decisions."
+        )
+        if self.regret:
+            yield from (Heading("Where it loses"), self._kinds_table())
+        if self.worst:
+            yield Heading("The costliest positions")
+            yield "Each shows all that the agent had been shown, with its probabilities. The best moves are outlined."
+        for kind in self.by_kind:
+            if images := [position._image() for position in self.worst if position.kind == kind]:
+                yield from (Heading(kind.capitalize(), 3), images)
+
+    def _contents(self) -> list[str]:
+        return [as_json(self, format_version=1), page(f"Analysis: {self._title()}", self._sections())]
 
 
 def analyze(

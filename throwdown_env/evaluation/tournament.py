@@ -22,7 +22,9 @@ from throwdown_env.evaluation.matches import (
     text_notes,
     usual_games,
 )
-from throwdown_env.support.display import Block, Result, Table, signed
+from throwdown_env.reports.page import PAGE, Heading, Image, Reportable, Section, as_json, page
+from throwdown_env.reports.plots import heat_map
+from throwdown_env.support.display import Block, Table, as_csv, signed
 from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.statistics import Interval, interval
 
@@ -50,7 +52,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Tournament(Result):
+class Tournament(Reportable):
     """What `tournament` returns.
 
     Attributes:
@@ -99,6 +101,35 @@ class Tournament(Result):
         yield from larger_view_notes(self.larger_views) + text_notes(self.text_agents)
         if any(count for row in self.stalled.values() for count in row.values()):
             yield "The stall rule ended some games; the field `stalled` counts them, as do --json and --out."
+
+    _FILES = ("ranking.csv", "matches.csv", "tournament.json", PAGE)
+
+    def _contents(self) -> list[str]:
+        figures, pairs = ["mean_return", "ci95_low", "ci95_high"], permutations(self.matrix, 2)
+        matches: list[list[Any]] = [
+            [a, b, self.matrix[a][b], *self.ci95[a][b], self.games, self.stalled[a][b]] for a, b in pairs
+        ]
+        standings = [
+            [each.rank, each.agent, each.mean_return, *each.ci95, " | ".join(each.level_with)] for each in self.ranking
+        ]
+        rows = [[a, b, signed(mean), f"{signed(low)} to {signed(high)}", n] for a, b, mean, low, high, _, n in matches]
+        sections: list[Section] = [
+            f"{self.games:,} games a match, seed {self.seed}. Seats rotate over equal deals, and intervals are over "
+            "deals. In a game for one seat, a match shows the difference between two agents' returns.",
+            Heading("Ranking"),
+            self._ranking_table(),
+            *larger_view_notes(self.larger_views),
+            *text_notes(self.text_agents),
+            Heading("Matches"),
+            Image(heat_map(self.matrix), "Heat map of the table below"),
+            Table(["agent", "opponent", "mean return", "95% interval", "stalled games"], rows, (2, 3, 4)),
+        ]
+        return [
+            as_csv(["rank", "agent", *figures, "level_with"], standings),
+            as_csv(["agent", "opponent", *figures, "games", "stalled"], matches),
+            as_json(self, format_version=1),
+            page(f"Tournament: {self.game}", sections),
+        ]
 
 
 def _entrants(game: Game, agents: Any) -> list[Player]:

@@ -8,10 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.errors import InputError, require_extra
-from throwdown_env.evaluation.report import require_free, write_new_files
+from throwdown_env.errors import InputError
 from throwdown_env.experiments.stored_runs import METRICS, StoredRun, find_runs, read_runs
-from throwdown_env.support.display import Block, Result, Table, signed
+from throwdown_env.reports.page import (
+    PAGE,
+    Heading,
+    Image,
+    Reportable,
+    Section,
+    as_json,
+    page,
+    require_writable,
+    write_report,
+)
+from throwdown_env.reports.plots import MOST_LINES, Line, Panel, curves
+from throwdown_env.support.display import Block, Table, as_csv, signed
 from throwdown_env.support.files import user_path
 from throwdown_env.support.statistics import Interval, interval
 
@@ -72,7 +83,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Comparison(Result):
+class Comparison(Reportable):
     """Training runs of one game, side by side.
 
     Attributes:
@@ -108,6 +119,36 @@ class Comparison(Result):
         yield from (f"Runs of {self.game}", self._summary(), "", self._table())
         if self.notes:
             yield from ("", *self.notes)
+
+    _FILES = ("groups.csv", "comparison.json", "curves.png", PAGE)
+
+    def _plot(self) -> bytes:
+        panels = []
+        for metric in METRICS:
+            drawn = [(group.name, group.curves.get(metric)) for group in self.groups[:MOST_LINES]]
+            if lines := [Line(name, curve.steps, curve.mean, curve.ci95) for name, curve in drawn if curve]:
+                panels.append(Panel(metric.replace("_", " "), metric != "mean_return", lines))
+        return curves(f"{self.game}: mean over seeds, with 95% interval", panels)
+
+    def _contents(self) -> list[str | bytes]:
+        png, metric = self._plot(), self.groups[0].metric.replace("_", " ")
+        runs = [
+            [run, group.name, seed, f"{steps:,}", group._figure(value)]
+            for group in self.groups
+            for run, seed, steps, value in zip(group.runs, group.seeds, group.steps, group.values, strict=True)
+        ]
+        method = "A curve covers the steps that all of its seeds have. Intervals are Student's, over seeds."
+        method += f" The best {MOST_LINES} groups are drawn." * (len(self.groups) > MOST_LINES)
+        sections: list[Section] = [self._summary(), self._table(), *self.notes]
+        sections += [Heading("Curves"), Image(png, "Each group's learning curves", method)]
+        sections += [Heading("Runs"), Table(["run", "group", "seed", "steps", metric], runs, (2, 3, 4))]
+        shared = ", ".join(f"{name}={setting_text(value)}" for name, value in self.shared.items())
+        sections += [Heading("Settings that all share"), shared]
+        rows: list[list[object]] = [
+            [each.name, len(each.seeds), each.metric, each.mean, *(each.ci95 or ("", ""))] for each in self.groups
+        ]
+        table = as_csv(["group", "seeds", "metric", "mean", "ci95_low", "ci95_high"], rows)
+        return [table, as_json(self, format_version=1), png, page(f"Comparison: {self.game}", sections)]
 
 
 def setting_text(value: Any) -> str:
@@ -147,11 +188,11 @@ def _grouped(runs: list[StoredRun]) -> Iterator[tuple[dict[str, Any], list[Store
                 yield settings | {"folder": str(folder)}, siblings
 
 
-def _curve(curves: list[np.ndarray]) -> Curve:
-    steps = np.unique(np.concatenate([each[0] for each in curves]))
-    steps = steps[(steps >= max(each[0, 0] for each in curves)) & (steps <= min(each[0, -1] for each in curves))]
-    values = np.array([np.interp(steps, *each) for each in curves])
-    intervals = [interval(each) for each in values.T] if len(curves) > 1 else None
+def _curve(runs: list[np.ndarray]) -> Curve:
+    steps = np.unique(np.concatenate([each[0] for each in runs]))
+    steps = steps[(steps >= max(each[0, 0] for each in runs)) & (steps <= min(each[0, -1] for each in runs))]
+    values = np.array([np.interp(steps, *each) for each in runs])
+    intervals = [interval(each) for each in values.T] if len(runs) > 1 else None
     return Curve(steps.astype(int).tolist(), values.mean(0).tolist(), intervals)
 
 
@@ -232,12 +273,9 @@ def compare(runs: Any, out: str | os.PathLike[str] | None = None) -> Comparison:
         InputError: A folder holds no run or a damaged one, the runs are of different games, or `out` holds one of
             these files. Nothing is overwritten.
     """
-    from throwdown_env.experiments import comparison_report as report  # It imports this module.
-
     if out is not None:
-        require_extra("render", "The comparison report", "matplotlib")
-        require_free(user_path(out), report.FILES)
+        require_writable(user_path(out), Comparison)
     result = _comparison(read_runs(find_runs(runs)))
     if out is not None:
-        write_new_files(user_path(out), report.FILES, report.contents(result))
+        write_report(result, out)
     return result

@@ -39,7 +39,9 @@ class Table(NamedTuple):
 
     def html(self) -> str:
         def line(tag: str, cells: Sequence[object]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+            kinds = (' class="number"' * (column in self.numbers) for column in range(len(cells)))
+            inner = (f"<{tag}{kind}>{escape(str(cell))}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
+            return f"<tr>{''.join(inner)}</tr>"
 
         return "\n".join(["<table>", line("th", self.header), *(line("td", row) for row in self.rows), "</table>"])
 
@@ -64,7 +66,7 @@ class Preformatted(str):
 Block = str | Table
 
 
-def _html(block: Block) -> str:
+def as_html(block: Block) -> str:
     if isinstance(block, Table):
         return block.html()
     return f"<pre>{escape(block)}</pre>" if isinstance(block, Preformatted) else f"<p>{escape(block)}</p>"
@@ -93,4 +95,4 @@ class Result:
         return text.getvalue().rstrip("\n").encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(_html, filter(None, self._blocks(10**6))))
+        return "\n".join(map(as_html, filter(None, self._blocks(10**6))))

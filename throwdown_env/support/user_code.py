@@ -63,19 +63,22 @@ class _Folder(ModuleType):
         return name if is_shared and top not in _aliases else f"{self.__name__}.{name}"
 
     def _take_in_new_paths(self) -> None:
-        if self._path_before is not None and (new := [each for each in sys.path if each not in self._path_before]):
-            self.__path__ += [os.path.abspath(each) for each in new]
-            self._path_before += new
-            self.full_name.cache_clear()
+        """What its code adds to `sys.path` nearby is for this folder alone. A library's own additions stay."""
+        for entry in [each for each in sys.path if self._path_before and each not in self._path_before]:
+            place, home = Path(entry).resolve(), Path(self.__path__[0])
+            if (place.is_relative_to(home.parent) or home.is_relative_to(place)) and "site-packages" not in place.parts:
+                sys.path.remove(entry)
+                self.__path__.append(str(place))
+                self.full_name.cache_clear()
 
     def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         self._take_in_new_paths()
-        full_name = name if level else self.full_name(name)
+        is_by_name = fromlist == []  # So `pickle` calls it, and then looks for the plain name in `sys.modules`.
+        full_name = name if level or is_by_name else self.full_name(name)
         module = builtins.__import__(full_name, globals, locals, fromlist, level)
         return module if fromlist or full_name == name else sys.modules[f"{self.__name__}.{name.partition('.')[0]}"]
 
     def execute(self, code: Any, module: ModuleType) -> None:
-        """Run a module of this folder. What it adds to `sys.path` counts as beside it."""
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         outer, self._path_before = self._path_before, self._path_before or sys.path.copy()
         try:

@@ -14,11 +14,12 @@ from throwdown_env.agents.agent import Agent
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.player import NamedPolicy, Player
 from throwdown_env.evaluation.evaluate import Evaluation
+from throwdown_env.reports.plots import Line, Panel, curves
+from throwdown_env.support.files import write_atomically
 from throwdown_env.support.process import generators_kept, seed_generators, use_one_thread
 from throwdown_env.support.progress import report, warn
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training.config import Config
-from throwdown_env.training.curve import write_plot
 from throwdown_env.training.learner import Learner
 from throwdown_env.training.measuring import Meter
 from throwdown_env.training.model import DivergedError
@@ -27,7 +28,9 @@ from throwdown_env.training.results import Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import (
     EXPLOITABILITY,
     REGRET,
+    RETURN,
     Checkpoint,
+    Metrics,
     RunFolder,
     filled,
     write_csv,
@@ -50,6 +53,23 @@ def make_learner(config: Config, steps_done: int = 0) -> Learner:
     seed = int(np.random.SeedSequence([config.seed, steps_done]).generate_state(1)[0])
     seed_generators(seed)
     return kind(config, seed)
+
+
+def _panels(metrics: Metrics, references: dict[str, float]) -> list[Panel]:
+    """The return, and under it the distance from perfect play if any row has it."""
+
+    def line(mean: str, *ends: str) -> Line:
+        rows = [row for row in metrics if not math.isnan(row.get(mean, math.nan))]
+        intervals = [[row[end] for end in ends] for row in rows if ends]
+        return Line(
+            "learner, with 95% interval", [row["steps"] for row in rows], [row[mean] for row in rows], intervals
+        )
+
+    distances = [Panel(names[0], True, [line(*names)]) for names in ([EXPLOITABILITY], REGRET)]
+    return [
+        Panel("mean return", False, [line(*RETURN)], references),
+        *[each for each in distances if each.lines[0].steps][:1],
+    ]
 
 
 class Run:
@@ -211,8 +231,8 @@ class Run:
         config, meter = self.config, self._meter
         table = meter.table(self._policy)
         against = f" against {', '.join(config.evaluation_opponents)}" if config.evaluation_opponents else ""
-        lines = meter.baselines(), meter.optimum(table)
-        self._write(write_plot, self.folder.curve, config.game.name + against, self._state.metrics, *lines)
+        panels = _panels(self._state.metrics, meter.baselines() | meter.optimum(table))
+        self._write(write_atomically, self.folder.curve, curves(config.game.name + against, panels))
         if self.not_written:
             self._write_from_checkpoint()
         if not self.not_written:

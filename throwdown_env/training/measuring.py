@@ -194,8 +194,8 @@ class Meter:
         }
         return {name: result.mean_return for name, result in results.items() if result}
 
-    def optimum(self, table: Evaluation | None) -> tuple[str, float] | None:
-        """The most that one policy can win from the evaluation opponents, with its label."""
+    def optimum(self, table: Evaluation | None) -> dict[str, float]:
+        """The most that one policy can win from the evaluation opponents, by its label."""
         if len(self._opponents) <= 1:
             known = {match.opponent: match.optimum for match in table.by_opponent} if table else {}
             label, value = "optimum", known.get(next(iter(self._opponents), None))
@@ -204,5 +204,5 @@ class Meter:
             label = "best response to the mix"
             value = self._in_time(self._solver.quick_optimum, *self._players(self._opponents))
         else:
-            return None
-        return None if value is None else (label, value)
+            return {}
+        return {} if value is None else {label: value}

@@ -10,6 +10,7 @@ from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.network import FeedForwardNetwork, Network
+from throwdown_env.core.registry import spec_of
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.training.config import Config
@@ -62,7 +63,7 @@ class FeedForwardLearner(Learner):
         n_rows = max(recipe.n_games, min(recipe.batch_size, recipe.n_games * recipe.rollout_steps))
         widths = *recipe.hidden, *recipe.critic
         refuse_unless_fits(sum(32 * width * (max(widths) + n_rows) for width in widths), "the network")
-        return TorchModel(self._average.torch_module(recipe.hidden, recipe.critic), device)
+        return TorchModel(spec_of(self._game).torch_module(self._game, recipe), device)
 
     def _make_mlp(self, seed: int, device: str) -> Model:
         recipe, encoder = self._recipe, self._average

@@ -11,6 +11,7 @@ from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, JaxRules, Prese
 if TYPE_CHECKING:
     from throwdown_env.core.canvas import Picture
     from throwdown_env.core.policy import Policy
+    from throwdown_env.core.recipe import Recipe
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.matchup.game import Matchup
@@ -73,6 +74,11 @@ class MatchupSpec(GameSpec["Matchup"]):
         from throwdown_env.games.matchup import training
 
         return Training(training.NETWORKS, training.recipe_for)
+
+    def torch_module(self, game: "Matchup", recipe: "Recipe") -> Any:
+        from throwdown_env.games.matchup.torch_network import TableModule
+
+        return TableModule(game.layout, recipe.hidden, recipe.critic)
 
     def jax(self) -> JaxRules["Matchup"]:
         from throwdown_env.games.matchup import jax_rules

@@ -114,11 +114,6 @@ def forward(layout: Layout, observations: Any, n_layers: int, ops: Operations) -
 class TableNetwork(RawNetwork):
     network, format_version, is_layers = "table", 3, False
 
-    def torch_module(self, hidden: tuple[int, ...], critic: tuple[int, ...]) -> Any:
-        from throwdown_env.games.matchup.torch_network import TableModule
-
-        return TableModule(self.game.layout, hidden, critic)
-
     @property
     def _widths(self) -> tuple[int, ...]:
         n_layers = sum(name.startswith("chance_") for name in self.weights) // 2

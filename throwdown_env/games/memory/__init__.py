@@ -22,6 +22,7 @@ from throwdown_env.core.spec import (
 if TYPE_CHECKING:
     from throwdown_env.core.canvas import Picture
     from throwdown_env.core.policy import Policy
+    from throwdown_env.core.recipe import Recipe
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.memory.game import Memory
@@ -96,6 +97,11 @@ class MemorySpec(GameSpec["Memory"]):
         from throwdown_env.games.memory import networks, training
 
         return Training(networks.NETWORKS, training.recipe_for, training.training_game)
+
+    def torch_module(self, game: "Memory", recipe: "Recipe") -> Any:
+        from throwdown_env.games.memory.equivariant_policy import Equivariant
+
+        return Equivariant(game.layout.size, game.n_actions, recipe.hidden[0], recipe.hidden[1:], recipe.critic)
 
     def jax(self) -> JaxRules["Memory"]:
         from throwdown_env.games.memory import jax_rules

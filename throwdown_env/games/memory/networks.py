@@ -177,11 +177,6 @@ class BoardNetwork(OwnsArrays, RecurrentNetwork):
 class EquivariantNetwork(RawNetwork):
     network, format_version, is_layers = "equivariant", 3, False
 
-    def torch_module(self, hidden: tuple[int, ...], critic: tuple[int, ...]) -> Any:
-        from throwdown_env.games.memory.equivariant_policy import Equivariant
-
-        return Equivariant(self.n_features, self.n_choices, hidden[0], hidden[1:], critic)
-
     @property
     def _actor(self) -> list[str]:
         return [f"actor.{2 * index}" for index in range(max(1, len(self.weights) // 2 - 3))]

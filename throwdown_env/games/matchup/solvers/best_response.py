@@ -46,7 +46,7 @@ class Step(NamedTuple):
     children: np.ndarray  # for each legal move, in the order of `masks.nonzero()`: its position in the next step
 
 
-def _count(n: int, detail: int) -> int:
+def count_on_a_table(n: int, detail: int) -> int:
     def at_start_of(paired: int) -> int:
         if detail == MOVES:
             return n * prod(2 * left * (left - 1) for left in range(n, n - paired, -1))
@@ -120,8 +120,8 @@ def is_perfect(game: Matchup, player: Player) -> bool:
 def count_positions(game: Matchup, player: Player) -> int:
     """On one table. It refuses a game that has too many."""
     detail = _detail(game, player)
-    if (count := _count(game.n_pieces, detail)) > MAX_POSITIONS:
-        most = max(n for n in range(1, game.n_pieces) if _count(n, detail) <= MAX_POSITIONS)
+    if (count := count_on_a_table(game.n_pieces, detail)) > MAX_POSITIONS:
+        most = max(n for n in range(1, game.n_pieces) if count_on_a_table(n, detail) <= MAX_POSITIONS)
         raise TooLargeError(
             f"{game.n_pieces} members are too many for an exact best response to {player.name}: the limit is {most}",
             "`throwdown analyze` gives its loss to perfect play",

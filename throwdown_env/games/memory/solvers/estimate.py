@@ -21,8 +21,8 @@ from throwdown_env.games.memory.solvers.positions import IS_NEW, MATCH_KNOWN, SI
 from throwdown_env.games.memory.solvers.recursion import (
     N_OPTIONS,
     AgentTable,
-    DiscreetResponder,
     Grid,
+    NewestCardResponder,
     by_option,
     options_of,
     respond,
@@ -146,7 +146,7 @@ def fit(game: Memory, player: Player, n_deals: int, seed: int) -> Any:
     for number, exploration in enumerate(_EXPLORATION, 1):
         task = f"learning how {player.name} plays, round {number} of {len(_EXPLORATION)}"
         _play(game, policy, player, n_deals, seed, number, task, model, exploration)
-        policy = DiscreetResponder(game, respond(game, model.table()))
+        policy = NewestCardResponder(game, respond(game, model.table()))
     # Against a nearly perfect agent, the table's errors can cost more than it gains.
     trial = n_deals, seed, _TRIAL_ROUND, "trying the response"
     return max((policy, safe), key=lambda each: _play(game, each, player, *trial).mean())

@@ -51,7 +51,7 @@ _FIRST_FLIPS = IN_KNOWN_PAIR, UNSEEN, SINGLE
 _SECOND_FLIPS = MATCH, UNSEEN, SINGLE, IN_KNOWN_PAIR
 
 
-class _Table(NamedTuple):
+class _TurnValues(NamedTuple):
     turns: np.ndarray  # (row, lead): the values at the start of a turn, with no known pair
     starts: np.ndarray  # by the number of unseen cards: what to add to `u` for the row
     reach: int  # the largest lead that counts; 0 unless the reward is for winning
@@ -61,30 +61,30 @@ class _Table(NamedTuple):
 
 
 @inlined
-def _turn(table: _Table, u: int, k: int, p: int, lead: int) -> float:
+def _turn(table: _TurnValues, u: int, k: int, p: int, lead: int) -> float:
     """Perfect play takes the known pairs first. The stall count matters only in the last turn before the limit."""
     column = table.reach + max(-table.reach, min(table.reach, lead + p))
     return table.turns[table.starts[2 * u + k] + u, column] + p * (table.reach == 0)
 
 
 @inlined
-def _taking(table: _Table, u: int, k: int, p: int, lead: int) -> float:
+def _taking(table: _TurnValues, u: int, k: int, p: int, lead: int) -> float:
     """Of a pair that the counts already leave out."""
     return _turn(table, u, k, p + 1, lead)
 
 
 @inlined
-def _handing_over(table: _Table, following: float) -> float:
+def _handing_over(table: _TurnValues, following: float) -> float:
     return following - 1 if table.is_solo else -following
 
 
 @inlined
-def _missing(table: _Table, u: int, k: int, p: int, lead: int) -> float:
+def _missing(table: _TurnValues, u: int, k: int, p: int, lead: int) -> float:
     return _handing_over(table, _turn(table, u, k, p, -lead))
 
 
 @inlined
-def _second_known(table: _Table, u: int, k: int, p: int, lead: int, is_matched: bool, turns_left: int) -> float:
+def _second_known(table: _TurnValues, u: int, k: int, p: int, lead: int, is_matched: bool, turns_left: int) -> float:
     """A known card that does not match. This turn and the next ones may stall `turns_left` times."""
     if k + 2 * p <= 1 + is_matched:
         return -np.inf
@@ -96,7 +96,7 @@ def _second_known(table: _Table, u: int, k: int, p: int, lead: int, is_matched: 
 
 
 @inlined
-def _second_unseen(table: _Table, u: int, k: int, p: int, lead: int, is_matched: bool) -> float:
+def _second_unseen(table: _TurnValues, u: int, k: int, p: int, lead: int, is_matched: bool) -> float:
     if not u + k:
         return -np.inf
     total = 0.0 if is_matched else _taking(table, u, k - 1, p, lead)
@@ -108,7 +108,7 @@ def _second_unseen(table: _Table, u: int, k: int, p: int, lead: int, is_matched:
 
 
 @inlined
-def _best_second(table: _Table, u: int, k: int, p: int, lead: int, is_matched: bool, turns_left: int) -> float:
+def _best_second(table: _TurnValues, u: int, k: int, p: int, lead: int, is_matched: bool, turns_left: int) -> float:
     best = max(
         _second_known(table, u, k, p, lead, is_matched, turns_left), _second_unseen(table, u, k, p, lead, is_matched)
     )
@@ -116,7 +116,7 @@ def _best_second(table: _Table, u: int, k: int, p: int, lead: int, is_matched: b
 
 
 @inlined
-def value_kinds(table: _Table, position: Position) -> tuple[float, ...]:
+def value_kinds(table: _TurnValues, position: Position) -> tuple[float, ...]:
     """By kind, the value of turning such a cell, or minus infinity if there is none."""
     u, k, p, own, stall, up, is_new = position
     lead = 2 * own - (table.n_pairs - u - k - p)
@@ -143,7 +143,7 @@ def value_kinds(table: _Table, position: Position) -> tuple[float, ...]:
 
 
 @kernel
-def _value_many(table: _Table, positions: np.ndarray, values: np.ndarray) -> None:
+def _value_many(table: _TurnValues, positions: np.ndarray, values: np.ndarray) -> None:
     for index in range(len(positions)):
         at = row(positions, index)
         by_kind = value_kinds(table, (at[U], at[K], at[P], at[OWN], at[STALL], at[UP], at[IS_NEW]))
@@ -151,7 +151,7 @@ def _value_many(table: _Table, positions: np.ndarray, values: np.ndarray) -> Non
             row(values, index)[kind] = by_kind[kind]
 
 
-def make_table(game: Memory) -> _Table:
+def make_table(game: Memory) -> _TurnValues:
     require_solvable(game)
     n_pairs, scoring = game.n_pairs, Scoring(game)
     shape = ((n_pairs + 1) * (n_pairs + 2) // 2, scoring.standing.size)
@@ -161,7 +161,7 @@ def make_table(game: Memory) -> _Table:
         lowest = max(0, unseen - n_pairs)  # With a lower `u`, the board would need more pairs than it has.
         starts[unseen] = end - lowest
         turns[end : (end := end + len(layer) - lowest)] = layer[lowest:]
-    return _Table(turns, starts, scoring.reach, int(game.n_players == 1), n_pairs, game.stall_limit)
+    return _TurnValues(turns, starts, scoring.reach, int(game.n_players == 1), n_pairs, game.stall_limit)
 
 
 class MemoryOracle(Oracle):

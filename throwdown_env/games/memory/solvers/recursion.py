@@ -249,7 +249,7 @@ class RecurrentResponder(_Responder):
         return probabilities, (is_known,)
 
 
-class DiscreetResponder(RecurrentResponder):
+class NewestCardResponder(RecurrentResponder):
     """Of like known cards it turns the one shown last, so as not to remind an agent that forgets."""
 
     @property

@@ -19,7 +19,7 @@ from throwdown_env.support.copying import OwnsArrays
 _NOT_IN_STOCK = -1
 
 
-class _Table(NamedTuple):
+class _Margins(NamedTuple):
     n_pieces: int
     size: int  # of a stock
     is_open: int
@@ -31,7 +31,7 @@ class _Table(NamedTuple):
 
 
 @inlined
-def _to_places(t: _Table, state: np.ndarray, seat: int, slots: np.ndarray, count: int, places: np.ndarray) -> bool:
+def _to_places(t: _Margins, state: np.ndarray, seat: int, slots: np.ndarray, count: int, places: np.ndarray) -> bool:
     """Sorted slots as places in the stock, where equal pieces take successive ones. False if it lacks a piece."""
     place, first_place = -1, row(t.places, seat)
     for index in range(count):
@@ -43,7 +43,7 @@ def _to_places(t: _Table, state: np.ndarray, seat: int, slots: np.ndarray, count
 
 
 @inlined
-def _number(t: _Table, places: np.ndarray, count: int, without: int, and_without: int) -> int:
+def _number(t: _Margins, places: np.ndarray, count: int, without: int, and_without: int) -> int:
     """The number of a subset, leaving out up to two of its members."""
     number, kept = 0, 0
     for index in range(count):
@@ -54,7 +54,7 @@ def _number(t: _Table, places: np.ndarray, count: int, without: int, and_without
 
 
 @inlined
-def _opponent(t: _Table, state: np.ndarray, seat: int, slots: np.ndarray, places: np.ndarray) -> int:
+def _opponent(t: _Margins, state: np.ndarray, seat: int, slots: np.ndarray, places: np.ndarray) -> int:
     """The number of the subset that this seat still holds, from what the other may know."""
     count = sort_slots(t.n_pieces, state, seat, not t.is_open, NO_SLOT, slots)
     if not _to_places(t, state, seat, slots, count, places):
@@ -65,7 +65,7 @@ def _opponent(t: _Table, state: np.ndarray, seat: int, slots: np.ndarray, places
 
 
 @inlined
-def _margin(t: _Table, held: int, revealer: int, active: int, other: int) -> int:
+def _margin(t: _Margins, held: int, revealer: int, active: int, other: int) -> int:
     index = t.starts[held] + (revealer * t.size + active) * row(t.binomials, max(held - 1, 0))[t.size] + other
     return np.int64(t.margins[min(index, len(t.margins) - 1)])  # type: ignore[return-value]
 
@@ -119,7 +119,7 @@ class MarginTable(OwnsArrays):
         solved, n = Minimax(game), game.n_pieces
         places = np.array([np.searchsorted(stock, np.arange(game.deck_size + 1)) for stock in solved.stocks])
         size, is_open, self._game = solved.stocks.shape[1], int(game.open_hands), game
-        self._table = _Table(n, size, is_open, places, game.outcomes, binomials(n), solved.starts, solved.table)
+        self._table = _Margins(n, size, is_open, places, game.outcomes, binomials(n), solved.starts, solved.table)
 
     @cached_property
     def _packed(self) -> Any:

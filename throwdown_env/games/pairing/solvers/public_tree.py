@@ -153,7 +153,7 @@ class PublicTree:
         return nodes.offering(offers, deck)
 
 
-class _Table(NamedTuple):
+class _TreeIndex(NamedTuple):
     n_pieces: int
     deck_size: int
     binomials: np.ndarray
@@ -171,7 +171,7 @@ def _place(reveals: np.ndarray, n_before: int, seat: int, rank: int) -> int:
 
 
 @inlined
-def _node(t: _Table, state: np.ndarray, reveals: np.ndarray, level: int) -> int:
+def _node(t: _TreeIndex, state: np.ndarray, reveals: np.ndarray, level: int) -> int:
     """Levels are the opening, and then each round's offer and pairing."""
     node = reveals[1] if level else 0
     for before in range(1, level):
@@ -187,7 +187,7 @@ def _node(t: _Table, state: np.ndarray, reveals: np.ndarray, level: int) -> int:
 
 
 @inlined
-def _entry(t: _Table, index: int) -> float:
+def _entry(t: _TreeIndex, index: int) -> float:
     return float(t.entries[max(0, min(index, len(t.entries) - 1))])
 
 
@@ -236,7 +236,7 @@ class TreeTable(OwnsArrays):
         starts = np.cumsum([0, *(level.size for level in levels[:-1])])
         shapes = np.array([(start, *level.shape[1:]) for start, level in zip(starts, levels, strict=True)])
         entries = np.concatenate([level.ravel() for level in levels])
-        self._table = _Table(game.n_pieces, game.deck_size, binomials(game.n_pieces), shapes, entries)
+        self._table = _TreeIndex(game.n_pieces, game.deck_size, binomials(game.n_pieces), shapes, entries)
 
     @cached_property
     def _packed(self) -> Any:

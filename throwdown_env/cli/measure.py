@@ -1,0 +1,142 @@
+"""The commands that measure agents and games."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from throwdown_env.cli.terminal import (
+    AgentText,
+    AsJson,
+    Games,
+    GameText,
+    Seed,
+    checked_game,
+    expanded,
+    print_result,
+    say,
+    showing_progress,
+)
+
+Opponents = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[OPPONENT]...", help="Each plays a match of its own. Default: each handcrafted agent."),
+]
+Agents = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[AGENT]...", help="Two or more. Default: the handcrafted agents."),
+]
+TournamentOut = Annotated[
+    Path | None, typer.Option(metavar="DIR", callback=expanded, help="Write CSV, JSON and an HTML report here.")
+]
+Opponent = Annotated[
+    str | None, typer.Argument(metavar="[OPPONENT]", help="Fills the other seat. Default: optimal.", show_default=False)
+]
+Games = Annotated[int | None, typer.Option(metavar="N", help="Games to play. Default: 1,000, or with a text agent 10.")]
+AnalyzeOut = Annotated[
+    Path | None, typer.Option(metavar="DIR", callback=expanded, help="Write JSON and an HTML report here.")
+]
+
+
+def evaluate_command(
+    game: GameText,
+    agent: AgentText,
+    opponents: Opponents = None,
+    games: Games = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Play AGENT against each OPPONENT. Each deal is played from every seat."""
+    resolved = checked_game(game, [agent, *(opponents or [])])
+    from throwdown_env.evaluation.evaluate import evaluate
+
+    with showing_progress():
+        result = evaluate(resolved, agent, opponents, games=games, seed=seed)
+    print_result(result, as_json)
+
+
+def tournament_command(
+    game: GameText,
+    agents: Agents = None,
+    games: Games = None,
+    seed: Seed = 0,
+    out: TournamentOut = None,
+    as_json: AsJson = False,
+) -> None:
+    """Play a round robin, and rank the agents."""
+    resolved = checked_game(game, agents or [])
+    from throwdown_env.evaluation.tournament import Tournament, tournament
+    from throwdown_env.reports.page import require_writable, write_report
+
+    if out:
+        require_writable(out, Tournament)
+    with showing_progress():
+        result = tournament(resolved, agents, games=games, seed=seed)
+    try:
+        print_result(result, as_json)
+    finally:  # Printed first, so that a report that cannot be written loses no result.
+        page = write_report(result, out) if out else None
+    if page and not as_json:
+        say(f"Report: {page}")
+
+
+def analyze_command(
+    game: GameText,
+    agent: AgentText,
+    opponent: Opponent = None,
+    games: Games = None,
+    seed: Seed = 0,
+    out: AnalyzeOut = None,
+    as_json: AsJson = False,
+) -> None:
+    """Measure how far AGENT is from perfect play, and show what it gets wrong."""
+    resolved = checked_game(game, [agent] if opponent is None else [agent, opponent])
+    from throwdown_env.evaluation.analyze import Analysis, analyze
+    from throwdown_env.reports.page import require_writable, write_report
+
+    if out:
+        require_writable(out, Analysis)
+    with showing_progress():
+        result = analyze(resolved, agent, opponent, games=games, seed=seed)
+    try:
+        print_result(result, as_json)
+    finally:  # Printed first, so that a report that cannot be written loses no result.
+        page = write_report(result, out) if out else None
+    if page and not as_json:
+        say(f"Report: {page}")
+
+
+def solve_command(
+    game: GameText,
+    games: Annotated[int | None, typer.Option(metavar="N", help="In matchup, how many drawn tables to solve.")] = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Compute the first mover's expected return under perfect play."""
+    resolved = checked_game(game)
+    from throwdown_env.evaluation.solve import solve
+
+    with showing_progress():
+        result = solve(resolved, games=games, seed=seed)
+    print_result(result, as_json)
+
+
+def exploit_command(
+    game: GameText,
+    agent: AgentText,
+    estimate: Annotated[
+        bool, typer.Option("--estimate", help="In Memory, fit a response to any agent, and give a lower bound.")
+    ] = False,
+    games: Annotated[
+        int | None, typer.Option(metavar="N", help="Games that measure an estimate; in matchup, two for each table.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same estimate.")] = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Compute how much the best response wins from AGENT."""
+    resolved = checked_game(game, [agent])
+    from throwdown_env.evaluation.exploit import exploit
+
+    with showing_progress():
+        result = exploit(resolved, agent, estimate, games=games, seed=seed)
+    print_result(result, as_json)

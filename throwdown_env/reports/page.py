@@ -1,0 +1,123 @@
+"""A result as a folder: its figures as JSON and CSV, and one self-contained HTML page."""
+
+import base64
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from html import escape
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from throwdown_env.errors import InputError, InputTypeError, require_extra
+from throwdown_env.support.display import Block, Result, as_html
+from throwdown_env.support.files import require_writable_folder, user_path, write_atomically
+
+PAGE = "report.html"
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; color: #222; }
+h1 { overflow-wrap: anywhere; }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+th, td { padding: .25rem .75rem; border-bottom: 1px solid #ddd; text-align: left; overflow-wrap: anywhere; }
+th, .number { white-space: nowrap; }
+.number { text-align: right; }
+img { max-width: 100%; }
+.gallery { display: grid; grid-template-columns: repeat(auto-fill, minmax(17rem, 1fr)); gap: 1rem; }
+figure { margin: 0; }
+figcaption { font-size: .9rem; }
+"""
+
+
+class Heading(NamedTuple):
+    text: str
+    level: int = 2
+
+
+class Image(NamedTuple):
+    png: bytes
+    description: str  # for a screen reader
+    caption: str = ""
+
+
+Section = Block | Heading | Image | list[Image]
+
+
+def _html(section: Section) -> str:
+    if isinstance(section, Heading):
+        return f"<h{section.level}>{escape(section.text)}</h{section.level}>"
+    if isinstance(section, Image):
+        source = f"data:image/png;base64,{base64.b64encode(section.png).decode()}"
+        image = f'<img alt="{escape(section.description)}" src="{source}">'
+        return f"<figure>{image}<figcaption>{escape(section.caption)}</figcaption></figure>"
+    if isinstance(section, list):
+        return f'<div class="gallery">{"".join(map(_html, section))}</div>'
+    return as_html(section)
+
+
+def page(title: str, sections: Iterable[Section]) -> str:
+    """All text is escaped."""
+    body = "\n".join(map(_html, sections))
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{escape(title)}</title>
+<style>{_STYLE}</style>
+<h1>{escape(title)}</h1>
+{body}
+</html>
+"""
+
+
+def as_json(result: Any, format_version: int) -> str:
+    return json.dumps({"format_version": format_version, **asdict(result)}, indent=2) + "\n"
+
+
+class Reportable(Result):
+    _FILES: ClassVar[tuple[str, ...]]
+    _DRAWS_WITH: ClassVar[str] = "matplotlib"
+
+    def _contents(self) -> Sequence[str | bytes]:
+        """Of each of `_FILES`."""
+        raise NotImplementedError
+
+
+def _taken(path: Path) -> InputError:
+    return InputError(f"{path} already exists: choose another folder")
+
+
+def require_writable(folder: Path, kind: type[Reportable]) -> None:
+    """Refuse before the work is done, not after."""
+    require_extra("render", f"The {kind.__name__.lower()} report", kind._DRAWS_WITH)
+    require_writable_folder(folder)
+    for name in kind._FILES:
+        if (folder / name).exists():
+            raise _taken(folder / name)
+
+
+def write_report(result: Reportable, folder: str | os.PathLike[str]) -> Path:
+    """Write a self-contained `report.html`, and the figures beside it as JSON and CSV.
+
+    Args:
+        result: What `tournament`, `analyze` or `compare` returned.
+        folder: It is made if need be. A leading `~` is expanded.
+
+    Returns:
+        The path of `report.html`.
+
+    Raises:
+        InputError: The folder cannot be written to, or holds one of these files. Nothing is overwritten.
+    """
+    if not isinstance(result, Reportable):
+        raise InputTypeError(
+            f"a report is of what tournament, analyze or compare returns, not of a {type(result).__name__}"
+        )
+    require_writable(folder := user_path(folder), type(result))
+    contents = result._contents()
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in zip(result._FILES, contents, strict=True):
+        try:
+            write_atomically(folder / name, content, replace=False)
+        except FileExistsError:  # Another report got here first.
+            raise _taken(folder / name) from None
+    return folder / PAGE
