@@ -15,6 +15,7 @@ from throwdown_env.core.kernels.compiling import kernel
 
 ONE_PAIR = """
 import throwdown_env as td
+from throwdown_env.core.kernels.loops import kernels_of
 
 env = td.make("memory-solo:n_rows=1,n_cols=2")
 env.reset(seed=0)

@@ -20,7 +20,7 @@ STANDARD = {"observation_space", "action_space", "last", "agent_iter", "render",
 @cache
 def module(name):
     path = ROOT / name.replace(".", "/")
-    files = [file for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()]
+    files = [file for file in (path / "__init__.pyi", path / "__init__.py", path.with_suffix(".py")) if file.is_file()]
     return ast.parse(files[0].read_text(encoding="utf-8")) if files else None
 
 
@@ -33,7 +33,7 @@ def find(home, name):
             return home, node
     for node in ast.walk(module(home)):
         if isinstance(node, ast.ImportFrom) and name in [alias.asname or alias.name for alias in node.names]:
-            return find(node.module, name)
+            return find(f"{home}.{node.module}" if node.level else node.module, name)
     return home, None
 
 

@@ -9,7 +9,6 @@ import pytest
 import throwdown_env as td
 from tests.evaluation.pages import Page
 from throwdown_env.core.solving import cache_folder
-from throwdown_env.evaluation import tournament_report
 
 NAMES = {
     "=1+1": "thrifty",
@@ -70,7 +69,7 @@ def test_nothing_is_overwritten(result, tmp_path, name):
 
 
 def test_of_two_reports_at_once_the_first_stays(result, tmp_path, monkeypatch):
-    monkeypatch.setattr(tournament_report, "_page", lambda _: str((tmp_path / "ranking.csv").write_text("theirs")))
+    monkeypatch.setattr(type(result), "_contents", lambda _: [str((tmp_path / "ranking.csv").write_text("theirs"))] * 4)
     with pytest.raises(ValueError, match="already exists"):
         td.write_report(result, tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]

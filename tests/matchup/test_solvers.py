@@ -11,7 +11,7 @@ import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
 from tests.matchup.tables import TABLE, action_values, cases, game_of, search
 from tests.reference_rules import Matchup
-from throwdown_env.games.matchup.solvers import best_response, margin, win
+from throwdown_env.games.matchup.solvers import best_response, values
 
 
 def openings(game):
@@ -57,8 +57,8 @@ def test_the_two_solvers_agree_where_the_payoffs_are_a_line(n):
     tables, apart = np.random.default_rng(n).random((2, n, n)), ~np.eye(n, dtype=bool)
     payoffs = np.tile(np.linspace(-1, 1, n + 1), (2, 1))
     for n_active in (1, n):
-        searched = n * win.pairing_values(tables, n_active, payoffs)
-        assert margin.pairing_values(tables, n_active)[..., apart] == pytest.approx(searched[..., apart])
+        searched = n * values.win_values(tables, n_active, payoffs)
+        assert values.margin_values(tables, n_active)[..., apart] == pytest.approx(searched[..., apart])
 
 
 @settings(max_examples=20)

@@ -10,7 +10,7 @@ from PIL import Image, ImageSequence
 from tests.cli.running import refusal_of, text_of
 from tests.play.pseudo_terminal import SEED, deal_of
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.play import gif
+from throwdown_env.play import pictures
 from throwdown_env.play.session import GameSession
 
 SOLO = "memory-solo:n_rows=2,n_cols=2"
@@ -156,6 +156,6 @@ def test_a_gif_has_a_frame_for_each_move_and_a_replay_ends_alike(game, tmp_path)
 
 
 def test_a_game_too_long_for_a_gif_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(gif, "MAX_PIXELS", 2_000_000)
+    monkeypatch.setattr(pictures, "MAX_PIXELS", 2_000_000)
     assert "too long for a GIF" in refusal_of("watch", "memory", "random", "--out", tmp_path / "game.gif")
     assert not list(tmp_path.iterdir())

@@ -11,7 +11,7 @@ import pytest
 
 from tests.cli.running import refusal_of, text_of
 from tests.play.pseudo_terminal import SEED, deal_of
-from throwdown_env.play.mouse import MouseScreen
+from throwdown_env.play.pictures import MouseScreen
 
 
 @pytest.fixture

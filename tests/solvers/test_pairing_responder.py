@@ -82,7 +82,7 @@ NONSENSE = """
 import numpy as np
 import throwdown_env as td
 from throwdown_env.agents.agent import make_player
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 
 rng = np.random.default_rng(0)
 for name in ("pairing:n_pieces=3,deck_size=4", "pairing-hidden:n_pieces=3,deck_size=4", "pairing-hidden:hands=1 1/1 2"):

@@ -8,8 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from throwdown_env.agents.agent import make_opponents
-from throwdown_env.core.engine.actions import ActionCheck, one_action
-from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, one_action
 from throwdown_env.core.engine.seating import LEARNER, Seating
 from throwdown_env.core.engine.seeds import Purpose, checked_seed, streams
 from throwdown_env.core.kernels.loops import observation_of

@@ -15,7 +15,7 @@ from throwdown_env.core.player import Player, no_move_error
 from throwdown_env.core.policy import BuiltinPolicy, LibraryPolicy, UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import OwnsArrays
 
 _USUAL_ARRAYS = np.dtype(np.float32), (4,), np.dtype(np.int8), (1,)  # dtypes and strides, as an environment gives them
 

@@ -17,9 +17,8 @@ from throwdown_env.core.policy import HiddenState, masked_softmax
 from throwdown_env.core.recipe import OWN, OWN_RECURRENT
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support import user_code
-from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import seed_generators
+from throwdown_env.support.process import OwnsArrays, seed_generators
 
 _ROWS_IN_A_TRIAL = 7
 

@@ -32,7 +32,9 @@ TournamentOut = Annotated[
 Opponent = Annotated[
     str | None, typer.Argument(metavar="[OPPONENT]", help="Fills the other seat. Default: optimal.", show_default=False)
 ]
-Games = Annotated[int | None, typer.Option(metavar="N", help="Games to play. Default: 1,000, or with a text agent 10.")]
+AnalyzeGames = Annotated[
+    int | None, typer.Option(metavar="N", help="Games to play. Default: 1,000, or with a text agent 10.")
+]
 AnalyzeOut = Annotated[
     Path | None, typer.Option(metavar="DIR", callback=expanded, help="Write JSON and an HTML report here.")
 ]
@@ -84,7 +86,7 @@ def analyze_command(
     game: GameText,
     agent: AgentText,
     opponent: Opponent = None,
-    games: Games = None,
+    games: AnalyzeGames = None,
     seed: Seed = 0,
     out: AnalyzeOut = None,
     as_json: AsJson = False,

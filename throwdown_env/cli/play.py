@@ -66,14 +66,14 @@ def open_screen(game: Game, window: bool, delay: float, out: Path | None = None,
     for path in filter(None, (out, save)):
         require_new_file(path)
     if out:
-        from throwdown_env.play.gif import GifScreen
+        from throwdown_env.play.pictures import GifScreen
 
         return nullcontext(GifScreen(out, delay))
     if not window:
         from throwdown_env.play.terminal import Terminal
 
         return Terminal(delay).opened()
-    from throwdown_env.play.mouse import MouseScreen
+    from throwdown_env.play.pictures import MouseScreen
 
     try:
         return MouseScreen(f"throwdown: {game.name}", delay).opened()
@@ -90,8 +90,8 @@ def shown_names(names: Sequence[str]) -> list[str]:
 def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None], save: Path | None = None) -> None:
     """Call `run` with the screen. However it ends, the screen is put back and the record is written."""
     from throwdown_env.core.scene import Notes, headline
-    from throwdown_env.play.gif import GifScreen
     from throwdown_env.play.host import Left
+    from throwdown_env.play.pictures import GifScreen
     from throwdown_env.play.session import write_record
     from throwdown_env.play.terminal import Terminal
 

@@ -135,8 +135,7 @@ def train_command(
     """Train an agent with masked PPO, and show how it does."""
     resolved = checked_game(game, opponent or [])
     from throwdown_env.training.config import recipe_settings
-    from throwdown_env.training.entry import train
-    from throwdown_env.training.seeds import SeedsFailedError
+    from throwdown_env.training.entry import SeedsFailedError, train
 
     arguments = recipe_settings(_pairs(settings or []), resolved)
     arguments |= {"opponent": opponent, "self_play": self_play, "past_copies": past_copies, "network": network}

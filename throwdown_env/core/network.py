@@ -10,8 +10,8 @@ from throwdown_env.core.kernels.compiling import inlined, kernel, row, small_ker
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.policy import BuiltinPolicy
 from throwdown_env.core.recipe import MLP
-from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.files import Tensors
+from throwdown_env.support.process import OwnsArrays
 
 Shapes = dict[str, tuple[int, ...]]
 MAX_LEAD = 8  # In features, a larger lead counts as this one.

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from throwdown_env.core.game import Game
+from throwdown_env.support.display import listed
 
 S = TypeVar("S", bound="Scene")
 _LEAST_SHOWN_PROBABILITY = 0.005
@@ -104,10 +105,6 @@ class Notes:
     def probability_text(self, action: int | None) -> str:
         probability = self.probabilities[action] if action is not None and len(self.probabilities) else 0
         return f"{probability:.0%}" if probability >= _LEAST_SHOWN_PROBABILITY else ""
-
-
-def listed(items: Sequence[str], conjunction: str = "and") -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
 
 
 def headline(scene: Scene, notes: Notes) -> str:

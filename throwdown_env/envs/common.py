@@ -14,7 +14,7 @@ from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import spec_of
 from throwdown_env.envs.rendering import RENDER_FPS, Renderer, render_metadata
-from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import OwnsArrays
 
 _BLOCK_BYTES = 8192  # An array that is kept keeps its block alive.
 _LEAST_ROWS = 8  # Fewer do not repay the block.

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from throwdown_env.core.engine.actions import one_action
+from throwdown_env.core.engine.batch_state import one_action
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.kernels.sampling import NONE

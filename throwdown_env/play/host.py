@@ -11,11 +11,12 @@ from throwdown_env.agents.lookup import find_policy
 from throwdown_env.agents.names import HUMAN, is_human
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import NamedPolicy, Player
-from throwdown_env.core.scene import Notes, Scene, listed
+from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.core.solving import Oracle, regrets
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.matches import text_counts, text_notes
 from throwdown_env.play.session import GameSession
+from throwdown_env.support.display import listed
 
 KEEP_PASSING = -1  # in place of an action
 Seats = list[Player | None]  # None: a person

@@ -1,10 +1,11 @@
-"""What work shares with its process: the RAM, the global random generators and the thread counts."""
+"""What work shares with its process: RAM, global random generators and threads. And objects that are copied."""
 
 import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -93,3 +94,21 @@ def _free_bytes() -> int:
 def refuse_unless_fits(n_bytes: float, what: str) -> None:
     if n_bytes >= _TOO_SMALL_TO_CHECK and n_bytes > (free := _free_bytes()):
         raise InputError(f"{what} would need {n_bytes / 2**30:,.2f} GiB of memory, but {free / 2**30:,.2f} GiB is free")
+
+
+class OwnsArrays:
+    """joblib and Ray deliver arrays read-only or shared, and kernels write to theirs without a check."""
+
+    transient: ClassVar[tuple[str, ...]] = ()  # Attributes that are not copied; `bind` makes them anew.
+
+    def bind(self) -> None:
+        pass
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self.transient}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            is_array = isinstance(value, np.ndarray)
+            vars(self)[name] = np.require(value, requirements=["C", "W", "O", "E"]) if is_array else value
+        self.bind()

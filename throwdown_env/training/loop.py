@@ -20,9 +20,8 @@ from throwdown_env.support.process import generators_kept, seed_generators, use_
 from throwdown_env.support.progress import report, warn
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training.config import Config
-from throwdown_env.training.learner import Learner
+from throwdown_env.training.learner import DivergedError, Learner
 from throwdown_env.training.measuring import Meter
-from throwdown_env.training.model import DivergedError
 from throwdown_env.training.ppo import FeedForwardLearner
 from throwdown_env.training.results import Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import (

@@ -12,7 +12,7 @@ from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.network import add_and_rectify
 from throwdown_env.core.recipe import Recipe
 from throwdown_env.support.files import Tensors
-from throwdown_env.training.model import ADAM_BETAS, ADAM_EPSILON, Steps, distribution
+from throwdown_env.training.learner import ADAM_BETAS, ADAM_EPSILON, Steps, distribution
 
 _TINY = np.float32(1e-30)  # A dead unit's moments decay towards denormal numbers, which are slow.
 

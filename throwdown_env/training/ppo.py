@@ -14,9 +14,8 @@ from throwdown_env.core.registry import spec_of
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.training.config import Config
-from throwdown_env.training.learner import Learner
+from throwdown_env.training.learner import STATISTICS, DivergedError, Learner, Model, Steps, distribution
 from throwdown_env.training.mlp import Mlp
-from throwdown_env.training.model import STATISTICS, DivergedError, Model, Steps, distribution
 from throwdown_env.training.rollouts import RolloutCollector, seat_advantages
 
 _SELF_PLAY_SHARE_IN_A_MIX = 0.5

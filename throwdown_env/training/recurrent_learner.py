@@ -11,8 +11,7 @@ from throwdown_env.support.files import Tensors
 from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.training import torch_model
 from throwdown_env.training.config import Config
-from throwdown_env.training.learner import Learner
-from throwdown_env.training.model import DivergedError
+from throwdown_env.training.learner import DivergedError, Learner
 from throwdown_env.training.torch_model import adam_arguments
 
 _COPIES_OF_A_MINIBATCH = 12  # About as many tensors of its size are alive during an update.

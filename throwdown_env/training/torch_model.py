@@ -14,7 +14,7 @@ from throwdown_env.core.policy import masked_logits
 from throwdown_env.core.recipe import Recipe
 from throwdown_env.errors import InputError
 from throwdown_env.support.files import Tensors
-from throwdown_env.training.model import ADAM_BETAS, ADAM_EPSILON, Steps
+from throwdown_env.training.learner import ADAM_BETAS, ADAM_EPSILON, Steps
 
 
 def ppo_loss(

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.engine.actions import ActionCheck, many_actions
-from throwdown_env.core.engine.batch_state import BatchState, in_threads
+from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, in_threads, many_actions
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import OwnsArrays
 
 
 def _lend(buffer: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from throwdown_env.core.policy import NOT_COMPILED
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import known_name
-from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import OwnsArrays
 from throwdown_env.support.progress import report
 
 _MOVES_BETWEEN_REPORTS = 2**24  # at most, where a game lasts as many moves as the square of its number of actions

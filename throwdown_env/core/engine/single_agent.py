@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.actions import ActionCheck, many_actions
-from throwdown_env.core.engine.batch_state import BatchState, in_threads
+from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, in_threads, many_actions
 from throwdown_env.core.engine.seating import Player, Seating
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.game import Arrangement, Game
 from throwdown_env.core.kernels.loops import allow_when_over, take_outcomes
 from throwdown_env.errors import NO_GAME, InputError, OrderError
-from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import OwnsArrays
 
 
 class Shown(NamedTuple):

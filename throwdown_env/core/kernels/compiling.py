@@ -15,8 +15,8 @@ from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
 from numba.extending import intrinsic, overload
 
+from throwdown_env.core import KERNEL_DIGEST, KERNEL_FOLDERS, digest_of
 from throwdown_env.support.files import write_atomically
-from throwdown_env.support.sources import KERNEL_DIGEST, KERNEL_FOLDERS, digest_of
 
 _CHECKSUM_BYTES = 32
 F = TypeVar("F", bound=Callable[..., Any])

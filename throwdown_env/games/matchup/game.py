@@ -6,25 +6,21 @@ The state row is float64. It starts with the columns of `games/reveals`, in whic
 
 import os
 import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from throwdown_env.core.game import REWARDS, Arrangement, Game, Layout, setting
-from throwdown_env.core.scene import listed
 from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
 from throwdown_env.errors import InputError, known_name
+from throwdown_env.games.matchup.members import Names
 from throwdown_env.games.reveals import HANDS, N_PHASES, POINTS
 
 UNREVEALED, IS_ACTIVE, FIRST_OFFERED, SECOND_OFFERED, PAIRED = range(5)  # a member's status
 N_STATUSES = 5
-K = TypeVar("K")
-TEAMS = "AB"
-Names = tuple[tuple[str, ...], tuple[str, ...]]  # of both teams' members
 USUAL_MEMBERS = 5
 MAX_MEMBERS = 16
 _TABLE_AS_TEXT = re.compile(r"[\d\s.,/%+\-eE\[\]]*")  # Any other text is a path.
@@ -56,39 +52,6 @@ class Offsets(NamedTuple):
     pairings: int
     phase: int
     to_move: int
-
-
-def label(team: int, member: int) -> str:
-    return f"{TEAMS[team]}{member + 1}"
-
-
-def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def _without_accents(text: str) -> str:
-    return "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
-
-
-def find_member(typed: str, names: Mapping[K, Sequence[str]], advice: str = "") -> K | None:
-    """The member of whose `names` this is one, or else the start of one, or a part. Case does not matter.
-
-    Raises:
-        InputError: It fits several. They are shown by their first name.
-    """
-    text = folded(typed)
-    ways = (
-        lambda name: name == text,
-        lambda name: _without_accents(name) == _without_accents(text),
-        lambda name: not text.isdigit() and _without_accents(name).startswith(_without_accents(text)),
-        lambda name: not text.isdigit() and _without_accents(text) in _without_accents(name),
-    )
-    for fits in ways if text else ():
-        if found := [key for key, own in names.items() if any(fits(folded(name)) for name in own)]:
-            if len(found) > 1:
-                raise InputError(f"{typed.strip()[:40]!r} fits {listed([names[key][0] for key in found])}{advice}")
-            return found[0]
-    return None
 
 
 def _chance(value: Any) -> float:

@@ -10,20 +10,12 @@ from rich.text import Text
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.loops import observation_of
-from throwdown_env.core.scene import BEST, Notes, Scene, framed, listed, wrapped_row
+from throwdown_env.core.scene import BEST, Notes, Scene, framed, wrapped_row
 from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.game import (
-    FIRST_OFFERED,
-    IS_ACTIVE,
-    PAIRED,
-    SECOND_OFFERED,
-    UNREVEALED,
-    Matchup,
-    find_member,
-    label,
-)
+from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, UNREVEALED, Matchup
+from throwdown_env.games.matchup.members import find_member, label
 from throwdown_env.games.reveals import PAIRING, PHASE
-from throwdown_env.support.display import printable, signed
+from throwdown_env.support.display import listed, printable, signed
 
 _TASKS = ("put up the opening member", "offer a first member", "offer a second member", "choose a pairing")
 _SEAT_STYLES = ("bold cyan", "bold yellow")

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from throwdown_env.core.scene import spaced, who
-from throwdown_env.games.matchup.game import PAIRED, UNREVEALED, Matchup, label
+from throwdown_env.games.matchup.game import PAIRED, UNREVEALED, Matchup
+from throwdown_env.games.matchup.members import label
 from throwdown_env.games.matchup.scene import percent, scene
 from throwdown_env.games.reveals import ORDER_OF_PLAY
 

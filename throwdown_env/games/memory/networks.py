@@ -14,9 +14,8 @@ from throwdown_env.core.recurrent_network import AttentionNetwork, LstmNetwork, 
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, classify
 from throwdown_env.games.memory.game import FOR_EVER, Memory, Offsets
-from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.process import OwnsArrays, refuse_unless_fits
 
 N_FLAGS = 3  # of a cell: shown, taken, face up
 N_CELL_FEATURES = N_FLAGS + 3

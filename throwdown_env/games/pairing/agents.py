@@ -13,7 +13,7 @@ from throwdown_env.core.network import hot_index
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
 from throwdown_env.games.pairing.game import Offsets, Pairing, Setup
 from throwdown_env.games.reveals import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE
-from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import OwnsArrays
 
 _STYLES = ("first", "max", "just_max", "thrifty")
 FIRST, MAX, JUST_MAX, THRIFTY = range(4)

@@ -15,8 +15,7 @@ from throwdown_env.core.policy import BuiltinPolicy, UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
 from throwdown_env.games.pairing.agents import BatchedPicker
-from throwdown_env.games.pairing.decoding import Decoded, decode
-from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.game import Decoded, Pairing, decode
 from throwdown_env.games.pairing.pickers import PICKERS, Picker, picker_first, picker_random
 from throwdown_env.games.reveals import OPENING, PAIRING
 from throwdown_env.support.user_code import blamed_on

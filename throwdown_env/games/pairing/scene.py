@@ -10,12 +10,12 @@ from rich.text import Text
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.loops import observation_of
-from throwdown_env.core.scene import BEST, Notes, Scene, framed, listed, wrapped_row
+from throwdown_env.core.scene import BEST, Notes, Scene, framed, wrapped_row
 from throwdown_env.core.settings import finite_number
 from throwdown_env.errors import InputError
-from throwdown_env.games.pairing.decoding import Decoded, decode
-from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.game import Decoded, Pairing, decode
 from throwdown_env.games.reveals import PAIRING
+from throwdown_env.support.display import listed
 
 _TASKS = ("reveal the opening piece", "offer a first piece", "offer a second piece", "choose a pairing")
 _MOST_LISTED = 9

@@ -7,7 +7,6 @@ from itertools import groupby
 
 import numpy as np
 
-from throwdown_env.core.scene import listed
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
 from throwdown_env.games.matchup.advice.layouts import Layout, find_layouts, may_number_members
@@ -20,7 +19,8 @@ from throwdown_env.games.matchup.advice.sheets import (
     read_rating,
     read_sheets,
 )
-from throwdown_env.games.matchup.game import Names, folded, label
+from throwdown_env.games.matchup.members import Names, folded, label
+from throwdown_env.support.display import listed
 from throwdown_env.support.files import user_path
 
 _MOST_LISTED = 8

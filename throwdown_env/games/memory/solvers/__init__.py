@@ -52,6 +52,6 @@ class MemorySolver(Solver[Memory]):
         return assumption(self.game, player)
 
     def estimator(self) -> Estimator[Memory]:
-        from throwdown_env.games.memory.solvers import estimate
+        from throwdown_env.games.memory.solvers import best_response
 
-        return estimate
+        return best_response

@@ -34,8 +34,7 @@ from throwdown_env.games.memory.solvers.positions import (
     read_observation,
     read_rows,
 )
-from throwdown_env.support.copying import OwnsArrays
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.process import OwnsArrays, refuse_unless_fits
 
 KINDS = (
     "missed a known match",

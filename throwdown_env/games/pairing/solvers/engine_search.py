@@ -17,10 +17,9 @@ from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.margin_table import MarginTable
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known, stocks
 from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, moves_by_action, standing_for
-from throwdown_env.games.pairing.solvers.rows import leads
+from throwdown_env.games.pairing.solvers.rows import MarginTable, leads
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials
 from throwdown_env.games.pairing.solvers.target import Target
 from throwdown_env.games.reveals import (

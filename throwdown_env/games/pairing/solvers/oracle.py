@@ -8,10 +8,9 @@ from throwdown_env.core.policy import OptimalPolicy
 from throwdown_env.core.solving import Oracle
 from throwdown_env.games.pairing.game import MAX_DECK, Pairing
 from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium, spread_reach, weigh_payoffs
-from throwdown_env.games.pairing.solvers.margin_table import MarginTable
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
 from throwdown_env.games.pairing.solvers.public_tree import PublicTree, TreeTable
-from throwdown_env.games.pairing.solvers.rows import NO_MOVE, known_rows, last_margins, leads
+from throwdown_env.games.pairing.solvers.rows import NO_MOVE, MarginTable, known_rows, last_margins, leads
 from throwdown_env.games.reveals import FIRST_REVEAL, HANDS, N_REVEALED, OFFER, PHASE, RevealsOracle
 
 _TREMBLE = 1e-3  # Far below the least stored weight. It gives a belief after a move that perfect play never makes.

@@ -19,7 +19,7 @@ from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.rows import NO_SLOT, list_reveals, offered_slot, sort_slots
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials, index_of_unsorted, ways_to_give
 from throwdown_env.games.reveals import HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, SECOND_REVEAL
-from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.process import OwnsArrays
 
 
 def revealer(order: int) -> int:
