@@ -24,6 +24,7 @@ _LEAST_DIFFERENCE = 0.05  # between two answers, in total variation
 # In standard deviations. A policy that only draws at random exceeds the second less than once in 100,000 checks.
 _SUSPICIOUS, _CERTAIN = 1.5, 5
 _MOST_REPEATS = 24  # A fair coin passes once in sixteen million, even in a game with one decision.
+_ROWS_ALWAYS_REPEATED, _SHARE_REPEATED = 100_000, 0.01  # A long search repeats only a sample of its questions.
 _ROWS_TO_REPEAT = 2048  # A larger batch is asked again only once.
 _LINES_IN_A_REPLAY = 16
 _REPLAYS_KEPT = 64  # They are made again after the search, for a policy that changes over time.
@@ -144,7 +145,7 @@ class QueriedPlayer:
     def __init__(self, player: Player) -> None:
         self._player, self._generator = player, np.random.default_rng(0)
         self._kept: list[tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray]] = []
-        self._n_replayed = self._n_tipped = 0
+        self._n_replayed = self._n_tipped = self._n_asked = self._n_repeated = 0
 
     def initial_state(self, count: int) -> Branches | None:
         self._player.start(count)
@@ -162,6 +163,10 @@ class QueriedPlayer:
             observations, masks, branches.last_query if branches else None, branches.rows if branches else rows
         )
         n_repeats = max(1, min(_MOST_REPEATS, _ROWS_TO_REPEAT // len(rows))) * self._player.runs_user_code
+        self._n_asked += len(rows)
+        if self._n_repeated > _ROWS_ALWAYS_REPEATED + _SHARE_REPEATED * self._n_asked:
+            n_repeats = 0
+        self._n_repeated += n_repeats * len(rows)
         copies = [self.copy_state(branches, rows) for _ in range(n_repeats)]
         probabilities = self._answer(query, branches)
         after = branches and Branches(self._player.hidden_state, query, rows)

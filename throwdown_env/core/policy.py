@@ -93,9 +93,11 @@ class OptimalPolicy(BuiltinPolicy, ABC):
 
 def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """float64 (N, A), with no weight where `masks` is 0."""
-    logits = np.where(masks, logits, np.float64(-np.inf))
-    weights = np.exp(logits - logits.max(1, keepdims=True))
-    return weights / weights.sum(1, keepdims=True)
+    weights = np.where(masks, logits, np.float64(-np.inf)).T.copy()  # NumPy is slow to reduce short rows.
+    weights -= weights.max(0)
+    np.exp(weights, out=weights)
+    weights /= weights.sum(0)
+    return weights.T.copy()
 
 
 def masked_logits(logits: Any, masks: Any) -> Any:

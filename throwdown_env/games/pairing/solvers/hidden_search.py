@@ -5,6 +5,9 @@ those columns for each of its members.
 Values are (nodes, the responder's hands), weighted by that chance. Those are the points of the plan too.
 """
 
+from functools import partial
+from typing import NamedTuple
+from collections.abc import Callable
 from math import comb
 
 import numpy as np
@@ -22,7 +25,8 @@ from throwdown_env.games.reveals import ACTIVE, FIRST_OFFERED_SLOT, HANDS, N_REV
 from throwdown_env.support.progress import report
 
 _ENTRIES_AT_ONCE = 12_000_000
-_QUESTIONS_AT_ONCE = 8192
+_QUESTIONS_AT_ONCE = 2048
+_MOST_ANSWERS_KEPT = 20_000_000  # entries, for one level
 
 _Found = tuple[np.ndarray, Follow]
 
@@ -79,15 +83,27 @@ def _keep_legal(probabilities: np.ndarray, masks: np.ndarray, asked: np.ndarray,
                 kept += 1
 
 
+def _revealing(nodes: Nodes, ranks: np.ndarray) -> Nodes:
+    return nodes.revealing(ranks[:, None])
+
+
+class _Histories(NamedTuple):
+    """Nodes of the tree. Those that the agent cannot tell apart form a class, and share the work on it."""
+
+    classes: Nodes  # one node of each
+    of_class: np.ndarray
+
+
 class HiddenSearch:
     def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
         self._game, self._target, self._agent, self._plan = game, target, agent_seat, plan
         self._n, self._deck, self._n_members = game.n_pieces, game.deck_size, len(target.members)
+        self._known: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def value(self) -> float:
         n_hands = comb(self._deck, self._n)
         width = n_hands * self._n_members
-        values, follow = self._values(Nodes.root(), np.full((1, width), 1 / width), 0.0, 1.0)
+        values, follow = self._values(_Histories(Nodes.root(), np.zeros(1, np.int64)), np.full((1, width), 1 / width), 0.0, 1.0)
         if self._plan:
             self._plan.add_roots(follow, n_hands)
         return float(values.mean())
@@ -97,44 +113,56 @@ class HiddenSearch:
         n_spent = sum(revealer(order) == seat for order in range(nodes.reveals.shape[1]))
         return self._deck - n_spent, self._n - n_spent
 
-    def _values(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> _Found:
+    def _after(
+        self, nodes: Nodes, of_class: np.ndarray, moves: np.ndarray, play: Callable[[Nodes, np.ndarray], Nodes]
+    ) -> _Histories:
+        """Each history after its move. `play` is called once for each pair of a class and a move."""
+        codes, child_of = of_class * self._deck + moves, np.zeros(len(nodes) * self._deck, np.int64)
+        child_of[codes] = 1
+        pairs = np.flatnonzero(child_of)
+        children = play(nodes.take(pairs // self._deck), (pairs % self._deck).astype(np.uint8))
+        first, child_of[pairs] = self._alike(children)
+        return _Histories(children.take(first), child_of[codes])
+
+    def _values(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
         """`start` and `share` place these nodes within the whole walk, for the progress bar."""
+        nodes, group = histories
         n_own = comb(*self._holding(nodes, 1 - self._agent))
         limit = _ENTRIES_AT_ONCE // (100 if self._target.observed.history else 1)
-        if len(nodes) > 1 and len(nodes) * max(n_own, reach.shape[1]) > limit:
-            halves = np.array_split(np.arange(len(nodes)), 2)
-            parts = [
-                self._values(nodes.take(rows), reach[rows], start + index * share / 2, share / 2)
-                for index, rows in enumerate(halves)
-            ]
+        if len(group) > 1 and len(group) * max(n_own, reach.shape[1]) > limit:
+            parts = []
+            for index, rows in enumerate([slice(len(group) // 2), slice(len(group) // 2, None)]):
+                half = self._after(nodes, group[rows], np.zeros(1, np.int64), lambda same, _: same)
+                parts.append(self._values(half, reach[rows], start + index * share / 2, share / 2))
             return np.concatenate([each[0] for each in parts]), joined([each[1] for each in parts], parts[0][0].size)
         n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
         if n_reveals and n_pairings == self._n - 2:
-            found = self._last_round(nodes, reach)
+            found = self._last_round(histories, reach)
             report("finding the best response", (1 - self._agent + start + share) / 2)
             return found
         if n_reveals == 2 * n_pairings + 1:
             # If the past tells nothing of the agent's hand, as with `random`, one node stands for all its like.
-            first, group = self._alike(nodes)
+            (first := np.empty(len(nodes), np.int64))[group] = np.arange(len(group))
             if np.allclose(reach, reach[first][group], rtol=1e-13, atol=0):
-                values, follow = self._reveal(nodes.take(first), reach[first], start, share)
+                values, follow = self._reveal(_Histories(nodes, np.arange(len(nodes))), reach[first], start, share)
                 return values[group], standing_for(follow, group, n_own)
         step = self._pairing if n_reveals == 2 * n_pairings + 3 else self._reveal
-        return step(nodes, reach, start, share)
+        return step(histories, reach, start, share)
 
-    def _reveal(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> _Found:
+    def _reveal(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
+        nodes, group = histories
         n_reveals = nodes.reveals.shape[1]
         seat = revealer(n_reveals)
         n_unspent, n_held = self._holding(nodes, seat)
         gifts, rests = ways_to_give(n_unspent, n_held, 1)
-        ranks = nodes.unspent(seat, self._deck)
+        ranks = nodes.unspent(seat, self._deck).take(group, 0)
         n_after = comb(n_unspent - 1, n_held - 1)
         if seat == self._agent:
-            after = np.empty((len(nodes) * self._n_members, n_unspent, n_after))
-            after[:, gifts, rests] = (reach[:, :, None] * self._probabilities(nodes, reach)).reshape(-1, *gifts.shape)
-            after = after.reshape(len(nodes), -1, n_unspent, n_after).swapaxes(1, 2).reshape(len(nodes), n_unspent, -1)
+            after = np.empty((len(group) * self._n_members, n_unspent, n_after))
+            after[:, gifts, rests] = (reach[:, :, None] * self._probabilities(histories, reach)).reshape(-1, *gifts.shape)
+            after = after.reshape(len(group), -1, n_unspent, n_after).swapaxes(1, 2).reshape(len(group), n_unspent, -1)
             parents, places = np.nonzero(np.einsum("nch->nc", after))
-            children = nodes.take(parents).revealing(ranks[parents, places, None])
+            children = self._after(nodes, group[parents], ranks[parents, places], _revealing)
             found = self._values(children, after[parents, places], start, share)
             return self._over_agents_moves(parents, ranks[parents, places], found)
         allowed = np.ones(ranks.shape, bool)
@@ -142,10 +170,10 @@ class HiddenSearch:
             if n_reveals % 2:
                 allowed[:, -1] = False
             else:
-                allowed = ranks > nodes.reveals[:, -1:]
+                allowed = ranks > nodes.reveals[group, -1:]
         parents, places = np.nonzero(allowed)
-        children = nodes.take(parents).revealing(ranks[parents, places, None])
-        values = np.full((len(nodes), n_unspent, n_after), -np.inf)
+        children = self._after(nodes, group[parents], ranks[parents, places], _revealing)
+        values = np.full((len(group), n_unspent, n_after), -np.inf)
         values[parents, places], follow = self._values(children, reach.take(parents, 0), start, share)
         by_way = np.array([values[:, gifts[:, way], rests[:, way]] for way in range(n_held)])
         if not self._plan:
@@ -164,17 +192,17 @@ class HiddenSearch:
         follow = self._plan.agent_moves(parents, moves, follow, values.shape[1]) if self._plan else None
         return _sum_by(parents, values), follow
 
-    def _pairing(self, nodes: Nodes, reach: np.ndarray, start: float, share: float) -> _Found:
-        offers = nodes.reveals[:, -2:]
+    def _pairing(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
+        nodes, group = histories
+        offers, pairing = nodes.reveals[:, -2:].take(group, 0), partial(Nodes.pairing, outcomes=self._game.outcomes)
         if revealer(nodes.reveals.shape[1]) == self._agent:
-            after = reach[:, None] * self._probabilities(nodes, reach).transpose(0, 2, 1)
+            after = reach[:, None] * self._probabilities(histories, reach).transpose(0, 2, 1)
             parents, chosen = np.nonzero(np.einsum("nch->nc", after))
-            children = nodes.take(parents).pairing(chosen, self._game.outcomes)
+            children = self._after(nodes, group[parents], chosen, pairing)
             found = self._values(children, after[parents, chosen], start, share)
             return self._over_agents_moves(parents, offers[parents, chosen], found)
-        parents = np.arange(len(nodes)).repeat(2)
-        children = nodes.take(parents).pairing(np.tile([0, 1], len(nodes)), self._game.outcomes)
-        values, follow = self._values(children, reach.take(parents, 0), start, share)
+        children = self._after(nodes, group.repeat(2), np.tile([0, 1], len(group)), pairing)
+        values, follow = self._values(children, reach.repeat(2, 0), start, share)
         return self._better_of_two(values[0::2], values[1::2], offers[:, None], follow)
 
     def _better_of_two(self, one: np.ndarray, other: np.ndarray, moves: np.ndarray, follow: Follow) -> _Found:
@@ -190,13 +218,15 @@ class HiddenSearch:
 
         return np.maximum(one, other), self._plan.responder_moves(choose, follow)
 
-    def _last_round(self, nodes: Nodes, reach: np.ndarray) -> _Found:
+    def _last_round(self, histories: _Histories, reach: np.ndarray) -> _Found:
+        nodes, of_class = histories
         offers = all_subsets(self._deck - self._n + 2, 2)
         n_offers = len(offers)
         agent_chooses = self._agent == self._n % 2
         if agent_chooses and not self._target.ignores_order:
             offers = np.concatenate([offers, offers[:, ::-1]])
-        first, group = self._alike(nodes) if agent_chooses else nodes.alike(self._deck)
+        first, merged = (np.arange(len(nodes)),) * 2 if agent_chooses else nodes.alike(self._deck)
+        group = merged[of_class]
         ends = nodes.take(first).offering(offers, self._deck)
         payoffs = last_round_payoffs(self._game, ends)
         if agent_chooses:
@@ -206,25 +236,44 @@ class HiddenSearch:
             expected = -payoffs[0].T - gain * self._ask(ends, needed)[..., 1]
             table = expected.reshape(len(first), len(offers), -1).transpose(0, 2, 1)
         else:
-            reach = reach.reshape(len(nodes), self._n_members, -1).sum(1) if self._n_members > 1 else reach
+            reach = reach.reshape(len(group), self._n_members, -1).sum(1) if self._n_members > 1 else reach
             table = payoffs.max(0).T.reshape(len(first), n_offers, -1).astype(float)
-        values = np.empty((len(nodes), table.shape[2]))
+        values = np.empty((len(group), table.shape[2]))
         weigh_payoffs(np.ascontiguousarray(reach), np.ascontiguousarray(table).reshape(len(first), -1), group, values)
         if len(offers) == n_offers:
             return values, None
-        pieces = nodes.unspent(1 - self._agent, self._deck)[:, offers[:n_offers]] if self._plan else offers
+        pieces = nodes.unspent(1 - self._agent, self._deck)[:, offers[:n_offers]][of_class] if self._plan else offers
         return self._better_of_two(values[:, :n_offers], values[:, n_offers:], pieces, None)
 
     def _alike(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
         """Group the nodes that the agent cannot tell apart."""
         return (np.arange(len(nodes)),) * 2 if self._target.observed.history else nodes.alike(self._deck)
 
-    def _probabilities(self, nodes: Nodes, reach: np.ndarray) -> np.ndarray:
-        first, group = self._alike(nodes)
-        return self._ask(nodes.take(first), _reached_by(group, len(first), reach)).take(group, 0)
+    def _probabilities(self, histories: _Histories, reach: np.ndarray) -> np.ndarray:
+        nodes, group = histories
+        return self._ask(nodes, _reached_by(group, len(nodes), reach)).take(group, 0)
 
     def _ask(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
-        """(nodes, hands, legal actions): the agent's probabilities where `needed`, and zeros elsewhere."""
+        """(nodes, hands, legal actions): the agent's probabilities, at least where `needed`, and zeros elsewhere.
+
+        A large tree is walked in parts, and these meet the same observations. So the answers of each level are kept.
+        """
+        if self._target.observed.history:
+            return self._ask_anew(nodes, needed)
+        level, (keys, _) = (nodes.reveals.shape[1], nodes.pairings.shape[1]), nodes.keys(self._deck)
+        if level not in self._known or self._known[level][1].size > _MOST_ANSWERS_KEPT:
+            self._known[level] = keys, self._ask_anew(nodes, needed)
+            return self._known[level][1]
+        old_keys, old = self._known[level]
+        all_keys, places = np.unique(np.concatenate([old_keys, keys]), return_inverse=True)
+        known, own = np.zeros((len(all_keys), *old.shape[1:])), places[len(old_keys) :]
+        known[places[: len(old_keys)]] = old
+        answers = known[own]
+        answers += self._ask_anew(nodes, needed & (np.einsum("nha->nh", answers) == 0))
+        known[own], self._known[level] = answers, (all_keys, known)
+        return answers
+
+    def _ask_anew(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
         parts = zip(self._target.members, np.split(needed, self._n_members, 1), strict=True)
         answers = [self._ask_member(member, nodes, part) for member, part in parts]
         return np.concatenate(answers, 1) if len(answers) > 1 else answers[0]

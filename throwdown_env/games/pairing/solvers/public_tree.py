@@ -74,18 +74,22 @@ class Nodes:
         points[:, 1 - owner] += outcome < 0
         return Nodes(self.reveals, np.concatenate([self.pairings, chosen[:, None].astype(np.uint8)], 1), left, points)
 
-    def alike(self, deck_size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Group the nodes that differ only in their past: one node of each group, and each node's group."""
+    def keys(self, deck_size: int) -> tuple[np.ndarray, int]:
+        """A number for each node, the same for those that differ only in their past; and how many numbers there are."""
         n_reveals = self.reveals.shape[1]
         on_offer = self.reveals[:, 1 + 2 * self.pairings.shape[1] :]
         spent = [self.spent(seat) for seat in range(2)]
         columns = [*map(index_of_unsorted, spent), self.active, *on_offer.T, *self.points.T]
         sizes = [comb(deck_size, each.shape[1]) for each in spent]
         sizes += [deck_size] * (1 + on_offer.shape[1]) + [n_reveals // 2 + 1] * 2
-        keys = np.ravel_multi_index(columns, sizes)
-        if prod(sizes) > 20 * len(keys):
+        return np.ravel_multi_index(columns, sizes), prod(sizes)
+
+    def alike(self, deck_size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Group the nodes by their keys: one node of each group, and each node's group."""
+        keys, n_keys = self.keys(deck_size)
+        if n_keys > 20 * len(keys):
             return np.unique(keys, return_index=True, return_inverse=True)[1:]
-        one_node = np.full(prod(sizes), -1)  # Where the keys lie close, a table beats sorting.
+        one_node = np.full(n_keys, -1)  # Where the keys lie close, a table beats sorting.
         one_node[keys] = np.arange(len(keys))
         present = one_node >= 0
         return one_node[present], (np.cumsum(present) - 1)[keys]

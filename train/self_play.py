@@ -1,0 +1,150 @@
+"""PPO and magnetic mirror descent (MMD) in self-play: two baselines of the suite `equilibrium`.
+
+Copy this file, change it, and see where it lands:
+
+    throwdown benchmark equilibrium self_play.py:ppo --task small --name mine --jobs 2
+
+MMD is after Sokota et al., "A Unified Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
+Zero-Sum Games" (2023). Both take any game for two seats in which one wins what the other loses.
+"""
+
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+import throwdown_env as td
+
+
+@dataclass(frozen=True)
+class Config:
+    n_games: int = 1000
+    rollout_steps: int = 10
+    minibatch_size: int = 500
+    epochs: int = 1
+    learning_rate: float = 2e-3  # falls to 0 in a line
+    first_entropy: float = 0.35  # The entropy bonus's weight falls exponentially to the last.
+    last_entropy: float = 0.04
+    gae_lambda: float = 0.7
+    clip_range: float = 0.2
+    value_weight: float = 0.5
+    max_grad_norm: float = 0.5
+    # MMD alone:
+    step_weight: float = 0.0  # of the KL divergence from the policy that played the rollout
+    magnet_weight: float = 0.0  # of the KL divergence from the magnet
+    magnet_rate: float = 0.0  # how far the magnet's weights move to the learner's after each rollout
+
+
+PPO = Config()
+MMD = Config(step_weight=0.1, magnet_weight=0.2, magnet_rate=0.05)
+
+
+class Network(nn.Module):
+    """A plain MLP on the raw observation. It gives a logit for each action, and the mover's value."""
+
+    def __init__(self, n_inputs: int, n_actions: int, width: int = 256) -> None:
+        super().__init__()
+        self.body = nn.Sequential(nn.Linear(n_inputs, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True))
+        self.head = nn.Linear(width, n_actions + 1)
+        nn.init.zeros_(self.head.weight)
+
+    def logits(self, observations: Tensor) -> Tensor:
+        return self.head(self.body(observations))[:, 1:]
+
+    def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.head(self.body(observations))
+        return outputs[:, 1:].masked_fill(~masks, -1e8).log_softmax(1), outputs[:, 0]
+
+
+class Rollout(NamedTuple):
+    observations: Tensor
+    masks: Tensor
+    actions: Tensor
+    logs: Tensor  # the log-probabilities of all actions, when they were drawn
+    advantages: Tensor
+    returns: Tensor
+
+
+def observe(batch: td.Batch) -> tuple[Tensor, Tensor, Tensor]:
+    """The movers' observations and masks, and a sign: 1 where the first seat moves, and -1 where the second does."""
+    observations = torch.tensor(batch.observation, dtype=torch.float32)
+    return observations, torch.tensor(batch.action_mask != 0), torch.tensor(1 - 2 * batch.player)
+
+
+@torch.no_grad()
+def collect(batch: td.Batch, network: Network, config: Config) -> Rollout:
+    """The network plays both seats. GAE runs on the first seat's returns, and the sign turns them into the mover's."""
+    steps = []
+    for _ in range(config.rollout_steps):
+        observations, masks, signs = observe(batch)
+        logs, values = network(observations, masks)
+        actions = torch.multinomial(logs.exp(), 1)[:, 0]
+        rewards, done = batch.step(actions.numpy())
+        outcome = torch.tensor(rewards[:, 0], dtype=torch.float32), torch.tensor(~done)
+        steps.append((observations, masks, actions, logs, signs, signs * values, *outcome))
+    observations, masks, signs = observe(batch)
+    next_value, advantage = signs * network(observations, masks)[1], torch.zeros(config.n_games)
+    observations, masks, actions, logs, signs, values, paid, goes_on = map(torch.stack, zip(*steps, strict=True))
+    advantages = torch.empty_like(values)
+    for t in reversed(range(config.rollout_steps)):
+        advantage = paid[t] - values[t] + goes_on[t] * (next_value + config.gae_lambda * advantage)
+        advantages[t], next_value = advantage, values[t]
+    columns = observations, masks, actions, logs, signs * advantages, signs * (advantages + values)
+    return Rollout(*(column.flatten(0, 1) for column in columns))
+
+
+def loss_of(network: Network, magnet: Network, steps: Rollout, entropy_weight: float, config: Config) -> Tensor:
+    logs, values = network(steps.observations, steps.masks)
+    probabilities = logs.exp()
+    ratios = (logs - steps.logs).gather(1, steps.actions[:, None])[:, 0].exp()
+    clipped = ratios.clamp(1 - config.clip_range, 1 + config.clip_range)
+    advantages = (steps.advantages - steps.advantages.mean()) / (steps.advantages.std() + 1e-8)
+
+    policy_loss = -torch.minimum(ratios * advantages, clipped * advantages).mean()
+    value_loss = (values - steps.returns).square().mean()
+    entropy = -(probabilities * logs).sum(1).mean()
+    loss = policy_loss + config.value_weight * value_loss - entropy_weight * entropy
+
+    if config.step_weight:
+        loss += config.step_weight * (probabilities * (logs - steps.logs)).sum(1).mean()
+    if config.magnet_weight:
+        with torch.no_grad():
+            magnet_logs, _ = magnet(steps.observations, steps.masks)
+        loss += config.magnet_weight * (probabilities * (logs - magnet_logs)).sum(1).mean()
+    return loss
+
+
+def train(run: td.Recorder, config: Config) -> None:
+    run.config.update(asdict(config))
+    torch.manual_seed(run.seed)
+    batch = td.make_batch(run.game, config.n_games, seed=run.seed)
+    network = Network(batch.observation.shape[1], batch.action_mask.shape[1])
+    magnet, policy = deepcopy(network), td.adapters.torch.as_policy(network.logits)
+    optimizer = torch.optim.Adam(network.parameters(), eps=1e-5, fused=True)
+    steps = 0
+    while steps < run.budget:
+        progress = steps / run.budget
+        optimizer.param_groups[0]["lr"] = config.learning_rate * (1 - progress)
+        entropy_weight = config.first_entropy * (config.last_entropy / config.first_entropy) ** progress
+        rollout = collect(batch, network, config)
+        steps += len(rollout.actions)
+        for _ in range(config.epochs):
+            for rows in torch.randperm(len(rollout.actions)).split(config.minibatch_size):
+                loss = loss_of(network, magnet, Rollout(*(each[rows] for each in rollout)), entropy_weight, config)
+                optimizer.zero_grad()
+                loss.backward()
+                nn.utils.clip_grad_norm_(network.parameters(), config.max_grad_norm, foreach=True)
+                optimizer.step()
+        for own, learned in zip(magnet.parameters(), network.parameters(), strict=True):
+            own.data.lerp_(learned.data, config.magnet_rate)
+        run.log(steps, policy, loss=loss.item())
+
+
+def ppo(run: td.Recorder) -> None:
+    train(run, PPO)
+
+
+def mmd(run: td.Recorder) -> None:
+    train(run, MMD)
