@@ -36,10 +36,15 @@ from .evaluation.solve import solve as solve
 from .evaluation.tournament import Standing as Standing
 from .evaluation.tournament import Tournament as Tournament
 from .evaluation.tournament import tournament as tournament
+from .experiments.benchmark import benchmark as benchmark
 from .experiments.comparison import Comparison as Comparison
 from .experiments.comparison import Curve as Curve
 from .experiments.comparison import Group as Group
 from .experiments.comparison import compare as compare
+from .experiments.leaderboard import Benchmark as Benchmark
+from .experiments.leaderboard import Entry as Entry
+from .experiments.leaderboard import TaskResult as TaskResult
+from .experiments.recorder import Recorder as Recorder
 from .games.pairing.own_picker import pairing_game as pairing_game
 from .games.pairing.pickers import picker_first as picker_first
 from .games.pairing.pickers import picker_just_max as picker_just_max

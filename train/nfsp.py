@@ -2,9 +2,9 @@
 
     throwdown benchmark equilibrium nfsp.py:nfsp --task small --name mine --jobs 2
 
-After Heinrich and Silver, "Deep Reinforcement Learning from Self-Play in Imperfect-Information Games" (2016). DQN learns
-a best response to the average policy, and the average policy learns to imitate all best responses so far. Here both
-seats share the two networks, since an observation tells which seat it is for.
+After Heinrich and Silver, "Deep Reinforcement Learning from Self-Play in Imperfect-Information Games" (2016). DQN
+learns a best response to the average policy, and the average policy learns to imitate all best responses so far. Here
+both seats share the two networks, since an observation tells which seat it is for.
 """
 
 from copy import deepcopy
@@ -33,7 +33,7 @@ class Config:
 NFSP = Config()
 
 
-def mlp(n_inputs: int, n_actions: int, width: int = 256) -> nn.Module:
+def mlp(n_inputs: int, n_actions: int, width: int = 128) -> nn.Module:
     body = nn.Linear(n_inputs, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True)
     return nn.Sequential(*body, nn.Linear(width, n_actions))
 
@@ -98,7 +98,7 @@ class SelfPlay:
         self.rewards[games, seats], self.has_moved[games, seats] = 0, True
         rewards, done = batch.step(actions)
         self.rewards += rewards
-        self.remember(*np.nonzero(done[:, None].repeat(2, 1)), goes_on=False)
+        self.remember(games[done].repeat(2), np.tile([0, 1], done.sum()), goes_on=False)
         self.has_moved[done] = False
         self.responds[done] = generator.random((done.sum(), 2)) < self.config.anticipation
 

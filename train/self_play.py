@@ -5,13 +5,15 @@ Copy this file, change it, and see where it lands:
     throwdown benchmark equilibrium self_play.py:ppo --task small --name mine --jobs 2
 
 MMD is after Sokota et al., "A Unified Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
-Zero-Sum Games" (2023). Both take any game for two seats in which one wins what the other loses.
+Zero-Sum Games" (2023). A rollout here is one whole game in each place of the batch, so all games must be equally
+long, as they are in this suite.
 """
 
 from copy import deepcopy
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -21,13 +23,12 @@ import throwdown_env as td
 @dataclass(frozen=True)
 class Config:
     n_games: int = 1000
-    rollout_steps: int = 10
     minibatch_size: int = 500
     epochs: int = 1
     learning_rate: float = 2e-3  # falls to 0 in a line
     first_entropy: float = 0.35  # The entropy bonus's weight falls exponentially to the last.
     last_entropy: float = 0.04
-    gae_lambda: float = 0.7
+    gae_lambda: float = 0.8
     clip_range: float = 0.2
     value_weight: float = 0.5
     max_grad_norm: float = 0.5
@@ -44,7 +45,7 @@ MMD = Config(step_weight=0.1, magnet_weight=0.2, magnet_rate=0.05)
 class Network(nn.Module):
     """A plain MLP on the raw observation. It gives a logit for each action, and the mover's value."""
 
-    def __init__(self, n_inputs: int, n_actions: int, width: int = 256) -> None:
+    def __init__(self, n_inputs: int, n_actions: int, width: int = 128) -> None:
         super().__init__()
         self.body = nn.Sequential(nn.Linear(n_inputs, width), nn.ReLU(True), nn.Linear(width, width), nn.ReLU(True))
         self.head = nn.Linear(width, n_actions + 1)
@@ -67,32 +68,24 @@ class Rollout(NamedTuple):
     returns: Tensor
 
 
-def observe(batch: td.Batch) -> tuple[Tensor, Tensor, Tensor]:
-    """The movers' observations and masks, and a sign: 1 where the first seat moves, and -1 where the second does."""
-    observations = torch.tensor(batch.observation, dtype=torch.float32)
-    return observations, torch.tensor(batch.action_mask != 0), torch.tensor(1 - 2 * batch.player)
-
-
 @torch.no_grad()
 def collect(batch: td.Batch, network: Network, config: Config) -> Rollout:
-    """The network plays both seats. GAE runs on the first seat's returns, and the sign turns them into the mover's."""
-    steps = []
-    for _ in range(config.rollout_steps):
-        observations, masks, signs = observe(batch)
+    """The network plays both seats. GAE runs along each seat's own moves, since the other seat knows other things."""
+    moves, done = [], np.array(False)
+    while not done.all():
+        observations, masks = torch.tensor(batch.observation, dtype=torch.float32), torch.tensor(batch.action_mask != 0)
+        seats = torch.tensor(batch.player)
         logs, values = network(observations, masks)
         actions = torch.multinomial(logs.exp(), 1)[:, 0]
         rewards, done = batch.step(actions.numpy())
-        outcome = torch.tensor(rewards[:, 0], dtype=torch.float32), torch.tensor(~done)
-        steps.append((observations, masks, actions, logs, signs, signs * values, *outcome))
-    observations, masks, signs = observe(batch)
-    next_value, advantage = signs * network(observations, masks)[1], torch.zeros(config.n_games)
-    observations, masks, actions, logs, signs, values, paid, goes_on = map(torch.stack, zip(*steps, strict=True))
-    advantages = torch.empty_like(values)
-    for t in reversed(range(config.rollout_steps)):
-        advantage = paid[t] - values[t] + goes_on[t] * (next_value + config.gae_lambda * advantage)
-        advantages[t], next_value = advantage, values[t]
-    columns = observations, masks, actions, logs, signs * advantages, signs * (advantages + values)
-    return Rollout(*(column.flatten(0, 1) for column in columns))
+        moves.append((observations, masks, actions, logs, seats, values, torch.tensor(rewards, dtype=torch.float32)))
+    observations, masks, actions, logs, seats, values, paid = map(torch.stack, zip(*moves, strict=True))
+    returns, future, games = torch.empty_like(values), torch.zeros_like(paid[0]), torch.arange(batch.n_games)
+    for t in reversed(range(len(moves))):
+        future += paid[t]
+        returns[t] = future[games, seats[t]]
+        future[games, seats[t]] = values[t].lerp(returns[t], config.gae_lambda)
+    return Rollout(*(each.flatten(0, 1) for each in (observations, masks, actions, logs, returns - values, returns)))
 
 
 def loss_of(network: Network, magnet: Network, steps: Rollout, entropy_weight: float, config: Config) -> Tensor:

@@ -177,8 +177,8 @@ class QueriedPlayer:
         return probabilities, after
 
     def finish(self) -> None:
-        for lines, expected in self._kept:
-            self._replay(lines, expected)
+        while self._kept:
+            self._replay(*self._kept.pop())
 
     def _answer(self, query: _Query, branches: Branches | None) -> np.ndarray:
         self._player.hidden_state = branches and branches.state

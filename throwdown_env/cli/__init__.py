@@ -36,6 +36,7 @@ def _options(
 app.command("list")(listing.command)
 app.command("train")(train.train_command)
 app.command("compare")(train.compare_command)
+app.command("benchmark")(train.benchmark_command)
 app.command("evaluate")(measure.evaluate_command)
 app.command("tournament")(measure.tournament_command)
 app.command("analyze")(measure.analyze_command)

@@ -127,6 +127,8 @@ class Oracle(ABC):
 class Solver(ABC, Generic[G]):
     """Exact answers for one game. Each method raises `TooLargeError` at once where the game is too large for it."""
 
+    responds_to_any_agent = True  # If not, `best_response` takes only some.
+
     def __init__(self, game: G) -> None:
         self.game = game
 

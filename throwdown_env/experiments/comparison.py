@@ -188,7 +188,7 @@ def _grouped(runs: list[StoredRun]) -> Iterator[tuple[dict[str, Any], list[Store
                 yield settings | {"folder": str(folder)}, siblings
 
 
-def _curve(runs: list[np.ndarray]) -> Curve:
+def mean_curve(runs: list[np.ndarray]) -> Curve:
     steps = np.unique(np.concatenate([each[0] for each in runs]))
     steps = steps[(steps >= max(each[0, 0] for each in runs)) & (steps <= min(each[0, -1] for each in runs))]
     values = np.array([np.interp(steps, *each) for each in runs])
@@ -213,7 +213,7 @@ def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Grou
         values=values.tolist(),
         steps=steps.astype(int).tolist(),
         runs=[str(run.folder) for run in runs],
-        curves={name: _curve([run.curves[name] for run in runs]) for name in _metrics_of(runs)},
+        curves={name: mean_curve([run.curves[name] for run in runs]) for name in _metrics_of(runs)},
     )
 
 
@@ -249,8 +249,18 @@ def _comparison(found: list[StoredRun]) -> Comparison:
         for name, value in grouped[0][0].items()
         if all((name, value) in each.items() for each, _ in grouped)
     }
+    # A setting that only one kind of run has tells groups apart only if those differ in it.
+    telling = {
+        name for one, _ in grouped for other, _ in grouped for name in one if one[name] != other.get(name, one[name])
+    }
+    telling |= {
+        name
+        for each, _ in grouped
+        for name in each
+        if name not in shared and ("name" not in telling or name == "folder")
+    }
     groups = [
-        _group({name: value for name, value in settings.items() if name not in shared}, members, metric)
+        _group({name: value for name, value in settings.items() if name in telling}, members, metric)
         for settings, members in grouped
     ]
     groups.sort(key=lambda group: -group.mean if group.metric == "mean_return" else group.mean)

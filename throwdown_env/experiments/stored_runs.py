@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import Game
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.experiments.recorder import COMPLETE, RECORDING, read_recording
 from throwdown_env.support.files import user_path
 from throwdown_env.training.config import Config
 from throwdown_env.training.run_folder import RunFolder
@@ -34,10 +36,10 @@ class StoredRun(NamedTuple):
 
 
 def _runs_below(folder: Path, levels: int) -> Iterator[Path]:
-    if RunFolder(folder).record.is_file():
+    if RunFolder(folder).record.is_file() or (folder / RECORDING).is_file():
         yield folder
     elif levels:
-        for child in sorted(each for each in folder.iterdir() if each.is_dir()):
+        for child in sorted(each for each in folder.iterdir() if each.is_dir() and each.name[0] != "."):
             yield from _runs_below(child, levels - 1)
 
 
@@ -52,7 +54,7 @@ def find_runs(runs: Any) -> list[Path]:
         elif not (folder := user_path(name)).is_dir():
             raise InputError(f"{folder} is not a folder: name the folders of runs")
         elif not (inside := list(_runs_below(folder, _MOST_LEVELS))):
-            raise InputError(f"there is no run in {folder}: a run's folder has a run.json")
+            raise InputError(f"there is no run in {folder}: a run's folder has a run.json or a {RECORDING}")
         for each in inside:
             found.setdefault(each.resolve(), each)
     if not found:
@@ -95,6 +97,8 @@ def _network_digest(folder: RunFolder, config: Config) -> str:
 def read_runs(paths: list[Path]) -> list[StoredRun]:
     """Users' networks that are the same get one name, and those that differ get different ones."""
     runs, labels = list(map(_read_run, paths)), dict[str, str]()
+    for run in runs if any("name" in run.settings for run in runs) else ():
+        run.settings.setdefault("name", "throwdown train")
     for run in runs:
         if isinstance(network := run.settings.get("network"), _OwnNetwork):
             labels.setdefault(network.digest, network.label)
@@ -108,6 +112,16 @@ def read_runs(paths: list[Path]) -> list[StoredRun]:
 def _read_run(path: Path) -> StoredRun:
     """The config fills in what an earlier release did not store, so that its runs group with today's."""
     folder = RunFolder(path)
+    if (path / RECORDING).is_file():
+        recording = read_recording(path)
+        game, is_complete = resolve_game(recording["game"]), recording["status"] == COMPLETE
+        settings = recording["config"] | {
+            "name": recording["name"],
+            "steps": recording["budget"],
+            "finished": is_complete,
+        }
+        opponents = frozenset(game.usual_opponents if game.n_seats > 1 else ())
+        return StoredRun(path, game, recording["seed"], settings, opponents, True, _curves(folder.metrics))
     config, budget = folder.read_record()
     stored = config.as_json()
     settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}

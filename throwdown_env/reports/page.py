@@ -99,7 +99,7 @@ def write_report(result: Reportable, folder: str | os.PathLike[str]) -> Path:
     """Write a self-contained `report.html`, and the figures beside it as JSON and CSV.
 
     Args:
-        result: What `tournament`, `analyze` or `compare` returned.
+        result: What `tournament`, `analyze`, `compare` or `benchmark` returned.
         folder: It is made if need be. A leading `~` is expanded.
 
     Returns:
@@ -110,7 +110,7 @@ def write_report(result: Reportable, folder: str | os.PathLike[str]) -> Path:
     """
     if not isinstance(result, Reportable):
         raise InputTypeError(
-            f"a report is of what tournament, analyze or compare returns, not of a {type(result).__name__}"
+            f"a report is of what tournament, analyze, compare or benchmark returns, not of a {type(result).__name__}"
         )
     require_writable(folder := user_path(folder), type(result))
     contents = result._contents()

@@ -30,6 +30,7 @@ class Panel(NamedTuple):
     lines: Sequence[Line]
     references: Mapping[str, float] = {}  # level lines, by name
     title: str = ""
+    against: str = "steps"
 
 
 def _figure(width: float, height: float) -> Any:
@@ -75,7 +76,7 @@ def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
         top = max([*shown, *panel.references.values()])
         bottom = min([*shown, *(value for _, value in references if top - value <= 3 * (top - min(shown)))])
         axes.set_ylim(bottom - (room := (top - bottom) / 8 or 0.05), top + room)
-    axes.set(ylabel=panel.label, xlabel="steps", xlim=(0, None))
+    axes.set(ylabel=panel.label, xlabel=panel.against, xlim=(0, None))
     axes.set_title(panel.title, fontsize=10, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color="0.92")

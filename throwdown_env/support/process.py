@@ -54,9 +54,12 @@ def threads_kept() -> Iterator[None]:
 def generators_kept() -> Iterator[None]:
     torch = sys.modules.get("torch")
     states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()  # noqa: NPY002
+    on_gpus = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else None
     try:
         yield
     finally:
+        if torch and on_gpus:
+            torch.cuda.set_rng_state_all(on_gpus)
         random.setstate(states[0])
         np.random.set_state(states[1])  # noqa: NPY002
         if torch:

@@ -29,6 +29,7 @@ from throwdown_env.support.progress import listening
 Task = Callable[[Callable[[Any], Any]], Any]
 
 _SECONDS_BETWEEN_REPORTS = 0.2
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
 @dataclass
@@ -93,7 +94,7 @@ class _Worker:
     def __init__(self, index: int, task: Task) -> None:
         self.index, self.outcome = index, None
         (self.pipe, far_end), (watched, self.lifeline) = Pipe(), Pipe(duplex=False)
-        self.process = LokyProcess(target=_work, args=(cloudpickle.dumps(task), far_end, watched))
+        self.process = LokyProcess(target=_work, args=(cloudpickle.dumps(task), far_end, watched), env=_ONE_THREAD)
         get_preparation_data("", False)  # This starts the resource trackers, which would undo the block below.
         with far_end, watched:
             signals.block(True)  # It inherits this, so Ctrl-C prints no traceback while it starts.

@@ -133,9 +133,11 @@ def _parts(step: Step, at_once: int = ROWS_AT_ONCE) -> Iterator[tuple[np.ndarray
     return ((step.rows[at : at + at_once], step.masks[at : at + at_once]) for at in range(0, len(step.rows), at_once))
 
 
-def _answers(game: Matchup, steps: list[Step], table: np.ndarray, player: Player, seat: int) -> dict[int, np.ndarray]:
+def _answers(
+    game: Matchup, steps: list[Step], table: np.ndarray, agent: QueriedPlayer, seat: int
+) -> dict[int, np.ndarray]:
     """The agent's probabilities in each step in which its seat moves."""
-    agent, answers = QueriedPlayer(player), {}
+    answers = {}
     branches = agent.initial_state(1)
     for index, step in enumerate(steps):
         if step.rows[0, MOVER] == seat:
@@ -152,10 +154,12 @@ def _answers(game: Matchup, steps: list[Step], table: np.ndarray, player: Player
     return answers
 
 
-def _respond(game: Matchup, table: np.ndarray, player: Player, seat: int) -> tuple[float, dict[int, np.ndarray]]:
+def _respond(
+    game: Matchup, table: np.ndarray, player: Player, seat: int, agent: QueriedPlayer | None = None
+) -> tuple[float, dict[int, np.ndarray]]:
     """The return of the best response from `seat`, and for each of its steps its best action in each position."""
     steps = steps_of(game.n_pieces, game.first_player, _detail(game, player))
-    answers, actions, values = _answers(game, steps, table, player, 1 - seat), {}, None
+    answers, actions, values = _answers(game, steps, table, agent or QueriedPlayer(player), 1 - seat), {}, None
     for index, step in reversed(list(enumerate(steps))):
         after = np.zeros(len(step.children)) if values is None else values[step.children]
         if values is None or (step.rows[0, PHASE] == PAIRING and game.reward == "margin"):
@@ -170,13 +174,17 @@ def _respond(game: Matchup, table: np.ndarray, player: Player, seat: int) -> tup
     return values.item(), actions
 
 
-def returns_on(game: Matchup, table: np.ndarray, player: Player) -> tuple[float, float]:
+def returns_on(
+    game: Matchup, table: np.ndarray, player: Player, agent: QueriedPlayer | None = None
+) -> tuple[float, float]:
     """When it moves first, and when it moves second."""
     if is_perfect(game, player):
         value = table_values(game, table[None]).item()
         return value, -value
     count_positions(game, player)
-    first, second = (_respond(game, table, player, seat)[0] for seat in (game.first_player, 1 - game.first_player))
+    first, second = (
+        _respond(game, table, player, seat, agent)[0] for seat in (game.first_player, 1 - game.first_player)
+    )
     return first, second
 
 
@@ -236,10 +244,11 @@ def best_responses(game: Matchup, player: Player, n_deals: int | None, seed: int
         return sampled_values(game, n_deals, seed) * [[1], [-1]]
     usual = usual_count(min(1000, _POSITIONS_ASKED / count_positions(game, player)))
     tables, returns = drawn_tables(game, n_deals or usual, seed), []
+    agent = QueriedPlayer(player)  # One for all tables, so that its checks grow rarer as they pass.
     for index, table in enumerate(tables):
         report("finding the best response on each table", index / len(tables))
         with listening(None):
-            returns.append(returns_on(game, table, player))
+            returns.append(returns_on(game, table, player, agent))
     return np.array(returns).T
 
 

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class MemorySolver(Solver[Memory]):
+    responds_to_any_agent = False
+
     def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
         from throwdown_env.games.memory.solvers.induction import solve
 

@@ -100,5 +100,8 @@ def quick_optimum(game: Pairing, *players: Player) -> float | None:
 
 def effort(game: Pairing, player: Player | None) -> float:
     if player:
-        return count_positions(game, Target(player)) / 30  # Most positions share their observation with others.
+        require_within(
+            count := count_positions(game, Target(player)), MAX_POSITIONS, game, "for an exact best response"
+        )
+        return count / 30  # Most positions share their observation with others.
     return minimax.count_positions(game) / 100 if hands_are_known(game) else count_endings(game) / 10

@@ -5,10 +5,10 @@ those columns for each of its members.
 Values are (nodes, the responder's hands), weighted by that chance. Those are the points of the plan too.
 """
 
-from functools import partial
-from typing import NamedTuple
 from collections.abc import Callable
+from functools import partial
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
@@ -103,7 +103,9 @@ class HiddenSearch:
     def value(self) -> float:
         n_hands = comb(self._deck, self._n)
         width = n_hands * self._n_members
-        values, follow = self._values(_Histories(Nodes.root(), np.zeros(1, np.int64)), np.full((1, width), 1 / width), 0.0, 1.0)
+        values, follow = self._values(
+            _Histories(Nodes.root(), np.zeros(1, np.int64)), np.full((1, width), 1 / width), 0.0, 1.0
+        )
         if self._plan:
             self._plan.add_roots(follow, n_hands)
         return float(values.mean())
@@ -159,7 +161,9 @@ class HiddenSearch:
         n_after = comb(n_unspent - 1, n_held - 1)
         if seat == self._agent:
             after = np.empty((len(group) * self._n_members, n_unspent, n_after))
-            after[:, gifts, rests] = (reach[:, :, None] * self._probabilities(histories, reach)).reshape(-1, *gifts.shape)
+            after[:, gifts, rests] = (reach[:, :, None] * self._probabilities(histories, reach)).reshape(
+                -1, *gifts.shape
+            )
             after = after.reshape(len(group), -1, n_unspent, n_after).swapaxes(1, 2).reshape(len(group), n_unspent, -1)
             parents, places = np.nonzero(np.einsum("nch->nc", after))
             children = self._after(nodes, group[parents], ranks[parents, places], _revealing)
