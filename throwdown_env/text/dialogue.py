@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,10 @@ def _last_answer(text: str) -> str | None:
         return None
     rest, depth = text[opening.end() :], 1
     if opening[0].startswith("<"):  # As a stop sequence, the closing tag is not returned.
-        return re.split("</answer>", rest, maxsplit=1, flags=re.IGNORECASE)[0]
+        answer, *after = re.split("</answer>", rest, maxsplit=1, flags=re.IGNORECASE)
+        if after or answer.count("[") <= answer.count("]"):
+            return answer
+        rest = ""
     for brace in re.finditer("[{}]", rest):
         if not (depth := depth + (1 if brace[0] == "{" else -1)):
             return rest[: brace.start()]
@@ -104,7 +107,7 @@ def require_text(game: Game) -> None:
 
 
 class Dialogue:
-    """It follows the game on a state row of its own. Only the game's `prose` reads that, for this seat.
+    """It follows the game on a state row of its own. Only the game's `Text` reads that, for this seat.
 
     Attributes:
         invalid_replies: How many replies named no legal move.
@@ -116,6 +119,7 @@ class Dialogue:
         self._state, self._mask, self._paid = state[None].copy(), mask[None].copy(), np.zeros((1, game.n_seats))
         self._rules = [*spec_of(game).text().rules(game, seat), self._how_to_answer(), ""]
         self._news: list[str] = []
+        self._shown: Any = None
         self._refusal, self._tries_used = "", 0
         self.invalid_replies = self.random_moves = 0
 
@@ -143,20 +147,24 @@ class Dialogue:
         return float(self._paid[0, self.seat])
 
     def _scene(self) -> Any:
-        return spec_of(self.game).scene(self.game, self._state[0], self.seat, in_person=True).cleared()
+        if self._shown is None:
+            self._shown = spec_of(self.game).scene(self.game, self._state[0], self.seat, in_person=True).cleared()
+        return self._shown
 
     def name_of(self, action: int) -> str:
         return self._scene().move_name(action)
 
+    def names_of(self, actions: Iterable[int]) -> list[str]:
+        return list(map(self._scene().move_name, actions))
+
     def legal_moves(self) -> list[str]:
         if not self.is_to_move:
             return []
-        scene = self._scene()
-        return list(dict.fromkeys(scene.move_name(action) for action in np.flatnonzero(self._mask).tolist()))
+        return list(dict.fromkeys(self.names_of(np.flatnonzero(self._mask).tolist())))
 
     def hear(self, action: int) -> None:
         """Any seat's move."""
-        game, before = self.game, self._state[0].copy()
+        game, before, self._shown = self.game, self._state[0].copy(), None
         kernels_of(game).move_many(
             game.setup, self._state, self._mask, self._paid, np.zeros(1, np.int64), np.array([action])
         )
@@ -175,9 +183,12 @@ class Dialogue:
             lines += [*prose.situation(self.game, self._state[0], self.seat), *legal]
         return "\n".join(lines).strip()
 
+    def mark_as_told(self) -> None:
+        self._rules, self._news, self._refusal = [], [], ""
+
     def read(self, reply: str) -> int:
         """The reply's action, `AGAIN` or `AT_RANDOM`."""
-        self._rules, self._news, self._refusal = [], [], ""
+        self.mark_as_told()
         prose = spec_of(self.game).text()
         try:
             action = self._scene().read_move(find_move(reply, prose.MOVE, prose.spelled))

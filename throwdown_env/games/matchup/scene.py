@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from rich.cells import cell_len, set_cell_size
@@ -150,6 +151,12 @@ def percent(chance: float) -> str:
 
 def scene(game: Matchup, state: np.ndarray, seat: int | None, in_person: bool = False) -> MatchupScene:
     """A spectator sees it from the side of `player_0`."""
+    return _scene(game, game.names, state.tobytes(), seat)
+
+
+@lru_cache(maxsize=64)  # A text asks for the same one several times.
+def _scene(game: Matchup, names: Any, row: bytes, seat: int | None) -> MatchupScene:
+    state = np.frombuffer(row, game.state_dtype).copy()
     seat, mover, is_pairing = seat or 0, None if state[OVER] else int(state[MOVER]), state[PHASE] == PAIRING
     seen = game.layout.split(observation_of(game, state, seat))
 

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -150,6 +151,12 @@ def _meetings(game: Pairing, observation: np.ndarray) -> tuple[Meeting, ...]:
 
 def scene(game: Pairing, state: np.ndarray, seat: int | None, in_person: bool = False) -> PairingScene:
     """For a seat, or for a spectator who sees both hands. A person sees just what an agent does."""
+    return _scene(game, state.tobytes(), seat)
+
+
+@lru_cache(maxsize=64)  # A text asks for the same one several times.
+def _scene(game: Pairing, row: bytes, seat: int | None) -> PairingScene:
+    state = np.frombuffer(row, game.state_dtype).copy()
     view = game.in_view({"history": True})
     observations = {each: observation_of(view, state, each) for each in (range(2) if seat is None else [seat])}
     known = {each: decode(view, observation) for each, observation in observations.items()}
