@@ -29,11 +29,11 @@ ENTRIES = {
     },
 }
 TUNING_SEED = 100
-_LOWER_ENTROPY = {"first_entropy": 0.25, "last_entropy": 0.025}
+_LOWER_ENTROPY = {"first_entropy": 0.2, "last_entropy": 0.02}
 _FOR_BOTH: list[dict[str, Any]] = [
     {"learning_rate": rate, "epochs": epochs, **entropy}
-    for rate, epochs in ((3e-3, 1), (6e-3, 1), (3e-3, 2))
-    for entropy in ({"first_entropy": 0.35, "last_entropy": 0.04}, _LOWER_ENTROPY)
+    for rate, epochs in ((5e-3, 1), (2.5e-3, 2), (5e-3, 2))
+    for entropy in ({"first_entropy": 0.3, "last_entropy": 0.03}, _LOWER_ENTROPY)
 ]
 # Six configs each on `small`. The best two go on to `hidden`, where the better one is chosen.
 CANDIDATES: dict[str, tuple[Callable[..., None], list[Any]]] = {

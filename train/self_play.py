@@ -39,7 +39,7 @@ class Config:
 
 
 PPO = Config()
-MMD = Config(step_weight=0.1, magnet_weight=0.2, magnet_rate=0.05)
+MMD = Config(step_weight=0.05, magnet_weight=0.3, magnet_rate=0.05)
 
 
 class Network(nn.Module):

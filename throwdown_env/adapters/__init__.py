@@ -2,5 +2,5 @@
 
 import lazy_loader
 
-_LIBRARIES = {"jax", "openspiel", "rllib", "sb3", "textarena", "tianshou", "torch", "torchrl"}
+_LIBRARIES = {"inspect", "jax", "openspiel", "rllib", "sb3", "textarena", "tianshou", "torch", "torchrl"}
 __getattr__, _, _ = lazy_loader.attach(__name__, _LIBRARIES)
