@@ -3,7 +3,7 @@
 A seat may move several times in a row, so a move is credited with that seat's own rewards up to its next move. Flipping
 the sign at every step, as for games in which the players alternate, would be wrong.
 
-Run: python train/jax_ppo.py [--game GAME] [--self-play] [--steps N] [--seeds N]
+Run: python train/jax_ppo.py [--game GAME] [--self-play] [--steps N] [--seeds N] [--record DIR]
 """
 
 import argparse
@@ -22,6 +22,7 @@ from throwdown_env.errors import ThrowdownError
 Array = Any
 N_GAMES, ROLLOUT_STEPS, MINIBATCHES, WIDTH = 512, 16, 8, 64
 LEARNING_RATE, ENTROPY, GAE_LAMBDA, CLIP_RANGE = 5e-3, (0.1, 0.01), 0.8, 0.2
+N_KEPT = 10  # actors along the way
 PICKERS = ["first", "random", "max", "just_max", "thrifty"]
 
 
@@ -81,7 +82,7 @@ def loss(params: Any, steps: Step, advantages: Array, entropy_weight: Array) -> 
 
 
 def train(env: Any, n_updates: int, key: Array) -> Any:
-    """The actor's layers."""
+    """The actor's layers at the end of each tenth of the run, stacked."""
     schedule = optax.linear_schedule(LEARNING_RATE, 0, n_updates * MINIBATCHES)
     optimizer = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(schedule, eps=1e-5))
 
@@ -105,8 +106,8 @@ def train(env: Any, n_updates: int, key: Array) -> Any:
         changes, moments = optimizer.update(jax.grad(loss)(params, *minibatch, entropy_weight), moments)
         return (optax.apply_updates(params, changes), moments), None
 
-    def update(carried: Any, inputs: tuple[Array, Array]) -> tuple[Any, None]:
-        (params, moments, state), (key, entropy_weight) = carried, inputs
+    def update(carried: Any, inputs: tuple[Array, ...]) -> tuple[Any, None]:
+        (params, moments, state, kept), (key, entropy_weight, tenth) = carried, inputs
         deal_key, play_key = jax.random.split(key)
         state, steps = jax.lax.scan(
             partial(play, params, deal(deal_key)), state, jax.random.split(play_key, ROLLOUT_STEPS)
@@ -116,7 +117,8 @@ def train(env: Any, n_updates: int, key: Array) -> Any:
         # Each minibatch has its own games.
         minibatches = jax.tree.map(lambda part: part.swapaxes(0, 1).reshape(MINIBATCHES, -1, *part.shape[2:]), rollout)
         (params, moments), _ = jax.lax.scan(partial(descend, entropy_weight), (params, moments), minibatches)
-        return (params, moments, state), None
+        kept = jax.tree.map(lambda stack, part: stack.at[tenth].set(part), kept, params["actor"])
+        return (params, moments, state, kept), None
 
     actor_key, critic_key, deal_key, key = jax.random.split(key, 4)
     state = deal(deal_key)
@@ -125,8 +127,17 @@ def train(env: Any, n_updates: int, key: Array) -> Any:
         "actor": init_layers(actor_key, [*widths, n_actions], 0.01),
         "critic": init_layers(critic_key, [*widths, 1], 1),
     }
-    inputs = jax.random.split(key, n_updates), jnp.geomspace(*ENTROPY, n_updates)
-    return jax.lax.scan(update, (params, optimizer.init(params), state), inputs)[0][0]["actor"]
+    inputs = jax.random.split(key, n_updates), jnp.geomspace(*ENTROPY, n_updates), jnp.array(tenths(n_updates))
+    kept = jax.tree.map(lambda part: jnp.stack([part] * N_KEPT), params["actor"])
+    return jax.lax.scan(update, (params, optimizer.init(params), state, kept), inputs)[0][3]
+
+
+def tenths(n_updates: int) -> list[int]:
+    return [((update + 1) * N_KEPT - 1) // n_updates for update in range(n_updates)]
+
+
+def policy_of(actors: Any, seed: int, tenth: int) -> Any:
+    return as_policy(jax.jit(partial(forward, jax.tree.map(lambda part: part[seed, tenth], actors))))
 
 
 def main() -> None:
@@ -136,6 +147,7 @@ def main() -> None:
     parser.add_argument("--opponent", nargs="+", default=PICKERS, help="each game draws one; default: the pickers")
     parser.add_argument("--steps", type=int, default=2_000_000, help="of each seed")
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--record", metavar="DIR", help="write exact learning curves here, for `throwdown compare`")
     args = parser.parse_args()
     if min(args.steps, args.seeds) < 1:
         parser.error("--steps and --seeds must be at least 1")
@@ -146,9 +158,20 @@ def main() -> None:
         parser.error(str(error))
 
     keys, n_updates = jax.vmap(jax.random.key)(jnp.arange(args.seeds)), -(-args.steps // (N_GAMES * ROLLOUT_STEPS))
+    runs, config = [], {"self_play": args.self_play, "learning_rate": LEARNING_RATE, "entropy": ENTROPY}
+    steps_at = {tenth: (update + 1) * N_GAMES * ROLLOUT_STEPS for update, tenth in enumerate(tenths(n_updates))}
+    for seed in range(args.seeds if args.record else 0):
+        folder = f"{args.record}/seed-{seed}"
+        runs.append(
+            td.Recorder(args.game, folder, name="jax_ppo", seed=seed, budget=steps_at[N_KEPT - 1], config=config)
+        )
     actors = jax.jit(jax.vmap(partial(train, env, n_updates)))(keys)
+    for run in runs:
+        with run:
+            for tenth, steps in steps_at.items():
+                run.log(steps, policy_of(actors, run.seed, tenth))
     for seed in range(args.seeds):
-        policy = as_policy(jax.jit(partial(forward, jax.tree.map(lambda part, seed=seed: part[seed], actors))))
+        policy = policy_of(actors, seed, N_KEPT - 1)
         policy.name = f"seed {seed}"
         print(td.evaluate(args.game, policy, optimum=False))
         try:

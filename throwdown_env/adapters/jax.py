@@ -7,6 +7,11 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from throwdown_env.errors import InputError, InputTypeError, require_extra
+
+require_extra("jax", "The JAX adapter", "jax", "pgx")
+
+# ruff: noqa: E402
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,7 +26,6 @@ from throwdown_env.core.jax_tools import Array, one_hot, pick, uniform_over
 from throwdown_env.core.policy import masked_softmax
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.core.settings import truth
-from throwdown_env.errors import InputError, InputTypeError, require_extra
 from throwdown_env.support.files import write_atomically
 
 __all__ = ["Env", "SingleAgentEnv", "as_policy", "make"]
@@ -310,9 +314,6 @@ class SingleAgentEnv(Env):
         position, paid = self._replied(position, state._seats, key, is_legal & ~(state.terminated | state.truncated))
         reward = state._unpaid + pick(rewards, state._seats[0]) * ~state._x.over + paid
         return self._settled(state, is_legal, position, reward[None])
-
-
-require_extra("jax", "The JAX adapter", "jax", "pgx")
 
 
 def make(game: str, opponent: Any = None, seat: int | str | None = None, **settings: Any) -> Env:

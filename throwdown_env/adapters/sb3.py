@@ -1,12 +1,24 @@
 """Stable-Baselines3 models as our policies, and callbacks for them. The environments need no adapter."""
 
+import json
+import zipfile
 from collections import deque
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
+from throwdown_env.errors import InputError, InputTypeError, known_name, require_extra
+
+require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb3_contrib")
+
+# ruff: noqa: E402
 import numpy as np
 import torch
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from throwdown_env.adapters.sb3_wrappers import preprocessing, unknown_change
@@ -18,14 +30,12 @@ from throwdown_env.core.policy import LibraryPolicy
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.sb3 import LearnerVecEnv
-from throwdown_env.errors import InputError, InputTypeError, known_name, require_extra
 from throwdown_env.evaluation.analyze import analyze
 from throwdown_env.evaluation.exploit import exploit
-from throwdown_env.recurrent import MaskableRecurrentPolicy
+from throwdown_env.recurrent import MaskableRecurrentPolicy, MaskableRecurrentPPO
 from throwdown_env.recurrent.board import __getattr__ as __getattr__
-
-require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb3_contrib")
-
+from throwdown_env.support.process import generators_kept
+from throwdown_env.support.user_code import blamed_on
 
 __all__ = ["DistanceCallback", "EquivariantPolicy", "SelfPlayCallback", "as_policy"]  # noqa: F822
 _MOST_PAST_COPIES = 64
@@ -123,6 +133,25 @@ def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None
             f"as_policy takes a MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model, not a {name}"
         )
     return _FeedForwardPolicy(model, deterministic or is_dqn, preprocess)
+
+
+def load_policy(path: Path) -> Any:
+    """The AGENT `sb3_pickle:PATH`. A zip does not name its algorithm, but its fields tell."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            fields = json.loads(archive.read("data"))
+        pickled = json.dumps({"policy_class": fields["policy_class"]})
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError):
+        raise InputError(f"{path} is not a model that Stable-Baselines3 saved") from None
+    kind: Any = DQN if "exploration_rate" in fields else PPO if "clip_range" in fields else A2C
+    with blamed_on(f"loading {path}"), generators_kept():  # Loading seeds the global generators.
+        policy_class = json_to_data(pickled)["policy_class"]
+        if issubclass(policy_class, MaskableRecurrentPolicy):
+            kind = MaskableRecurrentPPO
+        elif issubclass(policy_class, MaskableActorCriticPolicy):
+            kind = MaskablePPO
+        model = kind.load(path, device="cpu")
+    return as_policy(model)
 
 
 def _game_and_policy(callback: BaseCallback, preprocess: Any) -> tuple[Game, Any]:

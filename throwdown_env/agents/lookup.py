@@ -3,6 +3,7 @@
 import inspect
 import os
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
@@ -12,6 +13,7 @@ from throwdown_env.agents.names import (
     BuiltinName,
     CodeName,
     OwnNetworkName,
+    SavedModelName,
     read_agent_name,
 )
 from throwdown_env.core.game import Game
@@ -45,6 +47,8 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
 
         code = network_code(meant.code)
         return NamedPolicy(text, load_agent_file(meant.weights, game, code), code.origin)
+    if isinstance(meant, SavedModelName):  # By name, since the adapters build on this module.
+        return NamedPolicy(text, resolve_name("throwdown_env.adapters.sb3:load_policy")(meant.path))
     if isinstance(meant, CodeName):
         return _from_code(text, *user_code.load(*meant), game)
     if isinstance(meant, BestResponseName):

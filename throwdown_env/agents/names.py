@@ -16,6 +16,7 @@ from throwdown_env.support.files import user_path
 
 HUMAN = "human"  # in `throwdown play`
 BEST_RESPONSE = "best_response"
+SB3_PICKLE = "sb3_pickle"
 FILE_SUFFIX = ".safetensors"
 _OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, file.py:name, module:name or {BEST_RESPONSE}:AGENT"
 _OPTIMAL = {"optimal": AgentSpec("perfect play, where the game can be solved")}
@@ -36,6 +37,10 @@ class CodeName(NamedTuple):
 class OwnNetworkName(NamedTuple):
     code: CodeName
     weights: Path
+
+
+class SavedModelName(NamedTuple):
+    path: Path
 
 
 class BestResponseName(NamedTuple):
@@ -79,14 +84,25 @@ def names_code(text: str, game: Game) -> bool:
     meant = read_agent_name(text, game)
     if isinstance(meant, BestResponseName):
         return names_code(meant.target, game)
-    return isinstance(meant, CodeName | OwnNetworkName)
+    return isinstance(meant, CodeName | OwnNetworkName | SavedModelName)
 
 
-def read_agent_name(text: str, game: Game) -> BuiltinName | CodeName | OwnNetworkName | BestResponseName | Path:
+def read_agent_name(
+    text: str, game: Game
+) -> BuiltinName | CodeName | OwnNetworkName | SavedModelName | BestResponseName | Path:
     text = text.strip()
     prefix, _, target = (part.strip() for part in text.partition(":"))
     if prefix.lower() == BEST_RESPONSE and not _is_own_module(target, game) and not os.path.isfile(text):
         return _read_best_response(target, game)
+    if prefix.lower() == SB3_PICKLE:
+        if not os.path.isfile(path := user_path(target)):
+            raise InputError(f"there is no saved model {path}")
+        return SavedModelName(path)
+    if text.lower().endswith(".zip"):
+        raise InputError(
+            f"a saved Stable-Baselines3 model holds pickles, and loading those can run any code. If you trust it, name "
+            f"it as {SB3_PICKLE}:{text}"
+        )
     if text.lower().endswith(FILE_SUFFIX):
         path = user_path(text)
         own = None if os.path.isfile(path) else re.fullmatch(r"(.+?):\s*([^\W\d]\w*)\s*@\s*(.+)", text)

@@ -42,12 +42,14 @@ class TooLargeError(InputError):
         return ". ".join(self.args)
 
 
-def require_within(size: int, limit: int, game: Game, task: str) -> None:
+def require_within(
+    size: int, limit: int, game: Game, task: str, advice: str = "`throwdown evaluate` gives an estimate at any size"
+) -> None:
     if size > limit:
         raise TooLargeError(
             f"{game.name} is too large {task}: about {Decimal(size):.1e} positions, and the limit is "
             f"{Decimal(limit):.1e}",
-            "`throwdown evaluate` gives an estimate at any size",
+            advice,
         )
 
 
@@ -166,7 +168,8 @@ class Solver(ABC, Generic[G]):
         """Where there are too many deals for `best_response`: its returns (2, deals) on each of a sample."""
         return None
 
-    def estimator(self) -> "Estimator[G] | None":
+    def estimator(self, player: "Player") -> "Estimator[G] | None":
+        """For `--estimate`. With `None`, that flag changes nothing."""
         return None
 
 

@@ -21,13 +21,18 @@ _BYTES_AT_ONCE = 2**25
 
 @dataclass
 class Tally:
-    returns: np.ndarray  # the agent's mean over its seats, for each deal
+    by_seat: np.ndarray  # (seats, deals): the agent's returns
     games: int = 0
     wins: int = 0
     draws: int = 0
     stalled: int = 0
     points: float = 0
     random_moves: int | None = None  # of text agents
+
+    @property
+    def returns(self) -> np.ndarray:
+        """For each deal, the mean over the seats."""
+        return self.by_seat.mean(0)
 
 
 def count_deals(game: Game, games: int) -> int:
@@ -90,7 +95,7 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
     """All matches with one seed share their deals. The agents' draws also depend on the number `match`."""
     players = [agent] if opponent is None else [agent, opponent]
     at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
-    tally, random_before = Tally(np.zeros(n_deals)), _random_moves(players)
+    tally, random_before = Tally(np.zeros((game.n_seats, n_deals))), _random_moves(players)
     task = agent.name + (f" against {opponent.name}" if opponent else "")
     for block, start in enumerate(range(0, n_deals, at_once)):
         batch = BatchState(game, min(at_once, n_deals - start))
@@ -102,7 +107,7 @@ def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int,
             with conversing(players):
                 for games in in_groups(seating, players, task, tally.games, n_deals * game.n_seats):
                     seating.deal(games, occupants=np.arange(game.n_seats) != seat)
-            tally.returns[start : start + batch.n_games] += seating.rewards[:, seat] / game.n_seats
+            tally.by_seat[seat, start : start + batch.n_games] = seating.rewards[:, seat]
             _count(tally, batch, seat)
     if text_counts(players):
         tally.random_moves = _random_moves(players) - random_before

@@ -53,7 +53,7 @@ class MemorySolver(Solver[Memory]):
 
         return assumption(self.game, player)
 
-    def estimator(self) -> Estimator[Memory]:
+    def estimator(self, player: "Player") -> Estimator[Memory]:
         from throwdown_env.games.memory.solvers import best_response
 
         return best_response

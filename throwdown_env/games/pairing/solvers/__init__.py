@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import Oracle, Solution, Solver
+from throwdown_env.core.solving import Estimator, Oracle, Solution, Solver
 from throwdown_env.games.pairing.game import Pairing
 
 if TYPE_CHECKING:
@@ -45,3 +45,8 @@ class PairingSolver(Solver[Pairing]):
         from throwdown_env.games.pairing.solvers.best_response import quick_optimum
 
         return quick_optimum(self.game, *players)
+
+    def estimator(self, player: "Player") -> Estimator[Pairing] | None:
+        from throwdown_env.games.pairing.solvers import best_response, estimate
+
+        return None if best_response.is_within_reach(self.game, player) else estimate

@@ -46,16 +46,32 @@ def _perfect_play(game: Pairing) -> OptimalOpen | None:
         return OptimalOpen(game)
 
 
+def _require_small_enough(game: Pairing, target: Target) -> None:
+    task, advice = (
+        "for an exact best response to this agent",
+        "With --estimate, or estimate=True, you get a lower bound",
+    )
+    require_within(count_positions(game, target), MAX_POSITIONS, game, task, advice)
+    for seat in () if _suits_public_tree(game, target) else (1, 0):
+        at_once = EngineSearch(game, target, seat).count_positions()[1]
+        require_within(at_once, MAX_POSITIONS_AT_ONCE, game, f"{task}, in one deal", advice)
+
+
+def is_within_reach(game: Pairing, player: Player) -> bool:
+    with suppress(TooLargeError):
+        _require_small_enough(game, Target(player))
+        return True
+    return False
+
+
 def _search(game: Pairing, target: Target, plan: PlanBuilder | None = None) -> tuple[np.ndarray, OptimalOpen | None]:
     """The returns from both seats, and the agent to which the search left the games that it is sure to win."""
-    task = "for an exact best response to this agent"
-    require_within(count_positions(game, target), MAX_POSITIONS, game, task)
+    _require_small_enough(game, target)
     if _suits_public_tree(game, target):
         perfect, returns = None, [hidden_search.HiddenSearch(game, target, agent, plan).value() for agent in (1, 0)]
     else:
         searches = [EngineSearch(game, target, agent, plan) for agent in (1, 0)]
         for each in searches:
-            require_within(each.count_positions()[1], MAX_POSITIONS_AT_ONCE, game, f"{task}, in one deal")
             each.require_ram()
         perfect = _perfect_play(game)
         returns = [each.value(perfect.table if perfect else None) for each in searches]
@@ -100,8 +116,6 @@ def quick_optimum(game: Pairing, *players: Player) -> float | None:
 
 def effort(game: Pairing, player: Player | None) -> float:
     if player:
-        require_within(
-            count := count_positions(game, Target(player)), MAX_POSITIONS, game, "for an exact best response"
-        )
-        return count / 30  # Most positions share their observation with others.
+        _require_small_enough(game, target := Target(player))
+        return count_positions(game, target) / 30  # Most positions share their observation with others.
     return minimax.count_positions(game) / 100 if hands_are_known(game) else count_endings(game) / 10

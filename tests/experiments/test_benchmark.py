@@ -1,0 +1,170 @@
+"""`benchmark`, with algorithms that learn nothing and so take no time."""
+
+import json
+import runpy
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import throwdown_env as td
+from tests.cli.running import json_of, refusal_of, text_of
+from tests.manual import ROOT
+from throwdown_env.experiments.leaderboard import stored_baselines
+from throwdown_env.experiments.suites import SUITES
+
+SMALL = SUITES[0].tasks[0]
+CODE = """
+import numpy as np
+
+class Nan:
+    def probabilities(self, observations, masks):
+        return masks * np.nan
+
+def train(run):
+    run.config["rate"] = 0.1
+    run.log(run.budget // 2, "optimal")
+    run.log(run.budget, ["random", "max"][run.seed])
+
+def faulty(run):
+    assert run.task == "small" and run.oracle is None
+    if run.seed == 1:
+        raise KeyError("mine")
+    if run.seed == 7:
+        __import__("os")._exit(3)
+    calls = {0: [run.budget], 2: [run.budget], 3: [], 4: [5, 4], 5: [run.budget - 1], 6: [run.budget, 1.011 * run.budget]}
+    for steps in calls[run.seed]:
+        run.log(int(steps), Nan() if run.seed == 2 else "random")
+"""
+
+
+@pytest.fixture
+def code(tmp_path):
+    (tmp_path / "mine.py").write_text(CODE)
+    return tmp_path / "mine.py"
+
+
+def own(printed):
+    (entry,) = (each for each in printed["tasks"][0]["entries"] if not each["baseline"])
+    return entry
+
+
+def test_a_result_stands_among_the_baselines_and_resumes(code, tmp_path):
+    name, out = r"<b>a_b & 50% \x|", tmp_path / "out"
+    words = ["benchmark", "equilibrium", f"{code}:train", "--task", "small", "--out", out, "--jobs", 2]
+    json_of(*words, "--name", name, "--seeds", 1)
+    first = (out / "small/seed-0/recording.json").stat().st_mtime_ns
+    assert "add --resume" in refusal_of(*words)
+    assert "change --out" in refusal_of(*words, "--resume", "--name", "another")
+    printed = json_of(*words, "--resume", "--seeds", 2)
+    assert (out / "small/seed-0/recording.json").stat().st_mtime_ns == first
+    last = [td.exploit(SMALL.game, agent).exploitability for agent in ("random", "max")]
+    entry, task = own(printed), printed["tasks"][0]
+    assert (entry["name"], entry["seeds"], entry["config"]) == (name, [0, 1], {"rate": 0.1})
+    assert [*entry["values"], entry["mean"]] == pytest.approx([*last, np.mean(last)])
+    assert (printed["suite"], printed["package_version"]) == ("equilibrium-v1", td.__version__)
+    assert [task[key] for key in ("name", "game", "budget", "metric")] == [
+        "small",
+        SMALL.game,
+        2_000_000,
+        "exploitability",
+    ]
+    assert [each["mean"] for each in task["entries"]] == sorted(each["mean"] for each in task["entries"])
+    assert "<b>a_b" not in (page := (out / "report.html").read_text())
+    assert "&lt;b&gt;a_b" in page
+    assert r"\textless{}b\textgreater{}a\_b \& 50\% \textbackslash{}x\textbar{} &" in (out / "table.tex").read_text()
+    assert r"| \<b\>a\_b \& 50% \\x\| |" in (out / "table.md").read_text()
+    assert td.compare(out).groups[0].values == pytest.approx(last)
+    code.write_text(CODE + "# edited")
+    assert "the code has changed" in refusal_of(*words, "--resume")
+
+
+def test_a_faulty_run_is_marked_with_its_cause_and_loses_no_other(code, tmp_path):
+    result = td.benchmark("equilibrium", f"{code}:faulty", tasks="small", seeds=8, jobs=2, out=tmp_path / "out")
+    entry = result.tasks[0].entries[-1]
+    causes = ["KeyError: 'mine'", "NaN", "never called log", "backwards", "short of the budget", "1% past", "status 3"]
+    assert (entry.name, entry.seeds, list(entry.failures)) == ("faulty", [0], list(range(1, 8)))
+    assert all(cause in text for cause, text in zip(causes, entry.failures.values(), strict=True))
+    assert "| faulty | incomplete |" in result.markdown()
+    assert "1 of 8" in str(result)
+
+
+def test_a_function_from_python_gets_labels_only_where_they_are_allowed(tmp_path):
+    def train(run):
+        raise ValueError(f"{run.task} {run.oracle}")
+
+    result = td.benchmark("memory", train, tasks=["reward-2x4", "labels-6x6"], seeds=1, jobs=2, out=tmp_path)
+    reward, labels = (task.entries[-1].failures[0] for task in result.tasks)
+    assert "reward-2x4 None" in reward
+    assert "labels-6x6 <oracle for memory-solo-no-recall" in labels
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("chess", "equilibrium, memory"),
+        ("equilibrium --task huge", "small, hidden, open, matchup"),
+        ("equilibrium train.py", "as in file.py:train"),
+        ("equilibrium a.py:b --agent random", "not both"),
+        ("equilibrium --resume", "--resume needs"),
+        ("equilibrium a.py:b --seeds 0", "--seeds"),
+        ("--task small", "name a suite"),
+    ],
+)
+def test_a_mistake_is_named(words, cause):
+    assert cause in refusal_of("benchmark", *words.split())
+
+
+def test_the_suites_are_listed():
+    assert all(task.name in text_of("benchmark") for suite in SUITES for task in suite.tasks)
+
+
+def test_a_finished_agent_and_where_it_forgets(tmp_path):
+    words = ["benchmark", "memory", "--task", "reward-4x4", "--agent"]
+    entry = own(json_of(*words, "forgetful:span=4", "--out", tmp_path))
+    expected = td.analyze("memory-solo-no-recall", "forgetful:span=4", games=2000, seed=2**40)
+    assert [entry["mean"], *entry["ci95"]] == pytest.approx(np.array([expected.regret, *expected.ci95]) / 8)
+    (curve,) = entry["forgetting"]
+    assert [chance > 0.99 for chance in curve["chance"][:4]] == [True, True, False, False]
+    assert 2 < curve["flips"][1] <= 4 < curve["flips"][2]
+    assert json.loads((tmp_path / "benchmark.json").read_text())["format_version"] == 1
+
+
+def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):
+    weights = ROOT / "throwdown_env/games/memory/weights"
+    (tmp_path / "reward-4x4.safetensors").write_bytes((weights / "memory-solo.safetensors").read_bytes())
+    refusal = refusal_of("benchmark", "memory", "--task", "reward-4x4", "--agent", tmp_path / "{task}.safetensors")
+    assert "reward-4x4.safetensors was made for the view with recall" in refusal
+    other = weights / "memory-solo-no-recall.safetensors"
+    assert f"{other} was made for" in refusal_of("benchmark", "memory", "--task", "reward-2x4", "--agent", other)
+
+
+@pytest.mark.parametrize("task", SUITES[0].tasks, ids=lambda task: task.name)
+def test_the_stored_baselines_are_whole_and_are_those_of_the_scripts(task):
+    entries = stored_baselines(SUITES[0])[task.name]["entries"]
+    scripts = runpy.run_path(str(ROOT / "train/self_play.py")) | runpy.run_path(str(ROOT / "train/nfsp.py"))
+    assert set(entries) == {"ppo", "mmd", "nfsp"}
+    for name, runs in entries.items():
+        assert [(run["seed"], run["status"], run["game"]) for run in runs] == [
+            (seed, "complete", task.game) for seed in range(3)
+        ]
+        assert all(task.budget <= run["measurements"][-1]["steps"] <= 1.01 * task.budget for run in runs)
+        assert all(run["config"] == vars(scripts[name.upper()]) for run in runs)
+
+
+def last_policy(train, game, budget, *arguments, oracle=None):
+    policies = []
+    run = SimpleNamespace(game=game, budget=budget, seed=0, config={}, oracle=oracle)
+    run.log = lambda steps, policy, **_: policies.append(policy)
+    train(run, *arguments)
+    return policies[-1]
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "share"), [("self_play", "PPO", 0.4), ("self_play", "MMD", 0.4), ("nfsp", "NFSP", 0.7)]
+)
+def test_each_baseline_learns(file, name, share):
+    script, game = runpy.run_path(str(ROOT / f"train/{file}.py")), "pairing-hidden:n_pieces=3,deck_size=4"
+    policy = last_policy(script["train"], game, 60_000, replace(script[name], n_games=200, minibatch_size=200))
+    assert td.exploit(game, policy).exploitability < share * td.exploit(game, "random").exploitability
