@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-cards bench-language-model figures docs lint format
+.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-baselines bench-cards bench-language-model figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -40,13 +40,15 @@ test-pipelines-quick: test-oldest-core $(VENV)/.dev $(VENV)-bench/.ready
 		tests/pipelines/test_language_models.py
 
 # Ray asks cloud addresses at start, so it gets a network of its own. That needs Linux, root and iproute2.
-test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib bench,$(VENV)-$(extra)/.ready) ## Train with each library
+test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib bench trl inspect,$(VENV)-$(extra)/.ready) ## Train with each library
 	command -v ip >/dev/null || (apt-get update && apt-get install --yes iproute2)
 	$(BIN)/python -m pytest tests/pipelines/test_sb3_and_torch.py
 	$(VENV)-openspiel/bin/python -m pytest tests/pipelines/test_openspiel.py
 	$(VENV)-torchrl/bin/python -m pytest tests/pipelines/test_torchrl.py
 	$(VENV)-tianshou/bin/python -m pytest tests/pipelines/test_tianshou.py
 	$(VENV)-bench/bin/python -m pytest tests/pipelines/test_jax.py tests/pipelines/test_language_models.py
+	$(VENV)-trl/bin/python -m pytest tests/pipelines/test_trl.py
+	$(VENV)-inspect/bin/python -m pytest tests/pipelines/test_inspect.py
 	.ci/loopback-only $(VENV)-rllib/bin/python -m pytest tests/pipelines/test_rllib.py tests/pipelines/test_ray_sweep.py
 
 bench: $(VENV)-bench/.ready ## Measure speed beside the peers
@@ -70,6 +72,9 @@ bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes o
 
 bench-ladder: $(VENV)/.train ## Train four networks on five boards without recall; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.ladder
+
+bench-baselines: $(VENV)/.train ## Train the stored baselines again; it goes on from the runs in runs/baselines
+	$(BIN)/python -m benchmarks.baselines equilibrium
 
 bench-cards: $(VENV)/.train ## Measure the shipped agents, and the exact baselines
 	$(BIN)/python -m benchmarks.cards

@@ -25,6 +25,7 @@ nav:
       - docs/training.md
       - docs/experiments.md
       - docs/benchmarking.md
+      - docs/algorithms.md
       - docs/analysis.md
       - docs/memory-benchmark.md
       - docs/language-models.md

@@ -4,6 +4,7 @@ A page marks the place of a figure, or of a table, as `<!--figure name-->…<!--
 between. To add one, give it a name in one of the functions below, mark its place, and run `make figures`.
 """
 
+import throwdown_env as td
 import json
 import re
 from math import floor, log10
@@ -263,6 +264,16 @@ def analysis(results: Results) -> dict[str, str]:
     }
 
 
+def suites(results: dict[str, Results]) -> dict[str, str]:
+    check = results["nfsp_check"]
+    ours, theirs = (f"{sum(check[side]) / len(check[side]):.3f}" for side in ("ours", "openspiel"))
+    return {
+        "equilibrium": f"\n\n{td.benchmark('equilibrium').markdown().rpartition('|')[0]}|\n\n",
+        "nfsp_check": f"\nAs a check, our NFSP and OpenSpiel's each played {check['steps']:,} steps of `{check['game']}`. Over "
+        f"{len(check['ours'])} seeds, ours\nreached {ours} and OpenSpiel's {theirs}, where random play has {check['random']:.3f}.\n",
+    }
+
+
 def load(folder: Path = machine.RESULTS) -> dict[str, Results]:
     return {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in folder.glob("*.json")}
 
@@ -277,6 +288,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | baselines(results["cards"])
         | analysis(results["analysis"])
         | language_model(results["language_model"])
+        | suites(results)
     )
 
 

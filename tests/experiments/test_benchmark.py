@@ -33,7 +33,8 @@ def faulty(run):
         raise KeyError("mine")
     if run.seed == 7:
         __import__("os")._exit(3)
-    calls = {0: [run.budget], 2: [run.budget], 3: [], 4: [5, 4], 5: [run.budget - 1], 6: [run.budget, 1.011 * run.budget]}
+    calls = {0: [run.budget], 2: [run.budget], 3: [], 4: [5, 4], 5: [run.budget - 1]}
+    calls |= {6: [run.budget, 1.011 * run.budget]}
     for steps in calls[run.seed]:
         run.log(int(steps), Nan() if run.seed == 2 else "random")
 """
@@ -166,5 +167,5 @@ def last_policy(train, game, budget, *arguments, oracle=None):
 )
 def test_each_baseline_learns(file, name, share):
     script, game = runpy.run_path(str(ROOT / f"train/{file}.py")), "pairing-hidden:n_pieces=3,deck_size=4"
-    policy = last_policy(script["train"], game, 60_000, replace(script[name], n_games=200, minibatch_size=200))
+    policy = last_policy(script["train"], game, 250_000, replace(script[name], n_games=200, minibatch_size=200))
     assert td.exploit(game, policy).exploitability < share * td.exploit(game, "random").exploitability

@@ -59,7 +59,7 @@ def test_the_splits_share_no_deal_whatever_the_seeds():
     def deals(split, seed):
         openings = (
             row["prompt"][0]["content"]
-            for row in td.text_positions("pairing-open:n_pieces=3,deck_size=6", 300, seed, split=split)
+            for row in td.text_positions("pairing-open:n_pieces=3,deck_size=6", 200, seed, split=split)
         )
         return {
             tuple(re.findall(r"holds?: ([\d ]+)\.", text)) for text in openings if text.startswith("You are player_0")

@@ -90,7 +90,7 @@ def curves(title: str, panels: Sequence[Panel], n_columns: int = 1) -> bytes:
     names = dict.fromkeys(line.label for panel in panels for line in panel.lines)
     colors = {name: f"C{index}" for index, name in enumerate(names)}
     labels, n_rows = [textwrap.fill(name[:_LONGEST_LABEL], 100) for name in names], -(-len(panels) // n_columns)
-    in_a_row = len(labels) if sum(map(len, labels)) < 60 else 1
+    in_a_row = max(1, len(labels)) if sum(map(len, labels)) < 60 else 1
     figure = _figure(
         4 + 4 * n_columns, 1 + 2.8 * n_rows + 0.2 * sum(1 + each.count("\n") for each in labels) / in_a_row
     )

@@ -213,9 +213,8 @@ class RunFolder:
 
 def filled(metrics: Metrics) -> Metrics:
     """New rows, each with all columns. What was not measured is NaN. A run of an earlier release keeps its columns."""
-    names = dict.fromkeys(
-        name for row in metrics for name in row if name not in _LATER_COLUMNS or "games" in metrics[0]
-    )
+    is_earlier = bool(metrics) and "time" in metrics[0] and "games" not in metrics[0]
+    names = dict.fromkeys(name for row in metrics for name in row if not (is_earlier and name in _LATER_COLUMNS))
     return [{name: row.get(name, math.nan) for name in names} for row in metrics]
 
 
