@@ -35,7 +35,7 @@ _FOR_BOTH: list[dict[str, Any]] = [
     for rate, epochs in ((5e-3, 1), (2.5e-3, 2), (5e-3, 2))
     for entropy in ({"first_entropy": 0.3, "last_entropy": 0.03}, _LOWER_ENTROPY)
 ]
-# Six configs each on `small`. The best two go on to `hidden`, where the better one is chosen.
+# Six configs each on `small`. The best two go on to `hidden`, where the best is chosen.
 CANDIDATES: dict[str, tuple[Callable[..., None], list[Any]]] = {
     "ppo": (self_play.train, [replace(self_play.PPO, **each) for each in _FOR_BOTH]),
     "mmd": (self_play.train, [replace(self_play.MMD, **each) for each in _FOR_BOTH]),
@@ -47,6 +47,17 @@ CANDIDATES: dict[str, tuple[Callable[..., None], list[Any]]] = {
             for rate in (1e-3, 3e-3)
         ],
     ),
+}
+_SECOND_ROUND: list[dict[str, Any]] = [
+    {"first_entropy": 0.25, "last_entropy": 0.02, "epochs": 3, **each}
+    for each in ({"learning_rate": 1.5e-3}, {"learning_rate": 2.5e-3, "minibatch_size": 1000, "gae_lambda": 0.9})
+]
+_FOR_NFSP = {"anticipation": 0.25, "q_learning_rate": 3e-3, "average_learning_rate": 3e-3}
+# Two more for each, on `hidden` alone.
+FURTHER = {
+    "ppo": _SECOND_ROUND,
+    "mmd": _SECOND_ROUND,
+    "nfsp": [_FOR_NFSP | {"target_rate": 0.1, "replay_size": 50_000}, _FOR_NFSP | {"reservoir_size": 200_000}],
 }
 
 
@@ -74,6 +85,8 @@ def tune(name: str, results: Path) -> None:
     rows = [{"config": vars(config), "small": _last_figure(train, small, config)} for config in configs]
     for row, config in sorted(zip(rows, configs, strict=True), key=lambda pair: pair[0]["small"])[:2]:
         row["hidden"] = _last_figure(train, hidden, config)
+    for config in (replace(configs[0], **each) for each in FURTHER[name]):
+        rows.append({"config": vars(config), "hidden": _last_figure(train, hidden, config)})
     _update(results / "tuning.json", lambda stored: stored.update({name: rows}))
 
 

@@ -4,7 +4,6 @@ A page marks the place of a figure, or of a table, as `<!--figure name-->…<!--
 between. To add one, give it a name in one of the functions below, mark its place, and run `make figures`.
 """
 
-import throwdown_env as td
 import json
 import re
 from math import floor, log10
@@ -12,6 +11,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import throwdown_env as td
 from benchmarks import ladder, machine
 from benchmarks.formatting import Results, machine_of, number, rate, spread, table
 from benchmarks.speed_figures import speed
@@ -269,8 +269,9 @@ def suites(results: dict[str, Results]) -> dict[str, str]:
     ours, theirs = (f"{sum(check[side]) / len(check[side]):.3f}" for side in ("ours", "openspiel"))
     return {
         "equilibrium": f"\n\n{td.benchmark('equilibrium').markdown().rpartition('|')[0]}|\n\n",
-        "nfsp_check": f"\nAs a check, our NFSP and OpenSpiel's each played {check['steps']:,} steps of `{check['game']}`. Over "
-        f"{len(check['ours'])} seeds, ours\nreached {ours} and OpenSpiel's {theirs}, where random play has {check['random']:.3f}.\n",
+        "nfsp_check": f"\nAs a check, our NFSP and OpenSpiel's each played {check['steps']:,} steps of "
+        f"`{check['game']}`.\nOver {len(check['ours'])} seeds, ours reached {ours} and OpenSpiel's {theirs}, "
+        f"where random play has {check['random']:.3f}.\n",
     }
 
 

@@ -1,6 +1,10 @@
 """A game that is one folder and one registration works everywhere, with float observations and fractional points."""
 
 import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -152,3 +156,41 @@ def test_a_new_env_version_stands_beside_the_old():
     assert td.evaluate("draft-v1:n_numbers=2", "random", games=2).game == "draft-v1:n_numbers=2"
     with pytest.raises(ValueError, match="only version 0 and 1 of draft"):
         td.make("draft-v2")
+
+
+def test_it_trains(tmp_path):
+    run = td.train("draft", steps=1, n_games=8, out=tmp_path)
+    assert [match.opponent for match in run.evaluation.by_opponent] == ["random", "highest"]
+
+
+def test_mypy_names_what_a_game_lacks_or_gets_wrong(tmp_path):
+    (tmp_path / "wrong.py").write_text(
+        """
+from tests.toy_game import DraftSpec
+from tests.toy_game.game import Draft
+from throwdown_env.core.solving import Solver
+from throwdown_env.core.spec import GameSpec, Rules
+
+class Lacking(GameSpec[Draft]): ...
+
+class Unfinished(Solver[Draft]):
+    def best_response(self) -> float: ...
+
+def deal(setup: int) -> None: ...
+
+class Wrong(DraftSpec):
+    def rules(self) -> Rules:
+        return Rules(deal, *super().rules()[1:])
+
+    def solver(self, game: Draft) -> Solver[Draft]:
+        return Unfinished(game)
+
+Lacking()
+"""
+    )
+    words = [sys.executable, "-m", "mypy", "--follow-imports=silent", "--no-pretty", tmp_path / "wrong.py"]
+    found = subprocess.run(words, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False).stdout
+    assert '"Lacking" with abstract attributes "agent", "game" and "rules"' in found
+    assert 'Signature of "best_response" incompatible with supertype' in found
+    assert 'Argument 1 to "Rules" has incompatible type' in found
+    assert re.search(r'"Unfinished" with abstract attributes .*"oracle"', found)

@@ -23,16 +23,22 @@ GAME = "memory-solo-no-recall:n_rows=2,n_cols=2,stall_limit=2"
 
 def figures(log):
     assert log.status == "success", log.error
-    return {f"{score.name} {name}": metric.value for score in log.results.scores for name, metric in score.metrics.items()}
+    return {
+        f"{score.name} {name}": metric.value for score in log.results.scores for name, metric in score.metrics.items()
+    }
 
 
 def run(task, model, folder, **more):
-    (log,) = inspect_ai.eval(f"throwdown_env/{task}", model, task_args={"game": GAME, "n": 6}, log_dir=str(folder), display="none", **more)
+    (log,) = inspect_ai.eval(
+        f"throwdown_env/{task}", model, task_args={"game": GAME, "n": 6}, log_dir=str(folder), display="none", **more
+    )
     return log
 
 
 def perfect(messages, *_):
-    return ModelOutput.from_content("mockllm", remembering([{"role": each.role, "content": each.text} for each in messages]))
+    return ModelOutput.from_content(
+        "mockllm", remembering([{"role": each.role, "content": each.text} for each in messages])
+    )
 
 
 @pytest.mark.parametrize("task", ["play", "positions"])
@@ -51,8 +57,12 @@ def test_the_manuals_commands(tmp_path):
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     subprocess.run(["sh", "-ec", lines], cwd=tmp_path, env=variables, check=True, capture_output=True)
     (log,) = map(read_eval_log, tmp_path.glob("logs/*positions*"))
-    worst = np.array([max(row["regrets"]) for row in td.text_positions("memory-solo-no-recall:n_rows=2,stall_limit=2", 20)])
-    assert figures(log) == pytest.approx({"regret mean": worst.mean() + 1, "regret stderr": worst.std(ddof=1) / 20**0.5, "invalid_replies mean": 1})
+    worst = np.array(
+        [max(row["regrets"]) for row in td.text_positions("memory-solo-no-recall:n_rows=2,stall_limit=2", 20)]
+    )
+    assert figures(log) == pytest.approx(
+        {"regret mean": worst.mean() + 1, "regret stderr": worst.std(ddof=1) / 20**0.5, "invalid_replies mean": 1}
+    )
 
 
 @pytest.mark.parametrize(("finish_reason", "invalid"), [("stop", 0), ("length", 1)])
@@ -60,8 +70,14 @@ def test_with_an_openai_compatible_server(finish_reason, invalid, tmp_path, monk
     class Server(BaseHTTPRequestHandler):
         def do_POST(self):
             messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
-            choice = {"index": 0, "finish_reason": finish_reason, "message": {"role": "assistant", "content": remembering(messages)}}
-            body = json.dumps({"id": "1", "object": "chat.completion", "created": 0, "model": "stand-in", "choices": [choice]}).encode()
+            choice = {
+                "index": 0,
+                "finish_reason": finish_reason,
+                "message": {"role": "assistant", "content": remembering(messages)},
+            }
+            body = json.dumps(
+                {"id": "1", "object": "chat.completion", "created": 0, "model": "stand-in", "choices": [choice]}
+            ).encode()
             self.send_response(200)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
@@ -80,6 +96,9 @@ def test_with_an_openai_compatible_server(finish_reason, invalid, tmp_path, monk
             model = get_model("openai-api/own/stand-in", memoize=False)
             assert figures(run("positions", model, tmp_path))["invalid_replies mean"] == invalid
             if not invalid:
-                assert figures(run("play", get_model("openai-api/own/stand-in", memoize=False), tmp_path))["regret mean"] == 0
+                assert (
+                    figures(run("play", get_model("openai-api/own/stand-in", memoize=False), tmp_path))["regret mean"]
+                    == 0
+                )
         finally:
             server.shutdown()

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 
 import throwdown_env as td
 from tests.playing import random_actions
-from throwdown_env.agents.agent_file import save_agent_file
+from throwdown_env.agents.agent_file import load_agent_file, networks_of, save_agent_file
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.config import make_config
 from throwdown_env.training.learner import distribution
@@ -49,3 +50,49 @@ def test_the_agent_file_agrees_with_the_model(game, tmp_path):
         by_choice = np.einsum("na,nac->nc", agent.probabilities(batch.observation, batch.action_mask), belongs)
         np.testing.assert_allclose(by_choice, expected, atol=1e-5)
         batch.step(random_actions(batch.action_mask, rng))
+
+
+GAMES = [
+    "pairing:n_pieces=3,deck_size=4",
+    "matchup:n_pieces=3,reward=win",
+    "memory-no-recall:n_rows=2,n_cols=4,n_players=3",
+]
+GAMES += ["memory-solo-no-recall:n_rows=2,n_cols=3"]
+
+
+@pytest.mark.parametrize(
+    ("game", "network"), [(game, name) for game in GAMES for name in networks_of(resolve_game(game))]
+)
+def test_every_network_plays_from_its_file_as_it_does_in_torch(game, network, tmp_path):
+    resolved, path = resolve_game(game), tmp_path / "agent.safetensors"
+    name = "memoryless" if network in ("cells", "ranks") else network
+    learner = make_learner(make_config(resolved, seed=0, network=name, device="cpu:0", recipe={"n_games": 8}))
+    model, is_recurrent = learner._model, hasattr(learner._model, "policy")
+    for weights in (model.policy if is_recurrent else model._module).parameters():
+        torch.nn.init.normal_(weights, std=0.2)  # A new network is too near to uniform to tell.
+    save_agent_file(path, networks_of(resolved)[network](resolved, learner._actor_weights()), 0, 0)
+    policy, env, spread = load_agent_file(path, resolved), td.make_sb3_env(game, 20, seed=0), 0
+    ours, theirs = (policy.initial_state(20), model.policy.initial_state(20)) if is_recurrent else (None, None)
+    observations = env.reset()
+    for _ in range(40):
+        masks, own = env.action_masks(), observations.astype(resolved.observation_dtype)
+        if is_recurrent:
+            found, ours = policy.step(own, masks, ours)
+            logits, _, theirs = model.policy.step(torch.tensor(observations), theirs, np.zeros(20, bool))
+            expected = distribution(logits.detach().contiguous().numpy(), masks != 0)[0]
+        else:
+            found, (features, choices) = (
+                policy.probabilities(own, masks.astype(np.int8)),
+                policy.encode(own, masks.astype(np.int8)),
+            )
+            belongs = choices[:, :, None] == np.arange(policy.n_choices)
+            by_choice = distribution(
+                model.forward(np.pad(features, [(0, 0), (0, policy.n_privileged)]))[0], belongs.any(1)
+            )[0]
+            expected = np.einsum("nac,nc->na", belongs, by_choice / np.maximum(belongs.sum(1), 1))
+        np.testing.assert_allclose(found, expected, atol=2e-4)
+        spread = max(spread, abs(found - masks / masks.sum(1, keepdims=True)).max())
+        observations, *_ = env.step(
+            random_actions(masks, np.random.default_rng(len(observations) + int(observations.sum())))
+        )
+    assert spread > 2e-3

@@ -7,13 +7,12 @@ import weakref
 import gymnasium
 import numpy as np
 import pytest
-import torch
 
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
 from tests.networks import random_network
 from tests.training.runs import metrics_of, rollout, train, updates_in
-from throwdown_env.agents.agent_file import load_agent_file, save_agent_file
+from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.support.files import read_tensor_file, write_tensor_file
 from throwdown_env.training.config import make_config
@@ -22,27 +21,6 @@ from throwdown_env.training.run_folder import RunFolder
 
 SOLO, DUEL = "memory-solo-no-recall:n_rows=2,n_cols=3", "memory-no-recall:n_rows=2,n_cols=2"
 both_networks = pytest.mark.parametrize("network", ["board", "lstm"])
-
-
-@both_networks
-@pytest.mark.parametrize("game", [SOLO, "memory-no-recall:n_rows=2,n_cols=4,n_players=3"])
-def test_numpy_agrees_with_torch(game, network, tmp_path):
-    learner = make_learner(make_config(resolve_game(game), seed=0, network=network))
-    module = learner._model.policy
-    for weights in module.parameters():  # A new network is too near to uniform to tell.
-        torch.nn.init.normal_(weights, std=0.3)
-    save_agent_file(tmp_path / "agent.safetensors", learner.policy(), 0, 0)
-    policy = load_agent_file(tmp_path / "agent.safetensors", resolve_game(game))
-    env = td.make_sb3_env(game, 20, seed=0)
-    observations, ours, theirs = env.reset(), policy.initial_state(20), module.initial_state(20)
-    for _ in range(25):
-        masks = env.action_masks()
-        probabilities, ours = policy.step(observations.astype(np.uint8), masks, ours)
-        with torch.no_grad():
-            logits, _, theirs = module.step(torch.tensor(observations), theirs, np.zeros(20, bool))
-        expected = logits.masked_fill(torch.tensor(masks == 0), -torch.inf).softmax(1)
-        np.testing.assert_allclose(probabilities, expected, atol=1e-4)
-        observations, *_ = env.step(expected.multinomial(1)[:, 0].numpy())
 
 
 def test_the_board_network_starts_out_forgetful_and_learns_to_remember():

@@ -23,7 +23,6 @@ from throwdown_env.cli.terminal import (
     showing_progress,
 )
 from throwdown_env.errors import InputError
-from throwdown_env.experiments.suites import LABELS, SUITES, find_suite
 from throwdown_env.support.display import Table, signed
 
 if TYPE_CHECKING:
@@ -168,6 +167,8 @@ def compare_command(runs: Runs, out: CompareOut = None, as_json: AsJson = False)
 
 
 def _list_suites(as_json: bool) -> None:
+    from throwdown_env.experiments.suites import LABELS, SUITES
+
     if as_json:
         print_json(
             {
@@ -205,6 +206,8 @@ def benchmark_command(
     as_json: AsJson = False,
 ) -> None:
     """Run your algorithm on a suite of tasks, and see it among the baselines."""
+    from throwdown_env.experiments.suites import SUITES, find_suite
+
     if suite is None:
         if task or agent or name or out or resume:
             raise InputError(f"name a suite: {', '.join(each.name for each in SUITES)}")

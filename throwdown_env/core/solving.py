@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import OptimalPolicy
@@ -192,6 +191,8 @@ def regrets(values: np.ndarray, tolerance: float) -> np.ndarray:
 
 
 def cache_folder() -> Path:
+    from platformdirs import user_cache_path
+
     return user_path(os.environ.get("THROWDOWN_CACHE") or user_cache_path("throwdown", appauthor=False))
 
 

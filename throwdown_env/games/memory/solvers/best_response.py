@@ -21,7 +21,7 @@ from throwdown_env.core.solving import TooLargeError
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.solvers.induction import best_response_to_greedy, require_solvable, solve
 from throwdown_env.games.memory.solvers.oracle import OptimalMemory
-from throwdown_env.games.memory.solvers.positions import IS_NEW, MATCH_KNOWN, SINGLE_UP, STALL, UP, read_rows
+from throwdown_env.games.memory.solvers.positions import MATCH_KNOWN, SINGLE_UP, columns, read_rows
 from throwdown_env.games.memory.solvers.probing import ignores_stall, is_greedy, require_table, tabulate
 from throwdown_env.games.memory.solvers.recursion import (
     N_OPTIONS,
@@ -117,7 +117,7 @@ class _Model:
 
     def __init__(self, game: Memory) -> None:
         self._game, self._grid = game, Grid(game.n_pairs)
-        self._sums = np.zeros((self._grid.size, _N_STALL_COUNTS, 2, N_OPTIONS, N_OPTIONS))  # by `IS_NEW` and `UP`
+        self._sums = np.zeros((self._grid.size, _N_STALL_COUNTS, 2, N_OPTIONS, N_OPTIONS))  # by `is_new` and `up`
 
     @property
     def n_flips(self) -> float:
@@ -125,8 +125,8 @@ class _Model:
 
     def add(self, rows: np.ndarray, probabilities: np.ndarray) -> None:
         positions, kinds = read_rows(self._game, rows)
-        stall = np.minimum(positions[:, STALL], _N_STALL_COUNTS - 1)
-        where = self._grid.index(positions), stall, positions[:, IS_NEW], positions[:, UP]
+        stall = np.minimum(columns(positions).stall, _N_STALL_COUNTS - 1)
+        where = self._grid.index(positions), stall, columns(positions).is_new, columns(positions).up
         entries = np.ravel_multi_index(where, self._sums.shape[:-1])[:, None] * N_OPTIONS + np.arange(N_OPTIONS)
         chances = by_option(probabilities, options_of(positions, kinds))
         np.add.at(self._sums.reshape(-1), entries.ravel(), chances.ravel())

@@ -19,18 +19,13 @@ from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, N_KINDS, SIN
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.solvers.induction import Scoring, require_solvable, turn_values
 from throwdown_env.games.memory.solvers.positions import (
-    IS_NEW,
     MATCH_KNOWN,
     NO_CARD,
-    OWN,
     SINGLE_UP,
-    STALL,
-    UP,
-    K,
-    P,
     Position,
-    U,
     checked,
+    columns,
+    position_in,
     read_observation,
     read_rows,
 )
@@ -144,8 +139,7 @@ def value_kinds(table: _TurnValues, position: Position) -> tuple[float, ...]:
 @kernel
 def _value_many(table: _TurnValues, positions: np.ndarray, values: np.ndarray) -> None:
     for index in range(len(positions)):
-        at = row(positions, index)
-        by_kind = value_kinds(table, (at[U], at[K], at[P], at[OWN], at[STALL], at[UP], at[IS_NEW]))
+        by_kind = value_kinds(table, position_in(positions, index))
         for kind in range(N_KINDS):
             row(values, index)[kind] = by_kind[kind]
 
@@ -187,10 +181,10 @@ class MemoryOracle(Oracle):
         match_is_best, new_is_best, single_is_best = (
             (is_best & (cells == kind)).any(1) for kind in (MATCH, UNSEEN, SINGLE)
         )
-        is_first, is_new = positions[:, UP] == NO_CARD, positions[:, IS_NEW] != 0
+        is_first, is_new = columns(positions).up == NO_CARD, columns(positions).is_new != 0
         cases = {
             _MISSED_MATCH: match_is_best,
-            _LEFT_PAIR: is_first & (positions[:, P] > 0) & ~single_is_best,
+            _LEFT_PAIR: is_first & (columns(positions).p > 0) & ~single_is_best,
             _KNOWN_FOR_NEW: new_is_best & (is_first | is_new),
             _SHOULD_NOT_PASS: new_is_best,
             _NEW_FOR_KNOWN: is_new,
@@ -213,11 +207,11 @@ def _play(packed: Any, observations: np.ndarray, out: np.ndarray) -> None:
     cell_of_pair, kind = scratch(at.n_cells // 2, np.int32), scratch(at.n_cells, np.int32)
     for index in range(len(observations)):
         u, k, p, own, stall, up = read_observation(at, table.stall_limit, row(observations, index), cell_of_pair, kind)
-        wanted = _best(value_kinds(table, (u, k, p, own, stall, NO_CARD, 0)), _FIRST_FLIPS)
+        wanted = _best(value_kinds(table, Position(u, k, p, own, stall, NO_CARD, 0)), _FIRST_FLIPS)
         if up != NO_CARD:
             # Near the stall limit it matters whether the card that is up was known. Its own first flip tells.
             is_new = int(wanted != (SINGLE if up == SINGLE_UP else IN_KNOWN_PAIR))
-            wanted = _best(value_kinds(table, (u, k, p, own, stall, up, is_new)), _SECOND_FLIPS)
+            wanted = _best(value_kinds(table, Position(u, k, p, own, stall, up, is_new)), _SECOND_FLIPS)
         count = 0
         for cell in range(at.n_cells):
             count += kind[cell] == wanted

@@ -3,7 +3,7 @@
 It holds only what has been shown. Its counts include the card that is up.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,22 +12,45 @@ from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN, classify
-from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, FOR_EVER, POINTS, SAW_UNSEEN, Memory, Offsets, Setup
-from throwdown_env.games.memory.game import STALL as STALL_COLUMN
+from throwdown_env.games.memory.game import (
+    FIRST_CELL,
+    FLIPS,
+    FOR_EVER,
+    POINTS,
+    SAW_UNSEEN,
+    STALL,
+    Memory,
+    Offsets,
+    Setup,
+)
 
-# The columns of a position.
-U = 0  # pairs that are wholly unseen
-K = 1  # known singles
-P = 2  # known pairs
-OWN = 3  # the mover's points
-STALL = 4
-UP = 5
-IS_NEW = 6  # whether the card that is up was unseen before. No observation tells.
-N_COLUMNS = 7
+NO_CARD, SINGLE_UP, MATCH_KNOWN = range(3)  # what `up` holds
 
-NO_CARD, SINGLE_UP, MATCH_KNOWN = range(3)  # what `UP` holds
 
-Position = tuple[int, ...]  # one row, inside a kernel
+class Position(NamedTuple):
+    """Numbers in a kernel. Outside, positions are the rows of one array, and `columns` names those."""
+
+    u: Any  # pairs that are wholly unseen
+    k: Any  # known singles
+    p: Any  # known pairs
+    own: Any  # the mover's points
+    stall: Any
+    up: Any
+    is_new: Any  # whether the card that is up was unseen before. No observation tells.
+
+
+N_COLUMNS = len(Position._fields)
+
+
+def columns(positions: np.ndarray) -> Position:
+    """Views, which can be written to."""
+    return Position(*positions.T)
+
+
+@inlined
+def position_in(positions: np.ndarray, index: int) -> Position:
+    at = row(positions, index)
+    return Position(at[0], at[1], at[2], at[3], at[4], at[5], at[6])
 
 
 @kernel
@@ -52,8 +75,8 @@ def _classify(setup: Setup, rows: np.ndarray, n_known: np.ndarray, kinds: np.nda
 
 
 @inlined
-def _counted(n_cells: int, kind: np.ndarray, own: int, stall: int, is_up: bool) -> Position:
-    """The columns before `IS_NEW`. The counts index tables, so they are made to fit even a nonsense observation."""
+def _counted(n_cells: int, kind: np.ndarray, own: int, stall: int, is_up: bool) -> tuple[int, ...]:
+    """All fields but `is_new`. The counts index tables, so they are made to fit even a nonsense observation."""
     n_pairs = n_cells // 2
     unseen = singles = paired = matches = 0
     for cell in range(n_cells):
@@ -70,21 +93,21 @@ def _counted(n_cells: int, kind: np.ndarray, own: int, stall: int, is_up: bool) 
 
 @kernel
 def _count(kinds: np.ndarray, positions: np.ndarray) -> None:
-    """`UP` comes as 0 or 1."""
+    """`up` comes as 0 or 1."""
     for index in range(len(kinds)):
-        position = row(positions, index)
-        counted = _counted(kinds.shape[1], row(kinds, index), position[OWN], position[STALL], position[UP] != 0)
-        for column in range(IS_NEW):
-            position[column] = counted[column]
+        position = position_in(positions, index)
+        counted = _counted(kinds.shape[1], row(kinds, index), position.own, position.stall, position.up != 0)
+        for column in range(len(counted)):
+            row(positions, index)[column] = counted[column]
 
 
 def read_rows(game: Memory, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """From state rows: the movers' positions (N, N_COLUMNS), and each cell's kind (N, cells)."""
     kinds, positions = np.empty((len(rows), game.n_cells), np.uint8), np.empty((len(rows), N_COLUMNS), np.int64)
     _classify(game.setup, rows, np.empty(game.n_pairs, np.int64), kinds)
-    positions[:, OWN] = rows[np.arange(len(rows)), POINTS + rows[:, MOVER]]
-    positions[:, STALL], positions[:, UP] = rows[:, STALL_COLUMN], rows[:, FLIPS] & 1
-    positions[:, IS_NEW] = rows[:, FLIPS] & rows[:, SAW_UNSEEN]
+    at = columns(positions)
+    at.own[:] = rows[np.arange(len(rows)), POINTS + rows[:, MOVER]]
+    at.stall[:], at.up[:], at.is_new[:] = rows[:, STALL], rows[:, FLIPS] & 1, rows[:, FLIPS] & rows[:, SAW_UNSEEN]
     _count(kinds, positions)
     return positions, kinds
 
@@ -105,8 +128,8 @@ def checked(game: Memory, view: dict[str, bool], observations: Any, masks: Any) 
 @inlined
 def read_observation(
     at: Offsets, stall_limit: int, observation: np.ndarray, cell_of_pair: np.ndarray, kind: np.ndarray
-) -> Position:
-    """The columns before `IS_NEW`. It writes each cell's kind; `cell_of_pair` is room to work in."""
+) -> tuple[int, ...]:
+    """All fields but `is_new`. It writes each cell's kind; `cell_of_pair` is room to work in."""
     classify(at, FOR_EVER, observation, cell_of_pair, kind)
     own, stall, is_up = 0, 0, False
     for points in range(at.n_cells // 2, -1, -1):
@@ -126,12 +149,12 @@ def _read_many(
     cell_of_pair = scratch(packed[0].n_cells // 2, np.int32)
     for index in range(len(observations)):
         position = read_observation(packed[0], stall_limit, row(observations, index), cell_of_pair, row(kinds, index))
-        for column in range(IS_NEW):
+        for column in range(len(position)):
             positions[index, column] = position[column]
 
 
 def read_observations(game: Memory, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As `read_rows`, from C-contiguous uint8 observations with recall, but for `IS_NEW`."""
+    """As `read_rows`, from C-contiguous uint8 observations with recall, but for `is_new`."""
     count = len(observations)
     positions, kinds = np.zeros((count, N_COLUMNS), np.int64), np.empty((count, game.n_cells), np.uint8)
     _read_many(pack_numbers(game.without_history.offsets), game.stall_limit, observations, positions, kinds)

@@ -24,13 +24,8 @@ from throwdown_env.games.memory.solvers.oracle import OptimalMemory
 from throwdown_env.games.memory.solvers.positions import (
     MATCH_KNOWN,
     NO_CARD,
-    OWN,
     SINGLE_UP,
-    STALL,
-    UP,
-    K,
-    P,
-    U,
+    columns,
     read_rows,
 )
 from throwdown_env.games.memory.solvers.recursion import N_OPTIONS, AgentTable, Grid, Responder, by_option, options_of
@@ -92,7 +87,7 @@ def require_table(game: Memory, player: Player) -> None:
 def _lay_out(game: Memory, positions: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Observations and masks for these positions, with the cells and the faces in random order."""
     n_rows, n_pairs = len(positions), game.n_pairs
-    u, k, p, own, stall, up = (positions[:, [column]] for column in (U, K, P, OWN, STALL, UP))
+    u, k, p, own, stall, up = positions.T[:6, :, None]
     # The cards 2i and 2i + 1 are pair i. The unseen pairs come first, then the singles, known pairs and taken ones.
     cards = rng.permuted(np.tile(np.arange(game.n_cells), (n_rows, 1)), axis=1)
     pairs = cards >> 1
@@ -110,7 +105,7 @@ def _lay_out(game: Memory, positions: np.ndarray, rng: np.random.Generator) -> t
 
 
 class _Asking:
-    """Entries are flat indexes into (position, stall count, `UP`)."""
+    """Entries are flat indexes into (position, stall count, `up`)."""
 
     def __init__(self, game: Memory, player: Player) -> None:
         self._game, self._player = game.in_view(_VIEW), player
@@ -119,9 +114,10 @@ class _Asking:
         self.shape = (len(counts), 1 if ignores_stall(player) else game.stall_limit, N_OPTIONS)
         refuse_unless_fits(prod(self.shape) * 8 * (N_OPTIONS + 2), f"the table of {player.name} in {game.name}")
         self.is_possible = np.zeros(self.shape, bool)
-        for up, column in ((NO_CARD, slice(U, P + 1)), (SINGLE_UP, [K]), (MATCH_KNOWN, [P])):
-            self.is_possible[..., up] = counts[:, column].any(1, keepdims=True)
-        self.is_possible[counts[:, K] + counts[:, P] < 2, 1:] = False  # Nobody can have passed.
+        u, k, p, _ = counts.T
+        for up, count in ((NO_CARD, u + k + p), (SINGLE_UP, k), (MATCH_KNOWN, p)):
+            self.is_possible[..., up] = count[:, None] > 0
+        self.is_possible[k + p < 2, 1:] = False  # Nobody can have passed.
 
     def in_batches(self, entries: np.ndarray) -> list[np.ndarray]:
         return np.array_split(entries, 1 + len(entries) * self._game.layout.size // _ENTRIES_AT_ONCE)
@@ -155,7 +151,7 @@ class _Asking:
             observations, masks = batch.observe(game, games), batch.masks[games]
             probabilities = self._player.probabilities(observations, masks)
             positions, kinds = read_rows(game, batch.states[games])
-            where = Grid(game.n_pairs).index(positions), positions[:, STALL], positions[:, UP]
+            where = Grid(game.n_pairs).index(positions), columns(positions).stall, columns(positions).up
             yield np.ravel_multi_index(where, self.shape), by_option(probabilities, options_of(positions, kinds))
             is_greedys = (games & batch.movers[games] & 1).astype(bool)
             probabilities[is_greedys] = greedy.probabilities(observations[is_greedys], masks[is_greedys])

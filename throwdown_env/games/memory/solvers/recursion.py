@@ -16,14 +16,9 @@ from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.solvers.positions import (
     MATCH_KNOWN,
     NO_CARD,
-    OWN,
     SINGLE_UP,
-    STALL,
-    UP,
-    K,
-    P,
-    U,
     checked,
+    columns,
     evenly,
     read_observations,
 )
@@ -31,7 +26,7 @@ from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
 
 # A flip has three options: an unseen card, a known card that leads to no pair, or one that does. As first flips, the
-# last two have the numbers of the `UP` that they bring about.
+# last two have the numbers of the `up` that they bring about.
 EXPLORE, WAIT, TAKE = 0, SINGLE_UP, MATCH_KNOWN
 N_OPTIONS = 3
 _OPTION_OF = np.full((2, UNAVAILABLE + 1), N_OPTIONS, np.uint8)  # by whether a card is up, and the cell's kind
@@ -46,7 +41,7 @@ Values = tuple[float, float, float]  # by option; minus infinity where no cell o
 
 def options_of(positions: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     """(N, cells): the option that each cell stands for, or `N_OPTIONS`."""
-    return np.where(positions[:, UP, None] == NO_CARD, _OPTION_OF[0].take(kinds), _OPTION_OF[1].take(kinds))
+    return np.where(columns(positions).up[:, None] == NO_CARD, _OPTION_OF[0].take(kinds), _OPTION_OF[1].take(kinds))
 
 
 def by_option(probabilities: np.ndarray, options: np.ndarray) -> np.ndarray:
@@ -64,18 +59,19 @@ class Grid:
         self.size = int(n_scores.sum())
 
     def counts(self) -> np.ndarray:
-        """(size, 4): the columns `U` to `OWN` of each position."""
+        """(size, 4): `u`, `k`, `p` and `own` of each position."""
         n_scores = np.diff(self.starts.ravel(), append=self.size)
         shapes = np.repeat(np.arange(self.starts.size), n_scores)
         own = np.arange(self.size) - self.starts.ravel()[shapes]
         return np.stack([*np.unravel_index(shapes, self.starts.shape), own], 1)
 
     def index(self, positions: np.ndarray) -> np.ndarray:
-        return self.starts[positions[:, U], positions[:, K], positions[:, P]] + positions[:, OWN]
+        u, k, p, own = positions.T[:4]
+        return self.starts[u, k, p] + own
 
 
 class AgentTable(NamedTuple):
-    """An agent's probabilities: (position, stall count, `UP`, option). The last stall count stands for higher ones."""
+    """An agent's probabilities: (position, stall count, `up`, option). The last stall count stands for higher ones."""
 
     usual: np.ndarray
     after_new: np.ndarray  # for the second flips that follow an unseen card
@@ -85,7 +81,7 @@ class Response(NamedTuple):
     """The responder's options, and what they return from the start."""
 
     turns: np.ndarray  # (position, stall count): the first flip times `N_OPTIONS`, plus the second after a known card
-    after_new: np.ndarray  # (position, `UP`): the second flip after an unseen card
+    after_new: np.ndarray  # (position, `up`): the second flip after an unseen card
     returns: tuple[float, float]  # moving first, and moving second
 
 
@@ -162,7 +158,7 @@ def _after_new(work: _Work, position: int, stall: int, up: int, values: Values, 
 def _work_back(work: _Work, agent: AgentTable, counts: np.ndarray, is_stateless: bool) -> None:
     starts, n_pairs = work.starts, len(work.starts) - 1
     for index in range(len(counts)):
-        u, k, p, own = counts[index, U], counts[index, K], counts[index, P], counts[index, OWN]
+        u, k, p, own = counts[index, 0], counts[index, 1], counts[index, 2], counts[index, 3]
         here, other = starts[u, k, p] + own, n_pairs - u - k - p - own
         mine = theirs = 0.0 if work.pair_worth else float(np.sign(own - other))  # if the game ends here
         # An unseen card is a new single, or the partner of a known one.
@@ -224,8 +220,8 @@ class _Responder(BuiltinPolicy):
         """The probabilities, and whether they are for a first flip of a known card."""
         observations, masks = checked(self._game, self.view, observations, masks)
         positions, kinds = read_observations(self._game, observations)
-        index, up = self._grid.index(positions), positions[:, UP]
-        first, after_known = np.divmod(self._response.turns[index, positions[:, STALL]], N_OPTIONS)
+        index, up = self._grid.index(positions), columns(positions).up
+        first, after_known = np.divmod(self._response.turns[index, columns(positions).stall], N_OPTIONS)
         second = np.where((first == up) & may_be_known, after_known, self._response.after_new[index, up])
         chosen = masks & (options_of(positions, kinds) == np.where(up == NO_CARD, first, second)[:, None])
         return evenly(np.where(chosen.any(1, keepdims=True), chosen, masks)), (up == NO_CARD) & (first != EXPLORE)
