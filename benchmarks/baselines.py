@@ -29,9 +29,10 @@ ENTRIES = {
     },
 }
 TUNING_SEED = 100
+_FIRST_NFSP = replace(nfsp.NFSP, target_rate=0.02, replay_size=200_000)
 _LOWER_ENTROPY = {"first_entropy": 0.2, "last_entropy": 0.02}
 _FOR_BOTH: list[dict[str, Any]] = [
-    {"learning_rate": rate, "epochs": epochs, **entropy}
+    {"minibatch_size": 500, "gae_lambda": 0.8, "learning_rate": rate, "epochs": epochs, **entropy}
     for rate, epochs in ((5e-3, 1), (2.5e-3, 2), (5e-3, 2))
     for entropy in ({"first_entropy": 0.3, "last_entropy": 0.03}, _LOWER_ENTROPY)
 ]
@@ -42,7 +43,7 @@ CANDIDATES: dict[str, tuple[Callable[..., None], list[Any]]] = {
     "nfsp": (
         nfsp.train,
         [
-            replace(nfsp.NFSP, anticipation=share, q_learning_rate=rate, average_learning_rate=rate)
+            replace(_FIRST_NFSP, anticipation=share, q_learning_rate=rate, average_learning_rate=rate)
             for share in (0.1, 0.25, 0.5)
             for rate in (1e-3, 3e-3)
         ],

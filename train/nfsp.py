@@ -21,12 +21,12 @@ import throwdown_env as td
 class Config:
     n_games: int = 1000
     minibatch_size: int = 500  # Each network gets one minibatch after each move of all games.
-    anticipation: float = 0.2  # the share of games in which a seat plays its best response
+    anticipation: float = 0.25  # the share of games in which a seat plays its best response
     exploration: float = 0.1  # The best response's share of random moves. It falls to 0 in a line.
-    q_learning_rate: float = 1e-3
-    average_learning_rate: float = 1e-3  # falls to 0 in a line
-    target_rate: float = 0.02  # how far the target network's weights move to the learner's at each update
-    replay_size: int = 200_000
+    q_learning_rate: float = 3e-3
+    average_learning_rate: float = 3e-3  # falls to 0 in a line
+    target_rate: float = 0.1  # how far the target network's weights move to the learner's at each update
+    replay_size: int = 50_000
     reservoir_size: int = 2_000_000
 
 

@@ -23,12 +23,12 @@ import throwdown_env as td
 @dataclass(frozen=True)
 class Config:
     n_games: int = 1000
-    minibatch_size: int = 500
-    epochs: int = 1
-    learning_rate: float = 2e-3  # falls to 0 in a line
-    first_entropy: float = 0.35  # The entropy bonus's weight falls exponentially to the last.
-    last_entropy: float = 0.04
-    gae_lambda: float = 0.8
+    minibatch_size: int = 1000
+    epochs: int = 3
+    learning_rate: float = 2.5e-3  # falls to 0 in a line
+    first_entropy: float = 0.25  # The entropy bonus's weight falls exponentially to the last.
+    last_entropy: float = 0.02
+    gae_lambda: float = 0.9
     clip_range: float = 0.2
     value_weight: float = 0.5
     max_grad_norm: float = 0.5
