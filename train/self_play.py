@@ -38,7 +38,7 @@ class Config:
     magnet_rate: float = 0.0  # how far the magnet's weights move to the learner's after each rollout
 
 
-PPO = Config()
+PPO = Config(minibatch_size=500, learning_rate=1.5e-3, gae_lambda=0.8)
 MMD = Config(step_weight=0.05, magnet_weight=0.3, magnet_rate=0.05)
 
 
