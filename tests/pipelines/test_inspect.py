@@ -12,7 +12,7 @@ import inspect_ai
 import numpy as np
 import pytest
 from inspect_ai.log import read_eval_log
-from inspect_ai.model import ModelOutput, get_model
+from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 import throwdown_env as td
 from tests.manual import examples_of
@@ -36,9 +36,11 @@ def run(task, model, folder, **more):
 
 
 def perfect(messages, *_):
-    return ModelOutput.from_content(
+    output = ModelOutput.from_content(
         "mockllm", remembering([{"role": each.role, "content": each.text} for each in messages])
     )
+    output.usage = ModelUsage()  # Without it, the mock downloads a tokenizer to count with.
+    return output
 
 
 @pytest.mark.parametrize("task", ["play", "positions"])
@@ -52,27 +54,17 @@ def test_a_game_that_a_limit_ended_is_not_scored(tmp_path):
     assert all(np.isnan(sample.scores["game_regret"].value) for sample in log.samples)
 
 
-def test_the_manuals_commands(tmp_path):
-    ((_, lines),) = examples_of("docs/language-models.md", "Evaluate with Inspect")
-    variables = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run(["sh", "-ec", lines], cwd=tmp_path, env=variables, check=True, capture_output=True)
-    (log,) = map(read_eval_log, tmp_path.glob("logs/*positions*"))
-    worst = np.array(
-        [max(row["regrets"]) for row in td.text_positions("memory-solo-no-recall:n_rows=2,stall_limit=2", 20)]
-    )
-    assert figures(log) == pytest.approx(
-        {"regret mean": worst.mean() + 1, "regret stderr": worst.std(ddof=1) / 20**0.5, "invalid_replies mean": 1}
-    )
+@pytest.fixture
+def answers(monkeypatch):
+    """The model `openai-api/own/stand-in` plays perfectly, and ends its replies for this `finish_reason`."""
+    answers = {"finish_reason": "stop"}
 
-
-@pytest.mark.parametrize(("finish_reason", "invalid"), [("stop", 0), ("length", 1)])
-def test_with_an_openai_compatible_server(finish_reason, invalid, tmp_path, monkeypatch):
     class Server(BaseHTTPRequestHandler):
         def do_POST(self):
             messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
             choice = {
                 "index": 0,
-                "finish_reason": finish_reason,
+                **answers,
                 "message": {"role": "assistant", "content": remembering(messages)},
             }
             body = json.dumps(
@@ -92,13 +84,29 @@ def test_with_an_openai_compatible_server(finish_reason, invalid, tmp_path, monk
         variables = {"OWN_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1", "OWN_API_KEY": "none"}
         for name, value in (variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
             monkeypatch.setenv(name, value)
-        try:
-            model = get_model("openai-api/own/stand-in", memoize=False)
-            assert figures(run("positions", model, tmp_path))["invalid_replies mean"] == invalid
-            if not invalid:
-                assert (
-                    figures(run("play", get_model("openai-api/own/stand-in", memoize=False), tmp_path))["regret mean"]
-                    == 0
-                )
-        finally:
-            server.shutdown()
+        yield answers
+        server.shutdown()
+
+
+@pytest.mark.parametrize("task", ["play", "positions"])
+def test_with_an_openai_compatible_server(task, answers, tmp_path):
+    found = figures(run(task, get_model("openai-api/own/stand-in", memoize=False), tmp_path))
+    assert (found["regret mean"], found["invalid_replies mean"]) == (0, 0)
+
+
+def test_the_manuals_commands_and_replies_that_were_cut_off(answers, tmp_path):
+    answers["finish_reason"] = "length"
+    ((_, lines),) = examples_of("docs/language-models.md", "Evaluate with Inspect")
+    variables = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "MODEL": "openai-api/own/stand-in",
+    }
+    subprocess.run(["sh", "-ec", lines], cwd=tmp_path, env=variables, check=True, capture_output=True)
+    games, decisions = (read_eval_log(next(tmp_path.glob(f"logs/*_{name}_*"))) for name in ("play", "positions"))
+    worst = np.array(
+        [max(row["regrets"]) for row in td.text_positions("memory-solo-no-recall:n_rows=2,stall_limit=2", 20)]
+    )
+    assert figures(decisions) == pytest.approx(
+        {"regret mean": worst.mean() + 1, "regret stderr": worst.std(ddof=1) / 20**0.5, "invalid_replies mean": 1}
+    )
+    assert figures(games)["regret mean"] >= figures(games)["invalid_replies mean"] > 0
