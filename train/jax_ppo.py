@@ -133,7 +133,7 @@ def train(env: Any, n_updates: int, key: Array) -> Any:
 
 
 def tenths(n_updates: int) -> list[int]:
-    return [((update + 1) * N_KEPT - 1) // n_updates for update in range(n_updates)]
+    return [update * N_KEPT // n_updates for update in range(n_updates)]
 
 
 def policy_of(actors: Any, seed: int, tenth: int) -> Any:
@@ -163,7 +163,7 @@ def main() -> None:
     for seed in range(args.seeds if args.record else 0):
         folder = f"{args.record}/seed-{seed}"
         runs.append(
-            td.Recorder(args.game, folder, name="jax_ppo", seed=seed, budget=steps_at[N_KEPT - 1], config=config)
+            td.Recorder(args.game, folder, name="jax_ppo", seed=seed, budget=max(steps_at.values()), config=config)
         )
     actors = jax.jit(jax.vmap(partial(train, env, n_updates)))(keys)
     for run in runs:
@@ -171,7 +171,7 @@ def main() -> None:
             for tenth, steps in steps_at.items():
                 run.log(steps, policy_of(actors, run.seed, tenth))
     for seed in range(args.seeds):
-        policy = policy_of(actors, seed, N_KEPT - 1)
+        policy = policy_of(actors, seed, max(steps_at))
         policy.name = f"seed {seed}"
         print(td.evaluate(args.game, policy, optimum=False))
         try:

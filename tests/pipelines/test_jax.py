@@ -273,3 +273,14 @@ def test_the_script_beats_every_picker():
     assert len(returns) == 10
     assert all(float(mean) > float(reach) for mean, reach in returns)
     assert done.stdout.count("Exploitability") == 2
+
+
+@pytest.mark.slow
+def test_the_script_records_curves_that_compare_takes(tmp_path):
+    words = ["--game", "pairing-hidden:n_pieces=3,deck_size=4", "--self-play", "--steps", "90000", "--record", tmp_path]
+    done = subprocess.run(
+        [sys.executable, ROOT / "train/jax_ppo.py", *words], capture_output=True, text=True, check=True
+    )
+    (group,) = td.compare(tmp_path).groups
+    assert (group.seeds, group.metric, len(group.curves["exploitability"].steps)) == ([0, 1], "exploitability", 10)
+    assert all(f"Exploitability: {value:.6f}" in done.stdout for value in group.values)
