@@ -122,6 +122,7 @@ LOWEST_EXTRAS = $(shell sed -n 's/^\(train\|jax\) = //p' pyproject.toml | grep -
 $(VENV)-oldest-extras/.ready: pyproject.toml Makefile
 	$(PYTHON) -m venv --clear $(VENV)-oldest-extras
 	$(VENV)-oldest-extras/bin/python -m pip install --quiet --editable . $(LOWEST_EXTRAS) flax pytest hypothesis
+	rm -rf $(VENV)-oldest-extras/lib/*/site-packages/tests  # One of them ships its tests, which would hide ours.
 	touch $@
 
 # An environment for one extra. It borrows what the main one has, and installs nothing into that.

@@ -36,7 +36,7 @@ class Position(NamedTuple):
     own: Any  # the mover's points
     stall: Any
     up: Any
-    is_new: Any  # whether the card that is up was unseen before. No observation tells.
+    is_new: Any = 0  # whether the card that is up was unseen before. No observation tells.
 
 
 N_COLUMNS = len(Position._fields)
