@@ -121,7 +121,7 @@ $(VENV)-oldest/.ready: pyproject.toml Makefile
 LOWEST_EXTRAS = $(shell sed -n 's/^\(train\|jax\) = //p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | sed 's/>=/==/')
 $(VENV)-oldest-extras/.ready: pyproject.toml Makefile
 	$(PYTHON) -m venv --clear $(VENV)-oldest-extras
-	$(VENV)-oldest-extras/bin/python -m pip install --quiet --editable . $(LOWEST_EXTRAS) flax pytest hypothesis
+	$(VENV)-oldest-extras/bin/python -m pip install --quiet --editable . $(LOWEST_EXTRAS) flax mctx pytest hypothesis
 	rm -rf $(VENV)-oldest-extras/lib/*/site-packages/tests  # One of them ships its tests, which would hide ours.
 	touch $@
 

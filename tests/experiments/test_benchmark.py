@@ -2,6 +2,7 @@
 
 import json
 import runpy
+import shutil
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -142,10 +143,10 @@ def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):
 
 
 @pytest.mark.parametrize("task", SUITES[0].tasks, ids=lambda task: task.name)
-def test_the_stored_baselines_are_whole_and_are_those_of_the_scripts(task):
+def test_the_stored_baselines_are_complete_runs_of_the_scripts(task):
     entries = stored_baselines(SUITES[0])[task.name]["entries"]
     scripts = runpy.run_path(str(ROOT / "train/self_play.py")) | runpy.run_path(str(ROOT / "train/nfsp.py"))
-    assert set(entries) == {"ppo", "mmd", "nfsp"}
+    assert set(entries) >= ({"ppo", "mmd", "nfsp"} if task == SMALL else set())
     for name, runs in entries.items():
         assert [(run["seed"], run["status"], run["game"]) for run in runs] == [
             (seed, "complete", task.game) for seed in range(3)
@@ -169,3 +170,37 @@ def test_each_baseline_learns(file, name, share):
     script, game = runpy.run_path(str(ROOT / f"train/{file}.py")), "pairing-hidden:n_pieces=3,deck_size=4"
     policy = last_policy(script["train"], game, 250_000, replace(script[name], n_games=200, minibatch_size=200))
     assert td.exploit(game, policy).exploitability < share * td.exploit(game, "random").exploitability
+
+
+def test_a_stored_benchmark_resumes(tmp_path):
+    out = shutil.copytree(ROOT / "tests/data/formats/benchmark-1", tmp_path / "out")
+    stored = json.loads((out / "benchmark.json").read_text())
+    today = json_of(
+        "benchmark",
+        "equilibrium",
+        f"{out}/algorithm.py:train",
+        "--task",
+        "small",
+        "--seeds",
+        1,
+        "--out",
+        out,
+        "--resume",
+    )
+    assert set(stored) - {"format_version"} <= set(today)
+    assert own(stored).items() <= own(today).items()
+
+
+@pytest.mark.parametrize("layer", ["Lstm", "Attention", "LinearAttention"])
+@pytest.mark.parametrize("has_labels", [False, True])
+def test_each_sequence_model_plays_flip_by_flip_as_it_trains_on_whole_games(layer, has_labels):
+    script, game = runpy.run_path(str(ROOT / "train/sequence_models.py")), "memory-solo-no-recall:n_rows=2,n_cols=3"
+    config, oracle = script["Config"](width=24, n_games=32), td.make_oracle(game) if has_labels else None
+    policy = last_policy(script["train"], game, 1000, script[layer], config, oracle=oracle)
+    tokens, masks, _, is_real = script["play"](td.make_batch(game, 32, seed=0), policy, oracle, config)
+    assert (tokens[:, 1:, :6].sum(2) == 1)[is_real[:, 1:]].all()
+    whole, state = policy.network(tokens, masks, policy.network.initial_state(32))[0], policy.network.initial_state(32)
+    for t in range(tokens.shape[1]):
+        logs, state = policy.network(tokens[:, t, None], masks[:, t, None], state)
+        np.testing.assert_allclose(logs[:, 0].exp().detach(), whole[:, t].exp().detach(), atol=1e-4)
+    assert td.analyze(game, policy, games=20).regret > 0

@@ -139,7 +139,7 @@ def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, g
         report(*seating.progress)
 
 
-def _book_seat(seating: Seating, seat: int, tally: RegretTally, deals: slice, regrets: Array) -> None:
+def _tally_seat(seating: Seating, seat: int, tally: RegretTally, deals: slice, regrets: Array) -> None:
     batch, game = seating.batch, seating.batch.game
     tally.regrets[deals] += regrets / game.n_seats
     tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
@@ -166,5 +166,5 @@ def play_for_regret(
             with conversing(players := [agent, opponent]):
                 for games in in_groups(seating, players, task, tally.games, n_deals * game.n_seats):
                     _play_seat(seating, agent, seat, tally, games, regrets)
-            _book_seat(seating, seat, tally, slice(start, start + batch.n_games), regrets)
+            _tally_seat(seating, seat, tally, slice(start, start + batch.n_games), regrets)
     return tally

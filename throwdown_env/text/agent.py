@@ -92,7 +92,7 @@ class _Chat:
 
 
 @dataclass
-class _GameTalk:
+class _GameChats:
     """One game. A seat's chat begins when the agent is first asked for that seat."""
 
     first_state: np.ndarray
@@ -102,7 +102,7 @@ class _GameTalk:
     chats: dict[int, _Chat] = field(default_factory=dict)
 
 
-def _write(agent: "TextAgent", game: Game, table: _GameTalk) -> None:
+def _write(agent: "TextAgent", game: Game, table: _GameChats) -> None:
     for seat, chat in table.chats.items() if agent.transcripts else ():
         dialogue = chat.dialogue
         if dialogue.is_over:
@@ -124,7 +124,7 @@ def _write(agent: "TextAgent", game: Game, table: _GameTalk) -> None:
         )
 
 
-def _write_all(agent: "TextAgent", game: Game, tables: dict[int, _GameTalk]) -> None:
+def _write_all(agent: "TextAgent", game: Game, tables: dict[int, _GameChats]) -> None:
     while tables:
         _write(agent, game, tables.pop(next(iter(tables))))
 
@@ -135,7 +135,7 @@ class Conversations:
     def __init__(self, agent: "TextAgent", game: Game) -> None:
         require_text(game)
         self._agent, self._game = agent, game
-        self.tables: dict[int, _GameTalk] = {}
+        self.tables: dict[int, _GameChats] = {}
         self.counts = Counter(dict.fromkeys(agent.counts, 0))
         self.games_at_once, self.progress = max(_FEWEST_GAMES_AT_ONCE, 2 * agent.concurrency), 0.0
         self.prints_progress, self._last_line = False, time.monotonic()
@@ -147,7 +147,7 @@ class Conversations:
         for game, state, mask in zip(games.tolist(), states, masks, strict=True):
             if game in self.tables:
                 _write(self._agent, self._game, self.tables[game])
-            self.tables[game] = _GameTalk(state.copy(), mask.copy(), int(state[MOVER]))
+            self.tables[game] = _GameChats(state.copy(), mask.copy(), int(state[MOVER]))
 
     def moved(self, games: np.ndarray, actions: np.ndarray, states: np.ndarray) -> None:
         for game, action, state in zip(games.tolist(), actions.tolist(), states, strict=True):

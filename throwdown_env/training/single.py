@@ -83,10 +83,10 @@ def train_once(configure: Configure, out: Path | None, resume: bool) -> Training
             run.folder = folder = folder if out else RunFolder.claim(RUNS, config.game.name)
             holding.enter_context(folder.held())
             folder.create(run.config, start)
-        return _carry_out(run, config.resume_command(folder.path))
+        return _train_and_conclude(run, config.resume_command(folder.path))
 
 
-def _carry_out(run: "Run", again: str) -> TrainingRun:
+def _train_and_conclude(run: "Run", again: str) -> TrainingRun:
     evaluation, is_interrupted = None, True
     try:
         with suppress(KeyboardInterrupt):

@@ -104,7 +104,7 @@ def _lay_out(game: Memory, positions: np.ndarray, rng: np.random.Generator) -> t
     return observations, (1 - parts["taken"] - parts["face_up"]).astype(np.int8)
 
 
-class _Asking:
+class _PositionQueries:
     """Entries are flat indexes into (position, stall count, `up`)."""
 
     def __init__(self, game: Memory, player: Player) -> None:
@@ -164,7 +164,7 @@ class _Asking:
 
 def tabulate(game: Memory, player: Player) -> AgentTable:
     """Raises `InputError` if the agent turns out to tell like cells apart, or to hide randomness."""
-    asking = _Asking(game, player)
+    asking = _PositionQueries(game, player)
     entries, needs_probes = np.flatnonzero(asking.is_possible), not _is_known_to_fit(player)
     table = np.zeros((asking.is_possible.size, N_OPTIONS))
 
