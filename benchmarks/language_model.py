@@ -13,7 +13,7 @@ from benchmarks import machine
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GAME = "memory-solo-no-recall:n_rows=2,stall_limit=2"
-GAMES, MAX_NEW_TOKENS = 10, 64
+GAMES, MAX_NEW_TOKENS = 4, 24
 
 
 class Model:
