@@ -73,8 +73,10 @@ bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes o
 bench-ladder: $(VENV)/.train ## Train four networks on five boards without recall; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.ladder
 
-bench-baselines: $(VENV)/.train ## Train the stored baselines again; it goes on from the runs in runs/baselines
+bench-baselines: $(VENV)-bench/.ready ## Train the stored baselines again; it goes on from the runs in runs/baselines
 	$(BIN)/python -m benchmarks.baselines equilibrium
+	$(VENV)-bench/bin/python -m pip install --quiet dm-tree
+	$(VENV)-bench/bin/python -m benchmarks.nfsp_check
 
 bench-cards: $(VENV)/.train ## Measure the shipped agents, and the exact baselines
 	$(BIN)/python -m benchmarks.cards

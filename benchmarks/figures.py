@@ -264,15 +264,8 @@ def analysis(results: Results) -> dict[str, str]:
     }
 
 
-def suites(results: dict[str, Results]) -> dict[str, str]:
-    check = results["nfsp_check"]
-    ours, theirs = (f"{sum(check[side]) / len(check[side]):.3f}" for side in ("ours", "openspiel"))
-    return {
-        "equilibrium": f"\n\n{td.benchmark('equilibrium').markdown().rpartition('|')[0]}|\n\n",
-        "nfsp_check": f"\nAs a check, our NFSP and OpenSpiel's each played {check['steps']:,} steps of "
-        f"`{check['game']}`.\nOver {len(check['ours'])} seeds, ours reached {ours} and OpenSpiel's {theirs}, "
-        f"where random play has {check['random']:.3f}.\n",
-    }
+def suites() -> dict[str, str]:
+    return {"equilibrium": f"\n\n{td.benchmark('equilibrium').markdown().rpartition('|')[0]}|\n\n"}
 
 
 def load(folder: Path = machine.RESULTS) -> dict[str, Results]:
@@ -289,7 +282,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | baselines(results["cards"])
         | analysis(results["analysis"])
         | language_model(results["language_model"])
-        | suites(results)
+        | suites()
     )
 
 
