@@ -65,7 +65,8 @@ def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8, handlelength=3)
     # Neither a wide interval nor a far reference may flatten the curves, so these can lie outside of the panel.
     if not shown:
-        axes.text(0.5, 0.5, "Nothing was measured.", ha="center", transform=axes.transAxes)
+        axes.text(0.5, 0.5, "There is no curve.", ha="center", transform=axes.transAxes)
+        axes.set_xticks([])
     elif panel.is_loss:
         shown += [value for _, value in references if value > min(shown) / 100]
         axes.set(yscale="log", ylim=(min(shown) / 2, 2 * max(shown)))

@@ -12,9 +12,14 @@ if TYPE_CHECKING:
 
 class PairingSolver(Solver[Pairing]):
     def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
-        from throwdown_env.games.pairing.solvers.minimax import solve
+        from throwdown_env.games.pairing.solvers.minimax import Minimax, hands_are_known
 
-        return solve(self.game)
+        if hands_are_known(game := self.game) or game.n_pieces == 1:
+            return Solution(game.name, Minimax(game).value(), "minimax")
+        from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium
+
+        found = find_equilibrium(game)
+        return Solution(game.name, (found.low + found.high) / 2, "discounted CFR", max(0.0, found.high - found.low))
 
     def optimal(self) -> OptimalPolicy:
         from throwdown_env.games.pairing.solvers.oracle import optimal_policy

@@ -8,7 +8,7 @@ from math import comb, prod
 
 import numpy as np
 
-from throwdown_env.core.solving import Solution, require_within
+from throwdown_env.core.solving import require_within
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, index_of
 from throwdown_env.support.progress import report
@@ -80,12 +80,3 @@ class Minimax:
         for slot in range(n):
             np.maximum(best, -self.margins(n)[:, hands[:, slot], index_of(np.delete(hands, slot, 1))], out=best)
         return float((best if self.game.reward == "margin" else np.sign(best)).mean())
-
-
-def solve(game: Pairing) -> Solution:
-    if hands_are_known(game) or game.n_pieces == 1:
-        return Solution(game.name, Minimax(game).value(), "minimax")
-    from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium  # It needs Numba, which loads slowly.
-
-    found = find_equilibrium(game)
-    return Solution(game.name, (found.low + found.high) / 2, "discounted CFR", max(0.0, found.high - found.low))
