@@ -145,7 +145,8 @@ class Meter:
                     return {}
                 return {EXPLOITABILITY: sum(self._solver.best_response(player)) / 2}
         with suppress(InputError):
-            if self._solver.effort(None) <= affordable:
+            # A solver can be stopped only now and then, so a costly one would make a timed run late.
+            if self._solver.effort(None) <= (affordable if math.isinf(self.seconds_left) else _FREE_EFFORT):
                 return self._regret_columns(policy)
         return {}
 
