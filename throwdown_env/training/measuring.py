@@ -201,9 +201,11 @@ class Meter:
             known = {match.opponent: match.optimum for match in table.by_opponent} if table else {}
             label, value = "optimum", known.get(next(iter(self._opponents), None))
         elif self._solver and table and self._game.n_seats == 2:
-            report("saved; measuring the best response to the mix", 0)
-            label = "best response to the mix"
-            value = self._in_time(self._solver.quick_optimum, *self._players(self._opponents))
+            label, solver, players = "best response to the mix", self._solver, self._players(self._opponents)
+            self.seconds_left *= 2  # It comes last, so it may take all that is left.
+            (value,) = self._final(f"the {label}", 0, lambda: (solver.quick_optimum(*filter(None, players)),)) or (
+                None,
+            )
         else:
             return {}
         return {} if value is None else {label: value}
