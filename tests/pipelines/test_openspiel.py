@@ -121,6 +121,7 @@ def test_what_openspiel_collects_is_what_our_env_shows_and_pays(name):
             moves.append((seat, step.observations["info_state"][seat], action))
             step = theirs.step([action])
             collected += step.rewards
+            assert step.last() or not any(step.rewards)  # Its agents would miss a reward paid outside their turns.
         env.reset(options=deal_of(game, theirs.get_state))
         paid = np.zeros(game.num_players())
         for seat, observation, action in moves:
