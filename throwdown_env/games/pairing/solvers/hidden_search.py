@@ -8,15 +8,14 @@ Values are (nodes, the responder's hands), weighted by that chance. Those are th
 from collections.abc import Callable
 from functools import partial
 from math import comb
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from throwdown_env.core.game import MOVER
-from throwdown_env.core.kernels.compiling import kernel, row
+from throwdown_env.core.kernels.compiling import kernel, row, scratch
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.equilibrium import weigh_payoffs
 from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, standing_for
 from throwdown_env.games.pairing.solvers.public_tree import Nodes, count_endings, last_round_payoffs, revealer
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, ways_to_give
@@ -24,8 +23,9 @@ from throwdown_env.games.pairing.solvers.target import Target
 from throwdown_env.games.reveals import ACTIVE, FIRST_OFFERED_SLOT, HANDS, N_REVEALED, OFFER, PAIRING, PHASE
 from throwdown_env.support.progress import report
 
+_TASK = "finding the best response"
 _ENTRIES_AT_ONCE = 12_000_000
-_QUESTIONS_AT_ONCE = 2048
+_QUESTIONS_AT_ONCE = 4096
 _MOST_ANSWERS_KEPT = 20_000_000  # entries, for one level
 
 _Found = tuple[np.ndarray, Follow]
@@ -106,6 +106,7 @@ class HiddenSearch:
         values, follow = self._values(
             _Histories(Nodes.root(), np.zeros(1, np.int64)), np.full((1, width), 1 / width), 0.0, 1.0
         )
+        report(_TASK, 1 - self._agent / 2)
         if self._plan:
             self._plan.add_roots(follow, n_hands)
         return float(values.mean())
@@ -138,18 +139,20 @@ class HiddenSearch:
                 parts.append(self._values(half, reach[rows], start + index * share / 2, share / 2))
             return np.concatenate([each[0] for each in parts]), joined([each[1] for each in parts], parts[0][0].size)
         n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
+        report(_TASK, (1 - self._agent + start) / 2)
         if n_reveals and n_pairings == self._n - 2:
-            found = self._last_round(histories, reach)
-            report("finding the best response", (1 - self._agent + start + share) / 2)
-            return found
+            return self._last_round(histories, reach)
         if n_reveals == 2 * n_pairings + 1:
             # If the past tells nothing of the agent's hand, as with `random`, one node stands for all its like.
             (first := np.empty(len(nodes), np.int64))[group] = np.arange(len(group))
             if np.allclose(reach, reach[first][group], rtol=1e-13, atol=0):
                 values, follow = self._reveal(_Histories(nodes, np.arange(len(nodes))), reach[first], start, share)
                 return values[group], standing_for(follow, group, n_own)
-        step = self._pairing if n_reveals == 2 * n_pairings + 3 else self._reveal
-        return step(histories, reach, start, share)
+        if n_reveals != 2 * n_pairings + 3:
+            return self._reveal(histories, reach, start, share)
+        if n_pairings == self._n - 3 and not self._plan:
+            return self._last_two_pairings(histories, reach), None
+        return self._pairing(histories, reach, start, share)
 
     def _reveal(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
         nodes, group = histories
@@ -222,32 +225,48 @@ class HiddenSearch:
 
         return np.maximum(one, other), self._plan.responder_moves(choose, follow)
 
-    def _last_round(self, histories: _Histories, reach: np.ndarray) -> _Found:
+    def _last_payoffs(self, histories: _Histories, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The last round as tables (tables, orders of the offer, the agent's hands, the responder's hands).
+
+        Also which table each history has.
+        """
         nodes, of_class = histories
         offers = all_subsets(self._deck - self._n + 2, 2)
-        n_offers = len(offers)
-        agent_chooses = self._agent == self._n % 2
-        if agent_chooses and not self._target.ignores_order:
-            offers = np.concatenate([offers, offers[:, ::-1]])
-        first, merged = (np.arange(len(nodes)),) * 2 if agent_chooses else nodes.alike(self._deck)
-        group = merged[of_class]
-        ends = nodes.take(first).offering(offers, self._deck)
-        payoffs = last_round_payoffs(self._game, ends)
-        if agent_chooses:
-            payoffs = np.tile(payoffs, (1, self._n_members, 1)) if self._n_members > 1 else payoffs
-            gain = (payoffs[1] - payoffs[0]).T  # Mostly zero, and then the agent need not be asked.
-            needed = _reached_by(group, len(first), reach).repeat(len(offers), 0) & (gain != 0)
-            expected = -payoffs[0].T - gain * self._ask(ends, needed)[..., 1]
-            table = expected.reshape(len(first), len(offers), -1).transpose(0, 2, 1)
-        else:
-            reach = reach.reshape(len(group), self._n_members, -1).sum(1) if self._n_members > 1 else reach
-            table = payoffs.max(0).T.reshape(len(first), n_offers, -1).astype(float)
-        values = np.empty((len(group), table.shape[2]))
-        weigh_payoffs(np.ascontiguousarray(reach), np.ascontiguousarray(table).reshape(len(first), -1), group, values)
-        if len(offers) == n_offers:
-            return values, None
-        pieces = nodes.unspent(1 - self._agent, self._deck)[:, offers[:n_offers]][of_class] if self._plan else offers
-        return self._better_of_two(values[:, :n_offers], values[:, n_offers:], pieces, None)
+        if self._agent != self._n % 2:  # The responder chooses.
+            first, merged = nodes.alike(self._deck)
+            best = last_round_payoffs(self._game, nodes.take(first).offering(offers, self._deck)).max(0).T
+            tables = np.tile(best.reshape(len(first), 1, len(offers), -1), (1, 1, self._n_members, 1))
+            return np.ascontiguousarray(tables, float), merged[of_class]
+        orders = [offers] if self._target.ignores_order else [offers, offers[:, ::-1]]
+        ends = nodes.offering(np.concatenate(orders), self._deck)
+        payoffs = np.tile(last_round_payoffs(self._game, ends), (1, self._n_members, 1))
+        gain = (payoffs[1] - payoffs[0]).T  # Mostly zero, and then the agent need not be asked.
+        needed = _reached_by(of_class, len(nodes), reach).repeat(len(ends) // len(nodes), 0) & (gain != 0)
+        expected = -payoffs[0].T - gain * self._ask(ends, needed)[..., 1]
+        return np.ascontiguousarray(expected.reshape(len(nodes), len(orders), len(offers), -1).swapaxes(2, 3)), of_class
+
+    def _last_round(self, histories: _Histories, reach: np.ndarray) -> _Found:
+        tables, table_of = self._last_payoffs(histories, reach)
+        by_order = [
+            _weigh_options(reach, tables, table_of[:, None] * tables.shape[1] + order, np.arange(len(reach)))
+            for order in range(tables.shape[1])
+        ]
+        if len(by_order) == 1:
+            return by_order[0], None
+        pieces = histories.classes.unspent(1 - self._agent, self._deck)[:, all_subsets(self._deck - self._n + 2, 2)]
+        return self._better_of_two(by_order[0], by_order[1], pieces[histories.of_class], None)
+
+    def _last_two_pairings(self, histories: _Histories, reach: np.ndarray) -> np.ndarray:
+        """`_pairing` and then `_last_round`, without listing the histories in between, which are the most."""
+        nodes, group = histories
+        reached, chances = _reached_by(group, len(nodes), reach), None
+        if revealer(nodes.reveals.shape[1]) == self._agent:
+            chances = self._ask(nodes, reached)
+        pairing = partial(Nodes.pairing, outcomes=self._game.outcomes)
+        children = self._after(nodes, np.arange(len(nodes)).repeat(2), np.tile([0, 1], len(nodes)), pairing)
+        tables, table_of = self._last_payoffs(children, reached.repeat(2, 0).astype(float))
+        options = table_of[:, None] * tables.shape[1] + np.arange(tables.shape[1])
+        return _weigh_options(reach, tables, options.reshape(len(nodes), -1), group, chances)
 
     def _alike(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
         """Group the nodes that the agent cannot tell apart."""
@@ -308,6 +327,41 @@ class HiddenSearch:
             probabilities, _ = member.ask(observations, masks, None)
             _keep_legal(probabilities, masks, asked, answers)
         return answers.reshape(*needed.shape, -1)
+
+
+@kernel
+def _find_option_values(
+    reach: np.ndarray, tables: np.ndarray, options: np.ndarray, group: np.ndarray, chances: np.ndarray, values: Any
+) -> None:
+    n_own, is_agents, total = values.shape[1], len(chances) > 0, scratch(values.shape[1], np.float64)
+    for node in range(len(reach)):
+        out = row(values, node)
+        for option in range(options.shape[1]):
+            table = row(tables, row(options, group[node])[option])
+            for own in range(n_own):
+                total[own] = 0.0
+            for hand in range(reach.shape[1]):
+                weight = row(reach, node)[hand] * (row(chances, group[node])[2 * hand + option] if is_agents else 1.0)
+                for own in range(n_own):
+                    total[own] += weight * table[hand * n_own + own]
+            for own in range(n_own):
+                if option:
+                    total[own] = out[own] + total[own] if is_agents else max(out[own], total[own])
+                out[own] = total[own]
+
+
+def _weigh_options(
+    reach: np.ndarray, tables: np.ndarray, options: np.ndarray, group: np.ndarray, chances: np.ndarray | None = None
+) -> np.ndarray:
+    """Each history's `reach @ table`, for the best of the tables that `options` lists for its group.
+
+    With `chances` (groups, hands, 2), the agent chooses between two.
+    """
+    values = np.empty((len(reach), tables.shape[-1]))
+    chances = np.empty((0, 0)) if chances is None else chances.reshape(len(chances), -1)
+    tables = tables.reshape(-1, reach.shape[1] * values.shape[1])
+    _find_option_values(np.ascontiguousarray(reach), tables, options, group, chances, values)
+    return values
 
 
 @kernel
