@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from throwdown_env.core.jax_tools import Array, first_of_the_best, flattened, one_hot, pick, random_bits
+from throwdown_env.core.jax_tools import Array, first_of_the_best, one_hot, pick, random_bits, unpacked
 from throwdown_env.games.matchup.agents import TIE
 from throwdown_env.games.matchup.game import (
     FIRST_OFFERED,
@@ -18,7 +18,7 @@ from throwdown_env.games.matchup.game import (
     Matchup,
 )
 from throwdown_env.games.reveals import N_PHASES, OPENING
-from throwdown_env.games.reveals.jax_rules import Order, advance, begin
+from throwdown_env.games.reveals.jax_rules import Order, advance, begin, of_seat
 
 
 class Position(NamedTuple):
@@ -58,12 +58,14 @@ def lay(game: Matchup, position: Position, given: Mapping[str, Any]) -> Position
 
 
 def legal(game: Matchup, position: Position) -> Array:
-    return position.order.legal
+    return position.order.legal(game.n_pieces)
 
 
 def move(game: Matchup, position: Position, action: Array) -> tuple[Position, Array]:
-    n, table, (order, meetings) = game.n_pieces, position.chances[0], advance(position.order, action)
-    made = (one_hot(meetings[:, 0], n)[:, :, None] & one_hot(meetings[:, 1], n)[:, None]).any(0)
+    n, table = game.n_pieces, position.chances[0]
+    order, meetings = advance(n, position.order, action, lambda seat, slot: slot)
+    first, second = (one_hot(row, n)[:, None] & one_hot(column, n) for row, column in meetings)
+    made = first | second
     pairings = position.pairings | made
     reward = (made * (2 * table - 1)).sum()
     if game.reward == "win":  # From the sign of the result for each number of wins, one match at a time.
@@ -78,9 +80,8 @@ def worst_rest(game: Matchup, position: Position, seat: Array) -> Array:
     return -1 if game.reward == "win" else position.pairings.sum() - game.n_pieces
 
 
-def _statuses(order: Order, seat: Array) -> Array:
-    n, is_owner = order.revealed_at.shape[1], order.owner == seat
-    status = jnp.where(pick(order.revealed_at, seat) == 0, UNREVEALED, PAIRED)
+def _statuses(n: int, order: Order, seat: Array) -> Array:
+    status, is_owner = jnp.where(unpacked(of_seat(order.unrevealed, seat), n), UNREVEALED, PAIRED), order.owner == seat
     for member, role in ((order.active, IS_ACTIVE), (order.offer[0], FIRST_OFFERED), (order.offer[1], SECOND_OFFERED)):
         status = jnp.where(one_hot(member, n) & (is_owner == (role == IS_ACTIVE)), role, status)
     return one_hot(status, N_STATUSES)
@@ -90,24 +91,24 @@ def observe(game: Matchup, position: Position, seat: Array) -> Array:
     order = position.order
     parts = {
         "chances": pick(position.chances, seat),
-        "own": _statuses(order, seat),
-        "opponent": _statuses(order, 1 - seat),
+        "own": _statuses(game.n_pieces, order, seat),
+        "opponent": _statuses(game.n_pieces, order, 1 - seat),
         "pairings": jnp.where(seat == 0, position.pairings, position.pairings.T),
         "phase": one_hot(order.phase, N_PHASES) & ~order.over,
         "to_move": (order.mover == seat) & ~order.over,
     }
-    return flattened(game.layout, parts)
+    return jnp.concatenate([jnp.ravel(parts[name]) for name in game.layout.shapes]).astype(jnp.float32)
 
 
 def _first(game: Matchup, position: Position) -> Array:
-    return first_of_the_best(jnp.zeros(game.n_actions), position.order.legal)
+    return first_of_the_best(jnp.zeros(game.n_actions), position.order.legal(game.n_pieces))
 
 
 def _greedy(game: Matchup, position: Position) -> Array:
     order, chances = position.order, pick(position.chances, position.mover)
     reveals = jnp.where(order.phase == OPENING, chances.sum(1), pick(chances.T, order.active))
-    pairings = (one_hot(order.offer, game.n_pieces) * pick(chances, order.active)).sum(1)
-    return first_of_the_best(jnp.append(reveals, pairings), order.legal, TIE)
+    pairings = (one_hot(jnp.stack(order.offer), game.n_pieces) * pick(chances, order.active)).sum(1)
+    return first_of_the_best(jnp.append(reveals, pairings), order.legal(game.n_pieces), TIE)
 
 
 AGENTS = {"first": _first, "greedy": _greedy}

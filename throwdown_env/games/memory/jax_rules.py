@@ -1,11 +1,26 @@
-"""Memory and its handcrafted agents in JAX. Flips are counted from 1, so a time of 0 means never."""
+"""Memory and its handcrafted agents in JAX."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
-from throwdown_env.core.jax_tools import Array, bits, flattened, one_hot, pick, random_bits, ranks, uniform_over
+from throwdown_env.core.jax_tools import (
+    Array,
+    count_flags,
+    flag,
+    flag_rows,
+    flattened,
+    no_flags,
+    one_hot,
+    packed,
+    pick,
+    random_bits,
+    ranks,
+    uniform_over,
+    union,
+    unpacked,
+)
 from throwdown_env.games.memory.game import AGE_BITS, MAX_AGE, Memory
 
 
@@ -14,23 +29,23 @@ class Position(NamedTuple):
     over: Array
     points: Array
     layout: Array  # each cell's pair number
-    shown_at: Array  # the time that each cell was last shown
+    ages: Array  # the flips since each cell was shown, if it was
+    seen: Array  # cells, as words
     taken: Array
-    last_flip: Array  # the time of each seat's last flip
-    flips: Array
+    face_up: Array
+    first_face: Array  # of this turn
+    in_view: Array  # only without recall: for each seat, the cells shown from its last flip on
+    is_second: Array  # the next flip of this turn
     saw_unseen: Array  # in this turn
     stall: Array
 
-    @property
-    def face_up(self) -> Array:
-        return (self.shown_at == self.flips) & (self.flips % 2 == 1)
-
 
 def deal(game: Memory, key: Array) -> Position:
-    draws, zero = random_bits(key, game.n_cells + 1), jnp.int32(0)
+    draws, zero, none = random_bits(key, game.n_cells + 1), jnp.int32(0), no_flags(game.n_cells)
     mover = (draws[-1] % game.n_seats if game.first_player is None else zero + game.first_player).astype(jnp.int32)
-    seats, cells, no = jnp.zeros(game.n_seats, jnp.int32), jnp.zeros(game.n_cells, jnp.int32), jnp.bool_(False)
-    return Position(mover, no, seats, ranks(draws[:-1]) // 2, cells, cells > 0, seats, zero, no, zero)
+    points, ages, no = jnp.zeros(game.n_seats, jnp.int32), jnp.zeros(game.n_cells, jnp.int32), jnp.bool_(False)
+    layout, in_view = (ranks(draws[:-1]) >> 1), None if game.recall else jnp.tile(none, (len(points), 1))
+    return Position(mover, no, points, layout, ages, none, none, none, zero, in_view, no, no, zero)
 
 
 def lay(game: Memory, position: Position, given: Mapping[str, Any]) -> Position:
@@ -40,7 +55,7 @@ def lay(game: Memory, position: Position, given: Mapping[str, Any]) -> Position:
 
 
 def legal(game: Memory, position: Position) -> Array:
-    return ~position.taken & ~position.face_up
+    return unpacked(~position.taken & ~position.face_up, game.n_cells)
 
 
 def _rewards(game: Memory, after: Position, mover: Array, is_match: Array, is_miss: Array) -> Array:
@@ -54,20 +69,23 @@ def _rewards(game: Memory, after: Position, mover: Array, is_match: Array, is_mi
 
 
 def move(game: Memory, position: Position, action: Array) -> tuple[Position, Array]:
-    at, up, seat = one_hot(action, game.n_cells), position.face_up, one_hot(position.mover, game.n_seats)
-    now, is_second = position.flips + 1, position.flips % 2 == 1
-    saw_unseen = (at & (position.shown_at == 0)).any() | (is_second & position.saw_unseen)
-    is_match = (up & (position.layout == pick(position.layout, action))).any()
-    is_miss, taken = is_second & ~is_match, position.taken | (is_match & (at | up))
+    at, seat, face = flag(action, game.n_cells), one_hot(position.mover, game.n_seats), pick(position.layout, action)
+    is_second = position.is_second
+    saw_unseen = (at & ~position.seen).any() | (is_second & position.saw_unseen)
+    is_match = is_second & (face == position.first_face)
+    is_miss, taken = is_second & ~is_match, position.taken | (at | position.face_up) * is_match
     stall = jnp.where(is_second, (position.stall + 1) * (is_miss & ~saw_unseen), position.stall)
     after = position._replace(
         mover=(position.mover + is_miss) % game.n_seats,
-        over=taken.all() | (stall == game.stall_limit),
+        over=(count_flags(taken) == game.n_cells) | (stall == game.stall_limit),
         points=position.points + (seat & is_match),
-        shown_at=jnp.where(at, now, position.shown_at),
+        ages=jnp.where(one_hot(action, game.n_cells), 0, jnp.minimum(position.ages + 1, MAX_AGE)),
+        seen=position.seen | at,
         taken=taken,
-        last_flip=jnp.where(seat, now, position.last_flip),
-        flips=now,
+        face_up=at * ~is_second,
+        first_face=face,
+        in_view=None if game.recall else position.in_view * ~seat[:, None] | at,
+        is_second=~is_second,
         saw_unseen=saw_unseen,
         stall=stall,
     )
@@ -75,33 +93,32 @@ def move(game: Memory, position: Position, action: Array) -> tuple[Position, Arr
 
 
 def worst_rest(game: Memory, position: Position, seat: Array) -> Array:
+    pairs_left = (game.n_cells - count_flags(position.taken)) / 2
     if game.n_seats == 1:  # Each new card, and each pair, may be followed by almost a whole run of idle turns.
-        return -game.stall_limit * (1.0 + (position.shown_at == 0).sum() + (~position.taken).sum() / 2)
-    return (-1 if game.reward == "win" else -(~position.taken).sum() / 2) / (game.n_seats - 1)
+        return -game.stall_limit * (1.0 + game.n_cells - count_flags(position.seen) + pairs_left)
+    return (-1 if game.reward == "win" else -pairs_left) / (game.n_seats - 1)
 
 
 def observe(game: Memory, position: Position, seat: Array) -> Array:
-    n, shown_at = game.n_seats, position.shown_at
-    is_in_view, seats = (
-        shown_at >= (1 if game.recall else jnp.maximum(1, pick(position.last_flip, seat))),
-        (seat + jnp.arange(n)) % n,
-    )
+    n, is_in_view = game.n_seats, unpacked(position.seen if game.recall else pick(position.in_view, seat), game.n_cells)
+    places = (jnp.arange(n) - seat) % n * (game.n_pairs + 1) + position.points
     parts = {
-        "faces": one_hot(jnp.where(is_in_view, position.layout, -1), game.n_pairs),
+        "faces": flag_rows(jnp.where(is_in_view, position.layout, -1), game.n_pairs),
         "taken": position.taken,
         "face_up": position.face_up,
-        "points": one_hot((one_hot(seats, n) * position.points).sum(1), game.n_pairs + 1),
-        "to_move": (seats == position.mover) & ~position.over,
-        "stall": bits(position.stall, game.stall_bits),
-        "age": bits(jnp.minimum(position.flips - shown_at, MAX_AGE) * is_in_view, AGE_BITS),
+        "points": union(flag(places, n * (game.n_pairs + 1))),
+        "to_move": flag((position.mover - seat) % n, n) * ~position.over,
+        "stall": position.stall,
+        "age": packed((position.ages * is_in_view)[:, None] >> jnp.arange(AGE_BITS) & 1),
     }
     return flattened(game.layout, parts)
 
 
 def _greedy(game: Memory, position: Position, span: int | None = None) -> Array:
     """With a `span` it forgets, and of the cards in known pairs first turns the one shown longest ago."""
-    ages, up, mask = jnp.minimum(position.flips - position.shown_at, MAX_AGE), position.face_up, legal(game, position)
-    is_known = (position.shown_at > 0) & ~position.taken & (True if span is None else ages < span)
+    ages, mask = position.ages, legal(game, position)
+    up = unpacked(position.face_up, game.n_cells)
+    is_known = unpacked(position.seen & ~position.taken, game.n_cells) & (True if span is None else ages < span)
     faces = one_hot(position.layout, game.n_pairs) & is_known[:, None]
     pairs = (faces.sum(0) == 2) & ((faces & up[:, None]).any(0) | ~up.any())
     wanted = (faces & pairs).any(1) & mask
