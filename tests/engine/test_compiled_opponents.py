@@ -10,6 +10,7 @@ from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import LEARNER, Seating
 from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.player import Player
 from throwdown_env.core.policy import NOT_COMPILED
 from throwdown_env.core.registry import resolve_game
 
@@ -147,3 +148,55 @@ def test_a_single_environment_plays_as_a_vector_of_one(opponent):
             assert plain([ours, info]) == plain([[each[0] for each in theirs], {key: infos[key][0] for key in info}])
             if ours[2]:
                 break
+
+
+class Asked:
+    """The same policy, as a user's, so that it is asked with its observations."""
+
+    def __init__(self, game, name="optimal"):
+        agent = td.make_agent(name, game)
+        self.view, self.probabilities = agent.view, agent.probabilities
+
+
+@pytest.mark.parametrize(
+    "game",
+    [
+        "pairing",
+        "pairing-open:n_pieces=4,deck_size=7,shuffle=true",
+        "pairing-hidden:n_pieces=4,deck_size=6,shuffle=true",
+        "pairing-hidden:n_pieces=2,deck_size=4",
+        "pairing-hidden:hands=3 3 1 3 2/1 1 1 2 1",
+        "memory",
+        "memory-no-recall:n_rows=2,n_cols=5,reward=win",
+        "memory:n_rows=2,n_cols=4,stall_limit=2",
+        "memory:n_rows=3,n_cols=4,stall_limit=3,reward=win",
+    ],
+)
+def test_optimal_draws_the_same_moves_from_its_table_as_from_its_observations(game, monkeypatch):
+    envs = [
+        gymnasium.make_vec("throwdown/Memory-v0", 200, game=game, opponent=[each, "random"])
+        for each in ("optimal", Asked(game))
+    ]
+    monkeypatch.setattr(Player, "choose", refusing_builtin)
+    rng, results = np.random.default_rng(0), [env.reset(seed=0) for env in envs]
+    for _ in range(60):
+        assert np.array_equal(results[0][0], results[1][0])
+        actions = random_actions(results[0][-1]["action_mask"], rng)
+        results = [env.step(actions) for env in envs]
+
+
+@pytest.mark.parametrize("game", ["pairing-hidden:shuffle=true", "memory"])
+def test_a_network_in_a_single_environment_draws_the_same_moves_as_from_its_observations(game, monkeypatch):
+    envs = [gymnasium.make("throwdown/Memory-v0", game=game, opponent=each) for each in ("ppo", Asked(game, "ppo"))]
+    monkeypatch.setattr(Player, "choose", refusing_builtin)
+    rng, results = np.random.default_rng(0), [env.reset(seed=0) for env in envs]
+    for _ in range(200):
+        assert np.array_equal(results[0][0], results[1][0])
+        action = random_actions(results[0][-1]["action_mask"], rng)
+        results = [env.step(action) for env in envs]
+        results = [env.reset() for env in envs] if results[0][2] else results
+
+
+def refusing_builtin(player, *arguments, choose=Player.choose):
+    assert not player.is_builtin
+    return choose(player, *arguments)

@@ -132,3 +132,10 @@ def test_each_kind_of_saved_model_is_told_from_its_file(kind, tmp_path):
         td.evaluate(GAME, each, "max", games=50) for each in (f"sb3_pickle:{path}", td.adapters.sb3.as_policy(model))
     )
     assert saved.mean_return == live.mean_return
+
+
+def test_it_takes_the_regret_where_only_built_in_agents_are_quick_to_exploit(tmp_path):
+    game = "pairing:n_pieces=8,shuffle=true"
+    with td.Recorder(game, tmp_path, budget=1) as run:
+        run.log(1, td.adapters.torch.as_policy(lambda observations: observations[:, :10]))
+    assert td.compare(tmp_path).groups[0].metric == "regret"

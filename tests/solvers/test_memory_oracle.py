@@ -169,3 +169,16 @@ def test_the_kinds_of_mistake(settings, flips, cell, kind):
     values = oracle_of(game).values(rows, masks)
     assert cell in legal(regrets(values[0], 1e-9) > 0)
     assert oracle_of(game).mistake_kinds[oracle_of(game).mistakes(rows, values)[0, cell]] == kind
+
+
+@pytest.mark.parametrize("settings", ["n_players=1", "reward=margin", "reward=win", "reward=win,stall_limit=4"])
+def test_optimal_makes_no_mistake_in_positions_of_random_play(settings):
+    game = f"memory:n_rows=3,n_cols=4,{settings}"
+    batch, oracle, rng = td.make_batch(game, 500, seed=0), td.make_oracle(game), np.random.default_rng(0)
+    optimal, random = td.make_agent("optimal", game, 0), td.make_agent("random", game, 0)
+    for _ in range(40):  # Each turn is by one of them.
+        by_optimal = rng.random(500) < 0.5
+        for _ in range(2):
+            best, values = optimal.act(batch.observe()), oracle.action_values(batch.get_state())
+            assert (np.nanmax(values, 1) - values[np.arange(500), best])[by_optimal].max() < 1e-9
+            batch.step(np.where(by_optimal, best, random.act(batch.observe())))

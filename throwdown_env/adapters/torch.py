@@ -41,8 +41,7 @@ def legal_probabilities(scores: torch.Tensor, masks: np.ndarray, deterministic: 
     logits = scores.cpu().double().numpy()
     if deterministic and not np.isnan(logits[masks != 0]).any():  # NaN is passed on, to be reported.
         return np.eye(masks.shape[1])[np.where(masks, logits, -np.inf).argmax(1)]
-    with np.errstate(invalid="ignore"):
-        return masked_softmax(logits, masks)
+    return masked_softmax(logits, masks)
 
 
 def _modules_in(network: Any) -> list[torch.nn.Module]:

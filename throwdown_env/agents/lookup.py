@@ -77,7 +77,7 @@ def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
         return named
     if made_for.layout.shapes not in [view.layout.shapes for view in game.views.values()]:
         raise InputError(refusal)
-    if all(getattr(made_for, name) == getattr(game, name) for name in game.essential_settings):
+    if game.is_essentially(made_for):
         if isinstance(named.policy, BuiltinPolicy):  # Its kernels read its own view, which the check above may miss.
             own = made_for.without_history.in_view(named.policy.view)
             if own.layout.starts != game.in_view(own.view_flags).layout.starts:

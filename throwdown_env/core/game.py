@@ -87,6 +87,9 @@ class Game(ABC):
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.meanings()}
 
+    def is_essentially(self, other: "Game") -> bool:
+        return all(getattr(self, name) == getattr(other, name) for name in self.essential_settings)
+
     def _settle(self, **values: Any) -> None:
         for name, value in values.items():
             object.__setattr__(self, name, value)

@@ -1,14 +1,17 @@
 """Trained networks as policies, without torch. They are what an agent file holds."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
 
-from throwdown_env.core.game import Game
+from throwdown_env.core.game import MOVER, Game
 from throwdown_env.core.kernels.compiling import inlined, kernel, row, small_kernel
-from throwdown_env.core.kernels.packing import pack
-from throwdown_env.core.policy import BuiltinPolicy
+from throwdown_env.core.kernels.loops import clear, kernels_of
+from throwdown_env.core.kernels.packing import pack, pack_numbers
+from throwdown_env.core.kernels.sampling import by_weight
+from throwdown_env.core.policy import BuiltinPolicy, Lookup
 from throwdown_env.core.recipe import MLP
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.process import OwnsArrays
@@ -84,10 +87,10 @@ def _share(logits: np.ndarray, choices: np.ndarray, counts: np.ndarray, out: np.
         _share_row(logits[index], choices[index], counts, out[index])
 
 
-@small_kernel
-def _forward_one(packed: Any, features: np.ndarray, choices: np.ndarray, out: np.ndarray) -> None:
+@inlined
+def _forward(layers: Any, features: np.ndarray, choices: np.ndarray, out: np.ndarray) -> None:
     """All layers for a batch of one, where NumPy's calls would cost more than the arithmetic."""
-    weights, biases, activations, counts = packed[0]
+    weights, biases, activations, counts = layers
     inputs, n_layers = row(features, 0), len(weights)
     for layer in range(n_layers):
         outputs, (n_inputs, n_outputs) = row(activations, layer), weights[layer].shape
@@ -99,7 +102,27 @@ def _forward_one(packed: Any, features: np.ndarray, choices: np.ndarray, out: np
                 for unit in range(n_outputs):
                     outputs[unit] += value * own[unit]
         inputs = outputs
-    _share_row(activations[n_layers - 1], choices[0], counts, out[0])
+    _share_row(activations[n_layers - 1], choices[0], counts, out)
+
+
+@small_kernel
+def _forward_one(packed: Any, features: np.ndarray, choices: np.ndarray, out: np.ndarray) -> None:
+    _forward(packed[0], features, choices, row(out, 0))
+
+
+@cache
+def _move_by(observe: Any, encode: Any) -> Any:
+    @inlined
+    def move(setup: Any, tables: Any, state: Any, mask: Any, room: Any, weights: Any, drawn: float) -> int:
+        layers, view, settings, observations, features, choices = tables
+        clear(row(observations, 0), 0, observations.size)
+        clear(row(features, 0), 0, features.size)
+        observe(view, state, int(state[MOVER]), row(observations, 0))
+        encode((settings,), observations, features, choices)
+        _forward(layers, features, choices, weights)
+        return by_weight(weights, choices.size, drawn)
+
+    return move
 
 
 class FeedForwardNetwork(OwnsArrays, Network):
@@ -113,13 +136,19 @@ class FeedForwardNetwork(OwnsArrays, Network):
     transient = ("_packed_weights", "_packed")
     _packed_weights: Tensors | None = None
     is_layers = True  # If not, it has its own `logits`, and is trained as the spec's `torch_module`.
+    encoder: ClassVar[Any] = None  # a kernel: `(packed settings, observations, features, choices)`
+    settings: Any
+    choice_type: ClassVar[type] = np.int16
     n_features: int
     n_choices: int
     n_privileged = 0  # Features of the true state, which only the critic gets in training.
 
-    @abstractmethod
     def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Features (N, F) float32, and each action's choice (N, A); `n_choices` for an action not to be taken."""
+        features = np.zeros((len(masks), self.n_features), np.float32)
+        choices: np.ndarray = np.empty(masks.shape, self.choice_type)
+        type(self).encoder(pack_numbers(self.settings), observations, features, choices)
+        return features, choices
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
         """(N, n_privileged) float32, for each game's mover."""
@@ -145,19 +174,28 @@ class FeedForwardNetwork(OwnsArrays, Network):
             add_and_rectify(features, self.weights[f"layers.{index}.bias"])
         return features @ self.weights[f"layers.{last}.weights"] + self.weights[f"layers.{last}.bias"]
 
-    def _pack_weights(self) -> None:
+    def _layers(self) -> tuple[Any, ...]:
         layers = range(len(self.weights) // 2)
         weights, biases = ([self.weights[f"layers.{index}.{name}"] for index in layers] for name in ("weights", "bias"))
         activations = np.empty((len(layers), max(map(len, biases))), np.float32)
         matrices, vectors = (tuple(np.require(each, "f4", ["C", "W"]) for each in part) for part in (weights, biases))
-        self._packed = pack((matrices, vectors, activations, np.empty(self.n_choices)))
-        self._packed_weights = self.weights
+        return matrices, vectors, activations, np.empty(self.n_choices)
+
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+        """With the weights as they are now. For more games, NumPy's matrix products are faster."""
+        if n_games > 1 or type(self).encoder is None:
+            return None
+        view = game.in_view(self.view)
+        observations, features = np.empty((1, view.layout.size), np.uint8), np.empty((1, self.n_features), np.float32)
+        rooms: Any = observations, features, np.empty((1, game.n_actions), self.choice_type)
+        move = _move_by(kernels_of(game).observe, type(self).encoder)
+        return Lookup(move, pack((self._layers(), view.offsets, self.settings, *rooms)))
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.empty(masks.shape)
         if len(masks) == 1 and self.is_layers:
             if self._packed_weights is not self.weights:
-                self._pack_weights()
+                self._packed, self._packed_weights = pack(self._layers()), self.weights
             _forward_one(self._packed, *self.encode(observations, masks), probabilities)
             return probabilities
         for start in range(0, len(masks), _ROWS_AT_ONCE):

@@ -10,7 +10,7 @@ import numpy as np
 
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.policy import NOT_COMPILED, BuiltinPolicy
+from throwdown_env.core.policy import NOT_COMPILED, BuiltinPolicy, Lookup
 from throwdown_env.core.settings import named_settings
 from throwdown_env.errors import InputError
 from throwdown_env.support.user_code import Origin, blamed_on
@@ -96,7 +96,7 @@ class Player:
 
     def __init__(self, named: NamedPolicy, game: Game) -> None:
         self.name, self.policy, self._origin, self._maker = named
-        self.game = game
+        self.game, self._culprit = game, f"the policy {self.name}"
         view = getattr(self.policy, "view", None) or {}
         try:
             self.observed = game.in_view(view)
@@ -148,6 +148,9 @@ class Player:
             )
         return state
 
+    def lookup(self, n_games: int) -> Lookup | None:
+        return self.policy.lookup(self.game, n_games) if self.is_builtin else None
+
     def start(self, n_slots: int) -> None:
         if self.is_stateful:
             # A copy, since rows are written in place and the policy may keep what it returned.
@@ -170,11 +173,11 @@ class Player:
             return probabilities
         inputs = observations, masks if self.is_builtin else masks.copy()
         if not self.is_stateful:
-            with blamed_on(f"the policy {self.name}"):
+            with blamed_on(self._culprit):
                 result = self.policy.probabilities(*inputs)
             return self._checked(result, masks)
         assert slots is not None
-        with blamed_on(f"the policy {self.name}"):
+        with blamed_on(self._culprit):
             result, state = self.policy.step(*inputs, take_rows(self.hidden_state, slots))
         result = result if self.is_builtin else self._checked(result, masks)
         state = self._checked_state(state, len(slots))
@@ -183,7 +186,7 @@ class Player:
         return result
 
     def _checked(self, result: Any, masks: np.ndarray) -> np.ndarray:
-        culprit = f"the policy {self.name}"
+        culprit = self._culprit
         try:
             weights = np.array(result.detach().cpu().numpy() if hasattr(result, "detach") else result, float, order="C")
         except (TypeError, ValueError):

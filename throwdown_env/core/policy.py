@@ -1,11 +1,13 @@
 """The protocols that a user's policy follows, and the bases of our own."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from throwdown_env.core.game import Game
+from throwdown_env.core.kernels import sampling
+from throwdown_env.errors import InputError
 
 HiddenState = tuple[np.ndarray, ...]  # Each part has one row for each game.
 _MASKED_LOGIT = -1e8  # Finite, or entropies and KL terms would be NaN.
@@ -55,6 +57,19 @@ class RecurrentPolicy(Protocol):
         """
 
 
+class Lookup(NamedTuple):
+    """How a policy of ours moves inside a kernel. A test must show that it draws as the policy does.
+
+    Attributes:
+        kernel: Inlined: `(setup, tables, state, mask, room, weights, drawn)` returns the move for a fraction `drawn`,
+            or `NONE` to have the policy asked. It may keep notes in `room`, whose first entry is 0 for a new game.
+        tables: Packed.
+    """
+
+    kernel: Any
+    tables: Any
+
+
 class BuiltinPolicy:
     """Either kind of policy. It gets observations in the game's own dtype, and its probabilities are not checked."""
 
@@ -64,6 +79,9 @@ class BuiltinPolicy:
     @property
     def view(self) -> dict[str, bool]:
         return {}
+
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+        return None
 
 
 class LibraryPolicy(ABC):
@@ -93,11 +111,10 @@ class OptimalPolicy(BuiltinPolicy, ABC):
 
 def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """float64 (N, A), with no weight where `masks` is 0."""
-    weights = np.where(masks, logits, np.float64(-np.inf)).T.copy()  # NumPy is slow to reduce short rows.
-    weights -= weights.max(0)
-    np.exp(weights, out=weights)
-    weights /= weights.sum(0)
-    return weights.T.copy()
+    if masks.shape != logits.shape:
+        raise InputError(f"the masks must have shape {logits.shape}, not {masks.shape}")
+    sampling.softmax(weights := np.array(logits, float, order="C"), np.ascontiguousarray(masks != 0).view(np.int8))
+    return weights
 
 
 def masked_logits(logits: Any, masks: Any) -> Any:

@@ -5,30 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.network import Network, Shapes
-from throwdown_env.core.policy import HiddenState
-from throwdown_env.errors import InputError
+from throwdown_env.core.policy import HiddenState, masked_softmax
 
 ATTENTION_HEADS, ATTENTION_WINDOW = 4, 32
 
 
 def layer_shapes(name: str, n_inputs: int, n_outputs: int) -> Shapes:
     return {f"{name}.weight": (n_outputs, n_inputs), f"{name}.bias": (n_outputs,)}
-
-
-@kernel
-def _masked_softmax(logits: np.ndarray, masks: np.ndarray, probabilities: np.ndarray) -> None:
-    for index in range(len(masks)):
-        logit, mask, out = row(logits, index), row(masks, index), row(probabilities, index)
-        highest, total = -np.inf, 0.0
-        for action in range(masks.shape[1]):
-            highest = max(highest, logit[action]) if mask[action] else highest
-        for action in range(masks.shape[1]):
-            out[action] = np.exp(logit[action] - highest) if mask[action] else 0.0
-            total += out[action]
-        for action in range(masks.shape[1]):
-            out[action] /= total
 
 
 class RecurrentNetwork(Network):
@@ -62,10 +46,7 @@ class RecurrentNetwork(Network):
 
     def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
         logits, state = self.logits(observations.astype(np.float32), state)
-        if masks.shape != logits.shape:
-            raise InputError(f"the masks must have shape {logits.shape}, not {masks.shape}")
-        _masked_softmax(logits, np.ascontiguousarray(masks), probabilities := np.empty(masks.shape))
-        return probabilities, state
+        return masked_softmax(logits, masks), state
 
 
 class LstmNetwork(RecurrentNetwork):

@@ -77,14 +77,18 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
+        results = self._learner.run(self._step)
+        self._show_if_watched()
+        return results
+
+    def _step(self) -> VecEnvStepReturn:
         learner = self._learner
-        with learner.transaction():
-            rewards, over = learner.step(self._actions, learner.batch.no_games)
-            ended = over.nonzero()[0]
-            last = learner.show(ended)
-            played = learner.infos(last)
-            learner.deal(ended)
-            shown = learner.show()
+        rewards, over = learner.step(self._actions, learner.batch.no_games)
+        ended = over.nonzero()[0]
+        last = learner.show(ended)
+        played = learner.infos(last)
+        learner.deal(ended)
+        shown = learner.show()
         self._is_dealt_anew |= over
         put_rows(self._at_deal["action_mask"], ended, shown.masks.take(ended, 0))
         self._at_deal["points"][ended], self._at_deal["seat"] = shown.points[ended], learner.seating.seats.copy()
@@ -99,7 +103,6 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
             info = infos[game]
             info["terminal_observation"], info["episode"] = observation, {"r": total, "l": length, "t": seconds}
         self._returns[ended] = self._lengths[ended] = 0
-        self._show_if_watched()
         return shown.observations, rewards.astype(np.float32), over, infos
 
     def _by_game(self, columns: dict[str, np.ndarray], over: np.ndarray | bool = False) -> list[dict[str, Any]]:

@@ -33,7 +33,7 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
-    transient = ("_step_one",)
+    transient = ("_step_one", "_actions")
 
     def __init__(
         self,
@@ -56,6 +56,11 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         seating = self._learner.seating
         return entry_point(seating.kernels.step_one, seating.packed, NONE, True, self._blank, self._no_moves)
 
+    @cached_property
+    def _actions(self) -> list[np.ndarray]:
+        """Each as a batch of one."""
+        return list(np.arange(self._n_actions, dtype=np.int64)[:, None])
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
@@ -74,9 +79,10 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         learner, seating = self._learner, self._learner.seating
         observation, mask = self._blank.copy(), self._no_moves.copy()
         with learner.batch.lock:
-            if seed is None and options is None and learner.is_seeded and not (seating.asked or self._draws_seeds):
-                learner.illegal_moves[0] = 0
+            if seed is None and options is None and learner.is_seeded and not self._draws_seeds:
+                learner.illegal_moves[0], learner.is_seeded = 0, False
                 seating.deal(learner.batch.all_games)
+                learner.is_seeded = True
             else:
                 self._reset_games(checked_seed(seed), options)
             _, _, points, seat = self._step_one(seating.packed, NONE, False, observation, mask)
@@ -105,9 +111,11 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
             action = one_action(action, self._n_actions)
         observation, mask, seating = self._blank.copy(), self._no_moves.copy(), learner.seating
         with learner.batch.lock:
-            if seating.asked or not learner.batch.masks.item(action):
-                with learner.transaction():
-                    learner.move(np.array([action], np.int64))
+            if not learner.batch.masks.item(action):
+                learner.run(learner.move, np.array([action], np.int64), deals=False)
+                action = NONE
+            elif seating.asked:
+                learner.run(seating.move, learner.batch.all_games, self._actions[action], deals=False)
                 action = NONE
             reward, is_over, points, seat = self._step_one(seating.packed, action, True, observation, mask)
         self._is_under_way = not is_over

@@ -114,28 +114,30 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             ValueError: An action is out of range or illegal, or the opponent failed. No game has changed.
             gymnasium.error.ResetNeeded: A game must be dealt first.
         """
-        learner = self._learner
-        final: dict[str, Any] = {}
-        with learner.transaction():
-            restarting = self._ended
-            if self._mode == "Disabled" and restarting.any():
-                raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
-            rewards, terminated = learner.step(actions, restarting)
-            truncated = np.zeros(self.num_envs, bool)
-            if self._step_limit:
-                truncated = (self._n_steps + 1 >= self._step_limit) & ~restarting
-            ended = terminated | truncated
-            if self._mode == "SameStep" and len(games := ended.nonzero()[0]):
-                final, restarting, ended = self._final_infos(ended, games), ended, restarting
-            else:
-                games = restarting.nonzero()[0]
-            learner.deal(games)
-            self._ended = ended
-            if self._step_limit:
-                self._n_steps = (self._n_steps + 1) * ~restarting
-            shown = learner.show()
-            infos = self._infos(shown, self._every_game)
+        results = self._learner.run(self._step, actions)
         self._show_if_watched()
+        return results
+
+    def _step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        learner, restarting = self._learner, self._ended
+        final: dict[str, Any] = {}
+        if self._mode == "Disabled" and restarting.any():
+            raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
+        rewards, terminated = learner.step(actions, restarting)
+        truncated = np.zeros(self.num_envs, bool)
+        if self._step_limit:
+            truncated = (self._n_steps + 1 >= self._step_limit) & ~restarting
+        ended = terminated | truncated
+        if self._mode == "SameStep" and len(games := ended.nonzero()[0]):
+            final, restarting, ended = self._final_infos(ended, games), ended, restarting
+        else:
+            games = restarting.nonzero()[0]
+        learner.deal(games)
+        self._ended = ended
+        if self._step_limit:
+            self._n_steps = (self._n_steps + 1) * ~restarting
+        shown = learner.show()
+        infos = self._infos(shown, self._every_game)
         return shown.observations, rewards, terminated, truncated, infos | final if final else infos
 
     def _infos(self, shown: Shown, present: np.ndarray) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from throwdown_env.experiments.suites import Suite, Task, find_suite
 from throwdown_env.reports.page import require_writable, write_report
 from throwdown_env.support import signals, user_code
 from throwdown_env.support.display import printable
-from throwdown_env.support.files import require_known_version, require_writable_folder, user_path, write_atomically
+from throwdown_env.support.files import require_writable_folder, stored_json, user_path, write_atomically
 from throwdown_env.support.process import seed_generators
 from throwdown_env.support.progress import report, warn
 from throwdown_env.support.workers import run_in_processes
@@ -88,12 +88,8 @@ def _claim(out: Path, entry: dict[str, Any], resume: bool, is_named: bool) -> di
     if resume:
         if not path.is_file():
             raise InputError(f"there is no benchmark to resume in {out}: it has no {_ENTRY}")
-        try:
-            stored = json.loads(path.read_text(encoding="utf-8-sig"))
-            require_known_version(path, stored, FORMAT_VERSION)
+        with stored_json(path, FORMAT_VERSION) as stored:
             suite, name, code = stored["suite"], stored["name"], stored["code"]
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from None
         if suite != entry["suite"] or (is_named and name != entry["name"]):
             raise InputError(f"{out} holds {name} on {suite}, not {entry['name']} on {entry['suite']}: change --out")
         if code != entry["code"] and any(map(_is_complete, out.glob("*/seed-*"))):

@@ -250,17 +250,17 @@ def _comparison(found: list[StoredRun]) -> Comparison:
         if all((name, value) in each.items() for each, _ in grouped)
     }
     # A setting that only one kind of run has tells groups apart only if those differ in it.
-    telling = {
+    differing = {
         name for one, _ in grouped for other, _ in grouped for name in one if one[name] != other.get(name, one[name])
     }
-    telling |= {
+    differing |= {
         name
         for each, _ in grouped
         for name in each
-        if name not in shared and ("name" not in telling or name == "folder")
+        if name not in shared and ("name" not in differing or name == "folder")
     }
     groups = [
-        _group({name: value for name, value in settings.items() if name in telling}, members, metric)
+        _group({name: value for name, value in settings.items() if name in differing}, members, metric)
         for settings, members in grouped
     ]
     groups.sort(key=lambda group: -group.mean if group.metric == "mean_return" else group.mean)

@@ -6,10 +6,13 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.game import Game
+from throwdown_env.core.player import NamedPolicy, Player
+from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError
@@ -20,7 +23,7 @@ from throwdown_env.evaluation.oracle import Oracle
 from throwdown_env.evaluation.regret import play_for_regret
 from throwdown_env.experiments.forgetting import forgetting
 from throwdown_env.experiments.suites import N_MEASUREMENTS, SEED, Task
-from throwdown_env.support.files import require_known_version, user_path, write_atomically
+from throwdown_env.support.files import stored_json, user_path, write_atomically
 from throwdown_env.support.process import generators_kept
 from throwdown_env.support.progress import listening, report, warn
 from throwdown_env.support.statistics import Interval
@@ -41,7 +44,9 @@ def _best_metric(game: Game) -> str:
         solver = solver_of(game)
         with suppress(InputError):
             if game.n_seats == 2 and solver.responds_to_any_agent:
-                solver.effort(make_player("random", game))
+                # The search has shortcuts for `random` itself, and none for a user's policy.
+                users = SimpleNamespace(probabilities=UniformPolicy().probabilities)
+                solver.effort(Player(NamedPolicy("a policy", users), game))
                 return "exploitability"
         solver.oracle()
         return "regret"
@@ -74,16 +79,9 @@ def measure(task: Task, agent: Any, allows_any_view: bool = False) -> tuple[dict
 
 
 def read_recording(folder: Path) -> dict[str, Any]:
-    path = folder / RECORDING
-    try:
-        recording = json.loads(path.read_text(encoding="utf-8-sig"))
-        require_known_version(path, recording, FORMAT_VERSION)
+    with stored_json(folder / RECORDING, FORMAT_VERSION) as recording:
         for name in ("name", "game", "seed", "budget", "metric", "config", "status", "cause", "measurements"):
             recording[name]
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from None
     return recording
 
 

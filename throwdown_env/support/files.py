@@ -4,8 +4,8 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +50,19 @@ def require_known_version(path: Path, header: Mapping[str, Any], newest: int, ke
             f"{path} has the newer {key.replace('_', ' ')} {header[key]}, and this release reads up to {newest}: "
             "upgrade throwdown-env"
         )
+
+
+@contextmanager
+def stored_json(path: Path, newest_version: int) -> Iterator[dict[str, Any]]:
+    """The file's object. If the block finds a part of it missing or of the wrong type, the file is called damaged."""
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8-sig"))
+        require_known_version(path, stored, newest_version)
+        yield stored
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from None
 
 
 def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> None:

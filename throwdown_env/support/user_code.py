@@ -8,8 +8,7 @@ import hashlib
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
@@ -25,19 +24,23 @@ _PREFIX = "_throwdown_"
 _aliases: list[str] = []  # Neighbours that `pickle` or `importlib` asked for by their plain names, during this call.
 
 
-@contextmanager
-def blamed_on(culprit: str) -> Iterator[None]:
-    """Call the user's code. An error names whose code failed, and where."""
-    try:
-        yield
-    except Exception as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        is_ours = frame.filename.startswith("<") or Path(frame.filename).is_relative_to(Path(__file__).parents[1])
-        place = "" if is_ours else f" ({frame.filename}, line {frame.lineno})"
-        raise InputError(f"{culprit} raised {type(error).__name__}: {error}{place}") from error
-    finally:
+class blamed_on:  # A class, since `contextmanager` would cost as much as a move does.
+    """Call the user's code in this block. An error names whose code failed, and where."""
+
+    def __init__(self, culprit: str) -> None:
+        self._culprit = culprit
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
         while _aliases:
             sys.modules.pop(_aliases.pop(), None)
+        if isinstance(error, Exception):
+            frame = traceback.extract_tb(trace)[-1]
+            is_ours = frame.filename.startswith("<") or Path(frame.filename).is_relative_to(Path(__file__).parents[1])
+            place = "" if is_ours else f" ({frame.filename}, line {frame.lineno})"
+            raise InputError(f"{self._culprit} raised {type(error).__name__}: {error}{place}") from error
 
 
 class _Folder(ModuleType):

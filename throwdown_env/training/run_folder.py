@@ -22,8 +22,8 @@ from throwdown_env.core.settings import finite_number, whole_number
 from throwdown_env.errors import InputError
 from throwdown_env.support.files import (
     read_tensor_file,
-    require_known_version,
     require_writable_folder,
+    stored_json,
     write_atomically,
     write_tensor_file,
 )
@@ -183,16 +183,10 @@ class RunFolder:
     def read_record(self) -> tuple[Config, Checkpoint]:
         """The config, and the budget that the run began with."""
         self.require_run()
-        try:
-            record = json.loads(self.record.read_text(encoding="utf-8-sig"))
-            require_known_version(self.record, record, FORMAT_VERSION)
+        with stored_json(self.record, FORMAT_VERSION) as record:
             whole_number(f"the seed in {self.record}", record["seed"], 0)
             first = record["first_budget"]
             return Config.from_json(record), Checkpoint(step_limit=first["steps"], time_limit=first["seconds"])
-        except InputError:
-            raise
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{self.record} is damaged ({type(error).__name__}: {error})") from None
 
     def load(self) -> tuple[Config, Checkpoint]:
         config, first_budget = self.read_record()

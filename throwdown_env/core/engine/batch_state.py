@@ -64,6 +64,12 @@ def bytes_per_game(game: Game, bytes_per_entry: int) -> int:
     return state + game.n_actions + 8 * game.n_seats + 40 + game.layout.size * max(bytes_per_entry, entry)
 
 
+def blank_observations(view: Game, count: int, dtype: type) -> np.ndarray:
+    if count > 1:
+        refuse_unless_fits(count * view.layout.size * np.dtype(dtype).itemsize, f"{count:,} observations")
+    return np.zeros((count, view.layout.size), dtype)
+
+
 class BatchState(OwnsArrays):
     """It checks no action: callers pass only legal ones, as int64, and hold `lock` from their check to the move.
 
@@ -137,9 +143,7 @@ class BatchState(OwnsArrays):
         """New observations of `games` in this view: for `seats`, or else for the movers."""
         if seats is None:
             seats = self.states[games, MOVER].astype(np.int64)
-        size, dtype = view.layout.size, dtype or view.observation_dtype
-        refuse_unless_fits(len(games) * size * np.dtype(dtype).itemsize, f"{len(games):,} observations")
-        observations: np.ndarray = np.zeros((len(games), size), dtype)
+        observations = blank_observations(view, len(games), dtype or view.observation_dtype)
         kernels_of(view).observe_many(view.offsets, self.states, games, seats, observations)
         return observations
 
@@ -175,10 +179,10 @@ class ActionCheck(OwnsArrays):
 
     def __init__(self, illegal_action: str) -> None:
         self.replaces = known_name(illegal_action, ("raise", "random"), "illegal_action") == "random"
-        self._has_warned = False
+        self._has_warned, self.stream = False, np.zeros(1, np.uint64)
 
     def seed(self, seed: int | None) -> None:
-        self.stream = streams(seed, 1, Purpose.REPLACEMENTS)
+        self.stream[:] = streams(seed, 1, Purpose.REPLACEMENTS)
 
     def approve(self, batch: BatchState, actions: np.ndarray, ignored: np.ndarray | None = None) -> np.ndarray | None:
         """Make `actions` legal, in place. Returns the games that had theirs replaced, if any. No game is changed.

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
 
-from throwdown_env.core.engine.batch_state import BatchState, in_threads
+from throwdown_env.core.engine.batch_state import BatchState, blank_observations, in_threads
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import MOVER, Arrangement, Game
+from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.kernels.loops import LEARNER, NOBODY, Seated, seated_kernels_of
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
-from throwdown_env.core.policy import NOT_COMPILED
+from throwdown_env.core.policy import NOT_COMPILED, Lookup
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import known_name
@@ -47,6 +49,7 @@ class Player(Protocol):
     hidden_state: Any
     listener: Any  # a `Listener`, or None
 
+    def lookup(self, n_games: int) -> Lookup | None: ...
     def start(self, n_slots: int) -> None: ...
     def reset(self, slots: np.ndarray) -> None: ...
     def choose(
@@ -66,8 +69,8 @@ class Seating(OwnsArrays):
     """Each deal draws the learner's seat, and one of `players` for all others.
 
     By `self_play_share`, the learner takes all seats instead. A player with a compiled `style` moves inside the
-    kernels; the others are asked from here, with their observations. With a listener among them, or one of the
-    learner's, all are asked, so that it hears each move.
+    kernels, and one with a `lookup` in a kernel of its own. The others are asked, with their observations. With a
+    listener among them, or one of the learner's, all are asked, so that it hears each move.
 
     Attributes:
         occupants: (N, seats): indexes into `players`, or `LEARNER`.
@@ -79,7 +82,7 @@ class Seating(OwnsArrays):
         is_specialised: As for `BatchState.packed`.
     """
 
-    transient = ("packed", "kernels")
+    transient = ("kernels", "packed", "_move_many", "_repliers", "_listers")
     progress: tuple[str, float] | None = None
     is_specialised = False
 
@@ -108,7 +111,10 @@ class Seating(OwnsArrays):
         self.asked = [
             pair for pair, style in zip(enumerate(self.players), self._styles, strict=True) if style == NOT_COMPILED
         ]
-        vars(self).pop("packed", None)
+        self.has_leaving, self.runs_user_code = bool(leaving), any(player.runs_user_code for _, player in self.asked)
+        self._with_state = [player for _, player in self.asked if player.is_stateful]
+        for name in self.transient[1:]:
+            vars(self).pop(name, None)
 
     @cached_property
     def kernels(self) -> Any:
@@ -120,6 +126,15 @@ class Seating(OwnsArrays):
         arrays = self.streams, self.rewards, self.occupants, self.seats, self.waiting_for, styles
         seated = Seated(*arrays, self._fixed_seat, self._n_drawn_from, self._self_play_share)
         return self.batch.packed(seated, self.is_specialised)
+
+    @cached_property
+    def _move_many(self) -> Callable[..., int]:
+        games = self.batch.all_games
+        return partial(entry_point(self.kernels.move_many, self.packed, games, games, 0, 0), self.packed)
+
+    @cached_property
+    def _listers(self) -> dict[int, Callable[..., None]]:
+        return {}
 
     @property
     def over(self) -> np.ndarray:
@@ -150,7 +165,7 @@ class Seating(OwnsArrays):
     def release_players(self) -> None:
         """Drop the players that `set_players` replaced, once their last game has been dealt again."""
         n_leaving = len(self.players) - self._n_drawn_from
-        if n_leaving and (self.occupants[is_taken := self.occupants != LEARNER] >= n_leaving).all():
+        if (self.occupants[is_taken := self.occupants != LEARNER] >= n_leaving).all():
             self.occupants[is_taken] -= n_leaving
             self._seat_players([], self.players[n_leaving:])
 
@@ -166,10 +181,9 @@ class Seating(OwnsArrays):
         """Deal `games`, seat these `occupants` or drawn ones, and play up to the learner's turn."""
         if not len(games):
             return
-        batch = self.batch
-        for _, player in self.asked:
-            if player.is_stateful:
-                player.reset((games[:, None] * batch.game.n_seats + np.arange(batch.game.n_seats)).ravel())
+        batch, games = self.batch, np.ascontiguousarray(games, np.int64)
+        for player in self._with_state:
+            player.reset((games[:, None] * batch.game.n_seats + np.arange(batch.game.n_seats)).ravel())
         if occupants is not None:
             batch.deal(games, arrangement)
             self.occupants[games], self.rewards[games] = occupants, 0
@@ -182,7 +196,7 @@ class Seating(OwnsArrays):
         n_asked = in_threads(batch.n_threads, len(games), self.kernels.begin_many, self.packed, games, draws, is_dealt)
         self._tell_of_deal(games)
         if n_asked:
-            self._ask_players(games)
+            self._ask_players(games, n_asked)
 
     def _tell_of_deal(self, games: np.ndarray) -> None:
         for listener in self._listeners:
@@ -190,54 +204,66 @@ class Seating(OwnsArrays):
 
     def move(self, games: np.ndarray, actions: np.ndarray) -> None:
         """Make the learner's legal moves, or `NONE`, and play up to its next turn."""
-        if self._move(games, actions):
-            self._ask_players(games)
+        games = np.ascontiguousarray(games, np.int64)  # Entry points check no types.
+        if n_asked := self._move(games, np.ascontiguousarray(actions, np.int64)):
+            self._ask_players(games, n_asked)
 
     def _move(self, games: np.ndarray, actions: np.ndarray) -> int:
         """Returns how many of these games then wait for a player that is not compiled."""
-        move_many, n_asked = self.kernels.move_many, 0
+        move_many, n_asked = self._move_many, 0
         if self._listeners:
             is_legal = self.batch.masks[games, actions] != 0  # A finished game gets an action too.
-            n_asked = move_many(self.packed, games, actions, 0, len(games))
+            n_asked = move_many(games, actions, 0, len(games))
             for listener in self._listeners:
                 listener.moved(games, np.where(is_legal, actions, NONE), self.batch.states[games])
             return n_asked
-        if not self.progress:
-            return in_threads(self.batch.n_threads, len(games), move_many, self.packed, games, actions)
-        at_once = max(1, _MOVES_BETWEEN_REPORTS // self.batch.game.n_actions**2)
-        for start in range(0, len(games), at_once):
-            n_asked += move_many(self.packed, games, actions, start, min(start + at_once, len(games)))
-            report(*self.progress)
-        return n_asked
+        if self.progress:
+            at_once = max(1, _MOVES_BETWEEN_REPORTS // self.batch.game.n_actions**2)
+            for start in range(0, len(games), at_once):
+                n_asked += move_many(games, actions, start, min(start + at_once, len(games)))
+                report(*self.progress)
+            return n_asked
+        if self.batch.n_threads == 1:
+            return move_many(games, actions, 0, len(games))
+        return in_threads(self.batch.n_threads, len(games), move_many, games, actions)
 
-    def _ask_players(self, games: np.ndarray) -> None:
-        batch, waiting_for = self.batch, self.waiting_for
-        while len(games := games[waiting_for[games] >= 0]):
-            for index, player in self.asked:
-                if len(own := games if len(self.asked) == 1 else games[waiting_for[games] == index]):
-                    seats = batch.states[own, MOVER].astype(np.int64)
-                    observations = batch.observe(player.observed, own, seats, player.observation_dtype)
-                    slots = own * batch.game.n_seats + seats if player.is_stateful else None
-                    self._move(own, player.choose(observations, batch.masks.take(own, 0), slots, self.streams, own))
+    @cached_property
+    def _repliers(self) -> list[tuple[int, Player, Lookup | None]]:
+        n_games = self.batch.n_games
+        return [(index, player, None if self._listeners else player.lookup(n_games)) for index, player in self.asked]
 
-    def snapshot(self, *more: np.ndarray) -> Callable[[], None]:
-        """A function that puts the games, the players and the arrays in `more` back as they are now."""
-        batch = self.batch
-        arrays = [batch.states, batch.masks, batch.streams, self.streams, self.occupants, self.rewards, self.seats]
-        copies = [(array, array.copy()) for array in (*arrays, self.waiting_for, *more)]
-        states: list[Any] = [
-            (player, "hidden_state", deepcopy(player.hidden_state)) for _, player in self.asked if player.is_stateful
-        ]
-        states += [(each.bit_generator, "state", each.bit_generator.state) for each in self._generators.values()]
-        tables = [(listener.tables, deepcopy(listener.tables)) for listener in self._listeners]
+    def _ask_players(self, games: np.ndarray, n_asked: int) -> None:
+        """`n_asked` of these games wait for a player."""
+        while n_asked:
+            for index, player, lookup in self._repliers:
+                if lookup:
+                    reply_many = self.kernels.replies_by(lookup.kernel)
+                    arguments = self.packed, lookup.tables, index, games
+                    n_asked = in_threads(self.batch.n_threads, len(games), reply_many, *arguments)
+                count = n_asked if len(self.asked) == 1 else int((self.waiting_for[games] == index).sum())
+                if count:
+                    n_asked += self._ask(index, player, games, count) - count
 
-        def restore() -> None:
-            for now, before in tables:
-                now.clear()
-                now.update(before)
-            for array, before in copies:
-                array[:] = before
-            for state in states:
-                setattr(*state)
+    def _ask(self, index: int, player: Player, games: np.ndarray, count: int) -> int:
+        """One move in the `count` games that wait for this player. Returns as `_move` does."""
+        game, own = player.observed, np.empty(count, np.int64)
+        observations = blank_observations(game, count, player.observation_dtype)
+        masks = np.empty((count, self.batch.masks.shape[1]), np.int8)
+        if (list_waiting := self._listers.get(index)) is None:
+            known = self.packed, pack(game.offsets), index
+            list_waiting = entry_point(self.kernels.list_waiting, *known, games, own, observations, masks)
+            list_waiting = self._listers[index] = partial(list_waiting, *known)
+        list_waiting(games, own, observations, masks)
+        slots = own * game.n_seats + self.batch.states[own, MOVER].astype(np.int64) if player.is_stateful else None
+        return self._move(own, player.choose(observations, masks, slots, self.streams, own))
 
-        return restore
+    def save_objects(self, with_draws: bool) -> list[Callable[[], None]]:
+        """Functions that put back what moves change besides the arrays. Only a deal makes draws."""
+        undo: list[Callable[[], None]] = []
+        for player in self._with_state:
+            undo.append(partial(setattr, player, "hidden_state", deepcopy(player.hidden_state)))
+        for listener in self._listeners:
+            undo += [listener.tables.clear, partial(listener.tables.update, deepcopy(listener.tables))]
+        for generator in self._generators.values() if with_draws else ():
+            undo.append(partial(setattr, generator.bit_generator, "state", generator.bit_generator.state))
+        return undo

@@ -1,8 +1,8 @@
 """The engine of the single-agent environments: one learner in each of many games."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,9 +10,13 @@ from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, in_th
 from throwdown_env.core.engine.seating import Player, Seating
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.game import Arrangement, Game
-from throwdown_env.core.kernels.loops import allow_when_over, take_outcomes
+from throwdown_env.core.kernels.compiling import entry_point
+from throwdown_env.core.kernels.loops import allow_when_over, copy_all, take_outcomes
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.errors import NO_GAME, InputError, OrderError
 from throwdown_env.support.process import OwnsArrays
+
+T = TypeVar("T")
 
 
 class Shown(NamedTuple):
@@ -28,6 +32,8 @@ class SingleAgentBatch(OwnsArrays):
 
     The default `bytes_per_entry` covers float32 observations, the final ones, and the opponents' own.
     """
+
+    transient = ("_backup",)
 
     def __init__(
         self,
@@ -84,7 +90,7 @@ class SingleAgentBatch(OwnsArrays):
         self.seating.deal(games, arrangement)
 
     def move(self, actions: np.ndarray, skipped: np.ndarray | None = None) -> None:
-        """The learner's moves, as int64, and the replies. Call it in a `transaction`.
+        """The learner's moves, as int64, and the replies. Call it through `run`.
 
         A game that is `skipped` or already over ignores its action: it may have ended before the learner's first move.
         """
@@ -100,23 +106,33 @@ class SingleAgentBatch(OwnsArrays):
         take_outcomes(seating.rewards, seating.seats, seating.waiting_for, skipped, rewards, ended)
         return rewards, ended
 
-    def transaction(self) -> AbstractContextManager[Any]:
-        """Keep other threads out. If a user's opponent fails after the learner has moved, take the move back."""
-        self.require_reset()
-        return self._undone_on_failure() if self.seating.asked else self.batch.lock
+    @cached_property
+    def _backup(self) -> tuple[Callable[[], None], Callable[[], None]]:
+        """Functions that save, and put back, all arrays that a step changes."""
+        batch, seating = self.batch, self.seating
+        arrays = [batch.states, batch.masks, batch.streams, self._action_check.stream, self.illegal_moves]
+        arrays += [seating.streams, seating.occupants, seating.rewards, seating.seats, seating.waiting_for]
+        own = tuple(each.reshape(-1).view(np.uint8) for each in arrays)
+        copies = tuple(map(np.empty_like, own))
+        save, restore = pack((own, copies)), pack((copies, own))
+        return partial(entry_point(copy_all, save), save), partial(copy_all, restore)
 
-    @contextmanager
-    def _undone_on_failure(self) -> Iterator[None]:
+    def run(self, step: Callable[..., T], *arguments: Any, deals: bool = True) -> T:
+        """Call `step`, with other threads kept out. If a user's opponent fails in it, take the whole step back."""
+        if not self.is_seeded:
+            raise OrderError(NO_GAME)
         with self.batch.lock:
-            self.seating.release_players()
-            if not any(player.runs_user_code for _, player in self.seating.asked):
-                yield
-                return
-            restore = self.seating.snapshot(self._action_check.stream, self.illegal_moves)
+            if self.seating.has_leaving and self.seating.asked:
+                self.seating.release_players()
+            if not self.seating.runs_user_code:
+                return step(*arguments)
+            (save, restore), saved = self._backup, self.seating.save_objects(deals)
+            save()
             try:
-                yield
+                return step(*arguments)
             except BaseException:
-                restore()
+                for undo in (restore, *saved):
+                    undo()
                 raise
 
     def show(self, games: np.ndarray | None = None) -> Shown:

@@ -184,6 +184,21 @@ def _compiled_flat(array):  # type: ignore[no-untyped-def]
     return lambda array: row(array, 0)
 
 
+def after(pointer: np.ndarray, count: int) -> np.ndarray:
+    """What follows the first `count` entries of a bare pointer."""
+    return pointer[count:]
+
+
+@intrinsic
+def _moved_on(typing_context: Any, pointer: Any, count: Any) -> Any:
+    return pointer(pointer, numba.intp), lambda context, builder, signature, given: builder.gep(given[0], [given[1]])
+
+
+@overload(after, jit_options={"_nrt": False, "forceinline": True})
+def _compiled_after(pointer, count):  # type: ignore[no-untyped-def]
+    return lambda pointer, count: _moved_on(pointer, count)
+
+
 def set_flag(entries: np.ndarray, index: int, flag: bool) -> None:
     """`entries[index] = flag`. Written that way, a float32 entry gets a branch, which would be mispredicted."""
     entries[index] = flag

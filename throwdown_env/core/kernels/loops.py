@@ -8,7 +8,7 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, scratch, small_kernel
-from throwdown_env.core.kernels.rng import below
+from throwdown_env.core.kernels.rng import below, fraction
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import NOT_COMPILED
 from throwdown_env.core.registry import spec_of
@@ -52,6 +52,16 @@ def put_rows(target: Array, rows: Array, source: Array) -> None:
     for index in range(len(rows)):
         for column in range(source.shape[1]):
             row(target, rows[index])[column] = row(source, index)[column]
+
+
+@small_kernel
+def copy_all(packed: Any) -> None:
+    """From each of some arrays of bytes into another."""
+    sources, targets = packed[0]
+    for index in range(len(sources)):
+        source, target = sources[index], targets[index]
+        for entry in range(len(source)):
+            target[entry] = source[entry]
 
 
 @inlined
@@ -266,4 +276,40 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SimpleNamespace:
         clear(paid, 0, at.sizes.n_seats * pays)
         return reward, at.own.waiting_for[0] == NOBODY, points, seat
 
-    return SimpleNamespace(move_many=move_many, begin_many=begin_many, show_many=show_many, step_one=step_one)
+    @kernel
+    def list_waiting(packed: Any, view: Any, player: int, games: Array, own: Array, out: Array, masks: Array) -> None:
+        """Write which of `games` wait for this player, its observations in its `view`, over zeros, and its masks."""
+        at, count = packed[0], 0
+        for game in games:
+            if at.own.waiting_for[game] == player and count < len(own):
+                state, legal = row(at.states, game), row(at.masks, game)
+                observe(view[0], state, int(state[MOVER]), row(out, count))
+                for action in range(at.sizes.n_actions):
+                    row(masks, count)[action] = legal[action]
+                own[count] = game
+                count += 1
+
+    @cache
+    def replies_by(look_up: Any) -> Any:
+        """Compiled only for those who meet such an opponent. See `Lookup`."""
+
+        @kernel
+        def reply_many(packed: Any, tables: Any, player: int, games: Array, start: int, stop: int) -> int:
+            at, n_asked = packed[0], 0
+            notes, room = scratch(at.states.shape[1], np.int32), scratch(at.states.shape[1], np.int64)
+            weights = scratch(at.sizes.n_actions, np.float64)
+            for index in range(start, stop):
+                game, room[0] = games[index], 0
+                state, mask = row(at.states, game), row(at.masks, game)
+                while at.own.waiting_for[game] == player:
+                    action = look_up(at.setup, tables[0], state, mask, room, weights, fraction(at.own.streams, game))
+                    if action == NONE:
+                        break
+                    play(at, game, action, notes)
+                n_asked += at.own.waiting_for[game] >= 0
+            return n_asked
+
+        return reply_many
+
+    loops = move_many, begin_many, show_many, step_one, list_waiting, replies_by
+    return SimpleNamespace(**{each.__name__: each for each in loops})

@@ -101,26 +101,26 @@ def draw_legal(masks: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> in
 
 
 @inlined
-def _draw_by_weight(weights: np.ndarray, streams: np.ndarray, owner: int) -> int:
+def by_weight(weights: np.ndarray, n_actions: int, drawn: float) -> int:
+    """The action that a fraction chooses, or `NONE` if none has weight."""
     total = 0.0
-    for weight in weights:
-        total += weight
+    for action in range(n_actions):
+        total += weights[action]
     if not total > 0:
         return NONE
     # Summed in the same order again, so that rounding cannot lead to an action without weight.
-    wanted = fraction(streams, owner) * total
     passed, chosen = 0.0, 0
-    for weight in weights:
-        passed += weight
-        chosen += passed <= wanted
+    for action in range(n_actions):
+        passed += weights[action]
+        chosen += passed <= drawn * total
     return chosen
 
 
 @kernel
-def draw_weighted(probabilities: np.ndarray, streams: np.ndarray, owners: np.ndarray, actions: np.ndarray) -> int:
+def draw_weighted(weights: np.ndarray, streams: np.ndarray, owners: np.ndarray, actions: np.ndarray) -> int:
     """Draw each row's action by its weights, from its owner's stream. Returns the first row without one, or `NONE`."""
-    for index in range(len(probabilities)):
-        actions[index] = _draw_by_weight(probabilities[index], streams, owners[index])
+    for index in range(len(weights)):
+        actions[index] = by_weight(weights[index], weights.shape[1], fraction(streams, owners[index]))
         if actions[index] == NONE:
             return index
     return NONE
@@ -149,7 +149,7 @@ def restrict(probabilities: np.ndarray, masks: np.ndarray) -> None:
 def draw_restricted(probabilities: np.ndarray, masks: np.ndarray, stream: np.ndarray) -> int:
     """`restrict` and `draw_weighted`, for a batch of one."""
     _restrict_row(probabilities[0], masks[0])
-    return _draw_by_weight(probabilities[0], stream, 0)
+    return by_weight(probabilities[0], masks.shape[1], fraction(stream, 0))
 
 
 @kernel
@@ -167,3 +167,18 @@ def normalise(weights: np.ndarray, masks: np.ndarray, most_masked: float, tolera
         for action in range(masks.shape[1]):
             own[action] = own[action] * (mask[action] != 0) / total
     return True
+
+
+@kernel
+def softmax(logits: np.ndarray, masks: np.ndarray) -> None:
+    """In place, over the legal actions."""
+    for index in range(len(masks)):
+        own, mask = row(logits, index), row(masks, index)
+        highest, total = -np.inf, 0.0
+        for action in range(masks.shape[1]):
+            highest = max(highest, own[action]) if mask[action] else highest
+        for action in range(masks.shape[1]):
+            own[action] = np.exp(own[action] - highest) if mask[action] else 0.0
+            total += own[action]
+        for action in range(masks.shape[1]):
+            own[action] /= total

@@ -142,13 +142,14 @@ def _note(setup: Setup, state: np.ndarray, notes: np.ndarray, cell: int, is_news
 def _start_notes(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
     for place in range(_SHOWN + setup.n_cells // 2):
         notes[place] = 0
-    unseen, n_unseen = _lists(setup)[1], 0
+    (pairs, unseen), n_pairs, n_unseen = _lists(setup), 0, 0
     for cell in range(setup.n_cells):
-        was_shown = state[setup.shown_at + cell] != 0
-        _note(setup, state, notes, cell, was_shown & (state[setup.taken_by + cell] == 0))
+        was_shown, place = state[setup.shown_at + cell] != 0, _SHOWN + state[setup.layout + cell]
+        is_known, before = was_shown & (state[setup.taken_by + cell] == 0), signed(notes[place])
+        notes[place] = notes[pairs + n_pairs] = (before << 16 | cell + 1) if is_known else before
         notes[unseen + n_unseen] = cell
-        n_unseen += not was_shown
-    notes[_HAS_NOTES], notes[_N_UNSEEN] = 1, n_unseen
+        n_pairs, n_unseen = n_pairs + (is_known & (before != 0)), n_unseen + 1 - was_shown
+    notes[_HAS_NOTES], notes[_N_PAIRS], notes[_N_UNSEEN] = 1, n_pairs, n_unseen
 
 
 @inlined

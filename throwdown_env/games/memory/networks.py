@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
-from throwdown_env.core.kernels.packing import pack, pack_numbers
+from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.network import MAX_LEAD, FeedForwardNetwork, RawNetwork, Shapes, hot_index
 from throwdown_env.core.policy import HiddenState
 from throwdown_env.core.recurrent_network import AttentionNetwork, LstmNetwork, RecurrentNetwork, layer_shapes
@@ -210,8 +210,8 @@ class EquivariantNetwork(RawNetwork):
 
 
 @kernel
-def _encode(packed: Any, with_lead: bool, observations: np.ndarray, kinds: np.ndarray, features: np.ndarray) -> None:
-    at = packed[0]
+def _encode(packed: Any, observations: np.ndarray, features: np.ndarray, kinds: np.ndarray) -> None:
+    at, with_lead = packed[0]
     n_pairs, cell_of_pair = at.n_cells // 2, scratch(at.n_cells // 2, np.int32)
     for index in range(len(kinds)):
         observation, out, kind = row(observations, index), row(features, index), row(kinds, index)
@@ -241,20 +241,14 @@ def _encode(packed: Any, with_lead: bool, observations: np.ndarray, kinds: np.nd
 class CellNetwork(FeedForwardNetwork):
     """Memory with all cells treated alike: pooled over equal faces into kinds, then counted."""
 
-    network = "cells"
+    network, encoder, choice_type = "cells", _encode, np.uint8
 
     def __init__(self, game: Memory, weights: Tensors) -> None:
         super().__init__(game, weights)
-        self._offsets = game.without_history.offsets
-        self._with_lead = game.reward == "win" and game.n_seats > 1
-        self.n_features = N_KINDS + 1 + 4 * (game.n_pairs + 1) + self._with_lead * _N_LEADS
+        with_lead = int(game.reward == "win" and game.n_seats > 1)
+        self.settings = game.without_history.offsets, with_lead
+        self.n_features = N_KINDS + 1 + 4 * (game.n_pairs + 1) + with_lead * _N_LEADS
         self.n_choices = N_KINDS
-
-    def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kinds = np.empty((len(observations), self._offsets.n_cells), np.uint8)
-        features = np.zeros((len(observations), self.n_features), np.float32)
-        _encode(pack_numbers(self._offsets), self._with_lead, observations, kinds, features)
-        return features, kinds
 
 
 NETWORKS = {

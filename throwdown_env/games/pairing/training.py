@@ -11,7 +11,6 @@ import numpy as np
 
 from throwdown_env.core.game import ABSENT, MOVER
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
-from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.network import MAX_LEAD, FeedForwardNetwork, hot_index
 from throwdown_env.core.recipe import MEMORYLESS, OTHER_NETWORKS, Recipe
 from throwdown_env.errors import known_name
@@ -174,26 +173,20 @@ class RankNetwork(FeedForwardNetwork):
     The choices: the lowest piece held, the next lowest and so on, then the lower and the higher offered.
     """
 
-    network = "ranks"
+    network, encoder = "ranks", _encode_pairing
     ignores_slots = ignores_order = ignores_spent = True
 
     def __init__(self, game: Pairing, weights: Tensors) -> None:
         super().__init__(game, weights)
         self.n_privileged = 0 if game.open_hands else game.deck_size
         n = game.n_pieces
-        self._offsets, self.n_choices = game.offsets, n + 2
+        self.settings, self.n_choices = game.offsets, n + 2
         self.n_features = 3 * game.deck_size + _PER_PIECE * (n + 3) + N_PHASES + n + 2 * min(n - 1, MAX_LEAD) + 1
-
-    def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        features = np.zeros((len(observations), self.n_features), np.float32)
-        choices = np.empty((len(observations), self.n_choices), np.int16)
-        _encode_pairing(pack_numbers(self._offsets), observations, features, choices)
-        return features, choices
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
         """The opponent's unrevealed pieces by rank, which lower the variance of the critic's error."""
         pieces = np.zeros((len(states), self.n_privileged), np.float32)
-        _mark_unrevealed(self._offsets.n_pieces, states, pieces)
+        _mark_unrevealed(self.settings.n_pieces, states, pieces)
         return pieces
 
 

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import Game
-from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
+from throwdown_env.core.game import MOVER, Game
+from throwdown_env.core.kernels.compiling import after, inlined, kernel, row, scratch, signed
 from throwdown_env.core.kernels.packing import pack
-from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.policy import Lookup, OptimalPolicy
 from throwdown_env.core.solving import Oracle, regrets
 from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN
-from throwdown_env.games.memory.game import Memory
+from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, PAIRS_LEFT, POINTS, STALL, Memory, Setup
 from throwdown_env.games.memory.solvers.induction import Scoring, require_solvable, turn_values
 from throwdown_env.games.memory.solvers.positions import (
     MATCH_KNOWN,
@@ -201,17 +202,72 @@ def _best(values: tuple[float, ...], kinds: tuple[int, ...]) -> int:
     return kind
 
 
+@inlined
+def _best_kind(table: _TurnValues, u: int, k: int, p: int, own: int, stall: int, up: int) -> int:
+    wanted = _best(value_kinds(table, Position(u, k, p, own, stall, NO_CARD, 0)), _FIRST_FLIPS)
+    if up == NO_CARD:
+        return wanted
+    # Near the stall limit it matters whether the card that is up was known. Its own first flip tells.
+    is_new = int(wanted != (SINGLE if up == SINGLE_UP else IN_KNOWN_PAIR))
+    return _best(value_kinds(table, Position(u, k, p, own, stall, up, is_new)), _SECOND_FLIPS)
+
+
+@inlined
+def _wanted_kind(table: _TurnValues, found: np.ndarray, u: int, k: int, p: int, own: int, stall: int, up: int) -> int:
+    """`_best_kind`, with the usual answers kept in `found`, plus 1."""
+    is_usual = table.stall_limit - stall > 2
+    if is_usual and p and up != SINGLE_UP:  # Known pairs come first, as in `_turn`.
+        return IN_KNOWN_PAIR if up == NO_CARD else MATCH
+    answers, column = row(found, table.starts[2 * u + k] + u), 2 * own * (table.reach > 0) + (up != NO_CARD)
+    if is_usual and not p and answers[column]:
+        return answers[column] - 1
+    wanted = _best_kind(table, u, k, p, own, stall, up)
+    if is_usual and not p:
+        answers[column] = wanted + 1
+    return wanted
+
+
+@inlined
+def _move(setup: Setup, tables: Any, state: Any, mask: Any, room: Any, weights: Any, drawn: float) -> int:
+    """It keeps notes between flips: when they hold, two counts, and for each face how many cards were shown."""
+    shown, faces = after(room, 3), after(state, setup.layout)
+    if room[0] != state[FLIPS] + 1:
+        n_unseen = n_complete = 0
+        for face in range(setup.n_cells // 2):
+            shown[face] = 0
+        for cell in range(setup.n_cells):
+            was_shown = state[setup.shown_at + cell] != 0
+            n_unseen, n_complete = n_unseen + 1 - was_shown, n_complete + (was_shown & shown[faces[cell]])
+            shown[faces[cell]] += was_shown
+        room[1], room[2] = n_unseen, n_complete
+    n_left, up = signed(state[PAIRS_LEFT]), NO_CARD
+    p = room[2] - (setup.n_cells // 2 - n_left)
+    k, first = 2 * (n_left - p) - room[1], faces[state[FIRST_CELL]]
+    if state[FLIPS] & 1:
+        up = MATCH_KNOWN if shown[first] == 2 else SINGLE_UP
+    own, stall = signed(state[POINTS + state[MOVER]]), signed(state[STALL])
+    wanted = _wanted_kind(tables[1], tables[2], n_left - p - k, k, p, own, stall, up)
+    cells, count = after(shown, setup.n_cells // 2), 0
+    for cell in range(setup.n_cells):
+        # UNSEEN, SINGLE, IN_KNOWN_PAIR and MATCH are 0 to 3.
+        kind = (state[setup.shown_at + cell] != 0) * (shown[faces[cell]] + ((up != NO_CARD) & (faces[cell] == first)))
+        cells[count] = cell
+        count += (kind == wanted) & mask[cell]
+    if not count:
+        return NONE
+    chosen, is_new = signed(cells[int(drawn * count)]), wanted == UNSEEN
+    room[0], room[1], room[2] = state[FLIPS] + 2, room[1] - is_new, room[2] + (is_new & shown[faces[chosen]])
+    shown[faces[chosen]] += is_new
+    return chosen
+
+
 @kernel
 def _play(packed: Any, observations: np.ndarray, out: np.ndarray) -> None:
-    at, table = packed[0]
+    at, table, found = packed[0]
     cell_of_pair, kind = scratch(at.n_cells // 2, np.int32), scratch(at.n_cells, np.int32)
     for index in range(len(observations)):
         u, k, p, own, stall, up = read_observation(at, table.stall_limit, row(observations, index), cell_of_pair, kind)
-        wanted = _best(value_kinds(table, Position(u, k, p, own, stall, NO_CARD, 0)), _FIRST_FLIPS)
-        if up != NO_CARD:
-            # Near the stall limit it matters whether the card that is up was known. Its own first flip tells.
-            is_new = int(wanted != (SINGLE if up == SINGLE_UP else IN_KNOWN_PAIR))
-            wanted = _best(value_kinds(table, Position(u, k, p, own, stall, up, is_new)), _SECOND_FLIPS)
+        wanted = _wanted_kind(table, found, u, k, p, own, stall, up)
         count = 0
         for cell in range(at.n_cells):
             count += kind[cell] == wanted
@@ -231,11 +287,17 @@ class OptimalMemory(OwnsArrays, OptimalPolicy):
 
     @cached_property
     def _packed(self) -> Any:
-        return pack((self.game.without_history.offsets, self._table))
+        table = self._table
+        found = np.zeros((len(table.turns), 2 * (table.n_pairs + 1 if table.reach else 1)), np.uint8)
+        return pack((self.game.without_history.offsets, table, found))
 
     @property
     def view(self) -> dict[str, bool]:
         return {"recall": True}
+
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+        fits = isinstance(game, Memory) and game.is_essentially(self.game) and game.stall_limit == self.game.stall_limit
+        return Lookup(_move, self._packed) if fits else None
 
     def adapted_to(self, game: Game) -> "OptimalMemory":
         """Perfect play depends on the stall limit, which no observation shows."""

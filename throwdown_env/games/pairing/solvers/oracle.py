@@ -1,62 +1,62 @@
 """Perfect play: the `optimal` agent, which plays from observations alone, and what every legal move is worth."""
 
+from typing import Any
+
 import numpy as np
 
-from throwdown_env.core.game import MOVER
-from throwdown_env.core.kernels.compiling import kernel, row
-from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.game import MOVER, Game
+from throwdown_env.core.kernels.compiling import after, inlined, kernel, row, scratch, signed
+from throwdown_env.core.kernels.sampling import NONE, by_weight, restrict
+from throwdown_env.core.policy import Lookup, OptimalPolicy
 from throwdown_env.core.solving import Oracle
-from throwdown_env.games.pairing.game import MAX_DECK, Pairing
+from throwdown_env.games.pairing.game import MAX_DECK, Pairing, Setup
 from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium, spread_reach, weigh_payoffs
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
-from throwdown_env.games.pairing.solvers.public_tree import PublicTree, TreeTable
-from throwdown_env.games.pairing.solvers.rows import NO_MOVE, MarginTable, known_rows, last_margins, leads
-from throwdown_env.games.reveals import FIRST_REVEAL, HANDS, N_REVEALED, OFFER, PHASE, RevealsOracle
+from throwdown_env.games.pairing.solvers.public_tree import PublicTree, TreeTable, find_entries
+from throwdown_env.games.pairing.solvers.rows import (
+    KEPT_BITS,
+    NO_MOVE,
+    MarginTable,
+    find_last_margins,
+    find_margins,
+    known_rows,
+    last_margins,
+    leads,
+)
+from throwdown_env.games.reveals import ACTIVE, FIRST_REVEAL, HANDS, N_REVEALED, OFFER, PHASE, RevealsOracle
 
 _TREMBLE = 1e-3  # Far below the least stored weight. It gives a belief after a move that perfect play never makes.
 
 
+@inlined
+def _piece(n: int, state: np.ndarray, action: int) -> int:
+    """The one that the action reveals or pairs with."""
+    return signed(state[HANDS + n * (state[MOVER] != 0) + action if action < n else OFFER + action - n])
+
+
+@inlined
+def _best_move(n: int, state: np.ndarray, margins: np.ndarray) -> int:
+    """Or `NONE`. Of equally good moves it takes the lowest piece, so neither slots nor the order of an offer matter."""
+    best, highest = NONE, NO_MOVE * MAX_DECK
+    for action in range(n + 2):
+        score = margins[action] * MAX_DECK - _piece(n, state, action)
+        best, highest = action if score > highest else best, max(score, highest)
+    return best
+
+
+@inlined
+def _weigh_best(n: int, state: np.ndarray, margins: np.ndarray, weights: np.ndarray) -> None:
+    """If there are margins, give all weight to the best move."""
+    best = _best_move(n, state, margins)
+    if best != NONE:
+        for action in range(n + 2):
+            weights[action] = action == best
+
+
 @kernel
 def _choose_best(margins: np.ndarray, states: np.ndarray, weights: np.ndarray) -> None:
-    """Where a row has margins, give all its weight to the best move.
-
-    Of equally good moves it takes the lowest piece, so that neither slots nor the order of an offer matter.
-    """
-    n = margins.shape[1] - 2
     for index in range(len(states)):
-        state, margin, out = row(states, index), row(margins, index), row(weights, index)
-        hand = HANDS + (n if state[MOVER] else 0)
-        best, highest = -1, NO_MOVE * MAX_DECK
-        for action in range(n + 2):
-            piece = hand + action if action < n else OFFER + action - n
-            score = margin[action] * MAX_DECK - np.int64(state[piece])
-            if score > highest:
-                best, highest = action, score
-        if best >= 0:
-            for action in range(n + 2):
-                out[action] = action == best
-
-
-@kernel
-def _mark_last_offers(states: np.ndarray, masks: np.ndarray, margins: np.ndarray) -> None:
-    """The last two pieces must both be offered, so either is as good to reveal first."""
-    n = masks.shape[1] - 2
-    for index in range(len(states)):
-        if row(states, index)[PHASE] == FIRST_REVEAL and row(states, index)[N_REVEALED] == 2 * n - 3:
-            for action in range(n + 2):
-                row(margins, index)[action] = row(masks, index)[action]
-
-
-@kernel
-def _normalise(weights: np.ndarray, masks: np.ndarray) -> None:
-    """No legal move has weight only after a move that this agent would not have made. Then they share it evenly."""
-    for index in range(len(masks)):
-        out, mask, total, n_legal = row(weights, index), row(masks, index), 0.0, 0.0
-        for action in range(masks.shape[1]):
-            total += out[action] * mask[action]
-            n_legal += mask[action]
-        for action in range(masks.shape[1]):
-            out[action] = out[action] * mask[action] / total if total else mask[action] / n_legal
+        _weigh_best(margins.shape[1] - 2, row(states, index), row(margins, index), row(weights, index))
 
 
 def settle_last_pairings(game: Pairing, rows: np.ndarray, weights: np.ndarray) -> None:
@@ -64,16 +64,79 @@ def settle_last_pairings(game: Pairing, rows: np.ndarray, weights: np.ndarray) -
     _choose_best(last_margins(game, rows), rows, weights)
 
 
+@inlined
+def _position_key(n: int, state: np.ndarray) -> int:
+    """All that the best move depends on, in 48 bits. It needs distinct pieces with ranks below 16."""
+    key, phase = 0, signed(state[PHASE])
+    for piece in range(2 * n):
+        key |= signed(state[HANDS + 2 * n + piece] == 0) << signed(state[HANDS + piece]) + 16 * (piece >= n)
+    for place in range(3):  # the active piece, and those on offer
+        key = key << 4 | signed(state[ACTIVE + place]) * (phase > place)
+    return key << 4 | phase << 1 | signed(state[MOVER])
+
+
+@inlined
+def _open_move(setup: Setup, tables: Any, state: Any, mask: Any, room: Any, weights: Any, drawn: float) -> int:
+    """A transposition table keeps the piece that was found, in one word with its key, so threads can share it."""
+    (table, kept), n, margins = tables, setup.n_pieces, after(room, 2 * setup.n_pieces)
+    key = 0 if setup.fixed_hands or setup.deck_size > 16 else _position_key(n, state)
+    place = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - KEPT_BITS)
+    entry, best = kept[place], NONE
+    if key and entry >> 8 == key:
+        for action in range(n + 2):
+            best = action if (_piece(n, state, action) == entry & 255) & (mask[action] != 0) else best
+    elif find_margins(n, table, state, room, after(room, n), margins):
+        best = _best_move(n, state, margins)
+        kept[place] = key << 8 | _piece(n, state, best)
+    return best
+
+
+@inlined
+def _weigh_hidden(setup: Setup, table: Any, state: np.ndarray, mask: np.ndarray, room: Any, weights: Any) -> None:
+    n, total, n_legal = setup.n_pieces, 0.0, 0.0
+    find_entries(n, table, False, state, room, after(room, n), weights)
+    # The table leaves out the last round. Its two pieces must both be offered, so either is as good to reveal first.
+    find_last_margins(n, setup.outcomes, state, room)
+    if state[PHASE] == FIRST_REVEAL and state[N_REVEALED] == 2 * n - 3:
+        for action in range(n + 2):
+            room[action] = mask[action]
+    _weigh_best(n, state, room, weights)
+    for action in range(n + 2):
+        total, n_legal = total + weights[action] * mask[action], n_legal + mask[action]
+    for action in range(n + 2):  # No legal move has weight only after a move that this agent would not have made.
+        weights[action] = weights[action] * mask[action] / total if total else mask[action] / n_legal
+
+
+@inlined
+def _hidden_move(setup: Setup, table: Any, state: Any, mask: Any, room: Any, weights: Any, drawn: float) -> int:
+    _weigh_hidden(setup, table, state, mask, room, weights)
+    return by_weight(weights, setup.n_pieces + 2, drawn)
+
+
+@kernel
+def _weigh_many_hidden(setup: Setup, packed: Any, states: np.ndarray, masks: np.ndarray, weights: np.ndarray) -> None:
+    room = scratch(states.shape[1], np.int64)
+    for index in range(len(states)):
+        _weigh_hidden(setup, packed[0], row(states, index), row(masks, index), room, row(weights, index))
+
+
 class _OptimalPairing(OptimalPolicy):
     ignores_slots = ignores_order = True
+    table: MarginTable | TreeTable
+    _move: Any
 
     def __init__(self, game: Pairing) -> None:
         super().__init__(game)
         self._game = game
 
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+        return Lookup(type(self)._move, self.table.packed) if game.is_essentially(self._game) else None
+
 
 class OptimalOpen(_OptimalPairing):
     is_deterministic = ignores_spent = True
+    table: MarginTable
+    _move = _open_move
 
     def __init__(self, game: Pairing) -> None:
         super().__init__(game)
@@ -82,29 +145,28 @@ class OptimalOpen(_OptimalPairing):
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         rows, weights = known_rows(self._game, observations), np.zeros(masks.shape)
         _choose_best(self.table.margins(rows), rows, weights)
-        _normalise(weights, masks)
+        restrict(weights, masks)
         return weights
 
 
 class OptimalHidden(_OptimalPairing):
     """It finds its node of the public tree from the history view, and offers the lower piece first."""
 
+    _move = _hidden_move
+
     def __init__(self, game: Pairing) -> None:
         super().__init__(game)
         found = find_equilibrium(game)
         self.exploitability = (found.high - found.low) / 2
-        self._table = TreeTable(game, [each + ~each.any(2, keepdims=True) for each in found.weights])
+        self.table = TreeTable(game, [each + ~each.any(2, keepdims=True) for each in found.weights])
 
     @property
     def view(self) -> dict[str, bool]:
         return {"history": True}
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        rows = known_rows(self._game, observations)
-        weights, margins = self._table.weights(rows), last_margins(self._game, rows)
-        _mark_last_offers(rows, masks, margins)  # The table leaves out the last round.
-        _choose_best(margins, rows, weights)
-        _normalise(weights, masks)
+        rows, weights = known_rows(self._game, observations), np.empty(masks.shape)
+        _weigh_many_hidden(self._game.setup, self.table.packed, rows, masks, weights)
         return weights
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
+from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.rows import NO_SLOT, list_reveals, offered_slot, sort_slots
@@ -25,6 +25,18 @@ from throwdown_env.support.process import OwnsArrays
 def revealer(order: int) -> int:
     """Who makes the reveal with this number: a, b, b, a, a, b, b..."""
     return (order + 1) // 2 % 2
+
+
+@kernel
+def _list_others(ranks: np.ndarray, others: np.ndarray) -> None:
+    """Fill each row with the lowest ranks that its row of `ranks` lacks."""
+    for index in range(len(others)):
+        rank = count = 0
+        while count < others.shape[1]:
+            row(others, index)[count], is_new = rank, True
+            for place in range(ranks.shape[1]):
+                is_new &= row(ranks, index)[place] != rank
+            rank, count = rank + 1, count + is_new
 
 
 @dataclass(frozen=True)
@@ -51,9 +63,9 @@ class Nodes:
         return self.reveals[:, [order for order in range(self.reveals.shape[1]) if revealer(order) == seat]]
 
     def unspent(self, seat: int, deck_size: int) -> np.ndarray:
-        left = np.ones((len(self), deck_size), bool)
-        np.put_along_axis(left, self.spent(seat), False, 1)
-        return np.broadcast_to(np.arange(deck_size, dtype=np.uint8), left.shape)[left].reshape(len(self), -1)
+        spent = np.ascontiguousarray(self.spent(seat))
+        _list_others(spent, left := np.empty((len(self), deck_size - spent.shape[1]), np.uint8))
+        return left
 
     def revealing(self, ranks: np.ndarray) -> "Nodes":
         """After each node has revealed its own row of `ranks`."""
@@ -195,46 +207,55 @@ def _entry(t: _TreeIndex, index: int) -> float:
     return float(t.entries[max(0, min(index, len(t.entries) - 1))])
 
 
-@kernel
-def _look_up(packed: Any, are_values: bool, states: np.ndarray, scratch: np.ndarray, by_action: np.ndarray) -> None:
-    t = packed[0]
-    n, slots, reveals = t.n_pieces, flat(scratch), row(scratch, 1)
-    for index in range(len(states)):
-        state, out = row(states, index), row(by_action, index)
-        for action in range(n + 2):
-            out[action] = -np.inf if are_values else 0.0
-        level = np.int64(state[N_REVEALED]) - (state[PHASE] >= SECOND_REVEAL)
-        if state[OVER] or not 0 <= level < len(t.levels):
-            continue
-        seat, first = 1 if state[MOVER] else 0, offered_slot(state)
-        list_reveals(n, state, reveals)
-        held, hand = sort_slots(n, state, seat, False, first, slots), 0
+@inlined
+def find_entries(
+    n: int, t: _TreeIndex, are_values: bool, state: np.ndarray, slots: Any, reveals: Any, out: Any
+) -> None:
+    """`slots` and `reveals` are room for n and 2n + 1 numbers. An offer's weight goes to its lower piece first."""
+    for order in range(2 * n + 1):
+        reveals[order] = 0
+    for action in range(n + 2):
+        out[action] = -np.inf if are_values else 0.0
+    level = np.int64(state[N_REVEALED]) - (state[PHASE] >= SECOND_REVEAL)
+    if state[OVER] or not 0 <= level < len(t.levels):
+        return
+    seat, first = 1 if state[MOVER] else 0, offered_slot(state)
+    list_reveals(n, state, reveals)
+    held, hand = sort_slots(n, state, seat, False, first, slots), 0
+    for piece in range(held):
+        hand += t.binomials[piece + 1, _place(reveals, level, seat, state[HANDS + seat * n + slots[piece]])]
+    shape = row(t.levels, level)
+    start = shape[0] + (_node(t, state, reveals, level) * shape[1] + hand) * shape[2]
+    if state[PHASE] == OPENING:
         for piece in range(held):
-            hand += t.binomials[piece + 1, _place(reveals, level, seat, state[HANDS + seat * n + slots[piece]])]
-        shape = row(t.levels, level)
-        start = shape[0] + (_node(t, state, reveals, level) * shape[1] + hand) * shape[2]
-        if state[PHASE] == OPENING:
-            for piece in range(held):
-                out[slots[piece]] = _entry(t, start + piece)
-        elif state[PHASE] == PAIRING:
-            for chosen in range(2):
-                out[n + chosen] = _entry(t, start + (chosen != (state[OFFER] > state[OFFER + 1])))
-        else:
-            for high in range(held):
-                for low in range(high):
-                    entry, one, two = _entry(t, start + high * (high - 1) // 2 + low), slots[low], slots[high]
-                    if first in (NO_SLOT, one):
-                        slot = one if first == NO_SLOT else two
-                        out[slot] = max(out[slot], entry) if are_values else out[slot] + entry
-                    if are_values and first in (NO_SLOT, two):
-                        slot = two if first == NO_SLOT else one
-                        out[slot] = max(out[slot], entry)
+            out[slots[piece]] = _entry(t, start + piece)
+    elif state[PHASE] == PAIRING:
+        for chosen in range(2):
+            out[n + chosen] = _entry(t, start + (chosen != (state[OFFER] > state[OFFER + 1])))
+    else:
+        for high in range(held):
+            for low in range(high):
+                entry, one, two = _entry(t, start + high * (high - 1) // 2 + low), slots[low], slots[high]
+                if first in (NO_SLOT, one):
+                    slot = one if first == NO_SLOT else two
+                    out[slot] = max(out[slot], entry) if are_values else out[slot] + entry
+                if are_values and first in (NO_SLOT, two):
+                    slot = two if first == NO_SLOT else one
+                    out[slot] = max(out[slot], entry)
+
+
+@kernel
+def _find_values(packed: Any, states: np.ndarray, values: np.ndarray) -> None:
+    t = packed[0]
+    slots, reveals = scratch(t.n_pieces, np.int64), scratch(2 * t.n_pieces + 1, np.int64)
+    for index in range(len(states)):
+        find_entries(t.n_pieces, t, True, row(states, index), slots, reveals, row(values, index))
 
 
 class TreeTable(OwnsArrays):
     """A number for each node, hand and action of the first levels. Rows need the order of their reveals."""
 
-    transient = ("_packed",)
+    transient = ("packed",)
 
     def __init__(self, game: Pairing, levels: list[np.ndarray]) -> None:
         starts = np.cumsum([0, *(level.size for level in levels[:-1])])
@@ -243,19 +264,10 @@ class TreeTable(OwnsArrays):
         self._table = _TreeIndex(game.n_pieces, game.deck_size, binomials(game.n_pieces), shapes, entries)
 
     @cached_property
-    def _packed(self) -> Any:
+    def packed(self) -> Any:
         return pack(self._table)
 
     def values(self, rows: np.ndarray) -> np.ndarray:
         """(N, A), and −inf where it has none. A first reveal is worth its best offer."""
-        return self._by_action(rows, True)
-
-    def weights(self, rows: np.ndarray) -> np.ndarray:
-        """(N, A), and 0 where it has none. An offer's weight goes to revealing its lower piece first."""
-        return self._by_action(rows, False)
-
-    def _by_action(self, rows: np.ndarray, are_values: bool) -> np.ndarray:
-        n = self._table.n_pieces
-        by_action = np.empty((len(rows), n + 2))
-        _look_up(self._packed, are_values, rows, np.zeros((2, 2 * n + 1), np.int64), by_action)
-        return by_action
+        _find_values(self.packed, rows, values := np.empty((len(rows), self._table.n_pieces + 2)))
+        return values

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import ABSENT, MOVER, OVER
-from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
+from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack, pack_numbers
 from throwdown_env.core.network import hot_index
 from throwdown_env.errors import InputError
@@ -35,6 +35,7 @@ from throwdown_env.support.process import OwnsArrays
 NO_SLOT = -1
 NO_MOVE = -128  # in place of a margin
 _NOT_IN_STOCK = -1
+KEPT_BITS = 13
 
 
 @inlined
@@ -111,14 +112,18 @@ def offered_slot(state: np.ndarray) -> int:
 def sort_slots(n: int, state: np.ndarray, seat: int, are_spent: bool, also: int, slots: np.ndarray) -> int:
     """List the seat's spent or unspent slots, and the slot `also`, by rising rank. Returns how many there are."""
     hand, count = HANDS + seat * n, 0
-    for slot in range(n):
-        if (state[hand + 2 * n + slot] != 0) == are_spent or slot == also:
-            place = count
-            while place > 0 and state[hand + slots[place - 1]] > state[hand + slot]:
-                slots[place] = slots[place - 1]
-                place -= 1
-            slots[place] = slot
-            count += 1
+    for slot in range(n):  # Without a branch, which would be mispredicted.
+        slots[count] = slot
+        count += ((state[hand + 2 * n + slot] != 0) == are_spent) | (slot == also)
+    is_sorted = True
+    for slot in range(1, n):
+        is_sorted &= state[hand + slot - 1] <= state[hand + slot]
+    for index in range(0 if is_sorted else count):
+        place, slot = index, slots[index]
+        while place > 0 and state[hand + slots[place - 1]] > state[hand + slot]:
+            slots[place] = slots[place - 1]
+            place -= 1
+        slots[place] = slot
     return count
 
 
@@ -142,22 +147,26 @@ def ranks_by_action(game: Pairing, rows: np.ndarray) -> np.ndarray:
     return np.concatenate([own_hands, rows[:, OFFER : OFFER + 2]], 1, dtype=np.int16)
 
 
+@inlined
+def find_last_margins(n: int, outcomes: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
+    for action in range(n + 2):
+        out[action] = NO_MOVE
+    if state[PHASE] != PAIRING or state[N_REVEALED] != 2 * n - 1:
+        return
+    seat = 1 if state[MOVER] else 0
+    last = hand = HANDS + seat * n
+    for piece in range(hand, hand + n):
+        if state[piece + 2 * n] < state[last + 2 * n]:
+            last = piece
+    for chosen in range(2):
+        now = outcomes[seat, state[ACTIVE], state[OFFER + chosen]]
+        out[n + chosen] = now + outcomes[seat, state[last], state[OFFER + 1 - chosen]]
+
+
 @kernel
 def _find_last_margins(n: int, outcomes: np.ndarray, states: np.ndarray, margins: np.ndarray) -> None:
     for index in range(len(states)):
-        state, out = row(states, index), row(margins, index)
-        for action in range(n + 2):
-            out[action] = NO_MOVE
-        if state[PHASE] != PAIRING or state[N_REVEALED] != 2 * n - 1:
-            continue
-        seat = 1 if state[MOVER] else 0
-        last = hand = HANDS + seat * n
-        for piece in range(hand, hand + n):
-            if state[piece + 2 * n] < state[last + 2 * n]:
-                last = piece
-        for chosen in range(2):
-            now = outcomes[seat, state[ACTIVE], state[OFFER + chosen]]
-            out[n + chosen] = now + outcomes[seat, state[last], state[OFFER + 1 - chosen]]
+        find_last_margins(n, outcomes, row(states, index), row(margins, index))
 
 
 def last_margins(game: Pairing, rows: np.ndarray) -> np.ndarray:
@@ -181,11 +190,13 @@ class _Margins(NamedTuple):
 
 
 @inlined
-def _to_places(t: _Margins, state: np.ndarray, seat: int, slots: np.ndarray, count: int, places: np.ndarray) -> bool:
+def _to_places(
+    n: int, t: _Margins, state: np.ndarray, seat: int, slots: np.ndarray, count: int, places: np.ndarray
+) -> bool:
     """Sorted slots as places in the stock, where equal pieces take successive ones. False if it lacks a piece."""
     place, first_place = -1, row(t.places, seat)
     for index in range(count):
-        rank = np.int64(state[HANDS + seat * t.n_pieces + slots[index]])
+        rank = np.int64(state[HANDS + seat * n + slots[index]])
         places[index] = place = max(first_place[rank], place + 1)
         if place >= first_place[rank + 1]:
             return False
@@ -197,17 +208,17 @@ def _number(t: _Margins, places: np.ndarray, count: int, without: int, and_witho
     """The number of a subset, leaving out up to two of its members."""
     number, kept = 0, 0
     for index in range(count):
-        if index not in (without, and_without):
-            kept += 1
-            number += row(t.binomials, kept)[places[index]]
+        is_kept = (index != without) & (index != and_without)
+        kept += is_kept
+        number += row(t.binomials, kept)[places[index]] * is_kept
     return number
 
 
 @inlined
-def _opponent(t: _Margins, state: np.ndarray, seat: int, slots: np.ndarray, places: np.ndarray) -> int:
+def _opponent(n: int, t: _Margins, state: np.ndarray, seat: int, slots: np.ndarray, places: np.ndarray) -> int:
     """The number of the subset that this seat still holds, from what the other may know."""
-    count = sort_slots(t.n_pieces, state, seat, not t.is_open, NO_SLOT, slots)
-    if not _to_places(t, state, seat, slots, count, places):
+    count = sort_slots(n, state, seat, not t.is_open, NO_SLOT, slots)
+    if not _to_places(n, t, state, seat, slots, count, places):
         return _NOT_IN_STOCK
     number = _number(t, places, count, NO_SLOT, NO_SLOT)
     # A hidden hand is the whole stock, and complements are numbered in reverse.
@@ -216,54 +227,66 @@ def _opponent(t: _Margins, state: np.ndarray, seat: int, slots: np.ndarray, plac
 
 @inlined
 def _margin(t: _Margins, held: int, revealer: int, active: int, other: int) -> int:
-    index = t.starts[held] + (revealer * t.size + active) * row(t.binomials, max(held - 1, 0))[t.size] + other
-    return np.int64(t.margins[min(index, len(t.margins) - 1)])  # type: ignore[return-value]
+    index = (
+        t.starts[np.uint64(held)] + (revealer * t.size + active) * row(t.binomials, max(held - 1, 0))[t.size] + other
+    )
+    return np.int64(t.margins[np.uint64(min(index, len(t.margins) - 1))])  # type: ignore[return-value]
+
+
+@inlined
+def find_margins(
+    n: int, t: _Margins, state: np.ndarray, slots: np.ndarray, places: np.ndarray, out: np.ndarray
+) -> bool:
+    """Returns false for hands that the table was not made for."""
+    for action in range(n + 2):
+        out[action] = NO_MOVE
+    if state[OVER]:
+        return True
+    seat, first = 1 if state[MOVER] else 0, offered_slot(state)
+    other = _opponent(n, t, state, 1 - seat, slots, places)
+    held = sort_slots(n, state, seat, False, first, slots)
+    if other == _NOT_IN_STOCK or not _to_places(n, t, state, seat, slots, held, places):
+        return False
+    if state[PHASE] == OPENING:
+        for piece in range(held):
+            out[slots[piece]] = -_margin(t, n, other, places[piece], _number(t, places, held, piece, NO_SLOT))
+    elif state[PHASE] == PAIRING:
+        own = _number(t, places, held, NO_SLOT, NO_SLOT)
+        for chosen in range(2):
+            left = t.places[1 - seat, state[OFFER + 1 - chosen]]
+            now = t.outcomes[seat, state[ACTIVE], state[OFFER + chosen]]
+            out[n + chosen] = now + _margin(t, held, own, left, other)
+    else:
+        against = row(t.outcomes[1 - seat], state[ACTIVE])
+        for high in range(held):
+            for low in range(high):
+                one, two = slots[low], slots[high]
+                if first not in (NO_SLOT, one, two):
+                    continue
+                rest = _number(t, places, held, low, high)
+                reply = max(
+                    against[state[HANDS + seat * n + one]] + _margin(t, held - 1, other, places[high], rest),
+                    against[state[HANDS + seat * n + two]] + _margin(t, held - 1, other, places[low], rest),
+                )
+                out[one], out[two] = max(out[one], -reply), max(out[two], -reply)
+        if first != NO_SLOT:
+            out[first] = NO_MOVE
+    return True
 
 
 @kernel
-def _look_up(packed: Any, states: np.ndarray, scratch: np.ndarray, margins: np.ndarray) -> bool:
-    t = packed[0]
-    n, slots, places = t.n_pieces, flat(scratch), row(scratch, 1)
+def _look_up(packed: Any, states: np.ndarray, margins: np.ndarray) -> bool:
+    t, is_known = packed[0][0], True
+    slots, places = scratch(t.n_pieces, np.int64), scratch(t.n_pieces, np.int64)
     for index in range(len(states)):
-        state, out = row(states, index), row(margins, index)
-        for action in range(n + 2):
-            out[action] = NO_MOVE
-        if state[OVER]:
-            continue
-        seat, first = 1 if state[MOVER] else 0, offered_slot(state)
-        other = _opponent(t, state, 1 - seat, slots, places)
-        held = sort_slots(n, state, seat, False, first, slots)
-        if other == _NOT_IN_STOCK or not _to_places(t, state, seat, slots, held, places):
-            return False
-        if state[PHASE] == OPENING:
-            for piece in range(held):
-                out[slots[piece]] = -_margin(t, n, other, places[piece], _number(t, places, held, piece, NO_SLOT))
-        elif state[PHASE] == PAIRING:
-            own = _number(t, places, held, NO_SLOT, NO_SLOT)
-            for chosen in range(2):
-                left = t.places[1 - seat, state[OFFER + 1 - chosen]]
-                now = t.outcomes[seat, state[ACTIVE], state[OFFER + chosen]]
-                out[n + chosen] = now + _margin(t, held, own, left, other)
-        else:
-            for high in range(held):
-                for low in range(high):
-                    one, two = slots[low], slots[high]
-                    if first not in (NO_SLOT, one, two):
-                        continue
-                    rest, reply = _number(t, places, held, low, high), NO_MOVE
-                    for paired, left in ((one, high), (two, low)):
-                        now = t.outcomes[1 - seat, state[ACTIVE], state[HANDS + seat * n + paired]]
-                        reply = max(reply, now + _margin(t, held - 1, other, places[left], rest))
-                    for slot in (one, two):
-                        if slot != first:
-                            out[slot] = max(out[slot], -reply)
-    return True
+        is_known &= find_margins(t.n_pieces, t, row(states, index), slots, places, row(margins, index))
+    return is_known
 
 
 class MarginTable(OwnsArrays):
     """For a game in which both hands are known."""
 
-    transient = ("_packed",)
+    transient = ("packed",)
 
     def __init__(self, game: Pairing) -> None:
         solved, n = Minimax(game), game.n_pieces
@@ -272,13 +295,13 @@ class MarginTable(OwnsArrays):
         self._table = _Margins(n, size, is_open, places, game.outcomes, binomials(n), solved.starts, solved.table)
 
     @cached_property
-    def _packed(self) -> Any:
-        return pack(self._table)
+    def packed(self) -> Any:
+        return pack((self._table, np.zeros(2**KEPT_BITS, np.int64)))  # with room for the moves that were found
 
     def margins(self, rows: np.ndarray) -> np.ndarray:
         """int8 (N, A): the mover's margin still to come after each action, or `NO_MOVE` where it is illegal."""
         game = self._game
         margins = np.empty((len(rows), game.n_actions), np.int8)
-        if not _look_up(self._packed, rows, np.empty((2, game.n_pieces), np.int64), margins):
+        if not _look_up(self.packed, rows, margins):
             raise InputError(f"{game.name} was solved for its own hands, and was dealt others")
         return margins
