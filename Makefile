@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-ladder bench-baselines bench-cards bench-language-model figures docs lint format
+.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-baselines bench-cards bench-language-model figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -57,12 +57,13 @@ bench: $(VENV)-bench/.ready ## Measure speed beside the peers
 bench-check: $(VENV)-bench/.ready ## Run all benchmark code for a few steps, untimed
 	$(VENV)-bench/bin/python -m benchmarks.speed --check
 	$(BIN)/python -m benchmarks.solvers --check
+	$(BIN)/python -m benchmarks.own_network --check
 	$(BIN)/python -m benchmarks.analysis --check
 	$(BIN)/python -m benchmarks.strength --check
-	$(BIN)/python -m benchmarks.ladder --check
 
 bench-solvers: $(VENV)/.train ## Time the solvers from an empty cache
 	$(BIN)/python -m benchmarks.solvers
+	$(BIN)/python -m benchmarks.own_network
 
 bench-analysis: $(VENV)/.train ## Time analyze, the oracle and states, and compare regret's variance with the return's
 	$(BIN)/python -m benchmarks.analysis
@@ -70,11 +71,9 @@ bench-analysis: $(VENV)/.train ## Time analyze, the oracle and states, and compa
 bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes on where it was stopped
 	$(BIN)/python -m benchmarks.strength
 
-bench-ladder: $(VENV)/.train ## Train four networks on five boards without recall; it goes on where it was stopped
-	$(BIN)/python -m benchmarks.ladder
-
 bench-baselines: $(VENV)-bench/.ready ## Train the stored baselines again; it goes on from the runs in runs/baselines
 	$(BIN)/python -m benchmarks.baselines equilibrium
+	$(BIN)/python -m benchmarks.baselines memory
 	$(VENV)-bench/bin/python -m pip install --quiet dm-tree
 	$(VENV)-bench/bin/python -m benchmarks.nfsp_check
 

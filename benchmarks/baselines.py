@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,7 +19,7 @@ from throwdown_env.experiments.leaderboard import BASELINES
 from throwdown_env.experiments.recorder import measure, read_recording
 from throwdown_env.experiments.suites import SUITES, Suite, Task, find_suite
 from throwdown_env.support.files import write_atomically
-from train import nfsp, self_play
+from train import nfsp, self_play, sequence_models
 
 ENTRIES = {
     "equilibrium": {"ppo": "self_play.py:ppo", "mmd": "self_play.py:mmd", "nfsp": "nfsp.py:nfsp"},
@@ -73,8 +74,9 @@ def _last_figure(train: Callable[..., None], task: Task, config: Any) -> float:
     """Tuning needs no curve, so it measures only once."""
     latest: dict[str, Any] = {}
     run = SimpleNamespace(game=task.game, budget=task.budget, seed=TUNING_SEED, config={})
+    run.oracle = td.make_oracle(task.game) if task.allows_labels else None
     run.log = lambda steps, policy, **_: latest.update(policy=policy)
-    train(run, config)
+    train(run, config=config)
     figure = measure(task, latest["policy"])[0][task.metric]
     print(task.name, config, figure, flush=True)
     return round(figure, 4)
@@ -91,9 +93,28 @@ def tune(name: str, results: Path) -> None:
     _update(results / "tuning.json", lambda stored: stored.update({name: rows}))
 
 
+def tune_sequence_model(name: str, results: Path) -> None:
+    """The same three learning rates for each, on the smallest task of each track."""
+    torch.set_num_threads(1)
+    train = partial(sequence_models.train, layer=sequence_models.BASELINES[name][0])
+    rows = [
+        {"learning_rate": rate}
+        | {
+            task.name: _last_figure(train, task, sequence_models.Config(learning_rate=rate))
+            for task in SUITES[1].tasks_named(["reward-2x4", "labels-6x6"])
+        }
+        for rate in (1e-3, 2e-3, 4e-3)
+    ]
+    _update(results / "tuning.json", lambda stored: stored.update({name: rows}))
+
+
 def references(task: Task) -> dict[str, float]:
-    """Of the handcrafted agents, `random` and the best other one; and the shipped agent."""
+    """Of the handcrafted agents, `random` and the best other one; and our own network with features built by hand."""
     figures = {name: measure(task, name, allows_any_view=True)[0][task.metric] for name in task.references}
+    if task.metric == "regret_per_pair":
+        with tempfile.TemporaryDirectory() as scratch:
+            board = td.train(task.game, network="board", seed=0, out=scratch).policy
+        return {"board": measure(task, board)[0][task.metric]} | dict(sorted(figures.items()))
     kept = min(figures.keys() - {"random", "ppo"}, key=figures.__getitem__), "random"
     return ({"shipped ppo": figures["ppo"]} if "ppo" in figures else {}) | {name: figures[name] for name in kept}
 
@@ -128,7 +149,7 @@ def main() -> None:
         args.store / f"{suite.full_name}.json",
     )
     for name in names if args.tune else ():
-        tune(name, args.tune)
+        (tune if suite.name == "equilibrium" else tune_sequence_model)(name, args.tune)
     for task in () if args.tune else suite.tasks_named(args.task):
         if not args.entry and not args.verify:
             _update(path, partial(_store, task, "references", references(task)))
@@ -141,7 +162,7 @@ def main() -> None:
             first = json.loads(path.read_text())["tasks"][task.name]["entries"][name][0]
             figures = [each["measurements"][-1][task.metric] for each in (first, again)]
             print(f"{name} on {task.name}: stored {figures[0]!r}, and now {figures[1]!r}")
-            if figures[0] != figures[1]:
+            if not math.isclose(*figures, rel_tol=1e-9):
                 raise SystemExit("They differ. That is expected only on another processor or version of torch.")
 
 

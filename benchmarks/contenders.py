@@ -86,15 +86,18 @@ def vector_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = No
     return step
 
 
-def sb3_env(game: str, opponent: str, n_envs: int, n_threads: int | None = None) -> Contender:
-    env = td.make_sb3_env(game, n_envs, opponent, seed=0, n_threads=n_threads or 1)
+def sb3_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = None) -> Contender:
+    return sb3_loop(td.make_sb3_env(game, n_envs, opponent, seed=0, n_threads=n_threads or 1), game, n_threads)
+
+
+def sb3_loop(env: Any, game: str, n_threads: int | None = None) -> Contender:
     act = _random_moves(game, n_threads)
     observations: Any = env.reset()
 
     def step() -> int:
         nonlocal observations
         observations = env.step(act(observations, env.action_masks()))[0]
-        return n_envs
+        return len(observations)
 
     return step
 

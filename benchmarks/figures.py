@@ -12,7 +12,7 @@ from statistics import median
 from typing import Any
 
 import throwdown_env as td
-from benchmarks import ladder, machine
+from benchmarks import machine
 from benchmarks.formatting import Results, machine_of, number, rate, spread, table
 from benchmarks.speed_figures import speed
 
@@ -102,18 +102,6 @@ def strength(results: Results) -> dict[str, str]:
         "strength": table([*head, "seconds: median (range)", "result of each seed"], map(row, _TASKS)),
         "seconds_to_beat_max": f"{median(column('pairing-hidden against max', 'seconds')):.0f}",
         "seconds_to_clear_6x6": f"{median(column('the same on 6 × 6', 'seconds')):.0f}",
-    }
-
-
-def memory_benchmark(results: Results) -> dict[str, str]:
-    boards = results["runs"]
-    runs = [run for networks in boards.values() for seeds in networks.values() for run in seeds.values()]
-    return {
-        "ladder_machine": machine_of(results),
-        "ladder": f"\n\n{ladder.table(boards)}\n\n",
-        "ladder_minutes": f"{sum(run['seconds'] for run in runs) / 60:.0f}",
-        "span_6_on_4x13": f"{results['forgetful']['4x13']['6']['regret_per_pair']:.1f}",
-        "ladder_interval": f"{max(run['within'] for run in runs):.0%}",
     }
 
 
@@ -278,7 +266,6 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         speed(results["speed"])
         | solvers(results["solvers"])
         | strength(results["strength"])
-        | memory_benchmark(results["ladder"])
         | baselines(results["cards"])
         | analysis(results["analysis"])
         | language_model(results["language_model"])

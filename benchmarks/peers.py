@@ -33,12 +33,10 @@ def pgx_loop(env: Any, n_games: int, own_reset: bool, with_reply: bool = False, 
     move and a random opponent's.
     """
     first = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), n_games))
-    # XLA takes 15 times as long to cast a row of 7 as one of 8 or 9, which would time this loop and not the game.
-    padding = max(0, 8 - env.num_actions)
-    running_sum = jnp.triu(jnp.ones((env.num_actions + padding,) * 2, jnp.float32))
+    running_sum = jnp.triu(jnp.ones((env.num_actions,) * 2, jnp.float32))
 
     def random_actions(state: Any, key: Any) -> Any:
-        counts = jnp.pad(state.legal_action_mask, ((0, 0), (0, padding))).astype(jnp.float32) @ running_sum
+        counts = state.legal_action_mask.astype(jnp.float32) @ running_sum
         return (counts <= jax.random.uniform(key, (n_games, 1)) * counts[:, -1:]).sum(1)
 
     def step(_: int, carried: tuple[Any, Any]) -> tuple[Any, Any]:

@@ -6,12 +6,13 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import gymnasium
 
 import throwdown_env as td
-from benchmarks import contenders, footprint, machine
+from benchmarks import contenders, empty, footprint, machine
 from benchmarks.chart import draw_speed
 from benchmarks.race import Contender, Pace, race
 from throwdown_env.core.engine import batch_state
@@ -32,17 +33,22 @@ def _single(game: str, **arguments: Any) -> Contender:
     return contenders.single_env(gymnasium.make(contenders.env_id(game), game=game, **arguments))
 
 
+def _against_each(make: Callable[[str, Any], Contender]) -> dict[str, Contender]:
+    others = {"optimal": "optimal", "ppo": "ppo", "own": contenders.OwnPolicy()}
+    field = {game: make(game, OPPONENTS[game]) for game in GAMES}
+    return field | {f"{game} against {kind}": make(game, each) for kind, each in others.items() for game in GAMES}
+
+
 def single(pace: Pace) -> dict[str, Any]:
     peer = {"CartPole-v1": contenders.single_env(gymnasium.make("CartPole-v1"))}
-    return race({game: _single(game) for game in GAMES} | peer, pace, tuple(peer))
+    return race(_against_each(lambda game, opponent: _single(game, opponent=opponent)) | peer, pace, tuple(peer))
 
 
 def _beside_pgx(make: Callable[..., Contender], pace: Pace) -> dict[str, Any]:
     from benchmarks import peers
 
-    field = {game: make(game, OPPONENTS[game], N_ENVS) for game in GAMES}
-    field[PGX_WITH_REPLY] = peers.pgx_tic_tac_toe(N_ENVS, own_reset=True, with_reply=True)
-    return race(field, pace, (PGX_WITH_REPLY,))
+    peer = {PGX_WITH_REPLY: peers.pgx_tic_tac_toe(N_ENVS, own_reset=True, with_reply=True)}
+    return race(_against_each(lambda game, opponent: make(game, opponent, N_ENVS)) | peer, pace, tuple(peer))
 
 
 def vector(pace: Pace) -> dict[str, Any]:
@@ -51,6 +57,23 @@ def vector(pace: Pace) -> dict[str, Any]:
 
 def sb3(pace: Pace) -> dict[str, Any]:
     return _beside_pgx(contenders.sb3_env, pace)
+
+
+def limits(pace: Pace) -> dict[str, Any]:
+    """Beside environments without a game, whose games last as long as ours do on average."""
+    results = {}
+    for game in GAMES:
+        loops = contenders.aec_loop(td.make(game)), _single(game, opponent=OPPONENTS[game])
+        n_moves, n_steps = (round(mean(play() for _ in range(200))) for play in loops)
+        fields = {
+            "aec": (loops[0], contenders.aec_loop(empty.EmptyAec(game, n_moves))),
+            "sb3": (
+                contenders.sb3_env(game, OPPONENTS[game], N_ENVS),
+                contenders.sb3_loop(empty.EmptyVecEnv(game, N_ENVS, n_steps), game),
+            ),
+        }
+        results[game] = {api: race({"ours": a, "empty": b}, pace, ("empty",)) for api, (a, b) in fields.items()}
+    return results
 
 
 def aec(pace: Pace) -> dict[str, Any]:
@@ -93,16 +116,6 @@ def training(pace: Pace) -> dict[str, Any]:
     from benchmarks import training_speed
 
     return training_speed.measure(Pace(min(pace.rounds, 3), pace.seconds * 40))
-
-
-def opponents(pace: Pace) -> dict[str, Any]:
-    results: dict[str, Any] = {}
-    for game in GAMES:
-        kinds = {"handcrafted": OPPONENTS[game], "ppo": "ppo", "optimal": "optimal", "own": contenders.OwnPolicy()}
-        vectors = {kind: contenders.vector_env(game, each, N_ENVS) for kind, each in kinds.items()}
-        singles = {kind: _single(game, opponent=each) for kind, each in kinds.items()}
-        results[game] = {"vector": race(vectors, _brief(pace)), "single": race(singles, _brief(pace))}
-    return results
 
 
 def act(pace: Pace) -> dict[str, Any]:
@@ -170,7 +183,7 @@ def start_up(pace: Pace) -> dict[str, Any]:
 
 _BESIDE_PEERS = (single, vector, sb3, aec, aec_beside_open_spiel, batch, jax, training)
 PARTS: dict[str, Callable[[Pace], dict[str, Any]]] = {
-    part.__name__: part for part in (*_BESIDE_PEERS, opponents, act, batch_sizes, two_threads, ten_times, ram, start_up)
+    part.__name__: part for part in (*_BESIDE_PEERS, limits, act, batch_sizes, two_threads, ten_times, ram, start_up)
 }
 
 

@@ -13,7 +13,7 @@ _APIS = {
     "act": "`act` on one observation",
     "evaluate": "`evaluate`, whole games",
 }
-_KINDS = {"handcrafted": "`max` or `greedy`", "ppo": "`ppo`", "optimal": "`optimal`", "own": "a policy of your own"}
+_KINDS = {"handcrafted": "`max` or `greedy`", "optimal": "`optimal`", "ppo": "`ppo`", "own": "your own"}
 
 
 def _ratio(value: float) -> str:
@@ -24,31 +24,42 @@ def _both_ratios(part: Results) -> str:
     return " to ".join(dict.fromkeys(map(_ratio, sorted(part[game]["ratio"] for game in GAMES))))
 
 
-def _beside(label: str, part: Results) -> list[str]:
-    peer = next(name for name, row in part.items() if name not in GAMES and row.get("ratio_range", [1, 1]) == [1, 1])
+def _beside(labels: list[str], part: Results, kind: str = "handcrafted") -> list[str]:
+    peer = next(name for name, row in part.items() if row.get("ratio_range", [1, 1]) == [1, 1] and name not in GAMES)
     ours = (
         f"{rate(row)}; **{_ratio(row['ratio'])}×** ({' to '.join(map(_ratio, row['ratio_range']))})"
-        for row in map(part.__getitem__, GAMES)
+        for row in (part[game if kind == "handcrafted" else f"{game} against {kind}"] for game in GAMES)
     )
-    return [label, peer, rate(part[peer]), *ours]
+    return [*labels, *ours, f"{peer}: {rate(part[peer])}" if kind == "handcrafted" else "the same"]
 
 
 def _peers(results: Results) -> dict[str, str]:
-    labels = {
-        "single": "`gymnasium.make`, against the default opponents",
-        "vector": "`make_vec`, 1,024 games against `max` or `greedy`",
-        "sb3": "`make_sb3_env`, the same",
+    with_opponents = {"single": "`gymnasium.make`", "vector": "`make_vec`, 1,024 games", "sb3": "`make_sb3_env`, 1,024"}
+    without = {
         "aec": "AEC loop",
-        "aec_beside_open_spiel": "the same",
+        "aec_beside_open_spiel": "AEC loop",
         "batch": "`make_batch`, 4,096 games",
-        "jax": "[in JAX](jax.md), 4,096 games with `auto_reset`",
-        "training": "`throwdown train`, batched",
+        "jax": "[JAX](jax.md), 4,096 games",
+        "training": "`throwdown train`",
     }
-    compared = [_beside(label, results[part]) for part, label in labels.items()]
-    shown, training = {*GAMES, *(row[1] for row in compared)}, results["training"]
+    compared = [
+        _beside([api if kind == "handcrafted" else "", opponent], results[part], kind)
+        for part, api in with_opponents.items()
+        for kind, opponent in _KINDS.items()
+    ]
+    compared += [
+        _beside([api, "usual" if part == "training" else "none"], results[part]) for part, api in without.items()
+    ]
+    shown, training = {*GAMES, *(row[-1].rpartition(":")[0] for row in compared)}, results["training"]
     headlines = {f"{part}_ratios": _both_ratios(results[part]) for part in ("single", "vector", "aec", "batch")}
+    against_optimal = {game: results["single"][f"{game} against optimal"] for game in GAMES}
     return headlines | {
-        "speed_beside_peers": table(["API", "peer", "peer's steps a second", *_HEADS], compared),
+        "single_optimal_ratios": _both_ratios(against_optimal),
+        **{
+            f"{api}_shares": " and ".join(_ratio(results["limits"][game][api]["ours"]["ratio"]) for game in GAMES)
+            for api in ("aec", "sb3")
+        },
+        "speed_beside_peers": table(["API", "opponent", *_HEADS, "peer"], compared),
         "other_peers": table(
             ["other peer", "steps a second"],
             ([name, rate(row)] for name, row in (results["aec"] | results["batch"]).items() if name not in shown),
@@ -68,17 +79,12 @@ def _peers(results: Results) -> dict[str, str]:
 
 
 def _agents(results: Results) -> dict[str, str]:
-    opponents, act = results["opponents"], results["act"]
-    columns = [(game, api) for api in ("single", "vector") for game in GAMES]
+    act = results["act"]
 
     def time_of(row: Results) -> str:
         return f"{1e6 / row['per_second']:.1f} µs ({_ratio(1 / row['ratio'])} AEC steps)"
 
     return {
-        "opponent_rates": table(
-            ["learner steps a second against", *(f"{_APIS[api]}, `{game}`" for game, api in columns)],
-            ([label, *(rate(opponents[game][api][kind]) for game, api in columns)] for kind, label in _KINDS.items()),
-        ),
         "act_times": table(
             ["`act` on one observation", *_HEADS],
             ([label, *(time_of(act[game][kind]) for game in GAMES)] for kind, label in list(_KINDS.items())[:3]),

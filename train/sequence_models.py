@@ -9,7 +9,7 @@ holds the cell that was turned last, the face that it showed, and which cells ar
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,13 @@ from torch.nn import functional
 import throwdown_env as td
 
 State = tuple[Tensor, ...]  # Each part has a row for each game.
-N_HEADS = 4
+N_HEADS = 2
 
 
 class Lstm(nn.Module):
     """A layer maps inputs (games, flips, width) to outputs of that shape, and never looks at a later flip.
 
-    It goes on from a state, and returns the next. Play calls it with one flip, and training with whole games.
+    Play calls it with one flip and a state, and keeps the state that it returns. Training calls it with whole games.
     """
 
     def __init__(self, width: int) -> None:
@@ -64,8 +64,11 @@ class LinearAttention(Heads):
 
     def forward(self, inputs: Tensor, state: State) -> tuple[Tensor, State]:
         queries, keys, values = self.split(inputs)
-        outputs = queries @ state[0] + (queries @ keys.mT).tril() @ values
-        return self.join(functional.layer_norm(outputs, (self.size,))), (state[0] + keys.mT @ values,)
+        if inputs.shape[1] > 1:  # A whole game, whose last state nobody needs.
+            outputs = (queries @ keys.mT).tril() @ values
+        else:
+            outputs = queries @ state[0].addcmul_(keys.mT, values)
+        return self.join(functional.layer_norm(outputs, (self.size,))), state
 
 
 class Attention(Heads):
@@ -128,7 +131,7 @@ class Network(nn.Module):
 
 @dataclass(frozen=True)
 class Config:
-    width: int = 96
+    width: int = 64
     depth: int = 2
     n_games: int = 256  # in a batch
     games_in_a_minibatch: int = 16
@@ -137,7 +140,9 @@ class Config:
     flat: bool = False  # the game's own observation, in place of the token
     # With labels, it imitates the oracle on games that the oracle plays:
     random_share: float = 0.15  # of their moves
-    # Without, it is REINFORCE on the +1 of a match:
+    any_best: float = 0.9  # the share of the loss that is content with any one of the best moves
+    # Without, it is PPO with no critic, on the +1 of a match:
+    clip: float = 0.2
     gamma: float = 0.5
     entropy: float = 0.02  # It falls with the learning rate.
 
@@ -170,32 +175,53 @@ class Policy:
         return logs[:, 0].exp().numpy(), (observations, after)
 
 
+def draw(chances: Tensor) -> Tensor:
+    """An action for each row, several times as fast as `multinomial`."""
+    sums = chances.cumsum(1)
+    return (sums < (1 - torch.rand(len(sums), 1)) * sums[:, -1:]).sum(1)
+
+
 @torch.no_grad()
-def play(batch: td.Batch, policy: Policy, oracle: td.Oracle | None, config: Config) -> list[Tensor]:
-    """One game in each place. Returns tokens, masks, a weight for each log-probability, and which flips are real."""
+def play(batch: td.Batch, policy: Policy, oracle: td.Oracle | None, config: Config) -> dict[str, Tensor]:
+    """One game in each place, as tensors (games, flips, ...). `is_real` is false after a game's end."""
     (before, state), flips, going = policy.initial_state(batch.n_games), [], torch.ones(batch.n_games, dtype=torch.bool)
     for _ in range(config.flips_for_a_cell * batch.action_mask.shape[1]):
         observations, masks = batch.observation.astype(np.float32), torch.tensor(batch.action_mask != 0)
         tokens, before = policy.tokens(before, observations), observations
+        flip = {"tokens": tokens[:, 0], "masks": masks, "is_real": going}
         if oracle:
             values = torch.tensor(oracle.action_values(batch.get_state())).nan_to_num(-1e9)
-            weights = functional.normalize((values >= values.amax(1, True) - oracle.tolerance).float(), 1)
-            actions = weights.lerp(masks / masks.sum(1, True), config.random_share).multinomial(1)[:, 0]
+            flip["best"] = functional.normalize((values >= values.amax(1, True) - oracle.tolerance).float(), 1)
+            actions = draw(flip["best"].lerp(masks / masks.sum(1, True), config.random_share))
         else:
             logs, state = policy.network(tokens, masks[:, None], state)
-            actions = logs[:, 0].exp().multinomial(1)[:, 0]
-            weights = functional.one_hot(actions, masks.shape[1]).float()
+            actions = draw(logs[:, 0].exp())
+            flip["actions"], flip["old_logs"] = actions[:, None], logs[:, 0].gather(1, actions[:, None])
         rewards, done = batch.step(actions.numpy())
-        flips.append((tokens[:, 0], masks, weights, going, torch.tensor(rewards[:, 0] > 0) * going.float()))
-        if not (going := going & torch.tensor(~done)).any():
+        flips.append(flip | {"matches": torch.tensor(rewards[:, 0] > 0) * going.float()})
+        if (going := going & torch.tensor(~done)).float().mean() < 0.1:  # The finished games would waste steps.
             break
-    tokens, masks, weights, is_real, returns = (torch.stack(each, 1) for each in zip(*flips, strict=True))
-    if not oracle:
-        for t in reversed(range(len(flips) - 1)):
-            returns[:, t] += config.gamma * returns[:, t + 1]
-        advantages = returns - returns.sum(0) / is_real.sum(0)  # The baseline is each time step's mean.
-        weights *= (advantages / advantages[is_real].std().clamp(1e-8))[..., None]
-    return [tokens, masks, weights, is_real]
+    return {name: torch.stack([flip[name] for flip in flips], 1) for name in flips[0]}
+
+
+def advantages(games: dict[str, Tensor], gamma: float) -> Tensor:
+    """The discounted count of matches, less each time step's mean."""
+    returns, is_real = games["matches"].clone(), games["is_real"]
+    for t in reversed(range(returns.shape[1] - 1)):
+        returns[:, t] += gamma * returns[:, t + 1]
+    returns -= returns.sum(0) / is_real.sum(0)
+    return returns / returns[is_real].std().clamp(1e-8)
+
+
+def imitation_losses(logs: Tensor, best: Tensor, config: Config) -> Tensor:
+    cross_entropy, of_any_best = -(best * logs).sum(2), -logs.masked_fill(best == 0, -1e8).logsumexp(2)
+    return cross_entropy.lerp(of_any_best, config.any_best)
+
+
+def ppo_losses(logs: Tensor, games: dict[str, Tensor], clip: float, entropy: float) -> Tensor:
+    ratios, gains = (logs.gather(2, games["actions"]) - games["old_logs"])[..., 0].exp(), games["advantages"]
+    surrogate = torch.minimum(ratios * gains, ratios.clamp(1 - clip, 1 + clip) * gains)
+    return entropy * (logs.exp() * logs).sum(2) - surrogate
 
 
 def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None:
@@ -209,14 +235,16 @@ def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None
         optimizer.param_groups[0]["lr"] = config.learning_rate * left
         batch = td.make_batch(run.game, config.n_games, seed=int(generator.integers(2**32)))
         games = play(batch, policy, run.oracle, config)
-        steps += games[-1].numel()  # Moves after a game's end were drawn too.
+        games["advantages"] = advantages(games, config.gamma)
+        steps += games["is_real"].numel()  # Moves after a game's end were drawn too.
         for rows in torch.arange(config.n_games).split(config.games_in_a_minibatch):
-            tokens, masks, weights, is_real = (each[rows] for each in games)
-            logs, _ = network(tokens, masks, network.initial_state(len(rows)))
-            losses = -(weights * logs).sum(2)
-            if not run.oracle:
-                losses += config.entropy * left * (logs.exp() * logs).sum(2)
-            loss = losses[is_real].mean()
+            some = {name: each[rows] for name, each in games.items()}
+            logs, _ = network(some["tokens"], some["masks"], network.initial_state(len(rows)))
+            if run.oracle:
+                losses = imitation_losses(logs, some["best"], config)
+            else:
+                losses = ppo_losses(logs, some, config.clip, config.entropy * left)
+            loss = losses[some["is_real"]].mean()
             optimizer.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
@@ -224,24 +252,30 @@ def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None
         run.log(steps, policy, loss=loss.item())
 
 
-def config_for(run: td.Recorder, name: str) -> Config:
-    return replace(Config(), learning_rate=LEARNING_RATES[name][run.oracle is not None])
+# Each one's layer, and its tuned learning rates: from the reward, and from labels.
+BASELINES: dict[str, tuple[Callable[[int], Any], float, float]] = {
+    "lstm": (Lstm, 1e-3, 2e-3),
+    "transformer": (Attention, 1e-3, 2e-3),
+    "linear-attention": (LinearAttention, 1e-3, 2e-3),
+}
 
 
-LEARNING_RATES = {"lstm": (1e-3, 1.5e-3), "transformer": (1e-3, 1.5e-3), "linear": (1e-3, 1.5e-3)}  # reward, labels
+def train_like(run: td.Recorder, baseline: str, own_layer: Callable[[int], Any] | None = None) -> None:
+    layer, from_reward, from_labels = BASELINES[baseline]
+    train(run, own_layer or layer, Config(learning_rate=from_labels if run.oracle else from_reward))
 
 
 def lstm(run: td.Recorder) -> None:
-    train(run, Lstm, config_for(run, "lstm"))
+    train_like(run, "lstm")
 
 
 def transformer(run: td.Recorder) -> None:
-    train(run, Attention, config_for(run, "transformer"))
+    train_like(run, "transformer")
 
 
 def linear_attention(run: td.Recorder) -> None:
-    train(run, LinearAttention, config_for(run, "linear"))
+    train_like(run, "linear-attention")
 
 
 def my_layer(run: td.Recorder) -> None:
-    train(run, MyLayer, config_for(run, "linear"))
+    train_like(run, "linear-attention", MyLayer)

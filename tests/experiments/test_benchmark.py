@@ -197,7 +197,8 @@ def test_each_sequence_model_plays_flip_by_flip_as_it_trains_on_whole_games(laye
     script, game = runpy.run_path(str(ROOT / "train/sequence_models.py")), "memory-solo-no-recall:n_rows=2,n_cols=3"
     config, oracle = script["Config"](width=24, n_games=32), td.make_oracle(game) if has_labels else None
     policy = last_policy(script["train"], game, 1000, script[layer], config, oracle=oracle)
-    tokens, masks, _, is_real = script["play"](td.make_batch(game, 32, seed=0), policy, oracle, config)
+    games = script["play"](td.make_batch(game, 32, seed=0), policy, oracle, config)
+    tokens, masks, is_real = games["tokens"], games["masks"], games["is_real"]
     assert (tokens[:, 1:, :6].sum(2) == 1)[is_real[:, 1:]].all()
     whole, state = policy.network(tokens, masks, policy.network.initial_state(32))[0], policy.network.initial_state(32)
     for t in range(tokens.shape[1]):
