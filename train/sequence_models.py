@@ -134,14 +134,15 @@ class Config:
     width: int = 64
     depth: int = 2
     n_games: int = 256  # in a batch
-    games_in_a_minibatch: int = 16
     flips_for_a_cell: int = 3  # A training game is cut off after this many flips for each cell.
     learning_rate: float = 1e-3  # It falls to 0 over the last third of the budget.
     flat: bool = False  # the game's own observation, in place of the token
     # With labels, it imitates the oracle on games that the oracle plays:
+    imitation_minibatch: int = 8  # games
     random_share: float = 0.15  # of their moves
     any_best: float = 0.9  # the share of the loss that is content with any one of the best moves
     # Without, it is PPO with no critic, on the +1 of a match:
+    ppo_minibatch: int = 16  # games
     clip: float = 0.2
     gamma: float = 0.5
     entropy: float = 0.02  # It falls with the learning rate.
@@ -227,7 +228,7 @@ def ppo_losses(logs: Tensor, games: dict[str, Tensor], clip: float, entropy: flo
 def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None:
     torch.manual_seed(run.seed)
     policy, generator, steps = Policy(run.game, layer, config), np.random.default_rng(run.seed), 0
-    network = policy.network
+    network, minibatch = policy.network, config.imitation_minibatch if run.oracle else config.ppo_minibatch
     run.config.update(asdict(config), parameters=sum(each.numel() for each in network.parameters()))
     optimizer = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99), fused=True)
     while steps < run.budget:
@@ -237,7 +238,7 @@ def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None
         games = play(batch, policy, run.oracle, config)
         games["advantages"] = advantages(games, config.gamma)
         steps += games["is_real"].numel()  # Moves after a game's end were drawn too.
-        for rows in torch.arange(config.n_games).split(config.games_in_a_minibatch):
+        for rows in torch.arange(config.n_games).split(minibatch):
             some = {name: each[rows] for name, each in games.items()}
             logs, _ = network(some["tokens"], some["masks"], network.initial_state(len(rows)))
             if run.oracle:
