@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-baselines bench-cards bench-language-model figures docs lint format
+.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-baselines bench-cards bench-language-model bench-outputs figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -80,9 +80,11 @@ bench-baselines: $(VENV)-bench/.ready ## Train the stored baselines again; it go
 bench-cards: $(VENV)/.train ## Measure the shipped agents, and the exact baselines
 	$(BIN)/python -m benchmarks.cards
 
-bench-language-model: $(VENV)-bench/.ready ## Download a small language model, and let it play Memory
-	$(VENV)-bench/bin/python -m pip install --quiet --constraint constraints.txt transformers
-	$(VENV)-bench/bin/python -m benchmarks.language_model
+bench-language-model: $(VENV)-trl/.ready ## Download a small language model, and train it with TRL
+	$(VENV)-trl/bin/python -m benchmarks.language_model
+
+bench-outputs: $(VENV)/.dev ## Store what the manual's examples print
+	$(BIN)/python -m benchmarks.outputs
 
 figures: $(VENV)/.train ## Rewrite the manual's figures and the agents' cards from benchmarks/results/
 	$(BIN)/python -m benchmarks.figures

@@ -17,24 +17,28 @@ nav:
   - Home: README.md
   - Quick start: docs/quickstart.ipynb.md
   - docs/terms.md
-  - Games:
-      - docs/pairing.md
-      - docs/matchup.md
-      - docs/memory.md
   - Guides:
       - docs/training.md
       - docs/experiments.md
       - docs/benchmarking.md
-      - docs/algorithms.md
       - docs/analysis.md
+      - docs/algorithms.md
       - docs/memory-benchmark.md
-      - docs/language-models.md
       - docs/pipelines.md
       - docs/jax.md
-      - docs/command-line.md
+      - docs/language-models.md
+      - docs/team.md
+  - Games:
+      - docs/pairing.md
+      - docs/memory.md
+      - docs/matchup.md
+  - Reference:
       - docs/interface.md
-      - docs/formats.md
+      - docs/command-line.md
+      - docs/exact.md
+      - docs/networks.md
       - docs/speed.md
+      - docs/formats.md
   - API reference:
       - docs/reference/environments.md
       - docs/reference/agents.md

@@ -27,8 +27,10 @@ ENTRIES = {
         "lstm": "sequence_models.py:lstm",
         "transformer": "sequence_models.py:transformer",
         "linear-attention": "sequence_models.py:linear_attention",
+        "linear-attention-flat": "sequence_models.py:linear_attention_flat",
     },
 }
+ONLY_ON = {"linear-attention-flat": "labels-6x6"}  # It shows what the hand-made token is worth, and is not tuned.
 TUNING_SEED = 100
 _FIRST_NFSP = replace(nfsp.NFSP, target_rate=0.02, replay_size=200_000)
 _LOWER_ENTROPY = {"first_entropy": 0.2, "last_entropy": 0.02}
@@ -148,12 +150,12 @@ def main() -> None:
         list(ENTRIES[suite.name]) if args.entry is None else args.entry,
         args.store / f"{suite.full_name}.json",
     )
-    for name in names if args.tune else ():
+    for name in (each for each in names if args.tune and each not in ONLY_ON):
         (tune if suite.name == "equilibrium" else tune_sequence_model)(name, args.tune)
     for task in () if args.tune else suite.tasks_named(args.task):
         if not args.entry and not args.verify:
             _update(path, partial(_store, task, "references", references(task)))
-        for name in names:
+        for name in (each for each in names if ONLY_ON.get(each, task.name) == task.name):
             if not args.verify:
                 _update(path, partial(_store, task, "entries", {name: train_entry(suite, task, name, args.runs)}))
                 continue

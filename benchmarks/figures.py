@@ -1,4 +1,4 @@
-"""Write the manual's measured figures, and the shipped agents' cards, from benchmarks/results/. It measures nothing.
+"""Write the manual's measured figures, and the shipped agents' cards, from stored results. It measures nothing.
 
 A page marks the place of a figure, or of a table, as `<!--figure name-->…<!--end-->`, and this rewrites what lies
 between. To add one, give it a name in one of the functions below, mark its place, and run `make figures`.
@@ -37,6 +37,7 @@ _TASKS = {
     "memory-no-recall against greedy": ("`memory-no-recall` against `greedy`, margin", "0.5"),
     "memory-no-recall by self-play": ("`memory-no-recall` by self-play, loss to `optimal`", "0.3"),
 }
+_BOARDS = ((2, 4), (4, 4), (6, 6), (4, 13))
 _BY_HAND = ("ranks", "cells", "board")
 # What each network is given by hand, and what is left for it to learn.
 _BUILT_IN_AND_LEARNED = {
@@ -105,23 +106,29 @@ def strength(results: Results) -> dict[str, str]:
     }
 
 
-def language_model(results: Results) -> dict[str, str]:
-    def row(name: str, found: Results) -> list[str]:
-        counts = found["text_agents"].get(name)
-        return [
-            f"`{name}`",
-            f"{found['games']:,}",
-            "{:.2f} ({:.2f} to {:.2f})".format(found["regret"], *found["ci95"]),
-            number(found["mean_return"], "+.2f"),
-            f"{found['stalled'] / found['games']:.0%}",
-            f"{counts['random_moves']} of {counts['moves']}" if counts else "",
-        ]
+def _as_printed(text: str) -> str:
+    return f"\n\n```text\n{text.rstrip()}\n```\n\n"
 
-    head = ["agent", "games", "regret (95% interval)", "return", "ended by the stall rule", "random moves"]
-    lines = (f"--- {message['role']}\n{message['content']}" for message in results["transcript"][:7])
+
+def language_model(results: Results) -> dict[str, str]:
+    minutes = f"{results['seconds'] / 60:.0f} minutes on one core ({machine_of(results)})"
+    return {"trl_minutes": minutes, "trl_table": _as_printed(results["table"])}
+
+
+def outputs(results: Results) -> dict[str, str]:
+    return {name: _as_printed(example["output"]) for name, example in results["examples"].items()}
+
+
+def own_network(results: Results) -> dict[str, str]:
+    text = "{ratio:.1f} times the network's bare forward passes over its {rows:,} rows, and {peak_megabytes:,} MB"
+    return {"own_network": text.format(**results)}
+
+
+def nfsp_check(results: Results) -> dict[str, str]:
+    ours, theirs = (" and ".join(map(number, results[name])) for name in ("ours", "openspiel"))
     return {
-        "language_model": table(head, (row(*each) for each in results["agents"].items())),
-        "transcript": "\n\n```text\n" + "\n".join(lines).replace("```", "'''") + "\n```\n\n",
+        "nfsp_check": f"After {results['steps']:,} steps of `{results['game']}`, two seeds of ours have an "
+        f"exploitability of {ours}, and two of OpenSpiel's {theirs}. Random play has {number(results['random'])}."
     }
 
 
@@ -178,7 +185,7 @@ def _matches(agent: Results) -> list[str]:
     ]
     note = (
         "The last column is the return of the\n"
-        "[exact best response](../docs/benchmarking.md#baselines-against-perfect-play) to that opponent, minus this\n"
+        "[exact best response](../docs/exact.md#baselines-against-perfect-play) to that opponent, minus this\n"
         "agent's. It has the same interval, so it can lie below 0."
     )
     head = ["opponent", "mean return, with 95% interval", "short of the best possible by"]
@@ -253,7 +260,21 @@ def analysis(results: Results) -> dict[str, str]:
 
 
 def suites() -> dict[str, str]:
-    return {"equilibrium": f"\n\n{td.benchmark('equilibrium').markdown().rpartition('|')[0]}|\n\n"}
+    tables = {name: td.benchmark(name).markdown().rpartition("|")[0] for name in ("equilibrium", "memory")}
+    boards = {f"{rows} × {columns}": f"memory-solo:n_rows={rows},n_cols={columns}" for rows, columns in _BOARDS}
+    turns = ", ".join(f"{td.solve(game).turns:.3f} on {board}" for board, game in boards.items())
+    largest = [task for task in td.benchmark("memory").tasks if task.entries][-1]
+    return {f"{name}_suite": f"\n\n{text}|\n\n" for name, text in tables.items()} | {
+        "fewest_turns": turns,
+        "memory_headline": f"On `{largest.name}`, the best generic sequence model, `{largest.entries[0].name}`, wastes "
+        f"{_small(largest.entries[0].mean or 0)} turns on each pair, and random play "
+        f"{largest.references['random']:.1f}",
+    }
+
+
+def pictures() -> dict[Path, bytes]:
+    drawn = {"equilibrium": td.benchmark("equilibrium")._curves(), "forgetting": td.benchmark("memory")._forgetting()}
+    return {ROOT / f"docs/pictures/{name}.png": png for name, png in drawn.items() if png}
 
 
 def load(folder: Path = machine.RESULTS) -> dict[str, Results]:
@@ -269,6 +290,9 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | baselines(results["cards"])
         | analysis(results["analysis"])
         | language_model(results["language_model"])
+        | outputs(results["outputs"])
+        | own_network(results["own_network"])
+        | nfsp_check(results["nfsp_check"])
         | suites()
     )
 
@@ -285,6 +309,8 @@ def pages(results: dict[str, Results]) -> dict[Path, str]:
 
 
 def main() -> None:
+    for path, png in pictures().items():
+        path.write_bytes(png)
     for path, text in pages(load()).items():
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             path.write_text(text, encoding="utf-8")

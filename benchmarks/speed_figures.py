@@ -50,7 +50,7 @@ def _peers(results: Results) -> dict[str, str]:
     compared += [
         _beside([api, "usual" if part == "training" else "none"], results[part]) for part, api in without.items()
     ]
-    shown, training = {*GAMES, *(row[-1].rpartition(":")[0] for row in compared)}, results["training"]
+    training = results["training"]
     headlines = {f"{part}_ratios": _both_ratios(results[part]) for part in ("single", "vector", "aec", "batch")}
     against_optimal = {game: results["single"][f"{game} against optimal"] for game in GAMES}
     return headlines | {
@@ -60,10 +60,7 @@ def _peers(results: Results) -> dict[str, str]:
             for api in ("aec", "sb3")
         },
         "speed_beside_peers": table(["API", "opponent", *_HEADS, "peer"], compared),
-        "other_peers": table(
-            ["other peer", "steps a second"],
-            ([name, rate(row)] for name, row in (results["aec"] | results["batch"]).items() if name not in shown),
-        ),
+        "popgym_rate": rate(results["aec"]["POPGym Concentration, its own API"]),
         "early_returns": table(
             [
                 f"return after {training['pairing']['seconds']:.0f} seconds",

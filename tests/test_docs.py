@@ -83,3 +83,10 @@ def test_links_lead_somewhere(page):
         if heading:
             titles = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_changelog_and_the_citation_name_this_version():
+    assert (
+        re.search(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text(encoding="utf-8"), re.MULTILINE)[1] == td.__version__
+    )
+    assert f"\nversion: {td.__version__}\n" in (ROOT / "CITATION.cff").read_text(encoding="utf-8")

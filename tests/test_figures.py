@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from benchmarks import figures
+from benchmarks import figures, outputs
 
 RESULTS = figures.load()
 PAGES = figures.pages(RESULTS)
@@ -30,7 +30,7 @@ def test_a_new_result_reaches_every_page_that_shows_it():
     results = copy.deepcopy(RESULTS)
     results["cards"]["exploitability"]["pairing-hidden"]["ppo"] = 0.123
     changed = {path.name: text for path, text in figures.pages(results).items() if text != PAGES[path]}
-    assert set(changed) == {"README.md", "benchmarking.md", "pairing-hidden.md"}
+    assert set(changed) == {"README.md", "exact.md", "pairing-hidden.md"}
     assert all("0.123" in text for text in changed.values())
 
 
@@ -57,3 +57,8 @@ def test_a_typed_figure_is_noticed(text):
 def test_no_line_of_prose_starts_with_a_mark(path):
     """GitHub would take that line as HTML, and break the paragraph."""
     assert not re.findall(r"^[ -]*<!--(?:figure \w+|end)-->.+", PAGES[path], re.MULTILINE)
+
+
+def test_each_output_is_that_of_the_example_before_it():
+    stored = {name: example["code"] for name, example in RESULTS["outputs"]["examples"].items()}
+    assert stored == {name: code for name, (_, code) in outputs.examples().items()}, "run `make bench-outputs figures`"

@@ -261,9 +261,9 @@ BASELINES: dict[str, tuple[Callable[[int], Any], float, float]] = {
 }
 
 
-def train_like(run: td.Recorder, baseline: str, own_layer: Callable[[int], Any] | None = None) -> None:
+def train_like(run: td.Recorder, baseline: str, own_layer: Callable[[int], Any] | None = None, **changes: Any) -> None:
     layer, from_reward, from_labels = BASELINES[baseline]
-    train(run, own_layer or layer, Config(learning_rate=from_labels if run.oracle else from_reward))
+    train(run, own_layer or layer, Config(learning_rate=from_labels if run.oracle else from_reward, **changes))
 
 
 def lstm(run: td.Recorder) -> None:
@@ -276,6 +276,10 @@ def transformer(run: td.Recorder) -> None:
 
 def linear_attention(run: td.Recorder) -> None:
     train_like(run, "linear-attention")
+
+
+def linear_attention_flat(run: td.Recorder) -> None:
+    train_like(run, "linear-attention", flat=True)
 
 
 def my_layer(run: td.Recorder) -> None:

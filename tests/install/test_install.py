@@ -62,8 +62,14 @@ def test_a_wheel_and_a_git_url_play_without_extras_and_train_with_them(wheel, tm
     assert (refusal.returncode, "[train]" in refusal.stderr) == (2, True)
     for source in sources:
         run(python, "-m", "pip", "uninstall", "--yes", "throwdown-env", cwd=tmp_path)
-        run(*install, f"throwdown-env[train] @ {source}", cwd=tmp_path)
+        run(*install, f"throwdown-env[train,sheets] @ {source}", cwd=tmp_path)
         assert (tmp_path / json.loads(run(*train, cwd=tmp_path))["agent"]).is_file()
+        found = json.loads(run(throwdown, "exploit", "pairing", "thrifty", "--json", cwd=tmp_path))
+        assert found["exploitability"] == pytest.approx(0.5)
+        assert "We get 26." in run(throwdown, "advise", ROOT / "docs/round.csv", cwd=tmp_path, stdin=subprocess.DEVNULL)
+        for suite in ("equilibrium", "memory"):
+            tasks = json.loads(run(throwdown, "benchmark", suite, "--json", cwd=tmp_path))["tasks"]
+            assert sum(entry["baseline"] for entry in tasks[0]["entries"]) == 3
 
 
 @pytest.mark.parametrize("has_home", [True, False])
