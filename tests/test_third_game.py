@@ -186,11 +186,18 @@ class Wrong(DraftSpec):
         return Unfinished(game)
 
 Lacking()
+
+from typing import final
+from throwdown_env.core.game import Game
+
+@final
+class Empty(Game): ...
 """
     )
     words = [sys.executable, "-m", "mypy", "--follow-imports=silent", "--no-pretty", tmp_path / "wrong.py"]
     found = subprocess.run(words, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False).stdout
     assert '"Lacking" with abstract attributes "agent", "game" and "rules"' in found
+    assert re.search(r'Empty has abstract attributes .*"state_width"', found)
     assert 'Signature of "best_response" incompatible with supertype' in found
     assert 'Argument 1 to "Rules" has incompatible type' in found
     assert re.search(r'"Unfinished" with abstract attributes .*"oracle"', found)

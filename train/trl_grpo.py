@@ -68,7 +68,7 @@ def main() -> None:
     parser.add_argument(
         "--whole-prompts", action="store_true", help="with the rules and the past; any other game needs this"
     )
-    parser.add_argument("--supervised-rows", type=int, default=480, help="for a start on the best moves; 0 for none")
+    parser.add_argument("--supervised-rows", type=int, default=960, help="for a start on the best moves; 0 for none")
     parser.add_argument("--steps", type=int, default=30, help="of GRPO")
     parser.add_argument("--rows-in-a-step", type=int, default=4)
     parser.add_argument("--replies", type=int, default=4, help="to each row")
@@ -83,6 +83,7 @@ def main() -> None:
     if not (args.whole_prompts or args.game.startswith("pairing-open")):
         parser.error("this game needs --whole-prompts")
     set_seed(args.seed)
+    torch.set_float32_matmul_precision("medium")  # Several times faster where the processor has bfloat16.
     try:
         train, test = make_rows(args)
     except td.errors.InputError as error:

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from tests.toy_game.game import Draft, Highest
+from tests.toy_game.agents import Highest
+from tests.toy_game.game import Draft
 from throwdown_env.core.policy import Policy
 from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, Preset, Rules
 

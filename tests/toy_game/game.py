@@ -1,5 +1,6 @@
-"""The settings, and one handcrafted agent."""
+"""The settings."""
 
+from typing import final
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from throwdown_env.core.settings import whole_number
 POINTS, MOVES, NUMBERS = 2, 4, 5
 
 
+@final  # So mypy names any abstract property that is left.
 @dataclass(frozen=True, kw_only=True)
 class Draft(Game):
     state_dtype, observation_dtype, observation_bounds = np.float64, np.float32, (-1, 1)
@@ -19,27 +21,25 @@ class Draft(Game):
 
     n_numbers: int = setting(4, "how many lie on the table")
 
-    def __post_init__(self):
+    def __post_init__(self) -> None:
         self._settle(n_numbers=whole_number("n_numbers", self.n_numbers, 1, 100))
 
     @property
-    def n_actions(self):
+    def n_actions(self) -> int:
         return self.n_numbers
 
-    setup = offsets = n_actions  # The kernels need nothing else.
+    @property
+    def setup(self) -> int:
+        return self.n_numbers
 
     @property
-    def state_width(self):
+    def offsets(self) -> int:
+        return self.n_numbers
+
+    @property
+    def state_width(self) -> int:
         return NUMBERS + self.n_numbers
 
     @property
-    def layout(self):
+    def layout(self) -> Layout:
         return Layout({"numbers": (self.n_numbers,), "lead": (1,)})
-
-
-class Highest(BuiltinPolicy):
-    def __init__(self, game):
-        self._layout = game.layout
-
-    def probabilities(self, observations, masks):
-        return np.eye(masks.shape[1])[np.where(masks, self._layout.part(observations, "numbers"), -2).argmax(1)]

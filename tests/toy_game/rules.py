@@ -1,5 +1,7 @@
 """The rules and the observation, for one state row."""
 
+import numpy as np
+
 from tests.toy_game.game import MOVES, NUMBERS, POINTS
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import small_kernel
@@ -7,7 +9,7 @@ from throwdown_env.core.kernels.rng import fraction
 
 
 @small_kernel
-def deal(n, state, mask, streams, game):
+def deal(n: int, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
     for column in range(NUMBERS):
         state[column] = 0
     for action in range(n):
@@ -15,7 +17,7 @@ def deal(n, state, mask, streams, game):
 
 
 @small_kernel
-def move(n, state, mask, rewards, action):
+def move(n: int, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
     seat, number = int(state[MOVER]), state[NUMBERS + action]
     state[POINTS + seat] += number
     rewards[seat] += number
@@ -27,7 +29,7 @@ def move(n, state, mask, rewards, action):
 
 
 @small_kernel
-def observe(n, state, seat, out):
+def observe(n: int, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     for action in range(n):
         out[action] = state[NUMBERS + action]
     out[n] = (state[POINTS + seat] - state[POINTS + 1 - seat]) / n

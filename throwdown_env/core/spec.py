@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from throwdown_env.core.canvas import Picture
     from throwdown_env.core.game import Game
     from throwdown_env.core.network import Network
-    from throwdown_env.core.policy import Policy
+    from throwdown_env.core.policy import Policy, RecurrentPolicy
     from throwdown_env.core.recipe import Recipe
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
@@ -34,7 +34,8 @@ class Rules(NamedTuple):
 
     Attributes:
         deal: `(setup, state, mask, streams, game)` starts a game in a row that may hold an old one, so it writes all
-            of `state` and `mask`. Only this kernel may use chance: it passes `streams, game` to `kernels/rng.py`.
+            of `state` and `mask`. Only this kernel may use chance: it passes `streams, game` to `below` or `fraction` of
+            `kernels/rng.py`.
         move: `(setup, state, mask, rewards, action)` plays a legal action, and adds to `rewards`, by seat. At the end
             it sets `OVER` and leaves `mask` all zero. It may return false only if the game goes on, and no points or
             rewards changed.
@@ -172,7 +173,7 @@ class GameSpec(ABC, Generic[G]):
     def rules(self) -> Rules: ...
 
     @abstractmethod
-    def agent(self, game: G, name: str, settings: Mapping[str, int]) -> "Policy":
+    def agent(self, game: G, name: str, settings: Mapping[str, int]) -> "Policy | RecurrentPolicy":
         """One of `agents`, other than `random`."""
 
     def solver(self, game: G) -> "Solver[G]":
