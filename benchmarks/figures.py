@@ -263,13 +263,7 @@ def suites() -> dict[str, str]:
     tables = {name: td.benchmark(name).markdown().rpartition("|")[0] for name in ("equilibrium", "memory")}
     boards = {f"{rows} × {columns}": f"memory-solo:n_rows={rows},n_cols={columns}" for rows, columns in _BOARDS}
     turns = ", ".join(f"{td.solve(game).turns:.3f} on {board}" for board, game in boards.items())
-    largest = [task for task in td.benchmark("memory").tasks if task.entries][-1]
-    return {f"{name}_suite": f"\n\n{text}|\n\n" for name, text in tables.items()} | {
-        "fewest_turns": turns,
-        "memory_headline": f"On `{largest.name}`, the best generic sequence model, `{largest.entries[0].name}`, wastes "
-        f"{_small(largest.entries[0].mean or 0)} turns on each pair, and random play "
-        f"{largest.references['random']:.1f}",
-    }
+    return {f"{name}_suite": f"\n\n{text}|\n\n" for name, text in tables.items()} | {"fewest_turns": turns}
 
 
 def pictures() -> dict[Path, bytes]:

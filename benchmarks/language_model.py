@@ -1,4 +1,4 @@
-"""Run train/trl_grpo.py with its defaults on one core, and store the table that it ends with. It downloads a model."""
+"""Run train/trl_grpo.py with --bf16 on one core, and store the table that it ends with. It downloads a model."""
 
 import re
 import subprocess
@@ -21,7 +21,7 @@ def store(printed: str, seconds: float) -> None:
 def main() -> None:
     machine.use_cores(1)
     start = time.perf_counter()
-    printed = subprocess.check_output([sys.executable, SCRIPT], encoding="utf-8")
+    printed = subprocess.check_output([sys.executable, SCRIPT, "--bf16"], encoding="utf-8")
     store(printed, time.perf_counter() - start)
 
 

@@ -64,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a name on the Hub, or a folder")
     parser.add_argument("--device", default="cpu", help="any other leaves the choice of a GPU to TRL")
+    parser.add_argument("--bf16", action="store_true", help="several times faster on a CPU that has bfloat16")
     parser.add_argument("--game", default="pairing-open:n_pieces=3,deck_size=9,reward=margin")
     parser.add_argument(
         "--whole-prompts", action="store_true", help="with the rules and the past; any other game needs this"
@@ -83,7 +84,6 @@ def main() -> None:
     if not (args.whole_prompts or args.game.startswith("pairing-open")):
         parser.error("this game needs --whole-prompts")
     set_seed(args.seed)
-    torch.set_float32_matmul_precision("medium")  # Several times faster where the processor has bfloat16.
     try:
         train, test = make_rows(args)
     except td.errors.InputError as error:
@@ -94,8 +94,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         on_cpu = args.device == "cpu"
-        shared = {"output_dir": scratch, "use_cpu": on_cpu, "bf16": not on_cpu, "gradient_checkpointing": not on_cpu}
-        shared |= {"report_to": "none", "save_strategy": "no", "seed": args.seed}
+        shared = {"use_cpu": on_cpu, "bf16": args.bf16 or not on_cpu, "gradient_checkpointing": not on_cpu}
+        shared |= {"output_dir": scratch, "report_to": "none", "save_strategy": "no", "seed": args.seed}
         if start := train[: args.supervised_rows]:
             pairs = [
                 {"prompt": row["prompt"], "completion": [{"role": "assistant", "content": row["best"]}]}

@@ -146,7 +146,7 @@ def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):
 def test_the_stored_baselines_are_complete_runs_of_the_scripts(task):
     entries = stored_baselines(SUITES[0])[task.name]["entries"]
     scripts = runpy.run_path(str(ROOT / "train/self_play.py")) | runpy.run_path(str(ROOT / "train/nfsp.py"))
-    assert set(entries) >= ({"ppo", "mmd", "nfsp"} if task == SMALL else set())
+    assert set(entries) == {"ppo", "mmd", "nfsp"}
     for name, runs in entries.items():
         assert [(run["seed"], run["status"], run["game"]) for run in runs] == [
             (seed, "complete", task.game) for seed in range(3)

@@ -67,9 +67,8 @@ def test_a_wheel_and_a_git_url_play_without_extras_and_train_with_them(wheel, tm
         found = json.loads(run(throwdown, "exploit", "pairing", "thrifty", "--json", cwd=tmp_path))
         assert found["exploitability"] == pytest.approx(0.5)
         assert "We get 26." in run(throwdown, "advise", ROOT / "docs/round.csv", cwd=tmp_path, stdin=subprocess.DEVNULL)
-        for suite in ("equilibrium", "memory"):
-            tasks = json.loads(run(throwdown, "benchmark", suite, "--json", cwd=tmp_path))["tasks"]
-            assert sum(entry["baseline"] for entry in tasks[0]["entries"]) == 3
+        tasks = json.loads(run(throwdown, "benchmark", "equilibrium", "--json", cwd=tmp_path))["tasks"]
+        assert [sum(entry["baseline"] for entry in task["entries"]) for task in tasks] == [3] * 4
 
 
 @pytest.mark.parametrize("has_home", [True, False])

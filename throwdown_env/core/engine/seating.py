@@ -210,22 +210,25 @@ class Seating(OwnsArrays):
 
     def _move(self, games: np.ndarray, actions: np.ndarray) -> int:
         """Returns how many of these games then wait for a player that is not compiled."""
-        move_many, n_asked = self._move_many, 0
-        if self._listeners:
-            is_legal = self.batch.masks[games, actions] != 0  # A finished game gets an action too.
-            n_asked = move_many(games, actions, 0, len(games))
-            for listener in self._listeners:
-                listener.moved(games, np.where(is_legal, actions, NONE), self.batch.states[games])
-            return n_asked
-        if self.progress:
-            at_once = max(1, _MOVES_BETWEEN_REPORTS // self.batch.game.n_actions**2)
-            for start in range(0, len(games), at_once):
-                n_asked += move_many(games, actions, start, min(start + at_once, len(games)))
-                report(*self.progress)
-            return n_asked
-        if self.batch.n_threads == 1:
-            return move_many(games, actions, 0, len(games))
-        return in_threads(self.batch.n_threads, len(games), move_many, games, actions)
+        if not self._listeners:
+            if self.progress or self.batch.n_threads > 1:
+                return self._in_parts(len(games), self._move_many, games, actions)
+            return self._move_many(games, actions, 0, len(games))
+        is_legal = self.batch.masks[games, actions] != 0  # A finished game gets an action too.
+        n_asked = self._move_many(games, actions, 0, len(games))
+        for listener in self._listeners:
+            listener.moved(games, np.where(is_legal, actions, NONE), self.batch.states[games])
+        return n_asked
+
+    def _in_parts(self, n_games: int, kernel: Callable[..., int], *arguments: Any) -> int:
+        """As `in_threads`, or with a report of progress after each part."""
+        if not self.progress:
+            return in_threads(self.batch.n_threads, n_games, kernel, *arguments)
+        at_once, total = max(1, _MOVES_BETWEEN_REPORTS // self.batch.game.n_actions**2), 0
+        for start in range(0, n_games, at_once):
+            total += kernel(*arguments, start, min(start + at_once, n_games))
+            report(*self.progress)
+        return total
 
     @cached_property
     def _repliers(self) -> list[tuple[int, Player, Lookup | None]]:
@@ -238,8 +241,7 @@ class Seating(OwnsArrays):
             for index, player, lookup in self._repliers:
                 if lookup:
                     reply_many = self.kernels.replies_by(lookup.kernel)
-                    arguments = self.packed, lookup.tables, index, games
-                    n_asked = in_threads(self.batch.n_threads, len(games), reply_many, *arguments)
+                    n_asked = self._in_parts(len(games), reply_many, self.packed, lookup.tables, index, games)
                 count = n_asked if len(self.asked) == 1 else int((self.waiting_for[games] == index).sum())
                 if count:
                     n_asked += self._ask(index, player, games, count) - count
