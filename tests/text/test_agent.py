@@ -78,7 +78,7 @@ def test_games_wait_at_once_and_that_changes_no_result():
 
 def test_bad_replies_are_counted_beside_every_result(tmp_path):
     agent = td.text_agent(
-        lambda messages: [None, "", "<b>x</b>" * 2**17][len(messages) // 2 % 3], transcripts=tmp_path / "t.jsonl"
+        lambda messages: [None, "", "<b>x</b>" * 2**13][len(messages) // 2 % 3], transcripts=tmp_path / "t.jsonl"
     )
     agent.name, counts = "mute", {"replies": 130, "invalid_replies": 130, "moves": 65, "random_moves": 65}
     results = (
