@@ -13,7 +13,7 @@ from benchmarks import machine
 
 ROOT = Path(__file__).parents[1]
 _SHOWN = re.compile(r"```(python|sh)\n((?:(?!```).)*)```\s*<!--figure (output_\w+)-->", re.DOTALL)
-_PARAGRAPHS = {"output_analyze": 2, "output_advise": 3, "output_advise_move": 2}  # of those that are cut short
+_PARAGRAPHS = {"output_analyze": 2, "output_advise": 3}  # of those that are cut short
 
 
 def examples() -> dict[str, tuple[str, str]]:
