@@ -18,7 +18,6 @@ Array = np.ndarray
 PAID = 128  # more than any seat's number
 LEARNER = -1
 NOBODY = -2  # whom a finished game waits for
-_ROWS_CLEARED_AT_ONCE = 32  # Enough to make the call cheap, and few enough to stay in the cache.
 
 
 class Sizes(NamedTuple):
@@ -258,8 +257,7 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SimpleNamespace:
     def show_many(packed: Any, games: Array, out: Array, masks: Array, points: Array, start: int, stop: int) -> None:
         at, size = packed[0], packed[0].sizes.n_entries
         for index in range(start, stop):
-            if (index - start) % _ROWS_CLEARED_AT_ONCE == 0:
-                clear(flat(out), index * size, min(index + _ROWS_CLEARED_AT_ONCE, stop) * size)
+            clear(row(out, index), 0, size)
             points[index] = show(at, games[index], row(out, index), row(masks, index))
 
     @small_kernel
