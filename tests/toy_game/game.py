@@ -1,12 +1,11 @@
 """The settings."""
 
-from typing import final
 from dataclasses import dataclass
+from typing import final
 
 import numpy as np
 
 from throwdown_env.core.game import Game, Layout, setting
-from throwdown_env.core.policy import BuiltinPolicy
 from throwdown_env.core.settings import whole_number
 
 # The state row after MOVER and OVER: both seats' points, the moves made, and the numbers, which are 0 once taken.
