@@ -23,7 +23,7 @@ from throwdown_env.agents.names import BuiltinName, read_agent_name
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.game import Game
 from throwdown_env.core.jax_tools import Array, one_hot, pick, uniform_over
-from throwdown_env.core.policy import masked_softmax
+from throwdown_env.core.kernels.sampling import masked_softmax
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.core.settings import truth
 from throwdown_env.support.files import write_atomically

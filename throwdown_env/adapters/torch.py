@@ -11,7 +11,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from throwdown_env.core.policy import masked_softmax
+from throwdown_env.core.kernels.sampling import masked_softmax
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
 require_extra("torch", "The PyTorch adapter", "torch")

@@ -12,8 +12,9 @@ from gymnasium import spaces
 from throwdown_env.agents.names import CodeName
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import Game
+from throwdown_env.core.kernels.sampling import masked_softmax
 from throwdown_env.core.network import Network, RawNetwork, Shapes
-from throwdown_env.core.policy import HiddenState, masked_softmax
+from throwdown_env.core.policy import HiddenState
 from throwdown_env.core.recipe import OWN, OWN_RECURRENT
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support import user_code

@@ -6,8 +6,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.kernels import sampling
-from throwdown_env.errors import InputError
 
 HiddenState = tuple[np.ndarray, ...]  # Each part has one row for each game.
 _MASKED_LOGIT = -1e8  # Finite, or entropies and KL terms would be NaN.
@@ -109,14 +107,6 @@ class OptimalPolicy(BuiltinPolicy, ABC):
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray: ...
 
 
-def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """float64 (N, A), with no weight where `masks` is 0."""
-    if masks.shape != logits.shape:
-        raise InputError(f"the masks must have shape {logits.shape}, not {masks.shape}")
-    sampling.softmax(weights := np.array(logits, float, order="C"), np.ascontiguousarray(masks != 0).view(np.int8))
-    return weights
-
-
 def masked_logits(logits: Any, masks: Any) -> Any:
-    """The same for training, on torch tensors: logits whose softmax leaves the masked actions out."""
+    """For training, on torch tensors: logits whose softmax leaves the masked actions out."""
     return logits.masked_fill(masks == 0, _MASKED_LOGIT)

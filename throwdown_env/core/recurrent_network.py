@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from throwdown_env.core.kernels.sampling import masked_softmax
 from throwdown_env.core.network import Network, Shapes
-from throwdown_env.core.policy import HiddenState, masked_softmax
+from throwdown_env.core.policy import HiddenState
 
 ATTENTION_HEADS, ATTENTION_WINDOW = 4, 32
 

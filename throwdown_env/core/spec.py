@@ -34,8 +34,8 @@ class Rules(NamedTuple):
 
     Attributes:
         deal: `(setup, state, mask, streams, game)` starts a game in a row that may hold an old one, so it writes all
-            of `state` and `mask`. Only this kernel may use chance: it passes `streams, game` to `below` or `fraction` of
-            `kernels/rng.py`.
+            of `state` and `mask`. Only this kernel may use chance: it passes `streams, game` to `below` or
+            `fraction` of `kernels/rng.py`.
         move: `(setup, state, mask, rewards, action)` plays a legal action, and adds to `rewards`, by seat. At the end
             it sets `OVER` and leaves `mask` all zero. It may return false only if the game goes on, and no points or
             rewards changed.

@@ -7,6 +7,7 @@ import numpy as np
 
 from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, scratch, signed, small_kernel
 from throwdown_env.core.kernels.rng import fraction, next_bits
+from throwdown_env.errors import InputError
 
 NONE = -1
 _ONES = np.uint64(0x0101010101010101)
@@ -170,7 +171,7 @@ def normalise(weights: np.ndarray, masks: np.ndarray, most_masked: float, tolera
 
 
 @kernel
-def softmax(logits: np.ndarray, masks: np.ndarray) -> None:
+def _softmax(logits: np.ndarray, masks: np.ndarray) -> None:
     """In place, over the legal actions."""
     for index in range(len(masks)):
         own, mask = row(logits, index), row(masks, index)
@@ -182,3 +183,11 @@ def softmax(logits: np.ndarray, masks: np.ndarray) -> None:
             total += own[action]
         for action in range(masks.shape[1]):
             own[action] /= total
+
+
+def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """float64 (N, A), with no weight where `masks` is 0."""
+    if masks.shape != logits.shape:
+        raise InputError(f"the masks must have shape {logits.shape}, not {masks.shape}")
+    _softmax(weights := np.array(logits, float, order="C"), np.ascontiguousarray(masks != 0).view(np.int8))
+    return weights
