@@ -102,7 +102,6 @@ def strength(results: Results) -> dict[str, str]:
         "strength_machine": machine_of(results),
         "strength": table([*head, "seconds: median (range)", "result of each seed"], map(row, _TASKS)),
         "seconds_to_beat_max": f"{median(column('pairing-hidden against max', 'seconds')):.0f}",
-        "seconds_to_clear_6x6": f"{median(column('the same on 6 × 6', 'seconds')):.0f}",
     }
 
 

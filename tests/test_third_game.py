@@ -15,7 +15,8 @@ from pettingzoo.test import api_test
 
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of, text_of
-from tests.toy_game import SPEC, game
+from tests.toy_game import SPEC
+from tests.toy_game.agents import Highest
 from throwdown_env.core import registry
 
 
@@ -98,7 +99,7 @@ def test_states():
 def test_evaluate_and_tournament():
     class Lowest:
         def probabilities(self, observations, masks):
-            return game.Highest(registry.resolve_game("draft")).probabilities(-observations, masks)
+            return Highest(registry.resolve_game("draft")).probabilities(-observations, masks)
 
     # With two numbers, the opener wins their difference, whose mean is 2/3. A random opener wins nothing.
     result = td.evaluate("draft:n_numbers=2", "highest", games=4000)

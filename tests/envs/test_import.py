@@ -11,6 +11,8 @@ import throwdown_env as td
 def loaded():
     return sorted({"torch", "stable_baselines3", "matplotlib", "pygame"} & set(sys.modules))
 
+td.solve("memory")
+assert "numba" not in sys.modules
 print(loaded())
 env = gymnasium.make("throwdown/Pairing-v0", opponent="max", seat=0)
 env.reset(seed=0)

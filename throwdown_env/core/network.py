@@ -8,7 +8,6 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER, Game
 from throwdown_env.core.kernels.compiling import inlined, kernel, row, small_kernel
-from throwdown_env.core.kernels.loops import clear, kernels_of
 from throwdown_env.core.kernels.packing import pack, pack_numbers
 from throwdown_env.core.kernels.sampling import by_weight
 from throwdown_env.core.policy import BuiltinPolicy, Lookup
@@ -115,8 +114,7 @@ def _move_by(observe: Any, encode: Any) -> Any:
     @inlined
     def move(setup: Any, tables: Any, state: Any, mask: Any, room: Any, weights: Any, drawn: float) -> int:
         layers, view, settings, observations, features, choices = tables
-        clear(row(observations, 0), 0, observations.size)
-        clear(row(features, 0), 0, features.size)
+        observations[:], features[:] = 0, 0
         observe(view, state, int(state[MOVER]), row(observations, 0))
         encode((settings,), observations, features, choices)
         _forward(layers, features, choices, weights)
@@ -181,14 +179,14 @@ class FeedForwardNetwork(OwnsArrays, Network):
         matrices, vectors = (tuple(np.require(each, "f4", ["C", "W"]) for each in part) for part in (weights, biases))
         return matrices, vectors, activations, np.empty(self.n_choices)
 
-    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+    def lookup(self, game: Game, n_games: int, observe: Any) -> Lookup | None:
         """With the weights as they are now. For more games, NumPy's matrix products are faster."""
         if n_games > 1 or type(self).encoder is None:
             return None
         view = game.in_view(self.view)
         observations, features = np.empty((1, view.layout.size), np.uint8), np.empty((1, self.n_features), np.float32)
         rooms: Any = observations, features, np.empty((1, game.n_actions), self.choice_type)
-        move = _move_by(kernels_of(game).observe, type(self).encoder)
+        move = _move_by(observe, type(self).encoder)
         return Lookup(move, pack((self._layers(), view.offsets, self.settings, *rooms)))
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -148,8 +148,8 @@ class Player:
             )
         return state
 
-    def lookup(self, n_games: int) -> Lookup | None:
-        return self.policy.lookup(self.game, n_games) if self.is_builtin else None
+    def lookup(self, n_games: int, observe: Any) -> Lookup | None:
+        return self.policy.lookup(self.game, n_games, observe) if self.is_builtin else None
 
     def start(self, n_slots: int) -> None:
         if self.is_stateful:

@@ -78,7 +78,8 @@ class BuiltinPolicy:
     def view(self) -> dict[str, bool]:
         return {}
 
-    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+    def lookup(self, game: Game, n_games: int, observe: Any) -> Lookup | None:
+        """For a batch of `n_games`, if it has one. `observe` is the game's kernel."""
         return None
 
 

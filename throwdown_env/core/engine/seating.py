@@ -11,7 +11,7 @@ from throwdown_env.core.engine.batch_state import BatchState, blank_observations
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import MOVER, Arrangement, Game
 from throwdown_env.core.kernels.compiling import entry_point
-from throwdown_env.core.kernels.loops import LEARNER, NOBODY, Seated, seated_kernels_of
+from throwdown_env.core.kernels.loops import LEARNER, NOBODY, Seated, kernels_of, seated_kernels_of
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import NOT_COMPILED, Lookup
@@ -49,7 +49,7 @@ class Player(Protocol):
     hidden_state: Any
     listener: Any  # a `Listener`, or None
 
-    def lookup(self, n_games: int) -> Lookup | None: ...
+    def lookup(self, n_games: int, observe: Any) -> Lookup | None: ...
     def start(self, n_slots: int) -> None: ...
     def reset(self, slots: np.ndarray) -> None: ...
     def choose(
@@ -232,8 +232,8 @@ class Seating(OwnsArrays):
 
     @cached_property
     def _repliers(self) -> list[tuple[int, Player, Lookup | None]]:
-        n_games = self.batch.n_games
-        return [(index, player, None if self._listeners else player.lookup(n_games)) for index, player in self.asked]
+        given = self.batch.n_games, kernels_of(self.batch.game).observe
+        return [(index, player, None if self._listeners else player.lookup(*given)) for index, player in self.asked]
 
     def _ask_players(self, games: np.ndarray, n_asked: int) -> None:
         """`n_asked` of these games wait for a player."""

@@ -295,7 +295,7 @@ class OptimalMemory(OwnsArrays, OptimalPolicy):
     def view(self) -> dict[str, bool]:
         return {"recall": True}
 
-    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+    def lookup(self, game: Game, n_games: int, observe: Any) -> Lookup | None:
         fits = isinstance(game, Memory) and game.is_essentially(self.game) and game.stall_limit == self.game.stall_limit
         return Lookup(_move, self._packed) if fits else None
 

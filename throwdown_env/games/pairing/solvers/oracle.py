@@ -129,7 +129,7 @@ class _OptimalPairing(OptimalPolicy):
         super().__init__(game)
         self._game = game
 
-    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+    def lookup(self, game: Game, n_games: int, observe: Any) -> Lookup | None:
         return Lookup(type(self)._move, self.table.packed) if game.is_essentially(self._game) else None
 
 
