@@ -119,8 +119,7 @@ class SingleAgentBatch(OwnsArrays):
 
     def run(self, step: Callable[..., T], *arguments: Any, deals: bool = True) -> T:
         """Call `step`, with other threads kept out. If a user's opponent fails in it, take the whole step back."""
-        if not self.is_seeded:
-            raise OrderError(NO_GAME)
+        self.require_reset()
         with self.batch.lock:
             if self.seating.has_leaving and self.seating.asked:
                 self.seating.release_players()
