@@ -1,5 +1,6 @@
 """The games in JAX, against the engine."""
 
+import hashlib
 import pickle
 import random
 import re
@@ -97,6 +98,17 @@ def test_deals_are_uniform(game, n_deals):
     position = jax.jit(jax.vmap(make(game).init))(keys(30 * n_deals))._x
     rows = np.concatenate([np.reshape(leaf, (30 * n_deals, -1)) for leaf in jax.tree.leaves(position)], 1)
     assert_uniform(np.unique(rows, axis=0, return_counts=True)[1], n_deals)
+
+
+@pytest.mark.parametrize(
+    ("game", "digest"), [("pairing-hidden", "d50f299c1056"), ("memory", "ce53d3c96511"), ("matchup", "6a1747ac84cb")]
+)
+def test_a_key_deals_what_it_always_did(game, digest):
+    env = make(game)
+    state, step = jax.jit(jax.vmap(env.init))(keys(8)), jax.jit(jax.vmap(env.step))
+    for _ in range(4):
+        state = step(state, state.legal_action_mask.argmax(1))
+    assert hashlib.sha256(np.asarray(state.observation).tobytes()).hexdigest().startswith(digest)
 
 
 def test_the_largest_deals_are_legal():

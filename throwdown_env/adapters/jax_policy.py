@@ -1,0 +1,58 @@
+"""A JAX network as one of our policies. Users get it from `adapters.jax`."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from throwdown_env.agents.lookup import name_of
+from throwdown_env.core.kernels.sampling import masked_softmax
+from throwdown_env.core.settings import truth
+from throwdown_env.errors import InputError, InputTypeError
+
+_MOST_ROWS_AT_ONCE = 4096
+
+
+class JaxPolicy:
+    def __init__(self, logits: Callable[[Any], Any], deterministic: bool, view: Mapping[str, bool] | None) -> None:
+        self._logits, self._deterministic, self.view, self.name = logits, deterministic, view, name_of(logits)
+
+    def _padded(self, observations: np.ndarray) -> np.ndarray:
+        """To a power of two, since JAX compiles anew for every shape."""
+        n_rows = len(observations)
+        rows = np.arange(max(16, 1 << (n_rows - 1).bit_length())).clip(max=n_rows - 1)
+        logits = np.asarray(self._logits(jax.numpy.asarray(observations[rows])), np.float64)
+        return logits[:n_rows] if logits.shape[:1] == rows.shape else logits[None]
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        parts = [
+            self._padded(observations[at : at + _MOST_ROWS_AT_ONCE]) for at in range(0, len(masks), _MOST_ROWS_AT_ONCE)
+        ]
+        if (shape := parts[0].shape[1:]) != masks.shape[1:]:
+            raise InputError(f"the logits must have shape (N, {masks.shape[1]}), but each row has {shape}")
+        logits = np.where(masks, np.concatenate(parts), -np.inf)
+        if not np.isfinite(logits.max(1)).all():
+            raise InputError("the logits of the legal actions hold NaN or infinity")
+        return np.eye(masks.shape[1])[logits.argmax(1)] if self._deterministic else masked_softmax(logits, masks)
+
+
+def as_policy(
+    logits: Callable[[Any], Any], deterministic: bool = False, view: Mapping[str, bool] | None = None
+) -> JaxPolicy:
+    """A function from observations to logits as a policy that keeps to the legal actions.
+
+    Args:
+        logits: It maps float32 (N, D) to (N, A), and treats each row on its own. Jit it for speed.
+        deterministic: Take the best legal action instead of sampling.
+        view: Such as `{"history": True}`, if it was trained on another view than that of the game it is to play.
+
+    Returns:
+        A policy for `evaluate`, `exploit`, `analyze` and wherever else an AGENT goes.
+
+    Raises:
+        InputTypeError: `logits` is no function.
+    """
+    if not callable(logits):
+        raise InputTypeError(f"as_policy takes a function from observations to logits, not {type(logits).__name__}")
+    return JaxPolicy(logits, truth("deterministic", deterministic), view)
