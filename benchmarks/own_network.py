@@ -1,6 +1,7 @@
 """`exploit` of a user's 256 × 256 MLP on one core, beside the network's bare forward passes over as many rows."""
 
 import argparse
+import copy
 import resource
 import sys
 import time
@@ -12,6 +13,7 @@ import throwdown_env as td
 from benchmarks import machine
 
 ROWS_AT_ONCE = (512, 2048, 8192)  # The bare passes take whichever is fastest.
+_SHARE_TIMED, _N_PASSES = 0.1, 2
 
 
 def mlp(game: str) -> nn.Sequential:
@@ -20,26 +22,36 @@ def mlp(game: str) -> nn.Sequential:
     return nn.Sequential(*layers, nn.Linear(256, batch.action_mask.shape[1]))
 
 
-@torch.no_grad()
-def seconds_for_a_row(network: nn.Module, game: str, n_rows: int, at_once: int) -> float:
-    observations, n_calls = torch.tensor(td.make_batch(game, at_once).observation).float(), n_rows // at_once + 1
-    start = time.perf_counter()
-    for _ in range(n_calls):
-        network(observations)
-    return (time.perf_counter() - start) / (n_calls * at_once)
+class BarePasses:
+    """A forward hook that times bare passes every few calls. Timed in between, they meet the same machine speed."""
+
+    def __init__(self, network: nn.Module, game: str) -> None:
+        self._network = copy.deepcopy(network)
+        self._observations = torch.tensor(td.make_batch(game, max(ROWS_AT_ONCE)).observation).float()
+        self.seconds, self.n_bare_rows, self.n_rows = dict.fromkeys(ROWS_AT_ONCE, 0.0), 0, 0
+
+    def __call__(self, _: nn.Module, inputs: tuple[torch.Tensor]) -> None:
+        self.n_rows += len(inputs[0])
+        if self.n_bare_rows < _SHARE_TIMED * self.n_rows:
+            self.n_bare_rows += _N_PASSES * len(self._observations)
+            for at_once in ROWS_AT_ONCE:
+                start = time.perf_counter()
+                for rows in _N_PASSES * self._observations.split(at_once):
+                    self._network(rows)
+                self.seconds[at_once] += time.perf_counter() - start
 
 
 def measure(game: str) -> dict[str, float]:
     torch.manual_seed(0)
-    network, sizes = mlp(game), []
-    with network.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0]))):
+    network = mlp(game)
+    with network.register_forward_pre_hook(passes := BarePasses(network, game)):
         start = time.perf_counter()
         td.exploit(game, td.adapters.torch.as_policy(network))
-        seconds = time.perf_counter() - start
-    bare = sum(sizes) * min(seconds_for_a_row(network, game, sum(sizes) // 4, each) for each in ROWS_AT_ONCE)
+        seconds = time.perf_counter() - start - sum(passes.seconds.values())
+    bare = min(passes.seconds.values()) * passes.n_rows / passes.n_bare_rows
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     figures = {"seconds": round(seconds, 2), "bare_seconds": round(bare, 2), "ratio": round(seconds / bare, 2)}
-    return figures | {"rows": sum(sizes), "peak_megabytes": round(peak_bytes / 1e6)}
+    return figures | {"rows": passes.n_rows, "peak_megabytes": round(peak_bytes / 1e6)}
 
 
 def main() -> None:

@@ -96,3 +96,11 @@ def test_policies_play_the_same_in_another_process(tmp_path):
     sent = pickle.loads(pickle.dumps((plain, recurrent, (OBSERVATIONS, MASKS))))
     code = "[p.probabilities(*it[2]) for p in it[0]] + [it[1].step(*it[2], it[1].initial_state(6))[0]]"
     np.testing.assert_allclose(in_another_process(code, sent, tmp_path), expected, atol=1e-6)
+
+
+def test_a_large_batch_gets_the_answers_of_its_rows_alone():
+    generator, policy = np.random.default_rng(0), as_policy(Noisy())
+    observations, masks = generator.random((1300, 79), np.float32), generator.integers(2, size=(1300, 7), dtype=np.int8)
+    masks[:, 0] = 1
+    alone = [policy.probabilities(observations[[row]], masks[[row]])[0] for row in range(0, 1300, 59)]
+    assert policy.probabilities(observations, masks)[::59] == pytest.approx(np.array(alone), abs=1e-6)

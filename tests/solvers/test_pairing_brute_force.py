@@ -11,7 +11,7 @@ from tests.solvers.quirky import Brooding, Erratic
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers import engine_search, hidden_search
+from throwdown_env.games.pairing.solvers import engine_search, hidden_answers, hidden_search
 from throwdown_env.games.pairing.solvers.target import Target
 
 GAMES = [
@@ -120,5 +120,5 @@ def test_working_in_small_parts_changes_nothing(whole, name, monkeypatch):
     monkeypatch.setattr(engine_search, "_ROWS_AT_ONCE", 20)
     monkeypatch.setattr(engine_search, "_QUESTIONS_AT_ONCE", 7)
     monkeypatch.setattr(hidden_search, "_ENTRIES_AT_ONCE", 20)
-    monkeypatch.setattr(hidden_search, "_QUESTIONS_AT_ONCE", 7)
+    monkeypatch.setattr(hidden_answers, "_QUESTIONS_AT_ONCE", 7)
     assert td.exploit(whole, agent).best_response == pytest.approx(expected)

@@ -24,6 +24,7 @@ __all__ = ["as_policy"]
 Network = Callable[[torch.Tensor], torch.Tensor]
 Preprocess = Callable[[np.ndarray], np.ndarray]
 
+_ROWS_AT_ONCE = 512  # On a CPU, so that the activations stay in its cache.
 _MODE_LOCK = threading.RLock()  # Or one thread would restore training mode in the middle of another's call.
 
 
@@ -121,7 +122,11 @@ class TorchPolicy(NetworkPolicy):
             InputError: The network does not fit the observations or the actions.
         """
         with self._evaluating(observations) as inputs:
-            return legal_probabilities(self._scores(inputs, masks), masks, self._deterministic)
+            if not inputs.is_cpu or len(inputs) <= _ROWS_AT_ONCE:
+                return legal_probabilities(self._scores(inputs, masks), masks, self._deterministic)
+            parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(inputs), _ROWS_AT_ONCE)]
+            scores = torch.cat([self._scores(inputs[rows], masks[rows]) for rows in parts])
+            return legal_probabilities(scores, masks, self._deterministic)
 
     def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
         return self._network(inputs)

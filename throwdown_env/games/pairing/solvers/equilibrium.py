@@ -8,7 +8,7 @@ import numpy as np
 from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.solving import cached, require_within
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.public_tree import PublicTree, count_endings
+from throwdown_env.games.pairing.solvers.public_tree import PublicTree, count_endings, expected_payoff
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
@@ -59,16 +59,9 @@ def weigh_payoffs(reach: np.ndarray, payoffs: np.ndarray, payoff_of_node: np.nda
     """`values[node] = reach[node] @ payoffs[group]`, with each group's matrix as one flat row."""
     repeats, n_own = len(values) // len(reach), values.shape[1]
     for node in range(len(values)):
-        chances, payoff, out = (
-            row(reach, node // repeats),
-            row(payoffs, payoff_of_node[node]),
-            row(values, node),
-        )
+        chances, payoff = row(reach, node // repeats), row(payoffs, payoff_of_node[node])
         for own in range(n_own):
-            value = 0.0
-            for other in range(reach.shape[1]):
-                value += chances[other] * payoff[other * n_own + own]
-            out[own] = value
+            row(values, node)[own] = expected_payoff(chances, reach.shape[1], payoff, own, n_own)
 
 
 @kernel

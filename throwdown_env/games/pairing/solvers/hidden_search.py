@@ -12,21 +12,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import kernel, row, scratch
-from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers.hidden_answers import Answers
 from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, standing_for
-from throwdown_env.games.pairing.solvers.public_tree import Nodes, count_endings, last_round_payoffs, revealer
+from throwdown_env.games.pairing.solvers.public_tree import (
+    Nodes,
+    count_endings,
+    expected_payoff,
+    last_round_payoffs,
+    revealer,
+)
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, ways_to_give
 from throwdown_env.games.pairing.solvers.target import Target
-from throwdown_env.games.reveals import ACTIVE, FIRST_OFFERED_SLOT, HANDS, N_REVEALED, OFFER, PAIRING, PHASE
 from throwdown_env.support.progress import report
 
 _TASK = "finding the best response"
 _ENTRIES_AT_ONCE = 12_000_000
-_QUESTIONS_AT_ONCE = 4096
-_MOST_ANSWERS_KEPT = 20_000_000  # entries, for one level
 
 _Found = tuple[np.ndarray, Follow]
 
@@ -35,52 +37,6 @@ def count_positions(game: Pairing, target: Target) -> int:
     """Offers in order, save where the order cannot matter."""
     offers = game.n_pieces - 1
     return len(target.members) * count_endings(game) * 2 ** (offers // 2 if target.ignores_order else offers)
-
-
-@kernel
-def _lay_hands(
-    n: int,
-    seat: int,
-    reveals: np.ndarray,
-    unspent: np.ndarray,
-    hands: np.ndarray,
-    asked: np.ndarray,
-    states: np.ndarray,
-    masks: np.ndarray,
-) -> None:
-    """Complete the state rows: the seat's sorted hand, and the other's revealed pieces."""
-    for index in range(len(states)):
-        node, hand = divmod(asked[index], len(hands))
-        state, shown, mask = row(states, index), row(reveals, node), row(masks, index)
-        is_revealing = state[PHASE] != PAIRING
-        own, other, n_own = HANDS + seat * n, HANDS + (1 - seat) * n, hands.shape[1]
-        for slot in range(n_own):
-            state[own + slot] = row(unspent, node)[row(hands, hand)[slot]]
-        for order in range(reveals.shape[1]):
-            place = other
-            if (order + 1) // 2 % 2 == seat:
-                place = own + n_own
-                n_own += 1
-                while place > own and state[place - 1] > shown[order]:
-                    state[place], state[place + 2 * n] = state[place - 1], state[place - 1 + 2 * n]
-                    place -= 1
-                state[FIRST_OFFERED_SLOT] = place - own
-            else:
-                other += 1
-            state[place], state[place + 2 * n] = shown[order], order + 1
-        for slot in range(n):
-            mask[slot] = is_revealing & (state[own + 2 * n + slot] == 0)
-        mask[n] = mask[n + 1] = not is_revealing
-
-
-@kernel
-def _keep_legal(probabilities: np.ndarray, masks: np.ndarray, asked: np.ndarray, answers: np.ndarray) -> None:
-    for index in range(len(asked)):
-        answer, kept = row(answers, asked[index]), 0
-        for action in range(masks.shape[1]):
-            if row(masks, index)[action]:
-                answer[kept] = row(probabilities, index)[action]
-                kept += 1
 
 
 def _revealing(nodes: Nodes, ranks: np.ndarray) -> Nodes:
@@ -98,7 +54,7 @@ class HiddenSearch:
     def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
         self._game, self._target, self._agent, self._plan = game, target, agent_seat, plan
         self._n, self._deck, self._n_members = game.n_pieces, game.deck_size, len(target.members)
-        self._known: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._answers = Answers(game, target, agent_seat)
 
     def value(self) -> float:
         n_hands = comb(self._deck, self._n)
@@ -110,11 +66,6 @@ class HiddenSearch:
         if self._plan:
             self._plan.add_roots(follow, n_hands)
         return float(values.mean())
-
-    def _holding(self, nodes: Nodes, seat: int) -> tuple[int, int]:
-        """How many ranks the seat has not spent, and how many of them it holds."""
-        n_spent = sum(revealer(order) == seat for order in range(nodes.reveals.shape[1]))
-        return self._deck - n_spent, self._n - n_spent
 
     def _after(
         self, nodes: Nodes, of_class: np.ndarray, moves: np.ndarray, play: Callable[[Nodes, np.ndarray], Nodes]
@@ -130,7 +81,7 @@ class HiddenSearch:
     def _values(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
         """`start` and `share` place these nodes within the whole walk, for the progress bar."""
         nodes, group = histories
-        n_own = comb(*self._holding(nodes, 1 - self._agent))
+        n_own = comb(*nodes.holding(self._game, 1 - self._agent))
         limit = _ENTRIES_AT_ONCE // (100 if self._target.observed.history else 1)
         if len(group) > 1 and len(group) * max(n_own, reach.shape[1]) > limit:
             parts = []
@@ -145,7 +96,8 @@ class HiddenSearch:
         if n_reveals == 2 * n_pairings + 1:
             # If the past tells nothing of the agent's hand, as with `random`, one node stands for all its like.
             (first := np.empty(len(nodes), np.int64))[group] = np.arange(len(group))
-            if np.allclose(reach, reach[first][group], rtol=1e-13, atol=0):
+            samples = slice(None, None, 64), slice(None)  # The first is a quick way to a no.
+            if all(np.allclose(reach[rows], reach[first[group[rows]]], rtol=1e-13, atol=0) for rows in samples):
                 values, follow = self._reveal(_Histories(nodes, np.arange(len(nodes))), reach[first], start, share)
                 return values[group], standing_for(follow, group, n_own)
         if n_reveals != 2 * n_pairings + 3:
@@ -158,16 +110,15 @@ class HiddenSearch:
         nodes, group = histories
         n_reveals = nodes.reveals.shape[1]
         seat = revealer(n_reveals)
-        n_unspent, n_held = self._holding(nodes, seat)
+        n_unspent, n_held = nodes.holding(self._game, seat)
         gifts, rests = ways_to_give(n_unspent, n_held, 1)
         ranks = nodes.unspent(seat, self._deck).take(group, 0)
         n_after = comb(n_unspent - 1, n_held - 1)
         if seat == self._agent:
-            after = np.empty((len(group) * self._n_members, n_unspent, n_after))
-            after[:, gifts, rests] = (reach[:, :, None] * self._probabilities(histories, reach)).reshape(
-                -1, *gifts.shape
-            )
-            after = after.reshape(len(group), -1, n_unspent, n_after).swapaxes(1, 2).reshape(len(group), n_unspent, -1)
+            chances = self._answers.ask(nodes, _reached_by(group, len(nodes), reach))
+            leads_to = (gifts * self._n_members + np.arange(self._n_members)[:, None, None]) * n_after + rests
+            after = np.empty((len(group), n_unspent, self._n_members * n_after))
+            _spread_reach(reach, chances, group, leads_to.reshape(-1, n_held), after.reshape(len(group), -1))
             parents, places = np.nonzero(np.einsum("nch->nc", after))
             children = self._after(nodes, group[parents], ranks[parents, places], _revealing)
             found = self._values(children, after[parents, places], start, share)
@@ -182,17 +133,18 @@ class HiddenSearch:
         children = self._after(nodes, group[parents], ranks[parents, places], _revealing)
         values = np.full((len(group), n_unspent, n_after), -np.inf)
         values[parents, places], follow = self._values(children, reach.take(parents, 0), start, share)
-        by_way = np.array([values[:, gifts[:, way], rests[:, way]] for way in range(n_held)])
+        highest, best = np.empty((len(group), len(gifts))), np.empty((len(group), len(gifts)), np.uint8)
+        _find_best_ways(values.reshape(len(group), -1), gifts * n_after + rests, highest, best)
         if not self._plan:
-            return by_way.max(0), None
-        best, child_of = by_way.argmax(0).astype(np.uint8), allowed.cumsum().reshape(allowed.shape) - 1
+            return highest, None
+        child_of = allowed.cumsum().reshape(allowed.shape) - 1
 
         def choose(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             node, hand = np.divmod(points, len(gifts))
             place, rest = gifts[hand, best[node, hand]], rests[hand, best[node, hand]]
             return ranks[node, place], child_of[node, place] * n_after + rest
 
-        return by_way.max(0), self._plan.responder_moves(choose, follow)
+        return highest, self._plan.responder_moves(choose, follow)
 
     def _over_agents_moves(self, parents: np.ndarray, moves: np.ndarray, found: _Found) -> _Found:
         values, follow = found
@@ -203,7 +155,8 @@ class HiddenSearch:
         nodes, group = histories
         offers, pairing = nodes.reveals[:, -2:].take(group, 0), partial(Nodes.pairing, outcomes=self._game.outcomes)
         if revealer(nodes.reveals.shape[1]) == self._agent:
-            after = reach[:, None] * self._probabilities(histories, reach).transpose(0, 2, 1)
+            chances = self._answers.ask(nodes, _reached_by(group, len(nodes), reach))
+            after = reach[:, None] * chances.take(group, 0).transpose(0, 2, 1)
             parents, chosen = np.nonzero(np.einsum("nch->nc", after))
             children = self._after(nodes, group[parents], chosen, pairing)
             found = self._values(children, after[parents, chosen], start, share)
@@ -242,7 +195,7 @@ class HiddenSearch:
         payoffs = np.tile(last_round_payoffs(self._game, ends), (1, self._n_members, 1))
         gain = (payoffs[1] - payoffs[0]).T  # Mostly zero, and then the agent need not be asked.
         needed = _reached_by(of_class, len(nodes), reach).repeat(len(ends) // len(nodes), 0) & (gain != 0)
-        expected = -payoffs[0].T - gain * self._ask(ends, needed)[..., 1]
+        expected = -payoffs[0].T - gain * self._answers.ask(ends, needed)[..., 1]
         return np.ascontiguousarray(expected.reshape(len(nodes), len(orders), len(offers), -1).swapaxes(2, 3)), of_class
 
     def _last_round(self, histories: _Histories, reach: np.ndarray) -> _Found:
@@ -261,7 +214,7 @@ class HiddenSearch:
         nodes, group = histories
         reached, chances = _reached_by(group, len(nodes), reach), None
         if revealer(nodes.reveals.shape[1]) == self._agent:
-            chances = self._ask(nodes, reached)
+            chances = self._answers.ask(nodes, reached)
         pairing = partial(Nodes.pairing, outcomes=self._game.outcomes)
         children = self._after(nodes, np.arange(len(nodes)).repeat(2), np.tile([0, 1], len(nodes)), pairing)
         tables, table_of = self._last_payoffs(children, reached.repeat(2, 0).astype(float))
@@ -272,82 +225,44 @@ class HiddenSearch:
         """Group the nodes that the agent cannot tell apart."""
         return (np.arange(len(nodes)),) * 2 if self._target.observed.history else nodes.alike(self._deck)
 
-    def _probabilities(self, histories: _Histories, reach: np.ndarray) -> np.ndarray:
-        nodes, group = histories
-        return self._ask(nodes, _reached_by(group, len(nodes), reach)).take(group, 0)
 
-    def _ask(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
-        """(nodes, hands, legal actions): the agent's probabilities, at least where `needed`, and zeros elsewhere.
+@kernel
+def _spread_reach(reach: np.ndarray, chances: np.ndarray, group: np.ndarray, leads_to: np.ndarray, after: Any) -> None:
+    """Each hand's reach, times the chance of each way to reveal, goes to the column that this way leads to."""
+    for node in range(len(reach)):
+        for hand in range(len(leads_to)):
+            for way in range(leads_to.shape[1]):
+                row(after, node)[leads_to[hand, way]] = reach[node, hand] * chances[group[node], hand, way]
 
-        A large tree is walked in parts, and these meet the same observations. So the answers of each level are kept.
-        """
-        if self._target.observed.history:
-            return self._ask_anew(nodes, needed)
-        level, (keys, _) = (nodes.reveals.shape[1], nodes.pairings.shape[1]), nodes.keys(self._deck)
-        if level not in self._known or self._known[level][1].size > _MOST_ANSWERS_KEPT:
-            self._known[level] = keys, self._ask_anew(nodes, needed)
-            return self._known[level][1]
-        old_keys, old = self._known[level]
-        all_keys, places = np.unique(np.concatenate([old_keys, keys]), return_inverse=True)
-        known, own = np.zeros((len(all_keys), *old.shape[1:])), places[len(old_keys) :]
-        known[places[: len(old_keys)]] = old
-        answers = known[own]
-        answers += self._ask_anew(nodes, needed & (np.einsum("nha->nh", answers) == 0))
-        known[own], self._known[level] = answers, (all_keys, known)
-        return answers
 
-    def _ask_anew(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
-        parts = zip(self._target.members, np.split(needed, self._n_members, 1), strict=True)
-        answers = [self._ask_member(member, nodes, part) for member, part in parts]
-        return np.concatenate(answers, 1) if len(answers) > 1 else answers[0]
-
-    def _ask_member(self, member: Target, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
-        n, seat, observed = self._n, self._agent, member.observed
-        n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
-        phase = n_reveals - 2 * n_pairings
-        public = np.zeros((len(nodes), observed.state_width), np.uint8)
-        public[:, MOVER], public[:, PHASE], public[:, N_REVEALED] = seat, phase, n_reveals
-        public[:, ACTIVE], public[:, observed.points_columns] = nodes.active, nodes.points
-        public[:, OFFER : OFFER + max(0, phase - 1)] = nodes.reveals[:, 1 + 2 * n_pairings :]
-        public[:, HANDS + 4 * n : HANDS + 4 * n + n_pairings] = nodes.pairings
-        # The agent cannot see the other's hidden pieces, but the kernel that draws its view expects a possible hand.
-        end, n_hidden = HANDS + (2 - seat) * n, self._holding(nodes, 1 - seat)[1]
-        public[:, end - n_hidden : end] = nodes.unspent(1 - seat, self._deck)[:, :n_hidden]
-        unspent, hands = nodes.unspent(seat, self._deck), all_subsets(*self._holding(nodes, seat))
-        answers = np.zeros((needed.size, 2 if phase == PAIRING else hands.shape[1]))
-        questions = np.flatnonzero(needed)
-        for start in range(0, len(questions), _QUESTIONS_AT_ONCE):
-            asked = questions[start : start + _QUESTIONS_AT_ONCE]
-            states, masks = public.take(asked // len(hands), 0), np.empty((len(asked), n + 2), np.int8)
-            _lay_hands(n, seat, nodes.reveals, unspent, hands, asked, states, masks)
-            observations = np.zeros((len(asked), observed.layout.size), np.uint8)
-            kernels_of(observed).observe_many(
-                observed.offsets, states, np.arange(len(asked)), np.full(len(asked), seat), observations
-            )
-            probabilities, _ = member.ask(observations, masks, None)
-            _keep_legal(probabilities, masks, asked, answers)
-        return answers.reshape(*needed.shape, -1)
+@kernel
+def _find_best_ways(values: np.ndarray, leads_to: np.ndarray, highest: np.ndarray, best: np.ndarray) -> None:
+    """For each node and hand, the first best of the columns of `values` that its ways to reveal lead to."""
+    for node in range(len(values)):
+        for hand in range(len(leads_to)):
+            top, chosen = -np.inf, 0
+            for way in range(leads_to.shape[1]):
+                value = row(values, node)[leads_to[hand, way]]
+                top, chosen = max(top, value), way if value > top else chosen
+            row(highest, node)[hand], row(best, node)[hand] = top, chosen
 
 
 @kernel
 def _find_option_values(
     reach: np.ndarray, tables: np.ndarray, options: np.ndarray, group: np.ndarray, chances: np.ndarray, values: Any
 ) -> None:
-    n_own, is_agents, total = values.shape[1], len(chances) > 0, scratch(values.shape[1], np.float64)
+    n_hands, n_own, is_agents = reach.shape[1], values.shape[1], len(chances) > 0
+    weights = scratch(n_hands, np.float64)
     for node in range(len(reach)):
         out = row(values, node)
         for option in range(options.shape[1]):
             table = row(tables, row(options, group[node])[option])
+            for hand in range(n_hands):
+                chance = row(chances, group[node])[2 * hand + option] if is_agents else 1.0
+                weights[hand] = row(reach, node)[hand] * chance
             for own in range(n_own):
-                total[own] = 0.0
-            for hand in range(reach.shape[1]):
-                weight = row(reach, node)[hand] * (row(chances, group[node])[2 * hand + option] if is_agents else 1.0)
-                for own in range(n_own):
-                    total[own] += weight * table[hand * n_own + own]
-            for own in range(n_own):
-                if option:
-                    total[own] = out[own] + total[own] if is_agents else max(out[own], total[own])
-                out[own] = total[own]
+                value = expected_payoff(weights, n_hands, table, own, n_own)
+                out[own] = value if not option else out[own] + value if is_agents else max(out[own], value)
 
 
 def _weigh_options(

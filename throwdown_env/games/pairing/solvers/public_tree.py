@@ -62,6 +62,11 @@ class Nodes:
     def spent(self, seat: int) -> np.ndarray:
         return self.reveals[:, [order for order in range(self.reveals.shape[1]) if revealer(order) == seat]]
 
+    def holding(self, game: Pairing, seat: int) -> tuple[int, int]:
+        """How many ranks the seat has not spent, and how many of them it holds."""
+        n_spent = sum(revealer(order) == seat for order in range(self.reveals.shape[1]))
+        return game.deck_size - n_spent, game.n_pieces - n_spent
+
     def unspent(self, seat: int, deck_size: int) -> np.ndarray:
         spent = np.ascontiguousarray(self.spent(seat))
         _list_others(spent, left := np.empty((len(self), deck_size - spent.shape[1]), np.uint8))
@@ -115,6 +120,15 @@ def last_round_payoffs(game: Pairing, nodes: Nodes) -> np.ndarray:
     lead = nodes.points[:, chooser].astype(np.int16) - nodes.points[:, 1 - chooser]
     margin = (lead + outcomes[nodes.active, offer])[:, None] + outcomes[np.ascontiguousarray(last), offer[::-1, None]]
     return margin if game.reward == "margin" else np.sign(margin)
+
+
+@inlined
+def expected_payoff(chances: np.ndarray, n_others: int, payoffs: np.ndarray, own: int, n_own: int) -> float:
+    """Of one hand, against the other seat's hands. `payoffs` is a flat table (the other's hands, own hands)."""
+    value = 0.0
+    for other in range(n_others):
+        value += chances[other] * payoffs[other * n_own + own]
+    return value
 
 
 @dataclass(frozen=True)
