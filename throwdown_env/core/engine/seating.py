@@ -82,7 +82,8 @@ class Seating(OwnsArrays):
         is_specialised: As for `BatchState.packed`.
     """
 
-    transient = ("kernels", "packed", "_move_many", "_repliers", "_listers")
+    _made_for_the_players = ("packed", "_move_many", "_repliers", "_listers")
+    transient = ("kernels", *_made_for_the_players)
     progress: tuple[str, float] | None = None
     is_specialised = False
 
@@ -113,7 +114,7 @@ class Seating(OwnsArrays):
         ]
         self.has_leaving, self.runs_user_code = bool(leaving), any(player.runs_user_code for _, player in self.asked)
         self._with_state = [player for _, player in self.asked if player.is_stateful]
-        for name in self.transient[1:]:
+        for name in self._made_for_the_players:
             vars(self).pop(name, None)
 
     @cached_property
