@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 # The tests run in a process for each core, where the threads of torch and BLAS would only wait for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Many tests start a process, which would otherwise compile the whole package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # A shell that starts the tests in the background makes them, and all that they start, ignore Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -195,7 +195,8 @@ from throwdown_env.core.game import Game
 class Empty(Game): ...
 """
     )
-    words = [sys.executable, "-m", "mypy", "--follow-imports=silent", "--no-pretty", tmp_path / "wrong.py"]
+    quickly = ["--follow-imports=silent", "--no-site-packages", "--cache-dir", tmp_path]  # torch would take a minute.
+    words = [sys.executable, "-m", "mypy", *quickly, "--no-pretty", tmp_path / "wrong.py"]
     found = subprocess.run(words, cwd=Path(__file__).parents[1], capture_output=True, text=True, check=False).stdout
     assert '"Lacking" with abstract attributes "agent", "game" and "rules"' in found
     assert re.search(r'Empty has abstract attributes .*"state_width"', found)
