@@ -1,6 +1,7 @@
 """A policy seated in many games at once: its view, its hidden states, and the checks of its answers."""
 
 import pickle
+import sys
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -40,7 +41,12 @@ def _map_leaves(function: Callable[[Any], Any], state: Any) -> Any:
 
 
 def take_rows(state: Any, rows: np.ndarray) -> Any:
-    return _map_leaves(lambda leaf: [leaf[row] for row in rows] if isinstance(leaf, list) else leaf[rows], state)
+    def take(leaf: Any) -> Any:
+        if (torch := sys.modules.get("torch")) and torch.is_tensor(leaf):  # `leaf[rows]` takes five times as long.
+            return leaf.index_select(0, torch.tensor(np.ascontiguousarray(rows, np.int64), device=leaf.device))
+        return [leaf[row] for row in rows] if isinstance(leaf, list) else leaf[rows]
+
+    return _map_leaves(take, state)
 
 
 def put_rows(state: Any, rows: np.ndarray, new: Any) -> Any:
