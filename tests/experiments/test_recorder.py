@@ -111,6 +111,7 @@ def test_in_an_sb3_callback_and_the_saved_model_as_an_agent(tmp_path):
     with td.Recorder(GAME, tmp_path / "run", budget=128) as run:
         model.learn(128, Log())
     assert (len(metrics_of(tmp_path / "run")), recording(tmp_path / "run")["status"]) == (10, "complete")
+    assert [group.name for group in td.compare(tmp_path / "run").groups] == ["mine"]
     model.save(path := tmp_path / "model.zip")
     expected = td.exploit(GAME, td.adapters.sb3.as_policy(model)).exploitability
     assert json_of("exploit", GAME, f"sb3_pickle:{path}")["exploitability"] == pytest.approx(expected)

@@ -43,6 +43,8 @@ def test_the_best_line_ends_in_the_value_and_ties_go_to_the_larger_gain():
     assert "Let them open. We get 23 if we open, and 26 if they do." in text_of("advise", FILE)
     falling = json_of("advise", FILE, "--scale", "10:0")  # Less is better.
     assert falling["outcome"] == min(falling["value"]) < 25
+    assert (advice["less_is_better"], falling["less_is_better"]) == (False, True)
+    assert "where less is better" in text_of("advise", FILE, "--scale", "10:0")
 
 
 def test_a_whole_pairing_by_name():

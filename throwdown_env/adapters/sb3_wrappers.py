@@ -40,8 +40,8 @@ class Preprocessing(NamedTuple):
 
 def unknown_change(clue: str) -> InputError:
     return InputError(
-        f"{clue}. Pass as_policy preprocess=lambda x: x if nothing changed its observations in training, or its saved "
-        f"statistics as preprocess=VecNormalize.load(path, env). For another wrapper, {_AS_FUNCTION}"
+        f"{clue}. If it was trained under VecNormalize, pass as_policy preprocess=VecNormalize.load(path, env). Only "
+        f"if nothing changed its observations, pass preprocess=lambda x: x. For another wrapper, {_AS_FUNCTION}"
     )
 
 

@@ -18,9 +18,7 @@ def _show(adviser: Any, as_json: bool) -> None:
 
 def _follow_the_pairing(adviser: Any) -> None:
     while True:
-        wanted = (
-            "" if adviser.is_over else "the next member, " if adviser.moves else "the opening member of either team, "
-        )
+        wanted = "" if adviser.is_over else "one name, " if adviser.moves else "the opening member of either team, "
         try:
             typed = input(f"\nEnter {wanted}{'u to undo, ' * bool(adviser.moves)}or q to quit: ").strip()
         except EOFError:
@@ -50,7 +48,8 @@ def command(
         str, typer.Option(metavar="margin|win", help="Play for the sum of the ratings, or for winning more matches.")
     ] = "margin",
     scale: Annotated[
-        str | None, typer.Option(metavar="LOW:HIGH", help="For win: the ratings of a sure loss and of a sure win.")
+        str | None,
+        typer.Option(metavar="LOW:HIGH", help="The ratings of a sure loss and a sure win. Falling: less is better."),
     ] = None,
     table: Annotated[int | None, typer.Option(metavar="N", help="Which of several tables, counted from 1.")] = None,
     cell_range: Annotated[

@@ -204,7 +204,8 @@ def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Grou
     runs = sorted(runs, key=lambda run: run.seed)
     steps, values = np.array([run.curves[metric][:, -1] for run in runs]).T
     return Group(
-        name=" ".join(f"{name}={setting_text(value)}" for name, value in settings.items()) or "all runs",
+        name=" ".join(f"{name}={setting_text(value)}" for name, value in settings.items())
+        or runs[0].settings.get("name", "all runs"),
         settings=settings,
         seeds=[run.seed for run in runs],
         metric=metric,
@@ -220,7 +221,7 @@ def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Grou
 def _notes(runs: list[StoredRun], groups: list[Group]) -> Iterator[str]:
     measured = [run for run in runs if run.curves]
     if any(group.ci95 is None for group in groups):
-        yield "A group with one seed has no interval: train with --seeds."
+        yield "A group with one seed has no interval: add runs with other seeds."
     if groups[0].metric == "mean_return" and len({run.evaluation_opponents for run in measured}) > 1:
         yield "These returns are against different opponents. `throwdown tournament` gives the agents the same ones."
     for group in (group for group in groups if max(group.steps) > _UNEVEN * min(group.steps)):

@@ -103,10 +103,11 @@ class Pairing:
 
 @dataclass(frozen=True)
 class Advice(Result):
-    """Every figure is ours, for the whole match, under perfect play. The manual's page on this game has the fields."""
+    """Every figure is ours, for the whole match, under perfect play."""
 
     reward: str
     unit: str
+    less_is_better: bool
     ours: list[str]
     theirs: list[str]
     openings: list[float]
@@ -144,7 +145,7 @@ class Advice(Result):
         meaning = (
             "our chance of winning more matches, minus that of winning fewer"
             if self.reward == "win"
-            else "sums of our ratings"
+            else "sums of our ratings" + ", where less is better" * self.less_is_better
         )
         yield f"{len(self.ours)} members a side. Figures are {meaning}, if both captains play perfectly."
         yield ""
@@ -157,7 +158,8 @@ class Advice(Result):
             yield from (*self._choices(), "", "The best line:")
             yield from (f"  {step}" for step in self.line)
         rows = [[each.ours, each.theirs, f"{each.rating:.12g}{self.unit}"] for each in self.pairings]
-        yield from ("", Table(["ours", "theirs", "rating"], rows, (2,)), f"We get {self._text(self.outcome)}.")
+        yield from ("", "That line ends in these pairings:" if self.choices else "The pairings:")
+        yield from (Table(["ours", "theirs", "rating"], rows, (2,)), f"We get {self._text(self.outcome)}.")
 
 
 def _read_scale(text: str) -> tuple[float, float]:
@@ -237,7 +239,9 @@ class Adviser:
             if found := find_member(rest if is_sided else typed, names, advice):
                 return found
         ours, theirs = (listed(each) for each in self._names)
-        raise InputError(f"no member is called {typed.strip()[:40]!r}. Ours are {ours}. Theirs are {theirs}")
+        raise InputError(
+            f"no member is called {typed.strip()[:40]!r}. Name one of ours ({ours}), or one of theirs ({theirs})"
+        )
 
     def play(self, typed: str) -> None:
         """One member, in the order of play. The first tells who opened."""
@@ -307,6 +311,7 @@ class Adviser:
         return Advice(
             reward=self._reward,
             unit=self._ratings.unit.rstrip("/") * (self._reward == "margin"),
+            less_is_better=bool(self._reward == "margin" and self._ends and self._ends[0] > self._ends[1]),
             ours=list(self._names[0]),
             theirs=list(self._names[1]),
             openings=[self._figure(ours, each.value) for each in sorted(we_open)],

@@ -190,7 +190,8 @@ def tabulate(game: Memory, player: Player) -> AgentTable:
         else:
             probe(batch, table[batch])
         report(f"asking {player.name} about every position", (done + 1) / (len(batches) + len(probes)))
-    for batch, answers in asking.play() if needs_probes else ():
+    for flip, (batch, answers) in enumerate(asking.play() if needs_probes else ()):
+        report(f"checking {player.name} in real games", flip / (_FLIPS_FOR_A_CARD * game.n_cells))
         probe(batch, table[batch], answers)
     asking.finish()
     whatever_came_first = table.reshape(*asking.shape, N_OPTIONS)
