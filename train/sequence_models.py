@@ -255,7 +255,7 @@ def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None
 
 # Each one's layer, and its tuned learning rates: from the reward, and from labels.
 BASELINES: dict[str, tuple[Callable[[int], Any], float, float]] = {
-    "lstm": (Lstm, 1e-3, 2e-3),
+    "lstm": (Lstm, 1e-3, 1e-3),
     "transformer": (Attention, 2e-3, 1e-3),
     "linear-attention": (LinearAttention, 2e-3, 2e-3),
 }
