@@ -11,6 +11,7 @@ The win needs an alpha-beta search, since there the pairings so far decide what 
 from functools import cache, lru_cache
 from itertools import combinations
 from math import comb
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +24,10 @@ from throwdown_env.support.statistics import interval
 
 _ENTRIES_AT_ONCE = 2**17  # of a level, so that it stays in the processor's cache
 # The search keeps a frame for each number of members left, in place of recursion.
-_OWN, _OTHER, _ACTIVE, _FIRST, _SECOND, _IS_AT_SECOND = range(6)  # whole numbers; two sets as bits
-_ALPHA, _BEST, _VALUE_OF_FIRST = range(3)
+_FRAME = np.dtype(
+    [(name, int) for name in ("own", "other", "active", "first", "second", "is_at_second")]  # two sets as bits
+    + [(name, float) for name in ("alpha", "best", "value_of_first")]
+)
 _BEYOND = 2.0  # any value
 _FEWEST_TABLES, _MOST_TABLES, _TABLES_AT_ONCE = 10, 10_000, 256
 MOST_MEMBERS = {"margin": 12, "win": 9}
@@ -112,20 +115,20 @@ def margin_values(chances: np.ndarray, n_active: int) -> np.ndarray:
 @inlined
 def _descend(tables: np.ndarray, k: int, met: int, staying: int, frames: np.ndarray, payoffs: np.ndarray) -> None:
     """Pair the active member of frame k with `met`, and set up frame k − 1, which is the other side's."""
-    frame, child, own, others = row(frames, k), row(frames, k - 1), row(payoffs, k), row(payoffs, k - 1)
-    chance = tables[k % 2, frame[_ACTIVE], met]
+    frame, child, own, others = frames[k], frames[k - 1], row(payoffs, k), row(payoffs, k - 1)
+    chance = tables[k % 2, frame.active, met]
     for wins in range(k):
         others[k - 1 - wins] = -own[wins] - chance * (own[wins + 1] - own[wins])
-    child[_OWN], child[_OTHER] = frame[_OTHER] ^ (1 << met), frame[_OWN] ^ (1 << frame[_ACTIVE])
-    child[_ACTIVE] = staying
+    child.own, child.other = frame.other ^ (1 << met), frame.own ^ (1 << frame.active)
+    child.active = staying
 
 
 @inlined
-def _list_others(tables: np.ndarray, k: int, frame: np.ndarray, order: np.ndarray) -> None:
+def _list_others(tables: np.ndarray, k: int, frame: Any, order: np.ndarray) -> None:
     """The hardest for the active member first, as those are likeliest to be offered."""
-    chances, count = row(tables[k % 2], frame[_ACTIVE]), 0
+    chances, count = row(tables[k % 2], frame.active), 0
     for member in range(tables.shape[2]):
-        if frame[_OTHER] >> member & 1:
+        if frame.other >> member & 1:
             place = count
             while place and chances[order[place - 1]] > chances[member]:
                 order[place] = order[place - 1]
@@ -134,12 +137,12 @@ def _list_others(tables: np.ndarray, k: int, frame: np.ndarray, order: np.ndarra
 
 
 @inlined
-def _last_round(tables: np.ndarray, k: int, frame: np.ndarray, payoff: np.ndarray, order: np.ndarray) -> float:
-    chances, active = tables[k % 2], frame[_ACTIVE]
+def _last_round(tables: np.ndarray, k: int, frame: Any, payoff: np.ndarray, order: np.ndarray) -> float:
+    chances, active = tables[k % 2], frame.active
     if k == 1:
         return payoff[0] + chances[active, order[0]] * (payoff[1] - payoff[0])
     last, best = 0, -_BEYOND
-    while (frame[_OWN] ^ (1 << active)) >> last != 1:
+    while (frame.own ^ (1 << active)) >> last != 1:
         last += 1
     for choice in range(2):
         p, q = chances[active, order[choice]], chances[last, order[1 - choice]]
@@ -148,37 +151,35 @@ def _last_round(tables: np.ndarray, k: int, frame: np.ndarray, payoff: np.ndarra
 
 
 @inlined
-def _search(
-    tables: np.ndarray, top: int, frames: np.ndarray, bounds: np.ndarray, payoffs: np.ndarray, orders: np.ndarray
-) -> float:
+def _search(tables: np.ndarray, top: int, frames: np.ndarray, payoffs: np.ndarray, orders: np.ndarray) -> float:
     """The value of frame `top` for its owner. The other side offers the pair whose better pairing is worst."""
     k, is_new, value = top, True, 0.0
-    bounds[k, _ALPHA], bounds[k, _BEST] = -_BEYOND, _BEYOND
+    frames[k].alpha, frames[k].best = -_BEYOND, _BEYOND
     while k <= top:
-        frame, bound, order = row(frames, k), row(bounds, k), row(orders, k)
+        frame, order = frames[k], row(orders, k)
         if is_new:
             _list_others(tables, k, frame, order)
             if k <= 2:
                 k, is_new, value = k + 1, False, _last_round(tables, k, frame, row(payoffs, k), order)
                 continue
-            frame[_FIRST], frame[_SECOND], frame[_IS_AT_SECOND] = 0, 1, 0
-        elif not frame[_IS_AT_SECOND] and -value < bound[_BEST]:
-            bound[_VALUE_OF_FIRST], frame[_IS_AT_SECOND] = -value, 1
+            frame.first, frame.second, frame.is_at_second = 0, 1, 0
+        elif not frame.is_at_second and -value < frame.best:
+            frame.value_of_first, frame.is_at_second = -value, 1
         else:
-            if frame[_IS_AT_SECOND]:
-                bound[_BEST] = min(bound[_BEST], max(bound[_VALUE_OF_FIRST], -value))
-            frame[_FIRST], frame[_IS_AT_SECOND] = frame[_FIRST] + 1, 0
-            if frame[_FIRST] == frame[_SECOND]:
-                frame[_FIRST], frame[_SECOND] = 0, frame[_SECOND] + 1
-            if frame[_SECOND] == k or bound[_BEST] <= bound[_ALPHA]:
-                k, value = k + 1, bound[_BEST]
+            if frame.is_at_second:
+                frame.best = min(frame.best, max(frame.value_of_first, -value))
+            frame.first, frame.is_at_second = frame.first + 1, 0
+            if frame.first == frame.second:
+                frame.first, frame.second = 0, frame.second + 1
+            if frame.second == k or frame.best <= frame.alpha:
+                k, value = k + 1, frame.best
                 continue
-        harder, easier, alpha = order[frame[_FIRST]], order[frame[_SECOND]], bound[_ALPHA]
-        if frame[_IS_AT_SECOND]:
-            harder, easier, alpha = easier, harder, max(alpha, bound[_VALUE_OF_FIRST])
+        harder, easier, alpha = order[frame.first], order[frame.second], frame.alpha
+        if frame.is_at_second:
+            harder, easier, alpha = easier, harder, max(alpha, frame.value_of_first)
         _descend(tables, k, easier, harder, frames, payoffs)
         k, is_new = k - 1, True
-        bounds[k, _ALPHA], bounds[k, _BEST] = -bound[_BEST], -alpha
+        frames[k].alpha, frames[k].best = -frame.best, -alpha
     return value
 
 
@@ -187,7 +188,6 @@ def _search_all(
     tables: np.ndarray,
     first_payoffs: np.ndarray,
     frames: np.ndarray,
-    bounds: np.ndarray,
     payoffs: np.ndarray,
     orders: np.ndarray,
     out: np.ndarray,
@@ -197,22 +197,21 @@ def _search_all(
         for wins in range(m + 1):
             payoffs[m, wins] = first_payoffs[index, wins]
         for active in range(out.shape[1]):
-            frames[m, _OWN], frames[m, _OTHER], frames[m, _ACTIVE] = (1 << m) - 1, (1 << m) - 1, active
+            frames[m].own, frames[m].other, frames[m].active = (1 << m) - 1, (1 << m) - 1, active
             for pair in range(m * m):
                 met, staying = divmod(pair, m)
                 if met != staying:
                     _descend(tables[index], m, met, staying, frames, payoffs)
-                    out[index, active, met, staying] = -_search(tables[index], m - 1, frames, bounds, payoffs, orders)
+                    out[index, active, met, staying] = -_search(tables[index], m - 1, frames, payoffs, orders)
 
 
 def win_values(chances: np.ndarray, n_active: int, payoffs: np.ndarray) -> np.ndarray:
-    """As `margin.margin_values`. `payoffs` is (N, m + 1)."""
+    """As `margin_values`. `payoffs` is (N, m + 1)."""
     m, out = chances.shape[1], np.zeros((len(chances), n_active, *chances.shape[1:]))
     tables = np.stack([chances, 1 - chances.swapaxes(1, 2)][:: -1 if m % 2 else 1], 1)  # by the parity of a frame
-    frames, bounds, rest, orders = (
-        np.zeros((m + 1, width), kind) for width, kind in ((6, int), (3, float), (m + 1, float), (m, int))
-    )
-    _search_all(np.ascontiguousarray(tables), np.ascontiguousarray(payoffs), frames, bounds, rest, orders, out)
+    frames = np.zeros(m + 1, _FRAME).view(np.recarray)
+    rest, orders = np.zeros((m + 1, m + 1)), np.zeros((m + 1, m), int)
+    _search_all(np.ascontiguousarray(tables), np.ascontiguousarray(payoffs), frames, rest, orders, out)
     return out
 
 
@@ -254,7 +253,7 @@ def _remembered(chances: bytes, n_active: int, payoffs: bytes, reward: str) -> n
 
 
 def pairing_values(chances: np.ndarray, n_active: int, payoffs: np.ndarray, reward: str) -> np.ndarray:
-    """See `margin.margin_values`."""
+    """See `margin_values`."""
     if chances.shape[1] < _REMEMBERED_FROM[reward]:
         return _solved(chances, n_active, payoffs, reward)
     values = np.empty((len(chances), n_active, *chances.shape[1:]))
