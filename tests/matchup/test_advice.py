@@ -74,6 +74,15 @@ def test_a_name_on_both_teams_needs_a_side_only_at_first(tmp_path):
     assert json_of("advise", path, *flags("them:Owls", "Owls"))["task"] == "We offer a second member against Owls"
 
 
+@pytest.mark.parametrize("opening", ["Wolves", "Ash"])
+def test_the_moves_so_far_name_each_members_side(opening):
+    moves = [opening]
+    while (advice := json_of("advise", FILE, *flags(*moves)))["choices"]:
+        moves += advice["choices"][0]["members"]
+    sided = "; ".join(f"{'our' if name in advice['ours'] else 'their'} {name}" for name in moves)
+    assert f"So far: {sided}" in " ".join(text_of("advise", FILE, *flags(*moves)).split())
+
+
 def test_names_stay_text_and_a_game_on_a_file_replays_without_it(tmp_path):
     text = (SAMPLES / "percent.tsv").read_text(encoding="utf-8").replace("Wolves", "[bold]W\x1b[2J")
     (path := tmp_path / "names.tsv").write_text(text, encoding="utf-8")

@@ -113,9 +113,10 @@ class Tournament(Reportable):
             [each.rank, each.agent, each.mean_return, *each.ci95, " | ".join(each.level_with)] for each in self.ranking
         ]
         rows = [[a, b, signed(mean), f"{signed(low)} to {signed(high)}", n] for a, b, mean, low, high, _, n in matches]
+        is_solo = resolve_game(self.game).n_seats == 1
         sections: list[Section] = [
             f"{self.games:,} games a match, seed {self.seed}. Seats rotate over equal deals, and intervals are over "
-            "deals. In a game for one seat, a match shows the difference between two agents' returns.",
+            "deals." + " A match shows the difference between two agents' returns." * is_solo,
             Heading("Ranking"),
             self._ranking_table(),
             *larger_view_notes(self.larger_views),

@@ -150,7 +150,9 @@ class Advice(Result):
         yield f"{len(self.ours)} members a side. Figures are {meaning}, if both captains play perfectly."
         yield ""
         if self.moves:
-            yield f"So far: {'; '.join(self.moves)}"
+            # After the opening, each round names two of one side's members, and then the one that was chosen.
+            sides = (("our", "their")[(_SIDES.index(self.opener) + (n + 2) // 3) % 2] for n in range(len(self.moves)))
+            yield "So far: " + "; ".join(map("{} {}".format, sides, self.moves))
             yield f"{self.task}:" if self.task else "All members are paired."
         else:
             yield from self._start()
