@@ -265,6 +265,17 @@ def suites() -> dict[str, str]:
     return {f"{name}_suite": f"\n\n{text}|\n\n" for name, text in tables.items()} | {"fewest_turns": turns}
 
 
+def memory_suite() -> dict[str, str]:
+    tasks = {task.name: task for task in td.benchmark("memory").tasks}
+    sizes = {entry.name: entry.config["parameters"] for entry in tasks["reward-2x4"].entries}
+    headline = tasks["labels-6x6"]
+    return {
+        "linear_attention_regret": f"{next(e.mean for e in headline.entries if e.name == 'linear-attention'):.2g}",
+        "random_regret_per_pair": f"{headline.references['random']:.0f}",
+        "sequence_model_sizes": f"{min(sizes.values()):,} to {max(sizes.values()):,}",
+    }
+
+
 def pictures() -> dict[Path, bytes]:
     drawn = {"equilibrium": td.benchmark("equilibrium")._curves(), "forgetting": td.benchmark("memory")._forgetting()}
     return {ROOT / f"docs/pictures/{name}.png": png for name, png in drawn.items() if png}
@@ -287,6 +298,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | own_network(results["own_network"])
         | nfsp_check(results["nfsp_check"])
         | suites()
+        | memory_suite()
     )
 
 

@@ -92,6 +92,13 @@ def test_a_faulty_run_is_marked_with_its_cause_and_loses_no_other(code, tmp_path
     assert "1 of 8" in str(result)
 
 
+def test_a_file_that_starts_a_benchmark_as_it_loads_is_refused(code, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code.write_text(CODE + "import throwdown_env as td\ntd.benchmark('equilibrium', train, tasks='small')")
+    assert "put that under `if __name__" in refusal_of("benchmark", "equilibrium", "mine.py:train")
+    assert not (tmp_path / "runs").exists()
+
+
 def test_a_function_from_python_gets_labels_only_where_they_are_allowed(tmp_path):
     def train(run):
         raise ValueError(f"{run.task} {run.oracle}")
@@ -205,3 +212,22 @@ def test_each_sequence_model_plays_flip_by_flip_as_it_trains_on_whole_games(laye
         logs, state = policy.network(tokens[:, t, None], masks[:, t, None], state)
         np.testing.assert_allclose(logs[:, 0].exp().detach(), whole[:, t].exp().detach(), atol=1e-4)
     assert td.analyze(game, policy, games=20).regret > 0
+
+
+@pytest.mark.parametrize(
+    "task", SUITES[1].tasks_named(["reward-2x4", "reward-4x4", "labels-6x6"]), ids=lambda task: task.name
+)
+def test_the_stored_sequence_models_are_complete_runs_with_the_tuned_rates(task):
+    stored, script = stored_baselines(SUITES[1])[task.name], runpy.run_path(str(ROOT / "train/sequence_models.py"))
+    tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())
+    assert set(stored["references"]) == {"board", "forgetful", "random"}
+    assert "linear-attention" in stored["entries"]
+    for name, runs in stored["entries"].items():
+        assert [(run["seed"], run["status"], run["game"]) for run in runs] == [
+            (seed, "complete", task.game) for seed in range(3)
+        ]
+        model, tuned_on = name.removesuffix("-flat"), "labels-6x6" if task.allows_labels else "reward-2x4"
+        rate = min(tuning[model], key=lambda row: row[tuned_on])["learning_rate"]
+        assert script["BASELINES"][model][1 + task.allows_labels] == rate
+        config = vars(script["Config"](learning_rate=rate, flat=model != name))
+        assert all(run["config"].items() >= config.items() and run["forgetting"]["chance"] for run in runs)

@@ -244,6 +244,8 @@ def benchmark(
         raise InputError("--resume needs the function that trains, and --out, the folder of its runs")
     name = None if name is None else str(name)
     if train is not None:
+        if user_code.is_loading():
+            raise InputError('loading this file would start a benchmark: put that under `if __name__ == "__main__":`')
         return _run(found, chosen, train, name, seeds, jobs, folder, resume)
     if folder:
         require_writable(folder, Benchmark)

@@ -191,17 +191,11 @@ class Benchmark(Reportable):
         return curves(f"{self.suite}: mean over seeds, with 95% interval", panels, min(2, len(panels)))
 
     def _forgetting(self) -> bytes | None:
-        panels = [
-            Panel(
-                "chance of taking a known match", False, lines, title=task.name, against="flips since its card was seen"
-            )
-            for task in self.tasks
-            if (
-                lines := [
-                    Line(each._label, run["flips"], run["chance"]) for each in task.entries for run in each.forgetting
-                ]
-            )
-        ]
+        label, against, panels = "chance of taking a known match", "flips since its card was seen", []
+        for task in self.tasks:
+            lines = [Line(each._label, run["flips"], run["chance"]) for each in task.entries for run in each.forgetting]
+            if lines:
+                panels.append(Panel(label, False, lines, title=task.name, against=against, is_chance=True))
         return curves("Where it forgets: a line for each seed", panels, min(2, len(panels))) if panels else None
 
     def _contents(self) -> list[str | bytes]:

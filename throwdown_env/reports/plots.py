@@ -31,6 +31,7 @@ class Panel(NamedTuple):
     references: Mapping[str, float] = {}  # level lines, by name
     title: str = ""
     against: str = "steps"
+    is_chance: bool = False  # A chance is shown from 0 to 1, so that noise does not look like a trend.
 
 
 def _figure(width: float, height: float) -> Any:
@@ -73,6 +74,8 @@ def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
         axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5) if max(shown) < 100 * min(shown) else (1,))
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
+    elif panel.is_chance:
+        axes.set_ylim(0, 1.05)
     else:
         top = max([*shown, *panel.references.values()])
         bottom = min([*shown, *(value for _, value in references if top - value <= 3 * (top - min(shown)))])

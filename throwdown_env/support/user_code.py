@@ -99,6 +99,11 @@ def _folder_of(module_name: Any) -> _Folder | None:
     return package if isinstance(package, _Folder) else None
 
 
+def is_loading() -> bool:
+    """Whether the caller runs at the top level of a file that is being loaded."""
+    return any(frame.f_code is _Folder.execute.__code__ for frame, _ in traceback.walk_stack(sys._getframe()))
+
+
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         if folder := _folder_of(self.name):
