@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
 
-.PHONY: demo test test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-baselines bench-cards bench-language-model bench-outputs figures docs lint format
+.PHONY: demo test test-slow test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-baselines bench-cards bench-language-model bench-outputs figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
 
 test: $(VENV)/.dev ## Run the tests
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow"
+
+test-slow: $(VENV)/.dev ## Run the manual's examples, and the other tests that take long
+	$(BIN)/python -m pytest -m slow
 
 # The tests that are left out play thousands of moves, which takes minutes this way.
 test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python, where every index is checked

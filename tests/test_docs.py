@@ -20,6 +20,7 @@ NEED_ANOTHER_VENV = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     left_out = [example for section in NEED_ANOTHER_VENV.get(page.name, ()) for example in examples_of(page, section)]

@@ -46,6 +46,7 @@ def test_a_pairing_agent_is_as_strong_as_its_card_says(preset):
         assert match.mean_return == pytest.approx(float(mean), abs=allowed), name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preset", ["pairing", "pairing-hidden"])
 def test_its_exploitability_is_the_one_on_its_card(preset):
     stated = re.search(r"exploitability is (\d(?:\.\d+)?)", card_of(preset))[1]

@@ -79,6 +79,7 @@ def test_optimal_has_none(game):
     assert "Regret: 0 a game" in str(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rate", [0.5, 0.01], ids=["common mistakes", "rare mistakes"])
 def test_the_interval_covers_the_exact_loss(rate):
     loss, agent = -exact_return(OPEN, Slips(OPEN, rate)), Slips(OPEN, rate, seed=0)

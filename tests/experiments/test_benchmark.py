@@ -170,6 +170,7 @@ def last_policy(train, game, budget, *arguments, oracle=None):
     return policies[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "name", "share"), [("self_play", "PPO", 0.4), ("self_play", "MMD", 0.4), ("nfsp", "NFSP", 0.7)]
 )

@@ -60,6 +60,7 @@ def test_an_own_network_trains_resumes_and_comes_back_only_with_its_code(tmp_pat
     )
 
 
+@pytest.mark.slow
 def test_an_own_network_learns_by_self_play(tmp_path):
     game = "pairing-hidden:n_pieces=3,deck_size=5"
     run = td.train(game, self_play=True, network=MyNetwork, steps=600_000, seed=0, out=tmp_path)
