@@ -140,6 +140,14 @@ def test_a_finished_agent_and_where_it_forgets(tmp_path):
     assert json.loads((tmp_path / "benchmark.json").read_text())["format_version"] == 1
 
 
+def test_a_built_in_agent_that_is_given_recall_says_so_and_has_no_rank():
+    result = td.benchmark("memory", tasks="reward-2x4", agent="greedy")
+    assert [entry.larger_view for entry in result.tasks[0].entries] == [["recall"], [], [], []]
+    helped, best = (line.split() for line in str(result).splitlines()[3:5])
+    assert (helped[:3], best[:2]) == (["greedy", "(given", "recall)"], ["1", "linear-attention"])
+    assert "| greedy (given recall) |" in result.markdown()
+
+
 def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):
     weights = ROOT / "throwdown_env/games/memory/weights"
     (tmp_path / "reward-4x4.safetensors").write_bytes((weights / "memory-solo.safetensors").read_bytes())

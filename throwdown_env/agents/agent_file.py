@@ -110,8 +110,8 @@ def shipped_file(game: Game) -> Path:
     files = {name: path for name in GAMES if (path := folder / f"{name}.safetensors").is_file()}
     for name, path in files.items():
         own = resolve_game(name)
-        is_alike = all(getattr(own, setting) == getattr(game, setting) for setting in game.essential_settings)
-        if is_alike and spec_of(own) is spec_of(game) and own.view_flags == game.without_history.view_flags:
+        is_alike = spec_of(own) is spec_of(game) and game.is_essentially(own)
+        if is_alike and own.view_flags == game.without_history.view_flags:
             return path
     raise InputError(
         f"no ppo agent is shipped for {game.name}, only for {', '.join(files)}. "

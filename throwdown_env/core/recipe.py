@@ -117,6 +117,10 @@ class Recipe:
             raise InputError(f"hidden must hold 2 widths for {self.network}: the recurrent part's, and the heads'")
         return recipe
 
+    @property
+    def minibatch_size(self) -> int:
+        return min(self.batch_size, self.n_games * self.rollout_steps)
+
     def rates(self, progress: float) -> tuple[float, float]:
         """The learning rate and the entropy bonus's weight, with this share of the budget spent."""
         (rate, last_rate), (first, last) = self.learning_rate, self.entropy

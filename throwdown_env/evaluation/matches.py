@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -59,12 +60,11 @@ def conversing(players: Sequence[Player | None]) -> Iterator[None]:
             listener.stop()
 
 
-def in_groups(
-    seating: Seating, players: Sequence[Player | None], task: str, done: int, total: int
-) -> Iterator[np.ndarray]:
+def in_groups(seating: Seating, players: Sequence[Player | None], done: int, total: int) -> Iterator[np.ndarray]:
     """A batch's games: all at once, or with a text agent a few at a time, so that some end early. `done` of `total`."""
     games, listeners = seating.batch.all_games, [player.listener for player in players if player and player.listener]
     at_once = max((listener.games_at_once for listener in listeners), default=len(games))
+    task = " against ".join(player.name for player in players if player)
     for start in range(0, len(games), at_once):
         seating.progress = task, (done + start) / total
         for listener in listeners:
@@ -91,33 +91,39 @@ def _random_moves(players: Sequence[Player]) -> int:
     return sum(each["random_moves"] for each in text_counts(players).values())
 
 
+def rotations(
+    game: Game, seated: Sequence[Player], n_deals: int, seed: int, match: int = 0, listener: Any = None
+) -> Iterator[tuple[Seating, int, slice]]:
+    """The deals in blocks, each once for every seat: a seating that will deal them, the seat, and their numbers."""
+    at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
+    for block, start in enumerate(range(0, n_deals, at_once)):
+        batch = BatchState(game, min(at_once, n_deals - start))
+        seating = Seating(batch, seated, listener=listener)
+        seating.seed(seed, block, match)
+        streams = batch.streams.copy()
+        for seat in range(game.n_seats):
+            batch.streams[:] = streams
+            yield seating, seat, slice(start, start + batch.n_games)
+
+
 def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int, seed: int, match: int) -> Tally:
     """All matches with one seed share their deals. The agents' draws also depend on the number `match`."""
     players = [agent] if opponent is None else [agent, opponent]
-    at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
     tally, random_before = Tally(np.zeros((game.n_seats, n_deals))), _random_moves(players)
-    task = agent.name + (f" against {opponent.name}" if opponent else "")
-    for block, start in enumerate(range(0, n_deals, at_once)):
-        batch = BatchState(game, min(at_once, n_deals - start))
-        seating = Seating(batch, players)
-        seating.seed(seed, block, match)
-        deals = batch.streams.copy()
-        for seat in range(game.n_seats):
-            batch.streams[:] = deals
-            with conversing(players):
-                for games in in_groups(seating, players, task, tally.games, n_deals * game.n_seats):
-                    seating.deal(games, occupants=np.arange(game.n_seats) != seat)
-            tally.by_seat[seat, start : start + batch.n_games] = seating.rewards[:, seat]
-            _count(tally, batch, seat)
+    for seating, seat, deals in rotations(game, players, n_deals, seed, match):
+        with conversing(players):
+            for games in in_groups(seating, players, tally.games, n_deals * game.n_seats):
+                seating.deal(games, occupants=np.arange(game.n_seats) != seat)
+        tally.by_seat[seat, deals] = seating.rewards[:, seat]
+        _count(tally, seating.batch, seat)
     if text_counts(players):
         tally.random_moves = _random_moves(players) - random_before
     return tally
 
 
 def _count(tally: Tally, batch: BatchState, seat: int) -> None:
-    scores = (
-        batch.game.scores(batch.states).T.astype(float, "C").round(9)
-    )  # Sums of fractions differ in their last bits.
+    # Sums of fractions differ in their last bits.
+    scores = batch.game.scores(batch.states).T.astype(float, "C").round(9)
     own, best_other = scores[seat], np.delete(scores, seat, 0).max(0, initial=-np.inf)
     tally.games += batch.n_games
     tally.wins += int((own > best_other).sum())
@@ -126,13 +132,13 @@ def _count(tally: Tally, batch: BatchState, seat: int) -> None:
     tally.points += float(batch.points[:, seat].sum())
 
 
+def larger_view(game: Game, player: Player) -> list[str]:
+    """What the player is handed beyond the game's own view."""
+    return [name for name, flag in player.observed.view_flags.items() if flag > getattr(game, name)]
+
+
 def larger_views(game: Game, players: list[Player]) -> dict[str, list[str]]:
-    """The agents that are handed more than the game's own view, and what they get."""
-    extras = {
-        player.name: [name for name, flag in player.observed.view_flags.items() if flag > getattr(game, name)]
-        for player in players
-    }
-    return {name: flags for name, flags in extras.items() if flags}
+    return {player.name: flags for player in players if (flags := larger_view(game, player))}
 
 
 def larger_view_notes(larger: dict[str, list[str]]) -> list[str]:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
 from throwdown_env.core.engine.seating import LEARNER, Seating
 from throwdown_env.core.game import OVER, Game
 from throwdown_env.core.kernels import sampling
@@ -12,14 +11,12 @@ from throwdown_env.core.kernels.compiling import kernel
 from throwdown_env.core.player import Player, no_move_error
 from throwdown_env.core.policy import OptimalPolicy
 from throwdown_env.core.solving import Oracle
-from throwdown_env.evaluation.matches import conversing, in_groups
+from throwdown_env.evaluation.matches import conversing, in_groups, rotations
 from throwdown_env.support.progress import report
 from throwdown_env.support.statistics import Interval, regret_interval
 
 Array = np.ndarray
 
-_MOST_DEALS_AT_ONCE = 4096
-_BYTES_AT_ONCE = 2**25
 _ROUNDING = 1e-9  # Values that differ by less are equal.
 _KEPT_OF_A_KIND = 3
 
@@ -139,32 +136,20 @@ def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, g
         report(*seating.progress)
 
 
-def _tally_seat(seating: Seating, seat: int, tally: RegretTally, deals: slice, regrets: Array) -> None:
-    batch, game = seating.batch, seating.batch.game
-    tally.regrets[deals] += regrets / game.n_seats
-    tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
-    tally.games += batch.n_games
-    tally.stalled += int(game.is_cut_short(batch.states).sum())
-    tally.points += float(batch.points[:, seat].sum())
-
-
 def play_for_regret(
     game: Game, oracle: Oracle, agent: Player, opponent: Player | None, n_deals: int, seed: int
 ) -> RegretTally:
     """The agent plays each deal once from each seat."""
-    tally = RegretTally(game, oracle, agent, n_deals)
-    at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
-    task = agent.name + (f" against {opponent.name}" if opponent else "")
-    for block, start in enumerate(range(0, n_deals, at_once)):
-        batch = BatchState(game, min(at_once, n_deals - start))
-        seating = Seating(batch, [opponent] if opponent else [], listener=agent.listener)
-        seating.seed(seed, block)
-        streams = batch.streams.copy()
-        for seat in range(game.n_seats):
-            batch.streams[:], regrets = streams, np.zeros(batch.n_games)
-            agent.start(batch.n_games)
-            with conversing(players := [agent, opponent]):
-                for games in in_groups(seating, players, task, tally.games, n_deals * game.n_seats):
-                    _play_seat(seating, agent, seat, tally, games, regrets)
-            _tally_seat(seating, seat, tally, slice(start, start + batch.n_games), regrets)
+    tally, players = RegretTally(game, oracle, agent, n_deals), [agent, opponent]
+    for seating, seat, deals in rotations(game, [opponent] if opponent else [], n_deals, seed, listener=agent.listener):
+        batch, regrets = seating.batch, np.zeros(seating.batch.n_games)
+        agent.start(batch.n_games)
+        with conversing(players):
+            for games in in_groups(seating, players, tally.games, n_deals * game.n_seats):
+                _play_seat(seating, agent, seat, tally, games, regrets)
+        tally.regrets[deals] += regrets / game.n_seats
+        tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
+        tally.games += batch.n_games
+        tally.stalled += int(game.is_cut_short(batch.states).sum())
+        tally.points += float(batch.points[:, seat].sum())
     return tally

@@ -15,11 +15,13 @@ from typing import Any
 
 import cloudpickle
 
+from throwdown_env.agents.agent import unchecked_player
 from throwdown_env.agents.lookup import name_of
 from throwdown_env.agents.names import BuiltinName, read_agent_name
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import truth, whole_number
 from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.evaluation.matches import larger_view
 from throwdown_env.experiments.forgetting import forgetting
 from throwdown_env.experiments.leaderboard import Benchmark, Entry, TaskResult, entry_of, stored_baselines
 from throwdown_env.experiments.recorder import COMPLETE, RECORDING, Recorder, measure, read_recording
@@ -139,15 +141,14 @@ def _trained_entry(name: str, folders: dict[int, Path], endings: dict[int, str])
 
 
 def _agent_entry(task: Task, agent: Any, name: str | None) -> Entry:
-    is_builtin = False
+    game, larger, is_memory = resolve_game(task.game), [], task.metric == "regret_per_pair"
     if isinstance(agent, str | os.PathLike):
         name, agent = name or os.fspath(agent), os.fspath(agent).replace("{task}", task.name)
-        is_builtin = isinstance(read_agent_name(agent, resolve_game(task.game)), BuiltinName)
-    figures, ci95 = measure(task, agent, allows_any_view=is_builtin)
-    curve = [forgetting(task, agent)] if task.metric == "regret_per_pair" else []
-    return Entry(
-        name or name_of(agent), False, [], [figures[task.metric]], figures[task.metric], ci95, forgetting=curve
-    )
+        if is_memory and isinstance(read_agent_name(agent, game), BuiltinName):
+            larger = larger_view(game, unchecked_player(agent, game))
+    figures, ci95 = measure(task, agent, allows_any_view=bool(larger))
+    curve, figure = [forgetting(task, agent)] if is_memory else [], figures[task.metric]
+    return Entry(name or name_of(agent), False, [], [figure], figure, ci95, forgetting=curve, larger_view=larger)
 
 
 def _result(suite: Suite, own: dict[Task, list[Entry]], folder: Path | None = None) -> Benchmark:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ class Entry:
         config: The algorithm's hyperparameters.
         curve: The mean over seeds against steps, or `None`.
         forgetting: In the suite `memory`: the `chance` of taking a known match, by the `flips` since its card was seen.
+        larger_view: In that suite: what a built-in agent was given beyond the task's own view. It is then not ranked.
     """
 
     name: str
@@ -50,9 +52,12 @@ class Entry:
     config: dict[str, Any] = field(default_factory=dict, repr=False)
     curve: Curve | None = field(default=None, repr=False)
     forgetting: list[dict[str, list[float]]] = field(default_factory=list, repr=False)
+    larger_view: list[str] = field(default_factory=list)
 
     @property
     def _label(self) -> str:
+        if self.larger_view:
+            return f"{self.name} (given {' and '.join(self.larger_view)})"
         return f"{self.name} (baseline)" if self.baseline else self.name
 
     def _figure(self) -> str:
@@ -106,13 +111,15 @@ class TaskResult:
 
     def _table(self) -> Table:
         rows: list[list[object]] = []
-        for rank, entry in enumerate(self.entries, 1):
+        ranks = count(1)
+        for entry in self.entries:
             seeds = (
                 f"{len(entry.seeds)} of {len(entry.seeds) + len(entry.failures)}"
                 if entry.failures
                 else len(entry.seeds)
             )
-            rows.append(["" if entry.failures else rank, entry._label, seeds or "", entry._figure()])
+            rank = "" if entry.failures or entry.larger_view else next(ranks)
+            rows.append([rank, entry._label, seeds or "", entry._figure()])
         rows += [["", f"{name} (reference)", "", f"{value:.4f}"] for name, value in self.references.items()]
         return Table(["rank", "entry", "seeds", LABELS[self.metric]], rows, (0, 2))
 

@@ -18,7 +18,7 @@ from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.evaluation.evaluate import evaluate
 from throwdown_env.evaluation.exploit import exploit
-from throwdown_env.evaluation.matches import count_deals, larger_views
+from throwdown_env.evaluation.matches import count_deals, larger_view
 from throwdown_env.evaluation.oracle import Oracle
 from throwdown_env.evaluation.regret import play_for_regret
 from throwdown_env.experiments.forgetting import forgetting
@@ -65,9 +65,9 @@ def measure(task: Task, agent: Any, allows_any_view: bool = False) -> tuple[dict
             return {"mean_return": result.mean_return}, result.ci95
         return {task.metric: found.exploitability, "mean_return": result.mean_return}, found.ci95
     player, opponent = make_player(agent, game), make_player("optimal", game) if game.n_seats > 1 else None
-    if task.metric == "regret_per_pair" and not allows_any_view and (larger := larger_views(game, [player])):
+    if task.metric == "regret_per_pair" and not allows_any_view and (larger := larger_view(game, player)):
         raise InputError(
-            f"{player.name} was made for the view with {' and '.join(larger[player.name])}, "
+            f"{player.name} was made for the view with {' and '.join(larger)}, "
             f"and in {task.name} an agent must do its own remembering"
         )
     tally = play_for_regret(game, solver_of(game).oracle(), player, opponent, count_deals(game, games), SEED)

@@ -59,7 +59,7 @@ class FeedForwardLearner(Learner):
         if self._code:
             return OwnModel(self._code, self._game, device)
         recipe = self._recipe
-        n_rows = max(recipe.n_games, min(recipe.batch_size, recipe.n_games * recipe.rollout_steps))
+        n_rows = max(recipe.n_games, recipe.minibatch_size)
         widths = *recipe.hidden, *recipe.critic
         refuse_unless_fits(sum(32 * width * (max(widths) + n_rows) for width in widths), "the network")
         return TorchModel(spec_of(self._game).torch_module(self._game, recipe), device)
@@ -68,7 +68,7 @@ class FeedForwardLearner(Learner):
         recipe, encoder = self._recipe, self._average
         actor = encoder.n_features, *recipe.hidden, encoder.n_choices
         critic = encoder.n_features + encoder.n_privileged, *recipe.critic, 1
-        n_rows = max(recipe.n_games, min(recipe.batch_size, recipe.n_games * recipe.rollout_steps))
+        n_rows = max(recipe.n_games, recipe.minibatch_size)
         layers = [*pairwise(actor), *pairwise(critic)]
         refuse_unless_fits(sum(width * (64 * before + 8 * n_rows) for before, width in layers), "the network")
         model = Mlp(actor, critic, seed)

@@ -24,9 +24,7 @@ class RecurrentLearner(Learner):
         recipe, device = config.recipe, config.device
         super().__init__(config)
         network: Any = self._network
-        n_rows = 2 * recipe.n_games * recipe.rollout_steps + _COPIES_OF_A_MINIBATCH * min(
-            recipe.batch_size, recipe.n_games * recipe.rollout_steps
-        )
+        n_rows = 2 * recipe.n_games * recipe.rollout_steps + _COPIES_OF_A_MINIBATCH * recipe.minibatch_size
         refuse_unless_fits(n_rows * (self._game.layout.size + sum(recipe.hidden)) * 4, "a rollout")
         self._latest, opponents = network(self._game, {}), [*map(config.agent, config.opponents), *self._copies]
         if config.self_play:  # As many as all others together, so that it is drawn for half of the games.
@@ -37,7 +35,7 @@ class RecurrentLearner(Learner):
             LearnerVecEnv(self._training_game, recipe.n_games, opponents, seed, None, "raise"),
             n_steps=recipe.rollout_steps,
             sequence_length=recipe.rollout_steps,
-            batch_size=min(recipe.batch_size, recipe.n_games * recipe.rollout_steps),
+            batch_size=recipe.minibatch_size,
             n_epochs=recipe.epochs,
             gamma=recipe.gamma,
             gae_lambda=recipe.gae_lambda,
