@@ -2,7 +2,7 @@
 
 To try a layer of your own, copy this file, and change `MyLayer`:
 
-    throwdown benchmark memory sequence_models.py:my_layer --task reward-2x4 --jobs 2
+    throwdown benchmark memory sequence_models.py:my_layer --task reward-2x4 --seeds 2 --jobs 2
 
 No model knows anything of cards or matching. One thing is built by hand: its input is a *token* for each flip, which
 holds the cell that was turned last, the face that it showed, and which cells are taken or face up.
@@ -19,14 +19,15 @@ from torch.nn import functional
 
 import throwdown_env as td
 
-State = tuple[Tensor, ...]  # Each part has a row for each game.
+State = tuple[Tensor, ...]
 N_HEADS = 2
 
 
 class Lstm(nn.Module):
     """A layer maps inputs (games, flips, width) to outputs of that shape, and never looks at a later flip.
 
-    Play calls it with one flip and a state, and keeps the state that it returns. Training calls it with whole games.
+    Its state is a tuple of tensors, each with the games first. Play calls it with one flip and a state, and keeps the
+    state that it returns. Training calls it with whole games.
     """
 
     def __init__(self, width: int) -> None:
@@ -67,7 +68,7 @@ class LinearAttention(Heads):
         if inputs.shape[1] > 1:  # A whole game, whose last state nobody needs.
             outputs = (queries @ keys.mT).tril() @ values
         else:
-            outputs = queries @ state[0].addcmul_(keys.mT, values)
+            outputs = queries @ state[0].addcmul_(keys.mT, values)  # This changes the state in place.
         return self.join(functional.layer_norm(outputs, (self.size,))), state
 
 
@@ -225,7 +226,24 @@ def ppo_losses(logs: Tensor, games: dict[str, Tensor], clip: float, entropy: flo
     return entropy * (logs.exp() * logs).sum(2) - surrogate
 
 
+@torch.no_grad()
+def check(layer: Any, width: int, n_games: int = 3) -> None:
+    """A layer that plays otherwise than it trains would just seem to learn nothing."""
+    inputs, state, played = torch.randn(n_games, 8, width), layer.initial_state(n_games), []
+    if not isinstance(state, tuple) or any(len(part) != n_games for part in state):
+        raise ValueError("the layer's initial_state must return a tuple of tensors, each with the games first")
+    for flip in inputs.split(1, 1):
+        outputs, state = layer(flip, state)
+        played.append(outputs)
+    if not torch.allclose(torch.cat(played, 1), layer(inputs, layer.initial_state(n_games))[0], atol=1e-3):
+        raise ValueError(
+            "the layer gives other outputs flip by flip than on a whole game: it must return its new state, "
+            "and never look at a later flip"
+        )
+
+
 def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None:
+    check(layer(config.width).eval(), config.width)
     torch.manual_seed(run.seed)
     policy, generator, steps = Policy(run.game, layer, config), np.random.default_rng(run.seed), 0
     network, minibatch = policy.network, config.imitation_minibatch if run.oracle else config.ppo_minibatch
@@ -261,9 +279,9 @@ BASELINES: dict[str, tuple[Callable[[int], Any], float, float]] = {
 }
 
 
-def train_like(run: td.Recorder, baseline: str, own_layer: Callable[[int], Any] | None = None, **changes: Any) -> None:
+def train_like(run: td.Recorder, baseline: str, flat: bool = False) -> None:
     layer, from_reward, from_labels = BASELINES[baseline]
-    train(run, own_layer or layer, Config(learning_rate=from_labels if run.oracle else from_reward, **changes))
+    train(run, layer, Config(learning_rate=from_labels if run.oracle else from_reward, flat=flat))
 
 
 def lstm(run: td.Recorder) -> None:
@@ -283,4 +301,4 @@ def linear_attention_flat(run: td.Recorder) -> None:
 
 
 def my_layer(run: td.Recorder) -> None:
-    train_like(run, "linear-attention", MyLayer)
+    train(run, MyLayer, Config(learning_rate=2e-3))

@@ -140,12 +140,13 @@ def test_a_finished_agent_and_where_it_forgets(tmp_path):
     assert json.loads((tmp_path / "benchmark.json").read_text())["format_version"] == 1
 
 
-def test_a_built_in_agent_that_is_given_recall_says_so_and_has_no_rank():
-    result = td.benchmark("memory", tasks="reward-2x4", agent="greedy")
-    assert [entry.larger_view for entry in result.tasks[0].entries] == [["recall"], [], [], []]
-    helped, best = (line.split() for line in str(result).splitlines()[3:5])
-    assert (helped[:3], best[:2]) == (["greedy", "(given", "recall)"], ["1", "linear-attention"])
-    assert "| greedy (given recall) |" in result.markdown()
+@pytest.mark.parametrize(("agent", "remark"), [("greedy", "built in, given recall"), ("ppo", "built in")])
+def test_a_built_in_agent_says_what_it_was_given_and_has_no_rank(agent, remark):
+    result = td.benchmark("memory", tasks="reward-4x4", agent=agent)
+    helped, best = (line.strip() for line in str(result).splitlines()[3:5])
+    assert helped.startswith(f"{agent} ({remark})")
+    assert best.startswith("1  linear-attention (baseline)")
+    assert f"| {agent} ({remark}) |" in result.markdown()
 
 
 def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):
@@ -221,6 +222,22 @@ def test_each_sequence_model_plays_flip_by_flip_as_it_trains_on_whole_games(laye
         logs, state = policy.network(tokens[:, t, None], masks[:, t, None], state)
         np.testing.assert_allclose(logs[:, 0].exp().detach(), whole[:, t].exp().detach(), atol=1e-4)
     assert td.analyze(game, policy, games=20).regret > 0
+
+
+@pytest.mark.parametrize("fault", ["drops its state", "looks ahead", "games second"])
+def test_a_faulty_layer_is_refused_before_it_trains(fault):
+    script = runpy.run_path(str(ROOT / "train/sequence_models.py"))
+
+    class Layer(script["Lstm"]):
+        def initial_state(self, n_games):
+            return tuple(part[None] if fault == "games second" else part for part in super().initial_state(n_games))
+
+        def forward(self, inputs, state):
+            outputs, after = super().forward(inputs, state)
+            return (outputs.flip(1), after) if fault == "looks ahead" else (outputs, state)
+
+    with pytest.raises(ValueError, match="games first" if fault == "games second" else "other outputs flip by flip"):
+        script["train"](None, Layer, script["Config"]())
 
 
 @pytest.mark.parametrize(

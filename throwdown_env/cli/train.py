@@ -200,7 +200,7 @@ def benchmark_command(
     jobs: Annotated[int, typer.Option(metavar="N", help="How many run at once.")] = 1,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", callback=expanded, help="For the runs and the report. Default: in runs/."),
+        typer.Option(metavar="DIR", callback=expanded, help="For the report. Training defaults to runs/."),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Keep the complete runs in --out, and do the rest.")] = False,
     as_json: AsJson = False,

@@ -141,14 +141,15 @@ def _trained_entry(name: str, folders: dict[int, Path], endings: dict[int, str])
 
 
 def _agent_entry(task: Task, agent: Any, name: str | None) -> Entry:
-    game, larger, is_memory = resolve_game(task.game), [], task.metric == "regret_per_pair"
+    game, remark = resolve_game(task.game), ""
     if isinstance(agent, str | os.PathLike):
         name, agent = name or os.fspath(agent), os.fspath(agent).replace("{task}", task.name)
-        if is_memory and isinstance(read_agent_name(agent, game), BuiltinName):
+        if isinstance(read_agent_name(agent, game), BuiltinName):
             larger = larger_view(game, unchecked_player(agent, game))
-    figures, ci95 = measure(task, agent, allows_any_view=bool(larger))
-    curve, figure = [forgetting(task, agent)] if is_memory else [], figures[task.metric]
-    return Entry(name or name_of(agent), False, [], [figure], figure, ci95, forgetting=curve, larger_view=larger)
+            remark = "built in" + f", given {' and '.join(larger)}" * bool(larger)
+    figures, ci95 = measure(task, agent, allows_any_view=bool(remark))
+    curve, figure = [forgetting(task, agent)] if task.metric == "regret_per_pair" else [], figures[task.metric]
+    return Entry(name or name_of(agent), False, [], [figure], figure, ci95, forgetting=curve, remark=remark)
 
 
 def _result(suite: Suite, own: dict[Task, list[Entry]], folder: Path | None = None) -> Benchmark:

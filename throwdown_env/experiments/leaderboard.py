@@ -39,7 +39,8 @@ class Entry:
         config: The algorithm's hyperparameters.
         curve: The mean over seeds against steps, or `None`.
         forgetting: In the suite `memory`: the `chance` of taking a known match, by the `flips` since its card was seen.
-        larger_view: In that suite: what a built-in agent was given beyond the task's own view. It is then not ranked.
+        remark: For a built-in agent, which like a reference has no rank: that it is one, and what it was given
+            beyond the task's own view.
     """
 
     name: str
@@ -52,13 +53,12 @@ class Entry:
     config: dict[str, Any] = field(default_factory=dict, repr=False)
     curve: Curve | None = field(default=None, repr=False)
     forgetting: list[dict[str, list[float]]] = field(default_factory=list, repr=False)
-    larger_view: list[str] = field(default_factory=list)
+    remark: str = ""
 
     @property
     def _label(self) -> str:
-        if self.larger_view:
-            return f"{self.name} (given {' and '.join(self.larger_view)})"
-        return f"{self.name} (baseline)" if self.baseline else self.name
+        remark = "baseline" if self.baseline else self.remark
+        return f"{self.name} ({remark})" if remark else self.name
 
     def _figure(self) -> str:
         if self.failures or self.mean is None:
@@ -118,10 +118,14 @@ class TaskResult:
                 if entry.failures
                 else len(entry.seeds)
             )
-            rank = "" if entry.failures or entry.larger_view else next(ranks)
+            rank = "" if entry.failures or entry.remark else next(ranks)
             rows.append([rank, entry._label, seeds or "", entry._figure()])
         rows += [["", f"{name} (reference)", "", f"{value:.4f}"] for name, value in self.references.items()]
         return Table(["rank", "entry", "seeds", LABELS[self.metric]], rows, (0, 2))
+
+    def _drawn(self) -> list[Entry]:
+        """Not by rank, so that a baseline has the same colour in every report."""
+        return sorted(self.entries, key=lambda entry: (not entry.baseline, entry.name))
 
     def _failures(self) -> list[str]:
         return [f"{each.name}, seed {seed}: {cause}" for each in self.entries for seed, cause in each.failures.items()]
@@ -190,7 +194,7 @@ class Benchmark(Reportable):
         for task in self.tasks:
             lines = [
                 Line(each._label, each.curve.steps, each.curve.mean, each.curve.ci95)
-                for each in task.entries
+                for each in task._drawn()
                 if each.curve
             ]
             agents = {each.name: each.mean for each in task.entries if each.mean is not None and not each.curve}
@@ -200,14 +204,17 @@ class Benchmark(Reportable):
     def _forgetting(self) -> bytes | None:
         label, against, panels = "chance of taking a known match", "flips since its card was seen", []
         for task in self.tasks:
-            lines = [Line(each._label, run["flips"], run["chance"]) for each in task.entries for run in each.forgetting]
+            lines = [
+                Line(each._label, run["flips"], run["chance"]) for each in task._drawn() for run in each.forgetting
+            ]
             if lines:
                 panels.append(Panel(label, False, lines, title=task.name, against=against, is_chance=True))
         return curves("Where it forgets: a line for each seed", panels, min(2, len(panels))) if panels else None
 
     def _contents(self) -> list[str | bytes]:
         png = self._curves()
-        sections: list[Section] = [self._method(), Image(png, "Each entry's learning curves")]
+        caption = "The axis is logarithmic, so an interval or a reference that reaches 0 runs off the bottom."
+        sections: list[Section] = [self._method(), Image(png, "Each entry's learning curves", caption)]
         if forgetting := self._forgetting():
             sections.append(Image(forgetting, "Each entry's chance of taking a known match"))
         for task in self.tasks:

@@ -190,7 +190,9 @@ class Recorder:
             if steps < self._steps:
                 raise InputError(f"the steps went backwards, from {self._steps:,} to {steps:,}")
             self._steps = steps
-            report(f"at {steps:,} steps", min(1, steps / self.budget))
+            metric = self._task.metric
+            latest = f", {metric.replace('_', ' ')} {self._rows[-1][metric]:.3g}" if self._rows else ""
+            report(f"at {steps:,} steps{latest}", min(1, steps / self.budget))
             if steps > _MOST_OVERRUN * self.budget:
                 self._fail(f"it ran to {steps:,} steps, which is more than 1% past the budget of {self.budget:,}")
             elif steps >= self._due and self._status == UNFINISHED:
