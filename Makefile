@@ -37,7 +37,7 @@ test-oldest-core: $(VENV)-oldest/.ready
 test-install: $(VENV)/.dev ## Install a wheel and a git URL outside the checkout, and play and train with them
 	$(BIN)/python -m pytest tests/install/test_install.py
 
-test-pipelines-quick: test-oldest-core $(VENV)/.dev $(VENV)-bench/.ready
+test-pipelines-quick: $(VENV)/.dev $(VENV)-bench/.ready
 	$(BIN)/python -m pytest -m "not slow" tests/pipelines/test_sb3_and_torch.py
 	$(VENV)-bench/bin/python -m pytest -m "not slow" tests/pipelines/test_openspiel.py tests/pipelines/test_jax.py \
 		tests/pipelines/test_language_models.py

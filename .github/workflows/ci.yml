@@ -30,4 +30,4 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: make --keep-going lint test test-slow test-no-jit test-pipelines-quick bench-check docs
+      - run: make --keep-going lint test test-slow test-no-jit test-oldest-core test-pipelines-quick bench-check docs
