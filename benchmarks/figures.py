@@ -268,7 +268,7 @@ def suites() -> dict[str, str]:
 def memory_suite() -> dict[str, str]:
     tasks = {task.name: task for task in td.benchmark("memory").tasks}
     sizes = {entry.name: entry.config["parameters"] for entry in tasks["reward-2x4"].entries}
-    headline = tasks["labels-6x6"]
+    headline = tasks["labels-4x13"]
     return {
         "linear_attention_regret": f"{next(e.mean for e in headline.entries if e.name == 'linear-attention'):.2g}",
         "random_regret_per_pair": f"{headline.references['random']:.0f}",
