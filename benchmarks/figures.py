@@ -268,10 +268,11 @@ def suites() -> dict[str, str]:
 def memory_suite() -> dict[str, str]:
     tasks = {task.name: task for task in td.benchmark("memory").tasks}
     sizes = {entry.name: entry.config["parameters"] for entry in tasks["reward-2x4"].entries}
-    headline = tasks["labels-4x13"]
+    linear = {name: next(e for e in task.entries if e.name == "linear-attention") for name, task in tasks.items()}
     return {
-        "linear_attention_regret": f"{next(e.mean for e in headline.entries if e.name == 'linear-attention'):.2g}",
-        "random_regret_per_pair": f"{headline.references['random']:.0f}",
+        "linear_attention_regret": f"{linear['labels-4x13'].mean:.2g}",
+        "random_regret_per_pair": f"{tasks['labels-4x13'].references['random']:.0f}",
+        "open_challenge_seeds": ", ".join(f"{value:.1f}" for value in sorted(linear["reward-6x6"].values)),
         "sequence_model_sizes": f"{min(sizes.values()):,} to {max(sizes.values()):,}",
     }
 

@@ -240,9 +240,7 @@ def test_a_faulty_layer_is_refused_before_it_trains(fault):
         script["train"](None, Layer, script["Config"]())
 
 
-@pytest.mark.parametrize(
-    "task", SUITES[1].tasks_named(["reward-2x4", "reward-4x4", "labels-6x6"]), ids=lambda task: task.name
-)
+@pytest.mark.parametrize("task", SUITES[1].tasks, ids=lambda task: task.name)
 def test_the_stored_sequence_models_are_complete_runs_with_the_tuned_rates(task):
     stored, script = stored_baselines(SUITES[1])[task.name], runpy.run_path(str(ROOT / "train/sequence_models.py"))
     tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())
