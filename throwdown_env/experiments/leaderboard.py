@@ -124,7 +124,7 @@ class TaskResult:
         return Table(["rank", "entry", "seeds", LABELS[self.metric]], rows, (0, 2))
 
     def _drawn(self) -> list[Entry]:
-        """Not by rank, so that a baseline has the same colour in every report."""
+        """Not by rank, so that colours do not change with the result."""
         return sorted(self.entries, key=lambda entry: (not entry.baseline, entry.name))
 
     def _failures(self) -> list[str]:
