@@ -48,7 +48,7 @@ class FeedForwardLearner(Learner):
         encoder, shape = self._average, (recipe.rollout_steps + 1, recipe.n_games)
         self._features = np.empty((*shape, encoder.n_features + encoder.n_privileged), np.float32)
         self._masks = np.empty((*shape, encoder.n_choices), bool)
-        self._minibatch = np.empty((min(recipe.batch_size, shape[0] * shape[1]), self._features.shape[2]), np.float32)
+        self._minibatch = np.empty((recipe.minibatch_size, self._features.shape[2]), np.float32)
         self._generator, self._streams = np.random.default_rng(seed), streams(seed + 1, recipe.n_games, Purpose.AGENTS)
         self._copy_weights_to(*self._networks)
         self._collector.reset(seed)
