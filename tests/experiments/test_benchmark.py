@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of, text_of
@@ -119,6 +120,7 @@ def test_a_function_from_python_gets_labels_only_where_they_are_allowed(tmp_path
         ("equilibrium --resume", "--resume needs"),
         ("equilibrium a.py:b --seeds 0", "--seeds"),
         ("--task small", "name a suite"),
+        ("memory --agent random --name random(reference)", "one of the stored entries"),
     ],
 )
 def test_a_mistake_is_named(words, cause):
@@ -147,6 +149,17 @@ def test_a_built_in_agent_says_what_it_was_given_and_has_no_rank(agent, remark):
     assert helped.startswith(f"{agent} ({remark})")
     assert best.startswith("1  linear-attention (baseline)")
     assert f"| {agent} ({remark}) |" in result.markdown()
+
+
+@pytest.mark.filterwarnings("error:constrained_layout")
+@pytest.mark.parametrize("name", ["random", r"$\nope$", "_mine", "x" * 300])
+def test_a_finished_agent_has_a_line_of_its_own_under_any_name(name, monkeypatch):
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda self, *args, **how: (figures.append(self), save(self, *args, **how)))
+    td.benchmark("memory", tasks="reward-2x4", agent="optimal", name=name)._curves()
+    labels = ["".join(text.get_text().split()) for text in figures[0].axes[0].get_legend().get_texts()]
+    assert len(labels) == 4
+    assert any(label.startswith(f"agent{name[:100]}") for label in labels)
 
 
 def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):

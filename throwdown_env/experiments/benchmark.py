@@ -245,6 +245,8 @@ def benchmark(
     if resume and (train is None or folder is None):
         raise InputError("--resume needs the function that trains, and --out, the folder of its runs")
     name = None if name is None else str(name)
+    if name and name.rstrip().endswith(("(baseline)", "(reference)")):
+        raise InputError(f"{name!r} would be taken for one of the stored entries: choose another --name")
     if train is not None:
         if user_code.is_loading():
             raise InputError('loading this file would start a benchmark: put that under `if __name__ == "__main__":`')

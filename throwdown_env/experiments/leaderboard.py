@@ -197,7 +197,9 @@ class Benchmark(Reportable):
                 for each in task._drawn()
                 if each.curve
             ]
-            agents = {each.name: each.mean for each in task.entries if each.mean is not None and not each.curve}
+            agents = {
+                f"agent {each._label}": each.mean for each in task.entries if each.mean is not None and not each.curve
+            }
             panels.append(Panel(LABELS[task.metric], True, lines, agents | task.references, task.name))
         return curves(f"{self.suite}: mean over seeds, with 95% interval", panels, min(2, len(panels)))
 

@@ -48,6 +48,17 @@ def _png(figure: Any) -> bytes:
     return png.getvalue()
 
 
+def _wrapped(label: str, width: int) -> str:
+    return textwrap.fill(label[:_LONGEST_LABEL], width)
+
+
+def _legend(owner: Any, handles: Sequence[Any], labels: Sequence[str], **style: Any) -> None:
+    # The labels go in afterwards, since matplotlib 3.9 drops one that starts with an underscore.
+    legend = owner.legend(handles, [" "] * len(labels), frameon=False, **style)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, parse_math=False)
+
+
 def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
     from matplotlib.ticker import EngFormatter
 
@@ -60,10 +71,13 @@ def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
                 line.steps, *np.maximum(line.intervals, floor).T, color=colors[line.label], alpha=0.2, linewidth=0
             )
     references = sorted(panel.references.items(), key=lambda item: -item[1])
-    for (name, value), dashes in zip(references, _DASHES, strict=False):
-        axes.axhline(value, color="0.25", linestyle=dashes, linewidth=1, label=f"{name} ({value:.3f})")
-    if references:
-        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8, handlelength=3)
+    levels = {
+        _wrapped(name, 28) + f" ({value:.3f})": axes.axhline(value, color="0.25", linestyle=dashes, linewidth=1)
+        for (name, value), dashes in zip(references, _DASHES, strict=False)
+    }
+    if levels:
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        _legend(axes, list(levels.values()), list(levels), **place, fontsize=8, handlelength=3)
     # Neither a wide interval nor a far reference may flatten the curves, so these can lie outside of the panel.
     if not shown:
         axes.text(0.5, 0.5, "There is no curve.", ha="center", transform=axes.transAxes)
@@ -93,7 +107,7 @@ def curves(title: str, panels: Sequence[Panel], n_columns: int = 1) -> bytes:
 
     names = dict.fromkeys(line.label for panel in panels for line in panel.lines)
     colors = {name: f"C{index}" for index, name in enumerate(names)}
-    labels, n_rows = [textwrap.fill(name[:_LONGEST_LABEL], 100) for name in names], -(-len(panels) // n_columns)
+    labels, n_rows = [_wrapped(name, 100) for name in names], -(-len(panels) // n_columns)
     in_a_row = max(1, len(labels)) if sum(map(len, labels)) < 60 else 1
     figure = _figure(
         4 + 4 * n_columns, 1 + 2.8 * n_rows + 0.2 * sum(1 + each.count("\n") for each in labels) / in_a_row
@@ -102,9 +116,7 @@ def curves(title: str, panels: Sequence[Panel], n_columns: int = 1) -> bytes:
         _draw(figure.add_subplot(n_rows, n_columns, index), panel, colors)
     figure.suptitle(textwrap.fill(title, 100), parse_math=False, fontsize=10)
     handles = [Line2D([], [], color=color) for color in colors.values()]
-    legend = figure.legend(handles, labels, loc="outside lower center", frameon=False, fontsize=9, ncols=in_a_row)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
+    _legend(figure, handles, labels, loc="outside lower center", fontsize=9, ncols=in_a_row)
     return _png(figure)
 
 
