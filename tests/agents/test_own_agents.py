@@ -259,6 +259,12 @@ def test_a_policy_whose_hidden_state_cannot_be_kept_is_named(start, after):
         act_once(policy)
 
 
+def test_a_hidden_state_without_the_games_first_is_shown():
+    policy = SimpleNamespace(initial_state=lambda n_games: {"lstm": (np.zeros((1, n_games, 8)), [0], 0)}, step=print)
+    with pytest.raises(InputError, match=r"'lstm': \('shape \(1, 2, 8\)', 'a list of 1', 'one int'\)"):
+        act_once(policy)
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -40,6 +40,12 @@ def _map_leaves(function: Callable[[Any], Any], state: Any) -> Any:
     return None if state is None else function(state)
 
 
+def _described(leaf: Any) -> str:
+    if hasattr(leaf, "shape"):
+        return f"shape {tuple(leaf.shape)}"
+    return f"a list of {len(leaf)}" if isinstance(leaf, list) else f"one {type(leaf).__name__}"
+
+
 def take_rows(state: Any, rows: np.ndarray) -> Any:
     def take(leaf: Any) -> Any:
         if (torch := sys.modules.get("torch")) and torch.is_tensor(leaf):  # `leaf[rows]` takes five times as long.
@@ -149,8 +155,8 @@ class Player:
     def _checked_state(self, state: Any, count: int) -> Any:
         if not has_rows(state, count):
             raise InputError(
-                f"the state of the policy {self.name} must have one row for each of the {count} games: "
-                "an array or list, or a tuple or dict of those"
+                f"the state of the policy {self.name} must have one row for each of the {count} games, in an array "
+                f"or list, or in a tuple or dict of those. It is: {_map_leaves(_described, state)}"
             )
         return state
 
