@@ -157,6 +157,7 @@ class Policy:
         example = td.make_batch(game, 1)
         self.blank, n_cells = example.observation.astype(np.float32), example.action_mask.shape[1]
         self.network = Network(layer, self.tokens(self.blank, self.blank).shape[2], n_cells, config.width, config.depth)
+        self.network.eval()  # A layer's dropout is for the updates alone.
 
     def tokens(self, before: np.ndarray, observations: np.ndarray) -> Tensor:
         """(games, 1, inputs)."""
@@ -256,6 +257,7 @@ def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None
         games = play(batch, policy, run.oracle, config)
         games["advantages"] = advantages(games, config.gamma)
         steps += games["is_real"].numel()  # Moves after a game's end were drawn too.
+        network.train()
         for rows in torch.arange(config.n_games).split(minibatch):
             some = {name: each[rows] for name, each in games.items()}
             logs, _ = network(some["tokens"], some["masks"], network.initial_state(len(rows)))
@@ -268,6 +270,7 @@ def train(run: td.Recorder, layer: Callable[[int], Any], config: Config) -> None
             loss.backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
             optimizer.step()
+        network.eval()
         run.log(steps, policy, loss=loss.item())
 
 

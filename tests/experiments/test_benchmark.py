@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from matplotlib.figure import Figure
 
 import throwdown_env as td
@@ -235,6 +236,28 @@ def test_each_sequence_model_plays_flip_by_flip_as_it_trains_on_whole_games(laye
         logs, state = policy.network(tokens[:, t, None], masks[:, t, None], state)
         np.testing.assert_allclose(logs[:, 0].exp().detach(), whole[:, t].exp().detach(), atol=1e-4)
     assert td.analyze(game, policy, games=20).regret > 0
+
+
+def test_attention_plays_as_it_trains_past_the_end_of_its_window():
+    script = runpy.run_path(str(ROOT / "train/sequence_models.py"))
+    layer, inputs = script["Attention"](8, window=3), torch.randn(2, 9, 8, generator=torch.Generator().manual_seed(0))
+    whole, state = layer(inputs, layer.initial_state(2))[0], layer.initial_state(2)
+    for t in range(9):
+        outputs, state = layer(inputs[:, t, None], state)
+        torch.testing.assert_close(outputs[:, 0], whole[:, t])
+
+
+def test_a_layer_is_in_training_mode_for_the_updates_alone():
+    script, modes = runpy.run_path(str(ROOT / "train/sequence_models.py")), set()
+
+    class Layer(script["Lstm"]):
+        def forward(self, inputs, state):
+            modes.add((self.training, torch.is_grad_enabled()))
+            return super().forward(inputs, state)
+
+    game = "memory-solo-no-recall:n_rows=2,n_cols=3"
+    td.analyze(game, last_policy(script["train"], game, 1000, Layer, script["Config"](width=6, n_games=32)), games=2)
+    assert modes == {(True, True), (False, False)}
 
 
 @pytest.mark.parametrize("fault", ["drops its state", "looks ahead", "games second"])
