@@ -14,6 +14,7 @@ MOST_LINES = 10  # as many as there are colours
 _LEAST_DRAWN = 1e-6  # on a log axis
 _LONGEST_LABEL = 200
 _MOST_LABELLED = 16  # rows of a heat map
+_MARKERS = "os+x^"  # hollow and unlike, so that a line under another still shows
 _DASHES = ("-", "--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (1, 4)), (0, (8, 5)))
 
 
@@ -65,7 +66,8 @@ def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
     floor, shown = _LEAST_DRAWN if panel.is_loss else -np.inf, []
     for line in (line for line in panel.lines if len(line.steps)):
         shown += (means := np.maximum(line.means, floor)).tolist()
-        axes.plot(line.steps, means, color=colors[line.label], marker="." if len(means) < 10 else None)
+        marker = _MARKERS[list(colors).index(line.label) % len(_MARKERS)] if len(means) < 10 else None
+        axes.plot(line.steps, means, color=colors[line.label], marker=marker, fillstyle="none")
         if line.intervals:
             axes.fill_between(
                 line.steps, *np.maximum(line.intervals, floor).T, color=colors[line.label], alpha=0.2, linewidth=0
