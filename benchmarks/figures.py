@@ -268,11 +268,16 @@ def suites() -> dict[str, str]:
 def memory_suite() -> dict[str, str]:
     tasks = {task.name: task for task in td.benchmark("memory").tasks}
     sizes = {entry.name: entry.config["parameters"] for entry in tasks["reward-2x4"].entries}
-    linear = {name: next(e for e in task.entries if e.name == "linear-attention") for name, task in tasks.items()}
+    entries = {(task.name, entry.name): entry for task in tasks.values() for entry in task.entries}
+
+    def challenge_seeds(name: str) -> str:
+        return ", ".join(f"{value:.1f}" for value in sorted(entries["reward-6x6", name].values))
+
     return {
-        "linear_attention_regret": f"{linear['labels-4x13'].mean:.2g}",
+        "linear_attention_regret": f"{entries['labels-4x13', 'linear-attention'].mean:.2g}",
         "random_regret_per_pair": f"{tasks['labels-4x13'].references['random']:.0f}",
-        "open_challenge_seeds": ", ".join(f"{value:.1f}" for value in sorted(linear["reward-6x6"].values)),
+        "linear_attention_seeds": challenge_seeds("linear-attention"),
+        "transformer_seeds": challenge_seeds("transformer"),
         "sequence_model_sizes": f"{min(sizes.values()):,} to {max(sizes.values()):,}",
     }
 
