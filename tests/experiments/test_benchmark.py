@@ -281,7 +281,8 @@ def test_the_stored_sequence_models_are_complete_runs_with_the_tuned_rates(task)
     stored, script = stored_baselines(SUITES[1])[task.name], runpy.run_path(str(ROOT / "train/sequence_models.py"))
     tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())
     assert set(stored["references"]) == {"board", "forgetful", "random"}
-    assert {"linear-attention", "lstm"} <= stored["entries"].keys()
+    flat = {"linear-attention-flat"} if task.name == "labels-6x6" else set()
+    assert stored["entries"].keys() == script["BASELINES"].keys() | flat
     for name, runs in stored["entries"].items():
         assert [(run["seed"], run["status"], run["game"]) for run in runs] == [
             (seed, "complete", task.game) for seed in range(3)
