@@ -14,12 +14,12 @@ from tests.cli.running import text_of
 ROOT = Path(__file__).parents[1]
 
 
-def examples_of(page, section=None):
+def examples_of(page, section=None, languages="python|sh"):
     """The language and the code of each block of a page, or of one of its sections."""
     text = (ROOT / page).read_text(encoding="utf-8")
     if section:
         text = text.split(f"\n## {section}\n")[1].split("\n## ")[0]
-    return re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL)
+    return re.findall(rf"```({languages})\n(.*?)```", text, re.DOTALL)
 
 
 def cells_of(notebook, kind):

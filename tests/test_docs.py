@@ -1,13 +1,18 @@
 """The manual's examples run, and its tables and links are true."""
 
 import re
+import shlex
+import shutil
+from dataclasses import replace
 
 import pytest
 
 import throwdown_env as td
+from tests.cli.running import json_of
 from tests.manual import ROOT, cells_of, examples_of, run_examples
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.spec import GameSpec
+from throwdown_env.experiments.suites import SUITES
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("agents/*.md")})
@@ -26,6 +31,26 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     left_out = [example for section in NEED_ANOTHER_VENV.get(page.name, ()) for example in examples_of(page, section)]
     examples = [example for example in examples_of(page) if example not in left_out]
     assert run_examples(examples, tmp_path, monkeypatch)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", [code for page in MANUAL for _, code in examples_of(page, languages="console")])
+def test_the_examples_that_benchmark_a_copied_script_run(code, tmp_path, monkeypatch):
+    """They take minutes, so each budget is cut to one batch of the script."""
+    budgets = {"equilibrium": 10_000, "memory": 6144}
+    short = [
+        suite._replace(tasks=tuple(replace(task, budget=budgets[suite.name]) for task in suite.tasks))
+        for suite in SUITES
+    ]
+    monkeypatch.setattr("throwdown_env.experiments.suites.SUITES", short)
+    shutil.copytree(ROOT / "train", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    *copies, (_, *arguments) = map(shlex.split, code.splitlines())
+    for _, source, target in copies:
+        shutil.copy(ROOT / source, target)
+    (task,) = json_of(*arguments)["tasks"]
+    (own,) = (entry for entry in task["entries"] if not entry["baseline"])
+    assert (own["name"], own["mean"] > 0) == ("mine", True)
 
 
 def test_the_notebook_runs_and_stores_no_results(tmp_path, monkeypatch):
