@@ -1,5 +1,8 @@
 """Finding the move in a reply."""
 
+import json
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,21 +21,48 @@ MEANT = {
             *("<think>[1,1]? \\boxed{4,4}</think>\n2,3", "1,1 was A</think>[2,3]", "[2,3]<think>or 1,1?</think>"),
             *("[THINK]1,1[/THINK]2,3", "analysisMaybe [1,1].assistantfinal[2,3]"),
             "<|channel|>analysis<|message|>[1,1]?<|end|><|start|>assistant<|channel|>final<|message|>[2,3]<|return|>",
-            *("[1,1] was A. [1,2] was B.\nMy move: 2,3", "[2,3]\nIt should match 1,1, I hope."),
-            *("2,3\n\nIf it fails I will turn 1,2 next.", "I have seen 1,1 and 1,2.\n2,3", "[1,1]?\n[2,3]\nZug: r2c3"),
-            *("Move: [2,3]\n\nReason: I have not seen [1,1]", "不是1,1\n答案\uff1a【2,3】"),
-            *("x" * 2**20 + " [2,3]", "[2,3]\n" + "x" * 5000 + " and not 1,1"),
+            "x" * 2**20 + " [2,3]",
+            *("<answer>[2,3]</answer> in an <answer> tag, or an <answer> tag", "[2,3]. Should it be in <answer>?"),
+            *("Not 1,1. <answer>[2,3]<|end|>", "In the <answer> tag goes 2,3", r"\boxed{2,3}, not 1,1, for <answer>"),
+            "<|channel>thought\n<answer>1,1</answer><channel|>Reasoning is done: 2,3",
+            "<|channel|>analysis<|message|>1,1<|channel|>commentary<|message|>4,4<|channel|>final<|message|>2,3",
+            "<think><reasoning>no</reasoning><answer>1,1</answer></think>2,3",
+            *("<answer>2,3</answer><reason>I know 1,1</reason>", "2,3 (I think)", "2,3 (I think it pays in the end)"),
+            *("2,3 (reasonable)", r"\textbf{Reasoning:} not 1,1. \boxed{2,3}", '{"reason": "new", "move": "2,3"}'),
         ],
     ),
     "pairing": (
         2,
         [
-            *("3", "3.", "3.0", "[3]", "So...3", "player_1 waits, so I play 3, yes 3.0", "5 is high.\nAnswer: **3**"),
-            *("[3]\nThen I can play 5 later.", "[3]\nI keep **5** for later.", "**Move:** 3\nThis saves 5"),
+            *("3", "3.", "3.0", "[3]", "So...3", "player_1 waits, so I play 3, yes 3.0"),
+            *("You hold: 5.\n<answer>[3]</answer>", "<|channel|>analysis5?<|channel|>final3"),
         ],
     ),
-    "matchup": (2, ["A3", "a3", "选A3吧", "A1 has 60% against B2, so:\n[A3]", r"\boxed{\textbf{A3}}"]),
+    "matchup": (2, ["A3", "a3", "选A3吧", "A1 is weak: <answer>A3</answer>", r"\boxed{\textbf{A3}}"]),
 }
+
+REFERENCE_FILE = Path(__file__).parents[1] / "data" / "replies.jsonl"
+REFERENCE = [json.loads(line) for line in REFERENCE_FILE.read_text(encoding="utf-8").splitlines()]
+MARKERS = [
+    ("<mm:think>", "</mm:think>"),
+    ("<extended_thinking>", "</extended_thinking>"),
+    ('<think effort="high">', "</think>"),
+    ("<|begin_of_thought|>", "<|end_of_thought|>"),
+    ("<|START_THINKING|>", "<|END_THINKING|>"),
+    ("<|startthought|>", "<|endthought|>"),
+    ("<ThinkStart>", "<ThinkEnd>"),
+    ("<\uff5cbegin▁of▁thinking\uff5c>", "<\uff5cend▁of▁thinking\uff5c>"),
+    ("<|think>", "<think|>"),
+    ("[Start thinking]", "[End thinking]"),
+    ("[[reason]]", "[[/reason]]"),
+    ("【reasoning】", "【/reasoning】"),
+    ("⟨thoughts⟩", "⟨/thoughts⟩"),
+    ("{think}", "{/think}"),
+    ("(think)", "(/think)"),
+    ("◁think▷", "◁/think▷"),
+    ("<|channel>thought\n", "<channel|>"),
+    ("<|channel|>reasoning<|message|>", "<|channel|>final<|message|>"),
+]
 
 
 def step(game, reply):
@@ -73,6 +103,12 @@ def test_a_reply_is_read_as_it_is_meant(game, action, reply):
         ("[1,1]\n[1,2]", "several moves"),
         ("I turn 2,3.\nThe one card that I must not turn is: 1,1", "several moves"),
         ("<answer>1,1 or 1,2</answer>", "several moves"),
+        ("<answer>1,1 or\n1,2</answer>", "several moves"),
+        ("[1,1] was A.\nMy move: 2,3", "several moves"),
+        ("<answer>2,3</answer> has the <answer> tag, as 1,1 is known", "several moves"),
+        ("<answer>[1,1]</answer> No: <answer>[2,", "inside its answer"),
+        ("<think><reasoning>no</reasoning><answer>1,1</answer>", "inside its reasoning, which <think> opens"),
+        ("<|channel>thought\n</think><answer>1,1</answer>", "inside its reasoning"),
         ("\\boxed{9,9} or else 2,3", "off the board"),
         ("1,2,3", "not a row and a column"),
         ("__import__('os').abort()", "names no move"),
@@ -90,6 +126,37 @@ def test_a_reply_without_a_move_gets_the_reason_and_changes_nothing(reply, reaso
     assert "in this form: <answer>[1,1]</answer>" in observation
     assert observation in env.observation_space("player_0")
     assert env.get_state()._rows.tolist() == before._rows.tolist()
+
+
+def move_played(reply):
+    """The cell that the reply turns as the first move of a game, or `None` if it is invalid."""
+    env = td.make_text("memory-solo-no-recall")
+    env.reset(seed=0)
+    env.step(reply)
+    if env.infos["player_0"]["invalid_replies"]:
+        return None
+    return env.observe("player_0").removeprefix("You turn ").partition(":")[0]
+
+
+@pytest.mark.parametrize("case", REFERENCE, ids=lambda case: ascii(case["reply"])[:40])
+def test_the_reference_replies(case):
+    assert move_played(case["reply"]) == case["move"]
+
+
+@pytest.mark.parametrize(("opening", "closing"), MARKERS, ids=ascii)
+def test_a_draft_between_any_markers_of_reasoning_is_never_played(opening, closing):
+    draft = "perhaps <answer>[1,1]</answer>"
+    assert move_played(f"{opening}{draft}{closing}[2,3]") == "2,3"
+    assert move_played(f"{draft}{closing}[2,3]") == "2,3"
+    assert move_played(f"{opening}{draft}{closing}") is None
+    assert move_played(f"{opening}{draft}") is None
+
+
+def test_a_line_of_our_own_prompt_is_not_taken_for_the_move():
+    env, before = step("pairing", "You hold: 5.\nI choose [2].")
+    assert env.get_state()._rows.tolist() == before._rows.tolist()
+    assert "names several moves" in env.observe("player_0")
+    assert "in this form: <answer>[1]</answer>" in env.observe("player_0")
 
 
 @given(st.sampled_from(list(MEANT)), st.text() | st.text("[]{}<>*\\ ,.\n0123456789ABe-"))

@@ -19,8 +19,9 @@ from throwdown_env.core.settings import whole_number
 from throwdown_env.core.solving import Oracle, regrets
 from throwdown_env.errors import InputError, InputTypeError, known_name
 from throwdown_env.support.progress import report
-from throwdown_env.text.dialogue import Dialogue, find_move, require_text
+from throwdown_env.text.dialogue import Dialogue, require_text
 from throwdown_env.text.env import INVALID_REPLY_COST
+from throwdown_env.text.replies import find_move
 
 MAX_ROWS = 1_000_000
 LONGEST_COMPLETION = 500_000  # characters

@@ -1,0 +1,154 @@
+"""Reading the move in a reply, by one rule that knows no language. The manual's page on language models states it."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from throwdown_env.errors import InputError
+
+
+def _brackets(category: str, pointed: str) -> str:
+    """Make a character class of the brackets on one side. Unicode files the `pointed` ones under other categories."""
+    characters = map(chr, range(0x3100))  # NFKC folds the later brackets into these.
+    brackets = [each for each in characters if unicodedata.category(each) == category]
+    return f"[{re.escape(''.join(brackets) + pointed)}]"
+
+
+_LEFT = _brackets("Ps", "<\u2039«◁◀⊲")
+_RIGHT = _brackets("Pe", ">\u203a»▷▶⊳")
+_MARKER = re.compile(
+    rf"""
+    \\(?:text|math|section|emph)\w*\{{  # These braces are LaTeX's, as in a bold heading.
+    | {_LEFT} (?P<left_bar>\|)?
+      (?P<name> /[\w :▁-]{{1,64}} | (?:begin|start|end)\ (?:of\ )?\w{{1,64}} | [\w:▁-]{{1,64}} )
+      (?:\ [\w-]{{1,64}}="[^"]{{0,1000}}")*
+      (?P<right_bar>\|)? {_RIGHT}
+    | (?P<bare> \A(?-i:analysis)(?=[^\s:]) | assistantfinal )  # gpt-oss, from a server that drops special tokens
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_REASONING = re.compile(r"(think|thought|reason)(?!abl|ful)")  # "(reasonable)" is prose.
+_REASONING_CHANNEL = re.compile(r"\s*(?:analysis|think|thought|reason)", re.IGNORECASE)
+_ENDING = re.compile(r"^/|(?<![a-z])(?:end|stop)(?:$|[^a-z]|of|think|thought|reason)|(?:think|thought|reason|ing)end$")
+_CHANNEL = "channel"
+_ANSWER = re.compile(r"<answer>|\\boxed\s*\{", re.IGNORECASE)
+_END_OF_ANSWER = re.compile("</answer>", re.IGNORECASE)
+_NOT_WORDS = re.compile(
+    r"<\|\w+\|>|\\(?:text\w*|math\w*|left|right|quad|[ ,;!()\[\]])|[{}$]|(?<![^\W_])_|_(?![^\W_])", re.ASCII
+)
+_SAME_SIGNS = str.maketrans({"\u2212": "-", "\u060c": ",", "\u3001": ",", "\u3002": "."})
+_CUT_OFF_ANSWER = "your reply ended inside its answer"
+
+
+class _Marker(NamedTuple):
+    """A place in a reply where reasoning opens or closes."""
+
+    start: int
+    end: int
+    kind: str  # "think", "thought", "reason" or "channel"
+    opens: bool
+
+
+def _markers(reply: str) -> Iterator[_Marker]:
+    for found in _MARKER.finditer(reply):
+        if found["bare"]:
+            yield _Marker(*found.span(), _CHANNEL, opens=found["bare"] == "analysis")
+            continue
+        name = (found["name"] or "").lower()
+        has_closing_bar = found["right_bar"] and not found["left_bar"]  # as in <channel|>
+        closes = bool(has_closing_bar or _ENDING.search(name))
+        if name.removeprefix("/") == _CHANNEL:
+            # The channel's name follows its marker. After one that closes, the same word would begin the answer.
+            names_reasoning = _REASONING_CHANNEL.match(reply, found.end()) is not None
+            end = found.end()
+            if reply.startswith("final", end):
+                end += len("final")
+            yield _Marker(found.start(), end, _CHANNEL, opens=names_reasoning and not closes)
+        elif word := _REASONING.search(name):
+            yield _Marker(*found.span(), word[1], opens=not closes)
+
+
+def _without_reasoning(reply: str) -> str:
+    """Drop the reasoning. Only a marker of the kind that opened it can close it."""
+    kept: list[str] = []
+    start = 0
+    opening = None
+    for marker in _markers(reply):
+        if opening is None and marker.opens:
+            kept.append(reply[start : marker.start])
+            opening = marker
+        elif opening is None:  # A chat template may have opened it.
+            kept.clear()
+            start = marker.end
+        elif marker.kind == opening.kind and not marker.opens:
+            opening = None
+            start = marker.end
+    if opening is not None:
+        shown = reply[opening.start : opening.end][:40]
+        raise InputError(f"your reply ended inside its reasoning, which {shown} opens, before any answer")
+    return "\n".join([*kept, reply[start:]])
+
+
+def _plain(text: str) -> str:
+    """Write all digits and signs in ASCII, and take out the markup that could stick to a move."""
+    text = text.translate(_SAME_SIGNS)
+    text = re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text)
+    return _NOT_WORDS.sub(" ", text)
+
+
+def _inside_braces(rest: str) -> str:
+    """Cut the text after an opening brace at the one that closes it."""
+    depth = 1
+    for brace in re.finditer("[{}]", rest):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return rest[: brace.start()]
+    raise InputError(_CUT_OFF_ANSWER)
+
+
+def _last_answer(text: str, pattern: re.Pattern[str]) -> str | None:
+    """Find what the last `<answer>` or `\\boxed` holds. Without one, the whole text has to be read."""
+    end = len(text)
+    for opening in reversed(list(_ANSWER.finditer(text))):
+        rest = text[opening.end() : end]
+        if not opening[0].startswith("<"):
+            return _inside_braces(rest)
+        if closing := _END_OF_ANSWER.search(rest):
+            return rest[: closing.start()]
+        if rest.count("[") > rest.count("]"):
+            raise InputError(_CUT_OFF_ANSWER)
+        # The tag is unclosed. Either its end was a stop sequence, which is not returned, or the reply only speaks of it.
+        remainder, n_moves = pattern.subn("", _plain(rest))
+        if n_moves:
+            has_words = any(each.isalpha() for each in remainder)
+            return None if has_words else rest
+        end = opening.start()
+    return None
+
+
+def find_move(reply: str, pattern: re.Pattern[str], spelled: Callable[[str], str]) -> str:
+    """Find the move that a reply makes, legal or not.
+
+    Args:
+        reply: Any text.
+        pattern: Matches a move of the game.
+        spelled: Gives such a match in the game's own spelling, so that equal moves are equal text.
+
+    Raises:
+        InputError: The reply names none, or several. The message is addressed to its writer.
+    """
+    if not reply.strip():
+        raise InputError("your reply is empty, or was cut off")
+    text = _without_reasoning(unicodedata.normalize("NFKC", reply))
+    what = "reply"
+    answer = _last_answer(text, pattern)
+    if answer is not None:
+        text = answer
+        what = "answer"
+    named = {spelled(move[0]) for move in pattern.finditer(_plain(text))}
+    if not named:
+        raise InputError(f"your {what} names no move")
+    if len(named) > 1:
+        raise InputError(f"your {what} names several moves, and does not say which one to make")
+    return named.pop()
