@@ -71,12 +71,31 @@ def test_the_splits_share_no_deal_whatever_the_seeds():
 
 
 @pytest.mark.parametrize(
+    ("game", "n_test"),
+    [
+        ("pairing-hidden:n_pieces=3,deck_size=6", 40),
+        ("pairing-open:n_pieces=3,deck_size=5,shuffle=true", 100),
+        ("pairing-open:n_pieces=3,deck_size=6", 100),
+        ("memory-solo:n_rows=2,n_cols=3,stall_limit=2", 100),
+    ],
+)
+def test_the_splits_share_no_prompt_whatever_the_seeds(game, n_test):
+    train = {str(row["prompt"]) for row in td.text_positions(game, 4 * n_test, seed=0, split="train")}
+    test = {str(row["prompt"]) for row in td.text_positions(game, n_test, seed=1, split="test")}
+    assert (len(train), len(test)) == (4 * n_test, n_test)
+    assert not train & test
+
+
+@pytest.mark.parametrize(
     ("game", "arguments", "cause"),
     [
         ("pairing-large", {}, "too large"),
         ("memory-large", {}, "too large"),
-        ("pairing", {"n": 5000}, "too few distinct decisions"),
-        ("pairing:n_pieces=1", {"n": 1}, "too few distinct decisions"),
+        ("pairing", {"n": 5000}, "has one deal, and too few distinct decisions"),
+        ("pairing", {"n": 1, "split": "test"}, "has one deal, so it cannot be split .* Leave out split"),
+        ("pairing", {"n": 1, "split": "train"}, "has one deal, so it cannot be split"),
+        ("matchup:matrix=0.1 0.9/0.8 0.3", {"n": 1, "split": "test"}, "has one deal, so it cannot be split"),
+        ("pairing:n_pieces=1", {"n": 1}, "too few distinct decisions .* reached none .* larger game"),
         ("pairing-open", {"n": 0}, "n must be"),
         ("pairing-open", {"split": "dev"}, "train, test"),
     ],

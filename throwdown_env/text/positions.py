@@ -12,6 +12,7 @@ import numpy as np
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seeds import Purpose, seed_or_drawn, streams
+from throwdown_env.core.engine.states import rows_of, states_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, solver_of, spec_of
@@ -26,7 +27,8 @@ from throwdown_env.text.replies import find_move
 MAX_ROWS = 1_000_000
 LONGEST_COMPLETION = 500_000  # characters
 _GAMES_IN_A_ROUND, _MOST_ROUNDS_LEFT = 2048, 1000
-_TEST_DEALS = 5  # One in this many is for tests.
+_TEST_SHARE = 5  # One deal or prompt in this many is for tests.
+_DEALS_TO_TRY = 256
 
 Row = dict[str, Any]
 
@@ -39,9 +41,41 @@ class _Played(NamedTuple):
     decisions: dict[int, np.ndarray]  # by the number of moves before it: the regrets of one that is to be a row
 
 
-def _is_for_tests(game: Game, state: np.ndarray) -> bool:
+def _split_of(text: str) -> str:
+    return "test" if zlib.crc32(text.encode()) % _TEST_SHARE == 0 else "train"
+
+
+def _deal_text(game: Game, state: np.ndarray) -> str:
     deal = {name: value for name, value in game.deal_of(state).items() if not name.endswith("seed")}
-    return zlib.crc32(json.dumps(deal).encode()) % _TEST_DEALS == 0
+    return json.dumps(deal)
+
+
+def _prompt_text(row: Row) -> str:
+    return "\0".join(message["content"] for message in row["prompt"])
+
+
+def _some_deals(game: Game) -> BatchState:
+    batch = BatchState(game, _DEALS_TO_TRY)
+    batch.seed(0)
+    batch.deal(batch.all_games)
+    return batch
+
+
+def _has_one_deal(game: Game) -> bool:
+    return len({_deal_text(game, state) for state in _some_deals(game).states}) == 1
+
+
+def _shows_the_deal(game: Game) -> bool:
+    """Tell whether every seat sees the whole deal from the start, so that no two deals lead to one prompt."""
+    if not spec_of(game).has("resampling"):
+        return False
+    states = states_of(_some_deals(game))
+    dealt, _ = rows_of(states, game)
+    for seat in range(game.n_seats):
+        dealt_again, _ = rows_of(states.resample(seat), game)
+        if not np.array_equal(dealt, dealt_again):
+            return False
+    return True
 
 
 def _play_round(
@@ -56,7 +90,7 @@ def _play_round(
         _Played(*row, [], {}) for row in zip(batch.states.copy(), batch.masks.copy(), seats.tolist(), strict=True)
     ]
     if split:
-        games = games[[_is_for_tests(game, state) == (split == "test") for state in batch.states]]
+        games = games[[_split_of(_deal_text(game, state)) == split for state in batch.states]]
     for player in players:
         player.start(n_games)
     keys, rewards, depth = seats.astype(np.uint64), np.zeros((n_games, game.n_seats)), 0
@@ -102,6 +136,51 @@ def _rows_of(game: Game, played: _Played) -> Iterator[Row]:
         dialogue.hear(action)
 
 
+def _too_few_error(game: Game, n: int, n_reached: int, split: str | None) -> InputError:
+    subject = f"{game.name} has one deal, and" if _has_one_deal(game) else f"{game.name} has"
+    where = f" in the split {split}" if split else ""
+    if n_reached == 0:
+        found = f"these agents have reached none{where} in which a move is worse than the best"
+        advice = "Take a larger game"
+    else:
+        found = f"these agents have reached at most {n_reached:,}{where}, and find hardly any more"
+        advice = "Ask for fewer, or take a game with more deals"
+    return InputError(f"{subject} too few distinct decisions for {n:,} rows: {found}. {advice}")
+
+
+def _distinct_rows(game: Game, players: list[Player], n: int, seed: int, split: str | None) -> list[Row]:
+    """Play rounds of games until they hold `n` rows."""
+    oracle = solver_of(game).oracle()
+    splits_prompts = split is not None and not _shows_the_deal(game)
+    rows: dict[str, Row] = {}
+    seen: set[int] = set()
+    waiting: list[_Played] = []  # Text is slow to make, so it waits until there may be enough.
+    n_waiting = 0
+    n_rounds = 0
+    while len(rows) < n:
+        more = _play_round(game, oracle, players, seed, n_rounds, split, seen)
+        n_rounds += 1
+        n_new = sum(len(each.decisions) for each in more)
+        waiting += more
+        n_waiting += n_new
+        if len(rows) + n_waiting >= n:
+            for played in waiting:
+                if len(rows) >= n:
+                    break
+                for row in _rows_of(game, played):
+                    prompt = _prompt_text(row)
+                    if not splits_prompts or _split_of(prompt) == split:
+                        rows.setdefault(prompt, row)
+                report("writing the rows", len(rows) / n)
+            waiting = []
+            n_waiting = 0
+        n_reached = len(rows) + n_waiting
+        are_rounds_full = 32 * 2**n_rounds > _GAMES_IN_A_ROUND
+        if are_rounds_full and n - n_reached > n_new * _MOST_ROUNDS_LEFT:
+            raise _too_few_error(game, n, n_reached, split)
+    return list(rows.values())[:n]
+
+
 def text_positions(
     game: str,
     n: int = 1000,
@@ -120,42 +199,30 @@ def text_positions(
         seed: Fixes the rows. `None` draws one.
         player: The AGENT whose games these are. It takes each seat in turn.
         opponent: The AGENT in the other seat, if there is one.
-        split: `"train"` or `"test"`. A fifth of all deals is for tests, whatever the seed, so the two share none.
+        split: `"train"` or `"test"`. The two share no deal and no prompt, whatever the seeds and agents. A fifth
+            of all deals is for tests, and so is a fifth of all prompts in a game that hides a part of its deal.
 
     Returns:
         Dicts with the `prompt`, a conversation as `make_text` has it; the `game`; the legal `moves`; the exact
         `regrets` of those; and the `best` move, such as `"[3]"`.
 
     Raises:
-        InputError: The game cannot be solved, or these agents do not reach `n` distinct decisions in it.
+        InputError: The game cannot be solved, these agents do not reach `n` distinct decisions in it, or it has one
+            deal and so no `split`.
     """
-    resolved, n, seed = resolve_game(game), whole_number("n", n, 1, MAX_ROWS), seed_or_drawn(seed)
-    split = None if split is None else known_name(split, ("train", "test"), "split")
+    resolved = resolve_game(game)
+    n = whole_number("n", n, 1, MAX_ROWS)
+    seed = seed_or_drawn(seed)
     require_text(resolved)
-    oracle = solver_of(resolved).oracle()
-    players = [make_player(each, resolved) for each in (player, opponent)[: resolved.n_seats]]
-    rows: dict[str, Row] = {}
-    seen: set[int] = set()
-    found: list[_Played] = []
-    number = n_waiting = 0
-    while len(rows) < n:
-        more = _play_round(resolved, oracle, players, seed, number, split, seen)
-        n_new, number = sum(len(each.decisions) for each in more), number + 1
-        found, n_waiting = found + more, n_waiting + n_new
-        if len(rows) + n_waiting >= n:
-            for played in found:
-                if len(rows) < n:
-                    for row in _rows_of(resolved, played):
-                        rows.setdefault("\0".join(message["content"] for message in row["prompt"]), row)
-                    report("writing the rows", len(rows) / n)
-            found, n_waiting = [], 0
-        if 32 * 2**number > _GAMES_IN_A_ROUND and n - len(rows) - n_waiting > n_new * _MOST_ROUNDS_LEFT:
+    if split is not None:
+        split = known_name(split, ("train", "test"), "split")
+        if _has_one_deal(resolved):
             raise InputError(
-                f"{resolved.name} has too few distinct decisions for {n:,} rows: these agents have reached "
-                f"{len(rows) + n_waiting:,}{f' in the split {split}' * bool(split)}, and find hardly any more. "
-                "Ask for fewer, or take a game with more deals"
+                f"{resolved.name} has one deal, so it cannot be split into train and test, which share no deal. "
+                "Leave out split, or take a game with more deals"
             )
-    chosen = list(rows.values())[:n]
+    players = [make_player(each, resolved) for each in (player, opponent)[: resolved.n_seats]]
+    chosen = _distinct_rows(resolved, players, n, seed, split)
     return [chosen[index] for index in np.random.default_rng(seed).permutation(n)]
 
 

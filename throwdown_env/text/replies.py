@@ -118,7 +118,7 @@ def _last_answer(text: str, pattern: re.Pattern[str]) -> str | None:
             return rest[: closing.start()]
         if rest.count("[") > rest.count("]"):
             raise InputError(_CUT_OFF_ANSWER)
-        # The tag is unclosed. Either its end was a stop sequence, which is not returned, or the reply only speaks of it.
+        # It is unclosed: its end was a stop sequence, which is not returned, or the reply only speaks of the tag.
         remainder, n_moves = pattern.subn("", _plain(rest))
         if n_moves:
             has_words = any(each.isalpha() for each in remainder)
