@@ -1,12 +1,12 @@
 """The Inspect tasks, with its mock model and with a server that the test starts."""
 
-import json
 import os
 import subprocess
 import sys
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import inspect_ai
 import numpy as np
@@ -16,7 +16,8 @@ from inspect_ai.model import ModelOutput, ModelUsage, get_model
 
 import throwdown_env as td
 from tests.manual import examples_of
-from tests.text.players import remembering
+from tests.pipelines.chat_server import answer, chat_server
+from tests.text.players import legal_moves, remembering
 
 GAME = "memory-solo-no-recall:n_rows=2,n_cols=2,stall_limit=2"
 
@@ -28,9 +29,9 @@ def figures(log):
     }
 
 
-def run(task, model, folder, **more):
+def run(task, model, folder, game=GAME, n=6, **more):
     (log,) = inspect_ai.eval(
-        f"throwdown_env/{task}", model, task_args={"game": GAME, "n": 6}, log_dir=str(folder), display="none", **more
+        f"throwdown_env/{task}", model, task_args={"game": game, "n": n}, log_dir=str(folder), display="none", **more
     )
     return log
 
@@ -49,53 +50,123 @@ def test_perfect_play_has_no_regret(task, tmp_path):
     assert (found["regret mean"], found["regret stderr"], found["invalid_replies mean"]) == (0, 0, 0)
 
 
-def test_a_game_that_a_limit_ended_is_not_scored(tmp_path):
-    log = run("play", get_model("mockllm/model", custom_outputs=perfect), tmp_path, message_limit=3)
-    assert all(np.isnan(sample.scores["game_regret"].value) for sample in log.samples)
-
-
 @pytest.fixture
-def answers(monkeypatch):
-    """The model `openai-api/own/stand-in` plays perfectly, and ends its replies for this `finish_reason`."""
-    answers = {"finish_reason": "stop"}
+def server(monkeypatch):
+    """It serves the model `openai-api/own/stand-in`, which plays perfectly until a test sets `respond`."""
+    server = SimpleNamespace(respond=lambda messages: answer(remembering(messages)))
+    with chat_server(lambda messages: server.respond(messages), "OWN", monkeypatch):
+        yield server
 
-    class Server(BaseHTTPRequestHandler):
-        def do_POST(self):
-            messages = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"]
-            choice = {
-                "index": 0,
-                **answers,
-                "message": {"role": "assistant", "content": remembering(messages)},
-            }
-            body = json.dumps(
-                {"id": "1", "object": "chat.completion", "created": 0, "model": "stand-in", "choices": [choice]}
-            ).encode()
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        variables = {"OWN_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1", "OWN_API_KEY": "none"}
-        for name, value in (variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
-            monkeypatch.setenv(name, value)
-        yield answers
-        server.shutdown()
+def served():
+    return get_model("openai-api/own/stand-in", memoize=False)
 
 
 @pytest.mark.parametrize("task", ["play", "positions"])
-def test_with_an_openai_compatible_server(task, answers, tmp_path):
-    found = figures(run(task, get_model("openai-api/own/stand-in", memoize=False), tmp_path))
+def test_with_an_openai_compatible_server(task, server, tmp_path):
+    found = figures(run(task, served(), tmp_path))
     assert (found["regret mean"], found["invalid_replies mean"]) == (0, 0)
 
 
-def test_the_manuals_commands_and_replies_that_were_cut_off(answers, tmp_path):
-    answers["finish_reason"] = "length"
+def any_legal_move(messages):
+    moves = legal_moves(messages)
+    return answer(f"[{moves[zlib.crc32(str(messages).encode()) % len(moves)]}]")
+
+
+def no_move(messages):
+    return answer("I would rather not.")
+
+
+def scores_of(log, name):
+    return np.array([sample.scores["game_regret"].value[name] for sample in log.samples])
+
+
+@pytest.mark.parametrize("model", [any_legal_move, no_move])
+def test_a_limit_never_improves_a_games_regret(model, server, tmp_path):
+    server.respond = model
+    whole = run("play", served(), tmp_path, n=10)
+    cut = run("play", served(), tmp_path, n=10, message_limit=13)
+    is_long = np.array([len(sample.messages) > 13 for sample in whole.samples])
+    assert is_long.any()
+    assert scores_of(cut, "cut_short").tolist() == is_long.tolist()
+    assert (scores_of(cut, "regret") >= scores_of(whole, "regret")).all()
+    assert scores_of(cut, "regret")[~is_long].tolist() == scores_of(whole, "regret")[~is_long].tolist()
+    assert figures(cut)["regret mean"] == pytest.approx(scores_of(cut, "regret").mean())
+    assert figures(cut)["regret mean"] >= figures(whole)["regret mean"] > 0
+    assert (figures(whole)["cut_short mean"], figures(cut)["cut_short mean"]) == (0, pytest.approx(is_long.mean()))
+
+
+def figures_of_a_model_that_falls_silent(game, n_games, n_replies):
+    """The means that the text environment gives a perfect model whose later replies are empty."""
+    totals = {"regret mean": 0, "return mean": 0, "invalid_replies mean": 0}
+    for seed in range(n_games):
+        env = td.make_text(game, regret=True)
+        env.reset(seed=seed)
+        messages = []
+        for _ in env.agent_iter():
+            text, reward, is_over, _, info = env.last()
+            totals["regret mean"] += info["regret"] / n_games
+            totals["return mean"] += reward / n_games
+            messages.append({"role": "user", "content": text})
+            if is_over:
+                totals["invalid_replies mean"] += info["invalid_replies"] / n_games
+                break
+            env.step(remembering(messages) if len(messages) <= n_replies else "")
+    return totals
+
+
+@pytest.mark.parametrize("cause", ["message_limit", "time_limit", "context", "error"])
+def test_the_rest_of_a_game_that_is_cut_short_counts_as_invalid_replies(cause, server, tmp_path):
+    has_ended = threading.Event()
+
+    def respond(messages):
+        if len(messages) > 3 and cause == "context":
+            return 400, {"error": {"code": "context_length_exceeded", "message": "The limit is 1,2 tokens."}}
+        if len(messages) > 3 and cause == "error":
+            return 400, {"error": {"message": "No."}}
+        if len(messages) > 3:
+            has_ended.wait(60)
+        return answer(remembering(messages))
+
+    server.respond = respond
+    options = {
+        "message_limit": {"message_limit": 5},
+        "time_limit": {"time_limit": 4},
+        "context": {},
+        "error": {"fail_on_error": False, "score_on_error": True},
+    }
+    log = run("play", served(), tmp_path, n=2, epochs=2, **options[cause])
+    has_ended.set()
+    expected = figures_of_a_model_that_falls_silent(GAME, 2, n_replies=2) | {"cut_short mean": 1}
+    assert {name: figures(log)[name] for name in expected} == pytest.approx(expected)
+    assert expected["regret mean"] > 0
+    for sample in log.samples:
+        assert [message.role for message in sample.messages] == ["user", "assistant", "user", "assistant", "user"]
+
+
+@pytest.mark.parametrize("finish_reason", ["abort", "error", "model_length", None])
+def test_a_reply_that_did_not_end_by_itself_is_invalid(finish_reason, server, tmp_path):
+    server.respond = lambda messages: answer(remembering(messages), finish_reason)
+    assert figures(run("positions", served(), tmp_path, n=2))["invalid_replies mean"] == 1
+
+
+def test_a_servers_refusal_does_not_become_the_models_turn(server, tmp_path):
+    server.respond = lambda messages: (400, {"error": {"code": "content_filter", "message": "See rule 1,2."}})
+    log = run("play", served(), tmp_path, n=1)
+    assert {message.text for message in log.samples[0].messages[1::2]} == {"(no reply)"}
+    expected = figures_of_a_model_that_falls_silent(GAME, 1, n_replies=0) | {"cut_short mean": 0}
+    assert {name: figures(log)[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("task", ["play", "positions"])
+def test_a_provider_that_gives_no_stop_reason_is_refused(task, monkeypatch, tmp_path):
+    monkeypatch.setattr("throwdown_env.adapters.inspect._PROVIDERS_WITHOUT_A_STOP_REASON", ["mockllm"])
+    log = run(task, get_model("mockllm/model", custom_outputs=perfect), tmp_path, n=1)
+    assert "the provider mockllm does not say whether a reply ended by itself" in log.error.message
+
+
+def test_the_manuals_commands_and_replies_that_were_cut_off(server, tmp_path):
+    server.respond = lambda messages: answer(remembering(messages), "length")
     ((_, lines),) = examples_of("docs/language-models.md", "Evaluate with Inspect")
     variables = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

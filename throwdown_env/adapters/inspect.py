@@ -1,22 +1,27 @@
 """Two tasks for Inspect: `inspect eval throwdown_env/play`, and `throwdown_env/positions`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from throwdown_env.errors import require_extra
+from throwdown_env.errors import InputError, require_extra
 
 require_extra("inspect", "The Inspect tasks", "inspect_ai")
 
 from inspect_ai import Task, task  # noqa: E402
 from inspect_ai.dataset import Sample  # noqa: E402
-from inspect_ai.model import ChatMessageAssistant, ChatMessageUser  # noqa: E402
-from inspect_ai.scorer import Score, mean, scorer, stderr  # noqa: E402
-from inspect_ai.solver import generate, solver  # noqa: E402
+from inspect_ai.model import ChatMessageAssistant, ChatMessageUser, ModelOutput  # noqa: E402
+from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr  # noqa: E402
+from inspect_ai.solver import Generate, Solver, TaskState, generate, solver  # noqa: E402
 
 # The games load only when a task is made, since Inspect imports this module at every start.
+if TYPE_CHECKING:
+    from throwdown_env.text.env import TextEnv
+
 __all__ = ["play", "positions"]
 
-_METRICS = {"regret": [mean(), stderr()], "invalid_replies": [mean()]}
+_MOVE_METRICS = {"regret": [mean(), stderr()], "invalid_replies": [mean()]}
+_GAME_METRICS = _MOVE_METRICS | {"return": [mean(), stderr()], "cut_short": [mean()]}
+_PROVIDERS_WITHOUT_A_STOP_REASON = ("nnterp", "transformer_lens")
 
 
 def _game_text(game: Any) -> str:
@@ -26,43 +31,100 @@ def _game_text(game: Any) -> str:
     return ",".join(map(str, game)) if isinstance(game, list) else game
 
 
-def _reply(state: Any) -> str:
-    """A move in a reply that was cut off may be one that the model was only considering."""
-    output = state.output
-    return output.completion if output.choices and output.stop_reason in ("stop", "unknown") else ""
+def _reply(output: ModelOutput) -> str:
+    """Take the reply's text if it ended by itself. In any other, a move may be one that the model was only considering.
+
+    Inspect's providers call that end "stop". Their "unknown" is an abort, an error, or a server that gave no reason.
+    """
+    if output.choices and output.stop_reason == "stop":
+        return output.completion
+    return ""
 
 
 @solver
-def _play_a_game(game: str, opponent: str | None, retries: int) -> Any:
-    from throwdown_env.text.agent import NO_REPLY
-    from throwdown_env.text.env import make_text
-
-    async def solve(state: Any, generate: Any) -> Any:
-        env = make_text(game, opponent=opponent, seat=state.metadata["seat"], regret=True, retries=retries)
-        env.reset(seed=state.metadata["seed"])
-        state.messages, totals = [], {"regret": 0.0, "invalid_replies": 0, "return": 0.0, "finished": False}
-        while True:
-            text, reward, is_over, _, info = env.last()
-            totals = totals | {"return": totals["return"] + reward, "regret": totals["regret"] + info["regret"]}
-            state.store.set("totals", totals | {"invalid_replies": info["invalid_replies"], "finished": is_over})
-            state.messages.append(ChatMessageUser(content=text))
-            if is_over:
-                return state
-            state = await generate(state)
-            if not state.messages[-1].text.strip():  # Some servers refuse an empty turn.
-                state.messages[-1] = ChatMessageAssistant(content=NO_REPLY)
-            env.step(_reply(state))
+def _require_stop_reasons() -> Solver:
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        if state.model.api in _PROVIDERS_WITHOUT_A_STOP_REASON:
+            raise InputError(
+                f"the provider {state.model.api} does not say whether a reply ended by itself or was cut off, so none "
+                "would count. Run the model through another, such as hf or vllm"
+            )
+        return state
 
     return solve
 
 
-@scorer(metrics=_METRICS | {"return": [mean(), stderr()]}, name="game_regret")
-def _game_regret() -> Any:
-    async def score(state: Any, target: Any) -> Any:
-        totals = state.store.get("totals")
-        if not (totals and totals["finished"]):  # Its regret so far would flatter the model.
-            return Score.unscored(explanation="A limit ended this game early.")
-        return Score(value={name: totals[name] for name in ("regret", "invalid_replies", "return")})
+class _Game:
+    """The model's side of one game, and its figures so far."""
+
+    def __init__(self, env: "TextEnv") -> None:
+        self._env = env
+        self.figures = dict.fromkeys(_GAME_METRICS, 0.0)
+        self._observe()
+
+    def _observe(self) -> None:
+        self.message, reward, self.is_over, _, info = self._env.last()
+        self.figures["return"] += reward
+        self.figures["regret"] += info["regret"]
+        self.figures["invalid_replies"] = info["invalid_replies"]
+
+    def reply(self, text: str) -> None:
+        self._env.step(text)
+        self._observe()
+
+    def finish_without_the_model(self) -> None:
+        """Count each reply that is still due as invalid.
+
+        Leaving the game out would keep only the short ones, which in Memory are the good ones. Random moves at their
+        own regret would flatter a model that plays worse than those.
+        """
+        self.figures["cut_short"] = float(not self.is_over)
+        while not self.is_over:
+            self.reply("")
+
+
+async def _converse(game: _Game, state: TaskState, generate: Generate) -> TaskState:
+    """Let the model play until the game is over, or its context is full."""
+    from throwdown_env.text.agent import NO_REPLY
+
+    state.messages = [ChatMessageUser(content=game.message)]
+    while not game.is_over:
+        state = await generate(state)
+        if state.output.choices and state.output.stop_reason == "model_length":
+            state.messages.pop()  # Inspect has made a turn of the server's error.
+            break
+        reply = _reply(state.output)
+        if not reply.strip():  # Some servers refuse an empty turn, and this one too may hold a server's error.
+            state.messages[-1] = ChatMessageAssistant(content=NO_REPLY)
+        game.reply(reply)
+        state.messages.append(ChatMessageUser(content=game.message))
+    return state
+
+
+@solver
+def _play_a_game(game: str, opponent: str | None, retries: int) -> Solver:
+    from throwdown_env.text.env import make_text
+
+    async def solve(state: TaskState, generate: Generate) -> TaskState:
+        env = make_text(game, opponent=opponent, seat=state.metadata["seat"], regret=True, retries=retries)
+        env.reset(seed=state.metadata["seed"])
+        played = _Game(env)
+        try:
+            return await _converse(played, state, generate)
+        finally:  # At a limit, Inspect raises inside `generate` or cancels it, and then scores the sample.
+            played.finish_without_the_model()
+            state.store.set("figures", played.figures)
+
+    return solve
+
+
+@scorer(metrics=_GAME_METRICS, name="game_regret")
+def _game_regret() -> Scorer:
+    async def score(state: TaskState, target: Target) -> Score:
+        figures = state.store.get("figures")
+        if figures is None:
+            raise InputError("this sample ended before its game was dealt, so it has no score")
+        return Score(value=figures)
 
     return score
 
@@ -70,6 +132,9 @@ def _game_regret() -> Any:
 @task
 def play(game: Any = "pairing-open", opponent: str = "optimal", n: int = 20, seed: int = 0, retries: int = 1) -> Task:
     """Whole games. Their regret is the sum over the model's replies, invalid ones included.
+
+    Where a limit or a full context ends a game, each reply that is still due counts as invalid. The metric `cut_short`
+    is the share of such games.
 
     Args:
         game: A GAME that can be solved.
@@ -85,20 +150,26 @@ def play(game: Any = "pairing-open", opponent: str = "optimal", n: int = 20, see
     from throwdown_env.core.settings import whole_number
     from throwdown_env.text.env import make_text
 
-    resolved, n, seed = resolve_game(_game_text(game)), whole_number("n", n, 1, 10**6), whole_number("seed", seed, 0)
+    resolved = resolve_game(_game_text(game))
+    n = whole_number("n", n, 1, 10**6)
+    seed = whole_number("seed", seed, 0)
     other = opponent if resolved.n_seats > 1 else None
     make_text(resolved, opponent=other, regret=True, retries=retries)  # A mistake shows before any call of the model.
-    places = [{"seed": seed * 10**6 + index, "seat": other and index % resolved.n_seats} for index in range(n)]
-    samples = [Sample(input=resolved.name, id=index, metadata=place) for index, place in enumerate(places, 1)]
-    return Task(samples, solver=_play_a_game(resolved.name, other, retries), scorer=_game_regret())
+    samples = []
+    for index in range(n):
+        seat = None if other is None else index % resolved.n_seats
+        samples.append(Sample(input=resolved.name, id=index + 1, metadata={"seed": seed * 10**6 + index, "seat": seat}))
+    solvers = [_require_stop_reasons(), _play_a_game(resolved.name, other, retries)]
+    return Task(samples, solver=solvers, scorer=_game_regret())
 
 
-@scorer(metrics=_METRICS, name="move_regret")
-def _move_regret() -> Any:
+@scorer(metrics=_MOVE_METRICS, name="move_regret")
+def _move_regret() -> Scorer:
     from throwdown_env.text.positions import regret_of
 
-    async def score(state: Any, target: Any) -> Any:
-        regret, is_legal = regret_of(_reply(state), *(state.metadata[name] for name in ("game", "moves", "regrets")))
+    async def score(state: TaskState, target: Target) -> Score:
+        row = state.metadata
+        regret, is_legal = regret_of(_reply(state.output), row["game"], row["moves"], row["regrets"])
         return Score(value={"regret": regret, "invalid_replies": int(not is_legal)})
 
     return score
@@ -112,15 +183,16 @@ def positions(game: Any = "pairing-open", n: int = 200, seed: int = 0, split: st
         game: A GAME that can be solved.
         n: How many.
         seed: Fixes them.
-        split: `"test"` keeps to the deals that training rows never have.
+        split: `"test"` keeps to the deals and prompts that training rows never have.
 
     Returns:
         The task.
     """
     from throwdown_env.text.positions import text_positions
 
-    kinds, samples = {"user": ChatMessageUser, "assistant": ChatMessageAssistant}, []
+    kinds = {"user": ChatMessageUser, "assistant": ChatMessageAssistant}
+    samples = []
     for index, row in enumerate(text_positions(_game_text(game), n, seed, split=split), 1):
         messages = [kinds[message["role"]](content=message["content"]) for message in row.pop("prompt")]
         samples.append(Sample(input=messages, target=row["best"], id=index, metadata=row))
-    return Task(samples, solver=generate(), scorer=_move_regret())
+    return Task(samples, solver=[_require_stop_reasons(), generate()], scorer=_move_regret())
