@@ -4,7 +4,7 @@ Try it: throwdown analyze memory-solo-no-recall:n_rows=2,stall_limit=2 agents/my
 The variable MODEL names the model, and TRANSCRIPTS a file. MAX_TOKENS limits a reply of `local`.
 `served` also needs OPENAI_BASE_URL and OPENAI_API_KEY.
 
-Both return `None` for a reply that was cut off: a move in it may be one that the model was only considering.
+Both return `None` for a reply that did not end by itself: a move in it may be one that the model was only considering.
 """
 
 import os
@@ -13,10 +13,13 @@ import time
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 import throwdown_env as td
 
 Messages = list[dict[str, str]]
 LONGEST_WAIT = 60
+ENDED_BY_ITSELF = ("stop", "eos", "eos_token", "stop_sequence", "end_turn")  # The first is OpenAI's word for it.
 
 
 @cache
@@ -27,11 +30,22 @@ def _model() -> tuple[Any, Any]:
     return AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name)
 
 
+def _without_special_tokens(text: str, tokenizer: Any) -> str:
+    return tokenizer.decode(tokenizer.encode(text, add_special_tokens=False), skip_special_tokens=True)
+
+
 def ask_local(messages: Messages) -> str | None:
-    (tokenizer, model), limit = _model(), int(os.environ.get("MAX_TOKENS", "2048"))
+    tokenizer, model = _model()
+    for message in messages:
+        if message["role"] == "assistant":  # Some chat templates refuse special tokens in an earlier turn.
+            message["content"] = _without_special_tokens(message["content"], tokenizer)
     prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=True, return_tensors="pt")
-    tokens = model.generate(**prompt, max_new_tokens=limit, do_sample=False)[0, prompt["input_ids"].shape[1] :]
-    return tokenizer.decode(tokens, skip_special_tokens=True) if len(tokens) < limit else None
+    limit = int(os.environ.get("MAX_TOKENS", "2048"))
+    output = model.generate(**prompt, max_new_tokens=limit, do_sample=False)
+    *tokens, last = output[0, prompt["input_ids"].shape[1] :].tolist()
+    if last not in np.atleast_1d(model.generation_config.eos_token_id):
+        return None
+    return tokenizer.decode(tokens)  # With the special tokens, since some models mark their reasoning with those.
 
 
 @cache
@@ -65,9 +79,10 @@ def ask_server(messages: Messages) -> str | None:
         print(f"rate limit: waiting for {wait} s", file=sys.stderr)
         time.sleep(wait)
         wait = min(2 * wait, LONGEST_WAIT)
-    if choice.finish_reason in ("length", "content_filter", "error"):
+    if choice.finish_reason not in ENDED_BY_ITSELF:
         return None
-    if isinstance(content := choice.message.content, list):  # The other parts hold the reasoning.
+    content = choice.message.content
+    if isinstance(content, list):  # The other parts hold the reasoning.
         return "".join(part["text"] for part in content if part["type"] == "text")
     return content
 

@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from datasets import Dataset
 from transformers import AutoModelForCausalLM, AutoTokenizer, set_seed
-from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer
+from trl import GRPOConfig, GRPOTrainer, SFTConfig, SFTTrainer, chat_template_utils
 
 import throwdown_env as td
 
@@ -43,19 +43,45 @@ def with_interval(values: np.ndarray) -> str:
     return f"{values.mean():.3f} ± {1.96 * values.std(ddof=1) / len(values) ** 0.5:.3f}"
 
 
+def end_tokens(model: Any, tokenizer: Any) -> list[int]:
+    """List the tokens that end a reply, as TRL does: the model's, the tokenizer's and the chat template's."""
+    declared = np.atleast_1d(model.generation_config.eos_token_id).tolist()
+    end_of_turn = chat_template_utils.get_chat_template_end_of_turn_token_id(tokenizer)
+    return sorted({*declared, tokenizer.eos_token_id, end_of_turn} - {None})
+
+
+def reply_in(tokens: list[int], ends: list[int], tokenizer: Any) -> str:
+    """Decode a reply up to its end. One that the token limit cut off is empty, and so invalid."""
+    for index, token in enumerate(tokens):
+        if token in ends:
+            return tokenizer.decode(tokens[:index])  # Special tokens stay, since they may mark reasoning.
+    return ""
+
+
 @torch.no_grad()
 def test_line(name: str, model: Any, tokenizer: Any, rows: list[Row], max_tokens: int) -> str:
-    """With greedy decoding. A reply that the token limit cut off is invalid."""
+    """Measure the model with greedy decoding, for one line of the table."""
+    model.eval()
+    ends = end_tokens(model, tokenizer)
     replies = []
     for start in range(0, len(rows), 32):
         prompts = [row["prompt"] for row in rows[start : start + 32]]
-        inputs = tokenizer.apply_chat_template(prompts, add_generation_prompt=True, padding=True, return_tensors="pt")
-        outputs = model.eval().generate(
-            **inputs.to(model.device), max_new_tokens=max_tokens, do_sample=False, use_cache=True
+        inputs = tokenizer.apply_chat_template(
+            prompts, add_generation_prompt=True, padding=True, return_dict=True, return_tensors="pt"
+        ).to(model.device)
+        outputs = model.generate(
+            input_ids=inputs["input_ids"],
+            attention_mask=inputs["attention_mask"],
+            max_new_tokens=max_tokens,
+            do_sample=False,
+            use_cache=True,
+            eos_token_id=ends,
+            pad_token_id=tokenizer.pad_token_id,
         )
-        for tokens in outputs[:, inputs["input_ids"].shape[1] :]:
-            replies.append(tokenizer.decode(tokens, skip_special_tokens=True) * (tokenizer.eos_token_id in tokens))
-    regrets = -np.array(td.text_reward(replies, **{name: [row[name] for row in rows] for name in rows[0]}))
+        for tokens in outputs[:, inputs["input_ids"].shape[1] :].tolist():
+            replies.append(reply_in(tokens, ends, tokenizer))
+    columns = {column: [row[column] for row in rows] for column in rows[0]}
+    regrets = 0 - np.array(td.text_reward(replies, **columns))
     invalid = np.mean(regrets > [max(row["regrets"]) for row in rows])
     return f"{name:<28}{with_interval(regrets):<18}{invalid:.0%}"
 
@@ -89,6 +115,8 @@ def main() -> None:
     except td.errors.InputError as error:
         parser.error(str(error))
     tokenizer = AutoTokenizer.from_pretrained(args.model, padding_side="left")
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
     model = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32).to(args.device)
     lines = [test_line("before", model, tokenizer, test, args.max_tokens)]
 
@@ -96,7 +124,8 @@ def main() -> None:
         on_cpu = args.device == "cpu"
         shared = {"use_cpu": on_cpu, "bf16": args.bf16 or not on_cpu, "gradient_checkpointing": not on_cpu}
         shared |= {"output_dir": scratch, "report_to": "none", "save_strategy": "no", "seed": args.seed}
-        if start := train[: args.supervised_rows]:
+        start = train[: args.supervised_rows]
+        if start:
             pairs = [
                 {"prompt": row["prompt"], "completion": [{"role": "assistant", "content": row["best"]}]}
                 for row in start

@@ -1,15 +1,13 @@
 """TextArena, and the example's `openai` client against a server that the test starts. Nothing is downloaded."""
 
-import json
 import runpy
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import textarena as ta
 
 import throwdown_env as td
 from tests.manual import ROOT, examples_of
+from tests.pipelines.chat_server import answer, chat_server
 from tests.playing import PRESETS
 from tests.text.players import first_legal, remembering
 from throwdown_env.adapters.textarena import ENV_IDS
@@ -60,35 +58,19 @@ def test_a_second_game_shows_nothing_of_the_first(suffix):
     assert used.get_observation() == fresh.get_observation()
 
 
-def answer(content, finish_reason="stop"):
-    message = {"role": "assistant", "content": content}
-    return 200, {"choices": [{"index": 0, "finish_reason": finish_reason, "message": message}]}
-
-
 @pytest.fixture
 def served(monkeypatch):
     """Analyses the example's agent against a server that first sends `responses`, and then plays perfectly."""
     responses = []
 
-    class Server(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            assert (self.path, request["model"]) == ("/v1/chat/completions", "stand-in")
-            if not all(message["content"] for message in request["messages"]):
-                status, fields = 400, {"error": {"message": "an empty turn"}}
-            else:
-                told = [each for each in request["messages"] if "Try again" not in each["content"][:120]]
-                told = told[: max(index for index, each in enumerate(told) if each["role"] == "user") + 1]
-                status, fields = responses.pop(0) if responses else answer(remembering(told))
-            body = json.dumps(fields).encode()
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
+    def respond(messages):
+        if not all(message["content"] for message in messages):
+            return 400, {"error": {"message": "an empty turn"}}
+        if responses:
+            return responses.pop(0)
+        told = [each for each in messages if "Try again" not in each["content"][:120]]
+        last_prompt = max(index for index, each in enumerate(told) if each["role"] == "user")
+        return answer(remembering(told[: last_prompt + 1]))
 
     def analyze(*first):
         responses.extend(first)
@@ -96,25 +78,21 @@ def served(monkeypatch):
         result = td.analyze("memory-solo-no-recall:n_rows=2,stall_limit=2", td.text_agent(ask), games=2)
         return result.regret, result.text_agents["ask_server"]["invalid_replies"]
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        variables = {
-            "OPENAI_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1",
-            "OPENAI_API_KEY": "none",
-            "MODEL": "stand-in",
-        }
-        for name, value in (variables | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}).items():
-            monkeypatch.setenv(name, value)
-        monkeypatch.setattr("time.sleep", lambda _: None)
+    monkeypatch.setenv("MODEL", "stand-in")
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    with chat_server(respond, "OPENAI", monkeypatch):
         yield analyze
-        server.shutdown()
 
 
 @pytest.mark.parametrize(
     ("responses", "invalid_replies"),
     [
         ([], 0),
-        ([answer("Perhaps [1,1], but", "length")], 1),
+        *(
+            ([answer("Perhaps [1,1], but", reason)], 1)
+            for reason in ("length", "abort", "error", "model_length", "content_filter", None)
+        ),
+        ([answer("[1,1]", "eos")], 0),
         ([answer(None)], 1),
         ([answer([{"type": "thinking", "thinking": "[2,2]?"}, {"type": "text", "text": "[1,1]"}])], 0),
         ([(429, {"error": {"message": "slow down"}})] * 20, 0),
