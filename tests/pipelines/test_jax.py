@@ -242,6 +242,24 @@ def test_as_policy_gives_the_figures_of_the_same_network_in_numpy():
     )
 
 
+def test_as_policy_takes_a_softmax_only_when_it_is_told_and_names_the_view_that_fits():
+    game = "pairing-hidden:n_pieces=3,deck_size=4"
+    view = {"history": True}
+    weights = np.random.default_rng(0).normal(size=(resolve_game(game, **view).layout.size, 5)).astype(np.float32)
+
+    def exploitability(last, **arguments):
+        policy = as_policy(lambda observations: last(observations @ weights), **arguments)
+        return td.exploit(game, policy).exploitability
+
+    expected = exploitability(lambda logits: logits, view=view)
+    assert exploitability(jax.nn.log_softmax, view=view) == pytest.approx(expected, abs=1e-5)
+    assert exploitability(jax.nn.softmax, view=view, output="probabilities") == pytest.approx(expected, abs=1e-5)
+    with pytest.raises(ValueError, match='pass as_policy output="probabilities"'):
+        exploitability(jax.nn.softmax, view=view)
+    with pytest.raises(ValueError, match="the view history=true"):
+        td.evaluate(game, as_policy(lambda observations: observations @ weights))
+
+
 def test_bad_input_is_refused():
     for call, message in [
         (lambda: make("memory", "optimal"), "only the handcrafted"),

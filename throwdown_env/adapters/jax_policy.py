@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from throwdown_env.adapters.network_output import NetworkOutput
 from throwdown_env.agents.lookup import name_of
 from throwdown_env.core.kernels.sampling import masked_softmax
 from throwdown_env.core.settings import truth
@@ -15,8 +16,16 @@ _MOST_ROWS_AT_ONCE = 4096
 
 
 class JaxPolicy:
-    def __init__(self, logits: Callable[[Any], Any], deterministic: bool, view: Mapping[str, bool] | None) -> None:
-        self._logits, self._deterministic, self.view, self.name = logits, deterministic, view, name_of(logits)
+    """A function from observations to logits as a policy. `as_policy` makes one."""
+
+    def __init__(
+        self, logits: Callable[[Any], Any], deterministic: bool, view: Mapping[str, bool] | None, output: str | None
+    ) -> None:
+        self._logits = logits
+        self._deterministic = deterministic
+        self._output = NetworkOutput(output, deterministic)
+        self.view = view
+        self.name = name_of(logits)
 
     def _padded(self, observations: np.ndarray) -> np.ndarray:
         """To a power of two, since JAX compiles anew for every shape."""
@@ -29,30 +38,40 @@ class JaxPolicy:
         parts = [
             self._padded(observations[at : at + _MOST_ROWS_AT_ONCE]) for at in range(0, len(masks), _MOST_ROWS_AT_ONCE)
         ]
-        if (shape := parts[0].shape[1:]) != masks.shape[1:]:
+        shape = parts[0].shape[1:]
+        if shape != masks.shape[1:]:
             raise InputError(f"the logits must have shape (N, {masks.shape[1]}), but each row has {shape}")
-        logits = np.where(masks, np.concatenate(parts), -np.inf)
+        logits = np.where(masks, self._output.logits(np.concatenate(parts), masks), -np.inf)
         if not np.isfinite(logits.max(1)).all():
             raise InputError("the logits of the legal actions hold NaN or infinity")
-        return np.eye(masks.shape[1])[logits.argmax(1)] if self._deterministic else masked_softmax(logits, masks)
+        if self._deterministic:
+            return np.eye(masks.shape[1])[logits.argmax(1)]
+        return masked_softmax(logits, masks)
 
 
 def as_policy(
-    logits: Callable[[Any], Any], deterministic: bool = False, view: Mapping[str, bool] | None = None
+    logits: Callable[[Any], Any],
+    deterministic: bool = False,
+    view: Mapping[str, bool] | None = None,
+    *,
+    output: str | None = None,
 ) -> JaxPolicy:
-    """A function from observations to logits as a policy that keeps to the legal actions.
+    """Make a function from observations to logits a policy that keeps to the legal actions.
 
     Args:
         logits: It maps float32 (N, D) to (N, A), and treats each row on its own. Jit it for speed.
         deterministic: Take the best legal action instead of sampling.
         view: Such as `{"history": True}`, if it was trained on another view than that of the game it is to play.
+        output: `"probabilities"` if the function ends in a softmax. By default it returns `"logits"`, among which
+            log-probabilities count, and the policy refuses rows that could be either.
 
     Returns:
         A policy for `evaluate`, `exploit`, `analyze` and wherever else an AGENT goes.
 
     Raises:
         InputTypeError: `logits` is no function.
+        InputError: `output` is neither of the two.
     """
     if not callable(logits):
         raise InputTypeError(f"as_policy takes a function from observations to logits, not {type(logits).__name__}")
-    return JaxPolicy(logits, truth("deterministic", deterministic), view)
+    return JaxPolicy(logits, truth("deterministic", deterministic), view, output)

@@ -3,14 +3,16 @@
 import inspect
 import io
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
+from throwdown_env.adapters.network_output import NetworkOutput
 from throwdown_env.core.kernels.sampling import masked_softmax
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
@@ -25,6 +27,7 @@ Network = Callable[[torch.Tensor], torch.Tensor]
 Preprocess = Callable[[np.ndarray], np.ndarray]
 
 _ROWS_AT_ONCE = 512  # On a CPU, so that the activations stay in its cache.
+_DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
 _MODE_LOCK = threading.RLock()  # Or one thread would restore training mode in the middle of another's call.
 
 
@@ -35,11 +38,20 @@ def missing_preprocess(culprit: str) -> InputError:
     )
 
 
-def legal_probabilities(scores: torch.Tensor, masks: np.ndarray, deterministic: bool) -> np.ndarray:
-    """(N, A): the softmax of `scores` over the legal actions, or if `deterministic`, all weight on the best one."""
+def legal_probabilities(
+    scores: torch.Tensor, masks: np.ndarray, deterministic: bool, output: NetworkOutput | None = None
+) -> np.ndarray:
+    """Take the softmax of `scores` over the legal actions, or if `deterministic`, put all weight on the best one.
+
+    The scores (N, A) are logits, unless `output` reads them otherwise.
+    """
+    if not torch.is_tensor(scores):
+        raise InputError(f"the network returned a {type(scores).__name__}, not a tensor with one score an action")
     if scores.shape != masks.shape:
         raise InputError(f"the network returned shape {tuple(scores.shape)}, not one score an action {masks.shape}")
     logits = scores.cpu().double().numpy()
+    if output is not None:
+        logits = output.logits(logits, masks)
     if deterministic and not np.isnan(logits[masks != 0]).any():  # NaN is passed on, to be reported.
         return np.eye(masks.shape[1])[np.where(masks, logits, -np.inf).argmax(1)]
     return masked_softmax(logits, masks)
@@ -64,8 +76,9 @@ def _evaluation_mode(network: Any) -> Iterator[None]:
     thread = threading.get_ident()
 
     def switch(module: torch.nn.Module, *_: Any) -> None:
-        if threading.get_ident() == thread and any(part.training for part in module.modules()):
-            for part in module.modules():
+        parts = [part for part in module.modules() if hasattr(part, "training")]  # Frozen TorchScript has no flag.
+        if threading.get_ident() == thread and any(part.training for part in parts):
+            for part in parts:
                 undo.callback(setattr, part, "training", part.training)
             undo.callback(module.train, module.training)  # A module may do more in `train` than set its flag.
             module.eval()
@@ -76,6 +89,25 @@ def _evaluation_mode(network: Any) -> Iterator[None]:
         if not isinstance(network, torch.nn.Module):  # A function may reach modules in any way.
             undo.enter_context(register_module_forward_pre_hook(switch))
         yield
+
+
+def _load_script(content: bytes) -> torch.jit.ScriptModule:
+    return torch.jit.load(io.BytesIO(content), map_location=None if torch.cuda.is_available() else "cpu")
+
+
+class _Pickler(cloudpickle.Pickler):
+    """It also takes TorchScript, which only `torch.jit` can save."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+            file = io.BytesIO()
+            torch.jit.save(value, file)
+            return _load_script, (file.getvalue(),)
+        return super().reducer_override(value)
+
+
+# `torch.save` takes its pickler from a module.
+_PICKLE_MODULE = SimpleNamespace(__name__=cloudpickle.__name__, Pickler=_Pickler)
 
 
 class NetworkPolicy:
@@ -97,7 +129,8 @@ class NetworkPolicy:
 
     # As bytes, since pickle refuses lambdas, and multiprocessing refuses the tensors that training leaves behind.
     def __getstate__(self) -> bytes:
-        torch.save(vars(self), file := io.BytesIO(), pickle_module=cloudpickle)
+        file = io.BytesIO()
+        torch.save(vars(self), file, pickle_module=_PICKLE_MODULE)
         return file.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
@@ -107,6 +140,10 @@ class NetworkPolicy:
 
 class TorchPolicy(NetworkPolicy):
     """A feed-forward network as a policy."""
+
+    view: Mapping[str, bool]
+    _output: NetworkOutput | None = None  # A library's networks return logits.
+    _dtype = torch.float32  # of the inputs that the network last took
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Each action's probability.
@@ -123,25 +160,67 @@ class TorchPolicy(NetworkPolicy):
         """
         with self._evaluating(observations) as inputs:
             if not inputs.is_cpu or len(inputs) <= _ROWS_AT_ONCE:
-                return legal_probabilities(self._scores(inputs, masks), masks, self._deterministic)
-            parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(inputs), _ROWS_AT_ONCE)]
-            scores = torch.cat([self._scores(inputs[rows], masks[rows]) for rows in parts])
-            return legal_probabilities(scores, masks, self._deterministic)
+                scores = self._scores_in_any_dtype(inputs, masks)
+            else:
+                parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(inputs), _ROWS_AT_ONCE)]
+                scores = torch.cat([self._scores_in_any_dtype(inputs[rows], masks[rows]) for rows in parts])
+            return legal_probabilities(scores, masks, self._deterministic, self._output)
+
+    def _scores_in_any_dtype(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
+        """Try each dtype until the network takes one. Its weights do not tell: a function may hide them, or convert."""
+        first_error = None
+        for dtype in dict.fromkeys((self._dtype, *_DTYPES)):
+            try:
+                scores = self._scores(inputs.to(dtype), masks)
+            except (RuntimeError, ValueError) as error:
+                last_line = str(error).strip().rpartition("\n")[2]  # TorchScript quotes the code above it.
+                if "type" not in last_line:
+                    raise
+                first_error = first_error or error
+            else:
+                self._dtype = dtype
+                return scores
+        assert first_error is not None
+        raise first_error
 
     def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
         return self._network(inputs)
 
 
-def as_policy(network: Network, deterministic: bool = False) -> TorchPolicy:
-    """A PyTorch network as a policy over the legal actions.
+def _call_method(module: torch.nn.Module, name: str, observations: torch.Tensor) -> torch.Tensor:
+    return getattr(module, name)(observations)
+
+
+def as_policy(
+    network: Network,
+    deterministic: bool = False,
+    *,
+    output: str | None = None,
+    view: Mapping[str, bool] | None = None,
+) -> TorchPolicy:
+    """Make a PyTorch network a policy over the legal actions.
 
     Each call runs in evaluation mode, and leaves every module in the mode that it had.
 
     Args:
-        network: A module, a method or a function from observations (N, D) to logits or Q-values (N, A).
+        network: A module, a method or a function from observations (N, D) to logits, log-probabilities or Q-values
+            (N, A). It may be in any floating-point dtype, and in TorchScript.
         deterministic: Take the best legal action instead of sampling.
+        output: `"probabilities"` if the network ends in a softmax. By default it returns `"logits"`, and the policy
+            refuses rows that could be either.
+        view: Such as `{"history": True}`, if it was trained on another view than that of the game it is to play.
 
     Returns:
         A picklable policy, which follows later changes to the network's weights.
+
+    Raises:
+        InputError: `output` is neither of the two.
     """
-    return TorchPolicy(network, deterministic, type(network).__name__)
+    name = type(network).__name__
+    if isinstance(network, torch.ScriptMethod):  # Only through its module can it be saved, or put in evaluation mode.
+        network = partial(_call_method, torch.jit._recursive.wrap_cpp_module(network.owner), network.name)
+    policy = TorchPolicy(network, deterministic, name)
+    policy._output = NetworkOutput(output, deterministic)
+    if view is not None:
+        policy.view = view
+    return policy

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from throwdown_env.agents.views import require_fitting_view
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.core.player import Player, copy_rows
@@ -112,8 +113,10 @@ def require_declared_memory(player: Player) -> None:
     try:
         with generators_kept():
             remembers = _depends_on_order(player)
-    except InputError:  # It fails in real play too, where the error has its context.
-        return
+    except InputError:
+        with generators_kept():
+            require_fitting_view(player)
+        return  # It fails in real play too, where the error has its context.
     if remembers:
         raise InputError(
             f"{player.name} remembers outside a hidden state, for example on `self`: it answers differently when the "

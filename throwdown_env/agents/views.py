@@ -1,0 +1,45 @@
+"""Finding the view that a policy was made for, when it fails on the one that it is given."""
+
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.game import Game
+from throwdown_env.core.player import Player
+from throwdown_env.core.settings import setting_text
+from throwdown_env.errors import InputError
+
+_N_GAMES = 2
+
+
+def _error_at_the_first_move(player: Player, view: Game) -> InputError | None:
+    """Ask the policy about the first move of a few games, in this view."""
+    batch = BatchState(player.game, _N_GAMES)
+    batch.seed(0)
+    batch.deal(batch.all_games)
+    try:
+        player.start(_N_GAMES)
+        player.probabilities(batch.observe(view, batch.all_games), batch.masks, batch.all_games)
+    except InputError as error:
+        return error
+    return None
+
+
+def require_fitting_view(player: Player) -> None:
+    """Refuse a policy that raises on the observations that it gets, but answers those of another view.
+
+    Raises:
+        InputError: It does. The message names that view, and how to ask for it.
+    """
+    error = _error_at_the_first_move(player, player.observed)
+    if error is None or error.__cause__ is None:  # Without a cause, the policy has answered, though wrongly.
+        return
+    given = player.observed
+    for view in sorted(player.game.views.values(), key=lambda each: each.layout.size):
+        if view.view_flags == given.view_flags or _error_at_the_first_move(player, view):
+            continue
+        flags = {name: flag for name, flag in view.view_flags.items() if flag != player.game.view_flags[name]}
+        flags = flags or view.view_flags
+        settings = ",".join(f"{name}={setting_text(flag)}" for name, flag in flags.items())
+        raise InputError(
+            f"{player.name} takes the {view.layout.size} entries of the view {settings}, but is given "
+            f"{given.layout.size} in {player.game.name}. Set policy.view = {flags}, or put {settings} into the GAME. "
+            f"As it is, {error}"
+        ) from error
