@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,7 +15,11 @@ from throwdown_env.errors import InputError
 from throwdown_env.support.files import Tensors, read_tensor_file, write_tensor_file
 from throwdown_env.version import __version__
 
-FORMAT_VERSION = 3  # A file has the lowest version that can hold its network, so that more releases read it.
+FORMAT_VERSION = 4  # A file has the lowest version that can hold its network, so that more releases read it.
+_SAMPLE_OUTPUTS = "sample_outputs"
+# For those, since another processor rounds differently.
+_RELATIVE_TOLERANCE = 1e-3
+_ABSOLUTE_TOLERANCE = 1e-4
 
 
 class NetworkSource(Protocol):
@@ -27,13 +31,20 @@ class NetworkSource(Protocol):
     def network(self, game: Game, weights: Tensors) -> Network: ...
 
 
+@runtime_checkable
+class _UsersNetwork(Protocol):
+    """Its file holds no code, so it holds some outputs, by which the right code is known."""
+
+    def sample_outputs(self) -> np.ndarray: ...
+
+
 def networks_of(game: Game) -> dict[str, type[Network]]:
     """The built-in ones, by the name that agent files store. The game's own come first."""
     return {**(spec_of(game).training().networks if spec_of(game).has("training") else {}), MLP: RawNetwork}
 
 
 def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
-    manifest = {
+    manifest: dict[str, Any] = {
         "package_version": __version__,
         "game": policy.game.name,
         "settings": policy.game.settings(),
@@ -42,6 +53,8 @@ def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
         "seed": seed,
         "steps": steps,
     }
+    if isinstance(policy, _UsersNetwork):
+        manifest[_SAMPLE_OUTPUTS] = policy.sample_outputs().tolist()
     write_tensor_file(path, "agent", policy.format_version, manifest, policy.weights)
 
 
@@ -80,7 +93,28 @@ def load_agent_file(path: Path, game: Game, code: NetworkSource | None = None) -
         (array.dtype != np.float32 and not code) or not np.isfinite(array).all() for array in tensors.values()
     ):
         raise InputError(f"{path} is damaged: its weights do not make a network for {manifest['game']}")
+    if code and _SAMPLE_OUTPUTS in manifest:
+        _require_same_outputs(path, policy, code, manifest[_SAMPLE_OUTPUTS])
     return policy
+
+
+def has_sample_outputs(path: Path) -> bool:
+    """Tell whether this is a whole agent file, by which `load_agent_file` can know the code of its network."""
+    try:
+        manifest, _ = read_tensor_file(path, "agent", FORMAT_VERSION)
+    except InputError:
+        return False
+    return _SAMPLE_OUTPUTS in manifest
+
+
+def _require_same_outputs(path: Path, policy: Network, code: NetworkSource, stored: Any) -> None:
+    assert isinstance(policy, _UsersNetwork)
+    outputs = policy.sample_outputs()
+    if np.shape(stored) != outputs.shape or not np.allclose(outputs, stored, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE):
+        raise InputError(
+            f"{code.label} is not the network that {path} was trained with: from the same weights it computes other "
+            "outputs. Name the class as it was then, or train the new one in a run of its own"
+        )
 
 
 def require_same_shapes(shapes: Shapes, tensors: Tensors, refusal: str) -> None:

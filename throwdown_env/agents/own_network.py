@@ -22,6 +22,24 @@ from throwdown_env.support.files import Tensors
 from throwdown_env.support.process import OwnsArrays, seed_generators
 
 _ROWS_IN_A_TRIAL = 7
+_SAMPLE_GAMES = 16
+
+
+def _sample_observations(game: Game) -> torch.Tensor:
+    """Observe a few games, each one move further than the last. Agent files depend on every line: never change it."""
+    batch = BatchState(game, _SAMPLE_GAMES)
+    batch.seed(0)
+    batch.deal(batch.all_games)
+    rewards = np.zeros((_SAMPLE_GAMES, game.n_seats))
+    for depth in range(1, _SAMPLE_GAMES):
+        games = batch.all_games[(batch.all_games >= depth) & ~batch.over]
+        actions = np.empty(len(games), np.int64)
+        for row, number in enumerate(games):
+            legal = np.flatnonzero(batch.masks[number])
+            actions[row] = legal[number * depth % len(legal)]
+        batch.move(games, actions, rewards)
+    observations = batch.observe(game, batch.all_games[~batch.over])
+    return torch.from_numpy(observations.astype(np.float32))
 
 
 class NetworkCode(NamedTuple):
@@ -73,7 +91,8 @@ class NetworkCode(NamedTuple):
             raise InputError(f"the network {self.label} gave logits with NaN or infinity")
         return array
 
-    def _trial(self, module: Any, observations: torch.Tensor, n_actions: int) -> tuple[torch.Tensor, torch.Tensor]:
+    def trial(self, module: Any, observations: torch.Tensor, n_actions: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """Compute logits and values, and check their shapes. A recurrent network sees each observation twice."""
         if not self.is_recurrent:
             return self.forward(module, observations, n_actions)
         rows = (2, len(observations))
@@ -90,12 +109,26 @@ class NetworkCode(NamedTuple):
 
     def require_trainable(self, game: Game) -> None:
         """Try it on a few observations, before any work is done."""
+        module = self.build(game).eval()
+        try:
+            self._try_to_train(module, game)
+        except InputError as error:
+            dtypes = {each.dtype for each in module.parameters() if each.is_floating_point()} - {torch.float32}
+            if not dtypes:
+                raise
+            names = " and ".join(sorted(str(each).removeprefix("torch.") for each in dtypes))
+            raise InputError(
+                f"the network {self.label} has parameters in {names}, but train works in float32: build it in that. "
+                f"As it is, {error}"
+            ) from error
+
+    def _try_to_train(self, module: Any, game: Game) -> None:
         batch = BatchState(game, _ROWS_IN_A_TRIAL + (game.n_actions == _ROWS_IN_A_TRIAL))
         batch.seed(0)
         batch.deal(batch.all_games)
         observations = torch.from_numpy(batch.observe(game, batch.all_games).astype(np.float32))
-        module, twin = self.build(game).eval(), self.build(game).eval()
-        logits, values = self._trial(module, observations, game.n_actions)
+        twin = self.build(game).eval()
+        logits, values = self.trial(module, observations, game.n_actions)
         expected = self.checked_logits(logits)
         if not values.isfinite().all():
             raise InputError(f"the network {self.label} gave values with NaN or infinity")
@@ -105,9 +138,7 @@ class NetworkCode(NamedTuple):
             (logits.sum() + values.sum()).backward()
         with self.running(", as its weights were copied,"):
             twin.load_state_dict({name: torch.tensor(value.numpy()) for name, value in module.state_dict().items()})
-        if not np.allclose(
-            self.checked_logits(self._trial(twin, observations, game.n_actions)[0]), expected, atol=1e-5
-        ):
+        if not np.allclose(self.checked_logits(self.trial(twin, observations, game.n_actions)[0]), expected, atol=1e-5):
             raise InputError(
                 f"the network {self.label} gives other logits once it is rebuilt from its state_dict, so it cannot be "
                 "saved. Keep every tensor as a parameter or a buffer, and draw nothing at random in evaluation mode"
@@ -124,7 +155,7 @@ class NetworkCode(NamedTuple):
                 torch.tensor(generator.normal(0, each[:1].numel() ** -0.5 if each.ndim > 1 else 0.5, each.shape))
             )
         observations = torch.tensor(generator.random((_ROWS_IN_A_TRIAL, game.layout.size)) < 0.3, dtype=torch.float32)
-        sizes = [each.abs().sum() for each in self._trial(module, observations, game.n_actions)]
+        sizes = [each.abs().sum() for each in self.trial(module, observations, game.n_actions)]
         (sizes[0] + sizes[1]).backward()
         slope = sum(each.grad.abs().sum() for each in module.parameters() if each.grad is not None)
         facts += [f"{each:.3g}" for each in (*sizes, slope)]  # Rounded, so that other processors agree.
@@ -143,7 +174,7 @@ def network_code(given: Any) -> NetworkCode:
 
 
 class _WithCode(OwnsArrays, Network):
-    format_version = 3
+    format_version = 4
     reads_all = runs_user_code = True
     transient = ("_module", "_loaded")
     _module: Any = None
@@ -168,6 +199,13 @@ class _WithCode(OwnsArrays, Network):
 
     def shapes(self) -> Shapes:
         return {name: tuple(value.shape) for name, value in self._built().state_dict().items()}
+
+    @torch.no_grad()
+    def sample_outputs(self) -> np.ndarray:
+        """Compute the logits and the value of some fixed observations, as a row of finite numbers for each."""
+        logits, values = self.code.trial(self.module, _sample_observations(self.game), self.game.n_actions)
+        outputs = torch.cat([logits.float(), values.float()[..., None]], -1)
+        return outputs.flatten(0, -2).nan_to_num().numpy()
 
 
 class OwnNetwork(_WithCode, RawNetwork):

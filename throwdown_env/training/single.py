@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_file import has_sample_outputs, load_agent_file
 from throwdown_env.errors import InputError, require_extra
 from throwdown_env.support import signals
 from throwdown_env.support.display import printable
@@ -27,6 +28,30 @@ _TRAINING_MODULES = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard",
 Configure = Callable[..., Config]  # `make_config` with the arguments of `train`. It takes a saved config, or None.
 
 
+def _with_checked_network(config: Config, folder: RunFolder, start: Checkpoint) -> Config:
+    """Refuse a user's network that cannot train, or is not the one that the run has trained. Note its digest."""
+    code = config.code
+    assert code
+    game = config.game.without_history
+    code.require_trainable(game)
+    digest = code.digest(game)
+    if not start.steps:
+        return replace(config, network_digest=digest)
+    before = config.network_digest or ""
+    is_same_code = digest == before.rpartition("+")[2]
+    if has_sample_outputs(folder.agent):
+        load_agent_file(folder.agent, config.game, code)  # It refuses code that computes something else.
+    elif before and not is_same_code:
+        raise InputError(
+            f"cannot resume with another network: {code.label} has changed since the run in {folder.path} trained it. "
+            "Name the class as it was then, or train the new one in a run of its own"
+        )
+    if is_same_code:
+        return config
+    # It may play as before but learn otherwise, as with more dropout. Then `compare` must keep this run apart.
+    return replace(config, network_digest=f"{before}+{digest}")
+
+
 @contextmanager
 def built(config: Config, folder: RunFolder, start: Checkpoint) -> Iterator["Run"]:
     """A run that is ready to train. It refuses what cannot be trained with, and writes nothing."""
@@ -45,11 +70,7 @@ def built(config: Config, folder: RunFolder, start: Checkpoint) -> Iterator["Run
             holding.enter_context(threads_kept())
             holding.enter_context(generators_kept())
             if config.code:
-                config.code.require_trainable(config.game.without_history)
-                digest, before = config.code.digest(config.game.without_history), config.network_digest or ""
-                if start.steps and digest != before.rpartition("+")[2]:  # The run has learned with two networks.
-                    digest = f"{before}+{digest}"
-                config = replace(config, network_digest=before if before.endswith(digest) else digest)
+                config = _with_checked_network(config, folder, start)
             run = Run(config, folder, start)
         yield run
 
