@@ -6,6 +6,7 @@ from . import pairing_v0 as pairing_v0
 from . import recurrent as recurrent
 from .agents.agent import Agent as Agent
 from .agents.agent import make_agent as make_agent
+from .agents.mixture import mixture as mixture
 from .core.engine.batch import Batch as Batch
 from .core.engine.batch import make_batch as make_batch
 from .core.engine.states import States as States

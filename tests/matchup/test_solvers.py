@@ -1,5 +1,6 @@
 """The match-up game's exact answers, against known figures and a search of the plain rules."""
 
+import pickle
 import random
 
 import numpy as np
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
-from tests.matchup.tables import TABLE, action_values, cases, game_of, search
+from tests.matchup.tables import TABLE, action_values, after, cases, game_of, search
 from tests.reference_rules import Matchup
 from throwdown_env.games.matchup.solvers import best_response, values
+from throwdown_env.support.progress import listening
 
 
 def openings(game):
@@ -130,6 +132,77 @@ def test_a_policy_with_a_hidden_state_is_searched_along_every_line():
 
     expected = [search(Matchup(table), seat, policy) for seat in range(2)]
     assert td.exploit(game_of(table), agent).best_response == pytest.approx(expected, abs=1e-6)
+
+
+def seen_by_mover(rules):
+    """The observation and the mask, as a batch of one."""
+    mask = np.isin(range(rules.n + 2), rules.legal())
+    return np.array([rules.sees(rules.mover)], np.float32), mask[None].astype(np.int8)
+
+
+def against_a_mixture(rules, seat, agents, reach, responder=None, state=None):
+    """The seat's return times the chance of getting here: by a search of every history, or as `responder` plays."""
+    if rules.over or not reach.any():
+        return 0
+    legal = rules.legal()
+    chances = np.ones((len(agents), rules.n + 2))
+    if rules.mover != seat:
+        chances = np.concatenate([agent.probabilities(*seen_by_mover(rules)) for agent in agents])
+    elif responder:
+        probabilities, state = responder.step(*seen_by_mover(rules), state)
+        legal = [int(probabilities.argmax())]
+    returns = []
+    for action in legal:
+        child, paid = after(rules, action, seat)
+        reach_after = reach * chances[:, action]
+        returns.append(paid * reach_after.sum() + against_a_mixture(child, seat, agents, reach_after, responder, state))
+    return max(returns) if rules.mover == seat else sum(returns)
+
+
+@pytest.mark.parametrize(
+    ("size", "first", "reward", "members"),
+    [
+        (1, 0, "margin", [Quirky(), "first", "random"]),
+        (3, 1, "margin", [Quirky(), "greedy", "random"]),
+        (3, 0, "win", [Quirky(), "optimal", "first"]),
+        (4, 0, "margin", ["greedy", "first", "random"]),
+    ],
+)
+def test_the_best_response_to_a_mixture_agrees_with_a_plain_search_and_its_policy_wins_that(
+    size, first, reward, members
+):
+    table = TABLE[:size, :size].tolist()
+    game = game_of(table, reward, first)
+    agents = [td.make_agent(member, game) for member in members]
+    mixture = td.mixture(members, [5, 3, 2])
+    shares = np.array([0.5, 0.3, 0.2])
+    result = td.exploit(game, mixture)
+    responder = td.best_response(game, mixture)
+    assert result.exact
+    for seat, found in zip((first, 1 - first), result.best_response, strict=True):
+        rules = Matchup(table, first, reward)
+        assert found == pytest.approx(against_a_mixture(rules, seat, agents, shares), abs=1e-6)
+        won = against_a_mixture(rules, seat, agents, shares, responder, responder.initial_state(1))
+        assert won == pytest.approx(found, abs=1e-6)
+
+
+def test_the_response_to_a_mixture_plays_drawn_tables_and_other_agents():
+    game = "matchup:n_pieces=3"
+    mixture = td.mixture(["first", "greedy"])
+    responder = pickle.loads(pickle.dumps(td.best_response(game, mixture)))
+    expected = td.exploit(game, mixture, games=40).exploitability
+    tables = td.make_batch(game, 20, seed=0).observation[:, :9].astype(float).round(6).reshape(20, 3, 3)
+    won = [td.evaluate(game_of(table), responder, ["first", "greedy"], games=4, optimum=False) for table in tables]
+    assert np.mean([result.mean_return for result in won]) == pytest.approx(expected)
+    assert td.evaluate(game, responder, "random", games=200).ci95[0] > 0
+
+
+def test_a_mixture_is_exact_in_teams_of_five_and_refused_at_once_in_larger_ones():
+    alone = td.exploit(game_of(TABLE), "greedy").best_response
+    assert td.exploit(game_of(TABLE), td.mixture(["greedy"] * 7)).best_response == pytest.approx(alone)
+    for task in (td.exploit, td.best_response):
+        with listening(lambda *_: pytest.fail("work began")), pytest.raises(ValueError, match="the limit is 5"):
+            task("matchup:n_pieces=6", td.mixture(["first", "greedy"]))
 
 
 @pytest.mark.parametrize("detail", [best_response.STATUSES, best_response.PAIRINGS, best_response.MOVES])

@@ -10,12 +10,14 @@ import pytest
 from open_spiel.python import policy as policies
 from open_spiel.python import rl_environment
 from open_spiel.python.algorithms import cfr, expected_game_score, exploitability, ismcts, mcts, minimax
+from open_spiel.python.algorithms.policy_aggregator import PolicyAggregator
 
 import throwdown_env as td
 from tests.adapters.elsewhere import in_another_process
 from tests.manual import examples_of, run_examples
 from tests.pipelines.scripts import assert_beats_random
 from tests.playing import assert_uniform
+from tests.solvers.quirky import Erratic
 from throwdown_env.adapters.openspiel import as_openspiel_policy, as_policy, load_game
 
 GAMES = [
@@ -156,6 +158,25 @@ def test_its_exploitability_is_ours(name, agent):
     game = load_game(name)
     theirs = exploitability.exploitability(game, as_openspiel_policy(agent, game))
     assert theirs == pytest.approx(td.exploit(name, agent).exploitability, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pairing-hidden:n_pieces=2,deck_size=4,reward=margin",
+        "pairing:n_pieces=3",
+        pytest.param(SMALL, marks=pytest.mark.slow),
+        pytest.param("pairing:n_pieces=3,deck_size=4", marks=pytest.mark.slow),
+    ],
+)
+def test_the_exploitability_of_its_aggregated_policy_is_that_of_our_mixture(name):
+    game = load_game(name)
+    members = [Erratic(salt=1), "thrifty", Erratic(salt=2)]
+    weights = [0.2, 0.5, 0.3]
+    population = [as_openspiel_policy(member, game) for member in members]
+    aggregated = PolicyAggregator(game).aggregate([0, 1], [population, population], [weights, weights.copy()])
+    theirs = exploitability.exploitability(game, aggregated)
+    assert theirs == pytest.approx(td.exploit(name, td.mixture(members, weights)).exploitability, abs=1e-9)
 
 
 @pytest.mark.slow

@@ -105,29 +105,32 @@ def _asking(game, agent):
     return ask, None
 
 
-def best_response(game, agent):
-    """The best response's return when it moves first, and second."""
-    ask, fresh = _asking(game, agent)
+def best_response(game, *agents, shares=(1,)):
+    """The best response's return when it moves first, and second. Each game draws one agent, by these `shares`."""
+    starts = []
+    for agent, share in zip(agents, shares, strict=True):
+        ask, fresh = _asking(game, agent)
+        starts += [(root, share / len(roots(game)), ask, fresh) for root in roots(game)]
 
     def value(seat, lines):
         total, lookalikes = 0, defaultdict(list)
         while lines:
-            node, chance, state = line = lines.pop()
+            node, chance, ask, state = line = lines.pop()
             if node.is_over:
                 total += chance * node.payoff * (1 - 2 * seat)
             elif node.seat == seat:
                 lookalikes[node.knowledge].append(line)
             else:
                 weights, state = ask(node, state)
-                lines += [(node.children[action], chance * weights[action], state) for action in legal(weights)]
+                lines += [(node.children[action], chance * weights[action], ask, state) for action in legal(weights)]
         for group in lookalikes.values():
             total += max(
-                value(seat, [(node.children[action], chance, state) for node, chance, state in group])
+                value(seat, [(node.children[action], *rest) for node, *rest in group])
                 for action in group[0][0].children
             )
         return total
 
-    return tuple(value(seat, [(root, 1 / len(roots(game)), fresh) for root in roots(game)]) for seat in range(2))
+    return tuple(value(seat, starts.copy()) for seat in range(2))
 
 
 def value(game):

@@ -13,11 +13,12 @@ def _by_hash(observations, masks, salt=0):
 
 
 class Erratic:
-    def __init__(self, history=False):
+    def __init__(self, history=False, salt=0):
         self.view = {"history": history}
+        self.salt = salt
 
     def probabilities(self, observations, masks):
-        return _by_hash(observations, masks)
+        return _by_hash(observations, masks, self.salt)
 
 
 class Brooding:

@@ -13,6 +13,7 @@ from throwdown_env.core.registry import resolve_game
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers import engine_search, hidden_answers, hidden_search
 from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.reveals import mixture_graph
 
 GAMES = [
     "pairing:n_pieces=1",
@@ -38,6 +39,11 @@ AGENTS = {
     "stateful": lambda game: Brooding(),
     "network": random_network,
 }
+POPULATIONS = {
+    "networks": lambda game: [random_network(game, seed=seed) for seed in range(3)],
+    "erratic": lambda game: [Erratic(salt=1), "first", Erratic(salt=2)],
+    "with history": lambda game: [Erratic(history=True), picker_last, "random"],
+}
 
 
 @pytest.fixture(scope="module", params=GAMES)
@@ -61,6 +67,20 @@ def test_the_best_response(game, name):
     assert result.exploitability == pytest.approx(sum(expected) / 2, abs=1e-6)
     responder = pairing_search.responder_to(game, agent)
     assert pairing_search.returns(game, responder, agent) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", POPULATIONS)
+def test_the_best_response_to_a_mixture(game, name):
+    members = POPULATIONS[name](game)
+    shares = [0.5, 0.2, 0.3]
+    mixture = td.mixture(members, [5, 2, 3])
+    expected = pairing_search.best_response(game, *members, shares=shares)
+    result = td.exploit(game, mixture)
+    assert result.exact
+    assert result.best_response == pytest.approx(expected, abs=1e-6)
+    responder = td.best_response(game, mixture)
+    won = [pairing_search.returns(game, responder, member) for member in members]
+    assert np.average(won, 0, shares) == pytest.approx(expected, abs=1e-6)
 
 
 def test_no_reply_beats_optimal(game):
@@ -112,13 +132,14 @@ def test_a_network_ignores_what_it_says_that_it_does(reward):
     assert td.exploit(game, network).best_response == pytest.approx(td.exploit(game, plain).best_response, abs=1e-6)
 
 
-@pytest.mark.parametrize("name", ["erratic", "stateful"])
+@pytest.mark.parametrize("name", ["erratic", "stateful", "mixture"])
 @pytest.mark.parametrize("whole", ["pairing:n_pieces=3,deck_size=4", "pairing-hidden:n_pieces=3,deck_size=4"])
 def test_working_in_small_parts_changes_nothing(whole, name, monkeypatch):
-    agent = AGENTS[name](whole)
+    agent = td.mixture(POPULATIONS["erratic"](whole), [1, 2, 4]) if name == "mixture" else AGENTS[name](whole)
     expected = td.exploit(whole, agent).best_response
     monkeypatch.setattr(engine_search, "_ROWS_AT_ONCE", 20)
     monkeypatch.setattr(engine_search, "_QUESTIONS_AT_ONCE", 7)
     monkeypatch.setattr(hidden_search, "_ENTRIES_AT_ONCE", 20)
+    monkeypatch.setattr(mixture_graph, "_ENTRIES_AT_ONCE", 20)
     monkeypatch.setattr(hidden_answers, "_QUESTIONS_AT_ONCE", 7)
     assert td.exploit(whole, agent).best_response == pytest.approx(expected)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.agents.consistency import require_declared_memory
-from throwdown_env.agents.lookup import find_policy, for_game
+from throwdown_env.agents.lookup import find_policy
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
@@ -43,11 +43,12 @@ class Agent(OwnsArrays):
         self._stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
         self._is_uniform = type(player.policy) is UniformPolicy
-        self._to_move = player.game.layout.starts.get("to_move") if player.is_builtin else None
+        has_builtin = any(each.is_builtin for each in player.members_or_self)
+        self._to_move = player.game.layout.starts.get("to_move") if has_builtin else None
         self._sizes = {
             view.layout.size for view in player.game.views.values() if player.view.items() <= view.view_flags.items()
         }
-        is_plain = self._to_move is not None and not player.runs_user_code
+        is_plain = self._to_move is not None and player.is_builtin and not player.runs_user_code
         is_binary = player.game.observation_dtype == np.uint8
         # The shapes of the usual call for one game, which takes a shorter path.
         self._usual_shapes = {((size,), (player.game.n_actions,)) for size in self._sizes if is_plain and is_binary}
@@ -142,8 +143,13 @@ class Agent(OwnsArrays):
             float64, in the shape of `masks`.
 
         Raises:
-            ValueError: As for `act`, or the agent has a hidden state.
+            ValueError: As for `act`, or the agent has a hidden state or is a mixture.
         """
+        if self._player.members:
+            raise InputError(
+                f"{self.name} keeps the member that it drew for a whole game, so no observation fixes its "
+                "probabilities. Ask the members themselves"
+            )
         if self._player.is_stateful:
             raise InputError(f"{self.name} has a hidden state, so no observation fixes its probabilities")
         observations, masks, is_single = self._as_batch(observations, masks)
@@ -157,7 +163,7 @@ class Agent(OwnsArrays):
         return probabilities[0] if is_single else probabilities
 
     def reset(self, done: Any = None) -> None:
-        """Reset the agent's hidden state, if it has one.
+        """Reset the agent's hidden state, if it has one. A mixture then draws a new member.
 
         Args:
             done: bool (N,): the games to reset. By default, all.
@@ -231,19 +237,25 @@ class Agent(OwnsArrays):
         return binary, masks, is_single
 
 
+def unwrapped(agent: Any) -> Any:
+    """Return the player of an `Agent`, which `find_policy` takes, and any other AGENT as it is."""
+    return agent._player if isinstance(agent, Agent) else agent
+
+
 def unchecked_player(agent: Any, game: Game) -> Player:
-    is_agent = isinstance(agent, Agent)
-    named = for_game(agent._player.named, agent._player.game, game) if is_agent else find_policy(agent, game)
-    if isinstance(named.policy, LibraryPolicy):
-        named.policy.require_fit(game)
-    return Player(named, game)
+    player = Player(find_policy(unwrapped(agent), game), game)
+    for each in player.members_or_self:
+        if isinstance(each.policy, LibraryPolicy):
+            each.policy.require_fit(game)
+    return player
 
 
 def make_player(agent: Any, game: Game) -> Player:
     """A new player for an AGENT, a policy, a picker or an `Agent`, checked so that it can play many games at once."""
     player = unchecked_player(agent, game)
-    if not (isinstance(player.policy, BuiltinPolicy | LibraryPolicy) or player.listener):
-        require_declared_memory(player)
+    for each in player.members_or_self:
+        if not (isinstance(each.policy, BuiltinPolicy | LibraryPolicy) or each.listener):
+            require_declared_memory(each)
     return player
 
 
@@ -262,7 +274,7 @@ def make_agent(agent: Any, game: str | Game, seed: int | None = None, **settings
     """Make an agent that samples actions from observations.
 
     Args:
-        agent: An AGENT: a built-in name, an agent file, `file.py:name`, a policy or a picker.
+        agent: An AGENT: a built-in name, an agent file, `file.py:name`, a policy, a picker or a mixture.
         game: A GAME, such as `"pairing-hidden"`.
         seed: For the agent's draws.
         **settings: The game's settings. They win over those in `game`.

@@ -122,7 +122,8 @@ def require_declared_memory(player: Player) -> None:
             f"{player.name} remembers outside a hidden state, for example on `self`: it answers differently when the "
             "same observations come in another order. A policy is asked about many games in turn, so it would mix "
             "them up. Give it initial_state(n_games), with a row for each game, and step(observations, masks, state) "
-            "-> (probabilities, state), and keep all that it remembers in that state"
+            "-> (probabilities, state), and keep all that it remembers in that state. If it draws one of several "
+            "policies for each game, use td.mixture"
         )
 
 
@@ -212,6 +213,7 @@ class QueriedPlayer:
             f"{self._player.name} is not deterministic: for the same observations, its probabilities differed by "
             f"{difference:.2g}. It has hidden randomness, or its hidden state cannot be copied. For an exact figure, "
             "return the probabilities themselves and not a draw from them, and keep all that it remembers in the "
-            "hidden state that `step` returns, as arrays or plain objects. "
+            "hidden state that `step` returns, as arrays or plain objects. If it draws one of several policies for "
+            "each game, use td.mixture: the mean of their probabilities would be another policy. "
             "`throwdown evaluate` measures any policy"
         )

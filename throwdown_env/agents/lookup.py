@@ -18,7 +18,7 @@ from throwdown_env.agents.names import (
 )
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import NamedPolicy, Player, is_stateful, is_text_agent
-from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy, UniformPolicy
+from throwdown_env.core.policy import BuiltinPolicy, Mixture, OptimalPolicy, UniformPolicy
 from throwdown_env.core.registry import GAMES, solver_of, spec_of
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 from throwdown_env.support import user_code
@@ -35,6 +35,8 @@ def name_of(code: Any) -> str:
 
 
 def find_policy(agent: Any, game: Game) -> NamedPolicy:
+    if isinstance(agent, Player):
+        return for_game(agent.named, agent.game, game)
     if not isinstance(agent, str | os.PathLike):
         return _from_code(name_of(agent), agent, None, game)
     text = os.fspath(agent).strip()
@@ -75,6 +77,8 @@ def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
     refusal = f"the agent {named.name} was made for {made_for.name}, not for {game.name}"
     if is_text_agent(named.policy):
         return named
+    if isinstance(named.policy, Mixture):
+        return named._replace(policy=_mixture_of_players(named.policy, named.origin, game))
     if made_for.layout.shapes not in [view.layout.shapes for view in game.views.values()]:
         raise InputError(refusal)
     if game.is_essentially(made_for):
@@ -90,6 +94,49 @@ def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
     if made_for.labels != game.labels and not isinstance(named.policy, BuiltinPolicy):
         raise InputError(f"{refusal}, where the same observation stands for other values. Make it anew for that game")
     return named
+
+
+def _mixture_of_players(mixture: Mixture, origin: user_code.Origin | None, game: Game) -> Mixture:
+    """Look up each member for this game. Those that are never drawn are left out."""
+    members: list[Player | Mixture] = []
+    weights = []
+    for member, weight in zip(mixture.members, mixture.weights, strict=True):
+        named = find_policy(member, game)
+        if weight == 0:
+            continue
+        # A member's class may lie in the mixture's file, which another process must then load.
+        player = Player(named._replace(origin=named.origin or origin), game)
+        members.append(player.policy if player.members else player)
+        weights.append(weight)
+    found = Mixture(members, weights)
+    for player in found.members:
+        _require_no_hidden_state(player)
+    found.view = _shared_view(found.members, game)
+    return found
+
+
+def _require_no_hidden_state(member: Player) -> None:
+    if member.listener:
+        raise InputError(f"{member.name} cannot be a member of a mixture: it gives text, and not probabilities")
+    if member.is_stateful:
+        raise InputError(f"{member.name} cannot be a member of a mixture: it has a hidden state")
+
+
+def _shared_view(members: list[Player], game: Game) -> dict[str, bool]:
+    """Return the view in which all members can play. A built-in agent takes any that has what it asks for."""
+    view: dict[str, bool] = {}
+    needed_by: dict[str, Player] = {}
+    for member in members:
+        needed = member.view if member.is_builtin else member.observed.view_flags
+        for setting, flag in needed.items():
+            other = needed_by.setdefault(setting, member)
+            if other.observed.view_flags[setting] != flag:
+                raise InputError(
+                    f"the members of a mixture must share one view, but in {game.name} {other.name} plays on "
+                    f"{other.observed.view_flags} and {member.name} on {member.observed.view_flags}"
+                )
+        view |= member.view
+    return view
 
 
 def _instance_of(own_class: type, game: Game) -> Any:
@@ -123,6 +170,8 @@ def _from_code(name: str, code: Any, origin: user_code.Origin | None, game: Game
     if isinstance(code, type):
         with user_code.blamed_on(f"calling {name} with the game {game.name!r}"):
             code = _instance_of(code, game)
+    if isinstance(code, Mixture):
+        return NamedPolicy(name, _mixture_of_players(code, origin, game), origin)
     return NamedPolicy(name, _as_policy(code, name, game), origin, maker)
 
 
@@ -131,6 +180,11 @@ def _as_policy(code: Any, name: str, game: Game) -> Any:
         return _adapted(code, game)
     if hasattr(code, "predict") and hasattr(code, "learn"):
         raise InputTypeError(f"{name} is not an agent: pass it through throwdown_env.adapters.sb3.as_policy first")
+    if isinstance(code, list | tuple):
+        raise InputTypeError(
+            f"the {type(code).__name__} given as {name} is not an agent. "
+            "To draw one of several agents for each game, use td.mixture"
+        )
     if not is_picker(code):
         raise InputTypeError(
             f"the {type(code).__name__} given as {name} is not an agent. An agent is a name, a picker function, "

@@ -11,13 +11,14 @@ import numpy as np
 
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.policy import NOT_COMPILED, BuiltinPolicy, Lookup
+from throwdown_env.core.policy import NOT_COMPILED, BuiltinPolicy, Lookup, Mixture
 from throwdown_env.core.settings import named_settings
 from throwdown_env.errors import InputError
 from throwdown_env.support.user_code import Origin, blamed_on
 
 _MASKED_WEIGHT_TOLERANCE = 1e-6
 _SUM_TOLERANCE = 5e-3  # Enough for half precision.
+_NOT_DRAWN = -1  # in place of a member's index
 
 
 def _rebuilt(like: tuple[Any, ...], parts: list[Any]) -> tuple[Any, ...]:
@@ -104,7 +105,14 @@ def is_text_agent(agent: Any) -> bool:
 
 
 class Player:
-    """A slot is one seat of one game. Observations come in the game's dtype and masks as int8, both contiguous."""
+    """A policy that plays in many slots at once. A slot is one seat of one game.
+
+    Observations come in the game's dtype and masks as int8, both contiguous.
+
+    Attributes:
+        members: The players that a mixture draws from, none of which is a mixture. Empty for any other policy.
+        hidden_state: It has a row for each slot. A mixture's is the index of the member that plays there.
+    """
 
     def __init__(self, named: NamedPolicy, game: Game) -> None:
         self.name, self.policy, self._origin, self._maker = named
@@ -116,11 +124,14 @@ class Player:
             raise InputError(f"the view of {self.name}: {error}") from None
         needed = named_settings(view.items(), game.view_settings, game.name.partition(":")[0])
         self.view = {name: flag for name, flag in self.observed.view_flags.items() if name in needed}
-        self.is_stateful = is_stateful(self.policy)
+        self.members: list[Player] = self.policy.members if isinstance(self.policy, Mixture) else []
+        self.is_stateful = is_stateful(self.policy) or bool(self.members)
         self.is_builtin = isinstance(self.policy, BuiltinPolicy)
-        self.runs_user_code = not self.is_builtin or self.policy.runs_user_code
         self.style = self.policy.style if self.is_builtin else NOT_COMPILED
-        self.observation_dtype = game.observation_dtype if self.is_builtin else np.float32
+        self.observation_dtype = game.observation_dtype if self.is_builtin or self.members else np.float32
+        self.runs_user_code: bool = not self.is_builtin or self.policy.runs_user_code
+        if self.members:
+            self.runs_user_code = any(member.runs_user_code for member in self.members)
         self.hidden_state: Any = None
         self.listener: Any = self.policy.conversations(game) if is_text_agent(self.policy) else None
 
@@ -128,10 +139,15 @@ class Player:
     def named(self) -> NamedPolicy:
         return NamedPolicy(self.name, self.policy, self._origin, self._maker)
 
+    @property
+    def members_or_self(self) -> "list[Player]":
+        """The players that make its moves."""
+        return self.members or [self]
+
     def __getstate__(self) -> dict[str, Any]:
         """A user's code is pickled apart, since another process must load its file first."""
         state = vars(self).copy()
-        code = {name: state.pop(name) for name in ("policy", "_maker", "hidden_state", "listener")}
+        code = {name: state.pop(name) for name in ("policy", "members", "_maker", "hidden_state", "listener")}
         state["code"] = cloudpickle.dumps(code)
         return state
 
@@ -148,6 +164,8 @@ class Player:
         return twin
 
     def _initial_state(self, count: int) -> Any:
+        if self.members:
+            return np.full(count, _NOT_DRAWN)
         with blamed_on(f"initial_state of the policy {self.name}"):
             state = self.policy.initial_state(count)
         return self._checked_state(state, count)
@@ -172,8 +190,24 @@ class Player:
         if self.is_stateful and len(slots):
             self.hidden_state = put_rows(self.hidden_state, slots, self._initial_state(len(slots)))
 
+    def draw_members(self, slots: np.ndarray, streams: np.ndarray, games: np.ndarray) -> None:
+        """Draw a mixture's member for each of these slots that has none yet, from the stream of the slot's game."""
+        if not self.members:
+            return
+        is_new = self.hidden_state[slots] == _NOT_DRAWN
+        if not is_new.any():
+            return
+        drawn = np.empty(np.count_nonzero(is_new), np.int64)
+        weights = np.tile(self.policy.weights, (len(drawn), 1))
+        sampling.draw_weighted(weights, streams, games[is_new], drawn)
+        self.hidden_state[slots[is_new]] = drawn
+
     def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
-        """(N, A). A recurrent policy advances the hidden states of these `slots`."""
+        """Return the probability of each action, as (N, A).
+
+        A recurrent policy advances the hidden states of these `slots`. A mixture answers as the member of each slot
+        does, so call `draw_members` first.
+        """
         return self._ask(observations.astype(self.observation_dtype, copy=not self.is_builtin), masks, slots)
 
     def _ask(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
@@ -183,6 +217,8 @@ class Player:
             probabilities = self.policy.probabilities(observations, masks)
             sampling.restrict(probabilities, masks)  # A caller's mask may be narrower than the game's.
             return probabilities
+        if self.members:
+            return self._ask_members(observations, masks, self.hidden_state[slots])
         inputs = observations, masks if self.is_builtin else masks.copy()
         if not self.is_stateful:
             with blamed_on(self._culprit):
@@ -196,6 +232,14 @@ class Player:
         with blamed_on(f"storing the state of the policy {self.name}"):
             self.hidden_state = put_rows(self.hidden_state, slots, state)
         return result
+
+    def _ask_members(self, observations: np.ndarray, masks: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+        probabilities = np.empty(masks.shape)
+        for index in np.unique(drawn).tolist():
+            assert index != _NOT_DRAWN, "draw_members comes first"
+            rows = np.flatnonzero(drawn == index)
+            probabilities[rows] = self.members[index].probabilities(observations[rows], masks[rows])
+        return probabilities
 
     def _checked(self, result: Any, masks: np.ndarray) -> np.ndarray:
         culprit = self._culprit
@@ -223,10 +267,14 @@ class Player:
         self, observations: np.ndarray, masks: np.ndarray, slots: Any, streams: np.ndarray, games: np.ndarray
     ) -> np.ndarray:
         """Draw each row's action from the stream of its game. The policy may keep or change the observations."""
-        slots = games if self.listener else slots
+        if self.listener:
+            slots = games
+        elif self.members:
+            self.draw_members(slots, streams, games)
         probabilities = self._ask(observations.astype(self.observation_dtype, copy=False), masks, slots)
         actions = np.empty(len(masks), np.int64)
-        if (stuck := sampling.draw_weighted(probabilities, streams, games, actions)) != sampling.NONE:
+        stuck = sampling.draw_weighted(probabilities, streams, games, actions)
+        if stuck != sampling.NONE:
             raise no_move_error(self.name, stuck, len(masks))
         return actions
 

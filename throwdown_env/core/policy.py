@@ -1,6 +1,7 @@
 """The protocols that a user's policy follows, and the bases of our own."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -53,6 +54,35 @@ class RecurrentPolicy(Protocol):
         Returns:
             The probabilities (N, A), and the next hidden state.
         """
+
+
+class Mixture:
+    """An AGENT that draws one of its members for each game and seat. `mixture` makes one.
+
+    Attributes:
+        members: AGENTs. Once the mixture has been looked up for a game, each is a `Player`.
+        weights: A member's chance is its share of their sum.
+        name: What results call it.
+        view: The one that the members share. It is known once they are players.
+    """
+
+    def __init__(self, members: Iterable[Any], weights: Iterable[float]) -> None:
+        """A member that is a mixture itself is replaced by its own members, which share its weight."""
+        self.members: list[Any] = []
+        self.weights: list[float] = []
+        self.name = "mixture"
+        self.view: dict[str, bool] = {}
+        for member, weight in zip(members, weights, strict=True):
+            if isinstance(member, Mixture):
+                total = sum(member.weights)
+                self.members += member.members
+                self.weights += [weight * (each / total) for each in member.weights]
+            else:
+                self.members.append(member)
+                self.weights.append(weight)
+
+    def __repr__(self) -> str:
+        return f"<mixture with the weights {self.weights}>"
 
 
 class Lookup(NamedTuple):

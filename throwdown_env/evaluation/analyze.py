@@ -61,7 +61,7 @@ class Position(Result):
         move: Its name, as in `throwdown play`.
         better_actions: The best actions.
         better_move: The name of the first of them.
-        probabilities: The agent's, for each action.
+        probabilities: The agent's, for each action. For a mixture, those of the member that played.
         action_values: The oracle's, and `None` where masked.
         frame: The position as text, with the agent's probabilities and the best moves marked.
         state: The position as one row of `States`, for `set_state`. `--json` leaves it out.
@@ -231,7 +231,8 @@ def analyze(
 
     Args:
         game: A GAME that `solve` takes.
-        agent: Any AGENT. It may have a hidden state, and may return its draw in place of its probabilities.
+        agent: Any AGENT. It may have a hidden state, and may return its draw in place of its probabilities. A
+            mixture's decisions are those of the member that it drew, so its regret is the weighted mean of theirs.
         opponent: The AGENT that fills the other seat. A solo game takes none.
         games: Rounded up to whole rotations of the seats. Default: 1,000, or with a text agent 10.
         seed: Fixes the deals and the agents' draws. None draws one.

@@ -62,6 +62,10 @@ def _book(
                     most, main_kinds[index] = probability * shortfall, kind
 
 
+def _plays_perfectly(game: Game, player: Player) -> bool:
+    return isinstance(player.policy, OptimalPolicy) and player.policy.reward == getattr(game, "reward", 0)
+
+
 class RegretTally:
     """Sums over all games, unless they are by deal.
 
@@ -72,7 +76,7 @@ class RegretTally:
 
     def __init__(self, game: Game, oracle: Oracle, agent: Player, n_deals: int) -> None:
         self._game, self._oracle = game, oracle
-        self._is_perfect = isinstance(agent.policy, OptimalPolicy) and agent.policy.reward == getattr(game, "reward", 0)
+        self._is_perfect = all(_plays_perfectly(game, each) for each in agent.members_or_self)
         self.regrets, self.returns = np.zeros(n_deals), np.zeros(n_deals)
         self.by_kind = np.zeros((len(oracle.mistake_kinds), 2))
         self.games = self.decisions = self.stalled = self._n_risky = 0
@@ -124,11 +128,19 @@ class RegretTally:
 def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, games: Array, regrets: Array) -> None:
     batch = seating.batch
     seating.deal(games, occupants=np.where(np.arange(batch.game.n_seats) == seat, LEARNER, 0))
-    while len(games := games[batch.states[games, OVER] == 0]):
-        rows, masks, actions = batch.states.take(games, 0), batch.masks.take(games, 0), np.empty(len(games), np.int64)
+    # A mixture's decisions are priced as those of the member that makes them, never by the members' mean.
+    agent.draw_members(games, seating.streams, games)
+    while True:
+        games = games[batch.states[games, OVER] == 0]
+        if not len(games):
+            return
+        rows = batch.states.take(games, 0)
+        masks = batch.masks.take(games, 0)
         probabilities = agent.probabilities(batch.observe(agent.observed, games), masks, games)
         probabilities = np.ascontiguousarray(probabilities, float)
-        if (stuck := sampling.draw_weighted(probabilities, seating.streams, games, actions)) != sampling.NONE:
+        actions = np.empty(len(games), np.int64)
+        stuck = sampling.draw_weighted(probabilities, seating.streams, games, actions)
+        if stuck != sampling.NONE:
             raise no_move_error(agent.name, stuck, len(games))
         regrets[games] += tally.add(rows, masks, probabilities)
         seating.move(games, actions)

@@ -61,8 +61,11 @@ class GameSession:
 
     def ask(self, agent: Player) -> tuple[int, np.ndarray]:
         """The agent's move, and the probabilities that it was drawn from."""
-        observation, action = self.observation(agent.observed)[None], np.empty(1, np.int64)
-        probabilities = agent.probabilities(observation, self.mask[None].copy(), np.zeros(1, np.int64))
+        observation = self.observation(agent.observed)[None]
+        slot = np.zeros(1, np.int64)
+        agent.draw_members(slot, self._streams, self._batch.movers)
+        probabilities = agent.probabilities(observation, self.mask[None].copy(), slot)
+        action = np.empty(1, np.int64)
         sampling.draw_weighted(probabilities, self._streams, self._batch.movers, action)
         return int(action[0]), probabilities[0]
 

@@ -34,8 +34,10 @@ class MatchupSolver(Solver[Matchup]):
         return best_response(self.game, player)
 
     def best_response_policy(self, player: "Player") -> Any:
-        from throwdown_env.games.matchup.solvers.best_response import Responder
+        from throwdown_env.games.matchup.solvers.responders import MixtureResponder, Responder
 
+        if player.members:
+            return MixtureResponder(self.game, player)
         return Responder(self.game, player)
 
     def effort(self, player: "Player | None") -> float:

@@ -13,7 +13,7 @@ from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.player import Player
-from throwdown_env.core.policy import BuiltinPolicy, UniformPolicy
+from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.core.solving import TooLargeError
 from throwdown_env.errors import InputError
 from throwdown_env.games.matchup.agents import first_of_the_best
@@ -28,6 +28,7 @@ from throwdown_env.games.matchup.solvers.values import (
     usual_count,
 )
 from throwdown_env.games.reveals import PAIRING, PHASE
+from throwdown_env.games.reveals.mixture_graph import END, Layer, MixtureGraph
 from throwdown_env.support.progress import listening, report
 
 # What tells positions apart: who is left and on the table; also the pairings so far; or also the order of the moves.
@@ -36,7 +37,6 @@ ROWS_AT_ONCE = 8192
 MAX_POSITIONS = 2_500_000
 _POSITIONS_IN_PASSING = 200_000  # what `evaluate` will search without being asked to
 _POSITIONS_ASKED = 1_500_000  # over a sample of tables, by default
-_BYTES_OF_RESPONSES_KEPT = 2**27
 
 
 class Step(NamedTuple):
@@ -104,7 +104,10 @@ def steps_of(n: int, first_player: int, detail: int) -> list[Step]:
     return steps
 
 
-def _detail(game: Matchup, player: Player) -> int:
+def detail_for(game: Matchup, player: Player) -> int:
+    """Return what tells apart the positions that the agent is asked about."""
+    if player.members:
+        return max(detail_for(game, member) for member in player.members)
     if player.is_stateful:
         return MOVES
     is_blind = isinstance(player.policy, UniformPolicy) or (
@@ -118,15 +121,17 @@ def is_perfect(game: Matchup, player: Player) -> bool:
 
 
 def count_positions(game: Matchup, player: Player) -> int:
-    """On one table. It refuses a game that has too many."""
-    detail = _detail(game, player)
-    if (count := count_on_a_table(game.n_pieces, detail)) > MAX_POSITIONS:
-        most = max(n for n in range(1, game.n_pieces) if count_on_a_table(n, detail) <= MAX_POSITIONS)
+    """Count the positions that one policy is asked about on one table, and refuse a game that has too many."""
+    asked = detail_for(game, player)
+    searched = MOVES if player.members else asked  # The order of the moves tells which policy of a mixture plays.
+    if count_on_a_table(game.n_pieces, searched) > MAX_POSITIONS:
+        most = max(n for n in range(1, game.n_pieces) if count_on_a_table(n, searched) <= MAX_POSITIONS)
         raise TooLargeError(
-            f"{game.n_pieces} members are too many for an exact best response to {player.name}: the limit is {most}",
+            f"{game.n_pieces} members in a team are too many for an exact best response to {player.name}: "
+            f"the limit is {most}",
             "`throwdown analyze` gives its loss to perfect play",
         )
-    return count
+    return count_on_a_table(game.n_pieces, asked)
 
 
 def _parts(step: Step, at_once: int = ROWS_AT_ONCE) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -154,16 +159,31 @@ def _answers(
     return answers
 
 
-def _respond(
-    game: Matchup, table: np.ndarray, player: Player, seat: int, agent: QueriedPlayer | None = None
+def _rewards(game: Matchup, steps: list[Step], index: int, table: np.ndarray, seat: int) -> np.ndarray:
+    """Return what each legal move of a step pays the seat."""
+    step = steps[index]
+    is_last = index == len(steps) - 1
+    if is_last or (step.rows[0, PHASE] == PAIRING and game.reward == "margin"):
+        return np.concatenate([moved(game, *part, table)[2][:, seat] for part in _parts(step)])
+    return np.zeros(len(step.children))
+
+
+def queried_members(player: Player) -> list[QueriedPlayer]:
+    return [QueriedPlayer(each) for each in player.members_or_self]
+
+
+def respond(
+    game: Matchup, table: np.ndarray, player: Player, seat: int, agent: QueriedPlayer
 ) -> tuple[float, dict[int, np.ndarray]]:
-    """The return of the best response from `seat`, and for each of its steps its best action in each position."""
-    steps = steps_of(game.n_pieces, game.first_player, _detail(game, player))
-    answers, actions, values = _answers(game, steps, table, agent or QueriedPlayer(player), 1 - seat), {}, None
+    """Return what the best response wins from `seat`, and for each of its steps its best action in each position."""
+    steps = steps_of(game.n_pieces, game.first_player, detail_for(game, player))
+    answers = _answers(game, steps, table, agent, 1 - seat)
+    actions = {}
+    values = None
     for index, step in reversed(list(enumerate(steps))):
-        after = np.zeros(len(step.children)) if values is None else values[step.children]
-        if values is None or (step.rows[0, PHASE] == PAIRING and game.reward == "margin"):
-            after += np.concatenate([moved(game, *part, table)[2][:, seat] for part in _parts(step)])
+        after = _rewards(game, steps, index, table, seat)
+        if values is not None:
+            after += values[step.children]
         by_action = np.zeros(step.masks.shape)
         by_action[step.masks != 0] = after
         if index not in answers:
@@ -174,68 +194,51 @@ def _respond(
     return values.item(), actions
 
 
-def returns_on(
-    game: Matchup, table: np.ndarray, player: Player, agent: QueriedPlayer | None = None
-) -> tuple[float, float]:
-    """When it moves first, and when it moves second."""
+def mixture_graph(
+    game: Matchup, table: np.ndarray, player: Player, seat: int, members: list[QueriedPlayer]
+) -> MixtureGraph:
+    """Ask each member about every position, for a response from `seat`."""
+    steps = steps_of(game.n_pieces, game.first_player, detail_for(game, player))
+    answers = [_answers(game, steps, table, member, 1 - seat) for member in members]
+    layers = []
+    for index, step in enumerate(steps):
+        parents, actions = step.masks.nonzero()
+        children = step.children if index < len(steps) - 1 else np.full(len(parents), END)
+        probabilities = None
+        if step.rows[0, MOVER] != seat:
+            probabilities = np.stack([own[index][parents, actions] for own in answers], 1)
+        layers.append(Layer(parents, children, _rewards(game, steps, index, table, seat), probabilities))
+    return MixtureGraph(layers, np.array(player.policy.weights))
+
+
+def returns_on(game: Matchup, table: np.ndarray, player: Player, members: list[QueriedPlayer]) -> tuple[float, float]:
+    """Return what the best response wins when it moves first, and when it moves second."""
+
+    def return_from(seat: int) -> float:
+        if player.members:
+            return mixture_graph(game, table, player, seat, members).root_values().item()
+        value, _ = respond(game, table, player, seat, members[0])
+        return value
+
     if is_perfect(game, player):
         value = table_values(game, table[None]).item()
         return value, -value
     count_positions(game, player)
-    first, second = (
-        _respond(game, table, player, seat, agent)[0] for seat in (game.first_player, 1 - game.first_player)
-    )
-    return first, second
+    return return_from(game.first_player), return_from(1 - game.first_player)
 
 
 def best_response(game: Matchup, player: Player) -> tuple[float, float]:
     if game.matrix is None:
         raise InputError(f"{game.name} draws its tables, so a figure for all of them is not exact")
-    return returns_on(game, np.array(game.matrix), player)
+    return returns_on(game, np.array(game.matrix), player, queried_members(player))
 
 
 def quick_optimum(game: Matchup, *players: Player) -> float | None:
     with suppress(TooLargeError):
-        is_quick = len(players) == 1 and _detail(game, players[0]) == STATUSES
+        is_quick = len(players) == 1 and detail_for(game, players[0]) == STATUSES
         if game.matrix and is_quick and count_positions(game, players[0]) <= _POSITIONS_IN_PASSING:
             return sum(best_response(game, players[0])) / 2
     return None
-
-
-class Responder(BuiltinPolicy):
-    """It holds the agent, since it must solve each table as it meets it."""
-
-    runs_user_code = True
-
-    def __init__(self, game: Matchup, player: Player) -> None:
-        if player.is_stateful:
-            raise InputError(f"{player.name} has a hidden state, so `exploit` measures it, but no response is kept")
-        self._game, self._player, self._most_kept = (
-            game,
-            player,
-            _BYTES_OF_RESPONSES_KEPT // count_positions(game, player),
-        )
-        self._actions: dict[tuple[bytes, int], dict[int, np.ndarray]] = {}
-
-    def _actions_on(self, chances: np.ndarray, seat: int) -> dict[int, np.ndarray]:
-        if (key := (chances.tobytes(), seat)) not in self._actions:
-            if len(self._actions) >= self._most_kept:
-                self._actions.clear()
-            table = chances.astype(float).round(7)
-            self._actions[key] = _respond(self._game, 1 - table.T if seat else table, self._player, seat)[1]
-        return self._actions[key]
-
-    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        game, seen, detail = self._game, self._game.layout.split(observations), _detail(self._game, self._player)
-        steps, keys = (
-            steps_of(game.n_pieces, game.first_player, detail),
-            keys_of(game, observations, detail),
-        )
-        probabilities = np.zeros(masks.shape)
-        for row, index in enumerate((3 * seen["pairings"].sum((1, 2)) + seen["phase"].argmax(1)).astype(int).tolist()):
-            actions = self._actions_on(seen["chances"][row], int(steps[index].rows[0, MOVER]))
-            probabilities[row, actions[index][np.searchsorted(steps[index].keys, keys[row])]] = 1
-        return probabilities
 
 
 def best_responses(game: Matchup, player: Player, n_deals: int | None, seed: int) -> np.ndarray:
@@ -243,15 +246,18 @@ def best_responses(game: Matchup, player: Player, n_deals: int | None, seed: int
     if is_perfect(game, player):
         return sampled_values(game, n_deals, seed) * [[1], [-1]]
     usual = usual_count(min(1000, _POSITIONS_ASKED / count_positions(game, player)))
-    tables, returns = drawn_tables(game, n_deals or usual, seed), []
-    agent = QueriedPlayer(player)  # One for all tables, so that its checks grow rarer as they pass.
+    tables = drawn_tables(game, n_deals or usual, seed)
+    members = queried_members(player)  # The same for all tables, so that their checks grow rarer as they pass.
+    returns = []
     for index, table in enumerate(tables):
         report("finding the best response on each table", index / len(tables))
         with listening(None):
-            returns.append(returns_on(game, table, player, agent))
+            returns.append(returns_on(game, table, player, members))
     return np.array(returns).T
 
 
 def effort(game: Matchup, player: Player | None) -> float:
     require_small_enough(game)
-    return 2 * count_positions(game, player) if player else 200_000 * cost_of_a_table(game)
+    if player is None:
+        return 200_000 * cost_of_a_table(game)
+    return 2 * count_positions(game, player) * len(player.members_or_self)

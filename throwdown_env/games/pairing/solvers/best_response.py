@@ -1,26 +1,26 @@
 """The exact best response to a pairing agent, by whichever search suits the game."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 
+from throwdown_env.agents.agent import unchecked_player
 from throwdown_env.core.player import Player
-from throwdown_env.core.policy import UniformPolicy
+from throwdown_env.core.policy import Mixture, UniformPolicy
 from throwdown_env.core.solving import TooLargeError, cached, require_within
 from throwdown_env.games.pairing.agents import BatchedPicker
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers import hidden_search, minimax
-from throwdown_env.games.pairing.solvers.engine_search import EngineSearch
 from throwdown_env.games.pairing.solvers.equilibrium import count_endings
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
+from throwdown_env.games.pairing.solvers.mixture_search import search_on_engine
 from throwdown_env.games.pairing.solvers.oracle import OptimalOpen
 from throwdown_env.games.pairing.solvers.plan import PlanBuilder, Responder
-from throwdown_env.games.pairing.solvers.target import Mix, Target
+from throwdown_env.games.pairing.solvers.target import Target
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.progress import listening
 
-MAX_POSITIONS = 2_000_000_000
+MAX_POSITIONS = 2_000_000_000  # for each member of a mixture
 MAX_POSITIONS_AT_ONCE = 50_000_000
 # What `evaluate` will search without being asked to: seconds of work, and only once for each game.
 _POSITIONS_IN_PASSING = 100_000_000
@@ -33,7 +33,7 @@ def _suits_public_tree(game: Pairing, target: Target) -> bool:
 
 def count_positions(game: Pairing, target: Target) -> int:
     """How many positions the search for one seat may visit."""
-    on_engine = max(EngineSearch(game, target, seat).count_positions()[0] for seat in range(2))
+    on_engine = max(search_on_engine(game, target, seat).count_positions()[0] for seat in range(2))
     if _suits_public_tree(game, target):
         return min(on_engine, hidden_search.count_positions(game, target))
     return on_engine
@@ -47,13 +47,11 @@ def _perfect_play(game: Pairing) -> OptimalOpen | None:
 
 
 def _require_small_enough(game: Pairing, target: Target) -> None:
-    task, advice = (
-        "for an exact best response to this agent",
-        "With --estimate, or estimate=True, you get a lower bound",
-    )
-    require_within(count_positions(game, target), MAX_POSITIONS, game, task, advice)
+    task = "for an exact best response to this agent"
+    advice = "With --estimate, or estimate=True, you get a lower bound"
+    require_within(count_positions(game, target), MAX_POSITIONS * len(target.members), game, task, advice)
     for seat in () if _suits_public_tree(game, target) else (1, 0):
-        at_once = EngineSearch(game, target, seat).count_positions()[1]
+        at_once = search_on_engine(game, target, seat).count_positions()[1]
         require_within(at_once, MAX_POSITIONS_AT_ONCE, game, f"{task}, in one deal", advice)
 
 
@@ -70,7 +68,7 @@ def _search(game: Pairing, target: Target, plan: PlanBuilder | None = None) -> t
     if _suits_public_tree(game, target):
         perfect, returns = None, [hidden_search.HiddenSearch(game, target, agent, plan).value() for agent in (1, 0)]
     else:
-        searches = [EngineSearch(game, target, agent, plan) for agent in (1, 0)]
+        searches = [search_on_engine(game, target, agent, plan) for agent in (1, 0)]
         for each in searches:
             each.require_ram()
         perfect = _perfect_play(game)
@@ -79,43 +77,62 @@ def _search(game: Pairing, target: Target, plan: PlanBuilder | None = None) -> t
     return np.array(returns), perfect
 
 
-def _is_handcrafted(player: Player) -> bool:
-    return isinstance(player.policy, BatchedPicker | UniformPolicy)
+def _handcrafted_styles(player: Player) -> list[int | str] | None:
+    """Return what names each member in the cache, or `None` unless all are handcrafted."""
+    styles: list[int | str] = []
+    for member in player.members_or_self:
+        if isinstance(member.policy, BatchedPicker):
+            styles.append(member.policy.style)
+        elif isinstance(member.policy, UniformPolicy):
+            styles.append("random")
+        else:
+            return None
+    return styles
 
 
-def _target(players: Sequence[Player]) -> Target:
-    return Mix(players) if len(players) > 1 else Target(players[0])
-
-
-def best_response(game: Pairing, *players: Player) -> tuple[float, float]:
-    """Its return when it moves first, and when it moves second. Of several handcrafted agents, each game draws one."""
+def best_response(game: Pairing, player: Player) -> tuple[float, float]:
+    """Return what the best response wins when it moves first, and when it moves second."""
 
     def search() -> Tensors:
-        return {"returns": _search(game, _target(players))[0]}
+        returns, _ = _search(game, Target(player))
+        return {"returns": returns}
 
-    styles = [player.policy.style if isinstance(player.policy, BatchedPicker) else "random" for player in players]
-    question = game.settings() | {"history": False, "agent": sorted(map(str, styles)) if styles[1:] else styles[0]}
-    found = cached("best-reply", question, search) if all(map(_is_handcrafted, players)) else search()
+    styles = _handcrafted_styles(player)
+    if styles is None:
+        found = search()
+    else:
+        agent = sorted(zip(map(str, styles), player.policy.weights, strict=True)) if player.members else styles[0]
+        found = cached("best-reply", game.settings() | {"history": False, "agent": agent}, search)
     first, second = found["returns"].tolist()
     return first, second
 
 
 def best_response_policy(game: Pairing, player: Player) -> Responder:
-    """A policy for either seat, which wins what `best_response` says."""
-    _, perfect = _search(game, Target(player), plan := PlanBuilder(game))
+    """Return a policy for either seat, which wins what `best_response` says."""
+    plan = PlanBuilder(game)
+    _, perfect = _search(game, Target(player), plan)
     return Responder(game, f"best response to {player.name}", plan.finished(), perfect)
 
 
 def quick_optimum(game: Pairing, *players: Player) -> float | None:
-    limit = _POSITIONS_IN_PASSING * len(players)
-    if all(map(_is_handcrafted, players)) and count_positions(game, _target(players)) <= limit:
+    styles: set[int | str] = set()
+    for player in players:
+        own_styles = _handcrafted_styles(player)
+        if own_styles is None:
+            return None
+        styles.update(own_styles)
+    player = players[0]
+    if len(players) > 1:
+        player = unchecked_player(Mixture(players, [1.0] * len(players)), game)
+    if count_positions(game, Target(player)) <= _POSITIONS_IN_PASSING * len(styles):
         with suppress(TooLargeError):
-            return sum(best_response(game, *players)) / 2
+            return sum(best_response(game, player)) / 2
     return None
 
 
 def effort(game: Pairing, player: Player | None) -> float:
     if player:
-        _require_small_enough(game, target := Target(player))
+        target = Target(player)
+        _require_small_enough(game, target)
         return count_positions(game, target) / 30  # Most positions share their observation with others.
     return minimax.count_positions(game) / 100 if hands_are_known(game) else count_endings(game) / 10

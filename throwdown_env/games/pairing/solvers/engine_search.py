@@ -5,6 +5,7 @@ position and the agent keeps no past, lines that meet again are searched once. N
 perfect play is sure to win it.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations
 from math import comb, factorial
@@ -42,7 +43,7 @@ _BYTES_TO_FOLLOW = 4  # for each position counted, most of which are in the last
 
 
 @dataclass
-class _Lines:
+class Lines:
     states: np.ndarray
     masks: np.ndarray
     groups: np.ndarray  # rising, from 0, with none left out
@@ -87,40 +88,65 @@ def _write_keys(
         keys[index] = key
 
 
+def _sees_position(game: Pairing, target: Target, agent_seat: int) -> bool:
+    """Whether the responder knows all of a position that matters to the rest of the game."""
+    if not hands_are_known(game) or (game.shuffle and not target.ignores_slots):
+        return False
+    has_repeats = game.hands is not None and len(set(game.hands[agent_seat])) < game.n_pieces
+    if not has_repeats:
+        return True
+    # Which of two equal pieces the agent reveals is hidden. It may matter to it later, or tell two members apart.
+    return not target.is_mixture and (target.ignores_slots or target.is_deterministic)
+
+
+def can_merge(game: Pairing, target: Target, agent_seat: int) -> bool:
+    """Whether each member plays on alike from lines that meet again."""
+    keeps_past = target.observed.history or target.is_stateful
+    return _sees_position(game, target, agent_seat) and not keeps_past
+
+
 class EngineSearch:
+    shares_lines = False  # If not, each member of a mixture has lines of its own, as each hidden hand has.
+
     def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
-        self._game, self._target, self._agent, self._plan = game, target, agent_seat, plan
+        self._game = game
+        self._target = target
+        self._agent = agent_seat
+        self._plan = plan
         self._table: MarginTable | None = None
         self._is_shuffled = game.shuffle and not target.ignores_slots
-        # Which of two equal pieces the agent reveals is hidden, and may matter to it later.
-        has_repeats = game.hands is not None and len(set(game.hands[agent_seat])) < game.n_pieces
-        hides_slots = has_repeats and not (target.ignores_slots or target.is_deterministic)
-        self._is_certain = hands_are_known(game) and not self._is_shuffled and not hides_slots
-        self._merges = self._is_certain and not target.observed.history and not target.is_stateful
-        self._n_members = len(target.members)
-        self._is_certain &= self._n_members == 1
+        self._weights = np.ones(1) if self.shares_lines else target.weights  # of the lines that each deal starts
+        self._is_certain = len(self._weights) == 1 and _sees_position(game, target, agent_seat)
+        self._merges = self._is_certain and can_merge(game, target, agent_seat)
         self._n_hands = comb(stocks(game).shape[1], game.n_pieces)
         self._merges_deals = self._merges and target.ignores_spent and self._n_hands > 1
 
     def count_positions(self) -> tuple[int, int]:
-        """At most: in all, and in the largest part that must be held at once."""
+        """Return the most positions in all, and in the largest part that must be held at once."""
+        members = self._target.members
+        orders = factorial(self._game.n_pieces) if self._is_shuffled else 1
+        size = sum(self._count_in_a_deal(member.is_deterministic, self._merges) for member in members)
+        n_hidden_hands = 1 if hands_are_known(self._game) else self._n_hands
+        together = size if self._merges else orders * n_hidden_hands * len(members)
+        return size * orders * self._n_hands**2, together
+
+    def _count_in_a_deal(self, is_deterministic: bool, merges: bool) -> int:
+        """Return the most positions against one member."""
         n = self._game.n_pieces
-        orders = factorial(n) if self._is_shuffled else 1
-        lines = n if self._agent == 1 or not self._target.is_deterministic else 1
+        lines = n if self._agent == 1 or not is_deterministic else 1
         size = lines
         for round_number in range(n - 1):
             held = n - round_number
-            if self._merges:
+            if merges:
                 leads = round_number // 2 + 1 + round_number // 3
                 lines = min(lines, comb(n, held) * comb(n, held - 1) * (round_number + 1) * leads)
             agent_reveals = self._agent != round_number % 2
-            if not (agent_reveals and self._target.is_deterministic):
+            if not (agent_reveals and is_deterministic):
                 lines *= held * (held - 1)
-            if agent_reveals or not self._target.is_deterministic:
+            if agent_reveals or not is_deterministic:
                 lines *= 2
             size += lines
-        together = size if self._merges else orders * (1 if hands_are_known(self._game) else self._n_hands)
-        return size * orders * self._n_hands**2 * self._n_members, together * self._n_members
+        return size
 
     def require_ram(self) -> None:
         """A plan is drawn from all the lines of one first group."""
@@ -155,7 +181,7 @@ class EngineSearch:
         patterns = results.reshape(len(groups), -1).view(f"V{game.n_pieces**2}")[:, 0]
         return np.unique(patterns, return_index=True, return_counts=True)[1:]
 
-    def _deal(self, groups: np.ndarray) -> _Lines:
+    def _deal(self, groups: np.ndarray) -> Lines:
         game, n = self._game, self._game.n_pieces
         hands = all_subsets(stocks(game).shape[1], n)
         own = hands[groups % len(hands)][:, None]
@@ -163,30 +189,27 @@ class EngineSearch:
         if self._is_shuffled:
             theirs = theirs[..., list(permutations(range(n)))].reshape(len(theirs), -1, n)
         deals = np.concatenate(np.broadcast_arrays(*((theirs, own) if self._agent == 0 else (own, theirs))), 2)
-        deals = deals.repeat(self._n_members, 1)
+        n_deals = deals.shape[1]  # in a group
+        chances = np.tile(self._weights / (n_deals * self._weights.sum()), len(groups) * n_deals)
+        deals = deals.repeat(len(self._weights), 1)
         n_alike = deals.shape[1]
         batch = BatchState(game, len(groups) * n_alike)
         batch.deal(batch.all_games, None if game.hands else {HANDS: deals.reshape(-1, 2 * n)})
         hidden_state = self._target.initial_state(batch.n_games)
-        return _Lines(
-            batch.states, batch.masks, batch.all_games // n_alike, np.full(batch.n_games, 1 / n_alike), hidden_state
-        )
+        return Lines(batch.states, batch.masks, batch.all_games // n_alike, chances, hidden_state)
 
-    def _take(self, lines: _Lines, rows: np.ndarray, groups: np.ndarray, chances: np.ndarray) -> _Lines:
+    def _take(self, lines: Lines, rows: np.ndarray, groups: np.ndarray, chances: np.ndarray) -> Lines:
         hidden_state = self._target.copy_state(lines.hidden_state, rows)
-        return _Lines(lines.states.take(rows, 0), lines.masks.take(rows, 0), groups, chances, hidden_state)
+        return Lines(lines.states.take(rows, 0), lines.masks.take(rows, 0), groups, chances, hidden_state)
 
-    def _values(self, lines: _Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
+    def _values(self, lines: Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
         """Each group's value for the responding seat. Groups are the points of the plan."""
         n_groups, state = lines.groups[-1] + 1, lines.states[0]
         if state[OVER]:
             self._report(start + share)
-            points = lines.states[:, self._game.points_columns].astype(np.int64)
-            margins = points[:, 1 - self._agent] - points[:, self._agent]
-            returns = margins if self._game.reward == "margin" else np.sign(margins)
-            return np.bincount(lines.groups, lines.chances * returns), None
+            return np.bincount(lines.groups, lines.chances * self._returns(lines.states)), None
         if self._merges and state[PHASE] in (FIRST_REVEAL, PAIRING):
-            merged, same_as = self._merged(lines) if self._is_certain else self._merged_where_known(lines)
+            merged, same_as = self._merged(lines)
             values, follow = self._unless_won(merged, start, share)
             return values[same_as], standing_for(follow, same_as)
         if not self._merges and len(lines.groups) > _ROWS_AT_ONCE and n_groups > 1:
@@ -199,21 +222,10 @@ class EngineSearch:
             return np.concatenate([each[0] for each in found]), joined([each[1] for each in found], n_groups // 2)
         return self._unless_won(lines, start, share)
 
-    def _merged(self, lines: _Lines) -> tuple[_Lines, np.ndarray]:
+    def _merged(self, lines: Lines) -> tuple[Lines, np.ndarray]:
         """One of each set of equal groups, and for each group the one that stands for it."""
         _, first, same_as = np.unique(self._keys(lines.states), return_index=True, return_inverse=True)
         return self._take(lines, first, np.arange(len(first)), np.ones(len(first))), same_as
-
-    def _merged_where_known(self, lines: _Lines) -> tuple[_Lines, np.ndarray]:
-        """The same against a mix, for the groups in which play has told which member the agent is."""
-        starts = np.flatnonzero(np.diff(lines.groups, prepend=-1))
-        sizes = np.diff(starts, append=len(lines.groups))
-        keys = self._keys(lines.states[starts]) * self._n_members + lines.hidden_state[starts]
-        keys = np.where(sizes == 1, keys, np.arange(-len(starts), 0))
-        _, first, same_as = np.unique(keys, return_index=True, return_inverse=True)
-        groups = np.arange(len(first)).repeat(sizes[first])
-        rows = starts[first][groups] + np.arange(len(groups)) - np.searchsorted(groups, groups)
-        return self._take(lines, rows, groups, lines.chances[rows]), same_as
 
     def _report(self, share: float) -> None:
         report("finding the best response", (1 - self._agent + share) / 2)
@@ -225,14 +237,22 @@ class EngineSearch:
         _write_keys(n, self._game.deck_size, self._agent, keeps_order, numbering, states, keys)
         return keys
 
-    def _unless_won(self, lines: _Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
+    def _knows_sure_wins(self, state: np.ndarray) -> bool:
+        return self._table is not None and state[MOVER] != self._agent and state[PHASE] in (OPENING, PAIRING)
+
+    def _is_unsure(self, states: np.ndarray) -> np.ndarray:
+        """Return where perfect play would not win for the responder, who is to move."""
+        assert self._table is not None
+        return self._table.margins(states).max(1) <= -leads(states)[:, 0]
+
+    def _unless_won(self, lines: Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
         """Search on from the groups in which the responder has no sure win."""
-        state = lines.states[0]
-        if not self._table or state[MOVER] == self._agent or state[PHASE] not in (OPENING, PAIRING):
+        if not self._knows_sure_wins(lines.states[0]):
             return self._move(lines, start, share)
         states = lines.states[np.flatnonzero(np.diff(lines.groups, prepend=-1))]
-        is_unsure = self._table.margins(states).max(1) <= -leads(states)[:, 0]
-        values, places = np.ones(len(states)), np.where(is_unsure, is_unsure.cumsum() - 1, -1)
+        is_unsure = self._is_unsure(states)
+        values = np.ones(len(states))
+        places = np.where(is_unsure, is_unsure.cumsum() - 1, -1)
         rows = np.flatnonzero(is_unsure[lines.groups])
         if not len(rows):
             self._report(start + share)
@@ -241,12 +261,12 @@ class EngineSearch:
         values[is_unsure], follow = self._move(rest, start, share)
         return values, standing_for(follow, places)
 
-    def _move(self, lines: _Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
-        game, n, state = self._game, self._game.n_pieces, lines.states[0]
+    def _move(self, lines: Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
+        game = self._game
+        n = game.n_pieces
+        state = lines.states[0]
         agent_moves = state[MOVER] == self._agent
-        is_last_round = state[PHASE] != OPENING and state[N_REVEALED] - (state[PHASE] == PAIRING) >= 2 * n - 3
-        if is_last_round and state[PHASE] != PAIRING and (agent_moves or self._target.ignores_order):
-            # Both pieces are offered, and their order changes nothing.
+        if self._is_forced(state):
             weights = np.eye(n + 2, dtype=np.int8)[lines.masks.argmax(1)]
         else:
             weights = self._ask(lines) if agent_moves else lines.masks
@@ -266,15 +286,13 @@ class EngineSearch:
             parents = keys // width
         totals = np.bincount(groups, chances)
         children = self._take(lines, rows, groups, chances / np.maximum(totals, 1e-300)[groups])
-        rewards = np.zeros((len(rows), 2))
-        kernels_of(game).move_many(game.setup, children.states, children.masks, rewards, np.arange(len(rows)), actions)
+        self._play(children.states, children.masks, actions)
         values, follow = self._values(children, start, share)
         if agent_moves:
             best = np.bincount(parents, totals * values)
         else:
             best = np.maximum.reduceat(values, np.flatnonzero(np.diff(parents, prepend=-1)))
-        minds_order = state[PHASE] == FIRST_REVEAL and not (agent_moves or self._target.ignores_order)
-        if not self._plan or (is_last_round and not minds_order):
+        if not self._plan or not self._needs_plan(state):
             return best, None
         firsts = np.flatnonzero(np.diff(groups, prepend=-1))
         moves = moves_by_action(game, lines.states)[rows[firsts], actions[firsts]]
@@ -285,18 +303,48 @@ class EngineSearch:
         moves = moves[chosen]
         return best, self._plan.responder_moves(lambda points: (moves[points], chosen[points]), follow)
 
-    def _ask(self, lines: _Lines) -> np.ndarray:
-        observed, count = self._target.observed, len(lines.states)
-        at_once = count if self._target.is_stateful or self._n_members > 1 else _QUESTIONS_AT_ONCE
-        answers = []
-        for start in range(0, count, at_once):
-            rows = np.arange(start, min(start + at_once, count))
+    def _is_last_round(self, state: np.ndarray) -> bool:
+        n_revealed = state[N_REVEALED] - (state[PHASE] == PAIRING)
+        return state[PHASE] != OPENING and n_revealed >= 2 * self._game.n_pieces - 3
+
+    def _is_forced(self, state: np.ndarray) -> bool:
+        """Whether the mover must offer both its pieces, and their order changes nothing."""
+        if not self._is_last_round(state) or state[PHASE] == PAIRING:
+            return False
+        return state[MOVER] == self._agent or self._target.ignores_order
+
+    def _needs_plan(self, state: np.ndarray) -> bool:
+        """Whether a plan must hold this move. Of the last round, it needs only the order of the responder's offer."""
+        if not self._is_last_round(state):
+            return True
+        return state[PHASE] == FIRST_REVEAL and not self._is_forced(state)
+
+    def _play(self, states: np.ndarray, masks: np.ndarray, actions: np.ndarray) -> None:
+        rewards = np.zeros((len(states), 2))
+        kernels_of(self._game).move_many(self._game.setup, states, masks, rewards, np.arange(len(states)), actions)
+
+    def _returns(self, states: np.ndarray) -> np.ndarray:
+        """Return what the responder has won in these finished games."""
+        points = states[:, self._game.points_columns].astype(np.int64)
+        margins = points[:, 1 - self._agent] - points[:, self._agent]
+        return margins if self._game.reward == "margin" else np.sign(margins)
+
+    def _observe_in_parts(self, states: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield runs of these states with the agent's observations. A hidden state is not split."""
+        observed = self._target.observed
+        at_once = _QUESTIONS_AT_ONCE
+        if self._target.is_stateful or len(self._weights) > 1:
+            at_once = len(states)
+        for start in range(0, len(states), at_once):
+            rows = np.arange(start, min(start + at_once, len(states)))
             observations = np.zeros((len(rows), observed.layout.size), np.uint8)
-            kernels_of(observed).observe_many(
-                observed.offsets, lines.states, rows, np.full(len(rows), self._agent), observations
-            )
-            probabilities, lines.hidden_state = self._target.ask(
-                observations, lines.masks[start : start + at_once], lines.hidden_state
-            )
+            seats = np.full(len(rows), self._agent)
+            kernels_of(observed).observe_many(observed.offsets, states, rows, seats, observations)
+            yield slice(start, start + at_once), observations
+
+    def _ask(self, lines: Lines) -> np.ndarray:
+        answers = []
+        for part, observations in self._observe_in_parts(lines.states):
+            probabilities, lines.hidden_state = self._target.ask(observations, lines.masks[part], lines.hidden_state)
             answers.append(probabilities)
         return np.concatenate(answers)

@@ -8,11 +8,13 @@ from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.public_tree import Nodes
 from throwdown_env.games.pairing.solvers.subsets import all_subsets
-from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.pairing.solvers.target import Member, Target
 from throwdown_env.games.reveals import ACTIVE, FIRST_OFFERED_SLOT, HANDS, N_REVEALED, OFFER, PAIRING, PHASE
 
 _QUESTIONS_AT_ONCE = 4096
-_MOST_ANSWERS_KEPT = 20_000_000  # entries, for one level
+# Entries, for one level. Past these, questions are put again.
+_ANSWERS_KEPT_OF_A_MEMBER = 20_000_000
+_MOST_ANSWERS_KEPT = 500_000_000
 
 
 @kernel
@@ -63,30 +65,57 @@ def _keep_legal(probabilities: np.ndarray, masks: np.ndarray, asked: np.ndarray,
             row(answers, asked[index])[action] = legal[action]
 
 
+class _KeptAnswers:
+    """The answers at the nodes of one level, with a row for each node's key."""
+
+    def __init__(self, keys: np.ndarray, answers: np.ndarray) -> None:
+        self._keys = keys
+        self._rows = np.arange(len(keys))
+        self.answers = answers
+
+    def rows_of(self, keys: np.ndarray) -> np.ndarray:
+        """Return the rows of these keys. A new key gets a row of zeros."""
+        n_old = len(self._keys)
+        self._keys, places = np.unique(np.concatenate([self._keys, keys]), return_inverse=True)
+        rows = np.full(len(self._keys), -1)
+        rows[places[:n_old]] = self._rows
+        rows[rows == -1] = np.arange(n_old, len(rows))
+        self._rows = rows
+        # It grows in place, since a copy would double the RAM that a large mixture takes. No view of it is left.
+        self.answers = np.require(self.answers, requirements="O")
+        self.answers.resize((len(rows), *self.answers.shape[1:]), refcheck=False)
+        return rows[places[n_old:]]
+
+
 class Answers:
     def __init__(self, game: Pairing, target: Target, agent_seat: int) -> None:
-        self._game, self._target, self._agent = game, target, agent_seat
-        self._n, self._deck = game.n_pieces, game.deck_size
-        self._known: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._game = game
+        self._target = target
+        self._agent = agent_seat
+        self._n = game.n_pieces
+        self._deck = game.deck_size
+        self._kept: dict[tuple[int, int], _KeptAnswers] = {}
+        self._most_kept = min(_ANSWERS_KEPT_OF_A_MEMBER * len(target.members), _MOST_ANSWERS_KEPT)
 
     def ask(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
-        """(nodes, hands, legal actions): the agent's probabilities, at least where `needed`, and zeros elsewhere.
+        """Return the agent's probabilities (nodes, hands, legal actions), at least where `needed`, and else zeros.
 
         A large tree is walked in parts, and these meet the same observations. So the answers of each level are kept.
         """
         if self._target.observed.history:
             return self._ask_anew(nodes, needed)
-        level, (keys, _) = (nodes.reveals.shape[1], nodes.pairings.shape[1]), nodes.keys(self._deck)
-        if level not in self._known or self._known[level][1].size > _MOST_ANSWERS_KEPT:
-            self._known[level] = keys, self._ask_anew(nodes, needed)
-            return self._known[level][1]
-        old_keys, old = self._known[level]
-        all_keys, places = np.unique(np.concatenate([old_keys, keys]), return_inverse=True)
-        known, own = np.zeros((len(all_keys), *old.shape[1:])), places[len(old_keys) :]
-        known[places[: len(old_keys)]] = old
-        answers = known[own]
-        answers += self._ask_anew(nodes, needed & (np.einsum("nha->nh", answers) == 0))
-        known[own], self._known[level] = answers, (all_keys, known)
+        level = nodes.reveals.shape[1], nodes.pairings.shape[1]
+        keys, _ = nodes.keys(self._deck)
+        kept = self._kept.get(level)
+        if kept is None or kept.answers.size > self._most_kept:
+            answers = self._ask_anew(nodes, needed)
+            self._kept[level] = _KeptAnswers(keys, answers)
+            return answers
+        rows = kept.rows_of(keys)
+        answers = kept.answers[rows]
+        is_unknown = np.einsum("nha->nh", answers) == 0
+        answers += self._ask_anew(nodes, needed & is_unknown)
+        kept.answers[rows] = answers
         return answers
 
     def _ask_anew(self, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
@@ -94,7 +123,7 @@ class Answers:
         answers = [self._ask_member(member, nodes, part) for member, part in parts]
         return np.concatenate(answers, 1) if len(answers) > 1 else answers[0]
 
-    def _ask_member(self, member: Target, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
+    def _ask_member(self, member: Member, nodes: Nodes, needed: np.ndarray) -> np.ndarray:
         n, seat, observed = self._n, self._agent, member.observed
         n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
         phase = n_reveals - 2 * n_pairings

@@ -1,6 +1,6 @@
 """The best response when hands are hidden and sorted: a walk of the public tree, for all hands at once.
 
-`reach` (nodes, the agent's hands) is the chance that the agent holds a hand and has played to a node. A mix has
+`reach` (nodes, the agent's hands) is the chance that the agent holds a hand and has played to a node. A mixture has
 those columns for each of its members.
 Values are (nodes, the responder's hands), weighted by that chance. Those are the points of the plan too.
 """
@@ -58,10 +58,10 @@ class HiddenSearch:
 
     def value(self) -> float:
         n_hands = comb(self._deck, self._n)
-        width = n_hands * self._n_members
-        values, follow = self._values(
-            _Histories(Nodes.root(), np.zeros(1, np.int64)), np.full((1, width), 1 / width), 0.0, 1.0
-        )
+        weights = self._target.weights
+        reach = (weights / (n_hands * weights.sum())).repeat(n_hands)
+        root = _Histories(Nodes.root(), np.zeros(1, np.int64))
+        values, follow = self._values(root, reach[None], 0.0, 1.0)
         report(_TASK, 1 - self._agent / 2)
         if self._plan:
             self._plan.add_roots(follow, n_hands)

@@ -129,8 +129,8 @@ class PlanBuilder:
             [np.zeros(size, dtype)] for size, dtype in ((1, np.int16), (0, np.int16), (0, np.int32))
         )
 
-    def _add(self, counts: Array, moves: Array, children: Array) -> Array:
-        """New nodes with so many edges each."""
+    def add_nodes(self, counts: Array, moves: Array, children: Array) -> Array:
+        """Add nodes with so many edges each, and return their numbers."""
         self._counts.append(counts.astype(np.int16))
         self._moves.append(moves.astype(np.int16))
         self._children.append(children)
@@ -144,7 +144,7 @@ class PlanBuilder:
         def follow(points: Array) -> Array:
             distinct, same_as = np.unique(points, return_inverse=True)
             moves, after = choose(distinct)
-            return self._add(np.ones(len(distinct)), moves, _nodes_of(then, after))[same_as]
+            return self.add_nodes(np.ones(len(distinct)), moves, _nodes_of(then, after))[same_as]
 
         return follow
 
@@ -157,7 +157,8 @@ class PlanBuilder:
             starts = np.searchsorted(parents, runs)
             counts = np.searchsorted(parents, runs, "right") - starts
             after = np.arange(counts.sum()) + (starts + counts - counts.cumsum()).repeat(counts)
-            return self._add(counts, moves[after], _nodes_of(then, after * n_hands + hands.repeat(counts)))[same_as]
+            children = _nodes_of(then, after * n_hands + hands.repeat(counts))
+            return self.add_nodes(counts, moves[after], children)[same_as]
 
         return then and follow
 

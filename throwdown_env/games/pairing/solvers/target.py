@@ -1,6 +1,5 @@
-"""The agent that a search finds the best response to, or a mix of agents."""
+"""The agent that a search finds the best response to."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,45 @@ from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.own_picker import PickerPolicy
 
 
-class Target(QueriedPlayer):
-    """A built-in policy may declare what shortens the search. False is always safe.
+def _declares(player: Player, shortcut: str) -> bool:
+    if isinstance(player.policy, UniformPolicy):
+        return True
+    return player.is_builtin and getattr(player.policy, shortcut, False)
+
+
+class Member(QueriedPlayer):
+    """One policy that the responder may face.
 
     Attributes:
+        observed: The view that it is asked in.
         is_deterministic: It gives one action all the weight.
+    """
+
+    def __init__(self, player: Player) -> None:
+        assert isinstance(player.observed, Pairing)
+        self.observed = player.observed
+        if player.is_builtin and not player.view:  # It would not read the history.
+            self.observed = self.observed.without_history
+        self.is_deterministic = player.is_builtin and getattr(player.policy, "is_deterministic", False)
+        if isinstance(player.policy, PickerPolicy):
+            checked = player.policy.checked_for_determinism()
+            player = Player(player.named._replace(policy=checked), player.game)
+            self.is_deterministic = True
+        super().__init__(player)
+
+
+class Target:
+    """The members of a mixture, or any other agent as the only member.
+
+    The responder is not told which member it plays, so that is like a hidden hand.
+
+    A built-in policy may declare the last four attributes, which shorten the search. False is always safe. They hold
+    for a mixture if they hold for all its members.
+
+    Attributes:
+        weights: A member's chance is its share of their sum.
+        observed: A view in which every member can be asked.
+        is_stateful: The only member has a hidden state.
         ignores_slots: It plays by value, wherever its pieces lie.
         ignores_order: It does not care which of the opponent's two pieces came first.
         ignores_spent: With open hands, it minds neither the opponent's spent pieces, nor points beyond the lead.
@@ -24,49 +57,39 @@ class Target(QueriedPlayer):
     """
 
     def __init__(self, player: Player) -> None:
-        super().__init__(player)
-        assert isinstance(player.observed, Pairing)
-        self.observed, self.is_stateful = player.observed, player.is_stateful
-        known = player.policy if player.is_builtin else None
-        self.ignores_slots, self.ignores_order, self.ignores_spent, self.only_compares = (
-            isinstance(known, UniformPolicy) or getattr(known, name, False)
-            for name in ("ignores_slots", "ignores_order", "ignores_spent", "only_compares")
-        )
-        self.is_deterministic = getattr(known, "is_deterministic", False)
-        if isinstance(known, PickerPolicy):
-            player.policy, self.is_deterministic = known.checked_for_determinism(), True
-        if known and not player.view:  # It would not read the history.
-            self.observed = self.observed.without_history
-
-    @property
-    def members(self) -> "list[Target]":
-        """The agents of which each game draws one."""
-        return [self]
-
-
-class Mix(Target):
-    """The responder is not told which one it plays. So that is like a hidden hand, and is the hidden state here."""
-
-    def __init__(self, players: Sequence[Player]) -> None:
-        super().__init__(players[0])
-        self._members = [Target(player) for player in players]
-        self.is_deterministic = False
-        for name in ("ignores_slots", "ignores_order", "ignores_spent", "only_compares"):
-            setattr(self, name, all(getattr(member, name) for member in self._members))
-
-    @property
-    def members(self) -> list[Target]:
-        return self._members
+        players = player.members_or_self
+        self.members = [Member(each) for each in players]
+        self.is_mixture = len(players) > 1
+        self.weights = np.array(player.policy.weights) if self.is_mixture else np.ones(1)
+        self.observed = max((member.observed for member in self.members), key=lambda view: view.history)
+        self.is_stateful = players[0].is_stateful
+        self.is_deterministic = self.members[0].is_deterministic and not self.is_mixture
+        self.ignores_slots = all(_declares(each, "ignores_slots") for each in players)
+        self.ignores_order = all(_declares(each, "ignores_order") for each in players)
+        self.ignores_spent = all(_declares(each, "ignores_spent") for each in players)
+        self.only_compares = all(_declares(each, "only_compares") for each in players)
 
     def initial_state(self, count: int) -> Any:
-        return np.arange(count) % len(self._members)
+        """Return the hidden state of `count` new lines of play. A mixture's members take the lines in turn."""
+        if self.is_mixture:
+            return np.arange(count) % len(self.members)
+        return self.members[0].initial_state(count)
 
-    def copy_state(self, branches: Any, rows: np.ndarray) -> Any:
-        return branches[rows]
+    def copy_state(self, state: Any, rows: np.ndarray) -> Any:
+        if self.is_mixture:
+            return state[rows]
+        return self.members[0].copy_state(state, rows)
 
-    def ask(self, observations: np.ndarray, masks: np.ndarray, branches: Any) -> tuple[np.ndarray, Any]:
+    def ask(self, observations: np.ndarray, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
+        """Return the probabilities in these lines of play, and their next hidden state."""
+        if not self.is_mixture:
+            return self.members[0].ask(observations, masks, state)
         probabilities = np.empty(masks.shape)
-        for index, member in enumerate(self._members):
-            if len(rows := np.flatnonzero(branches == index)):
-                probabilities[rows] = member.ask(observations.take(rows, 0), masks.take(rows, 0), None)[0]
-        return probabilities, branches
+        for index in np.unique(state).tolist():
+            rows = np.flatnonzero(state == index)
+            probabilities[rows], _ = self.members[index].ask(observations.take(rows, 0), masks.take(rows, 0), None)
+        return probabilities, state
+
+    def finish(self) -> None:
+        for member in self.members:
+            member.finish()
