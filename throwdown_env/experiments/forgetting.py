@@ -6,6 +6,7 @@ import numpy as np
 
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.batch import Batch
+from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.experiments.suites import SEED, Task
 
@@ -19,6 +20,7 @@ def forgetting(task: Task, agent: Any) -> dict[str, list[float]]:
     player, batch = make_player(agent, game), Batch(game, n_games, SEED, "raise")
     player.start(n_games)
     generator, games, actions = np.random.default_rng(0), np.arange(n_games), np.zeros(n_games, np.int64)
+    player.draw_members(games, streams(SEED, n_games, Purpose.AGENTS), games)
     faces, seen_at = np.full((n_games, game.n_actions), -1), np.zeros((n_games, game.n_actions), np.int64)
     sums = np.zeros((3, _N_BINS))
     for flip in range(2**_N_BINS + 4 * game.n_actions):

@@ -157,6 +157,7 @@ def _flips(batch: BatchState, players: list[Player], draws: np.ndarray, rewards:
     """Play the dealt games to their ends. Before the flips, yield their seat, games and probabilities."""
     for player in players:
         player.start(batch.n_games)
+        player.draw_members(batch.all_games, draws, batch.all_games)
     going_on = batch.all_games
     while len(going_on := going_on[batch.states[going_on, OVER] == 0]):
         movers = batch.states[going_on, MOVER]
