@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import throwdown_env as td
-from tests.cli.running import json_of, refusal_of
+from tests.cli.running import json_of, refusal_of, text_of
 from tests.matchup.tables import RATINGS, TABLE
 from throwdown_env.games.matchup.advice.ratings import read_ratings
 
@@ -220,6 +220,100 @@ def test_what_is_ambiguous_is_refused_by_its_cell(content, message, saved):
     assert message in refusal_of("advise", saved(content))
 
 
+def with_unrated(member, word, rated=()):
+    """The table with this word in both that member's row and that column, but for the `rated` cells."""
+    rows = [list(row) for row in GRID]
+    for other in range(1, 6):
+        for row, column in {(member, other), (other, member)} - set(rated):
+            rows[row][column] = word
+    return rows
+
+
+def as_list(rows, order):
+    pairings = [[row[0], *each] for row in rows[1:] for each in zip(THEIRS, row[1:], strict=True)]
+    return lines([["us", "them", "rating"], *sorted(pairings, key=order)])
+
+
+@pytest.mark.parametrize(("member", "word"), [*((member, "tbd") for member in range(1, 6)), (5, "n/a"), (5, "x")])
+@pytest.mark.parametrize(
+    "written",
+    [
+        lines,
+        lambda rows: lines(rows).replace("\n", "\n\n"),
+        lambda rows: lines(rows, "\t\t"),
+        lambda rows: lines([row[1:] for row in rows[1:]]),
+        lambda rows: lines(rows[1:]),
+        lambda rows: as_list(rows, order=lambda pairing: 0),
+        lambda rows: as_list(rows, order=lambda pairing: pairing[2].isdigit()),
+        lambda rows: as_list(rows, order=lambda pairing: not pairing[2].isdigit()),
+    ],
+    ids=["plain", "empty rows", "empty columns", "bare", "our names", "list", "unrated first", "unrated last"],
+)
+def test_a_member_who_is_not_rated_is_never_dropped(word, member, written, saved):
+    with pytest.raises(ValueError, match=r"cell [A-Z]\d"):
+        read_ratings(saved(written(with_unrated(member, word))))
+
+
+@pytest.mark.parametrize("rated", [[], [(5, 2)], [(2, 5)], [(5, 5)], [(5, 1), (1, 5)]], ids=str)
+def test_nor_is_a_last_member_who_has_a_few_ratings(rated, saved):
+    with pytest.raises(ValueError, match="'tbd'"):
+        read_ratings(saved(lines(with_unrated(5, "tbd", rated))))
+
+
+def test_the_refusal_of_an_unrated_member_names_the_cell_and_the_way_out():
+    path = SAMPLES / "unclear/last-not-rated.csv"
+    refusal = " ".join(refusal_of("advise", path).split())
+    assert "cell A6 names 'Owls', whose ratings are not all numbers: cell B6 holds 'tbd'" in refusal
+    assert refusal.endswith("--range A1:E5")
+    assert "cell A6 names 'Owls'" in refusal_of("advise", path, "--range", "A1:F6")
+    assert read_ratings(path, cell_range="A1:E5").values.tolist() == RATINGS[:4, :4].tolist()
+
+
+def test_headings_of_two_lines_of_names_could_be_unrated_members_until_a_range_is_given(saved):
+    rows = [["", "Them", *THEIRS], ["Us", "Army", *["Orks"] * 5], *([row[0], "Tau", *row[1:]] for row in GRID[1:])]
+    path = saved(lines(rows))
+    with pytest.raises(ValueError, match=r"cell A2 and cell B1 may name members.* --range A1:G7$"):
+        read_ratings(path)
+    assert read_ratings(path, cell_range="A1:G7").values.tolist() == RATINGS.tolist()
+
+
+@pytest.mark.parametrize("title", ["", "Round\t3\n\n"])
+@pytest.mark.parametrize("names", [(OURS, THEIRS), ("12345", "12345")], ids=["named", "numbered"])
+def test_letter_grades_are_told_that_ratings_are_numbers(title, names, saved):
+    ours, theirs = names
+    grades = [[name, *("FFEDDCBBAA"[each] for each in row)] for name, row in zip(ours, RATINGS, strict=True)]
+    path = saved(title + lines([["", *theirs], *grades]))
+    with pytest.raises(ValueError, match=r"Ratings must be numbers, .* but cell C\d holds '[A-F]'"):
+        read_ratings(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "cell_range"),
+    [
+        ("plain.csv", "A1:F6"),
+        ("bare.csv", "A1:E5"),
+        ("with-totals.csv", "A1:F6"),
+        ("excel-european.csv", "B3:G8"),
+        ("two-lines-of-names.csv", "A1:E7"),
+        ("one-pairing-a-line.csv", "A2:C26"),
+    ],
+)
+def test_the_range_that_was_read_gives_the_same_advice_again(name, cell_range):
+    advice = json_of("advise", SAMPLES / name)
+    assert advice["cell_range"] == cell_range
+    assert json_of("advise", SAMPLES / name, "--range", cell_range) == advice
+
+
+@pytest.mark.parametrize("flags", [[], ["--move", "Ash"], ["--reward", "win", "--scale", "0:10"]])
+def test_advice_begins_with_the_range_and_both_teams_so_that_counts_show(flags, saved):
+    rows = [[*row, str(count)] for row, count in zip(GRID, ["Greens", 2, 2, 1, 2, 2], strict=True)]
+    path = saved(lines([*rows, ["Threats", "2", "2", "1", "2", "2", "9"]]))
+    first, ours, theirs, *_ = text_of("advise", path, *flags).splitlines()
+    assert first.startswith("Read A1:G7, with 6 members a side.")
+    assert ours == "Ours: Wolves; Ravens; Bären; Foxes; Owls; Threats"
+    assert theirs == "Theirs: Sea / Storm; Iron, heavy; Ash; Frost; Thorn; Greens"
+
+
 def test_a_workbook_with_percentages_a_second_sheet_and_a_date(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "round.xlsx"
     book.active.append(["Round 3"])
@@ -229,7 +323,8 @@ def test_a_workbook_with_percentages_a_second_sheet_and_a_date(tmp_path):
         for cell in book.active[book.active.max_row][1:]:
             cell.number_format = "0%"
     book.save(path)
-    assert json_of("advise", path)["value"] == [230, 260]
+    advice = json_of("advise", path)
+    assert (advice["value"], advice["cell_range"]) == ([230, 260], "Sheet!A2:F7")
     assert td.solve(f"matchup:matrix={path},reward=win").value == pytest.approx(-0.15)
     second = book.create_sheet("Away")
     for row in ([1.125, 2], [3, datetime.datetime(2026, 10, 12)]):

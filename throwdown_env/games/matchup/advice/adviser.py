@@ -108,6 +108,7 @@ class Advice(Result):
     reward: str
     unit: str
     less_is_better: bool
+    cell_range: str  # the cells that were read, as `--range` takes them
     ours: list[str]
     theirs: list[str]
     openings: list[float]
@@ -123,6 +124,12 @@ class Advice(Result):
 
     def _text(self, figure: float) -> str:
         return signed(figure) if self.reward == "win" else f"{round(figure, 3) + 0:.12g}{self.unit}"
+
+    def _what_was_read(self) -> Iterator[Block]:
+        """A row and a column of counts look like any member's, so only the captain can tell that they are none."""
+        yield f"Read {self.cell_range}, with {len(self.ours)} members a side. To read other cells, give --range."
+        yield f"Ours: {'; '.join(self.ours)}"
+        yield f"Theirs: {'; '.join(self.theirs)}"
 
     def _start(self) -> Iterator[Block]:
         we, they = map(self._text, self.value)
@@ -142,12 +149,14 @@ class Advice(Result):
             yield f"--json has the other {len(rows) - _MOST_CHOICES_SHOWN}."
 
     def _blocks(self, width: int) -> Iterator[Block]:
-        meaning = (
-            "our chance of winning more matches, minus that of winning fewer"
-            if self.reward == "win"
-            else "sums of our ratings" + ", where less is better" * self.less_is_better
-        )
-        yield f"{len(self.ours)} members a side. Figures are {meaning}, if both captains play perfectly."
+        yield from self._what_was_read()
+        if self.reward == "win":
+            meaning = "our chance of winning more matches, minus that of winning fewer"
+        elif self.less_is_better:
+            meaning = "sums of our ratings, where less is better"
+        else:
+            meaning = "sums of our ratings"
+        yield f"Figures are {meaning}, if both captains play perfectly."
         yield ""
         if self.moves:
             # After the opening, each round names two of one side's members, and then the one that was chosen.
@@ -314,6 +323,7 @@ class Adviser:
             reward=self._reward,
             unit=self._ratings.unit.rstrip("/") * (self._reward == "margin"),
             less_is_better=bool(self._reward == "margin" and self._ends and self._ends[0] > self._ends[1]),
+            cell_range=self._ratings.cell_range,
             ours=list(self._names[0]),
             theirs=list(self._names[1]),
             openings=[self._figure(ours, each.value) for each in sorted(we_open)],

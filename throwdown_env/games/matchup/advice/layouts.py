@@ -6,7 +6,7 @@ Rows and columns are treated alike: what is written for the rows runs on the tra
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 import numpy as np
 from scipy import ndimage
@@ -67,16 +67,16 @@ class Layout:
         return self.shape[0] == self.shape[1]
 
 
-def _holds_names(cells: list[str]) -> bool:
+def holds_names(cells: list[str]) -> bool:
     return 2 * sum(bool(cell) and not looks_like_a_rating(cell) for cell in cells) > len(cells)
 
 
 def _with_header(layout: Layout) -> Layout:
     """A few numbers among the names make the header a part of the block."""
-    if len(layout.rows) > 1 and _holds_names(layout.line(layout.rows[0])):
+    if len(layout.rows) > 1 and holds_names(layout.line(layout.rows[0])):
         return replace(layout, header=layout.rows[0], rows=layout.rows[1:])
     above = next((row for row in reversed(range(layout.rows[0])) if any(layout.line(row))), None)
-    return replace(layout, header=above) if above is not None and _holds_names(layout.line(above)) else layout
+    return replace(layout, header=above) if above is not None and holds_names(layout.line(above)) else layout
 
 
 def _counts_up(numbers: np.ndarray) -> bool:
@@ -115,10 +115,14 @@ def _with_numbered_teams(layout: Layout, is_given: bool) -> Layout:
     return _first_row_as_header(_first_row_as_header(layout).transposed).transposed
 
 
+def names_a_total(name: str) -> bool:
+    return _TOTAL.fullmatch(name) is not None
+
+
 def _is_total(layout: Layout, row: int) -> bool:
     """By its name, or where it alone has none, by its figures."""
     if layout.labels is None or layout.label(row):
-        return bool(_TOTAL.fullmatch(layout.label(row)))
+        return names_a_total(layout.label(row))
     values = layout.values(layout.rows)
     figures, others = values[-1], values[:-1]
     known = np.isfinite(values).all(0)
@@ -143,16 +147,30 @@ def _without_remarks(layout: Layout) -> Layout:
 
 
 def _as_list(layout: Layout) -> Layout | None:
-    """One column of ratings, after two columns of names that repeat."""
-    if len(layout.columns) > 1 or not (labels := layout.labels):
+    """Read one column of ratings, after two columns of names that repeat, as a list of pairings."""
+    labels = layout.labels
+    if len(layout.columns) > 1 or not labels:
         return None
 
-    def is_pairing(row: int) -> bool:
-        return bool(layout.text(row, labels - 1) and layout.label(row)) and not _holds_names(layout.line(row))
+    def members(row: int) -> tuple[str, str]:
+        return layout.text(row, labels - 1), layout.label(row)
 
-    first = layout.rows[0] - len(list(takewhile(is_pairing, reversed(range(layout.rows[0])))))
-    last = layout.rows[-1] + len(list(takewhile(is_pairing, range(layout.rows[-1] + 1, len(layout.sheet.cells)))))
-    found = replace(layout, rows=list(filter(is_pairing, range(first, last + 1))), is_list=True)
+    def is_pairing(row: int) -> bool:
+        return all(members(row))
+
+    above = takewhile(is_pairing, reversed(range(layout.rows[0])))
+    below = takewhile(is_pairing, range(layout.rows[-1] + 1, len(layout.sheet.cells)))
+    rows = sorted([*above, *filter(is_pairing, range(layout.rows[0], layout.rows[-1] + 1)), *below])
+    rated = {name for row in layout.rows for name in members(row)}
+    entries = [layout.line(row) for row in rows]
+
+    def is_heading(row: int) -> bool:
+        """A pairing may hold a word too, such as "tbd". Then a name in it, or that word, comes again."""
+        entry = layout.line(row)
+        return holds_names(entry) and rated.isdisjoint(members(row)) and entries.count(entry) == 1
+
+    pairings = list(dropwhile(is_heading, rows))
+    found = replace(layout, rows=pairings, is_list=True)
     return found if len(found.rows) > max(found.shape) else None
 
 

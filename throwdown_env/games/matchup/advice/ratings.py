@@ -1,6 +1,7 @@
 """A captain's table of ratings, with our team as the rows. What can be read in two ways is refused, by the cell."""
 
 import os
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -9,7 +10,13 @@ import numpy as np
 
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.advice.layouts import Layout, find_layouts, may_number_members
+from throwdown_env.games.matchup.advice.layouts import (
+    Layout,
+    find_layouts,
+    holds_names,
+    may_number_members,
+    names_a_total,
+)
 from throwdown_env.games.matchup.advice.sheets import (
     Cell,
     Rating,
@@ -33,6 +40,7 @@ class Ratings:
     unit: str  # none, "%", as in "/10", or "/" where fractions of different wholes have been divided out
     names: Names | None
     places: list[list[str]]  # each rating's cell, for messages
+    cell_range: str  # the table's cells with the names beside them, as `--range` takes them
 
     def chances(self, scale: tuple[float, float] | None = None, advice: str = "") -> np.ndarray:
         """`scale` holds the ratings of a sure loss and of a sure win. Percentages and fractions need none."""
@@ -55,6 +63,49 @@ def _range(layout: Layout, rows: slice = slice(None), with_names: bool = True) -
         for each in (layout, layout.transposed)
     ]
     return f"--range {address(*first)}:{address(layout.rows[rows][-1], layout.columns[rows][-1])}"
+
+
+def _are_players(names: Sequence[str]) -> bool:
+    """Tell whether the line before a team's names may name its players, where those name their armies or decks."""
+    return len(set(names)) == len(names) > 1 and all(each and not looks_like_a_rating(each) for each in names)
+
+
+def _has_players(side: Layout) -> bool:
+    labels = side.labels
+    return labels is not None and _are_players([side.text(row, labels - 1) for row in side.rows])
+
+
+def _whole_range(layout: Layout) -> str:
+    """Name the table's cells, with all lines of names that stand right beside it."""
+    first = []
+    for side in (layout.transposed, layout):
+        if side.labels is None:
+            first.append(side.columns[0])
+        elif layout.is_list or _has_players(side):
+            first.append(side.labels - 1)
+        else:
+            first.append(side.labels)
+    if layout.is_list:
+        first[0] = layout.rows[0]
+    corners = f"{address(*first)}:{address(layout.rows[-1], layout.columns[-1])}"
+    return f"{layout.sheet.name}!{corners}" if layout.sheet.name else corners
+
+
+def _unrated_first_members(layout: Layout) -> Iterator[str]:
+    """The words in the first members' row and column look like a second line of names, such as the armies."""
+    header = layout.header
+    labels = layout.labels
+    if header is None or labels is None or not (_has_players(layout) and _has_players(layout.transposed)):
+        return
+    sheet = layout.sheet
+    ours = sheet.cell(header, labels - 1)
+    theirs = sheet.cell(header - 1, labels)
+    if ours and theirs and folded(ours) != folded(theirs):
+        yield (
+            f"{sheet.place(header, labels - 1)} and {sheet.place(header - 1, labels)} may name members, {ours!r} and "
+            f"{theirs!r}, whose ratings are not numbers. Rate them, or if their row and column hold more names, take "
+            f"the table with --range {shlex.quote(_whole_range(layout))}"
+        )
 
 
 def _summarises(side: Layout, end: int) -> bool:
@@ -80,6 +131,7 @@ def _doubts(layout: Layout) -> Iterator[str]:
             f"{listed(hidden[:_MOST_LISTED])}: hidden, but in the table. Delete those that do not play, or take all "
             f"with {whole}"
         )
+    yield from _unrated_first_members(layout)
     if layout.is_list or not layout.is_square or len(layout.rows) < 3:
         return
     if all(may_number_members(each, 1) for each in sides) or any(
@@ -101,23 +153,41 @@ def _doubts(layout: Layout) -> Iterator[str]:
             )
 
 
-def _unrated_member(side: Layout) -> Cell | None:
-    """A name right before or after the rows' names, whose row has no rating."""
-    for row in (side.rows[-1] + 1, side.rows[0] - 1):
-        if side.labels is not None and row != side.header and side.label(row) and not any(side.line(row)):
-            return side.at(row, side.labels)
+def _unrated_member(side: Layout) -> str | None:
+    """Describe a row right after or before the table's that may be a member's, though it lacks ratings."""
+    spacing = side.rows[-1] - side.rows[-2] if len(side.rows) > 1 else 1  # Empty rows may run through the table.
+    for row in (side.rows[-1] + 1, side.rows[-1] + spacing, side.rows[0] - 1):
+        name = side.label(row)
+        line = side.line(row)
+        if row == side.header or names_a_total(name) or not (name or holds_names(line)):
+            continue
+        unrated = [column for column in side.columns if not looks_like_a_rating(side.text(row, column))]
+        if not unrated:
+            continue
+        words = [column for column in unrated if side.text(row, column)]
+        fault = "empty"
+        if words:
+            fault = f"not all numbers: {side.sheet.place(*side.at(row, words[0]))} holds {side.text(row, words[0])!r}"
+        if name and side.labels is not None:
+            return f"{side.sheet.place(*side.at(row, side.labels))} names {name!r}, whose ratings are {fault}"
+        return f"the ratings of one more member may be meant, but are {fault}"
     return None
 
 
 def _require_whole(layout: Layout) -> None:
-    sheet, (n_rows, n_columns) = layout.sheet, layout.shape
+    sheet = layout.sheet
+    n_rows, n_columns = layout.shape
     advice = f"Give the table's cells with --range, as in {_range(layout, slice(min(n_rows, n_columns)))}"
-    # One name without ratings beside a square is a remark or a heading.
-    ours, theirs = _unrated_member(layout), _unrated_member(layout.transposed)
-    if cell := (ours if n_rows < n_columns else theirs if n_rows > n_columns else theirs and ours):
-        raise InputError(
-            f"{sheet.place(*cell)} names {sheet.cell(*cell)!r}, whose ratings are empty. Is it no member? {advice}"
-        )
+    ours = _unrated_member(layout)
+    theirs = _unrated_member(layout.transposed)
+    if n_rows < n_columns:
+        missing = ours
+    elif n_rows > n_columns:
+        missing = theirs
+    else:  # Beside a square, one such line alone is a remark or a heading.
+        missing = ours if theirs else None
+    if missing:
+        raise InputError(f"{missing}. Every pairing needs a rating. Is it no member? {advice}")
     for column in layout.columns[n_rows:]:
         if 0 < len(filled := [row for row in layout.rows if sheet.cell(row, column)]) <= n_rows // 2:
             raise InputError(
@@ -132,9 +202,7 @@ def _require_whole(layout: Layout) -> None:
 
 def _team(sheet: Sheet, cells: Sequence[Cell], players: Sequence[str] = ()) -> tuple[str, ...]:
     """`players` is the line before `cells`. It may name the players, where those name their armies or decks."""
-    has_players = len(set(players)) == len(cells) > 1 and all(
-        each and not looks_like_a_rating(each) for each in players
-    )
+    has_players = _are_players(players)
     seen: dict[str, Cell] = {}
     names = []
     for index, cell in enumerate(cells):
@@ -250,7 +318,32 @@ def _ratings(layout: Layout, is_given: bool) -> Ratings:
             advice = ". If its row and column are no members, leave them out with --range" * (i == j in (0, n - 1))
             raise InputError(f"{places[-1]} {error}{advice}") from None
     values, unit = _in_one_unit(ratings, places)
-    return Ratings(np.reshape(values, (n, n)).astype(float), unit, names, np.reshape(places, (n, n)).tolist())
+    table = np.reshape(values, (n, n)).astype(float)
+    return Ratings(table, unit, names, np.reshape(places, (n, n)).tolist(), _whole_range(layout))
+
+
+def _words_in_a_table(sheet: Sheet) -> list[Cell]:
+    """List the cells that may hold letter grades: words with other words above them and to their left."""
+    words = {cell for cell, text in sheet.cells.items() if not looks_like_a_rating(text)}
+    return [
+        (row, column)
+        for row, column in sorted(words)
+        if {(row - 1, column - 1), (row - 1, column), (row, column - 1)} <= words
+    ]
+
+
+def _require_numbers(sheets: list[Sheet], blocks: list[Layout], where: str) -> None:
+    """Refuse sheets without a rating, and those whose few numbers stand beside a table of words."""
+    if any(each.is_square and each.size > 1 for each in blocks):
+        return
+    refusal = f"there is no table of ratings in {where}. Ratings must be numbers, such as 7, 0.6 or 60%"
+    most_ratings = max((each.size for each in blocks), default=0)
+    for sheet in sheets:
+        words = _words_in_a_table(sheet)
+        if len(words) > most_ratings:
+            raise InputError(f"{refusal}, but {sheet.place(*words[0])} holds {sheet.cell(*words[0])[:30]!r}")
+    if not blocks:
+        raise InputError(refusal)
 
 
 def read_ratings(file: str | os.PathLike[str], table: int | None = None, cell_range: str | None = None) -> Ratings:
@@ -261,11 +354,11 @@ def read_ratings(file: str | os.PathLike[str], table: int | None = None, cell_ra
         table: Which of several, counted from 1.
         cell_range: The table's cells, as in `B3:G8`.
     """
-    path, is_given = user_path(file), cell_range is not None
+    path = user_path(file)
+    is_given = cell_range is not None
     sheets = [each if cell_range is None else each.within(cell_range) for each in read_sheets(path)]
     blocks = [each for sheet in sheets for each in find_layouts(sheet, is_given)]
-    if not blocks:
-        raise InputError(f"there is no table of ratings in {f'{cell_range} of ' * is_given}{path}")
+    _require_numbers(sheets, blocks, f"{cell_range} of {path}" if is_given else str(path))
     # A number beside a title, a list of numbers or a colour key is no table.
     largest = max(reversed(blocks), key=lambda each: (min(each.shape) > 1, each.size))
     found = [each for each in blocks if min(each.shape) > 1 and (each.is_square or 2 * each.size > largest.size)] or [
