@@ -38,7 +38,7 @@ Styles = int | tuple[int, ...]
 
 
 class Columns(NamedTuple):
-    last_flip: int  # for each seat, the time of its last flip
+    flipped_at: int  # for each seat, the time of its last flip
     layout: int  # for each cell, its pair number
     shown_at: int  # for each cell, the time that it was last shown
     taken_by: int  # for each cell, the seat that took it plus 1, or 0
@@ -50,7 +50,7 @@ class Setup(NamedTuple):
     first_player: int  # negative: drawn
     stall_limit: int
     pays_margin: int
-    last_flip: int
+    flipped_at: int
     layout: int
     shown_at: int
     taken_by: int
@@ -60,7 +60,7 @@ class Offsets(NamedTuple):
     n_cells: int
     n_seats: int
     stall_bits: int
-    last_flip: int
+    flipped_at: int
     layout: int
     shown_at: int
     taken_by: int

@@ -51,8 +51,8 @@ def _write_past(game: Memory, rows: Array, parts: dict[str, Array], is_shown: Ar
     last_but_one, last = shown_at.argsort(1)[:, -2:].T
     rows[:, FLIPS], rows[:, LAST_CELL] = flips, last
     rows[:, FIRST_CELL] = np.where(is_up, parts["face_up"].argmax(1), last_but_one)
-    rows[:, at.last_flip : at.layout] = (flips - is_up)[:, None]
-    rows[:, at.last_flip] = np.where(is_up | (game.n_seats == 1), flips, np.maximum(flips - 2, 0))
+    rows[:, at.flipped_at : at.layout] = (flips - is_up)[:, None]
+    rows[:, at.flipped_at] = np.where(is_up | (game.n_seats == 1), flips, np.maximum(flips - 2, 0))
     # No view tells whether the face-up card was new, though the stall rule asks.
     rows[:, SAW_UNSEEN] = is_up & ((flips == 1) | (generator.random(len(rows)) < 0.5))
 
@@ -76,7 +76,7 @@ def from_observations(game: Memory, observations: Array, generator: Generator) -
 
     rows = np.zeros((len(observations), game.state_width), game.state_dtype)
     rows[:, OVER], rows[:, STALL], rows[:, PAIRS_LEFT] = is_over, stall, pairs_left
-    rows[:, POINTS : at.last_flip], rows[:, at.layout : at.shown_at] = points, cards
+    rows[:, POINTS : at.flipped_at], rows[:, at.layout : at.shown_at] = points, cards
     rows[:, at.taken_by :] = np.take_along_axis(takers, np.minimum(cards, game.n_pairs - 1), 1) * is_taken
     _write_past(game, rows, parts, is_shown, generator)
     masks = ~(is_taken | is_up | is_over[:, None])

@@ -87,7 +87,7 @@ def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray,
         return False
     now = state[FLIPS] + 1
     unseen = state[setup.shown_at + cell] == 0
-    state[FLIPS] = state[setup.shown_at + cell] = state[setup.last_flip + state[MOVER]] = now
+    state[FLIPS] = state[setup.shown_at + cell] = state[setup.flipped_at + state[MOVER]] = now
     state[LAST_CELL] = cell
     mask[cell] = 0
     if now & 1:
@@ -133,7 +133,7 @@ def _show_points(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> 
 def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
     recall = at.stall != ABSENT
-    since = 1 if recall else max(1, np.int64(state[at.last_flip + seat]))
+    since = 1 if recall else max(1, np.int64(state[at.flipped_at + seat]))
     for cell in range(at.n_cells):
         set_flag(out, at.taken + cell, state[at.taken_by + cell] != 0)
         _show_card(at, state, cell, out, state[at.shown_at + cell] >= since)
