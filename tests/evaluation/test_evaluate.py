@@ -76,7 +76,7 @@ def test_the_optimum_is_shown_only_where_it_is_exact():
     assert result.optimum is None
     memory = td.evaluate("memory", "greedy", games=10)
     optimums = {match.opponent: match.optimum for match in memory.by_opponent}
-    assert optimums == {"random": None, "greedy": pytest.approx(1.676007, abs=1e-6), "forgetful": None}
+    assert optimums == {"random": None, "greedy": pytest.approx(1.676007, abs=1e-6), "forgetful": None, "sweep": None}
     assert td.evaluate("pairing-large", "max", "random", games=10).optimum is None
 
 

@@ -49,7 +49,7 @@ def test_every_entrant_gets_a_name_of_its_own():
 
 def test_alone_the_matrix_holds_leads():
     result = td.tournament("memory-solo-no-recall:stall_limit=2", games=200)
-    greedy, forgetful, _ = result.ranking
+    greedy, forgetful = result.ranking[:2]
     assert result.matrix["greedy"][forgetful.agent] == pytest.approx(greedy.mean_return - forgetful.mean_return)
     assert result.stalled["random"]["greedy"] > 0 == result.stalled["greedy"]["random"]
     assert result.larger_views["greedy"] == ["recall"]

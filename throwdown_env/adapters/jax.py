@@ -192,11 +192,13 @@ class Env(pgx.Env):
     _init, _step, _observe = init, step, observe
 
     def _policy(self, agent: Any) -> Callable[[Any], Array]:
-        game, rules = self._game, self._rules
+        game = self._game
+        rules = self._rules
+        known = [name for name in spec_of(game).agents if name == "random" or name in rules.AGENTS]
         meant = read_agent_name(agent, game) if isinstance(agent, str) else None
-        if not isinstance(meant, BuiltinName) or meant.name not in spec_of(game).agents:
+        if not isinstance(meant, BuiltinName) or meant.name not in known:
             raise InputError(
-                f"in JAX only the handcrafted agents play ({', '.join(spec_of(game).agents)}), not {agent!r}"
+                f"in JAX only the handcrafted agents without a hidden state play ({', '.join(known)}), not {agent!r}"
             )
         if meant.name == "random":
             return lambda position: uniform_over(rules.legal(game, position))

@@ -21,7 +21,7 @@ from throwdown_env.core.spec import (
 
 if TYPE_CHECKING:
     from throwdown_env.core.canvas import Picture
-    from throwdown_env.core.policy import Policy
+    from throwdown_env.core.policy import Policy, RecurrentPolicy
     from throwdown_env.core.recipe import Recipe
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
@@ -42,6 +42,7 @@ class MemorySpec(GameSpec["Memory"]):
         "random": RANDOM,
         "greedy": AgentSpec("perfect recall; takes known pairs, else turns unseen cards"),
         "forgetful": AgentSpec("as greedy, but remembers only the last span flips", {"span": AgentSetting(6, MAX_AGE)}),
+        "sweep": AgentSpec("never looks at a face; tries the first free card against the others in turn"),
     }
     weights = Path(__file__).with_name("weights")
 
@@ -55,9 +56,11 @@ class MemorySpec(GameSpec["Memory"]):
 
         return Rules(rules.deal, rules.move, rules.observe, rules.update, agents.choose)
 
-    def agent(self, game: "Memory", name: str, settings: Mapping[str, int]) -> "Policy":
-        from throwdown_env.games.memory.agents import Greedy
+    def agent(self, game: "Memory", name: str, settings: Mapping[str, int]) -> "Policy | RecurrentPolicy":
+        from throwdown_env.games.memory.agents import Greedy, Sweep
 
+        if name == "sweep":
+            return Sweep(game)
         return Greedy(game, **settings)
 
     def solver(self, game: "Memory") -> "Solver[Memory]":

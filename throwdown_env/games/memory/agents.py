@@ -1,4 +1,4 @@
-"""Memory's `greedy` and `forgetful`: as policies over observations, and as opponents inside a kernel.
+"""Memory's handcrafted agents as policies over observations, and `greedy` and `forgetful` as opponents in a kernel.
 
 In a kernel their style is their span. They read from a state row only the cards that have been shown. Between the
 replies of one call they keep notes, so that a flip costs the same on any board: two counts, then three lists of at most
@@ -14,7 +14,7 @@ from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch, 
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.kernels.rng import below
 from throwdown_env.core.kernels.sampling import NONE
-from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
+from throwdown_env.core.policy import UNIFORM, BuiltinPolicy, HiddenState
 from throwdown_env.games.memory.game import AGE_BITS, FIRST_CELL, FLIPS, FOR_EVER, LAST_CELL, Memory, Offsets, Setup
 
 # What is known of a cell. Cells of one kind are interchangeable for a player with perfect recall.
@@ -117,6 +117,31 @@ class Greedy(BuiltinPolicy):
         probabilities = np.empty(masks.shape)
         _play_greedily(pack_numbers(self._offsets), self.span, observations, masks, probabilities)
         return probabilities
+
+
+class Sweep(BuiltinPolicy):
+    """Tries the first free card against the others in turn. It shows what can be had without remembering any card.
+
+    Its hidden state is the second cell of its previous turn. Of an observation, in any view, it reads only `face_up`.
+    """
+
+    def __init__(self, game: Memory) -> None:
+        self._game = game
+
+    def initial_state(self, n_games: int) -> HiddenState:
+        return (np.zeros(n_games, np.int64),)
+
+    def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
+        (previous_second,) = state
+        layout = self._game.view_of_size(observations.shape[1]).layout
+        card_is_up = layout.part(observations, "face_up").any(1)
+        cells = np.arange(masks.shape[1])
+        is_legal = masks != 0
+        is_further_on = is_legal & (cells > previous_second[:, None])
+        goes_on = card_is_up & is_further_on.any(1)
+        chosen = np.where(goes_on, is_further_on.argmax(1), is_legal.argmax(1))
+        probabilities = (cells == chosen[:, None]).astype(float)
+        return probabilities, (np.where(card_is_up, chosen, previous_second),)
 
 
 @inlined
