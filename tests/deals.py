@@ -10,7 +10,7 @@ def deals(game, n_games, seed, count=1):
     """The first `count` deals of each game of a batch, as `reset` options."""
     is_pairing = game.startswith("pairing")
     # A twin that hides nothing for long, and cannot stall.
-    settings = {"open_hands": True} if is_pairing else {"recall": True, "stall_limit": 10**6}
+    settings = {"open_hands": True} if is_pairing else {"recall": True, "last_flip": False, "stall_limit": 10**6}
     twin = resolve_game(game, **settings)
     batch = td.make_batch(twin.name, n_games, seed)
     agent = td.make_agent("first" if is_pairing else "greedy", twin.name, seed=0)

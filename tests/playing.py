@@ -71,10 +71,8 @@ def position(env):
 
 def shown_by(states):
     """All that states show."""
-    seen = [
-        states.observe(seat, **dict.fromkeys(states._game.view_settings[-1:], True))
-        for seat in range(states.points.shape[1])
-    ]
+    view = states._game.largest_view.view_flags
+    seen = [states.observe(seat, **view) for seat in range(states.points.shape[1])]
     return plain([seen, states.player, states.action_mask, states.terminated, states.points])
 
 

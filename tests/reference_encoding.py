@@ -53,7 +53,18 @@ def pairing_parts(facts, deck, has_fixed_hands):
     return parts
 
 
+def last_flip_parts(facts, n_cells):
+    return {
+        "turned": marks(n_cells, [facts["turned"]]),
+        "face": marks(n_cells // 2, [facts["face"]]),
+        "taken": marks(n_cells, facts["taken"]),
+        "face_up": marks(n_cells, [facts["face_up"]]),
+    }
+
+
 def memory_parts(facts, n_cells, stall_limit):
+    if "turned" in facts:
+        return last_flip_parts(facts, n_cells)
     n_pairs, n_seats = n_cells // 2, len(facts["points"])
     faces = np.zeros((n_cells, n_pairs))
     for cell, face in facts["faces"].items():

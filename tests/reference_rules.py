@@ -194,7 +194,11 @@ class Memory:
             return [1 if is_pair else -1]
         return rewards(self, before)
 
-    def sees(self, seat, recall, history):
+    def sees(self, seat, recall, history, last_flip=False):
+        if last_flip:
+            turned = self.flips[-1][1] if self.flips else None
+            face = self.layout[turned] if self.flips else None
+            return {"turned": turned, "face": face, "taken": sorted(self.taken), "face_up": self.face_up}
         flips_ago = {}
         for age, (flipper, cell) in enumerate(reversed(self.flips)):
             flips_ago.setdefault(cell, age)

@@ -1,6 +1,7 @@
 """Memory's handcrafted agents: each move as described, and whole games as the known figures say."""
 
 import random
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 
 import throwdown_env as td
 from tests import reference_rules
+from tests.deals import deals
+from tests.games.test_against_reference import last_flip_cases, memory_cases
 from tests.playing import legal
 
 
@@ -42,6 +45,59 @@ def test_each_move_is_uniform_over_the_cells_described(span, recall, seed):
         action = rng.choice(rules.legal())  # Random play leaves known pairs lying.
         env.step(action)
         rules.play(action)
+
+
+def sweeps_cell(rules, previous_second):
+    """The cell that `sweep` turns."""
+    further_on = [cell for cell in rules.legal() if cell > previous_second]
+    if rules.face_up is not None and further_on:
+        return further_on[0]
+    return rules.legal()[0]
+
+
+@settings(max_examples=40)
+@given(memory_cases() | last_flip_cases(), st.integers(0, 2**32))
+def test_sweep_plays_as_described_in_every_seat_and_view(case, seed):
+    rng = random.Random(seed)
+    env = td.make(case.game)
+    env.reset(seed=seed)
+    rules = case.rules(deals(case.game, 1, seed)[0][0])
+    agents = {seat: td.make_agent("sweep", case.game) for seat in env.possible_agents}
+    previous_seconds = dict.fromkeys(env.possible_agents, 0)
+    while not rules.over:
+        seat = env.agent_selection
+        action = agents[seat].act(env.observe(seat, **rng.choice(case.views)))
+        assert action == sweeps_cell(rules, previous_seconds[seat])
+        if rules.face_up is not None:
+            previous_seconds[seat] = action
+        env.step(action)
+        rules.play(action)
+
+
+def test_sweep_takes_as_many_turns_as_in_the_plain_rules_over_all_deals():
+    turns = []
+    for layout in set(permutations([0, 0, 1, 1, 2, 2])):
+        rules = reference_rules.Memory(layout, first_player=0, n_players=1)
+        previous_second = 0
+        while not rules.over:
+            rules.play(sweeps_cell(rules, previous_second))
+            previous_second = sweeps_cell(rules, previous_second)
+            rules.play(previous_second)
+        turns.append(len(rules.flips) / 2)
+    result = td.evaluate("memory-solo-no-recall:n_rows=2,n_cols=3", "sweep", games=5000, seed=0)
+    assert result.mean_turns == pytest.approx(np.mean(turns), abs=4 * np.std(turns) / 5000**0.5)
+    assert result.larger_views == {}
+
+
+def test_sweep_keeps_to_a_narrower_mask():
+    game = "memory-solo:n_rows=2,n_cols=3"
+    env = td.make(game)
+    env.reset(seed=0)
+    agent = td.make_agent("sweep", game)
+    for allowed, expected in ([0, 0, 1, 1, 0, 1], 2), ([1, 0, 0, 0, 1, 1], 4):
+        action = agent.act(env.observe("player_0")["observation"], np.array(allowed))
+        assert action == expected
+        env.step(action)
 
 
 def first_returns(game, names, n_games):

@@ -53,14 +53,21 @@ class PairingCase(Case):
 
 class MemoryCase(Case):
     kind = "memory"
-    views = tuple({"recall": recall, "history": history} for recall, history in product([False, True], repeat=2))
+
+    @property
+    def views(self):
+        flags = product([False, True], repeat=2)
+        views = [{"recall": recall, "history": history, "last_flip": False} for recall, history in flags]
+        if self.settings.get("n_players") == 1:
+            views.append({"recall": False, "history": False, "last_flip": True})
+        return views
 
     def rules(self, deal):
         deal = deal | {key: seat for key, seat in self.given("first_player").items() if seat is not None}
         return reference_rules.Memory(**deal, **self.given("n_players", "stall_limit", "reward"))
 
     def parts(self, rules, seat, view):
-        view = {"recall": True, "history": False} | self.given("recall", "history") | view
+        view = {"recall": True, "history": False} | self.given("recall", "history", "last_flip") | view
         return memory_parts(rules.sees(seat, **view), len(rules.layout), rules.stall_limit)
 
     def choose(self, rules, rng):
@@ -110,7 +117,14 @@ def memory_cases(draw):
     )
 
 
-CASES = pairing_cases() | memory_cases()
+@st.composite
+def last_flip_cases(draw):
+    case = draw(memory_cases())
+    alone = {"n_players": 1, "first_player": None, "recall": False, "history": False, "last_flip": True}
+    return type(case)(**case.settings | alone)
+
+
+CASES = pairing_cases() | memory_cases() | last_flip_cases()
 SEEDS = st.integers(0, 2**32)
 
 
@@ -167,7 +181,7 @@ def play_batch(case, n_games, seed, n_deals):
             waiting[index].pop(0)
 
 
-@settings(max_examples=120)
+@settings(max_examples=150)
 @given(CASES, SEEDS)
 @example(PairingCase(n_pieces=1, deck_size=1), 0)
 @example(PairingCase(hands=[[2, 2, 2, 2], [2, 2, 2, 2]]), 0)
@@ -181,7 +195,7 @@ def test_the_aec_env_follows_the_rules(case, seed):
         play_env(case, env, case.rules(deal), random.Random(seed + number))
 
 
-@settings(max_examples=80)
+@settings(max_examples=100)
 @given(CASES, SEEDS)
 @example(PairingCase(n_pieces=1, deck_size=4), 0)
 @example(MemoryCase(n_rows=1, n_cols=2, n_players=3), 0)
@@ -207,15 +221,16 @@ def test_the_largest_hands_follow_the_rules():
     play_env(case, env, case.rules(deal), random.Random(0))
 
 
-def test_the_largest_board_follows_the_rules():
-    case = MemoryCase(n_rows=32, n_cols=32, symbols=64)
-    deal = {"layout": [cell // 2 for cell in range(1024)], "first_player": 1}
+@pytest.mark.parametrize(("n_players", "points"), [(2, [512, 0]), (1, [512])])
+def test_the_largest_board_follows_the_rules(n_players, points):
+    case = MemoryCase(n_rows=32, n_cols=32, symbols=64, n_players=n_players)
+    deal = {"layout": [cell // 2 for cell in range(1024)], "first_player": n_players - 1}
     env, rules = td.make(case.game), case.rules(deal)
     env.reset(seed=0, options=deal)
     for cell in [1023, 0, *range(1024)]:
         env.step(cell)
         rules.play(cell)
-    assert rules.points == [512, 0]
+    assert rules.points == points
     assert_env_matches(case, env, rules)
 
 
@@ -243,7 +258,13 @@ def test_the_default_stall_limit_is_twenty_turns_a_pair():
 
 
 @pytest.mark.parametrize(
-    "case", [PairingCase(n_pieces=3, deck_size=4), MemoryCase(n_rows=2, n_cols=3, n_players=3)], ids=repr
+    "case",
+    [
+        PairingCase(n_pieces=3, deck_size=4),
+        MemoryCase(n_rows=2, n_cols=3, n_players=3),
+        MemoryCase(n_rows=2, n_cols=3, n_players=1),
+    ],
+    ids=repr,
 )
 def test_unflatten_names_and_shapes_the_parts_of_every_view(case):
     rules = case.rules(deals(case.game, 1, seed=0)[0][0])

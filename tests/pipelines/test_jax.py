@@ -45,10 +45,11 @@ def keys(count, seed=0):
 @example(repr(PairingCase(hands=[[2**53, 2**53 + 1, 1e300], [2**53 + 1, 2**53, 1e300]], open_hands=False)), 0)
 @example(repr(MemoryCase(n_rows=2, n_cols=4, n_players=3, recall=False, history=True, reward="win")), 0)
 @example("memory-solo:n_rows=2,stall_limit=2", 0)
+@example("memory-solo-no-recall:n_rows=6,n_cols=6,last_flip=true", 0)
 @example("matchup-large", 0)
 def test_the_games_and_the_opponents_agree_with_the_engine_at_every_step(game, seed):
     env, engine, rng, resolved = make(game), td.make(game), random.Random(seed), resolve_game(game)
-    names = [name.replace("forgetful", "forgetful:span=3") for name in spec_of(resolved).agents]
+    names = [name.replace("forgetful", "forgetful:span=3") for name in spec_of(resolved).agents if name != "sweep"]
     agents, step = [td.make_agent(name, game) for name in names], jax.jit(env.step)
     show = jax.jit(
         lambda state: (
@@ -263,6 +264,8 @@ def test_as_policy_takes_a_softmax_only_when_it_is_told_and_names_the_view_that_
 def test_bad_input_is_refused():
     for call, message in [
         (lambda: make("memory", "optimal"), "only the handcrafted"),
+        (lambda: make("memory", "sweep"), "without a hidden state play .random, greedy, forgetful., not 'sweep'"),
+        (lambda: make("memory-no-recall", last_flip=True), "last_flip is for one seat"),
         (lambda: make("memory-solo", "greedy"), "one seat"),
         (lambda: make("memory", "greedy").step(None, 0), "needs its key"),
         (lambda: make("memory").init(KEY, {"layout": [0] * 16}), "each pair number twice"),

@@ -29,6 +29,7 @@ GAMES = [
     "memory:n_rows=2,n_cols=2,n_players=3,history=true",
     "memory-no-recall:n_rows=2,n_cols=3,reward=win,stall_limit=2,first_player=1",
     "memory-solo:n_rows=2,n_cols=3",
+    "memory-solo-no-recall:n_rows=2,n_cols=3,last_flip=true",
 ]
 SMALL = "pairing-hidden:n_pieces=3,deck_size=4"
 

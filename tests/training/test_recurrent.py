@@ -42,7 +42,7 @@ def test_the_board_network_starts_out_forgetful_and_learns_to_remember():
 def test_the_learner_gets_the_no_recall_view_and_nothing_else():
     learner = make_learner(make_config(resolve_game(f"{DUEL},history=true"), seed=0))
     assert learner._model.observation_space.shape == (resolve_game(DUEL).layout.size,)
-    assert learner.policy().view == {"recall": False, "history": False}
+    assert learner.policy().view == {"recall": False, "history": False, "last_flip": False}
 
 
 def test_a_run_resumes_with_its_optimizer_and_copies(tmp_path):

@@ -22,6 +22,11 @@ def _agents() -> dict[str, dict[str, Any]]:
     return agents
 
 
+def _all_settings(preset: str) -> dict[str, Any]:
+    game = resolve_game(preset)
+    return {name: getattr(game, name) for name in game.meanings()}
+
+
 def _as_text(settings: Any, before_each: str = "") -> list[str]:
     return [f"{before_each}{key}={setting_text(value)}" for key, value in settings.items()]
 
@@ -32,7 +37,7 @@ def command(as_json: AsJson = False) -> None:
     defaults, agents = {name: resolve_game(name) for name in map(default_game, specs())}, _agents()
     if as_json:
         games = {
-            name: {"kind": GAMES[name].name, "settings": resolve_game(name).settings(), "purpose": preset.purpose}
+            name: {"kind": GAMES[name].name, "settings": _all_settings(name), "purpose": preset.purpose}
             for name, preset in presets.items()
         }
         meanings = {name: game.meanings() for name, game in defaults.items()}

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import product
@@ -65,6 +66,7 @@ class Game(ABC):
     observation_dtype: ClassVar[type] = np.uint8  # inside the engine. With uint8, every entry must be 0 or 1.
     observation_bounds: ClassVar[tuple[float, float]] = (0, 1)
     view_settings: ClassVar[tuple[str, ...]] = ()  # The flags that change only what a seat observes.
+    smaller_views: ClassVar[tuple[str, ...]] = ()  # Those of them that show less, and exclude all others.
     essential_settings: ClassVar[tuple[str, ...]] = ()  # A trained agent plays only if these are as in its training.
     usual_opponents: ClassVar[tuple[str, ...]] = ("random",)  # The strongest comes last.
     seats_setting: ClassVar[str | None] = None  # the one that sets the number of seats
@@ -85,6 +87,7 @@ class Game(ABC):
         return {each.name: each.metadata["meaning"] for each in fields(cls) if each.metadata}
 
     def settings(self) -> dict[str, Any]:
+        """Return the settings as files store them."""
         return {name: getattr(self, name) for name in self.meanings()}
 
     def is_essentially(self, other: "Game") -> bool:
@@ -103,24 +106,50 @@ class Game(ABC):
     def view_flags(self) -> dict[str, bool]:
         return {name: getattr(self, name) for name in self.view_settings}
 
+    @property
+    def enlarging_flags(self) -> dict[str, bool]:
+        """The view flags that show a seat more when they are on."""
+        return {name: flag for name, flag in self.view_flags.items() if name not in self.smaller_views}
+
     def in_view(self: G, view: Mapping[str, Any]) -> G:
-        """The same game as seen through another view."""
+        """Return the same game as seen through another view.
+
+        A flag that `view` does not name stays as it is, unless one that it turns on excludes it.
+        """
         if not view:
             return self
         if not isinstance(view, Mapping):
             raise InputTypeError(f"a view is a dict such as {{'history': True}}, not {view!r}")
         named = named_settings(view.items(), self.view_settings, f"{self.name.partition(':')[0]} view")
-        flags = tuple(truth(name, named.get(name, getattr(self, name))) for name in self.view_settings)
-        return self.views[flags]
+        asked = {name: truth(name, value) for name, value in named.items()}
+        flags = self.view_flags
+        for name, is_on in asked.items():
+            if is_on:
+                excluded = self.view_settings if name in self.smaller_views else self.smaller_views
+                for other in excluded:
+                    flags[other] = False
+        flags.update(asked)
+        return self.views.get(tuple(flags.values())) or self._with_flags(flags)  # The game says why it refuses them.
+
+    def _with_flags(self: G, flags: dict[str, Any]) -> G:
+        if flags == self.view_flags:
+            return self
+        return replace(self, **flags)
 
     @cached_property
     def views(self: G) -> dict[tuple[bool, ...], G]:
-        """This game in each of its views, by the values of `view_settings`."""
+        """This game in each view that it has, by the values of `view_settings`."""
         views = {}
-        for flags in product((False, True), repeat=len(self.view_settings)):
-            changes: dict[str, Any] = dict(zip(self.view_settings, flags, strict=True))
-            views[flags] = self if changes == self.view_flags else replace(self, **changes)
+        for values in product((False, True), repeat=len(self.view_settings)):
+            flags = dict(zip(self.view_settings, values, strict=True))
+            with suppress(InputError):  # A game may refuse some combinations.
+                views[values] = self._with_flags(flags)
         return views
+
+    @cached_property
+    def largest_view(self: G) -> G:
+        """This game in the view that shows a seat the most. It is the same from every view."""
+        return self.in_view(dict.fromkeys(self.enlarging_flags, True))
 
     def view_of_size(self: G, size: int) -> G:
         """The view that an observation of this length belongs to: no two views have the same."""
@@ -128,6 +157,10 @@ class Game(ABC):
             if view.layout.size == size:
                 return view
         raise InputError(f"an observation of {self.name} has {self.layout.size} entries, and no view of it has {size}")
+
+    def is_to_move(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Tell which of these observations (N, D) are of the seat to move, in a game that goes on."""
+        return observations[:, self.layout.starts["to_move"]] != 0
 
     @property
     def without_history(self: G) -> G:

@@ -44,9 +44,9 @@ def _percent(share: float) -> str:
 
 def _scene(states: States) -> Scene:
     """With all that the mover has been shown, as the values are."""
-    game, row = states._game, states._rows[0]
-    largest_view = game.in_view(dict.fromkeys(game.view_settings, True))
-    return spec_of(game).scene(largest_view, row, int(row[MOVER])).cleared()
+    game = states._game
+    row = states._rows[0]
+    return spec_of(game).scene(game.largest_view, row, int(row[MOVER])).cleared()
 
 
 @dataclass(frozen=True)

@@ -133,8 +133,9 @@ def _count(tally: Tally, batch: BatchState, seat: int) -> None:
 
 
 def larger_view(game: Game, player: Player) -> list[str]:
-    """What the player is handed beyond the game's own view."""
-    return [name for name, flag in player.observed.view_flags.items() if flag > getattr(game, name)]
+    """Name what the player is handed beyond the game's own view."""
+    own = game.enlarging_flags
+    return [name for name, is_on in player.observed.enlarging_flags.items() if is_on and not own[name]]
 
 
 def larger_views(game: Game, players: list[Player]) -> dict[str, list[str]]:

@@ -155,7 +155,7 @@ def rows_of(states: Any, game: Game, count: int | None = None) -> tuple[np.ndarr
     if not isinstance(states, States):
         raise InputTypeError(f"states come from get_state() or sample_states(), but this is a {type(states).__name__}")
     theirs = states._game
-    if type(theirs) is not type(game) or theirs.in_view(game.view_flags) != game:
+    if type(theirs) is not type(game) or theirs.largest_view != game.largest_view:
         raise InputError(f"these are states of {theirs.name}, not of {game.name}")
     if count is not None and len(states) != count:
         raise InputError(f"set_state needs one state for each game, so {count:,} here, not {len(states):,}")

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from torch import nn
 
 from throwdown_env.errors import InputError
+from throwdown_env.games.memory.game import faces_at_cells
 from throwdown_env.games.memory.networks import GATE_GAIN, N_CELL_FEATURES, N_FLAGS, summary_size
 from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
 from throwdown_env.recurrent.sequences import State
@@ -31,13 +32,17 @@ class BoardPolicy(MaskableRecurrentPolicy):
         Raises:
             InputError: The environment is not Memory with its flat observation.
         """
-        self.n_cells, self.n_pairs = cells, pairs = self.n_logits, self.n_logits // 2
+        self.n_cells = cells = self.n_logits
+        self.n_pairs = pairs = cells // 2
         shape = self.observation_space.shape or ()
         is_board = isinstance(self.action_space, spaces.Discrete) and cells % 2 == 0 and len(shape) == 1
-        if not is_board or shape[0] <= cells * (pairs + 2) + pairs:
+        self._reads_last_flip = shape == (3 * cells + pairs,)
+        if not is_board or not (self._reads_last_flip or shape[0] > cells * (pairs + 2) + pairs):
             raise InputError('BoardPolicy plays only Memory, from its flat observation; try "MlpLstmPolicy"')
-        self._parts = [cells * pairs, cells, cells, shape[0] - cells * (pairs + 2)]
-        n_summary = summary_size(cells, shape[0])
+        n_face_entries = cells + pairs if self._reads_last_flip else cells * pairs
+        n_other_entries = shape[0] - n_face_entries - 2 * cells
+        self._parts = [n_face_entries, cells, cells, n_other_entries]
+        n_summary = summary_size(cells, n_other_entries)
         self.gate = nn.Linear(N_FLAGS, 1)
         self.cell = nn.Linear(N_CELL_FEATURES, cell_size)
         self.actor = nn.Sequential(nn.Linear(n_summary, hidden_size), nn.ReLU(), nn.Linear(hidden_size, cell_size))
@@ -74,7 +79,11 @@ class BoardPolicy(MaskableRecurrentPolicy):
             The unmasked logits (T, N, cells), the values (T, N), and the hidden state after the last step.
         """
         faces, taken, face_up, rest = observations.float().split(self._parts, -1)
-        faces = faces.unflatten(-1, (self.n_cells, self.n_pairs))
+        if self._reads_last_flip:
+            turned, face = faces.split([self.n_cells, self.n_pairs], -1)
+            faces = faces_at_cells(turned, face)
+        else:
+            faces = faces.unflatten(-1, (self.n_cells, self.n_pairs))
         flags = torch.stack([faces.sum(-1), taken, face_up], -1)
         gates = torch.sigmoid(GATE_GAIN * self.gate(flags))
         (hidden,), steps = state, []

@@ -89,7 +89,10 @@ class EquivariantPolicy(MaskableActorCriticPolicy):
         cells, shape = int(getattr(self.action_space, "n", 1)), self.observation_space.shape or ()
         is_board = isinstance(self.action_space, spaces.Discrete) and cells % 2 == 0 and len(shape) == 1
         if not is_board or shape[0] <= cells * (cells // 2 + 2) + cells // 2:
-            raise InputError('EquivariantPolicy plays only Memory, from its flat observation; try "MlpPolicy"')
+            raise InputError(
+                "EquivariantPolicy plays only Memory, from its flat observation in any view but last_flip; "
+                'try "MlpPolicy"'
+            )
         widths = self.net_arch if isinstance(self.net_arch, dict) else dict.fromkeys(("pi", "vf"), self.net_arch)
         self.mlp_extractor: Any = _Extractor(
             shape[0], cells, self.cell_size, widths.get("pi", []), widths.get("vf", [])

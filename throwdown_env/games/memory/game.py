@@ -71,6 +71,8 @@ class Offsets(NamedTuple):
     faces: int
     stall: int
     age: int
+    turned: int
+    face: int
 
 
 def _read_styles(name: str, value: Any) -> Styles:
@@ -84,13 +86,19 @@ def _read_styles(name: str, value: Any) -> Styles:
     return indexes
 
 
+def faces_at_cells(turned: Any, face: Any) -> Any:
+    """Turn two parts of the view `last_flip` into the other views' `faces`. It takes arrays or torch tensors."""
+    return turned[..., :, None] * face[..., None, :]
+
+
 def style_indexes(styles: Styles) -> range | tuple[int, ...]:
     return range(styles) if isinstance(styles, int) else styles
 
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(Game):
-    view_settings = ("recall", "history")
+    view_settings = ("recall", "history", "last_flip")
+    smaller_views = ("last_flip",)
     essential_settings = ("n_rows", "n_cols", "n_players")
     state_dtype = np.uint32
     usual_opponents = ("greedy",)
@@ -106,6 +114,7 @@ class Memory(Game):
     recall: bool = setting(True, "a seat sees every card that has been turned")
     stall_limit: int = setting(None, "idle turns in a row that end the game; default 20 × pairs")
     history: bool = setting(False, "adds how many flips ago each card in view was shown")
+    last_flip: bool = setting(False, "a smaller view of one flip, for one seat without recall or history")
     reward: str = setting("margin", "win or margin")
 
     def __post_init__(self) -> None:
@@ -117,9 +126,11 @@ class Memory(Game):
             colors=_read_styles("colors", self.colors),
             recall=truth("recall", self.recall),
             history=truth("history", self.history),
+            last_flip=truth("last_flip", self.last_flip),
             reward=known_name(self.reward, REWARDS, "reward"),
         )
         self._check_board()
+        self._check_view()
         stall_limit = STALL_TURNS_PER_PAIR * self.n_pairs if is_unset(self.stall_limit) else self.stall_limit
         self._settle(
             first_player=None if is_unset(self.first_player) else self._seat(self.first_player),
@@ -138,6 +149,28 @@ class Memory(Game):
                 f"too few faces: {symbols} symbols in {colors} colors make {symbols * colors} "
                 f"combinations, but the board has {self.n_pairs} pairs; raise symbols or colors"
             )
+
+    def _check_view(self) -> None:
+        if not self.last_flip:
+            return
+        if self.n_players > 1:
+            raise InputError(
+                f"last_flip is for one seat, not {self.n_players}: it shows a single flip, so a seat would miss the "
+                "cards that the others turn. Set n_players=1 and recall=false"
+            )
+        for name in ("recall", "history"):
+            if getattr(self, name):
+                raise InputError(
+                    f"last_flip cannot go with {name}: it shows a single flip, and nothing of the earlier ones. "
+                    f"Set {name}=false"
+                )
+
+    def settings(self) -> dict[str, Any]:
+        """Return the settings, with `last_flip` only if it is on: releases that lack it can then read the file."""
+        settings = super().settings()
+        if not self.last_flip:
+            del settings["last_flip"]
+        return settings
 
     def _seat(self, first_player: Any) -> int:
         return whole_number("first_player", first_player, 0, self.n_players - 1)
@@ -185,6 +218,9 @@ class Memory(Game):
 
     @cached_property
     def layout(self) -> Layout:
+        if self.last_flip:
+            cells = (self.n_cells,)
+            return Layout({"turned": cells, "face": (self.n_pairs,), "taken": cells, "face_up": cells})
         shapes: dict[str, tuple[int, ...]] = {
             "faces": (self.n_cells, self.n_pairs),
             "taken": (self.n_cells,),
@@ -202,6 +238,18 @@ class Memory(Game):
     def offsets(self) -> Offsets:
         sizes = {"n_cells": self.n_cells, "n_seats": self.n_players, "stall_bits": self.stall_bits}
         return self.layout.offsets(Offsets, **sizes, **self.columns._asdict())
+
+    @cached_property
+    def board_view(self) -> "Memory":
+        """This game in the nearest view that shows each card at its cell, which is any but `last_flip`."""
+        return self.in_view({"last_flip": False})
+
+    def is_to_move(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        if not self.last_flip:
+            return super().is_to_move(observations, masks)
+        # This view does not show the end. But a finished game allows only action 0, and a first flip at least two.
+        card_is_up = self.layout.part(observations, "face_up").any(1)
+        return card_is_up | masks[:, 1:].any(1)
 
     def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
         arrangement = {}

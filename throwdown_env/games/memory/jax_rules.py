@@ -33,7 +33,7 @@ class Position(NamedTuple):
     seen: Array  # cells, as words
     taken: Array
     face_up: Array
-    first_face: Array  # of this turn
+    first_face: Array  # what the last flip showed, which a second flip must match
     in_view: Array  # only without recall: for each seat, the cells shown from its last flip on
     is_second: Array  # the next flip of this turn
     saw_unseen: Array  # in this turn
@@ -99,19 +99,32 @@ def worst_rest(game: Memory, position: Position, seat: Array) -> Array:
     return (-1 if game.reward == "win" else -pairs_left) / (game.n_seats - 1)
 
 
-def observe(game: Memory, position: Position, seat: Array) -> Array:
-    n, is_in_view = game.n_seats, unpacked(position.seen if game.recall else pick(position.in_view, seat), game.n_cells)
-    places = (jnp.arange(n) - seat) % n * (game.n_pairs + 1) + position.points
-    parts = {
+def _last_flip_parts(game: Memory, position: Position) -> dict[str, Array]:
+    turned = position.in_view[0]  # A lone seat has only its last flip in view.
+    face = flag(position.first_face, game.n_pairs) * turned.any()
+    return {"turned": turned, "face": face, "taken": position.taken, "face_up": position.face_up}
+
+
+def _board_parts(game: Memory, position: Position, seat: Array) -> dict[str, Array]:
+    n_seats = game.n_seats
+    in_view = position.seen if game.recall else pick(position.in_view, seat)
+    is_in_view = unpacked(in_view, game.n_cells)
+    places = (jnp.arange(n_seats) - seat) % n_seats * (game.n_pairs + 1) + position.points
+    return {
         "faces": flag_rows(jnp.where(is_in_view, position.layout, -1), game.n_pairs),
         "taken": position.taken,
         "face_up": position.face_up,
-        "points": union(flag(places, n * (game.n_pairs + 1))),
-        "to_move": flag((position.mover - seat) % n, n) * ~position.over,
+        "points": union(flag(places, n_seats * (game.n_pairs + 1))),
+        "to_move": flag((position.mover - seat) % n_seats, n_seats) * ~position.over,
         "stall": position.stall,
         "age": packed((position.ages * is_in_view)[:, None] >> jnp.arange(AGE_BITS) & 1),
     }
-    return flattened(game.layout, parts)
+
+
+def observe(game: Memory, position: Position, seat: Array) -> Array:
+    if game.last_flip:
+        return flattened(game.layout, _last_flip_parts(game, position))
+    return flattened(game.layout, _board_parts(game, position, seat))
 
 
 def _greedy(game: Memory, position: Position, span: int | None = None) -> Array:

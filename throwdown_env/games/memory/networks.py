@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from math import prod
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from throwdown_env.core.policy import HiddenState
 from throwdown_env.core.recurrent_network import AttentionNetwork, LstmNetwork, RecurrentNetwork, layer_shapes
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, classify
-from throwdown_env.games.memory.game import FOR_EVER, Memory, Offsets
+from throwdown_env.games.memory.game import FOR_EVER, Memory, Offsets, faces_at_cells
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.process import OwnsArrays, refuse_unless_fits
 
@@ -30,9 +30,19 @@ N_WAVES = 64
 _N_LEADS = 2 * MAX_LEAD + 1
 
 
-def summary_size(n_cells: int, observation_size: int) -> int:
+def summary_size(n_cells: int, n_other_entries: int) -> int:
+    """Count the inputs of `board`'s heads. The other entries are those of an observation that belong to no cell."""
     n_pairs = n_cells // 2
-    return 2 * N_CELL_FEATURES + 2 * (n_pairs + 1) + observation_size - n_cells * (n_pairs + 2)
+    return 2 * N_CELL_FEATURES + 2 * (n_pairs + 1) + n_other_entries
+
+
+def require_board_view(game: Memory, network: str) -> None:
+    """Refuse the view `last_flip` for a network that has no hidden state, and compares the cards that it is shown."""
+    if game.last_flip:
+        raise InputError(
+            f"the network {network} compares the cards in view, and last_flip shows only one. "
+            "Choose one with a hidden state: board, attention or lstm"
+        )
 
 
 @inlined
@@ -132,18 +142,22 @@ class BoardNetwork(OwnsArrays, RecurrentNetwork):
     network, sb3_policy = "board", "BoardPolicy"
     transient = ("_packed_weights", "_packed")
     _packed_weights: Tensors | None = None
+    game: Memory
 
     @staticmethod
     def policy_kwargs(recurrent_size: int, head_size: int) -> dict[str, Any]:
         return {"cell_size": recurrent_size, "hidden_size": head_size}
 
     def shapes(self) -> Shapes:
-        width, n_summary = self._width("cell"), summary_size(self.game.n_actions, self.game.layout.size)
+        game = self.game
+        n_other_entries = 0 if game.last_flip else game.layout.size - game.layout.starts["points"]
+        n_summary = summary_size(game.n_cells, n_other_entries)
+        width = self._width("cell")
         shapes = layer_shapes("gate", N_FLAGS, 1) | layer_shapes("cell", N_CELL_FEATURES, width)
         return shapes | self._actor_shapes(n_summary, width)
 
     def initial_state(self, n_games: int) -> HiddenState:
-        shape = (n_games, *self.game.layout.shapes["faces"])
+        shape = (n_games, self.game.n_cells, self.game.n_pairs)
         refuse_unless_fits(8 * prod(shape), f"the hidden states of {n_games:,} seats")
         return (np.zeros(shape, np.float32),)
 
@@ -153,12 +167,15 @@ class BoardNetwork(OwnsArrays, RecurrentNetwork):
             for name in _LAYERS
         )
         self._widest = max(max(weights.shape) for weights, _ in layers)
-        self._packed = pack((cast(Memory, self.game).offsets, layers))
+        self._packed = pack((self.game.board_view.offsets, layers))
         self._packed_weights = self.weights
 
     def logits(self, observations: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
-        layout, count, before = self.game.layout, len(observations), np.ascontiguousarray(state[0], np.float32)
-        n_cells, n_pairs = layout.shapes["faces"]
+        layout = self.game.layout
+        n_cells = self.game.n_cells
+        n_pairs = self.game.n_pairs
+        count = len(observations)
+        before = np.ascontiguousarray(state[0], np.float32)
         if observations.shape != (count, layout.size) or before.shape != (count, n_cells, n_pairs):
             raise InputError(
                 f"this network plays {self.game.name}, so it takes observations (N, {layout.size}) and a hidden state "
@@ -166,9 +183,16 @@ class BoardNetwork(OwnsArrays, RecurrentNetwork):
             )
         if self._packed_weights is not self.weights:
             self._pack_weights()
-        observations, rows = np.ascontiguousarray(observations, np.float32), (count, n_cells * n_pairs)
-        cells, room = np.empty((n_cells, N_CELL_FEATURES), np.float32), np.empty((4, self._widest), np.float32)
-        hidden, logits = np.empty(rows, np.float32), np.empty((count, n_cells), np.float32)
+        rows = (count, n_cells * n_pairs)
+        if self.game.last_flip:  # The kernel reads the cells' parts as the other views have them.
+            parts = layout.split(observations)
+            faces = faces_at_cells(parts["turned"], parts["face"]).reshape(rows)
+            observations = np.concatenate([faces, parts["taken"], parts["face_up"]], 1)
+        observations = np.ascontiguousarray(observations, np.float32)
+        cells = np.empty((n_cells, N_CELL_FEATURES), np.float32)
+        room = np.empty((4, self._widest), np.float32)
+        hidden = np.empty(rows, np.float32)
+        logits = np.empty((count, n_cells), np.float32)
         _forward(self._packed, observations, before.reshape(rows), cells, room, hidden, logits)
         return logits, (hidden.reshape(before.shape),)
 
@@ -244,6 +268,7 @@ class CellNetwork(FeedForwardNetwork):
     network, encoder, choice_type = "cells", _encode, np.uint8
 
     def __init__(self, game: Memory, weights: Tensors) -> None:
+        require_board_view(game, self.network)
         super().__init__(game, weights)
         with_lead = int(game.reward == "win" and game.n_seats > 1)
         self.settings = game.without_history.offsets, with_lead

@@ -8,7 +8,16 @@ import pyspiel
 from throwdown_env.adapters.openspiel_state import GameState, Outcomes
 from throwdown_env.core.game import MOVER
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, MAX_PLAYERS, PAIRS_LEFT, STALL, Memory
+from throwdown_env.games.memory.game import (
+    FIRST_CELL,
+    FLIPS,
+    LAST_CELL,
+    MAX_PLAYERS,
+    PAIRS_LEFT,
+    STALL,
+    Memory,
+    faces_at_cells,
+)
 
 
 class MemoryState(GameState):
@@ -62,20 +71,36 @@ class MemoryState(GameState):
 
     def enter(self, observation: np.ndarray) -> None:
         """Lay the board that an observation shows, with seat 0 to move. The state has no history."""
-        game, row = self._game, self._row
-        parts, at = game.layout.split(observation), game.columns
-        row[at.layout : at.shown_at], row[at.shown_at : at.taken_by] = parts["faces"].argmax(1), parts["faces"].max(1)
-        row[at.taken_by :], row[game.points_columns] = parts["taken"], parts["points"].argmax(1)
-        row[MOVER], row[PAIRS_LEFT] = 0, game.n_pairs - parts["taken"].sum() // 2
-        row[FLIPS], row[FIRST_CELL] = 2 + parts["face_up"].max(), parts["face_up"].argmax()
+        game = self._game
+        at = game.columns
+        row = self._row
+        parts = game.layout.split(observation)
+        n_pairs_taken = parts["taken"].sum() // 2
+        row[MOVER] = 0
+        row[PAIRS_LEFT] = game.n_pairs - n_pairs_taken
+        row[FLIPS] = 2 + parts["face_up"].max()
+        row[FIRST_CELL] = parts["face_up"].argmax()
+        row[at.taken_by :] = parts["taken"]
+        if game.last_flip:
+            faces = faces_at_cells(parts["turned"], parts["face"])
+            row[game.points_columns] = n_pairs_taken
+            row[LAST_CELL] = parts["turned"].argmax()
+            if not parts["turned"].any():
+                row[FLIPS] = 0
+        else:
+            faces = parts["faces"]
+            row[game.points_columns] = parts["points"].argmax(1)
+        row[at.layout : at.shown_at] = faces.argmax(1)
+        row[at.shown_at : at.taken_by] = faces.max(1)
         if game.recall:
             row[STALL] = _number(parts["stall"])
         if game.history:
             row[FLIPS] += 256
             row[at.shown_at : at.taken_by] *= row[FLIPS] - _number(parts["age"])
         self._mask[:] = 1 - parts["taken"] - parts["face_up"]
-        self._unseen = (2 - parts["faces"].sum(0)).astype(int)
-        self._needs_starter, self._is_entered = False, True
+        self._unseen = (2 - faces.sum(0)).astype(int)
+        self._needs_starter = False
+        self._is_entered = True
 
 
 def _number(bits: np.ndarray) -> np.ndarray:

@@ -90,20 +90,38 @@ def from_observations(game: Memory, observations: Array, generator: Generator) -
     return rows, masks.astype(np.int8, order="C"), np.all(conditions, 0)
 
 
-def could_observe(game: Memory, observations: Array) -> bool | None:
-    """For a view without recall, from which no state follows."""
-    if game.recall:
-        return None
-    parts = game.layout.split(observations)
-    faces, taken, face_up, points = (parts[name] for name in ("faces", "taken", "face_up", "points"))
-    conditions = [
-        np.isin(observations, (0, 1)),
-        faces.sum(1) <= 2,
-        faces.sum(2) <= 1,
-        face_up.sum(1) <= 1,
-        face_up <= faces.sum(2) * (1 - taken),
-        points.sum(2) == 1,
-        2 * points.argmax(2).sum(1) == taken.sum(1),
+def _last_flip_conditions(parts: dict[str, Array]) -> list[Array]:
+    n_turned = parts["turned"].sum(1)
+    n_taken = parts["taken"].sum(1)
+    return [
+        n_turned <= 1,
+        parts["face"].sum(1) == n_turned,
+        parts["face_up"] <= parts["turned"] * (1 - parts["taken"]),
+        n_taken % 2 == 0,
+        (n_taken == 0) | (n_turned == 1),
+    ]
+
+
+def _board_conditions(parts: dict[str, Array]) -> list[Array]:
+    copies_in_view = parts["faces"].sum(1)
+    faces_of_a_cell = parts["faces"].sum(2)
+    return [
+        copies_in_view <= 2,
+        faces_of_a_cell <= 1,
+        parts["face_up"].sum(1) <= 1,
+        parts["face_up"] <= faces_of_a_cell * (1 - parts["taken"]),
+        parts["points"].sum(2) == 1,
+        2 * parts["points"].argmax(2).sum(1) == parts["taken"].sum(1),
         parts["to_move"][:, 1:] == 0,
     ]
+
+
+def could_observe(game: Memory, observations: Array) -> bool | None:
+    """Tell whether all of these observations can occur in a view without recall, from which no state follows."""
+    if game.recall:
+        return None
+    if not np.isin(observations, (0, 1)).all():
+        return False
+    parts = game.layout.split(observations)
+    conditions = _last_flip_conditions(parts) if game.last_flip else _board_conditions(parts)
     return all(each.all() for each in conditions)

@@ -129,9 +129,23 @@ def _show_points(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> 
         out[at.points + places_on * ((at.n_cells >> 1) + 1) + state[POINTS + other]] = 1
 
 
+@inlined
+def _show_last_flip(at: Offsets, state: np.ndarray, out: np.ndarray) -> None:
+    if state[FLIPS]:
+        turned = state[LAST_CELL]
+        out[at.turned + turned] = 1
+        out[at.face + state[at.layout + turned]] = 1
+    for cell in range(at.n_cells):
+        set_flag(out, at.taken + cell, state[at.taken_by + cell] != 0)
+    out[at.face_up + state[FIRST_CELL]] = state[FLIPS] & 1
+
+
 @small_kernel
 def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
+    if at.turned != ABSENT:
+        _show_last_flip(at, state, out)
+        return
     recall = at.stall != ABSENT
     since = 1 if recall else max(1, np.int64(state[at.flipped_at + seat]))
     for cell in range(at.n_cells):

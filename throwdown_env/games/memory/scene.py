@@ -183,7 +183,8 @@ class MemoryScene(Scene):
 
 def scene(game: Memory, state: np.ndarray, seat: int | None, in_person: bool = False) -> MemoryScene:
     """For a seat, or for a spectator with recall. `in_person` is for a human player, and hides face-down cards."""
-    view = game.in_view({"recall": game.recall or seat is None or in_person, "history": False})
+    has_recall = game.recall or seat is None or in_person
+    view = game.in_view({"recall": has_recall, "history": False, "last_flip": False})
     shown = view.layout.part(observation_of(view, state, seat or 0), "faces")
     faces, is_half_turn = faces_of(game, int(state[FACE_SEED])), bool(state[FLIPS] % 2)
     last_turn = {int(state[FIRST_CELL]), int(state[LAST_CELL])} if state[FLIPS] else set()

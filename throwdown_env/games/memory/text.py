@@ -59,25 +59,38 @@ def rules(game: Memory, seat: int) -> list[str]:
     ]
 
 
+def _seen(game: Memory, state: np.ndarray, seat: int) -> dict[str, np.ndarray]:
+    view = game.board_view
+    return view.layout.split(observation_of(view, state, seat))
+
+
 def news(game: Memory, before: np.ndarray, action: int, after: np.ndarray, seat: int) -> list[str]:
-    seen, mover = game.layout.split(observation_of(game, after, seat)), int(before[MOVER])
-    line = f"{who(mover, seat, 'turn')} {_cell(game, action)}: {_face(int(seen['faces'][action].argmax()))}."
+    seen = _seen(game, after, seat)
+    face = _face(int(seen["faces"][action].argmax()))
+    line = f"{who(int(before[MOVER]), seat, 'turn')} {_cell(game, action)}: {face}."
     if seen["taken"][action]:
         return [f"{line} A pair."]
     if seen["face_up"].any():
         return [line]
-    return [f"{line} No pair.", *["Nothing new has been turned for too long."] * bool(after[OVER])]
+    if after[OVER]:
+        return [f"{line} No pair.", "Nothing new has been turned for too long."]
+    return [f"{line} No pair."]
 
 
 def situation(game: Memory, state: np.ndarray, seat: int) -> list[str]:
-    seen = game.layout.split(observation_of(game, state, seat))
-    points, (up,) = np.roll(seen["points"].argmax(1), seat), seen["face_up"].nonzero()
+    seen = _seen(game, state, seat)
+    points = np.roll(seen["points"].argmax(1), seat)
     lines = [f"Pairs: {', '.join(f'{who(each, seat).lower()} {count}' for each, count in enumerate(points))}."]
     if game.recall:
         known = np.flatnonzero(seen["faces"].any(1) & (seen["taken"] == 0) & (seen["face_up"] == 0)).tolist()
         faces = (f"{_cell(game, cell)}={_face(int(seen['faces'][cell].argmax()))}" for cell in known)
         lines.append(f"Known and face down: {spaced(faces)}.")
-        lines += [f"Turns in a row with nothing new: {state[STALL]}."] * bool(state[STALL])
+        if state[STALL]:
+            lines.append(f"Turns in a row with nothing new: {state[STALL]}.")
     if seen["taken"].any():
         lines.append(f"Taken: {spaced(_cell(game, cell) for cell in np.flatnonzero(seen['taken']).tolist())}.")
-    return [*lines, f"{_cell(game, int(up[0]))} is face up. Turn a second card." if len(up) else "Turn a first card."]
+    if seen["face_up"].any():
+        lines.append(f"{_cell(game, int(seen['face_up'].argmax()))} is face up. Turn a second card.")
+    else:
+        lines.append("Turn a first card.")
+    return lines

@@ -6,6 +6,7 @@ from typing import Any
 from throwdown_env.core.recipe import MEMORYLESS, OTHER_NETWORKS, Recipe
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.memory.game import Memory
+from throwdown_env.games.memory.networks import require_board_view
 
 _MOST_ENTRIES_IN_A_ROLLOUT = 2**26
 _MOST_ENTRIES_OBSERVED = 2**31  # by all seats in a rollout
@@ -121,10 +122,13 @@ def recipe_for(game: Memory, self_play: bool, network: str | None) -> Recipe:
     known = [*recurrent, _EQUIVARIANT.network, MEMORYLESS]
     network = known_name(network or (MEMORYLESS if game.recall else "board"), known, "network", OTHER_NETWORKS)
     if network not in recurrent:
+        require_board_view(game, network)
         return _memoryless(game, self_play, network)
     if game.recall:
         raise InputError(f"the network {network} is for Memory with recall=false, not for {game.name}")
-    return _cut_down(recurrent[network], _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)
+    # In every view, the hidden state of `board` is as large as a view of the whole board.
+    view = game.board_view if network == "board" else game
+    return _cut_down(recurrent[network], _MOST_ENTRIES_IN_A_ROLLOUT / view.layout.size)
 
 
 def training_game(game: Memory, recipe: Recipe) -> Memory:

@@ -76,7 +76,10 @@ def require_table(game: Memory, player: Player) -> None:
     """Refuse what can be told without asking the agent."""
     if _is_known_to_fit(player):
         return
-    view, reasons = player.observed.view_flags, ["it has a hidden state"] * player.is_stateful
+    reasons = []
+    if player.is_stateful:
+        reasons.append("it has a hidden state")
+    view = player.observed.enlarging_flags
     if view != _VIEW:
         how = "reads the history" if view["history"] else "plays without recall"
         reasons.append(f"it {how}, in the view {view} and not {_VIEW}")
