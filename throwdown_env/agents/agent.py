@@ -44,14 +44,14 @@ class Agent(OwnsArrays):
         self._slots: np.ndarray | None = None
         self._is_uniform = type(player.policy) is UniformPolicy
         has_builtin = any(each.is_builtin for each in player.members_or_self)
-        self._to_move = player.game.layout.starts.get("to_move") if has_builtin else None
-        self._sizes = {
-            view.layout.size for view in player.game.views.values() if player.view.items() <= view.view_flags.items()
-        }
+        self._to_move = player.game.largest_view.layout.starts.get("to_move") if has_builtin else None
+        views = [view for view in player.game.views.values() if player.view.items() <= view.view_flags.items()]
+        self._views = {view.layout.size: view for view in views}  # those that it takes, by their length
+        usual_sizes = [view.layout.size for view in views if "to_move" in view.layout.starts]
         is_plain = self._to_move is not None and player.is_builtin and not player.runs_user_code
         is_binary = player.game.observation_dtype == np.uint8
         # The shapes of the usual call for one game, which takes a shorter path.
-        self._usual_shapes = {((size,), (player.game.n_actions,)) for size in self._sizes if is_plain and is_binary}
+        self._usual_shapes = {((size,), (player.game.n_actions,)) for size in usual_sizes if is_plain and is_binary}
 
     @cached_property
     def _kernels_for_one(self) -> tuple[Any, Any]:
@@ -103,7 +103,8 @@ class Agent(OwnsArrays):
             if sampling.draw_legal(masks, self._stream, actions := np.empty(len(masks), np.int64)) != sampling.NONE:
                 self._require_moves(masks)
             return int(actions[0]) if is_single else actions
-        live, slots = self._live_rows(observations), self._slots_for(len(masks))
+        live = self._live_rows(observations, masks)
+        slots = self._slots_for(len(masks))
         if live is None:
             actions = self._choose(observations, masks, slots)
         else:
@@ -154,7 +155,7 @@ class Agent(OwnsArrays):
             raise InputError(f"{self.name} has a hidden state, so no observation fixes its probabilities")
         observations, masks, is_single = self._as_batch(observations, masks)
         self._require_moves(masks)
-        live = None if self._is_uniform else self._live_rows(observations)
+        live = None if self._is_uniform else self._live_rows(observations, masks)
         if live is None:
             probabilities = self._player.probabilities(observations, masks)
         else:
@@ -179,14 +180,14 @@ class Agent(OwnsArrays):
             raise InputError(f"done must have one flag for each of {len(self._slots)} games, not {marked.shape}")
         self._player.reset(np.flatnonzero(marked))
 
-    def _live_rows(self, observations: np.ndarray) -> np.ndarray | None:
+    def _live_rows(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray | None:
         """The rows to ask the policy about, or `None` for all.
 
         The single-agent environments show a finished game with one legal action; our policies know no such position.
         """
         if self._to_move is None:
             return None
-        live = observations[:, self._to_move] != 0
+        live = self._views[observations.shape[1]].is_to_move(observations, masks)
         return None if live.all() else live
 
     def _slots_for(self, n_games: int) -> np.ndarray | None:
@@ -210,7 +211,7 @@ class Agent(OwnsArrays):
         player = self._player
         if observations.ndim not in (1, 2):
             raise InputError(f"observations must have shape (D,) or (N, D), not {observations.shape}")
-        if observations.shape[-1] not in self._sizes:
+        if observations.shape[-1] not in self._views:
             given = player.game.view_of_size(observations.shape[-1]).view_flags
             raise InputError(
                 f"{self.name} needs the view {player.view}, but this observation has {given}; "

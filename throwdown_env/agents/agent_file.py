@@ -145,7 +145,7 @@ def shipped_file(game: Game) -> Path:
     for name, path in files.items():
         own = resolve_game(name)
         is_alike = spec_of(own) is spec_of(game) and game.is_essentially(own)
-        if is_alike and own.view_flags == game.without_history.view_flags:
+        if is_alike and own.enlarging_flags == game.without_history.enlarging_flags:
             return path
     raise InputError(
         f"no ppo agent is shipped for {game.name}, only for {', '.join(files)}. "
