@@ -123,6 +123,22 @@ def own_network(results: Results) -> dict[str, str]:
     return {"own_network": text.format(**results)}
 
 
+def views(results: Results) -> dict[str, str]:
+    rows = []
+    for board, timed in results["boards"].items():
+        others = dict(timed)
+        last_flip = others.pop("last_flip")
+        row = [board, f"{1000 * last_flip['microseconds']:,.0f} ns ({last_flip['entries']:,})"]
+        for view in others.values():
+            ratio = float(f"{view['ratio']:.2g}")
+            row.append(f"{ratio:,g}× ({view['entries']:,})")
+        rows.append(row)
+    return {
+        "views_method": f"{results['n_games']} games, on one core ({machine_of(results)})",
+        "view_times": table(["board", "`last_flip`", *others], rows),
+    }
+
+
 def nfsp_check(results: Results) -> dict[str, str]:
     ours, theirs = (" and ".join(map(number, results[name])) for name in ("ours", "openspiel"))
     return {
@@ -302,6 +318,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | language_model(results["language_model"])
         | outputs(results["outputs"])
         | own_network(results["own_network"])
+        | views(results["views"])
         | nfsp_check(results["nfsp_check"])
         | suites()
         | memory_suite()
