@@ -169,7 +169,7 @@ def test_a_network_for_another_view_is_told_which(game, view, named):
     assert td.evaluate(game, as_policy(layer, view=view), games=100).mean_return == expected
 
 
-@pytest.mark.parametrize("measure", [td.analyze])
+@pytest.mark.parametrize("measure", [td.exploit, td.analyze])
 def test_the_other_measures_name_the_view_too_and_invent_none(measure):
     with pytest.raises(InputError, match="the view history=true"):
         measure(GAME, as_policy(linear(resolve_game(GAME, history=True).layout.size)))
