@@ -1,10 +1,17 @@
 """Round-robin tournaments."""
 
+from typing import ClassVar
+
 import numpy as np
 import pytest
 
 import throwdown_env as td
 from tests.own_agents import last
+from tests.toy_game import DraftSpec, rules
+from throwdown_env.core import registry
+from throwdown_env.core.game import MOVER
+from throwdown_env.core.kernels.compiling import small_kernel
+from throwdown_env.core.spec import Preset, Rules
 
 TINY = "pairing:n_pieces=3,deck_size=5"
 
@@ -61,6 +68,31 @@ def test_with_many_seats_both_orders_are_played():
     assert [each.agent for each in result.ranking] == ["greedy", "random"]
     assert result.matrix["greedy"]["random"] > 0.9
     assert result.matrix["random"]["greedy"] == pytest.approx(-0.5, abs=0.05)
+
+
+@small_kernel
+def move_with_a_wage(n, state, mask, rewards, action):
+    rewards[int(state[MOVER])] += 1
+    return rules.move(n, state, mask, rewards, action)
+
+
+class PaidDraftSpec(DraftSpec):
+    """The draft, in which each of the four moves also pays 1."""
+
+    name = "paid"
+    presets: ClassVar = {"paid": Preset("take the best numbers")}
+
+    def rules(self):
+        return Rules(rules.deal, move_with_a_wage, rules.observe)
+
+
+def test_each_agent_has_its_own_return_in_a_game_that_does_not_sum_to_zero(monkeypatch):
+    monkeypatch.setitem(registry.GAMES, "paid", PaidDraftSpec())
+    result = td.tournament("paid", ["random", "highest", "highest"], games=200)
+    matrix = result.matrix
+    assert (matrix["highest"]["highest #2"], matrix["highest #2"]["highest"]) == pytest.approx((2, 2))
+    assert matrix["highest"]["random"] + matrix["random"]["highest"] == pytest.approx(4)
+    assert [(each.rank, each.agent) for each in result.ranking][-1] == (3, "random")
 
 
 @pytest.mark.parametrize("agents", ["max", ["max"], ["max"] * 65])

@@ -29,6 +29,7 @@ class Tally:
     stalled: int = 0
     points: float = 0
     random_moves: int | None = None  # of text agents
+    opponent_returns: np.ndarray | None = None  # if they were asked for: as `returns`, over the opponent's seats
 
     @property
     def returns(self) -> np.ndarray:
@@ -106,15 +107,32 @@ def rotations(
             yield seating, seat, slice(start, start + batch.n_games)
 
 
-def play_match(game: Game, agent: Player, opponent: Player | None, n_deals: int, seed: int, match: int) -> Tally:
-    """All matches with one seed share their deals. The agents' draws also depend on the number `match`."""
+def play_match(
+    game: Game,
+    agent: Player,
+    opponent: Player | None,
+    n_deals: int,
+    seed: int,
+    match: int,
+    with_opponent_returns: bool = False,
+) -> Tally:
+    """Play the agent in each seat of each deal.
+
+    All matches with one seed share their deals. The agents' draws also depend on the number `match`.
+    """
     players = [agent] if opponent is None else [agent, opponent]
-    tally, random_before = Tally(np.zeros((game.n_seats, n_deals))), _random_moves(players)
+    tally = Tally(np.zeros((game.n_seats, n_deals)))
+    if with_opponent_returns:
+        tally.opponent_returns = np.zeros(n_deals)
+    random_before = _random_moves(players)
     for seating, seat, deals in rotations(game, players, n_deals, seed, match):
         with conversing(players):
             for games in in_groups(seating, players, tally.games, n_deals * game.n_seats):
                 seating.deal(games, occupants=np.arange(game.n_seats) != seat)
         tally.by_seat[seat, deals] = seating.rewards[:, seat]
+        if tally.opponent_returns is not None:
+            others = np.delete(seating.rewards, seat, 1)
+            tally.opponent_returns[deals] += others.mean(1, dtype=float) / game.n_seats
         _count(tally, seating.batch, seat)
     if text_counts(players):
         tally.random_moves = _random_moves(players) - random_before

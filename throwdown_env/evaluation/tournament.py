@@ -164,6 +164,20 @@ def _ranking(scores: dict[str, np.ndarray]) -> list[Standing]:
     return ranking
 
 
+def _play_matches(
+    game: Game, players: list[Player], n_deals: int, seed: int
+) -> Iterator[tuple[str, str, np.ndarray, int]]:
+    """Yield, for each agent and opponent, their names, the agent's return on each deal, and the stalled games."""
+    has_two_seats = game.n_seats == 2
+    for index, (one, other) in enumerate(permutations(players, 2)):
+        if has_two_seats and players.index(other) < players.index(one):
+            continue
+        tally = play_match(game, one, other, n_deals, seed, index, with_opponent_returns=has_two_seats)
+        yield one.name, other.name, tally.returns, tally.stalled
+        if tally.opponent_returns is not None:  # The same games, from the other side. They need not sum to zero.
+            yield other.name, one.name, tally.opponent_returns, tally.stalled
+
+
 def tournament(game: str | Game, agents: Any = None, *, games: int | None = None, seed: int | None = 0) -> Tournament:
     """Play a round robin, with the same deals in every match, and rank the agents.
 
@@ -180,7 +194,8 @@ def tournament(game: str | Game, agents: Any = None, *, games: int | None = None
     Raises:
         InputError: An argument cannot be used, or an agent fails or returns an illegal move.
     """
-    resolved, seed = resolve_game(game), seed_or_drawn(seed)
+    resolved = resolve_game(game)
+    seed = seed_or_drawn(seed)
     count_deals(resolved, 1 if games is None else games)  # Before any agent is loaded.
     players = _entrants(resolved, agents)
     n_deals = count_deals(resolved, usual_games(games, 10_000, players))
@@ -198,13 +213,9 @@ def tournament(game: str | Game, agents: Any = None, *, games: int | None = None
             returns[name] = {other: scores[name] - scores[other] for other in names}
             stalled[name] = dict.fromkeys(names, alone[name].stalled)
     else:
-        for index, (one, other) in enumerate(permutations(players, 2)):
-            if other.name in returns[one.name]:
-                continue
-            tally = play_match(resolved, one, other, n_deals, seed, index)
-            returns[one.name][other.name], stalled[one.name][other.name] = tally.returns, tally.stalled
-            if resolved.n_seats == 2:  # The same games, seen from the other side.
-                returns[other.name][one.name], stalled[other.name][one.name] = 0 - tally.returns, tally.stalled
+        for name, opponent, by_deal, n_stalled in _play_matches(resolved, players, n_deals, seed):
+            returns[name][opponent] = by_deal
+            stalled[name][opponent] = n_stalled
         scores = {name: np.sum(list(returns[name].values()), 0) / (len(names) - 1) for name in names}
     ranking = _ranking(scores)
     order = [standing.agent for standing in ranking]
