@@ -59,6 +59,11 @@ class LearnerEnv(OwnsArrays):
 
     opponent = property(lambda self: self._opponent, set_opponent, doc="As it was given. It can be set.")
 
+    @property
+    def n_moves(self) -> int:
+        """All moves so far in all games, the opponents' too. These are the steps that a suite counts."""
+        return int(self._learner.seating.n_moves.sum())
+
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
         """What the learner sees now, in any view.
 

@@ -24,6 +24,7 @@ class Batch(OwnsArrays):
 
     Attributes:
         n_games: N.
+        n_moves: All moves so far, in all games. These are the steps that a suite counts.
         illegal_moves: How many actions have been replaced, under `illegal_action="random"`.
     """
 
@@ -39,6 +40,7 @@ class Batch(OwnsArrays):
         self._observation = batch.observe(game, batch.all_games)
         self._masks = batch.masks.copy()  # torch writes even to a read-only array, and the rules trust their own.
         self.n_games = batch.n_games
+        self.n_moves = 0
         self.illegal_moves = 0
         self.bind()
 
@@ -99,6 +101,7 @@ class Batch(OwnsArrays):
             if (replaced := self._action_check.approve(batch, actions)) is not None:
                 self.illegal_moves += len(replaced)
             in_threads(batch.n_threads, batch.n_games, kernels_of(game).step_many, self._packed, actions, rewards, done)
+            self.n_moves += batch.n_games
         return rewards, done
 
     def get_state(self) -> States:

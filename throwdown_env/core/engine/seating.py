@@ -77,6 +77,7 @@ class Seating(OwnsArrays):
         seats: (N,): the learner's.
         waiting_for: (N,): the occupant to move, or `NOBODY`.
         rewards: (N, seats): what has been paid since the deal, or since the caller last cleared it.
+        n_moves: (N,): the moves of all seats so far, over all deals. One count for all would be shared by threads.
         streams: (N,): for the players' draws.
         progress: What to report every so often, since on a large board a single game takes long.
         is_specialised: As for `BatchState.packed`.
@@ -101,6 +102,7 @@ class Seating(OwnsArrays):
         self.occupants = np.full((batch.n_games, batch.game.n_seats), LEARNER, np.int64)
         self.rewards, self.seats = np.zeros(self.occupants.shape), np.zeros(batch.n_games, np.int64)
         self.streams, self.waiting_for = np.zeros(batch.n_games, np.uint64), np.full(batch.n_games, LEARNER, np.int32)
+        self.n_moves = np.zeros(batch.n_games, np.int64)
         self._generators: dict[int | None, np.random.Generator] = {}  # by game, and under None for all others
         self._seat_players([], players)
 
@@ -124,7 +126,7 @@ class Seating(OwnsArrays):
     @cached_property
     def packed(self) -> Any:
         styles = np.array([NOT_COMPILED, *self._styles], np.int64)
-        arrays = self.streams, self.rewards, self.occupants, self.seats, self.waiting_for, styles
+        arrays = self.streams, self.rewards, self.occupants, self.seats, self.waiting_for, self.n_moves, styles
         seated = Seated(*arrays, self._fixed_seat, self._n_drawn_from, self._self_play_share)
         return self.batch.packed(seated, self.is_specialised)
 

@@ -112,6 +112,7 @@ class SingleAgentBatch(OwnsArrays):
         batch, seating = self.batch, self.seating
         arrays = [batch.states, batch.masks, batch.streams, self._action_check.stream, self.illegal_moves]
         arrays += [seating.streams, seating.occupants, seating.rewards, seating.seats, seating.waiting_for]
+        arrays += [seating.n_moves]
         own = tuple(each.reshape(-1).view(np.uint8) for each in arrays)
         copies = tuple(map(np.empty_like, own))
         save, restore = pack((own, copies)), pack((copies, own))

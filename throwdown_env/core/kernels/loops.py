@@ -163,6 +163,7 @@ class Seated(NamedTuple):
     occupants: Array
     seats: Array
     waiting_for: Array
+    n_moves: Array
     styles: Array  # the learner's, then each player's
     fixed_seat: int  # or `NONE`
     n_drawn_from: int
@@ -212,6 +213,7 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SimpleNamespace:
         while True:
             if action != NONE:
                 move(at.setup, state, mask, row(own.rewards, game), action)
+                own.n_moves[np.uint64(game)] += 1
             occupant = row(own.occupants, game)[int(state[MOVER])]
             style = own.styles[np.uint64(occupant + 1)]
             if state[OVER] or style == NOT_COMPILED:
