@@ -52,7 +52,9 @@ test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib bench trl inspe
 	$(VENV)-bench/bin/python -m pytest tests/pipelines/test_jax.py tests/pipelines/test_language_models.py
 	$(VENV)-trl/bin/python -m pytest tests/pipelines/test_trl.py
 	$(VENV)-inspect/bin/python -m pytest tests/pipelines/test_inspect.py
-	.ci/loopback-only $(VENV)-rllib/bin/python -m pytest tests/pipelines/test_rllib.py tests/pipelines/test_ray_sweep.py
+	$(VENV)-rllib/bin/python -m pip install --quiet submitit
+	.ci/loopback-only $(VENV)-rllib/bin/python -m pytest tests/pipelines/test_rllib.py tests/pipelines/test_ray_sweep.py \
+		tests/pipelines/test_executors.py
 
 bench: $(VENV)-bench/.ready ## Measure speed beside the peers
 	$(VENV)-bench/bin/python -m benchmarks.speed

@@ -23,6 +23,7 @@ nav:
       - docs/benchmarking.md
       - docs/analysis.md
       - docs/algorithms.md
+      - docs/paper.md
       - docs/memory-benchmark.md
       - docs/pipelines.md
       - docs/jax.md

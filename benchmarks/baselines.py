@@ -1,26 +1,27 @@
-"""Train the suites' stored baselines, and tune them. Each finished task of an entry is stored at once."""
+"""Train the suites' stored baselines, and tune them. Each finished task of an entry is stored at once.
+
+It runs them through `td.benchmark`, as a user would.
+"""
 
 import argparse
 import json
 import math
 import tempfile
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
-import torch
 from filelock import FileLock
 
 import throwdown_env as td
-from throwdown_env.experiments.leaderboard import BASELINES
-from throwdown_env.experiments.recorder import measure, read_recording
-from throwdown_env.experiments.suites import SUITES, Suite, Task, find_suite
+from throwdown_env.experiments.entries import BASELINES
+from throwdown_env.experiments.suites import FIRST_TUNING_SEED, REGRET_PER_PAIR, USUAL_SEEDS, Suite, Task, find_suite
 from throwdown_env.support.files import write_atomically
-from train import nfsp, self_play, sequence_models
 
+Settings = dict[str, Any]
+
+SCRIPTS = Path(__file__).parents[1] / "train"
 ENTRIES = {
     "equilibrium": {"ppo": "self_play.py:ppo", "mmd": "self_play.py:mmd", "nfsp": "nfsp.py:nfsp"},
     "memory": {
@@ -30,109 +31,142 @@ ENTRIES = {
         "linear-attention-flat": "sequence_models.py:linear_attention_flat",
     },
 }
-ONLY_ON = {"linear-attention-flat": "labels-6x6"}  # It shows what the hand-made token is worth, and is not tuned.
-TUNING_SEED = 100
-_FIRST_NFSP = replace(nfsp.NFSP, target_rate=0.02, replay_size=200_000)
-_LOWER_ENTROPY = {"first_entropy": 0.2, "last_entropy": 0.02}
-_FOR_BOTH: list[dict[str, Any]] = [
+ONLY_ON = {"linear-attention-flat": "labels-6x6"}  # It shows what the view is worth, and is not tuned.
+MORE_SEEDS: dict[str, int] = {}
+
+# In `equilibrium`, each baseline tries six settings on `small`. The best two, and two further ones, go on to `hidden`.
+_FOR_POLICY_GRADIENTS: list[Settings] = [
     {"minibatch_size": 500, "gae_lambda": 0.8, "learning_rate": rate, "epochs": epochs, **entropy}
     for rate, epochs in ((5e-3, 1), (2.5e-3, 2), (5e-3, 2))
-    for entropy in ({"first_entropy": 0.3, "last_entropy": 0.03}, _LOWER_ENTROPY)
+    for entropy in ({"first_entropy": 0.3, "last_entropy": 0.03}, {"first_entropy": 0.2, "last_entropy": 0.02})
 ]
-# Six configs each on `small`. The best two go on to `hidden`, where the best is chosen.
-CANDIDATES: dict[str, tuple[Callable[..., None], list[Any]]] = {
-    "ppo": (self_play.train, [replace(self_play.PPO, **each) for each in _FOR_BOTH]),
-    "mmd": (self_play.train, [replace(self_play.MMD, **each) for each in _FOR_BOTH]),
-    "nfsp": (
-        nfsp.train,
-        [
-            replace(_FIRST_NFSP, anticipation=share, q_learning_rate=rate, average_learning_rate=rate)
-            for share in (0.1, 0.25, 0.5)
-            for rate in (1e-3, 3e-3)
-        ],
-    ),
-}
-_SECOND_ROUND: list[dict[str, Any]] = [
-    {"first_entropy": 0.25, "last_entropy": 0.02, "epochs": 3, **each}
-    for each in ({"learning_rate": 1.5e-3}, {"learning_rate": 2.5e-3, "minibatch_size": 1000, "gae_lambda": 0.9})
+_FURTHER_FOR_POLICY_GRADIENTS: list[Settings] = [
+    {"minibatch_size": 500, "gae_lambda": 0.8, "learning_rate": 1.5e-3},
+    {"minibatch_size": 1000, "gae_lambda": 0.9, "learning_rate": 2.5e-3},
 ]
-_FOR_NFSP = {"anticipation": 0.25, "q_learning_rate": 3e-3, "average_learning_rate": 3e-3}
-# Two more for each, on `hidden` alone.
-FURTHER = {
-    "ppo": _SECOND_ROUND,
-    "mmd": _SECOND_ROUND,
-    "nfsp": [_FOR_NFSP | {"target_rate": 0.1, "replay_size": 50_000}, _FOR_NFSP | {"reservoir_size": 200_000}],
+_SLOW_TARGET = {"target_rate": 0.02, "replay_size": 200_000}
+_FOR_NFSP: list[Settings] = [
+    {"anticipation": share, "q_learning_rate": rate, "average_learning_rate": rate, **_SLOW_TARGET}
+    for share in (0.1, 0.25, 0.5)
+    for rate in (1e-3, 3e-3)
+]
+_FURTHER_FOR_NFSP: list[Settings] = [
+    {"target_rate": 0.1, "replay_size": 50_000},
+    {"reservoir_size": 200_000, **_SLOW_TARGET},
+]
+CANDIDATES = {
+    "ppo": (_FOR_POLICY_GRADIENTS, _FURTHER_FOR_POLICY_GRADIENTS),
+    "mmd": (_FOR_POLICY_GRADIENTS, _FURTHER_FOR_POLICY_GRADIENTS),
+    "nfsp": (_FOR_NFSP, _FURTHER_FOR_NFSP),
 }
+# In `memory`, each tries the same learning rates on the smallest task of each track.
+LEARNING_RATES = (1e-3, 2e-3, 4e-3)
 
 
-def _update(path: Path, change: Callable[[dict[str, Any]], Any]) -> None:
-    with FileLock(Path(tempfile.gettempdir()) / "throwdown-baselines.lock"):  # One call may run on each core.
+@contextmanager
+def _updating(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the content of a JSON file, and write it back as the block has changed it."""
+    with FileLock(Path(tempfile.gettempdir()) / "throwdown-baselines.lock"):  # One command may run on each core.
         stored = json.loads(path.read_text()) if path.exists() else {"format_version": 1}
-        change(stored)
-        write_atomically(path, json.dumps(stored, separators=(",", ":")).replace('{"format', '\n{"format') + "\n")
+        yield stored
+        one_line_a_run = json.dumps(stored, separators=(",", ":")).replace('{"format', '\n{"format')
+        write_atomically(path, one_line_a_run + "\n")
 
 
-def _last_figure(train: Callable[..., None], task: Task, config: Any) -> float:
-    """Tuning needs no curve, so it measures only once."""
-    latest: dict[str, Any] = {}
-    run = SimpleNamespace(game=task.game, budget=task.budget, seed=TUNING_SEED, config={})
-    run.oracle = td.make_oracle(task.game) if task.allows_labels else None
-    run.log = lambda steps, policy, **_: latest.update(policy=policy)
-    train(run, config=config)
-    figure = measure(task, latest["policy"])[0][task.metric]
-    print(task.name, config, figure, flush=True)
-    return round(figure, 4)
+def _own_entry(result: td.Benchmark) -> td.Entry:
+    (task,) = result.tasks
+    (entry,) = [entry for entry in task.entries if not entry.baseline]
+    if entry.failures:
+        raise SystemExit(str(result))
+    return entry
 
 
-def tune(name: str, results: Path) -> None:
-    torch.set_num_threads(1)
-    (train, configs), (small, hidden) = CANDIDATES[name], SUITES[0].tasks[:2]
-    rows = [{"config": vars(config), "small": _last_figure(train, small, config)} for config in configs]
-    for row, config in sorted(zip(rows, configs, strict=True), key=lambda pair: pair[0]["small"])[:2]:
-        row["hidden"] = _last_figure(train, hidden, config)
-    for config in (replace(configs[0], **each) for each in FURTHER[name]):
-        rows.append({"config": vars(config), "hidden": _last_figure(train, hidden, config)})
-    _update(results / "tuning.json", lambda stored: stored.update({name: rows}))
+def run_entry(suite: Suite, task: str, name: str, out: Path, **arguments: Any) -> td.Entry:
+    """Train one baseline on one task, or go on with the runs that are in `out`."""
+    script = str(SCRIPTS / ENTRIES[suite.name][name])
+    result = td.benchmark(suite.name, script, tasks=task, name=name, out=out, resume=out.exists(), **arguments)
+    entry = _own_entry(result)
+    print(name, task, arguments, entry.values, flush=True)
+    return entry
 
 
-def tune_sequence_model(name: str, results: Path) -> None:
-    """The same three learning rates for each, on the smallest task of each track."""
-    torch.set_num_threads(1)
-    train = partial(sequence_models.train, layer=sequence_models.BASELINES[name][0])
-    rows = [
-        {"learning_rate": rate}
-        | {
-            task.name: _last_figure(train, task, sequence_models.Config(learning_rate=rate))
-            for task in SUITES[1].tasks_named(["reward-2x4", "labels-6x6"])
-        }
-        for rate in (1e-3, 2e-3, 4e-3)
-    ]
-    _update(results / "tuning.json", lambda stored: stored.update({name: rows}))
+def try_settings(suite: Suite, task: str, name: str, settings: Settings, runs: Path) -> td.Entry:
+    """Make one tuning run. It needs no curve, so it measures only once."""
+    out = runs / "tuning" / "-".join([name, task, *map(str, settings.values())])
+    return run_entry(suite, task, name, out, settings=settings, seed=FIRST_TUNING_SEED, seeds=1, measurements=1)
 
 
-def references(task: Task) -> dict[str, float]:
-    """Of the handcrafted agents, `random` and the best other one; and our own network with features built by hand."""
-    figures = {name: measure(task, name, allows_any_view=True)[0][task.metric] for name in task.references}
-    if task.metric == "regret_per_pair":
+def _rounded(entry: td.Entry) -> float:
+    return round(entry.values[0], 4)
+
+
+def tune_for_equilibrium(suite: Suite, name: str, runs: Path) -> list[dict[str, Any]]:
+    first_round, further = CANDIDATES[name]
+    on_small = [try_settings(suite, "small", name, settings, runs) for settings in first_round]
+    rows: list[dict[str, Any]] = [{"config": entry.config, "small": _rounded(entry)} for entry in on_small]
+    best_first = sorted(range(len(rows)), key=lambda index: rows[index]["small"])
+    for index in best_first[:2]:
+        rows[index]["hidden"] = _rounded(try_settings(suite, "hidden", name, first_round[index], runs))
+    for settings in further:
+        entry = try_settings(suite, "hidden", name, settings, runs)
+        rows.append({"config": entry.config, "hidden": _rounded(entry)})
+    return rows
+
+
+def tune_for_memory(suite: Suite, name: str, runs: Path) -> list[dict[str, Any]]:
+    rows = []
+    for rate in LEARNING_RATES:
+        row = {"learning_rate": rate}
+        for task in ("reward-2x4", "labels-6x6"):
+            row[task] = _rounded(try_settings(suite, task, name, {"learning_rate": rate}, runs))
+        rows.append(row)
+    return rows
+
+
+def references(suite: Suite, task: Task) -> dict[str, float]:
+    """Measure the agents that were built or helped by hand."""
+
+    def figure_of(agent: Any) -> float:
+        return _own_entry(td.benchmark(suite.name, tasks=task.name, agent=agent)).values[0]
+
+    figures = {name: figure_of(name) for name in task.references}
+    if task.metric == REGRET_PER_PAIR:
         with tempfile.TemporaryDirectory() as scratch:
             board = td.train(task.game, network="board", seed=0, out=scratch).policy
-        return {"board": measure(task, board)[0][task.metric]} | dict(sorted(figures.items()))
-    kept = min(figures.keys() - {"random", "ppo"}, key=figures.__getitem__), "random"
-    return ({"shipped ppo": figures["ppo"]} if "ppo" in figures else {}) | {name: figures[name] for name in kept}
+        return {"board": figure_of(board)} | dict(sorted(figures.items()))
+    # Of the handcrafted agents, the table shows only the best one beside `random`.
+    best = min(figures.keys() - {"random", "ppo"}, key=figures.__getitem__)
+    shipped = {"shipped ppo": figures["ppo"]} if "ppo" in figures else {}
+    return shipped | {name: figures[name] for name in (best, "random")}
 
 
-def train_entry(suite: Suite, task: Task, name: str, runs: Path, seeds: int = 3) -> list[dict[str, Any]]:
-    out, code = runs / suite.name / name, f"{Path(self_play.__file__).parent}/{ENTRIES[suite.name][name]}"
-    out = out.with_name(f"{name}-{task.name}")
-    result = td.benchmark(suite.name, code, tasks=task.name, name=name, seeds=seeds, out=out, resume=out.exists())
-    print(result, flush=True)
-    recordings = [read_recording(out / task.name / f"seed-{seed}") for seed in range(seeds)]
-    assert all(each["status"] == "complete" for each in recordings)
-    return recordings
+def store_entry(suite: Suite, task: Task, name: str, first_seed: int, runs: Path, store: Path) -> None:
+    """Train a baseline's seeds from `first_seed` on, and store them beside its stored lower ones."""
+    n_seeds = MORE_SEEDS.get(task.name, USUAL_SEEDS) - first_seed
+    out = runs / suite.name / f"{name}-{task.name}"
+    entry = run_entry(suite, task.name, name, out, seed=first_seed, seeds=n_seeds)
+    # The stored runs leave out the digest of their script, which a new comment would change. `--verify` shows instead
+    # that the script still gives them.
+    recordings = [json.loads(Path(run, "recording.json").read_text()) | {"algorithm": None} for run in entry.runs]
+    with _updating(store) as stored:
+        entries = stored["tasks"][task.name]["entries"]
+        kept = [run for run in entries.get(name, []) if run["seed"] not in entry.seeds and run["seed"] < first_seed]
+        if any(run["config"] != entry.config for run in kept):
+            raise SystemExit(
+                f"The stored runs of {name} on {task.name} have another config, so these cannot join them."
+            )
+        entries[name] = kept + recordings
 
 
-def _store(task: Task, part: str, values: dict[str, Any], stored: dict[str, Any]) -> None:
-    stored["tasks"][task.name][part] |= values
+def verify(suite: Suite, task: Task, name: str, store: Path) -> None:
+    """Train seed 0 again, and compare its figure with the stored one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        (now,) = run_entry(suite, task.name, name, Path(scratch, "run"), seeds=1, measurements=1).values
+    first_run = json.loads(store.read_text())["tasks"][task.name]["entries"][name][0]
+    stored = first_run["measurements"][-1][task.metric]
+    print(f"{name} on {task.name}: stored {stored!r}, and now {now!r}")
+    if not math.isclose(stored, now, rel_tol=1e-9):
+        raise SystemExit("They differ. That is expected only on another processor or version of torch.")
 
 
 def main() -> None:
@@ -140,32 +174,37 @@ def main() -> None:
     parser.add_argument("suite", choices=ENTRIES)
     parser.add_argument("--task", nargs="+")
     parser.add_argument("--entry", nargs="*", help="with no names, measure only the references")
+    parser.add_argument("--seed", type=int, default=0, help="keep the stored runs with lower seeds than this")
     parser.add_argument("--runs", type=Path, default=Path("runs/baselines"), help="it goes on from the runs here")
     parser.add_argument("--store", type=Path, default=BASELINES)
     parser.add_argument("--tune", type=Path, metavar="RESULTS", help="tune, and write tuning.json into this folder")
     parser.add_argument("--verify", action="store_true", help="train seed 0, and compare it with the stored run")
     args = parser.parse_args()
     suite = find_suite(args.suite)
-    names, path = (
-        list(ENTRIES[suite.name]) if args.entry is None else args.entry,
-        args.store / f"{suite.full_name}.json",
-    )
-    for name in (each for each in names if args.tune and each not in ONLY_ON):
-        (tune if suite.name == "equilibrium" else tune_sequence_model)(name, args.tune)
-    for task in () if args.tune else suite.tasks_named(args.task):
+    names = list(ENTRIES[suite.name]) if args.entry is None else args.entry
+    store = args.store / f"{suite.full_name}.json"
+
+    if args.tune:
+        tune = tune_for_equilibrium if suite.name == "equilibrium" else tune_for_memory
+        for name in names:
+            if name not in ONLY_ON:
+                rows = tune(suite, name, args.runs)
+                with _updating(args.tune / "tuning.json") as stored:
+                    stored[name] = rows
+        return
+
+    for task in suite.tasks_named(args.task):
         if not args.entry and not args.verify:
-            _update(path, partial(_store, task, "references", references(task)))
-        for name in (each for each in names if ONLY_ON.get(each, task.name) == task.name):
-            if not args.verify:
-                _update(path, partial(_store, task, "entries", {name: train_entry(suite, task, name, args.runs)}))
+            figures = references(suite, task)
+            with _updating(store) as stored:
+                stored["tasks"][task.name]["references"] = figures
+        for name in names:
+            if ONLY_ON.get(name, task.name) != task.name:
                 continue
-            with tempfile.TemporaryDirectory() as scratch:
-                again = train_entry(suite, task, name, Path(scratch), seeds=1)[0]
-            first = json.loads(path.read_text())["tasks"][task.name]["entries"][name][0]
-            figures = [each["measurements"][-1][task.metric] for each in (first, again)]
-            print(f"{name} on {task.name}: stored {figures[0]!r}, and now {figures[1]!r}")
-            if not math.isclose(*figures, rel_tol=1e-9):
-                raise SystemExit("They differ. That is expected only on another processor or version of torch.")
+            if args.verify:
+                verify(suite, task, name, store)
+            else:
+                store_entry(suite, task, name, args.seed, args.runs, store)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Our NFSP beside OpenSpiel's, on a small game and with equal steps, so that a weak baseline is not our fault."""
 
 import argparse
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,18 +11,19 @@ from open_spiel.python.pytorch import nfsp as theirs
 import throwdown_env as td
 from benchmarks import machine
 from throwdown_env.adapters.openspiel import load_game
+from throwdown_env.experiments.keywords import keyword_defaults
 from train import nfsp as ours
 
 GAME = "pairing-hidden:n_pieces=3,deck_size=5"
 # The same for both: the network, the anticipation, Adam's rate, and one minibatch of 128 for each 128 steps.
-CONFIG = replace(ours.NFSP, n_games=128, minibatch_size=128)
+CONFIG = SimpleNamespace(**keyword_defaults(ours.nfsp) | {"n_games": 128, "minibatch_size": 128})
 
 
 def our_policy(steps: int, seed: int) -> Any:
     latest: dict[str, Any] = {}
     run: Any = SimpleNamespace(game=GAME, budget=steps, seed=seed, config={})
     run.log = lambda steps, policy: latest.update(policy=policy)
-    ours.train(run, CONFIG)
+    ours.nfsp(run, **vars(CONFIG))
     return latest["policy"]
 
 

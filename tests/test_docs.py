@@ -17,6 +17,7 @@ from throwdown_env.experiments.suites import SUITES
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = sorted({*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("agents/*.md")})
 WITH_EXAMPLES = [page for page in MANUAL if examples_of(page) and page.name != "jax.md"]
+WITH_LONG_EXAMPLES = [page for page in MANUAL if examples_of(page, languages="console")]
 NOTEBOOK = "docs/quickstart.ipynb"
 # These sections need a library that only tests/pipelines has.
 NEED_ANOTHER_VENV = {
@@ -34,8 +35,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("code", [code for page in MANUAL for _, code in examples_of(page, languages="console")])
-def test_the_examples_that_benchmark_a_copied_script_run(code, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", WITH_LONG_EXAMPLES, ids=lambda page: page.name)
+def test_the_examples_that_benchmark_a_copied_script_run(page, tmp_path, monkeypatch):
     """They take minutes, so each budget is cut to one batch of the script."""
     budgets = {"equilibrium": 10_000, "memory": 6144}
     short = [
@@ -45,12 +46,16 @@ def test_the_examples_that_benchmark_a_copied_script_run(code, tmp_path, monkeyp
     monkeypatch.setattr("throwdown_env.experiments.suites.SUITES", short)
     shutil.copytree(ROOT / "train", tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    *copies, (_, *arguments) = map(shlex.split, code.splitlines())
-    for _, source, target in copies:
-        shutil.copy(ROOT / source, target)
-    (task,) = json_of(*arguments)["tasks"]
-    (own,) = (entry for entry in task["entries"] if not entry["baseline"])
-    assert (own["name"], own["mean"] > 0) == ("mine", True)
+    lines = [line for _, code in examples_of(page, languages="console") for line in code.splitlines()]
+    for program, *arguments in map(shlex.split, lines):
+        if program == "cp":
+            shutil.copy(ROOT / arguments[0], arguments[1])
+        elif arguments[0] == "analyze":
+            assert json_of(*arguments)["regret"] > 0
+        else:
+            own = [entry for entry in json_of(*arguments)["tasks"][0]["entries"] if not entry["baseline"]]
+            assert len(own) == (2 if "--runs" in arguments else 1)
+            assert all(entry["name"] in ("mine", "second") and entry["mean"] > 0 for entry in own)
 
 
 def test_the_notebook_runs_and_stores_no_results(tmp_path, monkeypatch):

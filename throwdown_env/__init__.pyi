@@ -39,12 +39,13 @@ from .evaluation.tournament import Tournament as Tournament
 from .evaluation.tournament import tournament as tournament
 from .experiments.benchmark import benchmark as benchmark
 from .experiments.comparison import Comparison as Comparison
-from .experiments.comparison import Curve as Curve
 from .experiments.comparison import Group as Group
 from .experiments.comparison import compare as compare
+from .experiments.entries import Entry as Entry
 from .experiments.leaderboard import Benchmark as Benchmark
-from .experiments.leaderboard import Entry as Entry
 from .experiments.leaderboard import TaskResult as TaskResult
+from .experiments.pooling import Curve as Curve
+from .experiments.ranking import Overall as Overall
 from .experiments.recorder import Recorder as Recorder
 from .games.pairing.own_picker import pairing_game as pairing_game
 from .games.pairing.pickers import picker_first as picker_first

@@ -2,35 +2,20 @@
 
     throwdown benchmark equilibrium nfsp.py:nfsp --task small --name mine --jobs 2
 
+Each keyword of `nfsp` is a hyperparameter that `--set` can change.
+
 After Heinrich and Silver, "Deep Reinforcement Learning from Self-Play in Imperfect-Information Games" (2016). DQN
 learns a best response to the average policy, and the average policy learns to imitate all best responses so far. Here
 both seats share the two networks, since an observation tells which seat it is for.
 """
 
 from copy import deepcopy
-from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 import throwdown_env as td
-
-
-@dataclass(frozen=True)
-class Config:
-    n_games: int = 1000
-    minibatch_size: int = 500  # Each network gets one minibatch after each move of all games.
-    anticipation: float = 0.25  # the share of games in which a seat plays its best response
-    exploration: float = 0.1  # The best response's share of random moves. It falls to 0 in a line.
-    q_learning_rate: float = 3e-3
-    average_learning_rate: float = 3e-3  # falls to 0 in a line
-    target_rate: float = 0.1  # how far the target network's weights move to the learner's at each update
-    replay_size: int = 50_000
-    reservoir_size: int = 2_000_000
-
-
-NFSP = Config()
 
 
 def mlp(n_inputs: int, n_actions: int, width: int = 128) -> nn.Module:
@@ -66,13 +51,14 @@ class Buffer:
 class SelfPlay:
     """A seat's transition runs from one of its moves to its next, or to the end of the game."""
 
-    def __init__(self, run: td.Recorder, config: Config) -> None:
-        self.config, self.generator = config, np.random.default_rng(run.seed)
-        self.batch = batch = td.make_batch(run.game, config.n_games, seed=run.seed)
-        self.replay = Buffer(config.replay_size, False, self.generator)
-        self.reservoir = Buffer(config.reservoir_size, True, self.generator)
-        shape = config.n_games, 2
-        self.responds = self.generator.random(shape) < config.anticipation
+    def __init__(self, batch: td.Batch, seed: int, anticipation: float, replay_size: int, reservoir_size: int) -> None:
+        self.batch = batch
+        self.anticipation = anticipation
+        self.generator = np.random.default_rng(seed)
+        self.replay = Buffer(replay_size, False, self.generator)
+        self.reservoir = Buffer(reservoir_size, True, self.generator)
+        shape = batch.n_games, 2
+        self.responds = self.generator.random(shape) < anticipation
         self.observations = np.zeros((*shape, batch.observation.shape[1]), batch.observation.dtype)
         self.actions, self.rewards, self.has_moved = np.zeros(shape, int), np.zeros(shape), np.zeros(shape, bool)
 
@@ -100,7 +86,7 @@ class SelfPlay:
         self.rewards += rewards
         self.remember(games[done].repeat(2), np.tile([0, 1], done.sum()), goes_on=False)
         self.has_moved[done] = False
-        self.responds[done] = generator.random((done.sum(), 2)) < self.config.anticipation
+        self.responds[done] = generator.random((done.sum(), 2)) < self.anticipation
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -109,31 +95,40 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.step()
 
 
-def train(run: td.Recorder, config: Config) -> None:
-    run.config.update(asdict(config))
+def nfsp(
+    run: td.Recorder,
+    n_games: int = 1000,
+    minibatch_size: int = 500,  # Each network gets one minibatch after each move of all games.
+    anticipation: float = 0.25,  # the share of games in which a seat plays its best response
+    exploration: float = 0.1,  # The best response's share of random moves. It falls to 0 in a line.
+    q_learning_rate: float = 3e-3,
+    average_learning_rate: float = 3e-3,  # It falls to 0 in a line.
+    target_rate: float = 0.1,  # how far the target network's weights move to the learner's at each update
+    replay_size: int = 50_000,
+    reservoir_size: int = 2_000_000,
+) -> None:
     torch.manual_seed(run.seed)
-    games = SelfPlay(run, config)
-    q, average = (mlp(games.batch.observation.shape[1], games.batch.action_mask.shape[1]) for _ in range(2))
-    target, policy = deepcopy(q).requires_grad_(False), td.adapters.torch.as_policy(average)
-    q_optimizer = torch.optim.Adam(q.parameters(), config.q_learning_rate, fused=True)
+    batch = td.make_batch(run.game, n_games, seed=run.seed)
+    games = SelfPlay(batch, run.seed, anticipation, replay_size, reservoir_size)
+    q = mlp(batch.observation.shape[1], batch.action_mask.shape[1])
+    average = mlp(batch.observation.shape[1], batch.action_mask.shape[1])
+    target = deepcopy(q).requires_grad_(False)
+    policy = td.adapters.torch.as_policy(average)
+    q_optimizer = torch.optim.Adam(q.parameters(), q_learning_rate, fused=True)
     average_optimizer = torch.optim.Adam(average.parameters(), fused=True)
-    steps = 0
-    while steps < run.budget:
-        left = 1 - steps / run.budget
-        games.move(q, average, config.exploration * left)
-        steps += config.n_games
-        if min(games.replay.n_given, games.reservoir.n_given) >= config.minibatch_size:
-            before, actions, rewards, after, masks, goes_on = games.replay.sample(config.minibatch_size)
+
+    while batch.n_moves < run.budget:
+        left = 1 - batch.n_moves / run.budget
+        games.move(q, average, exploration * left)
+        if min(games.replay.n_given, games.reservoir.n_given) >= minibatch_size:
+            before, actions, rewards, after, masks, goes_on = games.replay.sample(minibatch_size)
             wanted = rewards + goes_on * legal(target(after), masks).amax(1)
-            descend(q_optimizer, (q(before).gather(1, actions.long()[:, None])[:, 0] - wanted).square().mean())
+            predicted = q(before).gather(1, actions.long()[:, None])[:, 0]
+            descend(q_optimizer, (predicted - wanted).square().mean())
             for own, learned in zip(target.parameters(), q.parameters(), strict=True):
-                own.lerp_(learned.data, config.target_rate)
+                own.lerp_(learned.data, target_rate)
 
-            observations, masks, actions = games.reservoir.sample(config.minibatch_size)
-            average_optimizer.param_groups[0]["lr"] = config.average_learning_rate * left
+            observations, masks, actions = games.reservoir.sample(minibatch_size)
+            average_optimizer.param_groups[0]["lr"] = average_learning_rate * left
             descend(average_optimizer, nn.functional.cross_entropy(legal(average(observations), masks), actions.long()))
-        run.log(steps, policy)
-
-
-def nfsp(run: td.Recorder) -> None:
-    train(run, NFSP)
+        run.log(batch.n_moves, policy)

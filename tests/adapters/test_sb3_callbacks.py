@@ -6,14 +6,14 @@ import pickle
 import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
-from stable_baselines3 import PPO
+from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.callbacks import CallbackList, ConvertCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.vec_env import VecNormalize
 
 import throwdown_env as td
-from throwdown_env.adapters.sb3 import DistanceCallback, SelfPlayCallback, as_policy
+from throwdown_env.adapters.sb3 import DistanceCallback, RecorderCallback, SelfPlayCallback, as_policy
 
 GAME = "pairing-hidden:n_pieces=3,deck_size=4"
 ROLLOUT = 32
@@ -111,3 +111,47 @@ def test_what_cannot_work_is_refused_before_the_first_step(game, callback, messa
 def test_senseless_arguments_are_named(kind, name, value):
     with pytest.raises(ValueError, match=name):
         kind(**{name: value})
+
+
+@pytest.mark.parametrize(
+    "make_env",
+    [
+        lambda: VecNormalize(td.make_sb3_env(GAME, 8, seed=0)),
+        lambda: make_vec_env("throwdown/Pairing-v0", 2, seed=0, env_kwargs={"game": GAME}),
+    ],
+    ids=["ours", "dummy"],
+)
+def test_the_recorder_gets_the_final_model_and_the_moves_of_both_seats(make_env, tmp_path):
+    model = model_on(make_env())
+    logged = []
+    with td.Recorder(GAME, tmp_path, budget=301) as run:
+        log = run.log
+        run.log = lambda steps, policy: (logged.append((steps, model._n_updates)), log(steps, policy))
+        model.learn(run.budget, RecorderCallback(run))
+    counts = model.env.get_attr("n_moves")
+    n_moves = counts[0] if model.env.num_envs == 8 else sum(counts)
+    assert 301 - 4 * model.env.num_envs < n_moves <= 301
+    assert n_moves > 1.5 * model.num_timesteps
+    assert [updates for _, updates in logged] == [*range(model._n_updates + 1), model._n_updates]
+    (group,) = td.compare(tmp_path).groups
+    assert (group.steps, group.values) == ([301], [td.exploit(GAME, as_policy(model)).exploitability])
+    assert td.exploit(GAME, f"pickle:{tmp_path}/policy.pkl").exploitability == group.values[0]
+
+
+def test_a_rollout_that_ends_on_the_budget_is_learned_from(tmp_path):
+    game = "memory-solo:n_rows=2,n_cols=2"
+    model = model_on(game)
+    with td.Recorder(game, tmp_path, budget=2 * ROLLOUT) as run:
+        model.learn(run.budget, RecorderCallback(run))
+    assert (model._n_updates, model.env.n_moves) == (2, 2 * ROLLOUT)
+    assert td.compare(tmp_path).groups[0].steps == [2 * ROLLOUT]
+
+
+def test_an_off_policy_model_stops_at_the_budget_and_a_spent_environment_is_refused(tmp_path):
+    model = DQN("MlpPolicy", td.make_sb3_env(GAME, 2, seed=0), learning_starts=8, buffer_size=100, seed=0)
+    with td.Recorder(GAME, tmp_path / "first", budget=61) as run, pytest.warns(match="illegal"):
+        model.learn(run.budget, RecorderCallback(run))
+    assert 50 < model.env.n_moves <= 61
+    assert td.compare(tmp_path).groups[0].steps == [61]
+    with pytest.raises(ValueError, match="already made"), td.Recorder(GAME, tmp_path / "second", budget=50) as run:
+        model.learn(run.budget, RecorderCallback(run))

@@ -76,6 +76,8 @@ def test_runs_that_only_exploit_an_imperfect_opponent_are_ranked_by_return(tmp_p
 
 def test_runs_that_are_no_further_samples_stay_apart(runs):
     shutil.copytree(runs / "a", runs / "again")
+    for path in runs.glob("again/*/metrics.csv"):
+        path.write_text(path.read_text() + "1")  # Its last figure is then a little higher.
     (runs / "b/2/.incomplete").touch()
     (make_run(runs / "b/3", 3, []) / "metrics.csv").unlink()
     result = td.compare(runs)
@@ -86,6 +88,13 @@ def test_runs_that_are_no_further_samples_stay_apart(runs):
         (str(runs / "again"), [0, 1, 2]),
     ]
     assert [note.split(": ")[-1] for note in result.notes[-2:]] == [str(runs / "b/2"), str(runs / "b/3")]
+
+
+def test_a_copied_run_counts_once(runs):
+    shutil.copytree(runs / "a/1", runs / "a/1 - Copy")
+    result = td.compare(runs / "a")
+    assert [(group.seeds, group.values) for group in result.groups] == [([0, 1, 2], [0.3, 0.4, 0.8])]
+    assert "count once" in result.notes[0]
 
 
 def test_the_report_stands_alone_and_users_text_stays_text(runs, tmp_path):

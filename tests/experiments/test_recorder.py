@@ -1,7 +1,13 @@
 """The recorder, in a loop of the user's."""
 
+import argparse
 import json
 import random
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -13,6 +19,9 @@ import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
 from tests.manual import ROOT
 from tests.training.runs import metrics_of
+from throwdown_env.agents.agent import unchecked_player
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.experiments import scoring
 
 GAME = "pairing-hidden:n_pieces=3,deck_size=4"
 
@@ -140,3 +149,210 @@ def test_it_takes_the_regret_where_only_built_in_agents_are_quick_to_exploit(tmp
     with td.Recorder(game, tmp_path, budget=1) as run:
         run.log(1, td.adapters.torch.as_policy(lambda observations: observations[:, :10]))
     assert td.compare(tmp_path).groups[0].metric == "regret"
+
+
+def exploitability(agent):
+    return td.exploit(GAME, agent).exploitability
+
+
+class Named:
+    """It plays as a built-in agent does, and notes that it was asked."""
+
+    def __init__(self, name):
+        self.agent = td.make_agent(name, GAME)
+        self.was_asked = False
+
+    def probabilities(self, observations, masks):
+        self.was_asked = True
+        return self.agent.probabilities(observations, masks)
+
+
+@pytest.mark.parametrize(
+    ("calls", "counts", "measured"),
+    [
+        ([1000, 1000], 1, [0, 1]),
+        ([1000, 1004, 1010], 2, [0, 2]),
+        ([1000, 1011], 0, [0]),
+        ([1002, 1004, 2000], 0, [0]),
+    ],
+)
+def test_the_figure_is_that_of_the_last_policy_within_the_budget(calls, counts, measured, tmp_path):
+    names = ["random", "max", "thrifty"]
+    policies = [Named(name) for name in names]
+    with td.Recorder(GAME, tmp_path, budget=1000) as run:
+        for steps, policy in zip(calls, policies, strict=False):
+            run.log(steps, policy)
+    (group,) = td.compare(tmp_path).groups
+    assert len({exploitability(name) for name in names}) == 3
+    assert (recording(tmp_path)["status"], group.steps) == ("complete", [calls[counts]])
+    assert group.values == [pytest.approx(exploitability(names[counts]))]
+    assert [index for index, policy in enumerate(policies) if policy.was_asked] == measured
+    assert exploitability(f"pickle:{tmp_path}/policy.pkl") == pytest.approx(group.values[0])
+
+
+def test_a_run_is_not_complete_while_its_last_policy_waits_to_be_measured(tmp_path):
+    with suppress(KeyboardInterrupt), td.Recorder(GAME, tmp_path, budget=1) as run:
+        run.log(1, "random")
+        run.log(1, "max")
+        raise KeyboardInterrupt
+    assert recording(tmp_path)["status"] == "unfinished"
+
+
+@pytest.mark.parametrize(
+    "afterwards",
+    [lambda run: sys.exit(0), lambda run: sys.exit(3), lambda run: 1 / 0, lambda run: run.log(5, "max")],
+    ids=["exit 0", "exit 3", "error", "backwards"],
+)
+def test_what_a_run_does_after_its_budget_does_not_fail_it(afterwards, tmp_path):
+    with pytest.raises((SystemExit, ZeroDivisionError, ValueError)), td.Recorder(GAME, tmp_path, budget=10) as run:
+        run.log(10, "random")
+        afterwards(run)
+    assert recording(tmp_path)["status"] == "complete"
+    assert td.compare(tmp_path).groups[0].values == [pytest.approx(exploitability("random"))]
+
+
+def test_an_exit_before_the_budget_fails_the_run(tmp_path):
+    with pytest.raises(SystemExit), td.Recorder(GAME, tmp_path, budget=10) as run:
+        run.log(5, "random")
+        sys.exit(0)
+    assert "short of the budget" in recording(tmp_path)["cause"]
+
+
+def test_a_figure_called_time_drops_no_column(tmp_path):
+    with td.Recorder(GAME, tmp_path, budget=1) as run:
+        run.log(1, "random", time=1.0)
+    (row,) = metrics_of(tmp_path)
+    assert (row["time"], row["exploitability"]) == (1, pytest.approx(exploitability("random")))
+
+
+def test_a_metrics_file_that_cannot_be_written_loses_nothing(tmp_path, capsys):
+    with td.Recorder(GAME, tmp_path, budget=2) as run:
+        (tmp_path / "metrics.csv").mkdir()
+        run.log(1, "max")
+        run.log(2, "random")
+    assert capsys.readouterr().err.count("cannot write") == 1
+    assert recording(tmp_path)["status"] == "complete"
+    assert td.compare(tmp_path).groups[0].values == [pytest.approx(exploitability("random"))]
+
+
+def test_a_change_of_the_working_directory_loses_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with td.Recorder(GAME, "run", budget=1) as run:
+        monkeypatch.chdir(tmp_path.parent)
+        run.log(1, "random")
+    assert recording(tmp_path / "run")["status"] == "complete"
+
+
+def groups_with(configs, tmp_path):
+    for seed, config in enumerate(configs):
+        with td.Recorder(GAME, tmp_path / f"seed-{seed}", seed=seed, budget=1, config=config) as run:
+            run.log(1, "random")
+    return td.compare(tmp_path).groups
+
+
+def schedule(rate):
+    return lambda progress: rate * progress
+
+
+def test_seeds_are_pooled_whatever_their_configs_hold(tmp_path):
+    def config(seed):
+        args = argparse.Namespace(seed=seed, out=str(tmp_path / f"seed-{seed}"), schedule=schedule(0.1))
+        return vars(args) | {
+            "name": "theirs",
+            "steps": 7,
+            "nested": MappingProxyType({"env": MappingProxyType({"seed": seed, "size": np.int64(3)})}),
+            "by_size": {np.int64(4): float("inf")},
+            "activation": partial(torch.nn.functional.relu, inplace=True),
+            "thing": object(),
+            "tags": {"b", "a"},
+        }
+
+    configs = [config(0), config(1)]
+    (group,) = groups_with(configs, tmp_path)
+    assert group.seeds == [0, 1]
+    shared = json_of("compare", tmp_path)["shared"]
+    expected = {"name": "mine", "config.name": "theirs", "steps": 1, "config.steps": 7, "tags": ["a", "b"]}
+    expected |= {"nested": {"env": {"size": 3}}, "by_size": {"4": "inf"}}
+    assert expected.items() <= shared.items()
+    stored = json.loads((tmp_path / "seed-1/recording.json").read_text(), parse_constant=pytest.fail)
+    assert stored["config"]["seed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("name", ["a", "b"]),
+        ("steps", [1, 2]),
+        ("schedule", [schedule(0.1), schedule(0.2)]),
+        ("rate", [MappingProxyType({"first": 1}), MappingProxyType({"first": 2})]),
+    ],
+)
+def test_runs_whose_configs_differ_are_not_pooled(key, values, tmp_path):
+    groups = groups_with([{key: value} for value in values], tmp_path)
+    assert [group.seeds for group in groups] == [[0], [1]]
+    assert all(f"{key}=" in group.name for group in groups)
+
+
+def test_addresses_in_the_configs_of_release_0_2_split_no_seeds(tmp_path):
+    for seed in range(2):
+        stored = recording(ROOT / "tests/data/formats/recording-1")
+        stored |= {"seed": seed, "config": {"schedule": f"<function f at 0x7f0{seed}>", "limit": float("inf")}}
+        (tmp_path / str(seed)).mkdir()
+        (tmp_path / str(seed) / "recording.json").write_text(json.dumps(stored))
+    assert [group["seeds"] for group in json_of("compare", tmp_path)["groups"]] == [[0, 1]]
+
+
+SHIPPED = ROOT / "throwdown_env/games/pairing/weights/pairing.safetensors"
+
+
+@pytest.mark.parametrize(
+    ("make", "is_built_in"),
+    [
+        (lambda: "optimal", True),
+        (lambda: td.make_agent("optimal", "pairing"), True),
+        (lambda: td.picker_thrifty, True),
+        (lambda: td.best_response("pairing", "max"), True),
+        (lambda: SHIPPED, True),
+        (lambda: td.mixture([Counting(), "thrifty"]), True),
+        (lambda: td.mixture([Counting(), "random"]), False),
+        (Counting, False),
+        (
+            lambda: lambda active, revealed, type="pair", exclude=None: td.picker_max(active, revealed, type, exclude),
+            False,
+        ),
+    ],
+)
+def test_a_built_in_agent_is_known_however_it_arrives(make, is_built_in):
+    assert scoring.is_built_in(unchecked_player(make(), resolve_game("pairing"))) == is_built_in
+
+
+def test_a_network_that_the_user_trained_is_not_built_in(tmp_path):
+    trained = td.train(GAME, steps=1, n_games=8, out=tmp_path / "trained")
+    with td.Recorder(GAME, tmp_path / "run", budget=1) as run:
+        run.log(1, trained.agent)
+    assert not recording(tmp_path / "run")["built_in"]
+    expected = exploitability(trained.agent)
+    (tmp_path / "trained/agent.safetensors").unlink()
+    assert exploitability(f"pickle:{tmp_path}/run/policy.pkl") == expected
+
+
+def test_a_policy_that_cannot_be_pickled_is_reported_and_its_run_counts(tmp_path, capsys):
+    locked = Counting()
+    locked.lock = threading.Lock()
+    with td.Recorder(GAME, tmp_path, budget=1) as run:
+        run.log(1, Counting())
+        run.log(1, locked)
+    assert "policy.pkl is not written" in capsys.readouterr().err
+    assert (recording(tmp_path)["status"], (tmp_path / "policy.pkl").exists()) == ("complete", False)
+    assert "lock" in recording(tmp_path)["policy_not_kept"]
+
+
+def test_a_kept_policy_is_unpickled_only_by_that_name_and_plays_only_its_game(tmp_path):
+    with td.Recorder(GAME, tmp_path, budget=1) as run:
+        run.log(1, "thrifty")
+    path = tmp_path / "policy.pkl"
+    assert f"can run any code. If you trust it, name it as pickle:{path}" in refusal_of("exploit", GAME, path)
+    assert f"was made for {GAME}" in refusal_of("evaluate", "pairing", f"pickle:{path}")
+    assert "there is no" in refusal_of("exploit", GAME, f"pickle:{path}.absent")
+    path.write_bytes(path.read_bytes()[:20])
+    assert f"loading {path} raised" in refusal_of("exploit", GAME, f"pickle:{path}")

@@ -11,11 +11,12 @@ import throwdown_env as td
 from tests.playing import PRESETS
 from tests.training.runs import TINY, metrics_of, train
 from throwdown_env.core.registry import resolve_game, spec_of
+from throwdown_env.evaluation import measures
 from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, UNSEEN
 from throwdown_env.games.memory.networks import CellNetwork
 from throwdown_env.training import loop, measuring
 from throwdown_env.training.config import make_config
-from throwdown_env.training.run_folder import REGRET, RETURN
+from throwdown_env.training.run_folder import REGRET_COLUMNS, RETURN_COLUMNS
 
 GAME = resolve_game(TINY)
 CLOCK = SimpleNamespace(now=0.0, a_move=0.0)
@@ -69,7 +70,7 @@ def test_seconds_end_on_time_and_no_figure_comes_from_fewer_games(tmp_path):
 def test_counts_follow_from_the_size_of_the_game():
     def counts(game):
         return [
-            measuring.count_games(resolve_game(game), each) for each in (measuring.FOR_A_POINT, measuring.FOR_THE_TABLE)
+            measures.count_games(resolve_game(game), each) for each in (measures.FOR_A_POINT, measures.FOR_THE_TABLE)
         ]
 
     assert {counts(name)[1] for name in PRESETS} == {10_000}
@@ -84,9 +85,9 @@ def test_counts_follow_from_the_size_of_the_game():
 def test_the_curve_has_the_regret_against_perfect_play(game, flags, tmp_path):
     train(tmp_path, *flags, "--seed", 0, game=game)
     last, result = metrics_of(tmp_path)[-1], td.analyze(game, tmp_path / "agent.safetensors", games=2000)
-    assert [last[name] for name in REGRET] == pytest.approx([result.regret, *result.ci95])
+    assert [last[name] for name in REGRET_COLUMNS] == pytest.approx([result.regret, *result.ci95])
     if "max" not in flags:
-        assert [last[name] for name in RETURN] == pytest.approx([result.mean_return, *result.return_ci95])
+        assert [last[name] for name in RETURN_COLUMNS] == pytest.approx([result.mean_return, *result.return_ci95])
 
 
 def test_self_play_records_the_exploitability_where_there_is_one(tmp_path):

@@ -42,7 +42,10 @@ def test_a_stored_run_resumes_with_its_own_network(name, network, tmp_path):
     before = (run / "metrics.csv").read_text()
     result = json_of("train", game, "--out", run, "--resume", "--steps", 1)
     assert result["steps"] > int(before.splitlines()[-1].split(",")[0])
-    assert (run / "metrics.csv").read_text().startswith(before)
+    after = (run / "metrics.csv").read_text().splitlines()
+    assert len(after) > len(before.splitlines())
+    # The columns that later releases added come after the stored ones.
+    assert all(f"{new},".startswith(f"{old},") for old, new in zip(before.splitlines(), after, strict=False))
     assert read_tensor_file(run / "agent.safetensors", "agent", FORMAT_VERSION)[0]["network"] == network
 
 

@@ -18,6 +18,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.save_util import json_to_data
 from stable_baselines3.common.vec_env import DummyVecEnv
 
@@ -30,16 +31,16 @@ from throwdown_env.core.policy import LibraryPolicy
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.sb3 import LearnerVecEnv
-from throwdown_env.evaluation.analyze import analyze
-from throwdown_env.evaluation.exploit import exploit
+from throwdown_env.evaluation.measures import EXPLOITABILITY, REGRET, Measures
+from throwdown_env.experiments.recorder import Recorder
 from throwdown_env.recurrent import MaskableRecurrentPolicy, MaskableRecurrentPPO
 from throwdown_env.recurrent.board import __getattr__ as __getattr__
 from throwdown_env.support.process import generators_kept
 from throwdown_env.support.user_code import blamed_on
 
-__all__ = ["DistanceCallback", "EquivariantPolicy", "SelfPlayCallback", "as_policy"]  # noqa: F822
+__all__ = ["DistanceCallback", "EquivariantPolicy", "RecorderCallback", "SelfPlayCallback", "as_policy"]  # noqa: F822
 _MOST_PAST_COPIES = 64
-_METRICS = ("exploitability", "regret")
+_METRICS = (EXPLOITABILITY, REGRET)
 
 
 def _checked_shape(observations: torch.Tensor, network: Any) -> torch.Tensor:
@@ -246,23 +247,18 @@ class DistanceCallback(BaseCallback):
     ) -> None:
         super().__init__()
         self._every, self._games = whole_number("every", every, 1), whole_number("games", games, 1)
-        self._metric = None if metric is None else known_name(metric, _METRICS, "metric")
-        self._preprocess, self._tries_exploit = preprocess, True
+        self._first_metrics = list(_METRICS) if metric is None else [known_name(metric, _METRICS, "metric")]
+        self._possible_metrics = self._first_metrics
+        self._preprocess = preprocess
         self.metrics: list[dict[str, float]] = []
 
-    def _figures(self) -> dict[str, float]:
-        if self._tries_exploit:
-            try:
-                return {"exploitability": exploit(self._game, self._policy).exploitability}
-            except InputError:
-                if self._metric:
-                    raise
-                self._tries_exploit = False
-        result = analyze(self._game, self._policy, games=self._games)
-        return {"regret": result.regret, "regret_ci95_low": result.ci95[0], "regret_ci95_high": result.ci95[1]}
-
     def _measure(self) -> None:
-        figures, steps = self._figures(), self.model.num_timesteps
+        figure = self._measures.distance(self._policy, self._possible_metrics)
+        assert figure
+        if figure.metric == REGRET:  # One curve must not switch back and forth between two metrics.
+            self._possible_metrics = [REGRET]
+        figures = figure.columns()
+        steps = self.model.num_timesteps
         self.metrics.append({"steps": steps, **figures})
         for name, value in figures.items():
             self.logger.record(f"eval/{name}", value)
@@ -270,8 +266,9 @@ class DistanceCallback(BaseCallback):
         self.logger.dump(steps)
 
     def _on_training_start(self) -> None:
-        self._game, self._policy = _game_and_policy(self, self._preprocess)
-        self._tries_exploit = self._metric != "regret"
+        game, self._policy = _game_and_policy(self, self._preprocess)
+        self._measures = Measures(game, self._games, seed=0)
+        self._possible_metrics = self._first_metrics
         self._measure()
 
     def _on_rollout_start(self) -> None:
@@ -284,3 +281,61 @@ class DistanceCallback(BaseCallback):
 
     def _on_step(self) -> bool:
         return True
+
+
+class RecorderCallback(BaseCallback):
+    """Logs the model to a `Recorder` after each update, and ends `learn` at the run's budget.
+
+    The steps that it logs are the environments' `n_moves`, which count the opponents' moves too, as a suite does.
+    It stops `learn` when the next step might pass the budget, and logs the model at the budget. A rollout that is cut
+    short is not learned from, so the model never learns from a move past the budget.
+
+    Args:
+        run: The `Recorder`. In a benchmark, it is what your function is given.
+        preprocess: As for `as_policy`.
+
+    Raises:
+        InputError: From `learn`, before its first step: the environment is not one of ours or has already made the
+            budget's moves, or `as_policy` refuses the model.
+    """
+
+    def __init__(self, run: Recorder, *, preprocess: Any = None) -> None:
+        super().__init__()
+        if not isinstance(run, Recorder):
+            raise InputTypeError(f"RecorderCallback takes a td.Recorder, not a {type(run).__name__}")
+        self._run = run
+        self._preprocess = preprocess
+        self._largest_step = 0  # the most moves that one step of all games has made
+
+    def _count_moves(self) -> int:
+        counts = self.training_env.get_attr("n_moves")
+        is_one_for_all = isinstance(self.training_env.unwrapped, LearnerVecEnv)
+        return counts[0] if is_one_for_all else sum(counts)
+
+    def _on_training_start(self) -> None:
+        _, self._policy = _game_and_policy(self, self._preprocess)
+        self._n_moves = self._count_moves()
+        self._has_stopped = False
+        if self._n_moves >= self._run.budget:
+            raise InputError(
+                f"the environment has already made {self._n_moves:,} moves, and the run's budget is "
+                f"{self._run.budget:,}: give each run an environment of its own"
+            )
+
+    def _on_rollout_start(self) -> None:
+        self._steps_in_rollout = 0
+        self._run.log(self._n_moves, self._policy)
+
+    def _on_step(self) -> bool:
+        moves_before = self._n_moves
+        self._n_moves = self._count_moves()
+        self._largest_step = max(self._largest_step, self._n_moves - moves_before)
+        self._steps_in_rollout += 1
+        # An update comes before the next step, so a rollout that has ended within the budget is still learned from.
+        ends_rollout = isinstance(self.model, OnPolicyAlgorithm) and self._steps_in_rollout == self.model.n_steps
+        moves_to_come = 0 if ends_rollout else self._largest_step
+        self._has_stopped = self._n_moves + moves_to_come > self._run.budget
+        return not self._has_stopped
+
+    def _on_training_end(self) -> None:
+        self._run.log(self._run.budget if self._has_stopped else self._n_moves, self._policy)

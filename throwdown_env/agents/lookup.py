@@ -13,13 +13,15 @@ from throwdown_env.agents.names import (
     BuiltinName,
     CodeName,
     OwnNetworkName,
+    PickleName,
     SavedModelName,
     read_agent_name,
 )
+from throwdown_env.agents.policy_file import load_pickled_policy
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import NamedPolicy, Player, is_stateful, is_text_agent
 from throwdown_env.core.policy import BuiltinPolicy, Mixture, OptimalPolicy, UniformPolicy
-from throwdown_env.core.registry import GAMES, solver_of, spec_of
+from throwdown_env.core.registry import GAMES, resolve_game, solver_of, spec_of
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 from throwdown_env.support import user_code
 
@@ -51,6 +53,10 @@ def find_policy(agent: Any, game: Game) -> NamedPolicy:
         return NamedPolicy(text, load_agent_file(meant.weights, game, code), code.origin)
     if isinstance(meant, SavedModelName):  # By name, since the adapters build on this module.
         return NamedPolicy(text, resolve_name("throwdown_env.adapters.sb3:load_policy")(meant.path))
+    if isinstance(meant, PickleName):
+        policy, game_name = load_pickled_policy(meant.path)
+        made_for = resolve_game(game_name or game)
+        return for_game(_from_code(text, policy, None, made_for), made_for, game)
     if isinstance(meant, CodeName):
         return _from_code(text, *user_code.load(*meant), game)
     if isinstance(meant, BestResponseName):

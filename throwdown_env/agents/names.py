@@ -17,8 +17,9 @@ from throwdown_env.support.files import user_path
 HUMAN = "human"  # in `throwdown play`
 BEST_RESPONSE = "best_response"
 SB3_PICKLE = "sb3_pickle"
+PICKLE = "pickle"
 FILE_SUFFIX = ".safetensors"
-_OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, file.py:name, module:name or {BEST_RESPONSE}:AGENT"
+_OTHER_FORMS = f"; or give a {FILE_SUFFIX} file, {PICKLE}:FILE, file.py:name, module:name or {BEST_RESPONSE}:AGENT"
 _OPTIMAL = {"optimal": AgentSpec("perfect play, where the game can be solved")}
 _PPO = {"ppo": AgentSpec("the shipped trained agent of a preset")}
 
@@ -40,6 +41,10 @@ class OwnNetworkName(NamedTuple):
 
 
 class SavedModelName(NamedTuple):
+    path: Path
+
+
+class PickleName(NamedTuple):
     path: Path
 
 
@@ -84,12 +89,12 @@ def names_code(text: str, game: Game) -> bool:
     meant = read_agent_name(text, game)
     if isinstance(meant, BestResponseName):
         return names_code(meant.target, game)
-    return isinstance(meant, CodeName | OwnNetworkName | SavedModelName)
+    return isinstance(meant, CodeName | OwnNetworkName | SavedModelName | PickleName)
 
 
 def read_agent_name(
     text: str, game: Game
-) -> BuiltinName | CodeName | OwnNetworkName | SavedModelName | BestResponseName | Path:
+) -> BuiltinName | CodeName | OwnNetworkName | SavedModelName | PickleName | BestResponseName | Path:
     text = text.strip()
     prefix, _, target = (part.strip() for part in text.partition(":"))
     if prefix.lower() == BEST_RESPONSE and not _is_own_module(target, game) and not os.path.isfile(text):
@@ -98,6 +103,12 @@ def read_agent_name(
         if not os.path.isfile(path := user_path(target)):
             raise InputError(f"there is no saved model {path}")
         return SavedModelName(path)
+    if prefix.lower() == PICKLE:
+        if not os.path.isfile(user_path(target)):
+            raise InputError(f"there is no pickled policy {user_path(target)}")
+        return PickleName(user_path(target))
+    if text.lower().endswith(".pkl"):
+        raise InputError(f"loading a pickle can run any code. If you trust it, name it as {PICKLE}:{text}")
     if text.lower().endswith(".zip"):
         raise InputError(
             f"a saved Stable-Baselines3 model holds pickles, and loading those can run any code. If you trust it, name "

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from throwdown_env.cli import advise, listing, measure, play, train
+from throwdown_env.cli import advise, benchmark, listing, measure, play, train
 from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support.display import printable
@@ -36,7 +36,7 @@ def _options(
 app.command("list")(listing.command)
 app.command("train")(train.train_command)
 app.command("compare")(train.compare_command)
-app.command("benchmark")(train.benchmark_command)
+app.command("benchmark")(benchmark.command)
 app.command("evaluate")(measure.evaluate_command)
 app.command("tournament")(measure.tournament_command)
 app.command("analyze")(measure.analyze_command)

@@ -18,15 +18,15 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from throwdown_env.agents.names import read_agent_name
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.errors import ThrowdownError
+from throwdown_env.errors import InputError, ThrowdownError
 from throwdown_env.support import signals
 from throwdown_env.support.display import WIDTH_OF_A_PIPE, Block, Result, printable, write_blocks
 from throwdown_env.support.files import user_path
 from throwdown_env.support.progress import listening, warn
 
 AGENT_HELP = (
-    "A built-in name, a .safetensors file, file.py:name, file.py:Network@file.safetensors, module:name or "
-    "best_response:AGENT."
+    "A built-in name, a .safetensors file, file.py:name, file.py:Network@file.safetensors, module:name, "
+    "pickle:policy.pkl or best_response:AGENT."
 )
 
 GameText = Annotated[
@@ -57,6 +57,17 @@ def checked_game(game: str, agents: Iterable[str] = ()) -> Game:
     for agent in agents:
         read_agent_name(agent, resolved)
     return resolved
+
+
+def setting_pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
+    """Split what was given to `--set` into keys and values."""
+    pairs = []
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f"cannot read --set {text!r}: write KEY=VALUE, as in learning_rate=0.001")
+        pairs.append((key.strip(), value.strip()))
+    return pairs
 
 
 def say(text: str = "") -> None:

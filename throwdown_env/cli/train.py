@@ -1,8 +1,7 @@
-"""The commands that make training runs and compare them: `train`, `compare` and `benchmark`."""
+"""The commands that make training runs and compare them: `train` and `compare`."""
 
 import math
 import shlex
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -20,9 +19,9 @@ from throwdown_env.cli.terminal import (
     print_json,
     print_result,
     say,
+    setting_pairs,
     showing_progress,
 )
-from throwdown_env.errors import InputError
 from throwdown_env.support.display import Table, signed
 
 if TYPE_CHECKING:
@@ -40,7 +39,7 @@ def _last(run: "TrainingRun", metric: str) -> float:
 
 def _summary(runs: list["TrainingRun"]) -> dict[str, dict[str, Any]]:
     """For each metric that all runs ended with: its mean, and Student's 95% interval over the seeds."""
-    from throwdown_env.experiments.stored_runs import METRICS
+    from throwdown_env.evaluation.measures import METRICS
     from throwdown_env.support.statistics import interval
 
     values = {metric: np.array([_last(run, metric) for run in runs]) for metric in METRICS if runs}
@@ -70,13 +69,6 @@ def print_runs(runs: list["TrainingRun"], as_json: bool) -> None:
             rows.append(["95% CI", "", "", *(f"±{each['ci95'][1] - each['mean']:.4f}" for each in summary.values())])
         command = shlex.join(["throwdown", "compare", str(runs[0].folder.parent)])
         print_blocks(Table(header, rows, range(len(header))), "", f"For their curves: {command}")
-
-
-def _pairs(texts: list[str]) -> list[tuple[str, str]]:
-    for text in texts:
-        if "=" not in text:
-            raise InputError(f"cannot read --set {text!r}: write KEY=VALUE, as in entropy=0.2:0.05")
-    return [(key.strip(), value.strip()) for key, _, value in (text.partition("=") for text in texts)]
 
 
 def train_command(
@@ -138,7 +130,7 @@ def train_command(
     from throwdown_env.training.config import recipe_settings
     from throwdown_env.training.entry import SeedsFailedError, train
 
-    arguments = recipe_settings(_pairs(settings or []), resolved)
+    arguments = recipe_settings(setting_pairs(settings or []), resolved)
     arguments |= {"opponent": opponent, "self_play": self_play, "past_copies": past_copies, "network": network}
     arguments |= {"steps": steps, "seconds": seconds, "seed": seed, "seeds": seeds, "jobs": jobs}
     arguments |= {"out": out, "resume": resume, "snapshots": snapshots, "device": device}
@@ -164,73 +156,3 @@ def compare_command(runs: Runs, out: CompareOut = None, as_json: AsJson = False)
     print_result(compare(runs, out), as_json)
     if out and not as_json:
         say(f"Report: {out / 'report.html'}")
-
-
-def _list_suites(as_json: bool) -> None:
-    from throwdown_env.experiments.suites import LABELS, SUITES
-
-    if as_json:
-        print_json(
-            {
-                "suites": [
-                    {"suite": suite.full_name, "purpose": suite.purpose, "tasks": list(map(asdict, suite.tasks))}
-                    for suite in SUITES
-                ]
-            }
-        )
-        return
-    for suite in SUITES:
-        rows = [[task.name, task.game, f"{task.budget:,}", LABELS[task.metric]] for task in suite.tasks]
-        print_blocks(f"{suite.name}: {suite.purpose}", Table(["task", "game", "steps", "measure"], rows, [2]), "")
-
-
-def benchmark_command(
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Without one, the suites are listed.")] = None,
-    train: Annotated[
-        str | None,
-        typer.Argument(metavar="[file.py:train]", help="Your algorithm. Without it, the baselines are shown."),
-    ] = None,
-    task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeat it for several. Default: all.")] = None,
-    agent: Annotated[
-        str | None,
-        typer.Option("--agent", metavar="AGENT", help="Measure a finished agent. {task} stands for a task's name."),
-    ] = None,
-    name: Annotated[str | None, typer.Option(metavar="N", help="The name of your entry.")] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="Runs on each task.")] = 3,
-    jobs: Annotated[int, typer.Option(metavar="N", help="How many run at once.")] = 1,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", callback=expanded, help="For the report. Training defaults to runs/."),
-    ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Keep the complete runs in --out, and do the rest.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Run your algorithm on a suite of tasks, and see it among the baselines."""
-    from throwdown_env.experiments.suites import SUITES, find_suite
-
-    if suite is None:
-        if task or agent or name or out or resume:
-            raise InputError(f"name a suite: {', '.join(each.name for each in SUITES)}")
-        _list_suites(as_json)
-        return
-    find_suite(suite).tasks_named(task or None)
-    from throwdown_env.experiments.benchmark import benchmark
-
-    arguments: dict[str, Any] = {
-        "name": name,
-        "seeds": seeds,
-        "jobs": jobs,
-        "out": out,
-        "resume": resume,
-        "agent": agent,
-    }
-    with exiting_on_signals():
-        with showing_progress():
-            result = benchmark(suite, train, tasks=task or None, **arguments)
-        print_result(result, as_json)
-    if (folder := result.folder or out) and not as_json and (page := Path(folder, "report.html")).exists():
-        say(f"Report: {page}")
-    if n_failed := sum(len(entry.failures) for each in result.tasks for entry in each.entries):
-        raise InputError(
-            f"not all runs are complete ({n_failed} failed). To try those again, add --out {folder} --resume"
-        )

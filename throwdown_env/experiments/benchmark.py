@@ -1,223 +1,137 @@
-"""Running an algorithm over a suite's tasks and seeds, or measuring a finished agent on them."""
+"""Running an algorithm over a suite's tasks and seeds, and setting runs and agents beside the stored baselines."""
 
-import hashlib
-import inspect
-import json
 import os
 import shlex
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from throwdown_env.agents.agent import unchecked_player
-from throwdown_env.agents.lookup import name_of
-from throwdown_env.agents.names import BuiltinName, read_agent_name
-from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import truth, whole_number
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.evaluation.matches import larger_view
-from throwdown_env.experiments.forgetting import forgetting
-from throwdown_env.experiments.leaderboard import Benchmark, Entry, TaskResult, entry_of, stored_baselines
-from throwdown_env.experiments.recorder import COMPLETE, RECORDING, Recorder, measure, read_recording
-from throwdown_env.experiments.suites import Suite, Task, find_suite
+from throwdown_env.experiments.algorithm import load_algorithm
+from throwdown_env.experiments.benchmark_folder import BenchmarkFolder, is_complete, record_ending, set_aside
+from throwdown_env.experiments.entries import Entry, agent_entry, baseline_entries, entries_of, stored_baselines
+from throwdown_env.experiments.leaderboard import Benchmark, TaskResult
+from throwdown_env.experiments.planned_run import Executor, PlannedRun, run_plans
+from throwdown_env.experiments.ranking import overall_figures, ranked, what_entries_lack
+from throwdown_env.experiments.stored_runs import StoredRun, find_runs, read_runs
+from throwdown_env.experiments.suites import N_MEASUREMENTS, USUAL_SEEDS, Suite, Task, find_suite
 from throwdown_env.reports.page import require_writable, write_report
-from throwdown_env.support import signals, user_code
+from throwdown_env.support import signals
 from throwdown_env.support.display import printable
-from throwdown_env.support.files import require_writable_folder, stored_json, user_path, write_atomically
-from throwdown_env.support.process import seed_generators
-from throwdown_env.support.progress import report, warn
-from throwdown_env.support.workers import run_in_processes
+from throwdown_env.support.files import DerivedFiles, require_writable_folder, user_path, write_atomically
+from throwdown_env.support.progress import warn
+from throwdown_env.support.workers import MAX_SEEDS
 from throwdown_env.training.run_folder import RunFolder
+from throwdown_env.training.single import RUNS
 from throwdown_env.version import __version__
 
-FORMAT_VERSION = 1
-MAX_SEEDS = 1000
-_ENTRY = "entry.json"
+_MOST_MEASUREMENTS = 1000
+_HIGHEST_SEED = 2**32 - 1  # NumPy's global generator takes no higher one.
+_ALL_LEVELS = 64  # of folders. Only a link that leads in a circle goes deeper.
 
 
-def _load(origin: user_code.Origin, name: str) -> Any:
-    return getattr(origin.module(), name)
+def _require_of_suite(run: StoredRun, suite: Suite) -> None:
+    recording = run.recording
+    if recording is None or recording.suite is None:
+        raise InputError(
+            f"the run in {run.folder} was not made by `throwdown benchmark`, so it has no task. "
+            "`throwdown compare` takes it"
+        )
+    if recording.suite != suite.full_name:
+        raise InputError(f"the run in {run.folder} is of the suite {recording.suite}, not of {suite.full_name}")
+    tasks = [(task.name, task.game, task.budget, task.metric) for task in suite.tasks]
+    if (recording.task, recording.game, recording.budget, recording.metric) not in tasks:
+        raise InputError(
+            f"the run in {run.folder} is of no task of {suite.full_name}: it has the task {recording.task}, "
+            f"the game {recording.game} and {recording.budget:,} steps"
+        )
 
 
-def _given(function: Any) -> Any:
-    return function
+def _read_given_runs(runs: Any, suite: Suite) -> list[StoredRun]:
+    found = read_runs(find_runs(runs, _ALL_LEVELS))
+    for run in found:
+        _require_of_suite(run, suite)
+    return found
 
 
-def _algorithm(train: Any) -> tuple[Callable[[], Any], str, str]:
-    """What loads it in a worker, its name, and a digest of its code."""
-    load: Callable[[], Any] = partial(_given, train)
-    if isinstance(train, str):
-        source, _, name = train.strip().rpartition(":")
-        if not (source and name.isidentifier()):
-            raise InputError(f"name the function that trains, as in file.py:train, not {train!r}")
-        train, origin = user_code.load(source, name)
-        load, code = partial(_load, origin, name), origin.content or b""
-    else:
-        code = b""
-        with suppress(TypeError, OSError):
-            code = inspect.getsource(train).encode()
-    if not callable(train):
-        raise InputTypeError(f"train must be a function of one argument, the run, not a {type(train).__name__}")
-    try:
-        cloudpickle.dumps(load)
-    except Exception as error:
-        raise InputError(f"each run has its own process, so the function must pickle: {error}") from None
-    return load, name_of(train), hashlib.sha256(code).hexdigest()[:16]
-
-
-def _train_one(load: Callable[[], Any], task: Task, folder: Path, name: str, seed: int, ask: Any) -> None:
-    with signals.interruptible(), Recorder._for_task(task, folder, name, seed) as run:
-        train = load()
-        seed_generators(seed)
-        train(run)
-
-
-def _is_complete(folder: Path) -> bool:
-    with suppress(InputError, OSError):
-        return read_recording(folder)["status"] == COMPLETE
-    return False
-
-
-def _claim(out: Path, entry: dict[str, Any], resume: bool, is_named: bool) -> dict[str, Any]:
-    """Record whose runs a new folder holds, or hold the caller to that record. Returns it."""
-    path = out / _ENTRY
-    if resume:
-        if not path.is_file():
-            raise InputError(f"there is no benchmark to resume in {out}: it has no {_ENTRY}")
-        with stored_json(path, FORMAT_VERSION) as stored:
-            suite, name, code = stored["suite"], stored["name"], stored["code"]
-        if suite != entry["suite"] or (is_named and name != entry["name"]):
-            raise InputError(f"{out} holds {name} on {suite}, not {entry['name']} on {entry['suite']}: change --out")
-        if code != entry["code"] and any(map(_is_complete, out.glob("*/seed-*"))):
-            raise InputError(
-                f"the code has changed since the runs in {out}, so new ones cannot join them: change --out"
-            )
-        entry = entry | {"name": name}
-    write_atomically(path, json.dumps(entry, indent=2) + "\n")
-    return entry
-
-
-def _set_aside(folder: Path) -> None:
-    """An attempt that did not complete is kept, under a hidden name."""
-    if folder.exists():
-        folder.rename(next(each for n in count(1) if not (each := folder.with_name(f".{folder.name}-{n}")).exists()))
-
-
-def _train_all(runs: dict[tuple[Task, int], Path], load: Any, name: str, jobs: int) -> dict[tuple[Task, int], str]:
-    """Returns what ended each process that failed."""
-    waiting = [key for key, folder in runs.items() if not _is_complete(folder)]
-    for key in waiting:
-        _set_aside(runs[key])
-    shares, ended = [0.0] * len(waiting), set()
-
-    def on_message(index: int, kind: str, message: Any) -> None:
-        task, seed = waiting[index]
-        doing, shares[index] = ("ended", 1) if kind == "ended" else message
-        ended.update([index] * (kind == "ended"))
-        done = sum(share * each.budget for share, (each, _) in zip(shares, waiting, strict=True))
-        text = f"{len(ended)} of {len(waiting)} runs done; {task.name}, seed {seed} {doing}"
-        report(text, done / sum(each.budget for each, _ in waiting))
-
-    tasks = [partial(_train_one, load, task, runs[task, seed], name, seed) for task, seed in waiting]
-    outcomes = zip(waiting, run_in_processes(tasks, jobs, on_message), strict=True)
-    return {key: outcome.failure or "a signal stopped it" for key, outcome in outcomes}
-
-
-def _trained_entry(name: str, folders: dict[int, Path], endings: dict[int, str]) -> Entry:
-    recordings = {seed: read_recording(each) for seed, each in folders.items() if (each / RECORDING).exists()}
-    complete = [each for each in recordings.values() if each["status"] == COMPLETE]
-    failures = {
-        seed: recordings.get(seed, {}).get("cause") or endings[seed]
-        for seed in folders
-        if recordings.get(seed) not in complete
-    }
-    return entry_of(name, complete, failures)
-
-
-def _agent_entry(task: Task, agent: Any, name: str | None) -> Entry:
-    game, remark = resolve_game(task.game), ""
-    if isinstance(agent, str | os.PathLike):
-        name, agent = name or os.fspath(agent), os.fspath(agent).replace("{task}", task.name)
-        if isinstance(read_agent_name(agent, game), BuiltinName):
-            larger = larger_view(game, unchecked_player(agent, game))
-            remark = "built in" + f", given {' and '.join(larger)}" * bool(larger)
-    figures, ci95 = measure(task, agent, allows_any_view=bool(remark))
-    curve, figure = [forgetting(task, agent)] if task.metric == "regret_per_pair" else [], figures[task.metric]
-    return Entry(name or name_of(agent), False, [], [figure], figure, ci95, forgetting=curve, remark=remark)
-
-
-def _result(suite: Suite, own: dict[Task, list[Entry]], folder: Path | None = None) -> Benchmark:
-    results, stored = [], stored_baselines(suite)
-    for task, entries in own.items():
-        known = stored[task.name]
-        entries = entries + [entry_of(name, runs, {}, is_baseline=True) for name, runs in known["entries"].items()]
-        entries.sort(key=lambda entry: (bool(entry.failures), entry.mean or 0))
-        results.append(TaskResult(task.name, task.game, task.budget, task.metric, entries, known["references"]))
-    return Benchmark(suite.full_name, __version__, results, str(folder) if folder else None)
-
-
-def _run(
+def _result(
     suite: Suite,
     tasks: list[Task],
-    train: Any,
-    name: str | None,
-    n_seeds: int,
-    jobs: int,
-    out: Path | None,
-    resume: bool,
+    runs: list[StoredRun],
+    agents: Mapping[str, Entry],
+    names_gaps: bool,
+    folder: Path | None = None,
 ) -> Benchmark:
-    if out and not resume:
-        if (out / _ENTRY).exists():
-            raise InputError(f"{out} holds an earlier benchmark: add --resume to go on with it, or change --out")
-        RunFolder(out).require_unused()
-    require_writable_folder(out or Path("runs"))
-    load, own_name, code = _algorithm(train)
-    out = out or RunFolder.claim(Path("runs"), suite.name).path
-    if resume and not out.is_dir():
-        raise InputError(f"there is no benchmark to resume in {out}")
-    with signals.deferred(), RunFolder(out).held():
-        entry = {"format_version": FORMAT_VERSION, "suite": suite.full_name, "name": name or own_name, "code": code}
-        name = str(_claim(out, entry, resume, is_named=bool(name))["name"])
-        runs = {(task, seed): out / task.name / f"seed-{seed}" for task in tasks for seed in range(n_seeds)}
-        endings, own = _train_all(runs, load, name, jobs), {}
-        for task in tasks:
-            folders = {seed: runs[task, seed] for seed in range(n_seeds)}
-            own[task] = [_trained_entry(name, folders, {seed: endings.get((task, seed), "") for seed in folders})]
-        result = _result(suite, own, out)
-        if signals.received():
-            warn(
-                printable(f"Stopped. The complete runs are kept: to go on, add --out {shlex.quote(str(out))} --resume")
-            )
-        elif find_spec("matplotlib"):
-            for file, content in zip(result._FILES, result._contents(), strict=True):
-                write_atomically(out / file, content)
-        else:
-            warn("warning: the page needs the render extra. Install it, and repeat this with --resume")
-        return result
+    """Set runs, and a finished agent's entry for each task, beside the baselines."""
+    shown = [task.name for task in tasks]
+    own_entries, notes = entries_of([run for run in runs if run.recording and run.recording.task in shown])
+    stored = stored_baselines(suite)
+    results = []
+    for task in tasks:
+        entries = own_entries.get(task.name, []) + baseline_entries(stored[task.name]["entries"])
+        if task.name in agents:
+            entries.append(agents[task.name])
+        references = stored[task.name]["references"]
+        results.append(TaskResult(task.name, task.game, task.budget, task.metric, ranked(entries), references))
+    by_task = {result.name: result.entries for result in results}
+    random_play = {task.name: stored[task.name]["references"]["random"] for task in suite.tasks}
+    if names_gaps:
+        notes += what_entries_lack(by_task)
+    overall = overall_figures(by_task, random_play)
+    return Benchmark(suite.full_name, __version__, results, str(folder) if folder else None, overall, notes)
+
+
+def _write_own_report(result: Benchmark, folder: Path) -> None:
+    """Bring the report in a benchmark's own folder up to date. It is of all runs there, so none drops out of it."""
+    if not find_spec("matplotlib"):
+        warn("warning: the page needs the render extra. Install it, and repeat this with --resume")
+        return
+    files = DerivedFiles("the runs are kept, and --resume writes it")
+    for name, content in zip(result._FILES, result._contents(), strict=True):
+        files.write(write_atomically, folder / name, content)
+
+
+def _train_missing_runs(plans: list[PlannedRun], jobs: int, executor: Executor | None) -> None:
+    missing = [plan for plan in plans if not is_complete(plan)]
+    for plan in missing:
+        set_aside(plan)
+    for plan, outcome in zip(missing, run_plans(missing, jobs, executor), strict=True):
+        record_ending(plan, outcome)
+
+
+def _require_arguments_that_go_together(train: Any, agent: Any, out: Any, resume: bool, only_to_train: Any) -> None:
+    if train is not None and agent is not None:
+        raise InputError("give a function that trains or --agent, not both")
+    if resume and (train is None or out is None):
+        raise InputError("--resume needs the function that trains, and --out, the folder of its runs")
+    for flag, is_given in only_to_train.items():
+        if is_given and train is None:
+            raise InputError(f"{flag} goes with a function that trains, as in file.py:train")
 
 
 def benchmark(
     suite: str,
-    train: Callable[[Recorder], Any] | str | None = None,
+    train: Callable[..., Any] | str | None = None,
     *,
     tasks: Any = None,
     name: str | None = None,
-    seeds: int = 3,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    seeds: int = USUAL_SEEDS,
+    measurements: int = N_MEASUREMENTS,
     jobs: int = 1,
+    executor: Executor | None = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     agent: Any = None,
+    runs: Any = None,
 ) -> Benchmark:
     """Run your algorithm on a suite, and set it beside the stored baselines. Without one, give those alone.
 
     Each run has a process of its own, with one thread and with its global random generators seeded. One that fails
-    is marked in the result with its cause, and loses no other.
+    is marked in the result with its cause, and loses no other. All runs use your code as it was at this call.
 
     Args:
         suite: `"equilibrium"` or `"memory"`.
@@ -225,35 +139,97 @@ def benchmark(
             calls its `log`.
         tasks: A task's name, or a list. Default: all.
         name: Of your entry. Default: the function's or the agent's.
-        seeds: How many runs on each task. Their seeds count from 0.
-        jobs: How many run at once.
+        settings: Keywords for the function. They are recorded, with the defaults of its other keywords.
+        seed: The first seed. Runs to report count from 0, and those for tuning from 100.
+        seeds: How many runs on each task.
+        measurements: How many each run takes, at equal shares of its budget. The last is at the budget.
+        jobs: How many run at once on this machine.
+        executor: Sends the runs elsewhere. It is anything whose `submit(function, *arguments)` returns something with
+            `result()`. Its workers need this package and your libraries, but neither your files nor shared storage.
         out: A new folder, for the runs and the report. Default with `train`: one in `runs/`.
-        resume: Keep the complete runs in `out`, and start the others anew.
+        resume: Keep the complete runs in `out`, and start the others anew. The result has all runs in `out`.
         agent: In place of `train`: a finished AGENT to measure. `{task}` in its text stands for each task's name.
+        runs: A folder, or a list. The runs of earlier benchmarks that lie in or below them are shown too.
 
     Returns:
         Each task's entries, the best first.
 
     Raises:
-        InputError: An argument is invalid, or `out` is in use. Nothing is overwritten.
+        InputError: An argument is invalid, `out` is in use, or its complete runs are of another algorithm. Nothing is
+            overwritten.
     """
-    found, folder = find_suite(suite), None if out is None else user_path(out)
-    chosen, resume = found.tasks_named(tasks), truth("resume", resume)
-    seeds, jobs = whole_number("--seeds", seeds, 1, MAX_SEEDS), whole_number("--jobs", jobs, 1)
-    if train is not None and agent is not None:
-        raise InputError("give a function that trains or --agent, not both")
-    if resume and (train is None or folder is None):
-        raise InputError("--resume needs the function that trains, and --out, the folder of its runs")
+    found = find_suite(suite)
+    chosen = found.tasks_named(tasks)
+    folder = None if out is None else user_path(out)
+    resume = truth("resume", resume)
+    n_seeds = whole_number("--seeds", seeds, 1, MAX_SEEDS)
+    first_seed = whole_number("--seed", seed, 0, _HIGHEST_SEED + 1 - n_seeds)
+    n_measurements = whole_number("--measurements", measurements, 1, _MOST_MEASUREMENTS)
+    jobs = whole_number("--jobs", jobs, 1)
+    if not isinstance(settings, Mapping | None):
+        raise InputTypeError(f"settings must be a dict of keywords, not a {type(settings).__name__}")
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputTypeError(f"an executor has submit(function, *arguments), which a {type(executor).__name__} lacks")
+    if executor is not None and jobs > 1:
+        raise InputError("an executor decides how many runs go at once, so leave out jobs")
+    only_to_train = {
+        "--set": settings,
+        "--seed": first_seed != 0,
+        "--measurements": n_measurements != N_MEASUREMENTS,
+        "executor": executor is not None,
+    }
+    _require_arguments_that_go_together(train, agent, out, resume, only_to_train)
     name = None if name is None else str(name)
     if name and name.rstrip().endswith(("(baseline)", "(reference)")):
         raise InputError(f"{name!r} would be taken for one of the stored entries: choose another --name")
-    if train is not None:
-        if user_code.is_loading():
-            raise InputError('loading this file would start a benchmark: put that under `if __name__ == "__main__":`')
-        return _run(found, chosen, train, name, seeds, jobs, folder, resume)
-    if folder:
-        require_writable(folder, Benchmark)
-    result = _result(found, {task: [] if agent is None else [_agent_entry(task, agent, name)] for task in chosen})
-    if folder:
-        write_report(result, folder)
+    given_runs = [] if runs is None else _read_given_runs(runs, found)
+
+    if train is None:
+        if folder:
+            require_writable(folder, Benchmark)
+        agents = {} if agent is None else {task.name: agent_entry(task, agent, name) for task in chosen}
+        result = _result(found, chosen, given_runs, agents, names_gaps=bool(given_runs))
+        if folder:
+            write_report(result, folder)
+        return result
+
+    if folder is None:
+        require_writable_folder(RUNS)
+    elif resume:
+        name = BenchmarkFolder(folder).name_to_resume(found.full_name, name)
+    else:
+        BenchmarkFolder(folder).require_unused()
+    with signals.deferred():
+        algorithm = load_algorithm(train, settings or {})
+        name = name or algorithm.name
+        own = BenchmarkFolder(folder or RunFolder.claim(RUNS, found.name).path)
+        with RunFolder(own.path).held():
+            if resume:
+                own.require_same_algorithm(algorithm.identity)
+            else:
+                own.require_unused()  # Another command may have taken it while the algorithm was loading.
+            own.claim(found.full_name, name)
+            plans = [
+                PlannedRun(algorithm, found.full_name, task, name, each, n_measurements, own.folder_of(task.name, each))
+                for task in chosen
+                for each in range(first_seed, first_seed + n_seeds)
+            ]
+            _train_missing_runs(plans, jobs, executor)
+            return _concluded(found, chosen, own, given_runs)
+
+
+def _concluded(suite: Suite, chosen: list[Task], own: BenchmarkFolder, given_runs: list[StoredRun]) -> Benchmark:
+    """Read all runs of the folder, and write their report unless a signal has come."""
+    own_runs = own.runs()
+    for run in own_runs:
+        _require_of_suite(run, suite)
+    in_folder = {run.recording.task for run in own_runs if run.recording}
+    tasks = [task for task in suite.tasks if task in chosen or task.name in in_folder]
+    other_runs = [run for run in given_runs if not run.folder.resolve().is_relative_to(own.path.resolve())]
+    result = _result(suite, tasks, own_runs + other_runs, {}, names_gaps=bool(given_runs), folder=own.path)
+    if signals.received():
+        again = f"--out {shlex.quote(str(own.path))} --resume"
+        warn(printable(f"Stopped. The complete runs are kept: to go on, add {again}"))
+    else:
+        _write_own_report(result, own.path)
     return result

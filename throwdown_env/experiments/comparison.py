@@ -1,15 +1,16 @@
 """Runs side by side, grouped by what differs in their settings."""
 
-import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from throwdown_env.errors import InputError
-from throwdown_env.experiments.stored_runs import METRICS, StoredRun, find_runs, read_runs
+from throwdown_env.evaluation.measures import METRICS
+from throwdown_env.experiments.pooling import Curve, mean_curve, pool_runs, settings_as_text, settings_that_differ
+from throwdown_env.experiments.stored_runs import StoredRun, find_runs, read_runs
 from throwdown_env.reports.page import (
     PAGE,
     Heading,
@@ -32,21 +33,6 @@ _MEANINGS = {
     "regret": "regret a game (perfect play has 0)",
     "mean_return": "mean return (higher is better)",
 }
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One metric's mean over a group's seeds, at each step where one was measured and all had begun and not ended.
-
-    Attributes:
-        steps: The learner steps. Between two of its measurements, a run's value lies on a straight line.
-        mean: The mean at each.
-        ci95: Student's 95% interval over seeds at each, or `None` with one seed.
-    """
-
-    steps: list[int]
-    mean: list[float]
-    ci95: list[Interval] | None
 
 
 @dataclass(frozen=True)
@@ -105,15 +91,16 @@ class Comparison(Reportable):
                 len(group.seeds),
                 " to ".join(f"{steps:,}" for steps in sorted({min(group.steps), max(group.steps)})),
                 group._figure(group.mean),
+                f"{group._figure(min(group.values))} to {group._figure(max(group.values))}",
                 " to ".join(map(group._figure, group.ci95)) if group.ci95 else "none",
             ]
             for group in self.groups
         ]
         metric = self.groups[0].metric.replace("_", " ")
-        return Table(["group", "seeds", "steps", metric, "95% interval"], rows, (1, 2, 3, 4))
+        return Table(["group", "seeds", "steps", metric, "lowest to highest", "95% interval"], rows, (1, 2, 3, 4, 5))
 
     def _summary(self) -> str:
-        return f"Each run's last {_MEANINGS[self.groups[0].metric]}, with mean and interval over seeds."
+        return f"Each run's last {_MEANINGS[self.groups[0].metric]}, with the mean, range and interval over seeds."
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield from (f"Runs of {self.game}", self._summary(), "", self._table())
@@ -126,9 +113,10 @@ class Comparison(Reportable):
         panels = []
         for metric in METRICS:
             drawn = [(group.name, group.curves.get(metric)) for group in self.groups[:MOST_LINES]]
-            if lines := [Line(name, curve.steps, curve.mean, curve.ci95) for name, curve in drawn if curve]:
+            lines = [Line(name, curve.steps, curve.mean, by_seed=curve.by_seed) for name, curve in drawn if curve]
+            if lines:
                 panels.append(Panel(metric.replace("_", " "), metric != "mean_return", lines))
-        return curves(f"{self.game}: mean over seeds, with 95% interval", panels)
+        return curves(f"{self.game}: the mean over seeds, and a thin line for each seed", panels)
 
     def _contents(self) -> list[str | bytes]:
         png, metric = self._plot(), self.groups[0].metric.replace("_", " ")
@@ -137,13 +125,13 @@ class Comparison(Reportable):
             for group in self.groups
             for run, seed, steps, value in zip(group.runs, group.seeds, group.steps, group.values, strict=True)
         ]
-        method = "A curve covers the steps that all of its seeds have. Intervals are Student's, over seeds."
-        method += f" The best {MOST_LINES} groups are drawn." * (len(self.groups) > MOST_LINES)
+        method = "A curve covers the steps that all of its seeds have."
+        if len(self.groups) > MOST_LINES:
+            method += f" The best {MOST_LINES} groups are drawn."
         sections: list[Section] = [self._summary(), self._table(), *self.notes]
         sections += [Heading("Curves"), Image(png, "Each group's learning curves", method)]
         sections += [Heading("Runs"), Table(["run", "group", "seed", "steps", metric], runs, (2, 3, 4))]
-        shared = ", ".join(f"{name}={setting_text(value)}" for name, value in self.shared.items())
-        sections += [Heading("Settings that all share"), shared]
+        sections += [Heading("Settings that all share"), settings_as_text(self.shared, ", ")]
         rows: list[list[object]] = [
             [each.name, len(each.seeds), each.metric, each.mean, *(each.ci95 or ("", ""))] for each in self.groups
         ]
@@ -151,61 +139,14 @@ class Comparison(Reportable):
         return [table, as_json(self, format_version=1), png, page(f"Comparison: {self.game}", sections)]
 
 
-def setting_text(value: Any) -> str:
-    """As for `--set`: a schedule is a pair of floats, and layers are whole numbers."""
-    if isinstance(value, list):
-        is_schedule = len(value) == 2 and any(isinstance(each, float) for each in value)
-        texts = list(map(setting_text, value))
-        return ":".join(dict.fromkeys(texts)) if is_schedule else ",".join(texts) or "none"
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
-def _split(runs: list[StoredRun], key: Callable[[StoredRun], Any]) -> list[list[StoredRun]]:
-    groups: dict[Any, list[StoredRun]] = {}
-    for run in runs:
-        groups.setdefault(key(run), []).append(run)
-    return list(groups.values())
-
-
-def _repeats_a_seed(runs: list[StoredRun]) -> bool:
-    return len({run.seed for run in runs}) < len(runs)
-
-
-def _grouped(runs: list[StoredRun]) -> Iterator[tuple[dict[str, Any], list[StoredRun]]]:
-    """A seed that comes twice is no second sample. What differs is then unrecorded, so folders name the groups."""
-    for alike in _split(runs, lambda run: json.dumps(run.settings, sort_keys=True)):
-        settings = alike[0].settings
-        if not _repeats_a_seed(alike):
-            yield settings, alike
-            continue
-        for siblings in _split(alike, lambda run: run.folder.parent):
-            if _repeats_a_seed(siblings):
-                yield from ((settings | {"folder": str(run.folder)}, [run]) for run in siblings)
-            else:
-                folder = siblings[0].folder.parent if len(siblings) > 1 else siblings[0].folder
-                yield settings | {"folder": str(folder)}, siblings
-
-
-def mean_curve(runs: list[np.ndarray]) -> Curve:
-    steps = np.unique(np.concatenate([each[0] for each in runs]))
-    steps = steps[(steps >= max(each[0, 0] for each in runs)) & (steps <= min(each[0, -1] for each in runs))]
-    values = np.array([np.interp(steps, *each) for each in runs])
-    intervals = [interval(each) for each in values.T] if len(runs) > 1 else None
-    return Curve(steps.astype(int).tolist(), values.mean(0).tolist(), intervals)
-
-
 def _metrics_of(runs: list[StoredRun]) -> list[str]:
     return [metric for metric in METRICS if all(metric in run.curves for run in runs)]
 
 
 def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Group:
-    runs = sorted(runs, key=lambda run: run.seed)
     steps, values = np.array([run.curves[metric][:, -1] for run in runs]).T
     return Group(
-        name=" ".join(f"{name}={setting_text(value)}" for name, value in settings.items())
-        or runs[0].settings.get("name", "all runs"),
+        name=settings_as_text(settings) or runs[0].settings.get("name", "all runs"),
         settings=settings,
         seeds=[run.seed for run in runs],
         metric=metric,
@@ -226,46 +167,43 @@ def _notes(runs: list[StoredRun], groups: list[Group]) -> Iterator[str]:
         yield "These returns are against different opponents. `throwdown tournament` gives the agents the same ones."
     for group in (group for group in groups if max(group.steps) > _UNEVEN * min(group.steps)):
         yield f"The runs of {group.name} end at very different steps, so their mean mixes short and long ones."
-    if unfinished := [str(run.folder) for run in measured if not run.settings["finished"]]:
+    unfinished = [str(run.folder) for run in measured if not run.settings["finished"]]
+    if unfinished:
         yield f"Not finished, and so not grouped with finished runs: {', '.join(unfinished)}"
-    if left_out := [str(run.folder) for run in runs if not run.curves]:
+    left_out = [str(run.folder) for run in runs if not run.curves]
+    if left_out:
         yield f"Left out, since they have no measurement yet: {', '.join(left_out)}"
+    built_in = [str(run.folder) for run in measured if run.recording and run.recording.built_in]
+    if built_in:
+        yield f"These runs handed in a built-in agent: {', '.join(built_in)}"
 
 
 def _comparison(found: list[StoredRun]) -> Comparison:
-    first, runs = found[0], [run for run in found if run.curves]
-    for other in (run for run in found if run.game != first.game):
-        raise InputError(
-            f"runs of different games cannot be compared: {first.folder} plays {first.game.name}, "
-            f"and {other.folder} plays {other.game.name}"
-        )
+    first = found[0]
+    for other in found:
+        if other.game != first.game:
+            raise InputError(
+                f"runs of different games cannot be compared: {first.folder} plays {first.game.name}, "
+                f"and {other.folder} plays {other.game.name}"
+            )
+    runs = [run for run in found if run.curves]
     if not runs:
         raise InputError(f"there is nothing to compare: {first.folder} has no measurement yet")
-    if not (metrics := _metrics_of(runs)):
+    metrics = _metrics_of(runs)
+    if not metrics:
         raise InputError(f"there is nothing to compare: none of {', '.join(METRICS)} is in every run's metrics.csv")
-    metric = metrics[0 if all(run.seeks_perfect_play for run in runs) else -1]
-    grouped = list(_grouped(runs))
+    metric = metrics[0] if all(run.seeks_perfect_play for run in runs) else metrics[-1]
+
+    pools, notes = pool_runs(runs)
+    differing = settings_that_differ([pool.settings for pool in pools])
+    groups = [_group(settings, pool.runs, metric) for settings, pool in zip(differing, pools, strict=True)]
+    groups.sort(key=lambda group: -group.mean if metric == "mean_return" else group.mean)
     shared = {
         name: value
-        for name, value in grouped[0][0].items()
-        if all((name, value) in each.items() for each, _ in grouped)
+        for name, value in pools[0].settings.items()
+        if all((name, value) in pool.settings.items() for pool in pools)
     }
-    # A setting that only one kind of run has tells groups apart only if those differ in it.
-    differing = {
-        name for one, _ in grouped for other, _ in grouped for name in one if one[name] != other.get(name, one[name])
-    }
-    differing |= {
-        name
-        for each, _ in grouped
-        for name in each
-        if name not in shared and ("name" not in differing or name == "folder")
-    }
-    groups = [
-        _group({name: value for name, value in settings.items() if name in differing}, members, metric)
-        for settings, members in grouped
-    ]
-    groups.sort(key=lambda group: -group.mean if group.metric == "mean_return" else group.mean)
-    return Comparison(first.game.name, groups, shared, list(_notes(found, groups)))
+    return Comparison(first.game.name, groups, shared, [*notes, *_notes(found, groups)])
 
 
 def compare(runs: Any, out: str | os.PathLike[str] | None = None) -> Comparison:

@@ -1,89 +1,42 @@
 """A benchmark's result: entries beside the stored baselines, as tables, curves and a page."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
-from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from throwdown_env.experiments.comparison import Curve, mean_curve, setting_text
-from throwdown_env.experiments.suites import LABELS, Suite
+from throwdown_env.experiments.entries import Entry
+from throwdown_env.experiments.pooling import settings_as_text
+from throwdown_env.experiments.ranking import Overall, by_title
+from throwdown_env.experiments.suites import LABELS, WITHOUT_MEMORY
 from throwdown_env.reports.page import PAGE, Heading, Image, Reportable, Section, as_json, page
 from throwdown_env.reports.plots import Line, Panel, curves
 from throwdown_env.support.display import Block, Table
-from throwdown_env.support.statistics import Interval, interval
 
-BASELINES = Path(__file__).with_name("baselines")
 _IN_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
 _IN_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
+_IN_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$"}
 _IN_LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
+_NO_BETTER_THAN_SWEEP = "†"
+_MOSTLY_STALLS = "‡"
+_MARKS = {
+    _NO_BETTER_THAN_SWEEP: f"does not beat {WITHOUT_MEMORY}, which never looks at a face",
+    _MOSTLY_STALLS: "the stall rule ends most of its games",
+}
 
 
 @dataclass(frozen=True)
-class Entry:
-    """An algorithm's runs on one task, or a finished agent.
+class _Cell:
+    """A figure in a table, and the range or interval that goes with it."""
 
-    Attributes:
-        name: The algorithm's or the agent's.
-        baseline: Whether it is one of the stored ones.
-        seeds: Those of its complete runs. A finished agent has none.
-        values: The last measurement of each.
-        mean: Their mean, or `None` if no run is complete.
-        ci95: Student's 95% interval over seeds, or `None` with one seed. For a finished agent it is over the deals,
-            or `None` if the figure is exact.
-        failures: By seed, why a run is not complete. An entry with any is not ranked.
-        config: The algorithm's hyperparameters.
-        curve: The mean over seeds against steps, or `None`.
-        forgetting: In the suite `memory`: the `chance` of taking a known match, by the `flips` since its card was seen.
-        remark: For a built-in agent, which like a reference has no rank: that it is one, and what it was given
-            beyond the task's own view.
-    """
+    figure: str = ""
+    spread: str = ""
 
-    name: str
-    baseline: bool
-    seeds: list[int]
-    values: list[float]
-    mean: float | None
-    ci95: Interval | None
-    failures: dict[int, str] = field(default_factory=dict)
-    config: dict[str, Any] = field(default_factory=dict, repr=False)
-    curve: Curve | None = field(default=None, repr=False)
-    forgetting: list[dict[str, list[float]]] = field(default_factory=list, repr=False)
-    remark: str = ""
-
-    @property
-    def _label(self) -> str:
-        remark = "baseline" if self.baseline else self.remark
-        return f"{self.name} ({remark})" if remark else self.name
-
-    def _figure(self) -> str:
-        if self.failures or self.mean is None:
-            return "incomplete"
-        return f"{self.mean:.4f}" + (f" ± {self.ci95[1] - self.mean:.4f}" if self.ci95 else "")
+    def as_text(self, separator: str = " ") -> str:
+        return f"{self.figure}{separator}({self.spread})" if self.spread else self.figure
 
 
-def entry_of(
-    name: str, runs: Sequence[Mapping[str, Any]], failures: dict[int, str], is_baseline: bool = False
-) -> Entry:
-    """From the recordings of its complete runs."""
-    points = [np.array([[row["steps"], row[run["metric"]]] for row in run["measurements"]]).T for run in runs]
-    values = np.array([each[1, -1] for each in points])
-    return Entry(
-        name=name,
-        baseline=is_baseline,
-        seeds=[run["seed"] for run in runs],
-        values=values.tolist(),
-        mean=float(values.mean()) if runs else None,
-        ci95=interval(values) if len(runs) > 1 else None,
-        failures=failures,
-        config=runs[0]["config"] if runs else {},
-        curve=mean_curve(points) if runs else None,
-        forgetting=[run["forgetting"] for run in runs if run.get("forgetting")],
-    )
+def _spread(low: float, high: float, digits: int = 4) -> str:
+    return f"{low:.{digits}f} to {high:.{digits}f}"
 
 
 @dataclass(frozen=True)
@@ -109,26 +62,38 @@ class TaskResult:
     def _title(self) -> str:
         return f"{self.name}: {self.game}, {self.budget:,} steps"
 
+    def _cell(self, entry: Entry) -> _Cell:
+        if entry.failures or entry.mean is None:
+            return _Cell("incomplete")
+        figure = f"{entry.mean:.4f}"
+        if entry.ci95 and not entry.seeds:
+            figure += f" ± {entry.ci95[1] - entry.mean:.4f}"
+        if entry.mean >= self.references.get(WITHOUT_MEMORY, float("inf")):
+            figure += _NO_BETTER_THAN_SWEEP
+        if entry.stalled is not None and entry.stalled > 0.5:
+            figure += _MOSTLY_STALLS
+        if len(entry.seeds) == 1:
+            return _Cell(figure, "one seed")
+        return _Cell(figure, _spread(min(entry.values), max(entry.values)) if entry.seeds else "")
+
     def _table(self) -> Table:
         rows: list[list[object]] = []
-        ranks = count(1)
         for entry in self.entries:
-            seeds = (
-                f"{len(entry.seeds)} of {len(entry.seeds) + len(entry.failures)}"
-                if entry.failures
-                else len(entry.seeds)
-            )
-            rank = "" if entry.failures or entry.remark else next(ranks)
-            rows.append([rank, entry._label, seeds or "", entry._figure()])
-        rows += [["", f"{name} (reference)", "", f"{value:.4f}"] for name, value in self.references.items()]
-        return Table(["rank", "entry", "seeds", LABELS[self.metric]], rows, (0, 2))
+            n_seeds = str(len(entry.seeds) or "")
+            if entry.failures:
+                n_seeds = f"{len(entry.seeds)} of {len(entry.seeds) + len(entry.failures)}"
+            cell = self._cell(entry)
+            rows.append([entry.rank or "", entry._label, n_seeds, cell.figure, cell.spread])
+        rows += [["", f"{name} (reference)", "", f"{value:.4f}", ""] for name, value in self.references.items()]
+        return Table(["rank", "entry", "seeds", LABELS[self.metric], "lowest to highest"], rows, (0, 2, 3, 4))
 
     def _drawn(self) -> list[Entry]:
-        """Not by rank, so that colours do not change with the result."""
-        return sorted(self.entries, key=lambda entry: (not entry.baseline, entry.name))
+        """Order the entries by name and not by rank, so that colours do not change with the result."""
+        return sorted(self.entries, key=lambda entry: (not entry.baseline, entry._title))
 
     def _failures(self) -> list[str]:
-        return [f"{each.name}, seed {seed}: {cause}" for each in self.entries for seed, cause in each.failures.items()]
+        failures = [(entry, *failure) for entry in self.entries for failure in entry.failures.items()]
+        return [f"{entry._title}, seed {seed}: {cause}" for entry, seed, cause in failures]
 
 
 @dataclass(frozen=True)
@@ -139,102 +104,166 @@ class Benchmark(Reportable):
         suite: Its name with its version, such as `"equilibrium-v1"`.
         package_version: The version of this package that measured it.
         tasks: A result for each.
-        folder: Where the runs are, or `None` if there are none.
+        folder: Where the runs are, or `None` if none were trained.
+        overall: If all tasks are shown, one figure for each entry that has them all, the best first.
+        notes: Which runs were not pooled and why, and what the entries of `runs` lack.
     """
 
     suite: str
     package_version: str
     tasks: list[TaskResult]
     folder: str | None = None
+    overall: list[Overall] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    _FILES = ("benchmark.json", "table.md", "table.tex", "curves.png", PAGE)
+    _FILES = ("benchmark.json", "table.md", "table.tex", "curves.png", "curves.pdf", PAGE)
 
-    def _method(self) -> str:
+    def _caption(self) -> str:
+        sentences = [
+            f"{self.suite}, throwdown-env {self.package_version}. Lower is better, and perfect play has 0.",
+            "A figure is the mean over seeds of the runs' last measurements, with the lowest and the highest.",
+        ]
+        figures = "".join(task._cell(entry).figure for task in self.tasks for entry in task.entries)
+        if "±" in figures:
+            sentences.append("A finished agent's has a 95% interval over deals.")
+        if self.overall:
+            sentences.append(
+                "Overall is the mean over tasks of the figure divided by random's, with a 95% stratified bootstrap "
+                "interval."
+            )
+        sentences.append("References were built or helped by hand.")
+        sentences += [f"{mark}: {meaning}." for mark, meaning in _MARKS.items() if mark in figures]
+        return " ".join(sentences)
+
+    def _on_ranks(self) -> str:
         return (
-            f"{self.suite}, throwdown-env {self.package_version}. Lower is better, and perfect play has 0. A figure is "
-            "the mean of the runs' last measurements, with a 95% interval over seeds; a finished agent's is over "
-            "deals. References were built or helped by hand."
+            "Entries that cannot be told apart share a rank (Welch's 95% interval for their difference holds 0). "
+            "One seed, tuning seeds or a built-in agent get none."
         )
+
+    def _overall_cells(self) -> dict[str, _Cell]:
+        return {
+            each.entry: _Cell(f"{each.mean:.3f}", _spread(*each.ci95, digits=3) if each.ci95 else "")
+            for each in self.overall
+        }
 
     def _blocks(self, width: int) -> Iterator[Block]:
         for task in self.tasks:
-            yield from (task._title(), task._table())
+            yield task._title()
+            yield task._table()
             yield from (*task._failures(), "")
-        yield self._method()
+        if self.overall:
+            rows = [[title, cell.figure, cell.spread] for title, cell in self._overall_cells().items()]
+            yield from ("all tasks", Table(["entry", "overall", "95% interval"], rows, (1, 2)), "")
+        if self.notes:
+            yield from (*self.notes, "")
+        yield f"{self._caption()} {self._on_ranks()}"
 
-    def _grid(self) -> list[list[str]]:
-        """A header, and a row for each entry, with a column for each task."""
-        rows: dict[str, dict[str, str]] = {}
-        for task in self.tasks:
-            for entry in task.entries:
-                rows.setdefault(entry._label, {})[task.name] = entry._figure()
-        for task in self.tasks:
-            for name, value in task.references.items():
-                rows.setdefault(f"{name} (reference)", {})[task.name] = f"{value:.4f}"
-        names = [task.name for task in self.tasks]
-        body = [[" ".join(label.split()), *(row.get(name, "") for name in names)] for label, row in rows.items()]
-        return [[LABELS[self.tasks[0].metric], *names], *body]
+    def _grid(self) -> tuple[list[str], dict[str, list[_Cell]]]:
+        """Lay out the table of all tasks. Returns its header, and each row's cells by its label."""
+        overall = self._overall_cells()
+        entries = by_title({task.name: task.entries for task in self.tasks})
+        rows = {}
+        for title in dict.fromkeys([*overall, *entries]):
+            by_task = entries[title]
+            remarks = dict.fromkeys(entry.remark for entry in by_task.values() if entry.remark)
+            label = f"{title} ({'; '.join(remarks)})" if remarks else title
+            cells = [task._cell(by_task[task.name]) if task.name in by_task else _Cell() for task in self.tasks]
+            rows[" ".join(label.split())] = [*cells, overall.get(title, _Cell())]
+        for name in dict.fromkeys(name for task in self.tasks for name in task.references):
+            values = [task.references.get(name) for task in self.tasks]
+            cells = [_Cell() if value is None else _Cell(f"{value:.4f}") for value in values]
+            rows[f"{name} (reference)"] = [*cells, _Cell()]
+        header = [LABELS[self.tasks[0].metric], *(task.name for task in self.tasks)]
+        if overall:
+            return [*header, "overall"], rows
+        return header, {label: cells[:-1] for label, cells in rows.items()}
 
     def markdown(self) -> str:
         """The table for a paper, with its caption, as Markdown."""
-        header, *rows = [[re.sub(r"([\\`*_\[\]<>|&$~#!])", r"\\\1", cell) for cell in row] for row in self._grid()]
-        lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-        return "\n".join([*lines, "", self._method(), ""])
+        header, rows = self._grid()
+        lines = [header, ["---"] * len(header)]
+        for label, cells in rows.items():
+            escaped = re.sub(r"([\\`*_\[\]<>|&$~#!])", r"\\\1", label)
+            lines.append([escaped, *(cell.as_text() for cell in cells)])
+        table = [f"| {' | '.join(line)} |" for line in lines]
+        return "\n".join([*table, "", self._caption(), ""])
 
     def latex(self) -> str:
-        """The same as LaTeX, for the package `booktabs`."""
+        """The same as LaTeX, for the package `booktabs`. Each range stands under its figure."""
         escapes = str.maketrans(_IN_LATEX)
-        header, *rows = [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in self._grid()]
-        lines = [r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{l{'r' * len(self.tasks)}}}"]
-        lines += [r"\toprule", header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
-        return "\n".join([*lines, rf"\caption{{{self._method().translate(escapes)}}}", r"\end{table}", ""])
+        header, rows = self._grid()
 
-    def _curves(self) -> bytes:
+        def line(cells: list[str]) -> str:
+            return " & ".join(cells) + r" \\"
+
+        body = []
+        for label, cells in rows.items():
+            body.append(line([label.translate(escapes), *(cell.figure.translate(escapes) for cell in cells)]))
+            if any(cell.spread for cell in cells):
+                spreads = [cell.spread.replace(" to ", "--") for cell in cells]
+                body.append(line(["", *(rf"{{\tiny {spread}}}" if spread else "" for spread in spreads)]))
+        return "\n".join(
+            [
+                r"\begin{table}",
+                r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+                rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
+                r"\toprule",
+                line([title.translate(escapes) for title in header]),
+                r"\midrule",
+                *body,
+                r"\bottomrule",
+                r"\end{tabular}",
+                rf"\caption{{{self._caption().translate(escapes)}}}",
+                r"\end{table}",
+                "",
+            ]
+        )
+
+    def _curves(self, file_format: str = "png") -> bytes:
+        panels = []
+        for task in self.tasks:
+            lines = []
+            levels = {}
+            for entry in task._drawn():
+                if entry.curve:
+                    lines.append(Line(entry._label, entry.curve.steps, entry.curve.mean, by_seed=entry.curve.by_seed))
+                elif entry.mean is not None:
+                    levels[f"agent {entry._label}"] = entry.mean
+            panels.append(Panel(LABELS[task.metric], True, lines, levels | task.references, task.name))
+        title = f"{self.suite}: the mean over seeds, and a thin line for each seed"
+        return curves(title, panels, min(2, len(panels)), file_format)
+
+    def _forgetting(self) -> bytes | None:
+        label = "chance of taking\na known match"
+        against = "flips since its card was seen"
         panels = []
         for task in self.tasks:
             lines = [
-                Line(each._label, each.curve.steps, each.curve.mean, each.curve.ci95)
-                for each in task._drawn()
-                if each.curve
-            ]
-            agents = {
-                f"agent {each._label}": each.mean for each in task.entries if each.mean is not None and not each.curve
-            }
-            panels.append(Panel(LABELS[task.metric], True, lines, agents | task.references, task.name))
-        return curves(f"{self.suite}: mean over seeds, with 95% interval", panels, min(2, len(panels)))
-
-    def _forgetting(self) -> bytes | None:
-        label, against, panels = "chance of taking a known match", "flips since its card was seen", []
-        for task in self.tasks:
-            lines = [
-                Line(each._label, run["flips"], run["chance"]) for each in task._drawn() for run in each.forgetting
+                Line(entry._label, run["flips"], run["chance"]) for entry in task._drawn() for run in entry.forgetting
             ]
             if lines:
                 panels.append(Panel(label, False, lines, title=task.name, against=against, is_chance=True))
         return curves("Where it forgets: a line for each seed", panels, min(2, len(panels))) if panels else None
 
+    def _page(self, png: bytes) -> str:
+        header, rows = self._grid()
+        body = [[label, *(cell.as_text("\n") for cell in cells)] for label, cells in rows.items()]
+        sections: list[Section] = [Table(header, body, range(1, len(header))), self._caption(), *self.notes]
+        caption = "The axis is logarithmic, so a reference that is far below the curves is only in the legend."
+        sections += [Heading("Curves"), Image(png, "Each entry's learning curves", caption)]
+        forgetting = self._forgetting()
+        if forgetting:
+            sections.append(Image(forgetting, "Each entry's chance of taking a known match"))
+        sections += [Heading("Tasks"), self._on_ranks()]
+        for task in self.tasks:
+            sections += [Heading(task._title(), 3), task._table(), *task._failures()]
+            for entry in task.entries:
+                if entry.config:
+                    sections.append(f"{entry._label}: {settings_as_text(entry.config, ', ')}")
+        return page(f"Benchmark: {self.suite}", sections)
+
     def _contents(self) -> list[str | bytes]:
         png = self._curves()
-        caption = "The axis is logarithmic, so an interval or a reference that reaches 0 runs off the bottom."
-        sections: list[Section] = [self._method(), Image(png, "Each entry's learning curves", caption)]
-        if forgetting := self._forgetting():
-            sections.append(Image(forgetting, "Each entry's chance of taking a known match"))
-        for task in self.tasks:
-            sections += [Heading(task._title()), task._table(), *task._failures()]
-            for entry in (each for each in task.entries if each.config):
-                sections.append(
-                    f"{entry._label}: "
-                    + ", ".join(f"{key}={setting_text(value)}" for key, value in entry.config.items())
-                )
-        return [
-            as_json(self, format_version=1),
-            self.markdown(),
-            self.latex(),
-            png,
-            page(f"Benchmark: {self.suite}", sections),
-        ]
-
-
-def stored_baselines(suite: Suite) -> dict[str, Any]:
-    """By task: `references`, and under `entries` each baseline's recordings."""
-    return json.loads((BASELINES / f"{suite.full_name}.json").read_text(encoding="utf-8"))["tasks"]
+        pdf = self._curves("pdf")
+        return [as_json(self, format_version=1), self.markdown(), self.latex(), png, pdf, self._page(png)]

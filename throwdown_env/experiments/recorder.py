@@ -1,88 +1,49 @@
 """Exact learning curves from anyone's training loop."""
 
-import json
 import os
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from types import TracebackType
+from typing import Any, NamedTuple
 
-from throwdown_env.agents.agent import make_player
-from throwdown_env.core.game import Game
-from throwdown_env.core.player import NamedPolicy, Player
-from throwdown_env.core.policy import UniformPolicy
-from throwdown_env.core.registry import resolve_game, solver_of
+from throwdown_env.agents.agent import Agent, unchecked_player
+from throwdown_env.agents.policy_file import POLICY_FILE, pickled_policy
+from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.evaluation.evaluate import evaluate
-from throwdown_env.evaluation.exploit import exploit
-from throwdown_env.evaluation.matches import count_deals, larger_view
+from throwdown_env.evaluation.measures import METRICS
 from throwdown_env.evaluation.oracle import Oracle
-from throwdown_env.evaluation.regret import play_for_regret
 from throwdown_env.experiments.forgetting import forgetting
-from throwdown_env.experiments.suites import N_MEASUREMENTS, SEED, Task
-from throwdown_env.support.files import stored_json, user_path, write_atomically
+from throwdown_env.experiments.recording import (
+    COMPLETE,
+    FAILED,
+    RECORDING,
+    UNFINISHED,
+    Identity,
+    Recording,
+    as_plain_data,
+)
+from throwdown_env.experiments.scoring import score, task_for
+from throwdown_env.experiments.suites import N_MEASUREMENTS, REGRET_PER_PAIR, Task
+from throwdown_env.support.display import printable
+from throwdown_env.support.files import DerivedFiles, user_path, write_atomically
 from throwdown_env.support.process import generators_kept
 from throwdown_env.support.progress import listening, report, warn
-from throwdown_env.support.statistics import Interval
-from throwdown_env.training.measuring import FOR_A_POINT, count_games
 from throwdown_env.training.run_folder import RunFolder, write_csv
-from throwdown_env.version import __version__
 
-FORMAT_VERSION = 1
-RECORDING = "recording.json"
-COMPLETE, UNFINISHED, FAILED = "complete", "unfinished", "failed"
 _MOST_OVERRUN = 1.01
-_OWN_COLUMNS = {"steps", "seconds", "mean_return", "exploitability", "regret", "regret_per_pair"}
+_OWN_COLUMNS = {"steps", "seconds", REGRET_PER_PAIR, *METRICS}
+_THIS_FOLDER = "<the run's folder>"  # in a config, since it differs from seed to seed
 
 
-def _best_metric(game: Game) -> str:
-    """The strictest that the game has for any agent."""
-    with suppress(InputError, InputTypeError):
-        solver = solver_of(game)
-        with suppress(InputError):
-            if game.n_seats == 2 and solver.responds_to_any_agent:
-                # The search has shortcuts for `random` itself, and none for a user's policy.
-                users = SimpleNamespace(probabilities=UniformPolicy().probabilities)
-                solver.effort(Player(NamedPolicy("a policy", users), game))
-                return "exploitability"
-        solver.oracle()
-        return "regret"
-    return "mean_return"
+class _Call(NamedTuple):
+    """The arguments of a call of `log`, and when it came."""
 
-
-def measure(task: Task, agent: Any, allows_any_view: bool = False) -> tuple[dict[str, float], Interval | None]:
-    """The task's metric with the mean return, and the metric's interval over deals unless it is exact."""
-    game = resolve_game(task.game)
-    games = task.games or count_games(game, FOR_A_POINT) or 2
-    if task.metric in ("exploitability", "mean_return"):
-        found = exploit(game, agent, games=task.games, seed=SEED) if task.metric == "exploitability" else None
-        opponents = list(game.usual_opponents) if game.n_seats > 1 else []
-        result = evaluate(game, agent, opponents, games=games, seed=SEED, optimum=False)
-        if found is None:
-            return {"mean_return": result.mean_return}, result.ci95
-        return {task.metric: found.exploitability, "mean_return": result.mean_return}, found.ci95
-    player, opponent = make_player(agent, game), make_player("optimal", game) if game.n_seats > 1 else None
-    if task.metric == "regret_per_pair" and not allows_any_view and (larger := larger_view(game, player)):
-        raise InputError(
-            f"{player.name} was made for the view with {' and '.join(larger)}, "
-            f"and in {task.name} an agent must do its own remembering"
-        )
-    tally = play_for_regret(game, solver_of(game).oracle(), player, opponent, count_deals(game, games), SEED)
-    regret, scale = float(tally.regrets.mean()), 2 / game.n_actions if task.metric == "regret_per_pair" else 1
-    figures = {"regret": regret, task.metric: regret * scale}
-    if opponent:
-        return figures | measure(Task("", task.game, 0, "mean_return"), agent)[0], tally.ci95
-    return figures | {"mean_return": float(tally.returns.mean())}, (tally.ci95[0] * scale, tally.ci95[1] * scale)
-
-
-def read_recording(folder: Path) -> dict[str, Any]:
-    with stored_json(folder / RECORDING, FORMAT_VERSION) as recording:
-        for name in ("name", "game", "seed", "budget", "metric", "config", "status", "cause", "measurements"):
-            recording[name]
-    return recording
+    steps: int
+    seconds: float
+    policy: Any
+    scalars: Mapping[str, Any]
 
 
 class Recorder:
@@ -90,6 +51,8 @@ class Recorder:
 
     It measures ten times, at equal shares of the budget: the exact exploitability where the game has one for any
     agent, else the regret where it can be solved, and always the mean return against the handcrafted agents.
+    The run's figure is that of the last policy that is logged at the budget, or up to 1% past it. That policy is kept
+    as `policy.pkl`.
 
     Args:
         game: A GAME.
@@ -97,14 +60,14 @@ class Recorder:
         name: The algorithm's. Runs with the same name and config form a group.
         seed: The run's. Seeding the algorithm with it is up to you.
         budget: The steps that the run will take. A step is one move drawn from an environment, of any seat.
-        config: Hyperparameters, for the record.
+        config: Hyperparameters, for the record. A key called `seed` tells no runs apart.
 
     Attributes:
         game: The GAME, as text.
         seed: As given.
         budget: As given.
-        config: A dict, which you may add to.
-        folder: Where it is recorded.
+        config: A dict, which you may add to. In a benchmark, it starts with your function's keywords.
+        folder: Where it is recorded, as an absolute path.
         task: In a benchmark, the task's name. Else `None`.
         oracle: In a task that allows labels, the game's `Oracle`. Else `None`.
     """
@@ -119,24 +82,50 @@ class Recorder:
         budget: int,
         config: Mapping[str, Any] | None = None,
     ) -> None:
-        resolved, budget = resolve_game(game), whole_number("budget", budget, 1)
         if not isinstance(config, Mapping | None):
             raise InputTypeError(f"config must be a dict, not a {type(config).__name__}")
-        self._begin(Task("", resolved.name, budget, _best_metric(resolved)), user_path(out), str(name), seed, config)
+        task = task_for(resolve_game(game), whole_number("budget", budget, 1))
+        recording = Recording(str(name), task.game, whole_number("seed", seed, 0), task.budget, task.metric)
+        self._begin(task, user_path(out), recording, config or {})
 
     @classmethod
-    def _for_task(cls, task: Task, out: Path, name: str, seed: int) -> "Recorder":
-        (run := cls.__new__(cls))._begin(task, out, name, seed, None)
+    def _in_benchmark(
+        cls, task: Task, out: Path, recording: Recording, n_measurements: int, identify: Callable[[], Identity]
+    ) -> "Recorder":
+        """Make the recorder of a benchmark's run. `identify` tells which code the run has used so far."""
+        run = cls.__new__(cls)
+        run._begin(task, out, recording, identify().settings, n_measurements, identify)
         return run
 
-    def _begin(self, task: Task, out: Path, name: str, seed: int, config: Mapping[str, Any] | None) -> None:
-        self.game, self.seed, self.budget = task.game, whole_number("seed", seed, 0), task.budget
-        self.config, self.folder, self.task = dict(config or {}), out, task.name or None
+    def _begin(
+        self,
+        task: Task,
+        out: Path,
+        recording: Recording,
+        config: Mapping[str, Any],
+        n_measurements: int = N_MEASUREMENTS,
+        identify: Callable[[], Identity] | None = None,
+    ) -> None:
+        self.game = task.game
+        self.seed = recording.seed
+        self.budget = task.budget
+        self.config = dict(config)
+        self.folder = out.absolute()  # The algorithm may change the working directory.
+        self.task = recording.task
         self.oracle = Oracle(resolve_game(task.game)) if task.allows_labels else None
-        self._task, self._name, self._status, self._cause = task, name, UNFINISHED, ""
-        self._rows: list[dict[str, float]] = []
-        self._forgetting: dict[str, list[float]] | None = None
-        self._steps, self._due, self._start = -1, task.budget / N_MEASUREMENTS, time.monotonic()
+
+        self._task = task
+        self._recording = recording
+        self._identify = identify
+        self._n_measurements = n_measurements
+        self._names_of_folder = (out, self.folder)
+        self._files = DerivedFiles(f"{RECORDING} has the measurements")
+        self._rows: list[dict[str, float]] = []  # of `metrics.csv`, which also has the user's own figures
+        self._start = time.monotonic()
+        self._steps: int | None = None  # at the latest call of `log`
+        self._is_measured_at_budget = False
+        self._later_call: _Call | None = None  # It counts if it turns out to be the last.
+
         if (out / RECORDING).exists():
             raise InputError(f"{out} holds an earlier run: choose another folder")
         RunFolder(out).require_unused()
@@ -147,91 +136,150 @@ class Recorder:
             raise InputError(f"another run has just begun in {out}: choose another folder") from None
 
     def _write(self, replace: bool = True) -> None:
-        recording = {
-            "format_version": FORMAT_VERSION,
-            "package_version": __version__,
-            "name": self._name,
-            "game": self.game,
-            "task": self.task,
-            "seed": self.seed,
-            "budget": self.budget,
-            "metric": self._task.metric,
-            "config": {str(key): value for key, value in self.config.items()},
-            "status": self._status,
-            "cause": self._cause,
-            "forgetting": self._forgetting,
-            "measurements": [{name: row[name] for name in row if name in _OWN_COLUMNS} for row in self._rows],
-        }
-        text = json.dumps(recording, indent=1, default=lambda value: getattr(value, "tolist", value.__str__)())
-        write_atomically(self.folder / RECORDING, text + "\n", replace=replace)
+        config = as_plain_data(self.config)
+        for key, value in config.items():
+            if isinstance(value, str) and value and user_path(value) in self._names_of_folder:
+                config[key] = _THIS_FOLDER
+        self._recording.config = config
+        if self._identify:
+            self._recording.algorithm = self._identify()
+        self._recording.write(self.folder, replace)
         if self._rows:
-            write_csv(self.folder / "metrics.csv", self._rows)
+            self._files.write(write_csv, self.folder / "metrics.csv", self._rows)
+
+    def _set_status(self, status: str, cause: str = "") -> None:
+        if self._recording.status not in (status, FAILED):
+            self._recording.status = status
+            self._recording.cause = cause
+            self._write()
 
     def _fail(self, cause: str) -> None:
-        if self._status != FAILED:
-            self._status, self._cause = FAILED, cause
-            self._write()
+        """Mark the run as failed, unless it has its figure: what it does after that does not matter."""
+        if not self._is_measured_at_budget:
+            self._set_status(FAILED, cause)
 
     def log(self, steps: int, policy: Any, **scalars: float) -> None:
         """Tell how far the run is. Call it after every update: it measures only when a measurement is due.
 
-        It leaves the global random generators, and the modes of your torch modules, as they were.
+        It measures at the first call that reaches the budget. If the run's very last call is a later one, and within
+        1% of the budget, that policy is measured as the run ends, and counts instead. So do not change it meanwhile.
+        Measuring leaves the global random generators, and the modes of your torch modules, as they were.
 
         Args:
-            steps: All steps so far. The last call must reach the budget, and pass it by no more than 1%.
+            steps: All steps so far. One call must reach the budget, and pass it by no more than 1%.
             policy: An AGENT: the one that the algorithm would hand in now.
             **scalars: Your own figures, such as a loss. Those of a call that measures go into `metrics.csv`.
 
         Raises:
-            InputError: The steps went backwards, or the policy failed or gave NaN. The run is then marked as failed.
+            InputError: The steps went backwards, or the policy failed or gave NaN. The run is then marked as failed,
+                unless it has been measured at its budget.
         """
         try:
-            steps = whole_number("steps", steps, 0)
-            if steps < self._steps:
-                raise InputError(f"the steps went backwards, from {self._steps:,} to {steps:,}")
-            self._steps = steps
-            metric = self._task.metric
-            latest = f", {metric.replace('_', ' ')} {self._rows[-1][metric]:.3g}" if self._rows else ""
-            report(f"at {steps:,} steps{latest}", min(1, steps / self.budget))
-            if steps > _MOST_OVERRUN * self.budget:
-                self._fail(f"it ran to {steps:,} steps, which is more than 1% past the budget of {self.budget:,}")
-            elif steps >= self._due and self._status == UNFINISHED:
-                self._measure(policy, scalars)
-        except (InputError, InputTypeError) as error:
+            self._log(_Call(whole_number("steps", steps, 0), time.monotonic() - self._start, policy, scalars))
+        except InputError as error:
             self._fail(str(error))
             raise
 
-    def _measure(self, policy: Any, scalars: Mapping[str, Any]) -> None:
-        row: dict[str, float] = {"steps": self._steps, "seconds": round(time.monotonic() - self._start, 2)}
-        for name, value in scalars.items():
-            if name in _OWN_COLUMNS:
-                raise InputError(f"{name} is a column that the recorder writes: give your figure another name")
-            try:
-                row[name] = float(value.detach() if hasattr(value, "detach") else value)
-            except (TypeError, ValueError, RuntimeError):
-                raise InputTypeError(f"{name} must be one number, not {value!r}") from None
-        is_last = self._steps >= self.budget
+    def _log(self, call: _Call) -> None:
+        if self._steps is not None and call.steps < self._steps:
+            raise InputError(f"the steps went backwards, from {self._steps:,} to {call.steps:,}")
+        self._steps = call.steps
+        self._report_progress(call.steps)
+        is_too_late = call.steps > _MOST_OVERRUN * self.budget
+        if self._is_measured_at_budget and is_too_late:
+            self._later_call = None
+            self._set_status(COMPLETE)
+        elif self._is_measured_at_budget:
+            self._later_call = call._replace(scalars=_checked_scalars(call.scalars))
+            self._set_status(UNFINISHED)  # Until that policy is measured, the stored figure may not be the run's.
+        elif is_too_late:
+            self._fail(f"it ran to {call.steps:,} steps, which is more than 1% past the budget of {self.budget:,}")
+        elif self._recording.status == UNFINISHED and self._is_due(call.steps):
+            self._measure(call)
+
+    def _report_progress(self, steps: int) -> None:
+        doing = f"at {steps:,} steps"
+        if self._rows:
+            metric = self._task.metric
+            doing += f", {metric.replace('_', ' ')} {self._rows[-1][metric]:.3g}"
+        report(doing, min(1, steps / self.budget))
+
+    def _is_due(self, steps: int) -> bool:
+        """Tell whether the run has entered another of the equal shares of its budget since it was last measured."""
+        steps_measured = self._rows[-1]["steps"] if self._rows else 0
+        return steps * self._n_measurements // self.budget > steps_measured * self._n_measurements // self.budget
+
+    def _measure(self, call: _Call) -> None:
+        recording = self._recording
+        own_figures = _checked_scalars(call.scalars)
+        is_final = call.steps >= self.budget
         with generators_kept(), listening(None):
-            row |= measure(self._task, policy)[0]
-            if is_last and self._task.metric == "regret_per_pair":
-                self._forgetting = forgetting(self._task, policy)
-        self._rows.append(row)
-        self._due = (self._steps * N_MEASUREMENTS // self.budget + 1) * self.budget / N_MEASUREMENTS
-        self._status = COMPLETE if is_last else UNFINISHED
+            found = score(self._task, call.policy)
+            if is_final and self._task.metric == REGRET_PER_PAIR:
+                recording.forgetting = forgetting(self._task, call.policy)
+            if is_final:
+                self._keep(call.policy)
+
+        if self._is_measured_at_budget:  # This one takes the place of that measurement.
+            del self._rows[-1], recording.measurements[-1]
+        when = {"steps": call.steps, "seconds": round(call.seconds, 2)}
+        self._rows.append(when | own_figures | found.figures)
+        recording.measurements.append(when | found.figures)
+        recording.built_in = found.built_in
+        recording.view = found.view
+        recording.larger_view = found.larger_view
+        recording.stalled = found.stalled
+        recording.status = COMPLETE if is_final else UNFINISHED
         self._write()
+        self._is_measured_at_budget = is_final
+
+    def _keep(self, policy: Any) -> None:
+        """Write `policy.pkl`. A policy that cannot be kept is reported, and fails nothing."""
+        path = self.folder / POLICY_FILE
+        self._recording.policy_not_kept = ""
+        try:
+            if isinstance(policy, str | os.PathLike | Agent):  # A name may stand for something else tomorrow.
+                policy = unchecked_player(policy, resolve_game(self.game)).policy
+            write_atomically(path, pickled_policy(policy, self.game))
+        except Exception as error:
+            path.unlink(missing_ok=True)  # It would be an earlier policy than the one that counts.
+            self._recording.policy_not_kept = f"{type(error).__name__}: {error}"
+            warn(printable(f"warning: {path} is not written ({self._recording.policy_not_kept}). The run counts"))
+
+    def _measure_last_call(self, call: _Call) -> None:
+        try:
+            self._measure(call)
+        except InputError as error:
+            self._set_status(FAILED, str(error))
+            raise
 
     def __enter__(self) -> "Recorder":
         return self
 
-    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         if isinstance(error, KeyboardInterrupt):
             return
-        if error is not None:
+        has_ended_well = error is None or (isinstance(error, SystemExit) and not error.code)
+        if self._later_call:
+            self._measure_last_call(self._later_call)
+        elif not has_ended_well:
             self._fail(f"it raised {type(error).__name__}: {error}")
-        elif self._steps < 0:
+        elif self._steps is None:
             self._fail("it never called log")
-        elif self._status == UNFINISHED:
+        else:
             self._fail(f"it stopped at {self._steps:,} steps, short of the budget of {self.budget:,}")
         self._write()  # with the config as it is now
-        if self._status == FAILED and error is None and not self.task:
-            warn(f"warning: the run in {self.folder} is marked as failed: {self._cause}")
+        if self._recording.status == FAILED and has_ended_well and not self.task:
+            warn(printable(f"warning: the run in {self.folder} is marked as failed: {self._recording.cause}"))
+
+
+def _checked_scalars(scalars: Mapping[str, Any]) -> dict[str, float]:
+    figures = {}
+    for name, value in scalars.items():
+        if name in _OWN_COLUMNS:
+            raise InputError(f"{name} is a column that the recorder writes: give your figure another name")
+        try:
+            figures[name] = float(value.detach() if hasattr(value, "detach") else value)
+        except (TypeError, ValueError, RuntimeError):
+            raise InputTypeError(f"{name} must be one number, not {value!r}") from None
+    return figures

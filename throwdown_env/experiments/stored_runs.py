@@ -14,25 +14,45 @@ import numpy as np
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.experiments.recorder import COMPLETE, RECORDING, read_recording
+from throwdown_env.evaluation.measures import METRICS
+from throwdown_env.experiments.recording import RECORDING, Identity, Recording
+from throwdown_env.experiments.suites import FIRST_TUNING_SEED
 from throwdown_env.support.files import user_path
 from throwdown_env.training.config import Config
 from throwdown_env.training.run_folder import RunFolder
 
-METRICS = ("exploitability", "regret", "mean_return")  # The first that all runs have ranks them.
-_MOST_LEVELS = 3  # of folders searched below the one that is named
+FUNCTION = "function"
+CODE = "code of "  # It begins the name of each setting that is a digest of the user's code.
+_NOT_RECORDED = "not recorded"
+_USUAL_LEVELS = 3  # of folders searched below the one that is named
+# The settings that we give a recorded run. A key of its config that has such a name gets a prefix.
+_OWN_SETTINGS = ("name", "steps", "finished", "folder", "task", "seeds", FUNCTION)
 _NO_SETTINGS = ("game", "settings", "seed", "recipe", "own_network", "network_digest")
 _FOLLOW_FROM_OTHERS = ("name", "recurrent")
 
 
 class StoredRun(NamedTuple):
+    """A run of `train` or of a recorder.
+
+    Attributes:
+        folder: Where it lies.
+        game: What it plays.
+        seed: The run's.
+        settings: All that tells it from a run of another algorithm. Runs are pooled only if these are equal.
+        evaluation_opponents: Whom its return is measured against.
+        seeks_perfect_play: If false, it is trained to exploit its opponents.
+        curves: For each metric that it has, (2, points): the steps and the values.
+        recording: Its `recording.json`, or `None` for a run of `train`.
+    """
+
     folder: Path
     game: Game
     seed: int
     settings: dict[str, Any]
     evaluation_opponents: frozenset[str]
-    seeks_perfect_play: bool  # If not, it is trained to exploit its opponents.
-    curves: dict[str, np.ndarray]  # for each metric that it has, (2, points): the steps and the values
+    seeks_perfect_play: bool
+    curves: dict[str, np.ndarray]
+    recording: Recording | None = None
 
 
 def _runs_below(folder: Path, levels: int) -> Iterator[Path]:
@@ -43,22 +63,30 @@ def _runs_below(folder: Path, levels: int) -> Iterator[Path]:
             yield from _runs_below(child, levels - 1)
 
 
-def find_runs(runs: Any) -> list[Path]:
-    """Each run once. A folder that is no run stands for all the runs in it."""
+def _runs_named_by(run: Any, levels: int) -> list[Path]:
+    if isinstance(run, list | tuple):
+        return find_runs(run, levels)
+    name = getattr(run, "folder", run)
+    if not isinstance(name, str | os.PathLike):
+        raise InputTypeError(f"a run is a folder, or what train returns, not a {type(run).__name__}")
+    folder = user_path(name)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder: name the folders of runs")
+    inside = list(_runs_below(folder, levels))
+    if not inside:
+        raise InputError(f"there is no run in {folder}: a run's folder has a run.json or a {RECORDING}")
+    return inside
+
+
+def find_runs(runs: Any, levels: int = _USUAL_LEVELS) -> list[Path]:
+    """List each run's folder once. A folder that is no run stands for all the runs in it, down to so many levels."""
+    is_several = isinstance(runs, Iterable) and not isinstance(runs, str)
     found: dict[Path, Path] = {}
-    for run in runs if isinstance(runs, Iterable) and not isinstance(runs, str) else [runs]:
-        if isinstance(run, list | tuple):
-            inside = find_runs(run)
-        elif not isinstance(name := getattr(run, "folder", run), str | os.PathLike):
-            raise InputTypeError(f"a run is a folder, or what train returns, not a {type(run).__name__}")
-        elif not (folder := user_path(name)).is_dir():
-            raise InputError(f"{folder} is not a folder: name the folders of runs")
-        elif not (inside := list(_runs_below(folder, _MOST_LEVELS))):
-            raise InputError(f"there is no run in {folder}: a run's folder has a run.json or a {RECORDING}")
-        for each in inside:
-            found.setdefault(each.resolve(), each)
+    for run in runs if is_several else [runs]:
+        for folder in _runs_named_by(run, levels):
+            found.setdefault(folder.resolve(), folder)
     if not found:
-        raise InputError("compare needs at least one run")
+        raise InputError("name at least one run")
     return list(found.values())
 
 
@@ -109,19 +137,62 @@ def read_runs(paths: list[Path]) -> list[StoredRun]:
     return runs
 
 
+def _without_seed(config: Any) -> Any:
+    """Drop every key called `seed`, as `vars(args)` has one: runs that differ in it are seeds of one algorithm."""
+    if not isinstance(config, dict):
+        return config
+    return {key: _without_seed(value) for key, value in config.items() if key != "seed"}
+
+
+def _as_settings(config: dict[str, Any]) -> dict[str, Any]:
+    settings = {}
+    for key, value in config.items():
+        is_taken = key in _OWN_SETTINGS or key.startswith(CODE)
+        settings[f"config.{key}" if is_taken else key] = value
+    return settings
+
+
+def _code_settings(identity: Identity | None) -> dict[str, Any]:
+    if identity is None:
+        return {FUNCTION: _NOT_RECORDED}
+    return {FUNCTION: identity.function} | {CODE + part: digest for part, digest in identity.code.items()}
+
+
+def identity_settings(identity: Identity | None) -> dict[str, Any]:
+    """Flatten what a benchmark's run says of its algorithm, which is the same on all tasks."""
+    return _as_settings(identity.settings if identity else {}) | _code_settings(identity)
+
+
+def stored_run(folder: Path, recording: Recording) -> StoredRun:
+    """Make the `StoredRun` of a recording."""
+    config = _without_seed(recording.config)
+    settings = _as_settings(config)
+    settings |= {"name": recording.name, "steps": recording.budget, "finished": recording.is_complete}
+    if recording.suite:
+        purpose = "tuning" if recording.seed >= FIRST_TUNING_SEED else "reported"
+        settings |= {"task": recording.task, "seeds": purpose} | _code_settings(recording.algorithm)
+    for key, value in recording.algorithm.settings.items() if recording.algorithm else ():
+        if key not in config or config[key] != value:  # The run has changed its config.
+            settings[f"{key} as given"] = value
+
+    rows = recording.measurements
+    curves = {}
+    for metric in (*METRICS, recording.metric):
+        if rows and all(metric in row for row in rows):
+            curves[metric] = np.array([[row["steps"] for row in rows], [row[metric] for row in rows]])
+    try:
+        game = resolve_game(recording.game)
+    except InputError as error:
+        raise InputError(f"{folder / RECORDING} names a game that this release lacks: {error}") from None
+    opponents = frozenset(game.usual_opponents if game.n_seats > 1 else ())
+    return StoredRun(folder, game, recording.seed, settings, opponents, True, curves, recording)
+
+
 def _read_run(path: Path) -> StoredRun:
-    """The config fills in what an earlier release did not store, so that its runs group with today's."""
-    folder = RunFolder(path)
     if (path / RECORDING).is_file():
-        recording = read_recording(path)
-        game, is_complete = resolve_game(recording["game"]), recording["status"] == COMPLETE
-        settings = recording["config"] | {
-            "name": recording["name"],
-            "steps": recording["budget"],
-            "finished": is_complete,
-        }
-        opponents = frozenset(game.usual_opponents if game.n_seats > 1 else ())
-        return StoredRun(path, game, recording["seed"], settings, opponents, True, _curves(folder.metrics))
+        return stored_run(path, Recording.read(path))
+    # The config fills in what an earlier release did not store, so that its runs group with today's.
+    folder = RunFolder(path)
     config, budget = folder.read_record()
     stored = config.as_json()
     settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}

@@ -1,4 +1,4 @@
-"""The benchmark's suites, and how an agent is measured on a task. A released suite never changes."""
+"""The benchmark's suites and their tasks. A released suite's tasks never change."""
 
 import re
 from dataclasses import dataclass
@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 from throwdown_env.errors import InputError, InputTypeError, known_name
 
 SEED = 2**40  # of the deals that measure. A benchmark trains on the seeds from 0 on.
-N_MEASUREMENTS = 10  # in a run, at equal shares of its budget
-LABELS = {"exploitability": "exploitability", "regret_per_pair": "regret for each pair"}
+N_MEASUREMENTS = 10  # in a run by default, at equal shares of its budget
+USUAL_SEEDS = 3  # runs on each task
+WITHOUT_MEMORY = "sweep"  # the reference that an entry must beat to show that it remembers anything
+FIRST_TUNING_SEED = 100  # Runs with lower seeds are the ones to report.
+REGRET_PER_PAIR = "regret_per_pair"
+LABELS = {"exploitability": "exploitability", REGRET_PER_PAIR: "regret for each pair"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Suite(NamedTuple):
 def _memory_task(track: str, rows: int, columns: int, budget: int) -> Task:
     game, references = f"memory-solo-no-recall:n_rows={rows},n_cols={columns}", ("random", "forgetful")
     games = 2000 if rows * columns <= 16 else 500
-    return Task(f"{track}-{rows}x{columns}", game, budget, "regret_per_pair", games, references, track == "labels")
+    return Task(f"{track}-{rows}x{columns}", game, budget, REGRET_PER_PAIR, games, references, track == "labels")
 
 
 _PICKERS = ("random", "first", "max", "just_max", "thrifty")

@@ -1,9 +1,11 @@
-"""Learning curves and heat maps, as PNG. Users' text is never read as mathematics."""
+"""Learning curves and heat maps, as PNG or PDF. Users' text is never read as mathematics."""
 
 import io
+import math
 import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +16,9 @@ MOST_LINES = 10  # as many as there are colours
 _LEAST_DRAWN = 1e-6  # on a log axis
 _LONGEST_LABEL = 200
 _MOST_LABELLED = 16  # rows of a heat map
+_MOST_TICKS = 5  # intervals on the axis of steps
+_FEWEST_POINTS_WITHOUT_MARKERS = 10
+_NO_METADATA = {"png": {"Software": None}, "pdf": {"CreationDate": None}}  # Equal plots are then equal files.
 _MARKERS = "os+x^"  # hollow and unlike, so that a line under another still shows
 _DASHES = ("-", "--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (1, 4)), (0, (8, 5)))
 
@@ -22,12 +27,13 @@ class Line(NamedTuple):
     label: str  # Lines with one label have one colour in all panels.
     steps: Sequence[float]
     means: Sequence[float]
-    intervals: Sequence[Sequence[float]] | None = None
+    intervals: Sequence[Sequence[float]] | None = None  # They are drawn as a band.
+    by_seed: Sequence[Sequence[float]] = ()  # With several seeds, each gets a thin line.
 
 
 class Panel(NamedTuple):
     label: str  # of its values
-    is_loss: bool  # A loss is on a log axis, where an interval that reaches 0 runs off the bottom.
+    is_loss: bool  # A loss is on a log axis.
     lines: Sequence[Line]
     references: Mapping[str, float] = {}  # level lines, by name
     title: str = ""
@@ -41,12 +47,15 @@ def _figure(width: float, height: float) -> Any:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _png(figure: Any) -> bytes:
-    png = io.BytesIO()
-    with warnings.catch_warnings():
+def _saved(figure: Any, file_format: str = "png") -> bytes:
+    from matplotlib import rc_context
+
+    content = io.BytesIO()
+    # Publishers refuse the Type 3 fonts that a PDF has by default.
+    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
         warnings.filterwarnings("ignore", "Glyph")  # The tables show names that the font lacks.
-        figure.savefig(png, format="png", dpi=120, bbox_inches="tight", metadata={"Software": None})
-    return png.getvalue()
+        figure.savefig(content, format=file_format, dpi=120, bbox_inches="tight", metadata=_NO_METADATA[file_format])
+    return content.getvalue()
 
 
 def _wrapped(label: str, width: int) -> str:
@@ -60,42 +69,81 @@ def _legend(owner: Any, handles: Sequence[Any], labels: Sequence[str], **style: 
         text.set(text=label, parse_math=False)
 
 
-def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
-    from matplotlib.ticker import EngFormatter
+def _style(number: int) -> dict[str, Any]:
+    """Choose the look of the line with this number. Once the colours are used up, the dashes change."""
+    return {"color": f"C{number % MOST_LINES}", "linestyle": _DASHES[number // MOST_LINES % len(_DASHES)]}
 
-    floor, shown = _LEAST_DRAWN if panel.is_loss else -np.inf, []
-    for line in (line for line in panel.lines if len(line.steps)):
-        shown += (means := np.maximum(line.means, floor)).tolist()
-        marker = _MARKERS[list(colors).index(line.label) % len(_MARKERS)] if len(means) < 10 else None
-        axes.plot(line.steps, means, color=colors[line.label], marker=marker, fillstyle="none")
-        if line.intervals:
-            axes.fill_between(
-                line.steps, *np.maximum(line.intervals, floor).T, color=colors[line.label], alpha=0.2, linewidth=0
-            )
-    references = sorted(panel.references.items(), key=lambda item: -item[1])
-    levels = {
-        _wrapped(name, 28) + f" ({value:.3f})": axes.axhline(value, color="0.25", linestyle=dashes, linewidth=1)
-        for (name, value), dashes in zip(references, _DASHES, strict=False)
-    }
+
+def _draw_line(axes: Any, line: Line, number: int, floor: float) -> list[float]:
+    """Draw a mean with its seeds or its band. Returns all values that the axes must show."""
+    style = _style(number)
+    marker = _MARKERS[number % len(_MARKERS)] if len(line.steps) < _FEWEST_POINTS_WITHOUT_MARKERS else None
+    means = np.maximum(line.means, floor)
+    axes.plot(line.steps, means, marker=marker, fillstyle="none", linewidth=1.8, **style)
+    shown = means.tolist()
+    if len(line.by_seed) > 1:
+        seed_marker = "." if len(line.steps) == 1 else None
+        for values in np.maximum(line.by_seed, floor):
+            axes.plot(line.steps, values, marker=seed_marker, linewidth=0.6, alpha=0.6, **style)
+            shown += values.tolist()
+    if line.intervals:
+        lows, highs = np.array(line.intervals).T
+        lows = np.where(lows > floor, lows, means.min() / 2 if floor > 0 else lows)  # A log axis has no 0.
+        axes.fill_between(line.steps, lows, highs, color=style["color"], alpha=0.2, linewidth=0)
+        shown += [value for value in (*lows, *highs) if value > floor]
+    return shown
+
+
+def _draw_references(axes: Any, references: Mapping[str, float]) -> None:
+    highest_first = sorted(references.items(), key=lambda item: -item[1])
+    labels = []
+    levels = []
+    for (name, value), dashes in zip(highest_first, cycle(_DASHES)):
+        labels.append(f"{_wrapped(name, 28)} ({value:.3f})")
+        levels.append(axes.axhline(value, color="0.25", linestyle=dashes, linewidth=1))
     if levels:
-        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-        _legend(axes, list(levels.values()), list(levels), **place, fontsize=8, handlelength=3)
-    # Neither a wide interval nor a far reference may flatten the curves, so these can lie outside of the panel.
+        _legend(axes, levels, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, handlelength=3)
+
+
+def _scale_for_loss(axes: Any, shown: list[float], references: Mapping[str, float]) -> None:
+    """Fit a log axis to the curves. A reference far below them would flatten them, so it is left outside."""
+    values = shown + [value for value in references.values() if value > min(shown) / 100]
+    axes.set(yscale="log", ylim=(min(values) / 2, 2 * max(values)))
+    has_room = max(values) < 100 * min(values)
+    axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5) if has_room else (1,))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter("")
+
+
+def _scale_for_return(axes: Any, shown: list[float], references: Mapping[str, float]) -> None:
+    """Fit a linear axis to the curves, and to the references that are not far below them."""
+    top = max([*shown, *references.values()])
+    near = [value for value in references.values() if top - value <= 3 * (top - min(shown))]
+    bottom = min([*shown, *near])
+    room = (top - bottom) / 8 or 0.05
+    axes.set_ylim(bottom - room, top + room)
+
+
+def _draw(axes: Any, panel: Panel, labels: Sequence[str]) -> None:
+    from matplotlib.ticker import EngFormatter, MaxNLocator
+
+    floor = _LEAST_DRAWN if panel.is_loss else -np.inf
+    shown = []
+    for line in panel.lines:
+        if len(line.steps):
+            shown += _draw_line(axes, line, labels.index(line.label), floor)
+    _draw_references(axes, panel.references)
+    # Matplotlib's own choice of ticks does not know how wide their labels are.
+    axes.xaxis.set_major_locator(MaxNLocator(_MOST_TICKS, steps=[1, 2, 2.5, 5, 10]))
     if not shown:
         axes.text(0.5, 0.5, "There is no curve.", ha="center", transform=axes.transAxes)
         axes.set_xticks([])
     elif panel.is_loss:
-        shown += [value for _, value in references if value > min(shown) / 100]
-        axes.set(yscale="log", ylim=(min(shown) / 2, 2 * max(shown)))
-        axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5) if max(shown) < 100 * min(shown) else (1,))
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
+        _scale_for_loss(axes, shown, panel.references)
     elif panel.is_chance:
         axes.set_ylim(0, 1.05)
     else:
-        top = max([*shown, *panel.references.values()])
-        bottom = min([*shown, *(value for _, value in references if top - value <= 3 * (top - min(shown)))])
-        axes.set_ylim(bottom - (room := (top - bottom) / 8 or 0.05), top + room)
+        _scale_for_return(axes, shown, panel.references)
     axes.set(ylabel=panel.label, xlabel=panel.against, xlim=(0, None))
     axes.set_title(panel.title, fontsize=10, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -103,23 +151,23 @@ def _draw(axes: Any, panel: Panel, colors: Mapping[str, str]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def curves(title: str, panels: Sequence[Panel], n_columns: int = 1) -> bytes:
-    """Means against steps, each with a band for its interval."""
+def curves(title: str, panels: Sequence[Panel], n_columns: int = 1, file_format: str = "png") -> bytes:
+    """Draw a grid of panels with one legend, as `"png"` or `"pdf"`."""
     from matplotlib.lines import Line2D
 
-    names = dict.fromkeys(line.label for panel in panels for line in panel.lines)
-    colors = {name: f"C{index}" for index, name in enumerate(names)}
-    labels, n_rows = [_wrapped(name, 100) for name in names], -(-len(panels) // n_columns)
-    in_a_row = max(1, len(labels)) if sum(map(len, labels)) < 60 else 1
-    figure = _figure(
-        4 + 4 * n_columns, 1 + 2.8 * n_rows + 0.2 * sum(1 + each.count("\n") for each in labels) / in_a_row
-    )
-    for index, panel in enumerate(panels, 1):
-        _draw(figure.add_subplot(n_rows, n_columns, index), panel, colors)
+    labels = list(dict.fromkeys(line.label for panel in panels for line in panel.lines))
+    legend_texts = [_wrapped(label, 100) for label in labels]
+    fits_one_row = sum(map(len, legend_texts)) < 60
+    legend_columns = max(1, len(labels)) if fits_one_row else 1
+    legend_rows = sum(1 + text.count("\n") for text in legend_texts) / legend_columns
+    n_rows = math.ceil(len(panels) / n_columns)
+    figure = _figure(4 + 4 * n_columns, 1 + 2.8 * n_rows + 0.2 * legend_rows)
+    for position, panel in enumerate(panels, 1):
+        _draw(figure.add_subplot(n_rows, n_columns, position), panel, labels)
     figure.suptitle(textwrap.fill(title, 100), parse_math=False, fontsize=10)
-    handles = [Line2D([], [], color=color) for color in colors.values()]
-    _legend(figure, handles, labels, loc="outside lower center", fontsize=9, ncols=in_a_row)
-    return _png(figure)
+    handles = [Line2D([], [], **_style(number)) for number in range(len(labels))]
+    _legend(figure, handles, legend_texts, loc="outside lower center", fontsize=9, ncols=legend_columns)
+    return _saved(figure, file_format)
 
 
 def heat_map(matrix: Mapping[str, Mapping[str, float]]) -> bytes:
@@ -142,4 +190,4 @@ def heat_map(matrix: Mapping[str, Mapping[str, float]]) -> bytes:
             color = "white" if abs(value) > 0.6 * reach else "black"
             axes.text(column, row, signed(value, 2), ha="center", va="center", color=color, fontsize=9)
     figure.colorbar(cells, label="the agent's mean return", shrink=0.8)
-    return _png(figure)
+    return _saved(figure)

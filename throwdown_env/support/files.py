@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from throwdown_env.errors import InputError
+from throwdown_env.support.progress import warn
 from throwdown_env.support.signals import interruptible
 
 _HEADER_KEY = "throwdown"
@@ -105,6 +106,30 @@ def write_under_free_name(path: Path, content: bytes | str) -> Path:
             return name
         number += 1
         name = path.with_stem(f"{path.stem}-{number}")
+
+
+class DerivedFiles:
+    """Writes files that repeat what is safely stored elsewhere, so that failing to write one ends no work.
+
+    On Windows a file cannot be replaced while another program, such as Excel, has it open.
+
+    Attributes:
+        not_written: The files whose latest write failed.
+    """
+
+    def __init__(self, reassurance: str) -> None:
+        self._reassurance = reassurance
+        self.not_written: set[Path] = set()
+
+    def write(self, writer: Callable[..., None], path: Path, *contents: Any) -> None:
+        """Call `writer(path, *contents)`. A file that cannot be written gets one warning."""
+        try:
+            writer(path, *contents)
+            self.not_written.discard(path)
+        except OSError as error:
+            if path not in self.not_written:
+                warn(f"warning: cannot write {path} for now ({error.strerror or error}); {self._reassurance}")
+            self.not_written.add(path)
 
 
 def _checksum(manifest: dict[str, Any], tensors: Tensors) -> str:

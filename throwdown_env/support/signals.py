@@ -1,12 +1,14 @@
 """Ctrl-C, SIGTERM and SIGHUP as one request to stop, which takes effect only where no work can be lost."""
 
+import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _SECONDS_TO_UNWIND = 1  # Signals often come in twos, and the second must not cut short what the first began.
@@ -20,6 +22,11 @@ class _Request:
 
 
 _request = _Request()
+_replaced_handlers: dict[int, Any] = {}  # By signal, the handler that `caught` found in place of ours.
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def _interrupt_if_asked() -> None:
@@ -47,28 +54,41 @@ def block(is_blocked: bool) -> None:
 
 def unwind_on_termination() -> None:
     """From now on, a signal that would end the process at once lets `finally` blocks and finalizers run first."""
-    for number in STOPPING if threading.current_thread() is threading.main_thread() else ():
+    for number in STOPPING if _is_main_thread() else ():
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 @contextmanager
 def caught() -> Iterator[None]:
-    """Note the signals, and act on them only inside `interruptible`. One that is ignored, as under nohup, stays so."""
-    is_main = threading.current_thread() is threading.main_thread()
-    wanted = [number for number in STOPPING if is_main and signal.getsignal(number) not in (signal.SIG_IGN, None)]
+    """Note the signals, and act on them only inside `interruptible`. One that is ignored, as under nohup, stays so.
+
+    Blocks may nest. A signal that an inner one has noted also stops the outer one.
+    """
+    if not _is_main_thread():  # Only the main thread gets signals.
+        yield
+        return
+    outer = replace(_request)
+    _request.may_interrupt = False
+    wanted = [number for number in STOPPING if signal.getsignal(number) not in (signal.SIG_IGN, None)]
     before = {number: signal.signal(number, _note) for number in wanted}
+    _replaced_handlers.update({number: handler for number, handler in before.items() if handler is not _note})
     try:
         yield
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-        _request.number, _request.may_interrupt, _request.quiet_until = None, False, 0.0
+        _request.may_interrupt = outer.may_interrupt
+        is_nested = _note in before.values()
+        if not is_nested:
+            _request.number = outer.number
+            _request.quiet_until = outer.quiet_until
+    _interrupt_if_asked()
 
 
 @contextmanager
 def deferred() -> Iterator[None]:
-    """As `caught`. Afterwards a signal that came goes on to the handler that was there before."""
+    """Note the signals as `caught` does. Afterwards, pass one that came on to the handler that was there before."""
     number = None
     try:
         with caught():
@@ -91,6 +111,9 @@ def interruptible(allowed: bool = True) -> Iterator[None]:
     Raises:
         KeyboardInterrupt: For any of the signals.
     """
+    if not _is_main_thread():
+        yield
+        return
     before = _request.may_interrupt
     try:
         _request.may_interrupt = allowed
@@ -102,3 +125,33 @@ def interruptible(allowed: bool = True) -> Iterator[None]:
     finally:
         _request.may_interrupt = before
     _interrupt_if_asked()
+
+
+def _caught_signals() -> list[int]:
+    return [number for number in STOPPING if signal.getsignal(number) is _note]
+
+
+def _hold_back_during_fork() -> None:
+    """Python drops a signal that reaches a child in the instant after the fork."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, _caught_signals())
+
+
+def _let_through_after_fork() -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _caught_signals())
+
+
+def _restore_handlers_in_child() -> None:
+    """With our handler, a forked child would outlive SIGTERM, and `Pool.terminate` would wait for it for ever."""
+    numbers = _caught_signals()
+    for number in numbers:
+        signal.signal(number, _replaced_handlers[number])
+    _request.number = None
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, numbers)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_hold_back_during_fork,
+        after_in_parent=_let_through_after_fork,
+        after_in_child=_restore_handlers_in_child,
+    )

@@ -99,11 +99,6 @@ def _folder_of(module_name: Any) -> _Folder | None:
     return package if isinstance(package, _Folder) else None
 
 
-def is_loading() -> bool:
-    """Whether the caller runs at the top level of a file that is being loaded."""
-    return any(frame.f_code is _Folder.execute.__code__ for frame, _ in traceback.walk_stack(sys._getframe()))
-
-
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         if folder := _folder_of(self.name):
@@ -168,11 +163,15 @@ def _origin_of(source: str) -> Origin:
     return Origin(path.parent, path.name, path.read_bytes())
 
 
-def load(source: str, name: str) -> tuple[Any, Origin]:
-    origin = _origin_of(source)
-    module = origin.module()
+def attribute_named(module: ModuleType, name: str, source: str) -> Any:
+    """Look up `name` in the user's module. If it is missing, the error suggests the nearest."""
     if hasattr(module, name):
-        return getattr(module, name), origin
+        return getattr(module, name)
     public = [each for each, value in vars(module).items() if each[0] != "_" and not isinstance(value, ModuleType)]
     meant = known_name(name, public, f"name in {source}")
     raise InputError(f"{source} has no {name!r}; did you mean {meant!r}?")
+
+
+def load(source: str, name: str) -> tuple[Any, Origin]:
+    origin = _origin_of(source)
+    return attribute_named(origin.module(), name, source), origin

@@ -1,85 +1,143 @@
-"""Tasks in processes of their own, so that none can change or end another.
+"""Running jobs, each in a Python process of its own, so that none can change or end another.
 
-They are loky's, since `multiprocessing` would import the caller's script again, and cannot send a notebook's classes.
-A worker stops when the caller's end of a pipe closes, so it also saves its work and ends if the caller is killed.
+A worker is a plain subprocess. So a job's code can start processes in every way that a script can, and the caller may
+itself be a daemonic worker. The two talk through the worker's standard input and output, and the outcome comes back in
+a file. A worker stops when its input closes, so it also saves its work and ends if the caller is killed.
 """
 
-import _thread
 import os
 import pickle
 import signal
+import subprocess
+import sys
+import tempfile
 import threading
-import time
-import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Pipe, wait
-from typing import Any
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Protocol
 
 import cloudpickle
-from loky.backend.process import LokyProcess
-from loky.backend.spawn import get_preparation_data
 
-from throwdown_env.errors import ThrowdownError
 from throwdown_env.support import signals
-from throwdown_env.support.progress import listening
+from throwdown_env.support.display import printable
+from throwdown_env.support.progress import report, warn
 
-# A task runs in its worker. It is given a function that passes a question to the caller, and returns the answer.
-Task = Callable[[Callable[[Any], Any]], Any]
+MAX_SEEDS = 1000  # in one command
 
-_SECONDS_BETWEEN_REPORTS = 0.2
+# The files in a worker's folder, and the environment variable that names the folder.
+IMPORT_PATH, PREPARATION, WORK, OUTCOME = "import-path", "preparation", "work", "outcome"
+FOLDER_VARIABLE = "THROWDOWN_WORKER_FOLDER"
+# The kinds of message. The first two come from a worker, and the others go to it.
+PROGRESS, QUESTION, ANSWER, STOP = "progress", "question", "answer", "stop"
+
+_WORKER_SCRIPT = Path(__file__).with_name("worker_script.py")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+Ask = Callable[[Any], Any]  # It passes a question to the caller, and returns the answer.
+
+
+class Job(NamedTuple):
+    """A piece of work for a process of its own. Its functions, their questions and the result must cloudpickle.
+
+    Attributes:
+        label: What progress and warnings call it, such as "seed 3".
+        work: Does the job, and returns its result.
+        size: Its weight in the progress of all jobs.
+        prepare: Runs before `work` is unpickled, and again in each process that the work spawns. It returns names for
+            `__main__`, where `pickle` looks for what a script has defined.
+    """
+
+    label: str
+    work: Callable[[Ask], Any]
+    size: float = 1
+    prepare: Callable[[], dict[str, Any]] = dict
 
 
 @dataclass
 class Outcome:
+    """How a job ended.
+
+    Attributes:
+        result: What its work returned.
+        failure: What went wrong, if anything did.
+        was_stopped: Whether a signal ended it, or came before it began. It may still have a result.
+    """
+
     result: Any = None
     failure: str | None = None
-    was_stopped: bool = False  # by a signal, or before it began; it may still have a result
+    was_stopped: bool = False
 
 
-def _stop_when_closed(lifeline: Any) -> None:
-    wait([lifeline])
-    if hasattr(signal, "pthread_kill"):  # A real signal also ends a sleep.
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
-    else:
-        _thread.interrupt_main(signal.SIGTERM)
+class Message(NamedTuple):
+    job_number: int
+    kind: str
+    content: bytes
 
 
-def _work(task: bytes, caller: Any, lifeline: Any) -> None:
-    os.dup2(2, 1)  # What a user's code prints must not mix with results.
-    due = 0.0
+class Worker(Protocol):
+    """A job that is under way, here or elsewhere."""
 
-    def tell(kind: str, message: Any) -> None:
-        with signals.interruptible(False), suppress(OSError):  # Half a message would lose the next.
-            caller.send_bytes(cloudpickle.dumps((kind, message)))
+    def outcome(self) -> Outcome | None:
+        """Return how the job ended, or `None` while it runs."""
 
-    def ask(question: Any) -> Any:
-        tell("question", question)
+    def send(self, kind: str, content: Any = None) -> None:
+        """Pass an answer, or the request to stop, to the job."""
+
+
+StartWorker = Callable[[int, Job, "SimpleQueue[Message]"], Worker]
+
+
+class LocalWorker:
+    """A job in a subprocess of this machine."""
+
+    def __init__(self, number: int, job: Job, messages: "SimpleQueue[Message]") -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="throwdown-", ignore_cleanup_errors=True)
+        self._folder = Path(self._scratch.name)
+        (self._folder / IMPORT_PATH).write_bytes(pickle.dumps([os.path.abspath(entry) for entry in sys.path]))
+        (self._folder / PREPARATION).write_bytes(cloudpickle.dumps(job.prepare))
+        (self._folder / WORK).write_bytes(cloudpickle.dumps(job.work))
+        variables = os.environ | _ONE_THREAD | {FOLDER_VARIABLE: str(self._folder)}
+        signals.block(True)  # The worker inherits this, so Ctrl-C prints no traceback while it starts.
         try:
-            return caller.recv()
-        except (EOFError, OSError):
-            raise KeyboardInterrupt from None
+            self._process = subprocess.Popen(
+                [sys.executable, _WORKER_SCRIPT], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables
+            )
+        finally:
+            signals.block(False)
+        threading.Thread(target=self._pass_on_messages, args=[number, messages], daemon=True).start()
 
-    def report(doing: str, share: float) -> None:
-        nonlocal due
-        if (now := time.monotonic()) >= due:
-            due = now + _SECONDS_BETWEEN_REPORTS
-            tell("progress", (doing, share))
+    def _pass_on_messages(self, number: int, messages: "SimpleQueue[Message]") -> None:
+        assert self._process.stdout
+        with self._process.stdout as stream, suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                kind, content = pickle.load(stream)
+                messages.put(Message(number, kind, content))
 
-    with signals.caught(), listening(report):
-        signals.block(False)
-        threading.Thread(target=_stop_when_closed, args=[lifeline], daemon=True).start()
-        try:
-            tell("outcome", Outcome(pickle.loads(task)(ask), None, bool(signals.received())))
-        except KeyboardInterrupt:
-            tell("outcome", Outcome(was_stopped=True))
-        except (ThrowdownError, OSError) as error:
-            tell("outcome", Outcome(failure=str(error)))
-        except Exception as error:
-            traceback.print_exc()
-            tell("outcome", Outcome(failure=f"{type(error).__name__}: {error}"))
+    def send(self, kind: str, content: Any = None) -> None:
+        assert self._process.stdin
+        with suppress(OSError):  # It has ended.
+            pickle.dump((kind, content), self._process.stdin)
+            self._process.stdin.flush()
+
+    def outcome(self) -> Outcome | None:
+        # The process tells when the job is over. Its pipe does not, since a child that it left behind may hold that.
+        status = self._process.poll()
+        if status is None:
+            return None
+        assert self._process.stdin
+        with suppress(OSError):
+            self._process.stdin.close()
+        with self._scratch:
+            if not (self._folder / OUTCOME).exists():
+                return _crashed(status)
+            try:
+                return pickle.loads((self._folder / OUTCOME).read_bytes())
+            except Exception as error:
+                return Outcome(failure=f"what it sent cannot be unpickled: {error!r}")
 
 
 def _crashed(status: int) -> Outcome:
@@ -90,70 +148,92 @@ def _crashed(status: int) -> Outcome:
     return Outcome(failure=f"its process was ended by signal {-status} ({signal.strsignal(-status)})")
 
 
-class _Worker:
-    def __init__(self, index: int, task: Task) -> None:
-        self.index, self.outcome = index, None
-        (self.pipe, far_end), (watched, self.lifeline) = Pipe(), Pipe(duplex=False)
-        self.process = LokyProcess(target=_work, args=(cloudpickle.dumps(task), far_end, watched), env=_ONE_THREAD)
-        get_preparation_data("", False)  # This starts the resource trackers, which would undo the block below.
-        with far_end, watched:
-            signals.block(True)  # It inherits this, so Ctrl-C prints no traceback while it starts.
-            try:
-                self.process.start()
-            finally:
-                signals.block(False)
+class _Runner:
+    """Starts the jobs in order, and reports their progress as one."""
 
-    def receive(self) -> tuple[str, Any]:
+    def __init__(self, jobs: Sequence[Job], at_once: int, answer: Ask | None, start: StartWorker) -> None:
+        self._jobs = jobs
+        self._at_once = at_once
+        self._answer = answer
+        self._start = start
+        self._messages: SimpleQueue[Message] = SimpleQueue()
+        self._running: dict[int, Worker] = {}
+        self._n_started = 0
+        self._shares_done = [0.0] * len(jobs)
+        self.outcomes = [Outcome(was_stopped=True) for _ in jobs]
+
+    def run(self) -> None:
         try:
-            content = self.pipe.recv_bytes()
-        except (EOFError, OSError):
-            self.process.join()
-            return "ended", self.outcome or _crashed(self.process.exitcode)
+            while not signals.received() and (self._running or self._n_started < len(self._jobs)):
+                self._start_waiting_jobs()
+                self._handle_next_message()
+                self._collect_outcomes()
+        finally:
+            for worker in self._running.values():
+                worker.send(STOP)
+            while self._running:
+                with suppress(Empty):
+                    self._messages.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                self._collect_outcomes()
+
+    def _start_waiting_jobs(self) -> None:
+        while len(self._running) < self._at_once and self._n_started < len(self._jobs) and not signals.received():
+            number = self._n_started
+            self._running[number] = self._start(number, self._jobs[number], self._messages)
+            self._n_started += 1
+
+    def _handle_next_message(self) -> None:
         try:
-            kind, message = pickle.loads(content)
-        except Exception as error:  # It ends this task alone.
-            kind, message = "outcome", Outcome(failure=f"what it sent cannot be unpickled: {error!r}")
-            self.lifeline.close()
-        if kind == "outcome":
-            self.outcome = self.outcome or message
-        return kind, message
+            message = self._messages.get(timeout=_SECONDS_BETWEEN_LOOKS)
+        except Empty:
+            return
+        worker = self._running.get(message.job_number)
+        if worker is None:
+            return
+        content = pickle.loads(message.content)
+        if message.kind == PROGRESS:
+            self._report(message.job_number, *content)
+        elif self._answer:
+            worker.send(ANSWER, self._answer(content))
+
+    def _collect_outcomes(self) -> None:
+        for number, worker in list(self._running.items()):
+            outcome = worker.outcome()
+            if outcome is None:
+                continue
+            del self._running[number]
+            self.outcomes[number] = outcome
+            label = self._jobs[number].label
+            if outcome.failure and label:
+                warn(printable(f"warning: {label}: {outcome.failure}"))
+            self._report(number, "ended", 1)
+
+    def _report(self, number: int, doing: str, share: float) -> None:
+        self._shares_done[number] = max(self._shares_done[number], share)
+        done = sum(share * job.size for share, job in zip(self._shares_done, self._jobs, strict=True))
+        total = sum(job.size for job in self._jobs)
+        n_ended = self._n_started - len(self._running)
+        label = self._jobs[number].label
+        if label:
+            report(f"{n_ended} of {len(self._jobs)} runs done; {label} {doing}", done / total)
 
 
-def run_in_processes(tasks: Sequence[Task], jobs: int, on_message: Callable[[int, str, Any], Any]) -> list[Outcome]:
-    """Run each task in a new process, `jobs` at a time. Call it inside `signals.caught`.
+def run_jobs(
+    jobs: Sequence[Job], at_once: int = 1, answer: Ask | None = None, start: StartWorker = LocalWorker
+) -> list[Outcome]:
+    """Run each job in a worker of its own. One that fails or dies ends no other. Call it inside `signals.caught`.
 
-    After a signal, or an error in `on_message`, no more tasks begin, and those that run are stopped and waited for.
+    After a signal, or an error in `answer`, no more jobs begin, and those that run are stopped and waited for.
 
     Args:
-        tasks: They must pickle with cloudpickle, and so must their questions and results.
-        jobs: How many run at once.
-        on_message: Called here with a task's index, and `"progress"` with what it reports, `"question"` with its
-            question, which it answers, or `"ended"` with its outcome.
+        jobs: In the order in which they begin. One without a label gets no warning and reports no progress.
+        at_once: How many run at the same time.
+        answer: Answers the jobs' questions, in this process.
+        start: Starts a job's worker. By default that is a subprocess of this machine.
 
     Returns:
-        Each task's outcome.
+        Each job's outcome.
     """
-    waiting, running = list(enumerate(tasks)), dict[Any, _Worker]()
-    outcomes = [Outcome(was_stopped=True) for _ in tasks]
-    try:
-        while running or (waiting and not signals.received()):
-            while waiting and len(running) < jobs and not signals.received():
-                worker = _Worker(*waiting.pop(0))
-                running[worker.pipe] = worker
-            for worker in running.values() if signals.received() else ():
-                worker.lifeline.close()
-            for worker in map(running.__getitem__, wait(list(running), _SECONDS_BETWEEN_REPORTS)):
-                kind, message = worker.receive()
-                if kind == "ended":
-                    outcomes[running.pop(worker.pipe).index] = message
-                answer = kind != "outcome" and on_message(worker.index, kind, message)
-                if kind == "question":
-                    with suppress(OSError):
-                        worker.pipe.send(answer)
-    finally:
-        for worker in running.values():
-            worker.lifeline.close()
-            worker.pipe.close()
-        for worker in running.values():
-            worker.process.join()
-    return outcomes
+    runner = _Runner(jobs, at_once, answer, start)
+    runner.run()
+    return runner.outcomes

@@ -20,14 +20,12 @@ from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support import signals
 from throwdown_env.support.display import printable
 from throwdown_env.support.files import user_path
-from throwdown_env.support.progress import report, warn
-from throwdown_env.support.workers import Outcome, run_in_processes
+from throwdown_env.support.progress import warn
+from throwdown_env.support.workers import MAX_SEEDS, Ask, Job, Outcome, run_jobs
 from throwdown_env.training.config import Config, make_config
 from throwdown_env.training.results import Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 from throwdown_env.training.single import RUNS, Configure, begin, built, train_once
-
-MAX_SEEDS = 1000
 
 
 class SeedsFailedError(InputError):
@@ -36,7 +34,7 @@ class SeedsFailedError(InputError):
     runs: list[TrainingRun]
 
 
-def _train_one(configure: Configure, out: Path, has_callback: bool, ask: Any) -> TrainingRun:
+def _train_one(configure: Configure, out: Path, has_callback: bool, ask: Ask) -> TrainingRun:
     return train_once(partial(configure, callback=ask if has_callback else None), out, True)
 
 
@@ -65,25 +63,11 @@ def _if_complete(config: Config, folder: RunFolder) -> TrainingRun | None:
     return None
 
 
-def _run_all(tasks: dict[int, Any], jobs: int, callback: Callable[[Progress], Any] | None) -> dict[int, Outcome]:
-    seeds = list(tasks)
-    shares, ended = [0.0] * len(seeds), set()
-
-    def on_message(index: int, kind: str, message: Any) -> bool:
-        if kind == "question" and callback:
-            with suppress(KeyboardInterrupt), signals.interruptible():
-                return goes_on(callback(message))
-            return bool(signals.received())  # Every run is then about to be stopped.
-        if kind == "ended":
-            ended.add(index)
-            if message.failure:
-                warn(printable(f"warning: seed {seeds[index]} failed: {message.failure}"))
-        doing, share = ("ended", 1) if kind == "ended" else message
-        shares[index] = max(shares[index], share)
-        report(f"{len(ended)} of {len(seeds)} seeds done; seed {seeds[index]} {doing}", sum(shares) / len(seeds))
-        return True
-
-    return dict(zip(seeds, run_in_processes(list(tasks.values()), jobs, on_message), strict=True))
+def _ask_callback(callback: Callable[[Progress], Any], progress: Progress) -> bool:
+    """Pass a worker's measurement to the caller's callback. Returns whether that run is to go on."""
+    with suppress(KeyboardInterrupt), signals.interruptible():
+        return goes_on(callback(progress))
+    return bool(signals.received())  # Every run is then about to be stopped.
 
 
 def _concluded(outcomes: dict[int, Outcome], parent: Path, again: str) -> list[TrainingRun]:
@@ -123,7 +107,8 @@ def train_seeds(configure: Configure, out: Path | None, resume: bool, n_seeds: A
                     f"each seed has its own process, so opponents and networks must pickle: {error}"
                 ) from None
         parent = parent if out else RunFolder.claim(RUNS, config.game.name)
-        outcomes, tasks = {}, {}
+        outcomes: dict[int, Outcome] = {}
+        waiting: dict[int, Job] = {}
         for seed in range(config.seed, config.seed + n_seeds):
             own_config, folder = replace(config, seed=seed), parent.of_seed(seed)
             if not (resume and folder.record.exists()):
@@ -133,12 +118,14 @@ def train_seeds(configure: Configure, out: Path | None, resume: bool, n_seeds: A
             elif not (config.steps or config.seconds) and (run := _if_complete(own_config, folder)):
                 outcomes[seed] = Outcome(run)
                 continue
-            tasks[seed] = partial(_train_one, partial(configure, seed=seed), folder.path, bool(config.callback))
-        if not tasks:
+            work = partial(_train_one, partial(configure, seed=seed), folder.path, bool(config.callback))
+            waiting[seed] = Job(f"seed {seed}", work)
+        if not waiting:
             raise InputError(
                 f"the runs in {parent.path} have spent their budget: add --steps or --seconds, or more --seeds"
             )
-        outcomes |= _run_all(tasks, jobs, config.callback)
+        answer = partial(_ask_callback, config.callback) if config.callback else None
+        outcomes |= zip(waiting, run_jobs(list(waiting.values()), jobs, answer), strict=True)
         again = config.resume_command(parent.path)
         again += f" --seeds {n_seeds}" + f" --jobs {jobs}" * (jobs > 1) if again.startswith("throwdown") else ""
         return _concluded(dict(sorted(outcomes.items())), parent.path, again)

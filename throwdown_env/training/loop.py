@@ -5,8 +5,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +12,11 @@ from throwdown_env.agents.agent import Agent
 from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.player import NamedPolicy, Player
 from throwdown_env.evaluation.evaluate import Evaluation
+from throwdown_env.evaluation.measures import EXPLOITABILITY, REGRET
 from throwdown_env.reports.plots import Line, Panel, curves
-from throwdown_env.support.files import write_atomically
+from throwdown_env.support.files import DerivedFiles, write_atomically
 from throwdown_env.support.process import generators_kept, seed_generators, use_one_thread
-from throwdown_env.support.progress import report, warn
+from throwdown_env.support.progress import report
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training.config import Config
 from throwdown_env.training.learner import DivergedError, Learner
@@ -25,9 +24,8 @@ from throwdown_env.training.measuring import Meter
 from throwdown_env.training.ppo import FeedForwardLearner
 from throwdown_env.training.results import Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import (
-    EXPLOITABILITY,
-    REGRET,
-    RETURN,
+    REGRET_COLUMNS,
+    RETURN_COLUMNS,
     Checkpoint,
     Metrics,
     RunFolder,
@@ -64,9 +62,9 @@ def _panels(metrics: Metrics, references: dict[str, float]) -> list[Panel]:
             "learner, with 95% interval", [row["steps"] for row in rows], [row[mean] for row in rows], intervals
         )
 
-    distances = [Panel(names[0], True, [line(*names)]) for names in ([EXPLOITABILITY], REGRET)]
+    distances = [Panel(names[0], True, [line(*names)]) for names in ([EXPLOITABILITY], REGRET_COLUMNS)]
     return [
-        Panel("mean return", False, [line(*RETURN)], references),
+        Panel("mean return", False, [line(*RETURN_COLUMNS)], references),
         *[each for each in distances if each.lines[0].steps][:1],
     ]
 
@@ -76,7 +74,6 @@ class Run:
 
     Attributes:
         folder: Where it is saved.
-        not_written: The files that lag behind the checkpoint.
     """
 
     def __init__(self, config: Config, folder: RunFolder, start: Checkpoint) -> None:
@@ -88,7 +85,7 @@ class Run:
         self._copy_learner()
         self._statistics: dict[str, float] = {}
         self._seconds_allowed = start.time_limit - start.seconds if start.time_limit else math.inf
-        self.not_written: set[Path] = set()
+        self._files = DerivedFiles("the checkpoint is saved")
 
     def _copy_learner(self) -> None:
         """Copy the learner between two updates, so that the next one can be interrupted anywhere."""
@@ -163,7 +160,7 @@ class Run:
         """Add a row to the metrics. Returns whether the run is to go on."""
         self._report("measuring")
         state = self._state
-        paid = [row["steps"] for row in state.metrics if row.keys() & {EXPLOITABILITY, *REGRET} and state.progress < 1]
+        paid = [row["steps"] for row in state.metrics if row.keys() & {EXPLOITABILITY, REGRET} and state.progress < 1]
         row = {"steps": state.steps, "seconds": round(state.seconds, 2), "time": round(time.time(), 2)}
         row |= self._meter.point(self._as_agent("the learner"), state.steps - int(max(paid, default=0)))
         games = row.pop("games")
@@ -171,7 +168,8 @@ class Run:
         steps, seed = self._state.steps, self.config.seed
         if self._keeps_snapshots:
             self.folder.snapshots.mkdir(exist_ok=True)
-            self._write(save_agent_file, self.folder.snapshots / f"{steps}.safetensors", self._policy, seed, steps)
+            snapshot = self.folder.snapshots / f"{steps}.safetensors"
+            self._files.write(save_agent_file, snapshot, self._policy, seed, steps)
         if self.config.callback is None:
             return True
         policy = self._as_agent(f"{self.folder.path} at {steps:,} steps")
@@ -195,28 +193,18 @@ class Run:
             budget.progress >= 1 and not is_interrupted,
             evaluation,
             self._meter.skipped,
-            sorted(map(str, self.not_written)),
+            sorted(map(str, self._files.not_written)),
         )
-
-    def _write(self, write: Callable[..., None], path: Path, *contents: Any) -> None:
-        """For all but the checkpoint. On Windows a file cannot be replaced while another program has it open."""
-        try:
-            write(path, *contents)
-            self.not_written.discard(path)
-        except OSError as error:
-            if path not in self.not_written:
-                warn(f"warning: cannot write {path} for now ({error.strerror or error}); the checkpoint is saved")
-            self.not_written.add(path)
 
     def _save(self) -> None:
         self.folder.save(self.config, self._state)
         self._write_from_checkpoint()
 
     def _write_from_checkpoint(self) -> None:
-        self._write(save_agent_file, self.folder.agent, self._policy, self.config.seed, self._state.steps)
+        self._files.write(save_agent_file, self.folder.agent, self._policy, self.config.seed, self._state.steps)
         if self._state.metrics:
-            self._write(write_csv, self.folder.metrics, self._state.metrics)
-            self._write(write_tensorboard, self.folder.tensorboard, self._state.metrics)
+            self._files.write(write_csv, self.folder.metrics, self._state.metrics)
+            self._files.write(write_tensorboard, self.folder.tensorboard, self._state.metrics)
 
     def conclude(self) -> Evaluation | None:
         """After `train`: measure the agent, draw the curve, and try again what could not be written.
@@ -231,9 +219,9 @@ class Run:
         table = meter.table(self._policy)
         against = f" against {', '.join(config.evaluation_opponents)}" if config.evaluation_opponents else ""
         panels = _panels(self._state.metrics, meter.baselines() | meter.optimum(table))
-        self._write(write_atomically, self.folder.curve, curves(config.game.name + against, panels))
-        if self.not_written:
+        self._files.write(write_atomically, self.folder.curve, curves(config.game.name + against, panels))
+        if self._files.not_written:
             self._write_from_checkpoint()
-        if not self.not_written:
+        if not self._files.not_written:
             self.folder.incomplete.unlink(missing_ok=True)
         return table and replace(table, agent=config.agent_name(self.folder.agent))

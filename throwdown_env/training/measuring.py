@@ -1,49 +1,45 @@
-"""Measuring a learner. Every figure comes from a count of games that follows from the game's size.
+"""The measurements of a run of `train`: which are taken, and what they may cost.
 
 The clock decides no figure. With `--seconds` it only leaves out, whole, a measurement that would make the run late.
 """
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import partial
 from typing import Any, TypeVar
 
 from numba.core import event
 
 from throwdown_env.agents.agent import make_agent, make_player
-from throwdown_env.core.game import Game
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import solver_of, spec_of
-from throwdown_env.core.solving import Oracle, TooLargeError
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.evaluate import Evaluation, summarize
 from throwdown_env.evaluation.exploit import known_optimum
-from throwdown_env.evaluation.matches import count_deals, play_match, usual_games
-from throwdown_env.evaluation.regret import play_for_regret
+from throwdown_env.evaluation.matches import Tally, count_deals, play_match, usual_games
+from throwdown_env.evaluation.measures import (
+    EXPLOITABILITY,
+    FOR_A_POINT,
+    FOR_THE_TABLE,
+    REGRET,
+    Allowance,
+    Figure,
+    Measures,
+    count_games,
+)
 from throwdown_env.support.process import generators_kept
 from throwdown_env.support.progress import listening, report
 from throwdown_env.support.signals import interruptible
-from throwdown_env.support.statistics import interval
 from throwdown_env.training.config import Config
-from throwdown_env.training.run_folder import EXPLOITABILITY, REGRET, RETURN
+from throwdown_env.training.run_folder import RETURN_COLUMNS
 
 T = TypeVar("T")
 
-# The most games, and the most of `games × size` as `count_games` reckons it.
-FOR_A_POINT, FOR_THE_TABLE = (2000, 2e8), (10_000, 1.5e10)
-_FEWEST_GAMES = 10
 # The distance from perfect play may cost this much `Solver.effort`, and this much more for each learner step.
-_FREE_EFFORT, _EFFORT_FOR_A_STEP = 500_000, 0.4
-
-
-def count_games(game: Game, limits: tuple[int, float]) -> int:
-    """A round number, or 0 if the game is too large. Poor play takes up to about `n_actions ** 2` moves."""
-    size = game.n_actions**2 * game.layout.size
-    if FOR_THE_TABLE[1] / size < _FEWEST_GAMES:
-        return 0
-    return max(_FEWEST_GAMES, int(float(f"{min(limits[0], limits[1] / size):.1g}")))
+_FREE_EFFORT = 500_000
+_EFFORT_FOR_A_STEP = 0.4
 
 
 class _OutOfTime(Exception):
@@ -59,23 +55,27 @@ class Meter:
     """
 
     def __init__(self, config: Config) -> None:
-        self._config, self._game = config, config.game
+        self._config = config
+        self._game = config.game
         self._opponents = {name: make_agent(config.agent(name), config.game) for name in config.evaluation_opponents}
-        self._solver = solver_of(config.game) if spec_of(config.game).has("solver") else None
-        self._is_against_perfect_play = False
-        if self._solver and set(self._opponents) <= {"optimal"} and count_games(config.game, FOR_A_POINT):
-            with suppress(TooLargeError):  # Then regret measures the same loss as the return, with far less noise.
-                self._is_against_perfect_play = bool(self._oracle)
+        self._games_for_a_point = count_games(config.game, FOR_A_POINT)
+        self._measures = Measures(config.game, self._games_for_a_point, config.seed)
+        # Against perfect play, the regret measures the same loss as the return does, with far less noise.
+        self._is_against_perfect_play = (
+            set(self._opponents) <= {"optimal"} and self._games_for_a_point > 0 and self._measures.has_regret()
+        )
         self.seconds_left = math.inf
         self.skipped: list[str] = []
 
-    @cached_property
-    def _oracle(self) -> Oracle:
-        return solver_of(self._game).oracle()
+    def _in_time(self, work: Callable[[], T]) -> T:
+        """Do the work in at most half of the time left.
 
-    def _in_time(self, work: Callable[..., T], *arguments: Any) -> T | None:
-        """Work may take half of the time left, and is ended where it next reports its progress."""
-        compiling, start, allowed = event.TimingListener(), time.monotonic(), self.seconds_left / 2
+        Raises:
+            _OutOfTime: It took longer, and was ended where it next reported its progress.
+        """
+        compiling = event.TimingListener()
+        start = time.monotonic()
+        allowed = self.seconds_left / 2
 
         def spent() -> float:
             return time.monotonic() - start - (compiling.duration if compiling.done else 0)
@@ -91,121 +91,127 @@ class Meter:
                 interruptible(),
                 generators_kept(),
             ):
-                return work(*arguments)
-        except _OutOfTime:
-            return None
+                return work()
         finally:
             self.seconds_left -= min(spent(), allowed)
 
-    def _players(self, names: Any) -> list[Player | None]:
-        return [make_player(self._opponents.get(name, name), self._game) for name in names] or [None]
+    def _players(self, names: Iterable[str]) -> list[Player]:
+        return [make_player(self._opponents.get(name, name), self._game) for name in names]
 
-    def _count_deals(self, limits: tuple[int, float], players: list[Player | None], n_matches: int = 1) -> int:
-        games = usual_games(None, count_games(self._game, limits), players)
-        return games and count_deals(self._game, max(1, games // n_matches))
+    def _count_games(self, allowance: Allowance, opponents: list[Player]) -> int:
+        return usual_games(None, count_games(self._game, allowance), opponents)
 
-    def _returns(self, agent: Any, limits: tuple[int, float]) -> Evaluation | None:
-        """Against all evaluation opponents, which share the games."""
-        game, seed, others = self._game, self._config.seed, self._players(self._opponents)
-        player, n_deals = make_player(agent, game), self._count_deals(limits, others, len(others))
-        if not n_deals:
+    def _mean_return(self, agent: Any, allowance: Allowance) -> Figure | None:
+        """Measure the return against all evaluation opponents, which share the games."""
+        games = self._count_games(allowance, self._players(self._opponents))
+        if games == 0:
             return None
-        tallies = [play_match(game, player, other, n_deals, seed, index) for index, other in enumerate(others)]
-        return summarize(game, player, [(*match, None) for match in zip(others, tallies, strict=True)], seed)
+        n_matches = max(1, len(self._opponents))
+        return self._measures.mean_return(agent, list(self._opponents.values()), max(1, games // n_matches))
 
-    def _return_columns(self, policy: Any) -> dict[str, float]:
-        result = self._returns(policy, FOR_A_POINT)
-        return (
-            dict(zip((*RETURN, "games"), (result.mean_return, *result.ci95, result.games), strict=True))
-            if result
-            else {}
-        )
-
-    def _regret_columns(self, policy: Any) -> dict[str, float]:
-        (other,) = others = self._players(["optimal"] * (self._game.n_seats > 1))
-        if not (n_deals := self._count_deals(FOR_A_POINT, others)):
-            return {}
-        player = make_player(policy, self._game)
-        tally = play_for_regret(self._game, self._oracle, player, other, n_deals, self._config.seed)
-        columns = dict(zip(REGRET, (float(tally.regrets.mean()), *tally.ci95), strict=True))
-        if self._is_against_perfect_play:
-            columns |= zip(
-                (*RETURN, "games"), (float(tally.returns.mean()), *interval(tally.returns), tally.games), strict=True
-            )
-        return columns
-
-    def _distance_columns(self, policy: Any, steps: int) -> dict[str, float]:
-        """In self-play, the exact exploitability. Else, or where there is none, the regret against `optimal`."""
-        if not self._solver or self._game.n_seats != 2:
-            return {}
+    def _distance(self, policy: Any, steps: int) -> Figure | None:
+        """Measure the exact exploitability in self-play. Else, or where there is none, measure the regret."""
+        if self._game.n_seats != 2:
+            return None
         affordable = _FREE_EFFORT + _EFFORT_FOR_A_STEP * steps
-        if self._config.self_play:
-            with suppress(InputError):
-                if self._solver.effort(player := make_player(policy, self._game)) > affordable:
-                    return {}
-                return {EXPLOITABILITY: sum(self._solver.best_response(player)) / 2}
-        with suppress(InputError):
+        most_effort = {EXPLOITABILITY: affordable} if self._config.self_play else {}
+        if self._games_for_a_point > 0:
             # A solver can be stopped only now and then, so a costly one would make a timed run late.
-            if self._solver.effort(None) <= (affordable if math.isinf(self.seconds_left) else _FREE_EFFORT):
-                return self._regret_columns(policy)
-        return {}
+            most_effort[REGRET] = affordable if math.isinf(self.seconds_left) else _FREE_EFFORT
+        if not most_effort:
+            return None
+        try:
+            return self._measures.distance(policy, list(most_effort), most_effort)
+        except InputError:
+            return None
 
     def point(self, policy: Any, steps: int) -> dict[str, float]:
-        """A row of the metrics. These learner `steps` pay for the distance from perfect play."""
-        columns = dict.fromkeys(RETURN, math.nan) | {"games": 0}
+        """Measure a row of the metrics. These learner `steps` pay for the distance from perfect play."""
+        mean_return = None
+        distance = None
         if self._is_against_perfect_play:
-            return columns | (self._in_time(self._regret_columns, policy) or {})
-        columns |= self._in_time(self._return_columns, policy) or {}
-        return columns | (self._in_time(self._distance_columns, policy, steps) or {})
+            with suppress(_OutOfTime):
+                distance = self._in_time(partial(self._measures.regret, policy))
+                mean_return = distance.mean_return
+        else:
+            with suppress(_OutOfTime):
+                mean_return = self._in_time(partial(self._mean_return, policy, FOR_A_POINT))
+            with suppress(_OutOfTime):
+                distance = self._in_time(partial(self._distance, policy, steps))
 
-    def _optimum(self, other: Player | None) -> tuple[float | None]:
-        return (known_optimum(self._game, other),)
+        columns = dict.fromkeys(RETURN_COLUMNS, math.nan) | {"games": 0}
+        if mean_return:
+            columns |= mean_return.columns() | {"games": mean_return.games or 0}
+        if distance:
+            columns |= distance.columns()
+        return columns
 
-    def _final(self, figure: str, share: float, work: Callable[..., T], *arguments: Any) -> T | None:
-        report(f"saved; measuring {figure}", share)
-        if (result := self._in_time(work, *arguments)) is None:
-            self.skipped.append(figure)
-        return result
+    def _final(self, description: str, share: float, work: Callable[[], T]) -> T | None:
+        """Measure one of the figures that follow training, or note that there was no time for it."""
+        report(f"saved; measuring {description}", share)
+        try:
+            return self._in_time(work)
+        except _OutOfTime:
+            self.skipped.append(description)
+            return None
 
     def table(self, policy: Any) -> Evaluation | None:
-        """As `evaluate` gives it with the next seed, or None if no match was played."""
-        game, seed, others = self._game, self._config.seed + 1, self._players(self._config.final_opponents)
-        player, n_deals = make_player(policy, game), self._count_deals(FOR_THE_TABLE, others)
-        if not n_deals:
+        """Measure the final table, as `evaluate` does with the next seed. Returns `None` if no match was played."""
+        game = self._game
+        seed = self._config.seed + 1
+        player = make_player(policy, game)
+        opponents = self._players(self._config.final_opponents)
+        games = self._count_games(FOR_THE_TABLE, opponents)
+        if games == 0:
             self.skipped.append("the return, since games of this size are too long")
             return None
-        played, matches = [], []
-        for index, other in enumerate(others):
-            against, share = f" against {other.name}" if other else "", index / len(others)
-            if tally := self._final(
-                f"the return{against}", share, play_match, game, player, other, n_deals, seed, index
-            ):
-                played.append((other, tally, against, share))
-        for other, tally, against, share in played:
-            (optimum,) = self._final(f"the optimum{against}", share, self._optimum, other) or (None,)
-            matches.append((other, tally, optimum))
+
+        # The matches come first, since they matter more than the optimums if time runs out.
+        seated: list[Player | None] = [*opponents] or [None]
+        tallies: dict[int, Tally] = {}
+        for index, opponent in enumerate(seated):
+            play = partial(play_match, game, player, opponent, count_deals(game, games), seed, index)
+            tally = self._final(f"the return{_against(opponent)}", index / len(seated), play)
+            if tally:
+                tallies[index] = tally
+        matches = []
+        for index, tally in tallies.items():
+            opponent = seated[index]
+            find = partial(known_optimum, game, opponent)
+            optimum = self._final(f"the optimum{_against(opponent)}", index / len(seated), find)
+            matches.append((opponent, tally, optimum))
         return summarize(game, player, matches, seed) if matches else None
 
     def baselines(self) -> dict[str, float]:
-        """The handcrafted agents' returns against the evaluation opponents."""
-        names = spec_of(self._game).agents if count_games(self._game, FOR_THE_TABLE) else {}
-        results = {
-            name: self._final(f"the curve's baseline {name}", index / len(names), self._returns, name, FOR_THE_TABLE)
-            for index, name in enumerate(names)
-        }
-        return {name: result.mean_return for name, result in results.items() if result}
+        """Measure the handcrafted agents' returns against the evaluation opponents."""
+        if count_games(self._game, FOR_THE_TABLE) == 0:
+            return {}
+        names = list(spec_of(self._game).agents)
+        returns = {}
+        for index, name in enumerate(names):
+            measure = partial(self._mean_return, name, FOR_THE_TABLE)
+            figure = self._final(f"the curve's baseline {name}", index / len(names), measure)
+            if figure:
+                returns[name] = figure.mean
+        return returns
 
     def optimum(self, table: Evaluation | None) -> dict[str, float]:
-        """The most that one policy can win from the evaluation opponents, by its label."""
+        """Find the most that one policy can win from the evaluation opponents. Returns it under its label, if known."""
+        if table is None:
+            return {}
         if len(self._opponents) <= 1:
-            known = {match.opponent: match.optimum for match in table.by_opponent} if table else {}
-            label, value = "optimum", known.get(next(iter(self._opponents), None))
-        elif self._solver and table and self._game.n_seats == 2:
-            label, solver, players = "best response to the mix", self._solver, self._players(self._opponents)
+            label = "optimum"
+            optimums = {match.opponent: match.optimum for match in table.by_opponent}
+            value = optimums.get(next(iter(self._opponents), None))
+        elif spec_of(self._game).has("solver") and self._game.n_seats == 2:
+            label = "best response to the mix"
             self.seconds_left *= 2  # It comes last, so it may take all that is left.
-            (value,) = self._final(f"the {label}", 0, lambda: (solver.quick_optimum(*filter(None, players)),)) or (
-                None,
-            )
+            find = partial(solver_of(self._game).quick_optimum, *self._players(self._opponents))
+            value = self._final(f"the {label}", 0, find)
         else:
             return {}
         return {} if value is None else {label: value}
+
+
+def _against(opponent: Player | None) -> str:
+    return f" against {opponent.name}" if opponent else ""

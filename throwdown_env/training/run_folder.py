@@ -33,10 +33,8 @@ from throwdown_env.version import __version__
 
 FORMAT_VERSION = 3
 _LIBRARIES = ("numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-baselines3", "sb3-contrib")
-RETURN = ("mean_return", "ci95_low", "ci95_high")
-REGRET = ("regret", "regret_ci95_low", "regret_ci95_high")
-EXPLOITABILITY = "exploitability"
-_LATER_COLUMNS = ("games", EXPLOITABILITY, *REGRET)
+RETURN_COLUMNS = ("mean_return", "ci95_low", "ci95_high")
+REGRET_COLUMNS = ("regret", "regret_ci95_low", "regret_ci95_high")
 
 Metrics = list[dict[str, float]]
 
@@ -206,9 +204,8 @@ class RunFolder:
 
 
 def filled(metrics: Metrics) -> Metrics:
-    """New rows, each with all columns. What was not measured is NaN. A run of an earlier release keeps its columns."""
-    is_earlier = bool(metrics) and "time" in metrics[0] and "games" not in metrics[0]
-    names = dict.fromkeys(name for row in metrics for name in row if not (is_earlier and name in _LATER_COLUMNS))
+    """Return new rows, each with all columns. What was not measured is NaN."""
+    names = dict.fromkeys(name for row in metrics for name in row)
     return [{name: row.get(name, math.nan) for name in names} for row in metrics]
 
 

@@ -1,0 +1,2 @@
+def train(run):
+    run.log(run.budget, "thrifty")

@@ -1,0 +1,119 @@
+"""The command `benchmark`."""
+
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from throwdown_env.cli.terminal import (
+    AsJson,
+    exiting_on_signals,
+    expanded,
+    print_blocks,
+    print_json,
+    print_result,
+    say,
+    setting_pairs,
+    showing_progress,
+)
+from throwdown_env.errors import InputError
+from throwdown_env.experiments.keywords import SettingText
+from throwdown_env.experiments.suites import LABELS, N_MEASUREMENTS, SUITES, USUAL_SEEDS, find_suite
+from throwdown_env.support.display import Table
+
+
+def _list_suites(as_json: bool) -> None:
+    if as_json:
+        suites = [
+            {"suite": suite.full_name, "purpose": suite.purpose, "tasks": [asdict(task) for task in suite.tasks]}
+            for suite in SUITES
+        ]
+        print_json({"suites": suites})
+        return
+    for suite in SUITES:
+        rows = [[task.name, task.game, f"{task.budget:,}", LABELS[task.metric]] for task in suite.tasks]
+        print_blocks(f"{suite.name}: {suite.purpose}", Table(["task", "game", "steps", "measure"], rows, [2]), "")
+
+
+def _read_settings(texts: list[str]) -> dict[str, SettingText]:
+    settings = {}
+    for key, value in setting_pairs(texts):
+        if key in settings:
+            raise InputError(f"the setting {key} is given twice")
+        settings[key] = SettingText(value)
+    return settings
+
+
+def command(
+    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Without one, the suites are listed.")] = None,
+    train: Annotated[
+        str | None,
+        typer.Argument(metavar="[file.py:train]", help="Your algorithm. Without it, the baselines are shown."),
+    ] = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeat it for several. Default: all.")] = None,
+    agent: Annotated[
+        str | None,
+        typer.Option("--agent", metavar="AGENT", help="Measure a finished agent. {task} stands for a task's name."),
+    ] = None,
+    runs: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FOLDER", help="Show the runs in or below this folder among the baselines. Repeatable."),
+    ] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The name of your entry.")] = None,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A keyword for your function. Repeatable.")
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(metavar="N", help="The first seed. Reported runs count from 0, and tuning from 100.")
+    ] = 0,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs on each task.")] = USUAL_SEEDS,
+    measurements: Annotated[
+        int, typer.Option(metavar="N", help="How many a run takes, the last at its budget.")
+    ] = N_MEASUREMENTS,
+    jobs: Annotated[int, typer.Option(metavar="N", help="How many run at once.")] = 1,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", callback=expanded, help="For the report. Training defaults to runs/."),
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Keep the complete runs in --out, and do the rest.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run your algorithm on a suite of tasks, and see it among the baselines."""
+    if suite is None:
+        if task or agent or runs or name or settings or out or resume:
+            raise InputError(f"name a suite: {', '.join(each.name for each in SUITES)}")
+        _list_suites(as_json)
+        return
+    find_suite(suite).tasks_named(task or None)
+    if train and runs and Path(train).is_dir():  # A shell has expanded a pattern.
+        raise InputError(f"{train} is a folder: give each folder a --runs of its own, or name the one that holds all")
+    keywords = _read_settings(settings or [])
+    from throwdown_env.experiments.benchmark import benchmark
+
+    with exiting_on_signals():
+        with showing_progress():
+            result = benchmark(
+                suite,
+                train,
+                tasks=task or None,
+                name=name,
+                settings=keywords,
+                seed=seed,
+                seeds=seeds,
+                measurements=measurements,
+                jobs=jobs,
+                out=out,
+                resume=resume,
+                agent=agent,
+                runs=runs or None,
+            )
+        print_result(result, as_json)
+    folder = result.folder or out
+    if folder and not as_json and Path(folder, "report.html").exists():
+        say(f"Report: {Path(folder, 'report.html')}")
+    n_failed = sum(len(entry.failures) for each in result.tasks for entry in each.entries)
+    if n_failed and result.folder:
+        again = f"--out {shlex.quote(result.folder)} --resume"
+        raise InputError(f"not all runs are complete ({n_failed} failed). To try those again, add {again}")

@@ -1,0 +1,163 @@
+"""Choosing and taking a learner's measure. `train`, the recorder and the SB3 callback all do it here.
+
+Every figure comes from a count of games that follows from the game's size, never from the clock.
+"""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from throwdown_env.agents.agent import make_player, unchecked_player
+from throwdown_env.core.game import Game
+from throwdown_env.core.policy import UniformPolicy
+from throwdown_env.core.registry import solver_of
+from throwdown_env.core.solving import Oracle
+from throwdown_env.errors import InputError
+from throwdown_env.evaluation.evaluate import evaluate
+from throwdown_env.evaluation.exploit import exploit
+from throwdown_env.evaluation.matches import count_deals
+from throwdown_env.evaluation.regret import play_for_regret
+from throwdown_env.support.statistics import Interval, interval
+
+EXPLOITABILITY, REGRET, MEAN_RETURN = "exploitability", "regret", "mean_return"
+METRICS = (EXPLOITABILITY, REGRET, MEAN_RETURN)  # The strictest comes first.
+_FEWEST_GAMES = 10
+
+
+class Allowance(NamedTuple):
+    """What one figure may cost. A game's `size` is what `count_games` reckons that playing it costs."""
+
+    most_games: int
+    most_size: float  # of all its games together
+
+
+FOR_A_POINT = Allowance(2000, 2e8)  # on a learning curve
+FOR_THE_TABLE = Allowance(10_000, 1.5e10)  # at the end of a run
+
+
+def count_games(game: Game, allowance: Allowance) -> int:
+    """Return a round number of games that the allowance pays for, or 0 if the game is too large to measure."""
+    most_moves = game.n_actions**2  # Poor play takes about so many.
+    size = most_moves * game.layout.size
+    if FOR_THE_TABLE.most_size / size < _FEWEST_GAMES:
+        return 0
+    affordable = min(allowance.most_games, allowance.most_size / size)
+    rounded = int(float(f"{affordable:.1g}"))  # to one significant digit
+    return max(_FEWEST_GAMES, rounded)
+
+
+class Figure(NamedTuple):
+    """One measurement of an agent.
+
+    Attributes:
+        metric: One of `METRICS`.
+        mean: Its value.
+        ci95: Its 95% interval over deals, or `None` if it is exact.
+        games: How many games measured it, or `None` if it is exact.
+        stalled: How many of those a stall rule ended.
+        mean_return: With a regret, the return in the same games.
+    """
+
+    metric: str
+    mean: float
+    ci95: Interval | None
+    games: int | None
+    stalled: int = 0
+    mean_return: "Figure | None" = None
+
+    def columns(self) -> dict[str, float]:
+        """Return it as the columns of `metrics.csv`."""
+        if self.ci95 is None or self.metric == EXPLOITABILITY:
+            return {self.metric: self.mean}
+        prefix = "regret_" if self.metric == REGRET else ""
+        return {self.metric: self.mean, f"{prefix}ci95_low": self.ci95[0], f"{prefix}ci95_high": self.ci95[1]}
+
+
+class Measures:
+    """Measures agents in one game, on the same deals each time.
+
+    Args:
+        game: The game.
+        games: How many games measure a regret or a return.
+        seed: Of their deals.
+        exploit_games: Where there are too many deals to respond to each, the `games` of `exploit`.
+    """
+
+    def __init__(self, game: Game, games: int, seed: int, exploit_games: int | None = None) -> None:
+        self._game = game
+        self._games = games
+        self._seed = seed
+        self._exploit_games = exploit_games
+
+    @cached_property
+    def _oracle(self) -> Oracle:
+        return solver_of(self._game).oracle()
+
+    def has_regret(self) -> bool:
+        """Tell whether the game can be solved, so that every move has a price."""
+        try:
+            return self._oracle is not None
+        except InputError:
+            return False
+
+    def strictest_metric(self) -> str:
+        """Choose the strictest metric that every policy has in this game."""
+        with suppress(InputError):
+            solver = solver_of(self._game)
+            if self._game.n_seats == 2 and solver.responds_to_any_agent:
+                # The search has shortcuts for `random` itself, and none for a user's policy.
+                users_policy = SimpleNamespace(probabilities=UniformPolicy().probabilities)
+                solver.effort(unchecked_player(users_policy, self._game))
+                return EXPLOITABILITY
+        return REGRET if self.has_regret() else MEAN_RETURN
+
+    def exploitability(self, agent: Any) -> Figure:
+        found = exploit(self._game, agent, games=self._exploit_games, seed=self._seed)
+        return Figure(EXPLOITABILITY, found.exploitability, found.ci95, found.games)
+
+    def regret(self, agent: Any) -> Figure:
+        """Measure the regret against `optimal`, or alone in a game of one seat."""
+        game = self._game
+        player = make_player(agent, game)
+        opponent = make_player("optimal", game) if game.n_seats > 1 else None
+        tally = play_for_regret(game, self._oracle, player, opponent, count_deals(game, self._games), self._seed)
+        mean_return = Figure(MEAN_RETURN, float(tally.returns.mean()), interval(tally.returns), tally.games)
+        return Figure(REGRET, float(tally.regrets.mean()), tally.ci95, tally.games, tally.stalled, mean_return)
+
+    def mean_return(self, agent: Any, opponents: Sequence[Any], games: int | None = None) -> Figure:
+        """Measure the return over all these opponents. `games` is for each match, in place of the usual number."""
+        found = evaluate(self._game, agent, list(opponents), games=games or self._games, seed=self._seed, optimum=False)
+        return Figure(MEAN_RETURN, found.mean_return, found.ci95, found.games, found.stalled)
+
+    def distance(self, agent: Any, metrics: Sequence[str], most_effort: Mapping[str, float] = {}) -> Figure | None:
+        """Measure the distance from perfect play, by the first of these metrics that the agent has.
+
+        Args:
+            agent: An AGENT.
+            metrics: `EXPLOITABILITY`, `REGRET` or both.
+            most_effort: By metric, the `Solver.effort` that it may cost. By default there is no limit.
+
+        Returns:
+            The figure, or `None` if it would cost too much.
+
+        Raises:
+            InputError: The agent has none of them. The message is that of the last.
+        """
+        for metric in metrics[:-1]:
+            with suppress(InputError):
+                return self._distance(agent, metric, most_effort.get(metric))
+        return self._distance(agent, metrics[-1], most_effort.get(metrics[-1]))
+
+    def _distance(self, agent: Any, metric: str, most_effort: float | None) -> Figure | None:
+        if most_effort is None:
+            return self.exploitability(agent) if metric == EXPLOITABILITY else self.regret(agent)
+        solver = solver_of(self._game)
+        if metric == REGRET:
+            return self.regret(agent) if solver.effort(None) <= most_effort else None
+        player = make_player(agent, self._game)
+        if solver.effort(player) > most_effort:
+            return None
+        # The effort prices one exact search. `exploit` might make one for each of a sample of deals.
+        return Figure(EXPLOITABILITY, sum(solver.best_response(player)) / 2, None, None)

@@ -1,0 +1,190 @@
+"""A user's algorithm, packed so that every worker runs the same code, and runs it as `python file.py` would.
+
+A function that is named by text is imported in the worker under its module's own name, with its folder first on the
+path. One that is given as an object travels as a pickle. Either way its own modules come from one snapshot.
+"""
+
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from throwdown_env.agents.lookup import name_of
+from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.experiments.keywords import checked_settings, keyword_defaults
+from throwdown_env.experiments.recording import Identity, as_plain_data
+from throwdown_env.support.files import user_path
+from throwdown_env.support.fingerprint import Fingerprint
+from throwdown_env.support.sources import Snapshot, Source, is_own_path
+from throwdown_env.support.user_code import attribute_named, blamed_on
+from throwdown_env.support.workers import Ask, Job, run_jobs
+
+_is_loading = False  # whether this process is importing an algorithm's module
+
+
+@contextmanager
+def _loading(what: str) -> Iterator[None]:
+    global _is_loading
+    _is_loading = True
+    try:
+        with blamed_on(f"loading {what}"):
+            yield
+    finally:
+        _is_loading = False
+
+
+@cache
+def _unpickled(content: bytes) -> tuple[Any, dict[str, Any]]:
+    """Unpickle a function once in each process. Returns it, and the names that it needs in `__main__`."""
+    with _loading("the function in a new process"):
+        function, script_definitions, module_settings = pickle.loads(content)
+        # An import gives a module's variables as its file has them, but the caller may have changed them.
+        for (module, name), value in module_settings.items():
+            setattr(import_module(module), name, value)
+    return function, script_definitions
+
+
+def _installed_snapshot() -> Snapshot:
+    return next(finder for finder in sys.meta_path if isinstance(finder, Snapshot))
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """All that a worker needs to run the user's function. It holds only plain data, so any executor can send it.
+
+    Attributes:
+        name: The function's, which is its entry's by default.
+        identity: What it is, as far as that is known before it runs.
+        snapshot: Its own modules.
+        folders: They go to the front of the worker's import path.
+        argv: What it finds in `sys.argv`.
+        module: For a function that was named by text, the module that has it.
+        pickled_function: For one that was given as an object, what `_unpickled` takes.
+        later_imports: The modules that this object imports as it runs.
+        pickled_settings: Its keywords. They may need the snapshot to be unpickled.
+    """
+
+    name: str
+    identity: Identity
+    snapshot: Snapshot
+    folders: list[str]
+    argv: list[str]
+    module: str = ""
+    pickled_function: bytes = b""
+    later_imports: list[str] = field(default_factory=list)
+    pickled_settings: bytes = b""
+
+    def prepare(self) -> dict[str, Any]:
+        """Make a new process ready to import the algorithm. It is the `prepare` of each of its jobs."""
+        sys.path[:0] = self.folders
+        sys.argv = list(self.argv)
+        self.snapshot.install()
+        if not self.pickled_function:
+            return {}
+        _, script_definitions = _unpickled(self.pickled_function)
+        return script_definitions
+
+    def function(self) -> Callable[..., Any]:
+        """Load the function, in a process that is prepared."""
+        if self.pickled_function:
+            function, _ = _unpickled(self.pickled_function)
+        else:
+            source = Path(self.argv[0]).name
+            with _loading(source):
+                module = import_module(self.module)
+            function = attribute_named(module, self.name, source)
+        if not callable(function):
+            raise InputTypeError(f"train must be a function of one argument, the run, not a {type(function).__name__}")
+        return function
+
+    def settings(self) -> dict[str, Any]:
+        """Load its keywords, in a process that is prepared."""
+        with _loading("the settings in a new process"):
+            return pickle.loads(self.pickled_settings)
+
+    def identity_so_far(self) -> Identity:
+        """Tell what it is, with every own module that this prepared process has imported by now."""
+        modules = {f"the module {name}": digest for name, digest in _installed_snapshot().digests().items()}
+        return replace(self.identity, code=self.identity.code | modules)
+
+
+def _module_name_for(file: Path) -> str:
+    """Name the file's module by its stem, so that other processes, and later programs, can import it."""
+    name = file.stem.replace(".", "_")
+    is_taken = name in sys.stdlib_module_names or name == "__main__"
+    return f"{name}_" if is_taken else name
+
+
+def _from_text(text: str) -> Algorithm:
+    source, _, name = (part.strip() for part in text.rpartition(":"))
+    if not (source and name.isidentifier()):
+        raise InputError(f"name the function that trains, as in file.py:train, not {text!r}")
+    if not source.endswith(".py"):
+        snapshot = Snapshot(own_package=source.partition(".")[0])
+        return Algorithm(name, Identity(f"{source}:{name}", {}, {}), snapshot, [os.getcwd()], [source], source)
+    if not user_path(source).is_file():
+        raise InputError(f"there is no file {user_path(source)}")
+    file = user_path(source).resolve()
+    module = _module_name_for(file)
+    snapshot = Snapshot()
+    with blamed_on(f"reading {file.name}"):
+        snapshot.sources[module] = Source.read(file)
+    return Algorithm(name, Identity(f"{module}:{name}", {}, {}), snapshot, [str(file.parent)], [str(file)], module)
+
+
+def _pickled(value: Any, what: str) -> bytes:
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        raise InputError(f"each run has its own process, so {what} must pickle: {error}") from None
+
+
+def _from_object(function: Any) -> Algorithm:
+    fingerprint = Fingerprint(function)
+    pickled = _pickled((function, fingerprint.script_definitions, fingerprint.module_settings), "the function")
+    code = {"the function": fingerprint.digest}
+    code |= {f"the global {name}": digest for name, digest in sorted(fingerprint.variables.items())}
+    inner = function.func if isinstance(function, partial) else function
+    name = name_of(inner)
+    identity = Identity(f"{getattr(inner, '__module__', '')}:{name}", {}, code)
+    folders = [os.path.abspath(entry) for entry in sys.path if is_own_path(os.path.abspath(entry))]
+    imports = sorted(fingerprint.imports)
+    return Algorithm(name, identity, Snapshot(), folders, sys.argv, pickled_function=pickled, later_imports=imports)
+
+
+def _examine(algorithm: Algorithm, ask: Ask) -> Algorithm:
+    """In a worker: load the function as a run will, check its settings, and complete the snapshot."""
+    function = algorithm.function()
+    settings = checked_settings(function, algorithm.name, algorithm.settings())
+    snapshot = _installed_snapshot()
+    snapshot.add_later_imports(algorithm.later_imports)
+    recorded_settings = as_plain_data(keyword_defaults(function) | settings)
+    identity = replace(algorithm.identity_so_far(), settings=recorded_settings)
+    return replace(algorithm, identity=identity, snapshot=snapshot, pickled_settings=cloudpickle.dumps(settings))
+
+
+def load_algorithm(train: Any, settings: Mapping[str, Any]) -> Algorithm:
+    """Pack a function or `file.py:name`, and try it in a worker. Call it inside `signals.caught`.
+
+    Raises:
+        InputError: It cannot be loaded, or does not take these settings.
+        KeyboardInterrupt: A signal came meanwhile.
+    """
+    if _is_loading:
+        raise InputError('loading this file would start a benchmark: put that under `if __name__ == "__main__":`')
+    algorithm = _from_text(train) if isinstance(train, str) else _from_object(train)
+    algorithm = replace(algorithm, pickled_settings=_pickled(dict(settings), "the settings"))
+    (outcome,) = run_jobs([Job("", partial(_examine, algorithm), prepare=algorithm.prepare)])
+    if outcome.was_stopped:
+        raise KeyboardInterrupt
+    if outcome.failure:
+        raise InputError(outcome.failure)
+    return outcome.result

@@ -1,0 +1,166 @@
+"""Digests of functions and other objects that are equal from one process to the next.
+
+A hash of their pickle would not be: it holds line numbers, the names of notebook cells, and ids that are drawn anew.
+"""
+
+import hashlib
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from itertools import pairwise
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from throwdown_env.support.sources import code_within, imported_names, instructions_of, is_own_module, short_digest
+
+_SCALARS = (type(None), bool, int, float, complex, str, bytes)
+_NAMESPACES = (Namespace, SimpleNamespace)
+# What Python notes in a class, and what tells nothing about its behaviour.
+_BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+
+
+def _is_own(module_name: str | None) -> bool:
+    """Tell whether the user wrote this module. A script, a notebook and code from `exec` count."""
+    module = sys.modules.get(str(module_name))
+    return module is None or module_name == "__main__" or is_own_module(module)
+
+
+def _is_setting(value: Any) -> bool:
+    """Tell whether this is plain data, as hyperparameters are, and not a thing such as a file or a network."""
+    if isinstance(value, dict):
+        return all(map(_is_setting, value.values()))
+    if isinstance(value, list | tuple):
+        return all(map(_is_setting, value))
+    if isinstance(value, _NAMESPACES) or (is_dataclass(value) and not isinstance(value, type)):
+        return _is_setting(getattr(value, "__dict__", object))
+    return isinstance(value, _SCALARS)
+
+
+def _globals_read(code: CodeType) -> Iterator[tuple[str, str | None]]:
+    """Yield each global name that this code reads, with the attribute that it then takes, if any."""
+    for inner in code_within(code):
+        for instruction, following in pairwise(instructions_of(inner)):
+            if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                takes_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
+                yield instruction.argval, following.argval if takes_attribute else None
+
+
+class Fingerprint:
+    """The digest of an object, and of all of the user's own code and values that it reaches.
+
+    Attributes:
+        digest: Of the object itself. It names the global variables that it reaches, without their values.
+        variables: The digest of each of those variables, by its name.
+        script_definitions: The functions and classes among them that `__main__` defines, by their names.
+        module_settings: The plain data among them that lies in an importable module, by its module and its name.
+        imports: The modules that these functions import as they run.
+    """
+
+    def __init__(self, value: Any) -> None:
+        self.variables: dict[str, str] = {}
+        self.script_definitions: dict[str, Any] = {}
+        self.module_settings: dict[tuple[str, str], Any] = {}
+        self.imports: set[str] = set()
+        self._enclosing: list[int] = []  # The objects that are being described, since one may hold itself.
+        self.digest = self._digest_of(value)
+
+    @property
+    def whole(self) -> str:
+        """One digest of the object and of all its variables."""
+        return short_digest(repr([self.digest, sorted(self.variables.items())]))
+
+    def _digest_of(self, value: Any) -> str:
+        if id(value) in self._enclosing:
+            return "itself"
+        self._enclosing.append(id(value))
+        try:
+            return short_digest(repr(self._description(value)))
+        finally:
+            self._enclosing.pop()
+
+    def _description(self, value: Any) -> Any:
+        if type(value) in _SCALARS:
+            return value
+        if type(value) in (list, tuple):
+            return [self._digest_of(item) for item in value]
+        if type(value) in (set, frozenset):
+            return sorted(self._digest_of(item) for item in value)
+        if type(value) is dict:
+            return [self._digest_of(item) for item in value.items()]
+        if isinstance(value, ModuleType):
+            return value.__name__
+        if isinstance(value, CodeType):
+            return value.co_code, value.co_names, value.co_varnames, self._digest_of(value.co_consts)
+        if isinstance(value, FunctionType):
+            return self._function(value)
+        if isinstance(value, type):
+            return self._class(value)
+        if isinstance(value, property):
+            return self._digest_of([value.fget, value.fset])
+        try:
+            return self._instance(value)
+        except Exception:  # It cannot be copied, as an open file cannot, so its kind is all that can be told.
+            return type(value).__qualname__
+
+    def _instance(self, value: Any) -> Any:
+        if hasattr(value, "__wrapped__"):  # It is a static method, or a function that is cached or compiled.
+            return self._digest_of(value.__wrapped__)
+        if hasattr(type(value), "detach") and hasattr(value, "numpy"):  # A tensor's pickle holds its address.
+            value = value.detach().cpu().double().numpy()
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        reduced = value.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            return reduced
+        return [self._digest_of(list(part) if isinstance(part, Iterator) else part) for part in reduced]
+
+    def _note_if_defined_by_script(self, value: type | FunctionType) -> None:
+        if value.__module__ == "__main__" and getattr(sys.modules["__main__"], value.__qualname__, None) is value:
+            self.script_definitions[value.__qualname__] = value
+
+    def _class(self, kind: type) -> Any:
+        if not _is_own(kind.__module__):
+            return kind.__module__, kind.__qualname__
+        self._note_if_defined_by_script(kind)
+        members = {name: member for name, member in vars(kind).items() if name not in _BOOKKEEPING}
+        return kind.__qualname__, self._digest_of(kind.__bases__), self._digest_of(members)
+
+    def _function(self, function: FunctionType) -> Any:
+        enclosed = []
+        for cell in function.__closure__ or ():
+            try:
+                enclosed.append(cell.cell_contents)
+            except ValueError:  # The variable has no value yet.
+                enclosed.append(None)
+        self._note_if_defined_by_script(function)
+        module_name = function.__globals__.get("__name__")
+        if not _is_own(module_name):
+            return module_name, function.__qualname__, self._digest_of(enclosed)
+        self.imports.update(imported_names(function.__code__, function.__globals__.get("__package__")))
+        for name, attribute in _globals_read(function.__code__):
+            self._note_variable(function.__globals__, name, attribute)
+        return self._digest_of([function.__code__, function.__defaults__, function.__kwdefaults__, enclosed])
+
+    def _note_variable(self, namespace: dict[str, Any], name: str, attribute: str | None) -> None:
+        if name not in namespace or name.startswith("__"):  # It is built in, or says where the file lies.
+            return
+        value = namespace[name]
+        module_name = str(namespace.get("__name__"))
+        if isinstance(value, ModuleType) and attribute and is_own_module(value):
+            self._note_variable(vars(value), attribute, None)
+            return
+        label = name
+        if module_name != "__main__":
+            label = f"{module_name}.{name}"
+            is_importable = getattr(sys.modules.get(module_name), "__dict__", None) is namespace
+            if is_importable and _is_setting(value):
+                self.module_settings[module_name, name] = value
+        if isinstance(value, _NAMESPACES) and attribute:  # Parsed arguments also hold those of the command.
+            label = f"{label}.{attribute}"
+            value = getattr(value, attribute, None)
+        if label not in self.variables:
+            self.variables[label] = ""  # A function may call itself.
+            self.variables[label] = self._digest_of(value)

@@ -1,0 +1,120 @@
+"""A worker's side of `run_jobs`: do one job, talk to the caller, and leave the outcome in a file."""
+
+import _thread
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import cloudpickle
+import psutil
+
+from throwdown_env.errors import ThrowdownError
+from throwdown_env.support import signals
+from throwdown_env.support.files import write_atomically
+from throwdown_env.support.progress import listening
+from throwdown_env.support.workers import (
+    ANSWER,
+    FOLDER_VARIABLE,
+    OUTCOME,
+    PREPARATION,
+    PROGRESS,
+    QUESTION,
+    WORK,
+    Outcome,
+)
+
+_SECONDS_BETWEEN_REPORTS = 0.2
+_SECONDS_BETWEEN_LOOKS = 0.05
+
+
+class _Caller:
+    """The process that started this worker. It is reached through what began as standard input and output."""
+
+    def __init__(self) -> None:
+        self._incoming = os.fdopen(os.dup(0), "rb", buffering=0)
+        self._outgoing = os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)  # What a user's code prints must not mix with results.
+        sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+        self._worker_id = os.getpid()
+        self._answers: SimpleQueue[Any] = SimpleQueue()
+        self._next_report = 0.0
+
+    def listen(self) -> None:
+        """Take in answers until the caller asks to stop, or is gone. Then stop the job."""
+        with suppress(EOFError, OSError, pickle.UnpicklingError):
+            kind, content = pickle.load(self._incoming)
+            while kind == ANSWER:
+                self._answers.put(content)
+                kind, content = pickle.load(self._incoming)
+        if hasattr(signal, "pthread_kill"):  # A real signal also ends a sleep.
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        else:
+            _thread.interrupt_main(signal.SIGTERM)
+
+    def _tell(self, kind: str, content: Any) -> None:
+        with signals.interruptible(False), suppress(OSError):  # Half a message would lose the next.
+            pickle.dump((kind, cloudpickle.dumps(content)), self._outgoing)
+            self._outgoing.flush()
+
+    def ask(self, question: Any) -> Any:
+        self._tell(QUESTION, question)
+        while not signals.received():
+            with suppress(Empty):
+                return self._answers.get(timeout=_SECONDS_BETWEEN_LOOKS)
+        raise KeyboardInterrupt
+
+    def report(self, doing: str, share: float) -> None:
+        now = time.monotonic()
+        is_forked_child = os.getpid() != self._worker_id
+        if now >= self._next_report and not is_forked_child:
+            self._next_report = now + _SECONDS_BETWEEN_REPORTS
+            self._tell(PROGRESS, (doing, share))
+
+
+def _outcome_of_job(folder: Path, caller: _Caller) -> Outcome:
+    try:
+        with signals.interruptible():
+            prepare = pickle.loads((folder / PREPARATION).read_bytes())
+            vars(sys.modules["__main__"]).update(prepare())
+            work = pickle.loads((folder / WORK).read_bytes())
+        result = work(caller.ask)
+        return Outcome(result, was_stopped=bool(signals.received()))
+    except KeyboardInterrupt:
+        return Outcome(was_stopped=True)
+    except (ThrowdownError, OSError) as error:
+        return Outcome(failure=str(error))
+    except SystemExit as error:
+        return Outcome(failure=f"it called sys.exit({error.code!r})")
+    except Exception as error:
+        traceback.print_exc()
+        return Outcome(failure=f"{type(error).__name__}: {error}")
+
+
+def _terminate_children() -> None:
+    """Python waits for some kinds of child as it exits, and the request to stop may not have reached them."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.terminate()
+
+
+def serve() -> None:
+    """Do the job that lies in this worker's folder."""
+    folder = Path(os.environ[FOLDER_VARIABLE])
+    caller = _Caller()
+    with signals.caught(), listening(caller.report):
+        signals.block(False)
+        threading.Thread(target=caller.listen, daemon=True).start()
+        outcome = _outcome_of_job(folder, caller)
+        with suppress(FileNotFoundError):  # A caller that has ended has removed the folder.
+            write_atomically(folder / OUTCOME, cloudpickle.dumps(outcome))
+        if outcome.was_stopped:
+            _terminate_children()

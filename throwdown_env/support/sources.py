@@ -1,0 +1,182 @@
+"""A user's own source files: finding those that some code imports, and importing them from a snapshot.
+
+*Own* is all that lies neither in Python's library, nor among the installed packages, nor in this package.
+"""
+
+import dis
+import hashlib
+import linecache
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import decode_source, find_spec, resolve_name, spec_from_file_location
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import NamedTuple
+
+_LIBRARY_FOLDERS = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1])
+_PACKAGE_FOLDER_NAMES = {"site-packages", "dist-packages"}
+_INIT = "__init__.py"
+
+
+@cache
+def is_own_path(path: str) -> bool:
+    resolved = Path(path).resolve()
+    if _PACKAGE_FOLDER_NAMES.intersection(resolved.parts):
+        return False
+    return not any(resolved.is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
+
+
+def is_own_module(module: ModuleType) -> bool:
+    # Some libraries' modules answer to any attribute, or load something to do so.
+    path = vars(module).get("__file__")
+    return isinstance(path, str) and Path(path).is_absolute() and path.endswith(".py") and is_own_path(path)
+
+
+def own_modules() -> list[ModuleType]:
+    """List the user's own modules that this process has imported."""
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    return [module for module in modules if is_own_module(module)]
+
+
+def short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
+
+
+class Source(NamedTuple):
+    """A module's file as it was when it was read."""
+
+    path: str
+    text: str
+
+    @classmethod
+    def read(cls, path: str | Path) -> "Source":
+        return cls(str(path), decode_source(Path(path).read_bytes()))
+
+    def compiled(self) -> CodeType:
+        return compile(self.text, self.path, "exec", dont_inherit=True)
+
+    @property
+    def is_package(self) -> bool:
+        return Path(self.path).name == _INIT
+
+
+def code_within(code: CodeType) -> Iterator[CodeType]:
+    """Yield this code, and that of all functions and classes that it defines."""
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from code_within(constant)
+
+
+def instructions_of(code: CodeType) -> list[dis.Instruction]:
+    return [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+
+
+def imported_names(code: CodeType, package: str | None) -> Iterator[str]:
+    """Yield the name of each module that an `import` statement of this code may load, also inside its functions."""
+    for inner in code_within(code):
+        instructions = instructions_of(inner)
+        for position, instruction in enumerate(instructions):
+            if instruction.opname != "IMPORT_NAME":
+                continue
+            # The two instructions before it load the number of leading dots, and the names after `from … import`.
+            n_dots = instructions[position - 2].argval
+            members = instructions[position - 1].argval or ()
+            with suppress(ImportError):  # It has more dots than there are packages.
+                module = resolve_name("." * n_dots + instruction.argval, package)
+                yield module
+                yield from (f"{module}.{member}" for member in members)
+
+
+def _files_that_import_runs(name: str) -> Iterator[tuple[str, Path]]:
+    """Yield the name and the file of this module and of the packages that hold it, without importing any."""
+    module, *inner_names = name.split(".")
+    try:
+        spec = find_spec(module)
+    except (ImportError, ValueError):
+        return
+    if spec is None:
+        return
+    if spec.origin and spec.origin.endswith(".py"):
+        yield module, Path(spec.origin)
+    folders = [Path(folder) for folder in spec.submodule_search_locations or ()]
+    for inner in inner_names:
+        module = f"{module}.{inner}"
+        candidates = [file for folder in folders for file in (folder / inner / _INIT, folder / f"{inner}.py")]
+        files = [file for file in candidates if file.is_file()]
+        if files:
+            yield module, files[0]
+        folders = [folder / inner for folder in folders]
+
+
+class _SourceLoader(SourceFileLoader):
+    """Loads a module from the text that was read, whatever its file holds by now."""
+
+    def __init__(self, name: str, source: Source) -> None:
+        super().__init__(name, source.path)
+        self._source = source
+
+    def get_code(self, fullname: str) -> CodeType:
+        # Tracebacks and `inspect.getsource` read this cache. An entry without a time is never read anew.
+        lines = self._source.text.splitlines(keepends=True)
+        linecache.cache[self.path] = (len(self._source.text), None, lines, self.path)
+        return self._source.compiled()
+
+
+class Snapshot:
+    """The user's own modules as they were at one moment. Once it is installed, `import` takes them from here.
+
+    So an edit changes no run of a command that is under way, and a worker on another machine needs none of the files.
+    A module keeps its name and its `__file__`. An own module that is missing here joins as it is imported.
+
+    Attributes:
+        sources: By the name of the module.
+    """
+
+    def __init__(self, own_package: str | None = None) -> None:
+        self._own_package = own_package  # It counts as own even if it is installed.
+        self.sources: dict[str, Source] = {}
+
+    def _is_own(self, name: str, path: str) -> bool:
+        return name.partition(".")[0] == self._own_package or is_own_path(path)
+
+    def install(self) -> None:
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        """Find a module for `import`, as a finder on `sys.meta_path` does."""
+        if name not in self.sources:
+            spec = PathFinder.find_spec(name, path)
+            if spec is None:
+                # On another machine, a folder without `__init__.py` is known only from the modules in it.
+                holds_sources = any(each.startswith(f"{name}.") for each in self.sources)
+                return ModuleSpec(name, None, is_package=True) if holds_sources else None
+            if not (isinstance(spec.loader, SourceFileLoader) and self._is_own(name, spec.loader.path)):
+                return spec
+            self.sources[name] = Source.read(spec.loader.path)
+        source = self.sources[name]
+        return spec_from_file_location(name, source.path, loader=_SourceLoader(name, source))
+
+    def add_later_imports(self, names: Iterable[str] = ()) -> None:
+        """Add the own modules that those here would import as they run, and those of these names."""
+        waiting = list(names)
+        searched: set[str] = set()
+        while waiting or self.sources.keys() - searched:
+            for name in waiting:
+                for module, path in _files_that_import_runs(name):
+                    if module not in self.sources and self._is_own(module, str(path)):
+                        self.sources[module] = Source.read(path)
+            waiting = []
+            for module in self.sources.keys() - searched:
+                searched.add(module)
+                source = self.sources[module]
+                package = module if source.is_package else module.rpartition(".")[0]
+                with suppress(SyntaxError):  # It is reported if that module is ever imported.
+                    waiting += imported_names(source.compiled(), package)
+
+    def digests(self) -> dict[str, str]:
+        return {name: short_digest(self.sources[name].text) for name in sorted(self.sources)}
