@@ -120,9 +120,10 @@ class Game(ABC):
             return self
         if not isinstance(view, Mapping):
             raise InputTypeError(f"a view is a dict such as {{'history': True}}, not {view!r}")
-        named = named_settings(view.items(), self.view_settings, f"{self.name.partition(':')[0]} view")
-        asked = {name: truth(name, value) for name, value in named.items()}
         flags = self.view_flags
+        if not view.keys() <= flags.keys():  # Forgiving a spelling is slow, and a loop may ask at every move.
+            view = named_settings(view.items(), self.view_settings, f"{self.name.partition(':')[0]} view")
+        asked = {name: truth(name, value) for name, value in view.items()}
         for name, is_on in asked.items():
             if is_on:
                 excluded = self.view_settings if name in self.smaller_views else self.smaller_views
