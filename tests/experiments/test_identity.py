@@ -12,6 +12,8 @@ import pytest
 
 import throwdown_env as td
 from tests.experiments.runs import on_small, own_entries
+from tests.manual import ROOT
+from throwdown_env.experiments.algorithm import load_algorithm
 from throwdown_env.experiments.keywords import SettingText, checked_settings
 from throwdown_env.support.fingerprint import Fingerprint
 from throwdown_env.support.sources import Snapshot, Source
@@ -232,3 +234,22 @@ def test_an_unknown_setting_is_refused_before_any_run_with_the_keywords(mine, tm
     with pytest.raises(ValueError, match=r"train has no keyword 'rates'\. Its keywords are: rate$"):
         on_small("mine.py:train", "out", settings={"rates": 1})
     assert not (tmp_path / "out").exists()
+
+
+def test_a_class_of_the_script_that_is_given_as_a_setting_counts_as_code(mine, monkeypatch):
+    def identity_with(width):
+        layer = type("Layer", (), {"__module__": "__main__", "width": width})
+        monkeypatch.setattr(sys.modules["__main__"], "Layer", layer, raising=False)
+        return load_algorithm("mine.py:train", {"rate": layer}).identity
+
+    one, other = identity_with(8), identity_with(9)
+    assert one.settings == other.settings == {"rate": "__main__.Layer"}
+    assert [part for part in one.code if one.code[part] != other.code[part]] == ["the definition of Layer"]
+
+
+def test_resume_names_a_damaged_run_and_changes_nothing(mine, tmp_path):
+    shutil.copytree(ROOT / "tests/data/formats/benchmark-2", tmp_path / "out")
+    (tmp_path / "out/small/seed-0/recording.json").write_text("")
+    with pytest.raises(ValueError, match=r"seed-0.recording\.json is damaged.*move its folder"):
+        on_small("mine.py:train", "out", resume=True)
+    assert [path.name for path in (tmp_path / "out/small").iterdir()] == ["seed-0"]

@@ -160,6 +160,14 @@ def _from_object(function: Any) -> Algorithm:
     return Algorithm(name, identity, Snapshot(), folders, sys.argv, pickled_function=pickled, later_imports=imports)
 
 
+def _with_settings(algorithm: Algorithm, settings: dict[str, Any]) -> Algorithm:
+    # A setting may be a class that the caller's script defines. No module's digest covers that code.
+    definitions = Fingerprint(settings).script_definitions
+    code = {f"the definition of {name}": Fingerprint(value).whole for name, value in definitions.items()}
+    identity = replace(algorithm.identity, code=algorithm.identity.code | code)
+    return replace(algorithm, identity=identity, pickled_settings=_pickled(settings, "the settings"))
+
+
 def _examine(algorithm: Algorithm, ask: Ask) -> Algorithm:
     """In a worker: load the function as a run will, check its settings, and complete the snapshot."""
     function = algorithm.function()
@@ -181,7 +189,7 @@ def load_algorithm(train: Any, settings: Mapping[str, Any]) -> Algorithm:
     if _is_loading:
         raise InputError('loading this file would start a benchmark: put that under `if __name__ == "__main__":`')
     algorithm = _from_text(train) if isinstance(train, str) else _from_object(train)
-    algorithm = replace(algorithm, pickled_settings=_pickled(dict(settings), "the settings"))
+    algorithm = _with_settings(algorithm, dict(settings))
     (outcome,) = run_jobs([Job("", partial(_examine, algorithm), prepare=algorithm.prepare)])
     if outcome.was_stopped:
         raise KeyboardInterrupt

@@ -56,7 +56,10 @@ class BenchmarkFolder:
     def runs(self) -> list[StoredRun]:
         """Read all of its runs, whichever command made them."""
         folders = sorted(path.parent for path in self.path.glob(f"*/seed-*/{RECORDING}"))
-        return [stored_run(folder, Recording.read(folder)) for folder in folders]
+        try:
+            return [stored_run(folder, Recording.read(folder)) for folder in folders]
+        except InputError as error:
+            raise InputError(f"{error}. To do that run anew, move its folder out of {self.path}") from None
 
     def require_same_algorithm(self, identity: Identity) -> None:
         """Refuse an algorithm that is not the one of the complete runs. Runs that do not say which are left alone."""

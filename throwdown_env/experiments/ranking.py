@@ -20,7 +20,7 @@ from throwdown_env.support.statistics import (
 
 @dataclass(frozen=True)
 class Overall:
-    """One figure for an entry that is complete on all tasks of its suite.
+    """One figure for an entry that is complete on all tasks of its suite, with reported seeds and no built-in agent.
 
     Attributes:
         entry: The entry's label, as in the tables.
@@ -88,7 +88,7 @@ def overall_figures(entries: Mapping[str, Sequence[Entry]], random_play: Mapping
     figures = []
     for title, by_task in by_title(entries).items():
         has_all_tasks = by_task.keys() == random_play.keys()
-        if not has_all_tasks or any(entry.failures or entry.tuning for entry in by_task.values()):
+        if not has_all_tasks or any(entry.failures or entry.tuning or entry.built_in for entry in by_task.values()):
             continue
         scaled = [np.array(by_task[task].values) / random_play[task] for task in random_play]
         mean = float(np.mean([of_task.mean() for of_task in scaled]))
