@@ -156,6 +156,8 @@ def main() -> None:
         env = make(args.game, None if args.self_play or is_solo else args.opponent)
     except ThrowdownError as error:
         parser.error(str(error))
+    if args.record and not (args.self_play or is_solo):
+        parser.error("--record needs --self-play: a recorded step is a move of any seat, and JAX counts no opponent's")
 
     keys, n_updates = jax.vmap(jax.random.key)(jnp.arange(args.seeds)), -(-args.steps // (N_GAMES * ROLLOUT_STEPS))
     runs, config = [], {"self_play": args.self_play, "learning_rate": LEARNING_RATE, "entropy": ENTROPY}
