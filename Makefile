@@ -58,9 +58,11 @@ test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib bench trl inspe
 
 bench: $(VENV)-bench/.ready ## Measure speed beside the peers
 	$(VENV)-bench/bin/python -m benchmarks.speed
+	$(VENV)-bench/bin/python -m benchmarks.views
 
 bench-check: $(VENV)-bench/.ready ## Run all benchmark code for a few steps, untimed
 	$(VENV)-bench/bin/python -m benchmarks.speed --check
+	$(BIN)/python -m benchmarks.views --check
 	$(BIN)/python -m benchmarks.solvers --check
 	$(BIN)/python -m benchmarks.own_network --check
 	$(BIN)/python -m benchmarks.analysis --check

@@ -104,3 +104,9 @@ def test_a_large_batch_gets_the_answers_of_its_rows_alone():
     masks[:, 0] = 1
     alone = [policy.probabilities(observations[[row]], masks[[row]])[0] for row in range(0, 1300, 59)]
     assert policy.probabilities(observations, masks)[::59] == pytest.approx(np.array(alone), abs=1e-6)
+
+
+def test_a_model_for_another_view_is_told_which():
+    model = MaskablePPO("MlpPolicy", td.make_sb3_env("pairing:history=true", 2, "random"), n_steps=32, seed=0)
+    with pytest.raises(ValueError, match="the view history=true"):
+        td.evaluate("pairing", sb3.as_policy(model), games=10)

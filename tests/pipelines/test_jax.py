@@ -317,3 +317,11 @@ def test_the_script_records_curves_that_compare_takes(tmp_path):
     (group,) = td.compare(tmp_path).groups
     assert (group.seeds, group.metric, len(group.curves["exploitability"].steps)) == ([0, 1], "exploitability", 10)
     assert all(f"Exploitability: {value:.6f}" in done.stdout for value in group.values)
+
+
+@pytest.mark.slow
+def test_the_script_records_nothing_where_it_cannot_count_all_moves(tmp_path):
+    command = [sys.executable, ROOT / "train/jax_ppo.py", "--record", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "--record needs --self-play" in done.stderr

@@ -7,6 +7,7 @@ import numpy as np
 
 from throwdown_env.agents.consistency import require_declared_memory
 from throwdown_env.agents.lookup import find_policy
+from throwdown_env.agents.views import require_fitting_view
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
@@ -255,7 +256,9 @@ def make_player(agent: Any, game: Game) -> Player:
     """A new player for an AGENT, a policy, a picker or an `Agent`, checked so that it can play many games at once."""
     player = unchecked_player(agent, game)
     for each in player.members_or_self:
-        if not (isinstance(each.policy, BuiltinPolicy | LibraryPolicy) or each.listener):
+        if isinstance(each.policy, LibraryPolicy):
+            require_fitting_view(each)
+        elif not (isinstance(each.policy, BuiltinPolicy) or each.listener):
             require_declared_memory(each)
     return player
 
