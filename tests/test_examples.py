@@ -2,10 +2,12 @@
 
 import re
 import runpy
+import shlex
 import sys
 
 import pytest
 
+import throwdown_env as td
 from tests.cli.running import json_of
 from tests.manual import ROOT, examples_of
 
@@ -21,10 +23,27 @@ def test_the_command_in_each_agents_docstring(name, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "game"), [("pairing", "pairing-hidden:n_pieces=3"), ("memory", "memory:n_rows=2,n_cols=2")]
 )
-def test_the_training_scripts(name, game, monkeypatch, capsys):
+def test_the_training_scripts(name, game, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    earlier = tmp_path / "runs" / f"{name}-1.zip"
+    earlier.parent.mkdir()
+    earlier.write_bytes(b"an earlier model")
     monkeypatch.setattr(sys, "argv", [name, "--game", game, "--steps", "1"])
     script = runpy.run_path(str(ROOT / "train" / f"{name}.py"), run_name="__main__")
-    assert re.findall(r"against (\w+) +[+-]\d", capsys.readouterr().out) == script["OPPONENTS"]
+    printed = capsys.readouterr().out
+    optimums = dict(re.findall(r"against (\w+) +[+-]\d.* optimum (.*)", printed))
+    assert list(optimums) == script["OPPONENTS"]
+    for opponent, optimum in optimums.items():
+        if opponent == "forgetful":
+            assert re.fullmatch(r"at least [+-][\d.]+ \(an estimate\)", optimum)
+        else:
+            assert float(optimum) == pytest.approx(td.exploit(game, opponent).exploitability, abs=0.001)
+    assert earlier.read_bytes() == b"an earlier model"
+    program, *arguments = shlex.split(printed.splitlines()[-1])
+    assert program == "throwdown"
+    measured = json_of(*arguments)
+    assert measured["agent"].endswith(f"{name}-2.zip")
+    assert measured["exploitability"] > 0
 
 
 def test_the_script_with_an_own_recurrent_network(monkeypatch, capsys):

@@ -1,17 +1,42 @@
 """Train MaskablePPO against the five pickers, through the public interface alone.
 
+It saves the model in runs/, and shows its returns beside the most that can be won from each opponent.
+
 Run: python train/pairing.py [--game GAME] [--steps N] [--seed N]
 """
 
 import argparse
+import shlex
+from contextlib import suppress
+from pathlib import Path
 
 import torch
 from sb3_contrib import MaskablePPO
 
 import throwdown_env as td
 from throwdown_env.adapters.sb3 import as_policy
+from throwdown_env.errors import InputError
 
 OPPONENTS = ["first", "random", "max", "just_max", "thrifty"]
+
+
+def save(model: MaskablePPO) -> Path:
+    """Save the model under the first name that is free, so that no file is overwritten."""
+    Path("runs").mkdir(exist_ok=True)
+    number = 1
+    while True:
+        path = Path("runs", f"pairing-{number}.zip")
+        with suppress(FileExistsError), path.open("xb") as file:
+            model.save(file)
+            return path
+        number += 1
+
+
+def optimum(game: str, opponent: str) -> str:
+    """Say what the best response wins from this opponent."""
+    with suppress(InputError):  # The game may be too large.
+        return f"{td.exploit(game, opponent).exploitability:+.3f}"
+    return "not known"
 
 
 def main() -> None:
@@ -36,9 +61,14 @@ def main() -> None:
         device="cpu",
     )
     model.learn(args.steps)
+    path = save(model)
 
     for match in td.evaluate(args.game, as_policy(model), OPPONENTS, optimum=False).by_opponent:
-        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+        half_width = match.ci95[1] - match.mean_return
+        best = optimum(args.game, match.opponent)
+        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {half_width:.3f}   optimum {best}")
+    print(f"The model is saved as {path}. To measure its distance from perfect play, run:")
+    print(shlex.join(["throwdown", "exploit", args.game, f"sb3_pickle:{path}"]))
 
 
 if __name__ == "__main__":
