@@ -1,4 +1,7 @@
-"""`exploit` of a user's 256 × 256 MLP on one core, beside the network's bare forward passes over as many rows."""
+"""`exploit` of a user's 256 × 256 MLP on one core, beside the network's bare forward passes over as many rows.
+
+With --mixture: `exploit` of a mixture of ten such networks, beside that of one.
+"""
 
 import argparse
 import copy
@@ -14,6 +17,14 @@ from benchmarks import machine
 
 ROWS_AT_ONCE = (512, 2048, 8192)  # The bare passes take whichever is fastest.
 _SHARE_TIMED, _N_PASSES = 0.1, 2
+N_MEMBERS = 10
+# For each search: a game that takes seconds, and a tiny one that needs the same kernels.
+MIXTURE_GAMES = {
+    "pairing-hidden:deck_size=6": "pairing-hidden:n_pieces=4,deck_size=5",
+    "pairing-open:deck_size=6": "pairing-open:n_pieces=3,deck_size=4",
+    "matchup": "matchup:n_pieces=3",
+}
+_MATCHUP_GAMES = 10  # two on each table. The other games take no sample.
 
 
 def mlp(game: str) -> nn.Sequential:
@@ -54,12 +65,45 @@ def measure(game: str) -> dict[str, float]:
     return figures | {"rows": passes.n_rows, "peak_megabytes": round(peak_bytes / 1e6)}
 
 
+def measure_mixture(game: str) -> dict[str, float]:
+    """Time a mixture, and one member before and after it, so that both meet the same machine speed."""
+
+    def cpu_seconds(agent: object) -> float:
+        start = time.process_time()
+        td.exploit(game, agent, games=_MATCHUP_GAMES)
+        return time.process_time() - start
+
+    torch.manual_seed(0)
+    members = [td.adapters.torch.as_policy(mlp(game)) for _ in range(N_MEMBERS)]
+    before = cpu_seconds(members[0])
+    mixed = cpu_seconds(td.mixture(members))
+    after = cpu_seconds(members[-1])
+    alone = (before + after) / 2
+    return {"one_seconds": round(alone, 2), "mixture_seconds": round(mixed, 2), "ratio": round(mixed / alone, 1)}
+
+
+def run_mixtures(is_check: bool) -> None:
+    results = {}
+    for game, tiny_game in MIXTURE_GAMES.items():
+        measure_mixture(tiny_game)  # so that compiling is not timed
+        if not is_check:
+            results[game] = measure_mixture(game)
+            print(game, results[game])
+    if not is_check:
+        stored = {"machine": machine.describe("torch"), "n_members": N_MEMBERS, "games": results}
+        machine.save(machine.RESULTS / "mixture.json", stored)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="run a tiny game, and keep nothing")
+    parser.add_argument("--mixture", action="store_true", help="compare ten networks with one")
     args = parser.parse_args()
     machine.use_cores(1)
     torch.set_num_threads(1)
+    if args.mixture:
+        run_mixtures(args.check)
+        return
     measure("pairing-hidden:n_pieces=4,deck_size=5")  # so that compiling is not timed
     if not args.check:
         results = sorted((measure("pairing-hidden") for _ in range(3)), key=lambda each: each["ratio"])[1]
