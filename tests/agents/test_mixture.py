@@ -128,6 +128,7 @@ def test_a_copy_of_an_environment_goes_on_with_the_same_members():
         ("matchup", ["ppo", "greedy"]),
         ("memory-no-recall", ["greedy", "forgetful", "optimal"]),
         ("memory:history=true", ["ppo", "greedy", "optimal"]),
+        ("memory-solo-no-recall:last_flip=true", ["greedy", "random"]),
     ],
 )
 def test_in_the_shared_view_each_member_plays_as_it_does_alone(game, members):
