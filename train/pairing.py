@@ -63,10 +63,11 @@ def main() -> None:
     model.learn(args.steps)
     path = save(model)
 
-    for match in td.evaluate(args.game, as_policy(model), OPPONENTS, optimum=False).by_opponent:
+    result = td.evaluate(args.game, as_policy(model), OPPONENTS, optimum=False)
+    for opponent, match in zip(OPPONENTS, result.by_opponent, strict=True):
         half_width = match.ci95[1] - match.mean_return
-        best = optimum(args.game, match.opponent)
-        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {half_width:.3f}   optimum {best}")
+        best = optimum(args.game, opponent)
+        print(f"against {opponent:<9} {match.mean_return:+.3f} ± {half_width:.3f}   optimum {best}")
     print(f"The model is saved as {path}. To measure its distance from perfect play, run:")
     print(shlex.join(["throwdown", "exploit", args.game, f"sb3_pickle:{path}"]))
 
