@@ -65,12 +65,14 @@ bench-check: $(VENV)-bench/.ready ## Run all benchmark code for a few steps, unt
 	$(BIN)/python -m benchmarks.views --check
 	$(BIN)/python -m benchmarks.solvers --check
 	$(BIN)/python -m benchmarks.own_network --check
+	$(BIN)/python -m benchmarks.own_network --mixture --check
 	$(BIN)/python -m benchmarks.analysis --check
 	$(BIN)/python -m benchmarks.strength --check
 
 bench-solvers: $(VENV)/.train ## Time the solvers from an empty cache
 	$(BIN)/python -m benchmarks.solvers
 	$(BIN)/python -m benchmarks.own_network
+	$(BIN)/python -m benchmarks.own_network --mixture
 
 bench-analysis: $(VENV)/.train ## Time analyze, the oracle and states, and compare regret's variance with the return's
 	$(BIN)/python -m benchmarks.analysis

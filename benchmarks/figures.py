@@ -139,6 +139,11 @@ def views(results: Results) -> dict[str, str]:
     }
 
 
+def mixture(results: Results) -> dict[str, str]:
+    ratios = [f"{each['ratio']:.1f} on `{game}`" for game, each in results["games"].items()]
+    return {"mixture": ", ".join(ratios)}
+
+
 def nfsp_check(results: Results) -> dict[str, str]:
     ours, theirs = (" and ".join(map(number, results[name])) for name in ("ours", "openspiel"))
     return {
@@ -319,6 +324,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | outputs(results["outputs"])
         | own_network(results["own_network"])
         | views(results["views"])
+        | mixture(results["mixture"])
         | nfsp_check(results["nfsp_check"])
         | suites()
         | memory_suite()

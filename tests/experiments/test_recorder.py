@@ -356,3 +356,14 @@ def test_a_kept_policy_is_unpickled_only_by_that_name_and_plays_only_its_game(tm
     assert "there is no" in refusal_of("exploit", GAME, f"pickle:{path}.absent")
     path.write_bytes(path.read_bytes()[:20])
     assert f"loading {path} raised" in refusal_of("exploit", GAME, f"pickle:{path}")
+
+
+def test_a_kept_mixture_holds_the_weights_of_a_member_that_was_named_by_its_file(tmp_path):
+    trained = td.train(GAME, steps=1, n_games=8, out=tmp_path / "trained")
+    population = td.mixture([trained.agent, Counting()], weights=[3, 1])
+    with td.Recorder(GAME, tmp_path / "run", budget=1) as run:
+        run.log(1, population)
+    expected = exploitability(population)
+    (tmp_path / "trained/agent.safetensors").unlink()
+    assert td.compare(tmp_path / "run").groups[0].values == [expected]
+    assert exploitability(f"pickle:{tmp_path}/run/policy.pkl") == expected

@@ -44,7 +44,7 @@ def test_the_jobs_of_an_array_are_joined_by_entry_and_what_each_lacks_is_named(t
         "mine lacks all of hidden; seeds 0 and 2 of open; all of matchup.",
         "second lacks seed 2 of small; all of hidden; all of open; all of matchup.",
     ]
-    assert "| mine | 0.3000 (0.1000 to 0.6000) |  | 0.3000 (one seed) |" in (tmp_path / "report/table.md").read_text()
+    assert "| mine | 0.3000 (0.100 to 0.600) |  | 0.3000 (one seed) |" in (tmp_path / "report/table.md").read_text()
     assert (tmp_path / "report/curves.pdf").read_bytes().startswith(b"%PDF")
     page = (tmp_path / "report/report.html").read_text()
     assert page.partition("</h1>")[2].lstrip().startswith("<table>")
@@ -143,7 +143,7 @@ def test_an_entry_with_all_tasks_has_an_overall_figure(tmp_path):
     assert set(overall) == {"mine", "mmd (baseline)", "ppo (baseline)", "nfsp (baseline)"}
     assert overall["mine"].mean == pytest.approx(scaled.mean())
     assert overall["mine"].ci95 == pytest.approx(expected, abs=0.005)
-    assert f"{scaled.mean():.3f}" in text_of("benchmark", "equilibrium", "--runs", tmp_path)
+    assert f"{scaled.mean():.4f}" in text_of("benchmark", "equilibrium", "--runs", tmp_path)
     assert table_of(tmp_path, tasks=TASKS[:3]).overall == []
 
 

@@ -35,8 +35,14 @@ class _Cell:
         return f"{self.figure}{separator}({self.spread})" if self.spread else self.figure
 
 
-def _spread(low: float, high: float, digits: int = 4) -> str:
-    return f"{low:.{digits}f} to {high:.{digits}f}"
+def _short(value: float) -> str:
+    """Write three significant digits, and four decimals at most, so that a table of all tasks fits a page."""
+    decimals = 4 - sum(value >= limit for limit in (0.1, 1, 10))
+    return f"{value:.{decimals}f}"
+
+
+def _spread(low: float, high: float) -> str:
+    return f"{_short(low)} to {_short(high)}"
 
 
 @dataclass(frozen=True)
@@ -143,8 +149,7 @@ class Benchmark(Reportable):
 
     def _overall_cells(self) -> dict[str, _Cell]:
         return {
-            each.entry: _Cell(f"{each.mean:.3f}", _spread(*each.ci95, digits=3) if each.ci95 else "")
-            for each in self.overall
+            each.entry: _Cell(f"{each.mean:.4f}", _spread(*each.ci95) if each.ci95 else "") for each in self.overall
         }
 
     def _blocks(self, width: int) -> Iterator[Block]:
@@ -194,15 +199,17 @@ class Benchmark(Reportable):
         escapes = str.maketrans(_IN_LATEX)
         header, rows = self._grid()
 
-        def line(cells: list[str]) -> str:
-            return " & ".join(cells) + r" \\"
+        def line(cells: list[str], gap: str = "") -> str:
+            return " & ".join(cells) + r" \\" + gap
 
         body = []
         for label, cells in rows.items():
-            body.append(line([label.translate(escapes), *(cell.figure.translate(escapes) for cell in cells)]))
-            if any(cell.spread for cell in cells):
-                spreads = [cell.spread.replace(" to ", "--") for cell in cells]
-                body.append(line(["", *(rf"{{\tiny {spread}}}" if spread else "" for spread in spreads)]))
+            figures = [label.translate(escapes), *(cell.figure.translate(escapes) for cell in cells)]
+            spreads = [rf"{{\tiny {cell.spread.replace(' to ', '--')}}}" if cell.spread else "" for cell in cells]
+            if any(spreads):
+                body += [line(figures, gap="[-2pt]"), line(["", *spreads], gap="[2pt]")]
+            else:
+                body.append(line(figures))
         return "\n".join(
             [
                 r"\begin{table}",

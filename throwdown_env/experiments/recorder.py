@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from throwdown_env.agents.agent import Agent, unchecked_player
 from throwdown_env.agents.policy_file import POLICY_FILE, pickled_policy
+from throwdown_env.core.policy import Mixture
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError
@@ -238,7 +239,7 @@ class Recorder:
         path = self.folder / POLICY_FILE
         self._recording.policy_not_kept = ""
         try:
-            if isinstance(policy, str | os.PathLike | Agent):  # A name may stand for something else tomorrow.
+            if isinstance(policy, str | os.PathLike | Agent | Mixture):  # A name may stand for something else tomorrow.
                 policy = unchecked_player(policy, resolve_game(self.game)).policy
             write_atomically(path, pickled_policy(policy, self.game))
         except Exception as error:

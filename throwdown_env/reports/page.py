@@ -15,12 +15,13 @@ from throwdown_env.support.files import require_writable_folder, user_path, writ
 
 PAGE = "report.html"
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; color: #222; }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; color: #222; }
 h1 { overflow-wrap: anywhere; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .75rem; border-bottom: 1px solid #ddd; text-align: left; overflow-wrap: anywhere; }
-th, .number { white-space: pre; }
+th, td { padding: .25rem .6rem; border-bottom: 1px solid #ddd; text-align: left; overflow-wrap: anywhere; }
+th, .number { white-space: nowrap; }
 .number { text-align: right; }
+td small { display: block; font-size: .75rem; }
 img { max-width: 100%; }
 .gallery { display: grid; grid-template-columns: repeat(auto-fill, minmax(17rem, 1fr)); gap: 1rem; }
 figure { margin: 0; }

@@ -41,13 +41,23 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[object]]
     numbers: Sequence[int] = ()  # the columns to align right
 
-    def html(self) -> str:
-        def line(tag: str, cells: Sequence[object]) -> str:
-            kinds = (' class="number"' * (column in self.numbers) for column in range(len(cells)))
-            inner = (f"<{tag}{kind}>{escape(str(cell))}</{tag}>" for kind, cell in zip(kinds, cells, strict=True))
-            return f"<tr>{''.join(inner)}</tr>"
+    def _html_cell(self, tag: str, column: int, cell: object) -> str:
+        text = escape(str(cell))
+        if column not in self.numbers:
+            return f"<{tag}>{text}</{tag}>"
+        figure, _, second_line = text.partition("\n")
+        if second_line:
+            figure += f" <small>{second_line}</small>"
+        return f'<{tag} class="number">{figure}</{tag}>'
 
-        return "\n".join(["<table>", line("th", self.header), *(line("td", row) for row in self.rows), "</table>"])
+    def _html_row(self, tag: str, cells: Sequence[object]) -> str:
+        inner = "".join(self._html_cell(tag, column, cell) for column, cell in enumerate(cells))
+        return f"<tr>{inner}</tr>"
+
+    def html(self) -> str:
+        """Write it for a page. A number's second line, such as its range, is set small."""
+        body = [self._html_row("td", row) for row in self.rows]
+        return "\n".join(["<table>", self._html_row("th", self.header), *body, "</table>"])
 
     def for_terminal(self) -> Any:
         from rich import box, table, text
