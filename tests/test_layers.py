@@ -61,7 +61,7 @@ def test_imports_only_go_back(layer):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_games_do_not_import_each_other(game):
-    assert {rest[1] for _, rest in imports_in(f"games/{game}") if rest[0] == "games"} - {"reveals"} == {game}
+    assert {rest[1] for _, rest in imports_in(f"games/{game}") if rest[0] == "games"} - {"reveals", "teams"} == {game}
 
 
 @pytest.mark.parametrize("layer", LAYERS[:-2])

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of, text_of
 from tests.matchup.tables import RATINGS, TABLE
-from throwdown_env.games.matchup.advice.ratings import read_ratings
+from throwdown_env.games.teams.files.ratings import read_ratings
 
 SAMPLES = Path(__file__).parents[1] / "data" / "matchups"
 PLAIN = (SAMPLES / "plain.csv").read_text(encoding="utf-8")

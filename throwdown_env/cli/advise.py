@@ -62,7 +62,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Tell a team captain what to play, from a table of ratings. In a terminal it then follows the pairing."""
-    from throwdown_env.games.matchup.advice.adviser import Adviser
+    from throwdown_env.games.matchup.adviser import Adviser
 
     adviser = Adviser(file, reward, scale, table, cell_range)
     for number, name in enumerate(move or [], 1):

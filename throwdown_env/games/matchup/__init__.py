@@ -61,7 +61,7 @@ class MatchupSpec(GameSpec["Matchup"]):
         return scene(game, state, seat, in_person)
 
     def paint(self, scene: Any, notes: "Notes") -> "Picture":
-        from throwdown_env.games.matchup.picture import paint
+        from throwdown_env.games.teams.picture import paint
 
         return paint(scene, notes)
 

@@ -8,27 +8,23 @@ from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, SECOND_OFFERED, Matchup, Setup
 from throwdown_env.games.reveals import ACTIVE, OFFER, OPENING, PAIRING, PHASE
+from throwdown_env.games.teams.choosing import TIE, first_of_the_best
+from throwdown_env.games.teams.rules import observed_chance
 
 _STYLES = ("first", "greedy")
 FIRST, GREEDY = range(2)
-TIE = 2e-6  # Chances, or sums of them, that lie closer are equal: an observation has only float32.
-
-
-@inlined
-def _chance(setup: Setup, state: np.ndarray, own: int, other: int) -> np.float32:
-    n, table = setup.n_pieces, setup.columns.table
-    return np.float32(1 - state[table + other * n + own] if state[MOVER] else state[table + own * n + other])
 
 
 @inlined
 def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
     n, active = setup.n_pieces, signed(state[ACTIVE])
+    seat = signed(state[MOVER])
     if state[PHASE] == PAIRING:
-        return np.float64(_chance(setup, state, active, signed(state[OFFER + action - n])))
+        return observed_chance(setup, state, seat, active, signed(state[OFFER + action - n]))
     total = 0.0
     for other in range(n):
         if state[PHASE] == OPENING or other == active:
-            total += np.float64(_chance(setup, state, action, other))
+            total += observed_chance(setup, state, seat, action, other)
     return total
 
 
@@ -47,12 +43,6 @@ def choose(
         if chosen == NONE and mask[action] and (style == FIRST or _liking(setup, state, action) >= best - TIE):
             chosen = action
     return chosen
-
-
-def first_of_the_best(likings: np.ndarray, masks: np.ndarray, tolerance: float) -> np.ndarray:
-    """As probabilities."""
-    likings = np.where(masks, likings, -np.inf)
-    return np.eye(masks.shape[1])[(likings >= likings.max(1, keepdims=True) - tolerance).argmax(1)]
 
 
 class Captain(BuiltinPolicy):

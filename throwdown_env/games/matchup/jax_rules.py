@@ -1,13 +1,10 @@
 """The match-up game and its handcrafted agents in JAX. Chances and rewards are float32."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 
-from throwdown_env.core.jax_tools import Array, first_of_the_best, one_hot, pick, random_bits, unpacked
-from throwdown_env.games.matchup.agents import TIE
+from throwdown_env.core.jax_tools import Array, first_of_the_best, one_hot, pick, unpacked
 from throwdown_env.games.matchup.game import (
     FIRST_OFFERED,
     IS_ACTIVE,
@@ -19,11 +16,14 @@ from throwdown_env.games.matchup.game import (
 )
 from throwdown_env.games.reveals import N_PHASES, OPENING
 from throwdown_env.games.reveals.jax_rules import Order, advance, begin, of_seat
+from throwdown_env.games.teams.choosing import TIE
+from throwdown_env.games.teams.jax_rules import dealt_chances, points_of
+from throwdown_env.games.teams.jax_rules import lay as lay
 
 
 class Position(NamedTuple):
     order: Order
-    chances: Array  # (seats, n, n), from each seat's side: 1 − p in float32 would not be the engine's entry
+    chances: Array  # (seats, n, n), from each seat's side
     pairings: Array  # (n, n), with the members of `player_0` as the rows
 
     @property
@@ -36,25 +36,12 @@ class Position(NamedTuple):
 
     @property
     def points(self) -> Array:
-        return (self.chances * jnp.stack([self.pairings, self.pairings.T])).sum((1, 2))
+        return points_of(self.chances, self.pairings)
 
 
 def deal(game: Matchup, key: Array) -> Position:
     n = game.n_pieces
-    position = Position(begin(n, game.first_player), None, jnp.zeros((n, n), bool))
-    if game.matrix:
-        return lay(game, position, {"matrix": list(game.matrix)})
-    tenths = random_bits(key, n * n).reshape(n, n) % 9
-    return position._replace(
-        chances=jnp.asarray([each / 10 for each in range(1, 10)])[jnp.stack([tenths, 8 - tenths.T])]
-    )
-
-
-def lay(game: Matchup, position: Position, given: Mapping[str, Any]) -> Position:
-    if (table := given.get("matrix")) is None:
-        return position
-    table = np.array(table) if isinstance(table, list) else table
-    return position._replace(chances=jnp.stack([jnp.float32(table), jnp.float32(1 - table.T)]))
+    return Position(begin(n, game.first_player), dealt_chances(game, key), jnp.zeros((n, n), bool))
 
 
 def legal(game: Matchup, position: Position) -> Array:

@@ -5,8 +5,7 @@ import numpy as np
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, UNREVEALED, Matchup
 from throwdown_env.games.reveals import ACTIVE, HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, POINTS
-
-_DIGITS = 6  # A chance with this many, or fewer, comes back exactly from float32.
+from throwdown_env.games.teams.table import from_other_side, restored_chances
 
 
 def resample(game: Matchup, rows: np.ndarray, masks: np.ndarray, seats: np.ndarray, generator: object) -> None:
@@ -43,9 +42,8 @@ def from_observations(
     is_owner = (phase == OPENING) | (phase == PAIRING)
     seat = np.where(is_over, 0, (game.first_player + n_paired + ~is_owner) % 2)
     is_second = seat[:, None, None] == 1
-    rounded = seen["chances"].astype(float).round(_DIGITS)
-    chances = np.where(rounded.astype(np.float32) == seen["chances"], rounded, seen["chances"])
-    tables = np.where(is_second, 1 - chances.swapaxes(1, 2), chances)
+    chances = restored_chances(seen["chances"])
+    tables = np.where(is_second, from_other_side(chances), chances)
     pairings = np.where(is_second, seen["pairings"].swapaxes(1, 2), seen["pairings"]) != 0
     both = np.stack([seen["own"], seen["opponent"]], 1)
     is_revealed = np.where(is_second, both[:, ::-1, :, UNREVEALED], both[..., UNREVEALED]) == 0

@@ -8,7 +8,6 @@ import numpy as np
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import inlined, signed, small_kernel
 from throwdown_env.core.kernels.loops import clear
-from throwdown_env.core.kernels.rng import below
 from throwdown_env.games.matchup.game import (
     FIRST_OFFERED,
     IS_ACTIVE,
@@ -21,6 +20,7 @@ from throwdown_env.games.matchup.game import (
 )
 from throwdown_env.games.reveals import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE, POINTS, SECOND_REVEAL
 from throwdown_env.games.reveals.rules import begin, move_kernel
+from throwdown_env.games.teams.rules import deal_table, observe_chances, pay, score_pairing
 
 
 @small_kernel
@@ -29,29 +29,18 @@ def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray,
     for member in range(n):
         state[HANDS + member] = state[HANDS + n + member] = member
     clear(state, at.result, at.table)
-    for entry in range(n * n):
-        is_drawn = len(setup.fixed_table) == 0
-        state[at.table + entry] = (1 + below(streams, game, 9)) / 10 if is_drawn else setup.fixed_table[entry]
+    deal_table(setup, state, streams, game)
     begin(n, state, mask, setup.first_player)
-
-
-@inlined
-def _pay(setup: Setup, state: np.ndarray, rewards: np.ndarray, amount: float) -> None:
-    state[setup.columns.result] += amount
-    rewards[0] += amount
-    rewards[1] -= amount
 
 
 @inlined
 def _meet(setup: Setup, state: np.ndarray, rewards: np.ndarray, owner: int, challenger: int) -> None:
     active, at = signed(state[ACTIVE]), setup.columns
     member, other = (challenger, active) if owner else (active, challenger)
-    chance = state[at.table + member * setup.n_pieces + other]
     state[at.partners + member] = other + 1
-    state[POINTS] += chance
-    state[POINTS + 1] += 1 - chance
+    margin = score_pairing(setup, state, POINTS, member, other)
     if setup.pays_margin:
-        _pay(setup, state, rewards, 2 * chance - 1)
+        pay(setup, state, rewards, margin)
 
 
 @inlined
@@ -66,7 +55,7 @@ def _finish(setup: Setup, state: np.ndarray, rewards: np.ndarray) -> None:
         chance = state[at.table + member * n + signed(state[at.partners + member]) - 1]
         for column in range(at.wins, at.wins + n - member):
             state[column] += chance * (state[column + 1] - state[column])
-    _pay(setup, state, rewards, state[at.wins])
+    pay(setup, state, rewards, state[at.wins])
 
 
 move = move_kernel(_meet, _finish)
@@ -91,10 +80,8 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
     n = at.n_pieces
     down, across = (1, n) if seat else (n, 1)  # The strides of `player_0`'s rows and columns, as this seat sees them.
+    observe_chances(at, state, seat, out)
     for member in range(n):
-        for other in range(n):
-            chance = state[at.table + member * n + other]
-            out[at.chances + member * down + other * across] = 1 - chance if seat else chance
         partner = signed(state[at.partners + member])
         if partner:
             out[at.pairings + member * down + (partner - 1) * across] = 1

@@ -15,20 +15,18 @@ from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.player import Player
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.core.solving import TooLargeError
-from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.agents import first_of_the_best
 from throwdown_env.games.matchup.game import N_STATUSES, Matchup
 from throwdown_env.games.matchup.solvers.oracle import OptimalMatchup, exact_observations
 from throwdown_env.games.matchup.solvers.values import (
     cost_of_a_table,
-    drawn_tables,
     require_small_enough,
     sampled_values,
     table_values,
-    usual_count,
 )
 from throwdown_env.games.reveals import PAIRING, PHASE
 from throwdown_env.games.reveals.mixture_graph import END, Layer, MixtureGraph
+from throwdown_env.games.teams.choosing import first_of_the_best
+from throwdown_env.games.teams.sampling import drawn_tables, only_table, usual_count_of_responses
 from throwdown_env.support.progress import listening, report
 
 # What tells positions apart: who is left and on the table; also the pairings so far; or also the order of the moves.
@@ -36,7 +34,6 @@ STATUSES, PAIRINGS, MOVES = range(3)
 ROWS_AT_ONCE = 8192
 MAX_POSITIONS = 2_500_000
 _POSITIONS_IN_PASSING = 200_000  # what `evaluate` will search without being asked to
-_POSITIONS_ASKED = 1_500_000  # over a sample of tables, by default
 
 
 class Step(NamedTuple):
@@ -228,9 +225,7 @@ def returns_on(game: Matchup, table: np.ndarray, player: Player, members: list[Q
 
 
 def best_response(game: Matchup, player: Player) -> tuple[float, float]:
-    if game.matrix is None:
-        raise InputError(f"{game.name} draws its tables, so a figure for all of them is not exact")
-    return returns_on(game, np.array(game.matrix), player, queried_members(player))
+    return returns_on(game, only_table(game), player, queried_members(player))
 
 
 def quick_optimum(game: Matchup, *players: Player) -> float | None:
@@ -245,7 +240,7 @@ def best_responses(game: Matchup, player: Player, n_deals: int | None, seed: int
     """(2, tables): its return when it moves first, and when it moves second."""
     if is_perfect(game, player):
         return sampled_values(game, n_deals, seed) * [[1], [-1]]
-    usual = usual_count(min(1000, _POSITIONS_ASKED / count_positions(game, player)))
+    usual = usual_count_of_responses(count_positions(game, player))
     tables = drawn_tables(game, n_deals or usual, seed)
     members = queried_members(player)  # The same for all tables, so that their checks grow rarer as they pass.
     returns = []

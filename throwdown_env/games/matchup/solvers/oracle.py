@@ -7,7 +7,6 @@ import numpy as np
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.games.matchup.agents import first_of_the_best
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, Matchup
 from throwdown_env.games.matchup.solvers.values import (
     offer_values,
@@ -17,6 +16,7 @@ from throwdown_env.games.matchup.solvers.values import (
     require_small_enough,
 )
 from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, RevealsOracle
+from throwdown_env.games.teams.choosing import first_of_the_best
 
 _ROUNDING = 1e-9
 

@@ -15,12 +15,11 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.core.solving import Solution, TooLargeError
 from throwdown_env.games.matchup.game import Matchup
+from throwdown_env.games.teams.sampling import MOST_TABLES, drawn_tables, only_table, solution_from, usual_count
 from throwdown_env.support.progress import listening, report
-from throwdown_env.support.statistics import interval
 
 _ENTRIES_AT_ONCE = 2**17  # of a level, so that it stays in the processor's cache
 # The search keeps a frame for each number of members left, in place of recursion.
@@ -29,7 +28,7 @@ _FRAME = np.dtype(
     + [(name, float) for name in ("alpha", "best", "value_of_first")]
 )
 _BEYOND = 2.0  # any value
-_FEWEST_TABLES, _MOST_TABLES, _TABLES_AT_ONCE = 10, 10_000, 256
+_TABLES_AT_ONCE = 256
 MOST_MEMBERS = {"margin": 12, "win": 9}
 METHODS = {"margin": "dynamic programming", "win": "alpha-beta search"}
 _REMEMBERED_FROM = {"margin": 7, "win": 6}  # members. Games often share a position, and three moves in a row do.
@@ -228,7 +227,7 @@ def require_solvable(n_members: int, reward: str, what: str) -> None:
 
 
 def require_small_enough(game: Matchup) -> None:
-    require_solvable(game.n_pieces, game.reward, game.name.partition("matrix=")[0].rstrip(":,"))
+    require_solvable(game.n_pieces, game.reward, game.short_name)
 
 
 def payoffs_after(past: np.ndarray, n_members: int, reward: str) -> np.ndarray:
@@ -286,22 +285,11 @@ def cost_of_a_table(game: Matchup) -> float:
     return 4.5 ** (game.n_pieces - 7) if game.reward == "margin" else 12.0 ** (game.n_pieces - 5)
 
 
-def drawn_tables(game: Matchup, count: int, seed: int) -> np.ndarray:
-    (batch := BatchState(game, count)).seed(seed)
-    batch.deal(batch.all_games)
-    return game.tables(batch.states)
-
-
-def usual_count(work: float) -> int:
-    """This many tables, as a round number."""
-    return int(float(f"{min(max(work, _FEWEST_TABLES), _MOST_TABLES):.1g}"))
-
-
 def sampled_values(game: Matchup, n_deals: int | None, seed: int) -> np.ndarray:
     """The first mover's on each table of a sample."""
     require_small_enough(game)
     growth = cost_of_a_table(game)
-    tables, found = drawn_tables(game, n_deals or usual_count(_MOST_TABLES / growth), seed), []
+    tables, found = drawn_tables(game, n_deals or usual_count(MOST_TABLES / growth), seed), []
     at_once = max(1, int(_TABLES_AT_ONCE / max(growth, 1)))
     for at in range(0, len(tables), at_once):
         with listening(None):
@@ -313,8 +301,5 @@ def sampled_values(game: Matchup, n_deals: int | None, seed: int) -> np.ndarray:
 def solve(game: Matchup, n_deals: int | None, seed: int) -> Solution:
     """With drawn tables, it is exact on each table of a seeded sample."""
     require_small_enough(game)
-    method = METHODS[game.reward]
-    if game.matrix:
-        return Solution(game.name, round(table_values(game, np.array([game.matrix])).item(), 12) + 0, method)
-    values = sampled_values(game, n_deals, seed)
-    return Solution(game.name, float(values.mean()), method, deals=len(values), seed=seed, interval=interval(values))
+    values = table_values(game, only_table(game)[None]) if game.matrix else sampled_values(game, n_deals, seed)
+    return solution_from(game, values, METHODS[game.reward], seed)

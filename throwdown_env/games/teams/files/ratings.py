@@ -10,14 +10,14 @@ import numpy as np
 
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
-from throwdown_env.games.matchup.advice.layouts import (
+from throwdown_env.games.teams.files.layouts import (
     Layout,
     find_layouts,
     holds_names,
     may_number_members,
     names_a_total,
 )
-from throwdown_env.games.matchup.advice.sheets import (
+from throwdown_env.games.teams.files.sheets import (
     Cell,
     Rating,
     Sheet,
@@ -26,7 +26,7 @@ from throwdown_env.games.matchup.advice.sheets import (
     read_rating,
     read_sheets,
 )
-from throwdown_env.games.matchup.members import Names, folded, label
+from throwdown_env.games.teams.members import Names, folded, label
 from throwdown_env.support.display import listed
 from throwdown_env.support.files import user_path
 

@@ -11,14 +11,14 @@ from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.core.game import REWARDS
 from throwdown_env.errors import InputError, known_name
-from throwdown_env.games.matchup.advice.ratings import read_ratings
-from throwdown_env.games.matchup.advice.sheets import read_rating
 from throwdown_env.games.matchup.game import UNREVEALED, Matchup
-from throwdown_env.games.matchup.members import find_member, label
 from throwdown_env.games.matchup.scene import MatchupScene, scene
 from throwdown_env.games.matchup.solvers.oracle import Round, exact_observations, read_round
 from throwdown_env.games.matchup.solvers.values import offer_values, pairing_values, payoffs_after, require_solvable
 from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, PHASE
+from throwdown_env.games.teams.files.ratings import read_ratings
+from throwdown_env.games.teams.files.sheets import read_rating
+from throwdown_env.games.teams.members import find_member, label
 from throwdown_env.support.display import Block, Result, Table, listed, signed
 
 _DIGITS = 9  # Values that agree to these are equal.

@@ -11,7 +11,7 @@ from itertools import dropwhile, takewhile
 import numpy as np
 from scipy import ndimage
 
-from throwdown_env.games.matchup.advice.sheets import Cell, Sheet, looks_like_a_rating, value_or_nan
+from throwdown_env.games.teams.files.sheets import Cell, Sheet, looks_like_a_rating, value_or_nan
 
 _TOTAL = re.compile(
     r"(grand |row |column )?(totals?|totaal|totale|sum|summe|somme|suma|gesamt|avg|average|mean|schnitt|durchschnitt|"

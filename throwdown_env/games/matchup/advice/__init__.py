@@ -1,1 +1,0 @@
-"""A captain's table: reading it from a file, and what to play."""

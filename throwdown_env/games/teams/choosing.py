@@ -1,0 +1,12 @@
+"""How a deterministic agent chooses among actions that it likes about equally."""
+
+import numpy as np
+
+TIE = 2e-6  # Chances, or sums of them, that lie closer are equal: an observation has only float32.
+
+
+def first_of_the_best(likings: np.ndarray, masks: np.ndarray, tolerance: float) -> np.ndarray:
+    """Return probabilities that pick each row's first legal action within `tolerance` of its best."""
+    likings = np.where(masks, likings, -np.inf)
+    is_best = likings >= likings.max(1, keepdims=True) - tolerance
+    return np.eye(masks.shape[1])[is_best.argmax(1)]

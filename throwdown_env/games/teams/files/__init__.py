@@ -1,0 +1,1 @@
+"""Reading a table of ratings from a captain's file."""

@@ -1,0 +1,46 @@
+"""Seeded samples of drawn tables, on each of which a solver is exact."""
+
+import numpy as np
+
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.solving import Solution
+from throwdown_env.errors import InputError
+from throwdown_env.games.teams.table import TableGame
+from throwdown_env.support.statistics import interval
+
+MOST_TABLES = 10_000
+_FEWEST_TABLES = 10
+_MOST_TABLES_RESPONDED_ON = 1000
+_POSITIONS_ASKED = 1_500_000  # over a sample of tables, by default
+
+
+def drawn_tables(game: TableGame, count: int, seed: int) -> np.ndarray:
+    """Return the tables (count, n, n) that a batch with this seed is dealt."""
+    batch = BatchState(game, count)
+    batch.seed(seed)
+    batch.deal(batch.all_games)
+    return game.tables(batch.states)
+
+
+def usual_count(affordable: float) -> int:
+    """Return about this many tables, as a round number."""
+    return int(float(f"{min(max(affordable, _FEWEST_TABLES), MOST_TABLES):.1g}"))
+
+
+def usual_count_of_responses(positions_on_a_table: int) -> int:
+    """Return on how many tables `exploit` finds the best response, unless it is told."""
+    return usual_count(min(_MOST_TABLES_RESPONDED_ON, _POSITIONS_ASKED / positions_on_a_table))
+
+
+def only_table(game: TableGame) -> np.ndarray:
+    """Return the fixed table, for a figure that is to be exact."""
+    if game.matrix is None:
+        raise InputError(f"{game.name} draws its tables, so a figure for all of them is not exact")
+    return np.array(game.matrix)
+
+
+def solution_from(game: TableGame, values: np.ndarray, method: str, seed: int) -> Solution:
+    """Sum up the value of the game's fixed table, or else the values of a sample."""
+    if game.matrix:
+        return Solution(game.name, round(values.item(), 12) + 0, method)
+    return Solution(game.name, float(values.mean()), method, deals=len(values), seed=seed, interval=interval(values))
