@@ -19,9 +19,9 @@ test-slow: $(VENV)/.dev ## Run the manual's examples, and the other tests that t
 # The tests that are left out play thousands of moves, which takes minutes this way.
 test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python, where every index is checked
 	NUMBA_DISABLE_JIT=1 $(BIN)/python -m pytest tests/games/test_against_reference.py tests/games/test_playthroughs.py \
-		tests/games/test_deals.py tests/engine/test_batch.py tests/envs/test_aec.py \
+		tests/games/test_deals.py tests/engine/test_batch.py tests/envs/test_aec.py tests/sealed/test_rules.py \
 		tests/engine/test_compiled_opponents.py::test_each_seats_return_is_paid_in_full \
-		-k "not (equally_likely or says_nothing or largest_board)"
+		-k "not (equally_likely or says_nothing or largest_board or compiled_opponent_plays)"
 
 # The oldest torch has only a build of several GB.
 test-oldest: test-oldest-core $(VENV)-oldest-extras/.ready ## Test with the lowest declared versions, of the train and jax extras too
@@ -66,6 +66,7 @@ bench-check: $(VENV)-bench/.ready ## Run all benchmark code for a few steps, unt
 	$(BIN)/python -m benchmarks.solvers --check
 	$(BIN)/python -m benchmarks.own_network --check
 	$(BIN)/python -m benchmarks.own_network --mixture --check
+	$(BIN)/python -m benchmarks.sealed --check
 	$(BIN)/python -m benchmarks.analysis --check
 	$(BIN)/python -m benchmarks.strength --check
 
@@ -73,6 +74,7 @@ bench-solvers: $(VENV)/.train ## Time the solvers from an empty cache
 	$(BIN)/python -m benchmarks.solvers
 	$(BIN)/python -m benchmarks.own_network
 	$(BIN)/python -m benchmarks.own_network --mixture
+	$(BIN)/python -m benchmarks.sealed --largest
 
 bench-analysis: $(VENV)/.train ## Time analyze, the oracle and states, and compare regret's variance with the return's
 	$(BIN)/python -m benchmarks.analysis

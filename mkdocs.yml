@@ -33,6 +33,7 @@ nav:
       - docs/pairing.md
       - docs/memory.md
       - docs/matchup.md
+      - docs/sealed.md
   - Reference:
       - docs/interface.md
       - docs/command-line.md

@@ -18,6 +18,7 @@ from benchmarks import machine
 ROWS_AT_ONCE = (512, 2048, 8192)  # The bare passes take whichever is fastest.
 _SHARE_TIMED, _N_PASSES = 0.1, 2
 N_MEMBERS = 10
+WIDTH = 256
 # For each search: a game that takes seconds, and a tiny one that needs the same kernels.
 MIXTURE_GAMES = {
     "pairing-hidden:deck_size=6": "pairing-hidden:n_pieces=4,deck_size=5",
@@ -27,10 +28,10 @@ MIXTURE_GAMES = {
 _MATCHUP_GAMES = 10  # two on each table. The other games take no sample.
 
 
-def mlp(game: str) -> nn.Sequential:
+def mlp(game: str, width: int = WIDTH) -> nn.Sequential:
     batch = td.make_batch(game, 1)
-    layers = nn.Linear(batch.observation.shape[1], 256), nn.ReLU(), nn.Linear(256, 256), nn.ReLU()
-    return nn.Sequential(*layers, nn.Linear(256, batch.action_mask.shape[1]))
+    layers = nn.Linear(batch.observation.shape[1], width), nn.ReLU(), nn.Linear(width, width), nn.ReLU()
+    return nn.Sequential(*layers, nn.Linear(width, batch.action_mask.shape[1]))
 
 
 class BarePasses:
@@ -46,19 +47,19 @@ class BarePasses:
         if self.n_bare_rows < _SHARE_TIMED * self.n_rows:
             self.n_bare_rows += _N_PASSES * len(self._observations)
             for at_once in ROWS_AT_ONCE:
-                start = time.perf_counter()
+                start = time.process_time()
                 for rows in _N_PASSES * self._observations.split(at_once):
                     self._network(rows)
-                self.seconds[at_once] += time.perf_counter() - start
+                self.seconds[at_once] += time.process_time() - start
 
 
-def measure(game: str) -> dict[str, float]:
+def measure(game: str, width: int = WIDTH) -> dict[str, float]:
     torch.manual_seed(0)
-    network = mlp(game)
+    network = mlp(game, width)
     with network.register_forward_pre_hook(passes := BarePasses(network, game)):
-        start = time.perf_counter()
+        start = time.process_time()
         td.exploit(game, td.adapters.torch.as_policy(network))
-        seconds = time.perf_counter() - start - sum(passes.seconds.values())
+        seconds = time.process_time() - start - sum(passes.seconds.values())
     bare = min(passes.seconds.values()) * passes.n_rows / passes.n_bare_rows
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     figures = {"seconds": round(seconds, 2), "bare_seconds": round(bare, 2), "ratio": round(seconds / bare, 2)}

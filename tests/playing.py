@@ -2,7 +2,7 @@
 
 import numpy as np
 
-PRESETS = [
+WITH_A_SHIPPED_AGENT = [
     "pairing",
     "pairing-open",
     "pairing-hidden",
@@ -15,6 +15,7 @@ PRESETS = [
     "matchup",
     "matchup-large",
 ]
+PRESETS = [*WITH_A_SHIPPED_AGENT, "sealed", "sealed-six", "sealed-eight"]
 ODD_SIZES = [
     "pairing:n_pieces=1",
     "pairing:n_pieces=2,deck_size=3,reward=margin",
@@ -26,6 +27,8 @@ ODD_SIZES = [
     "memory:n_rows=3,n_cols=2,stall_limit=2",
     "matchup:n_pieces=1",
     "matchup:matrix=0.6 0 1/0.25 0.7 0.5/1 0.1 0.3,first_player=1,reward=win",
+    "sealed:matrix=0.6 0 1/0.25 0.7 0.5/1 0.1 0.3",
+    "sealed:n_pieces=6",
 ]
 MALFORMED_ACTIONS = [999, -1, 1.5, 1.0, True, np.True_, None, "1", 2**70]
 

@@ -12,6 +12,7 @@ GAMES = {
     "pairing_v0": "pairing-hidden:n_pieces=3,deck_size=6,shuffle=true,history=true",
     "memory_v0": "memory:n_rows=2,n_cols=3,history=true",
     "matchup_v0": "matchup:n_pieces=3",
+    "sealed_v0": "sealed",
 }
 SEED = 7
 

@@ -216,3 +216,68 @@ class Memory:
         if history:
             facts["age"] = {cell: min(age, 255) for cell, age in flips_ago.items()}
         return facts
+
+
+class Sealed:
+    def __init__(self, matrix):
+        self.matrix = matrix
+        self.n = len(matrix)
+        self.mover = 0
+        self.over = False
+        self.points = [0, 0]
+        self.left = [list(range(self.n)), list(range(self.n))]
+        self.choices = [[], []]  # this round's, by seat
+
+    @property
+    def phase(self):
+        return len(self.choices[1])
+
+    def chance(self, seat, own, other):
+        return 1 - self.matrix[other][own] if seat else self.matrix[own][other]
+
+    def legal(self):
+        if self.phase == 3:
+            return sorted(self.choices[1 - self.mover][1:3])
+        return [member for member in self.left[self.mover] if member not in self.choices[self.mover]]
+
+    def meet(self, row, column):
+        self.left[0].remove(row)
+        self.left[1].remove(column)
+        self.points = [self.points[0] + self.chance(0, row, column), self.points[1] + self.chance(1, column, row)]
+
+    def play(self, action):
+        before = self.points
+        self.choices[self.mover].append(action)
+        self.mover = 1 - self.mover
+        if self.phase == 4:
+            ours, theirs = self.choices
+            is_last = len(self.left[0]) <= 4
+            self.meet(ours[0], ours[3])
+            self.meet(theirs[3], theirs[0])
+            if is_last:
+                self.meet(
+                    *(next(each for each in self.choices[seat][1:3] if each in self.left[seat]) for seat in (0, 1))
+                )
+            if is_last and self.left[0]:
+                self.meet(self.left[0][0], self.left[1][0])
+            self.choices = [[], []]
+            self.over = is_last
+        return margin_rewards([now - then for now, then in zip(self.points, before, strict=True)])
+
+    def status(self, team, member, seat):
+        known = self.choices[team][: 3 if team == seat else (0, 1, 1, 3)[self.phase]]
+        if member not in self.left[team]:
+            return 3
+        if member in known:
+            return 1 if member == known[0] else 2
+        return 0
+
+    def sees(self, seat):
+        """As the flat observation."""
+        members = range(self.n)
+        statuses = [self.status(team, member, seat) for team in (seat, 1 - seat) for member in members]
+        return [
+            *(self.chance(seat, own, other) for own in members for other in members),
+            *(status == each for status in statuses for each in range(4)),
+            *(phase == self.phase and not self.over for phase in range(4)),
+        ]

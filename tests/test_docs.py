@@ -95,7 +95,7 @@ def test_an_example_cannot_lean_on_an_earlier_import(tmp_path, monkeypatch):
         run_examples([("python", f"import throwdown_env\n{make}"), ("python", make)], tmp_path, monkeypatch)
 
 
-@pytest.mark.parametrize("kind", ["pairing", "memory", "matchup"])
+@pytest.mark.parametrize("kind", ["pairing", "memory", "matchup", "sealed"])
 def test_the_index_table_is_the_layout(kind):
     text = (ROOT / f"docs/{kind}.md").read_text(encoding="utf-8")
     table = re.findall(r"^\| `(\w+)` \| \(.*?\) \| (\d+)–(\d+) \|", text, re.MULTILINE)

@@ -26,8 +26,9 @@ LAYERS = [
     ),
     *("experiments", "adapters", "games", "cli"),
 ]
-RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0", "matchup_v0"}
+RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0", "matchup_v0", "sealed_v0"}
 GAMES = [path.parent.name for path in PACKAGE.glob("games/*/game.py")]
+SHARED = {"reveals", "teams"}  # folders of what two games have in common
 
 
 def imports_of(path):
@@ -61,7 +62,12 @@ def test_imports_only_go_back(layer):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_games_do_not_import_each_other(game):
-    assert {rest[1] for _, rest in imports_in(f"games/{game}") if rest[0] == "games"} - {"reveals", "teams"} == {game}
+    assert {rest[1] for _, rest in imports_in(f"games/{game}") if rest[0] == "games"} - SHARED == {game}
+
+
+@pytest.mark.parametrize("shared", sorted(SHARED))
+def test_what_games_share_imports_none_of_them(shared):
+    assert {rest[1] for _, rest in imports_in(f"games/{shared}") if rest[0] == "games"} == {shared}
 
 
 @pytest.mark.parametrize("layer", LAYERS[:-2])

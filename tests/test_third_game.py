@@ -113,7 +113,7 @@ def test_evaluate_and_tournament():
 def test_the_commands():
     listed = json_of("list")
     assert listed["games"]["draft-long"]["settings"] == {"n_numbers": 8}
-    assert listed["agents"]["random"]["games"] == ["pairing", "memory", "matchup", "draft"]
+    assert listed["agents"]["random"]["games"] == ["pairing", "memory", "matchup", "sealed", "draft"]
     assert "takes the highest number" in text_of("list")
     assert "highest" in text_of("tournament", "draft", "--games", 10)
 
@@ -131,7 +131,7 @@ def test_without_a_recipe_it_trains_an_mlp(tmp_path):
         ("exploit draft highest", "draft has no solver"),
         ("analyze draft highest", "draft has no solver"),
         ("evaluate draft optimal", "optimal does not play draft"),
-        ("evaluate draft ppo", "ppo does not play draft"),
+        ("evaluate draft ppo", "no ppo agent is shipped for draft"),
         ("play draft", "draft has no frames"),
         ("watch draft", "draft has no frames"),
     ],

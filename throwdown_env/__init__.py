@@ -1,4 +1,4 @@
-"""The pairing game, its match-up form and Memory as reinforcement-learning environments.
+"""The pairing game, its match-up and sealed forms and Memory as reinforcement-learning environments.
 
 Importing the package registers the games with Gymnasium and PettingZoo. The names in `__init__.pyi` load on first use.
 """

@@ -4,6 +4,7 @@ from . import matchup_v0 as matchup_v0
 from . import memory_v0 as memory_v0
 from . import pairing_v0 as pairing_v0
 from . import recurrent as recurrent
+from . import sealed_v0 as sealed_v0
 from .agents.agent import Agent as Agent
 from .agents.agent import make_agent as make_agent
 from .agents.mixture import mixture as mixture
@@ -18,6 +19,7 @@ from .core.solving import Solution as Solution
 from .envs.aec import GameEnv as GameEnv
 from .envs.aec import make as make
 from .envs.factories import make_sb3_env as make_sb3_env
+from .envs.parallel import ParallelGameEnv as ParallelGameEnv
 from .envs.sb3 import LearnerVecEnv as LearnerVecEnv
 from .envs.single import SingleAgentEnv as SingleAgentEnv
 from .envs.vector import VectorEnv as VectorEnv

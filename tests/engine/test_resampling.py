@@ -55,6 +55,9 @@ def assert_plays_to_a_proper_end(game, states):
         assert (seen["faces"].sum(1) <= 2).all()
         assert (2 * states.points.sum(1) == seen["taken"].sum(1)).all()
         assert resolved.stall_limit == 2 or seen["taken"].all()
+    elif game.startswith("sealed"):
+        assert (np.sort(resolved.partners(states._rows)) == np.arange(resolved.n_pieces)).all()
+        assert states.points.sum(1) == pytest.approx(resolved.n_pieces)
     elif game.startswith("matchup"):
         pairings = td.unflatten(states.observe(), game)["pairings"]
         assert (pairings.sum(1) == 1).all()

@@ -17,7 +17,7 @@ def test_states_play_as_the_aec_environment(game):
     env, rng = td.make(game), np.random.default_rng(0)
     env.reset(seed=0)
     first = states = env.get_state()
-    at_the_start, view = shown_by(first), {} if game.startswith("matchup") else {"history": True}
+    at_the_start, view = shown_by(first), {} if game.startswith(("matchup", "sealed")) else {"history": True}
     while not is_over(env):
         assert (f"player_{states.player[0]}", states.terminated[0]) == (env.agent_selection, False)
         action = random_actions(states.action_mask, rng)

@@ -1,5 +1,7 @@
 """GAME text, settings and reset options: what is understood, and what is refused by name."""
 
+from unittest.mock import ANY
+
 import numpy as np
 import pytest
 
@@ -14,6 +16,7 @@ PAIRING |= {"history": False, "reward": "win"}
 MEMORY = {"n_rows": 4, "n_cols": 4, "n_players": 2, "symbols": 13, "colors": 8, "first_player": None}
 MEMORY |= {"recall": True, "history": False, "stall_limit": 160, "reward": "margin"}
 MATCHUP = {"n_pieces": 5, "matrix": None, "first_player": 0, "reward": "margin"}
+SEALED = {"n_pieces": 5, "matrix": None, "reward": "margin"}
 
 
 def test_the_presets_have_their_settings():
@@ -29,6 +32,9 @@ def test_the_presets_have_their_settings():
         "memory-large": MEMORY | {"n_rows": 6, "n_cols": 6, "n_players": 4, "stall_limit": 360},
         "matchup": MATCHUP,
         "matchup-large": MATCHUP | {"n_pieces": 8},
+        "sealed": SEALED,
+        "sealed-six": SEALED | {"n_pieces": 6, "matrix": ANY},  # Their known values pin these tables.
+        "sealed-eight": SEALED | {"n_pieces": 8, "matrix": ANY},
     }
 
 

@@ -47,9 +47,13 @@ def keys(count, seed=0):
 @example("memory-solo:n_rows=2,stall_limit=2", 0)
 @example("memory-solo-no-recall:n_rows=6,n_cols=6,last_flip=true", 0)
 @example("matchup-large", 0)
+@example("sealed", 0)
+@example("sealed-six", 0)
 def test_the_games_and_the_opponents_agree_with_the_engine_at_every_step(game, seed):
     env, engine, rng, resolved = make(game), td.make(game), random.Random(seed), resolve_game(game)
-    names = [name.replace("forgetful", "forgetful:span=3") for name in spec_of(resolved).agents if name != "sweep"]
+    names = [
+        name.replace("forgetful", "forgetful:span=3") for name in spec_of(resolved).usual_agents if name != "sweep"
+    ]
     agents, step = [td.make_agent(name, game) for name in names], jax.jit(env.step)
     show = jax.jit(
         lambda state: (
@@ -121,7 +125,12 @@ def test_the_largest_deals_are_legal():
 
 @pytest.mark.parametrize(
     ("game", "opponent"),
-    [("pairing-hidden", None), ("memory:n_rows=2,n_cols=2", "greedy"), ("matchup:n_pieces=3", None)],
+    [
+        ("pairing-hidden", None),
+        ("memory:n_rows=2,n_cols=2", "greedy"),
+        ("matchup:n_pieces=3", None),
+        ("sealed:n_pieces=3", "greedy"),
+    ],
 )
 def test_pgxs_api_test_and_auto_reset(game, opponent, monkeypatch):
     env = make(game, opponent)
@@ -174,6 +183,7 @@ def worst(states, seat):
         "pairing:hands=1 1 1/2 2 2,reward=margin",
         "pairing:n_pieces=3",
         "matchup:matrix=0 0 0/0 0 0/0 0 0",
+        "sealed:matrix=0 0 0/0 0 0/0 0 0",
         *(
             f"memory:n_rows=2,n_cols=2,stall_limit=2,first_player=0,{each}"
             for each in ("n_players=1", "n_players=3", "reward=win")

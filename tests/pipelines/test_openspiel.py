@@ -15,8 +15,10 @@ from open_spiel.python.algorithms.policy_aggregator import PolicyAggregator
 import throwdown_env as td
 from tests.adapters.elsewhere import in_another_process
 from tests.manual import examples_of, run_examples
+from tests.matchup.tables import TABLE
 from tests.pipelines.scripts import assert_beats_random
 from tests.playing import assert_uniform
+from tests.sealed.tables import Quirky, game_of
 from tests.solvers.quirky import Erratic
 from throwdown_env.adapters.openspiel import as_openspiel_policy, as_policy, load_game
 
@@ -60,12 +62,12 @@ def deal_of(game, state):
     return {"layout": layout, "first_player": next(step.player for step in history if step.player >= 0)}
 
 
-@pytest.mark.parametrize("name", [*GAMES, "memory"])
+@pytest.mark.parametrize("name", [*GAMES, "memory", "sealed-six"])
 def test_random_sim_test(name):
     pyspiel.random_sim_test(load_game(name), num_sims=2 if name == "memory" else 5, serialize=True, verbose=False)
 
 
-@pytest.mark.parametrize("name", [*GAMES, SMALL])
+@pytest.mark.parametrize("name", [*GAMES, SMALL, "sealed-six"])
 def test_a_resampled_state_has_the_same_information_state_and_a_history_of_its_own(name):
     game, rng = load_game(name), random.Random(0)
     state = game.new_initial_state()
@@ -85,6 +87,37 @@ def test_resampling_is_uniform_during_the_deal_and_after():
         if n_outcomes:
             twins = Counter(tuple(state.resample_from_infostate(0, rng.random).history()) for _ in range(1500))
             assert_uniform(twins.values(), n_outcomes)
+
+
+def test_the_sealed_games_exploitability_is_openspiels():
+    name = game_of(TABLE[:4, :4])
+    game = load_game(name)
+    policy = as_openspiel_policy(Quirky(0), game)
+    expected = exploitability.exploitability(game, policy)
+    assert td.exploit(name, Quirky(0)).exploitability == pytest.approx(expected)
+
+
+def test_a_sealed_policy_comes_back_unless_it_reads_the_past():
+    name = game_of(TABLE[:3, :3])
+    game = load_game(name)
+    back = as_policy(as_openspiel_policy(Quirky(0), game), game)
+    assert td.exploit(name, back).best_response == pytest.approx(td.exploit(name, Quirky(0)).best_response)
+    with pytest.raises(ValueError, match="holds no past"):
+        td.exploit(name, as_policy(policies.TabularPolicy(game), game))
+
+
+def test_sealed_choices_and_the_order_of_attackers_are_resampled_uniformly():
+    state = load_game("sealed-six").new_initial_state()
+    rng = random.Random(0)
+    for action in (0, 0, 1, 1, 2, 2, 1):
+        state.apply_action(action)
+    twins = Counter(tuple(state.resample_from_infostate(1, rng.random).history()) for _ in range(200))
+    assert_uniform(twins.values(), 4)
+
+
+def test_the_sealed_game_needs_a_fixed_table():
+    with pytest.raises(ValueError, match="only on a fixed one"):
+        load_game("sealed")
 
 
 def test_information_set_mcts_beats_random():

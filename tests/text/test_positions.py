@@ -12,6 +12,7 @@ GAMES = [
     "pairing-open",
     "pairing-hidden:n_pieces=3,deck_size=6",
     "matchup:n_pieces=3",
+    "sealed:n_pieces=4",
     "memory:n_rows=2",
     "memory-solo-no-recall:n_rows=2",
 ]

@@ -1,4 +1,4 @@
-"""Importing this registers `throwdown_pairing` and `throwdown_memory` with OpenSpiel."""
+"""Importing this registers `throwdown_pairing`, `throwdown_memory` and `throwdown_sealed` with OpenSpiel."""
 
 from dataclasses import fields
 from typing import Any
@@ -111,7 +111,8 @@ class _SpielGame(pyspiel.Game):
         if params or not is_usual:
             raise InputError("these games offer only one player's whole observation and information state")
         recalls_all = bool(iig_obs_type and iig_obs_type.perfect_recall)
-        return _Observer(self.game.in_view({"history": True}) if recalls_all else self.game, recalls_all)
+        wants_history = recalls_all and "history" in self.game.view_settings
+        return _Observer(self.game.in_view({"history": True}) if wants_history else self.game, recalls_all)
 
 
 def _load(short_name: str, parameters: dict[str, Any]) -> Any:
@@ -190,8 +191,8 @@ def as_policy(policy: Any, spiel_game: Any) -> _TheirPolicy:
     """An OpenSpiel policy as one of ours.
 
     Args:
-        policy: Anything with `action_probabilities(state)`. In Memory it must play from the observation, not from the
-            information state.
+        policy: Anything with `action_probabilities(state)`. In Memory and the sealed game it must play from the
+            observation, not from the information state.
         spiel_game: Its game, from `load_game`.
 
     Returns:

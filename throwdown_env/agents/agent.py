@@ -44,8 +44,8 @@ class Agent(OwnsArrays):
         self._stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None
         self._is_uniform = type(player.policy) is UniformPolicy
-        has_builtin = any(each.is_builtin for each in player.members_or_self)
-        self._to_move = player.game.largest_view.layout.starts.get("to_move") if has_builtin else None
+        self._has_builtin = any(each.is_builtin for each in player.members_or_self)
+        self._to_move = player.game.largest_view.layout.starts.get("to_move") if self._has_builtin else None
         views = [view for view in player.game.views.values() if player.view.items() <= view.view_flags.items()]
         self._views = {view.layout.size: view for view in views}  # those that it takes, by their length
         usual_sizes = [view.layout.size for view in views if "to_move" in view.layout.starts]
@@ -186,7 +186,7 @@ class Agent(OwnsArrays):
 
         The single-agent environments show a finished game with one legal action; our policies know no such position.
         """
-        if self._to_move is None:
+        if not self._has_builtin:
             return None
         live = self._views[observations.shape[1]].is_to_move(observations, masks)
         return None if live.all() else live

@@ -1,11 +1,11 @@
 """An agent as one `.safetensors` file."""
 
-import shlex
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from throwdown_env.agents.names import no_shipped_agent_error
 from throwdown_env.core.game import Game
 from throwdown_env.core.network import Network, RawNetwork, Shapes
 from throwdown_env.core.recipe import MLP, OWN, OWN_RECURRENT
@@ -147,7 +147,4 @@ def shipped_file(game: Game) -> Path:
         is_alike = spec_of(own) is spec_of(game) and game.is_essentially(own)
         if is_alike and own.enlarging_flags == game.without_history.enlarging_flags:
             return path
-    raise InputError(
-        f"no ppo agent is shipped for {game.name}, only for {', '.join(files)}. "
-        f"To train one, run: throwdown train {shlex.quote(game.name)}"
-    )
+    raise no_shipped_agent_error(game, files)

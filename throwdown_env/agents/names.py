@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import sys
+from collections.abc import Collection
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,6 +60,14 @@ def is_human(text: str) -> bool:
 
 def builtin_agents(spec: GameSpec[Any]) -> dict[str, AgentSpec]:
     return {**spec.agents, **(_OPTIMAL if spec.has("solver") else {}), **(_PPO if spec.weights else {})}
+
+
+def no_shipped_agent_error(game: Game, presets: Collection[str] = ()) -> InputError:
+    """`presets` are those of this game that have one."""
+    others = f", only for {', '.join(presets)}" if presets else ""
+    return InputError(
+        f"no ppo agent is shipped for {game.name}{others}. To train one, run: throwdown train {shlex.quote(game.name)}"
+    )
 
 
 def _is_own_module(tail: str, game: Game) -> bool:
@@ -134,6 +144,8 @@ def _read_builtin(head: str, tail: str, game: Game) -> BuiltinName:
     if head.endswith(".py"):
         raise InputError(f"{head}:{tail} must end in the name of a picker or policy, as in {head}:name")
     playing = builtin_agents(spec_of(game))
+    if head.lower() in _PPO and not spec_of(game).weights:
+        raise no_shipped_agent_error(game)
     if head.lower() not in playing and any(head.lower() in builtin_agents(spec) for spec in specs()):
         raise InputError(f"{head} does not play {spec_of(game).name}. Choose from: {', '.join(playing)}")
     name = known_name(head, playing, f"{spec_of(game).name} agent", _OTHER_FORMS)

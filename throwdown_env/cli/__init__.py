@@ -11,7 +11,7 @@ from throwdown_env.support.display import printable
 from throwdown_env.version import __version__
 
 app = typer.Typer(
-    help="The pairing game, the match-up game and Memory: train agents, measure them against perfect play, and play.",
+    help="Pairing, match-up, sealed and Memory games: train agents, measure them against perfect play, and play.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

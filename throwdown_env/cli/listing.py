@@ -1,5 +1,6 @@
 """`throwdown list`."""
 
+import textwrap
 from typing import Any
 
 from throwdown_env.agents.names import builtin_agents
@@ -8,6 +9,8 @@ from throwdown_env.core.recipe import MEANINGS
 from throwdown_env.core.registry import GAMES, default_game, resolve_game, specs
 from throwdown_env.core.settings import setting_text
 from throwdown_env.support.display import Table
+
+_LONGEST_SETTING = 32
 
 
 def _agents() -> dict[str, dict[str, Any]]:
@@ -31,6 +34,11 @@ def _as_text(settings: Any, before_each: str = "") -> list[str]:
     return [f"{before_each}{key}={setting_text(value)}" for key, value in settings.items()]
 
 
+def _settings_in_brief(settings: Any) -> str:
+    """A whole table would crowd out the other columns, so a long value is cut. `--json` has all of it."""
+    return ", ".join(textwrap.shorten(each, _LONGEST_SETTING, placeholder=" ...") for each in _as_text(settings))
+
+
 def command(as_json: AsJson = False) -> None:
     """Show the presets, their settings, the fields of a training recipe and the built-in agents."""
     presets = {name: spec.presets[name.removesuffix(f"-v{spec.version}")] for name, spec in GAMES.items()}
@@ -43,7 +51,7 @@ def command(as_json: AsJson = False) -> None:
         meanings = {name: game.meanings() for name, game in defaults.items()}
         print_json({"games": games, "settings": meanings, "agents": agents, "recipe": MEANINGS})
         return
-    rows = [[name, ", ".join(_as_text(preset.settings)), preset.purpose] for name, preset in presets.items()]
+    rows = [[name, _settings_in_brief(preset.settings), preset.purpose] for name, preset in presets.items()]
     print_blocks(Table(["game", "settings", "what it is for"], rows), "")
     for name, game in defaults.items():
         rows = [[key, setting_text(getattr(game, key)), meaning] for key, meaning in game.meanings().items()]

@@ -110,7 +110,7 @@ def analyze_command(
 
 def solve_command(
     game: GameText,
-    games: Annotated[int | None, typer.Option(metavar="N", help="In matchup, how many drawn tables to solve.")] = None,
+    games: Annotated[int | None, typer.Option(metavar="N", help="With drawn tables, how many to solve.")] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -130,7 +130,7 @@ def exploit_command(
         bool, typer.Option("--estimate", help="In Memory, fit a response to any agent, and give a lower bound.")
     ] = False,
     games: Annotated[
-        int | None, typer.Option(metavar="N", help="Games that measure an estimate; in matchup, two for each table.")
+        int | None, typer.Option(metavar="N", help="Games that measure an estimate; with drawn tables, two for each.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same estimate.")] = 0,
     as_json: AsJson = False,

@@ -71,6 +71,7 @@ class Game(ABC):
     usual_opponents: ClassVar[tuple[str, ...]] = ("random",)  # The strongest comes last.
     seats_setting: ClassVar[str | None] = None  # the one that sets the number of seats
     moves_in_a_turn: ClassVar[int] = 1
+    secrets: ClassVar[str] = "hidden hands"  # what messages call its private information, if it has any
 
     name: str = field(compare=False, repr=False)  # the GAME text that names these settings
 
@@ -161,6 +162,8 @@ class Game(ABC):
 
     def is_to_move(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Tell which of these observations (N, D) are of the seat to move, in a game that goes on."""
+        if "to_move" not in self.layout.starts:
+            return np.ones(len(masks), bool)
         return observations[:, self.layout.starts["to_move"]] != 0
 
     @property

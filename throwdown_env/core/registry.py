@@ -41,6 +41,9 @@ def register(spec: GameSpec[Any]) -> None:
     )
     if hasattr(pettingzoo, "register"):  # From PettingZoo 1.27.
         pettingzoo.register("aec", env_id, entry_point=f"throwdown_env.envs.aec:{spec.class_name}")
+        if spec.is_simultaneous:
+            entry_point = "throwdown_env.envs.parallel:ParallelGameEnv"
+            pettingzoo.register("parallel", env_id, entry_point=entry_point, kwargs={"game": default_game(spec)})
 
 
 def specs() -> list[GameSpec[Any]]:

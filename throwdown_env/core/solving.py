@@ -111,6 +111,7 @@ class Oracle(ABC):
     unit: str  # of `hint_values`: a template for a regret and its plural s
     tolerance: float  # A smaller regret is within the error of the solver.
     mistake_kinds: tuple[str, ...] = ("move",)  # short phrases, for `analyze`
+    hint_caveat: str | None = None  # a sentence that follows every hint
 
     @abstractmethod
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:

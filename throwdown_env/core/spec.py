@@ -139,10 +139,14 @@ class AgentSetting(NamedTuple):
 
 
 class AgentSpec(NamedTuple):
-    """A handcrafted agent, as `throwdown list` describes it."""
+    """A handcrafted agent, as `throwdown list` describes it.
+
+    One that `needs_solver` is slow or refused in a large game, so it plays only where it is named.
+    """
 
     plays: str
     settings: Mapping[str, AgentSetting] = {}
+    needs_solver: bool = False
 
 
 RANDOM = AgentSpec("any legal move, uniformly")
@@ -157,6 +161,8 @@ class GameSpec(ABC, Generic[G]):
         agents: The handcrafted agents, in the order in which they are listed.
         version: The env version.
         weights: A folder with `PRESET.safetensors` for each preset that has a trained agent, `ppo`.
+        is_simultaneous: Whether its two seats choose at the same time. They still move in strict turn, and `player_1`
+            is shown nothing of the move that `player_0` has just made.
     """
 
     name: ClassVar[str]
@@ -164,6 +170,7 @@ class GameSpec(ABC, Generic[G]):
     agents: ClassVar[Mapping[str, AgentSpec]]
     version: ClassVar[int] = 0
     weights: ClassVar[Path | None] = None
+    is_simultaneous: ClassVar[bool] = False
 
     @abstractmethod
     def game(self) -> type[G]:
@@ -233,6 +240,11 @@ class GameSpec(ABC, Generic[G]):
     def _lacks(self, part: Part) -> MissingPartError:
         words = {"scene": "frames", "paint": "pictures", "text": "text for language models", "jax": "rules in JAX"}
         return MissingPartError(f"the game {self.name} has no {words.get(part, part)}")
+
+    @property
+    def usual_agents(self) -> list[str]:
+        """The handcrafted agents that a match or a tournament has unless others are named."""
+        return [name for name, agent in self.agents.items() if not agent.needs_solver]
 
     @property
     def class_name(self) -> str:

@@ -182,8 +182,9 @@ class Analysis(Reportable):
         yield f"Return: {signed(self.mean_return)} ±{self.return_ci95[1] - self.mean_return:.3f}"
         if self.opponent not in (None, "optimal"):
             yield "Moves are priced as if perfect play followed, so here the regret is not the lost return."
-        if resolve_game(self.game).has_private_information:
-            yield "With hidden hands, values are those against optimal, so no regret does not mean unexploitable."
+        game = resolve_game(self.game)
+        if game.has_private_information:
+            yield f"With {game.secrets}, values are those against optimal, so no regret does not mean unexploitable."
         yield from larger_view_notes(self.larger_views) + text_notes(self.text_agents)
 
     def _kinds_table(self) -> Table:

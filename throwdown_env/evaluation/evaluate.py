@@ -35,7 +35,7 @@ class Score:
         mean_return: The agent's mean return in a game.
         ci95: Student's 95% confidence interval for it, as (low, high). Each deal is one sample.
         games: How many games were played.
-        wins: Games in which it alone had most points, or in `matchup` a return above 0. `None` in a solo game,
+        wins: Games in which it alone had most points, or on a table a return above 0. `None` in a solo game,
             as are `draws` and `losses`.
         draws: Games in which it shared first place.
         losses: The other games.
@@ -188,7 +188,8 @@ def evaluate(
     if resolved.n_seats == 1 and opponents:
         raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
     player = make_player(agent, resolved)
-    others = [make_player(each, resolved) for each in opponents or spec_of(resolved).agents if resolved.n_seats > 1]
+    opponents = opponents or spec_of(resolved).usual_agents
+    others = [make_player(each, resolved) for each in opponents if resolved.n_seats > 1]
     match_opponents: list[Player | None] = [*others] or [None]
     matches, n_deals = [], count_deals(resolved, usual_games(games, 10_000, [player, *others]))
     for index, other in enumerate(match_opponents):

@@ -30,7 +30,7 @@ class Oracle:
         """The mover's return still to come after each action, if all seats play perfectly from there.
 
         The values use all that the mover has been shown, whatever its view, and never an unseen card. With hidden hands
-        they are those against `optimal`.
+        or sealed choices they are those against `optimal`.
 
         Args:
             states: N states of this game, in any view.

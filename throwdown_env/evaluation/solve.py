@@ -12,7 +12,7 @@ def solve(game: str | Game, *, games: int | None = None, seed: int | None = 0) -
 
     Args:
         game: A GAME.
-        games: In `matchup` with drawn tables, how many are solved. By default 10,000, or fewer for large teams.
+        games: With drawn tables, how many are solved. By default 10,000, or fewer for large teams.
         seed: Fixes those tables. None draws one.
 
     Returns:

@@ -136,7 +136,7 @@ class Tournament(Reportable):
 def _entrants(game: Game, agents: Any) -> list[Player]:
     if isinstance(agents, str) or not isinstance(agents, Sequence | Mapping | None):
         agents = [agents]
-    agents = agents or list(spec_of(game).agents)
+    agents = agents or spec_of(game).usual_agents
     if not 2 <= len(agents) <= MAX_AGENTS:
         raise InputError(f"a tournament takes 2 to {MAX_AGENTS} agents, not {len(agents)}")
     labels = list(agents) if isinstance(agents, Mapping) else [None] * len(agents)

@@ -1,8 +1,9 @@
 """One folder for each game. Everything else reaches a game through the registry."""
 
 from throwdown_env.core.registry import register
-from throwdown_env.games import matchup, memory, pairing
+from throwdown_env.games import matchup, memory, pairing, sealed
 
 register(pairing.SPEC)
 register(memory.SPEC)
 register(matchup.SPEC)
+register(sealed.SPEC)

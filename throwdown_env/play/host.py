@@ -11,6 +11,7 @@ from throwdown_env.agents.lookup import find_policy
 from throwdown_env.agents.names import HUMAN, is_human
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import NamedPolicy, Player
+from throwdown_env.core.registry import spec_of
 from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.core.solving import Oracle, regrets
 from throwdown_env.errors import InputError
@@ -144,6 +145,9 @@ class Host:
             after = self._scene()
             if not after.passes:
                 self._passing.clear()
+            if verdict and self._hides_hands and spec_of(session.game).is_simultaneous:
+                self._screen.hold(after, self._notes(*verdict, f"Only player_{mover} may see this."))
+                verdict = []
             self._news += [*before.narrate(action, after), *verdict]
             if after.is_fleeting:
                 if self._passing != self._people:
@@ -180,9 +184,10 @@ class Host:
             return self._ask(scene), []
         cost = regrets(oracle.hint_values(session.state[None], session.mask[None])[0], oracle.tolerance)
         best = np.flatnonzero(cost == 0).tolist()
+        caveat = [oracle.hint_caveat] if oracle.hint_caveat else []
         if len(best) == session.mask.sum():
-            return self._ask(scene, "Hint: all moves are equally good."), []
-        action = self._ask(scene, f"Hint: {self._named(scene, best)}.", best=frozenset(best))
+            return self._ask(scene, "Hint: all moves are equally good.", *caveat), []
+        action = self._ask(scene, f"Hint: {self._named(scene, best)}.", *caveat, best=frozenset(best))
         if action == KEEP_PASSING:
             return action, []
         move = scene.move_name(action)

@@ -95,7 +95,7 @@ class Config:
     def final_opponents(self) -> list[str]:
         """Those of the final table: the evaluation opponents, and the other handcrafted agents."""
         names = self.evaluation_opponents
-        return list(dict.fromkeys([*names, *spec_of(self.game).agents])) if names else []
+        return list(dict.fromkeys([*names, *spec_of(self.game).usual_agents])) if names else []
 
     @property
     def names_code(self) -> bool:

@@ -186,7 +186,7 @@ class Meter:
         """Measure the handcrafted agents' returns against the evaluation opponents."""
         if count_games(self._game, FOR_THE_TABLE) == 0:
             return {}
-        names = list(spec_of(self._game).agents)
+        names = spec_of(self._game).usual_agents
         returns = {}
         for index, name in enumerate(names):
             measure = partial(self._mean_return, name, FOR_THE_TABLE)

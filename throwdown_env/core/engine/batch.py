@@ -55,7 +55,7 @@ class Batch(OwnsArrays):
 
     @property
     def observation(self) -> np.ndarray:
-        """(N, D) uint8, or float32 in `matchup`, for the seat to move. Read-only, and lent until the next step."""
+        """(N, D) uint8, or float32 with a table, for the seat to move. Read-only, and lent until the next step."""
         return self._lent["observation"]
 
     @property

@@ -190,6 +190,7 @@ def sample_states(game: str | Game, observations: Any, seed: int | None = 0) -> 
 
     This is how a policy searches, since it is never handed the true state. What the view does not tell of the past is
     made up, such as the order of the moves. Memory's observations name no seat, so there the mover is seat 0.
+    So it is in the sealed game, unless a fixed table shows that it is seat 1.
 
     Args:
         game: A GAME.

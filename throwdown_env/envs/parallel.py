@@ -1,0 +1,155 @@
+"""The PettingZoo parallel environment, for a game whose two seats choose at the same time."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from throwdown_env.core.engine.batch_state import ActionCheck, one_action
+from throwdown_env.core.engine.seating import seat_number
+from throwdown_env.core.engine.states import rows_of
+from throwdown_env.core.registry import resolve_game, spec_of
+from throwdown_env.envs.aec import make
+from throwdown_env.envs.rendering import Renderer
+from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, InputTypeError, OrderError
+
+Observations = dict[str, dict[str, np.ndarray]]
+Infos = dict[str, dict[str, Any]]
+
+
+class ParallelGameEnv(ParallelEnv):
+    """One game as a PettingZoo parallel environment. A step is one choice of both seats.
+
+    Each seat gets the observation, the mask and the info that it has on its turn in the AEC environment.
+
+    Args:
+        game: A GAME whose seats choose at the same time.
+        render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
+        illegal_action: `"raise"`, or `"random"` to play a random legal action in its place.
+        **settings: The game's settings.
+
+    Raises:
+        ValueError: An argument is invalid.
+    """
+
+    def __init__(
+        self, game: str, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any
+    ) -> None:
+        resolved = resolve_game(game, **settings)
+        if not spec_of(resolved).is_simultaneous:
+            raise InputError(f"the seats of {resolved.name} take turns, so it has no parallel form. Use td.make")
+        # The AEC game draws no frame itself, as it would show one between the two moves of a step.
+        self._turns = make(game, illegal_action=illegal_action, **settings)
+        self._renderer = Renderer(resolved, render_mode)
+        self._replaces_illegal_actions = ActionCheck(illegal_action).replaces
+        self._game = resolved
+        self._masks: dict[str, np.ndarray] = {}
+        self.render_mode = self._renderer.mode
+        self.metadata = self._turns.metadata
+        self.possible_agents = self._turns.possible_agents
+        self.observation_spaces = self._turns.observation_spaces
+        self.action_spaces = self._turns.action_spaces
+        self.state_space = self._turns.state_space
+        self.agents: list[str] = []
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Discrete:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observations, Infos]:
+        """Deal a game.
+
+        Args:
+            seed: Without one, the stream of deals goes on.
+            options: A fixed deal, such as `{"matrix": …}`. Other keys are ignored.
+
+        Returns:
+            The observations and the infos, by seat.
+
+        Raises:
+            ValueError: The seed or the deal is invalid. The game has not changed.
+        """
+        self._turns.reset(seed, options)
+        self.agents = self.possible_agents.copy()
+        return self._show()
+
+    def step(
+        self, actions: Mapping[str, Any]
+    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+        """Make one choice for both seats.
+
+        Args:
+            actions: A whole number for each seat, by its name.
+
+        Returns:
+            The observations, rewards, terminations, truncations and infos, by seat.
+
+        Raises:
+            ValueError: An action is missing, out of range or illegal. The game has not changed.
+        """
+        if not self.agents:
+            raise OrderError(GAME_OVER if self._masks else NO_GAME)
+        rewards = dict.fromkeys(self.agents, 0.0)
+        for action in self._checked(actions):
+            self._turns.step(action)
+            for agent in rewards:
+                rewards[agent] += self._turns.rewards[agent]
+        terminations = dict(self._turns.terminations)
+        if all(terminations.values()):
+            self.agents = []
+        observations, infos = self._show()
+        return observations, rewards, terminations, dict(self._turns.truncations), infos
+
+    def _checked(self, actions: Mapping[str, Any]) -> list[int]:
+        """Check both actions before either is played, and return them in the order of the seats."""
+        if not isinstance(actions, Mapping):
+            raise InputTypeError(f"a step takes a dict with an action for each of {self.agents}, not {actions!r}")
+        if set(actions) != set(self.agents):
+            raise InputError(f"a step takes an action for each of {self.agents}, but these are for {list(actions)}")
+        checked = [one_action(actions[agent], self._game.n_actions) for agent in self.agents]
+        for agent, action in zip(self.agents, checked, strict=True):
+            if not (self._masks[agent][action] or self._replaces_illegal_actions):
+                legal = np.flatnonzero(self._masks[agent]).tolist()
+                raise InputError(f"action {action} is illegal for {agent}; the legal actions are {legal}")
+        return checked
+
+    def _show(self) -> tuple[Observations, Infos]:
+        now = self._turns.get_state()
+        # The second seat's mask does not depend on the first's choice, so any legal one leads to it.
+        after_any_choice, _ = now.step(now.action_mask.argmax(1))
+        masks = (now.action_mask[0], after_any_choice.action_mask[0])
+        self._masks = dict(zip(self.possible_agents, masks, strict=True))
+        observations = {}
+        infos = {}
+        for agent, mask in self._masks.items():
+            observations[agent] = self._turns.observe(agent) | {"action_mask": mask.copy()}
+            infos[agent] = self._turns.infos[agent] | {"action_mask": mask.copy()}
+        if self.render_mode == "human":
+            self.render()
+        return observations, infos
+
+    def state(self) -> np.ndarray:
+        """The whole position, for a centralised critic: float32, in `state_space`."""
+        return self._turns.state()
+
+    def render(self, seat: int | str = 0) -> Any:
+        """Draw what a seat may know.
+
+        Args:
+            seat: A number or a name.
+
+        Returns:
+            Text for `ansi`, a uint8 array (height, width, 3) for `rgb_array`, and else `None`.
+        """
+        if self.render_mode is None:
+            return self._renderer.warn_of_no_mode()
+        rows, _ = rows_of(self._turns.get_state(), self._game)
+        number = seat_number(seat, self._game.n_seats)
+        return self._renderer.render(self.render_mode, rows[0], number, self.metadata["render_fps"])
+
+    def close(self) -> None:
+        self._renderer.close()

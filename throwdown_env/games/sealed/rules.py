@@ -1,0 +1,164 @@
+"""The sealed game's kernels: its deal, its moves, and what a seat observes."""
+
+import numpy as np
+
+from throwdown_env.core.game import MOVER, OVER
+from throwdown_env.core.kernels.compiling import inlined, small_kernel
+from throwdown_env.core.kernels.loops import clear
+from throwdown_env.games.sealed.game import (
+    ATTACKER,
+    CHOICES,
+    DEFENDER,
+    DEFENDING,
+    FIRST_ATTACKING,
+    FREE,
+    MEETING,
+    MOST_IN_A_LAST_ROUND,
+    N_LEFT,
+    N_PHASES,
+    N_STATUSES,
+    NOBODY,
+    PAIRED,
+    PHASE,
+    POINTS,
+    SECOND_ATTACKING,
+    Offsets,
+    Setup,
+)
+from throwdown_env.games.sealed.state import choice, is_paired, mover_of, phase_of, set_choice, set_partner
+from throwdown_env.games.teams.rules import deal_table, observe_chances, pay, score_pairing
+
+
+@inlined
+def write_mask(n: int, state: np.ndarray, mask: np.ndarray) -> None:
+    """Write the mover's legal actions."""
+    seat = mover_of(state)
+    clear(mask, 0, n)
+    if state[OVER]:
+        return
+    if phase_of(state) == MEETING:
+        mask[choice(state, FIRST_ATTACKING, 1 - seat)] = 1
+        mask[choice(state, SECOND_ATTACKING, 1 - seat)] = 1
+        return
+    for member in range(n):
+        mask[member] = not is_paired(n, state, seat, member)
+    for phase in range(phase_of(state)):
+        mask[choice(state, phase, seat)] = 0
+
+
+@inlined
+def _clear_choices(state: np.ndarray) -> None:
+    for phase in range(N_PHASES):
+        set_choice(state, phase, 0, NOBODY)
+        set_choice(state, phase, 1, NOBODY)
+
+
+@small_kernel
+def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
+    n = setup.n_pieces
+    clear(state, 0, CHOICES)
+    state[N_LEFT] = n
+    _clear_choices(state)
+    for member in range(n):
+        set_partner(n, state, 0, member, NOBODY)
+        set_partner(n, state, 1, member, NOBODY)
+    deal_table(setup, state, streams, game)
+    write_mask(n, state, mask)
+
+
+@inlined
+def _forget_the_attackers_order(state: np.ndarray, seat: int) -> None:
+    """The order is never shown. Without it, a state hides nothing of a choice that has been."""
+    first = choice(state, FIRST_ATTACKING, seat)
+    second = choice(state, SECOND_ATTACKING, seat)
+    set_choice(state, FIRST_ATTACKING, seat, min(first, second))
+    set_choice(state, SECOND_ATTACKING, seat, max(first, second))
+
+
+@inlined
+def _pair(setup: Setup, state: np.ndarray, member: int, other: int) -> float:
+    """Pair a member of `player_0` with one of `player_1`, and return the margin for `player_0`."""
+    set_partner(setup.n_pieces, state, 0, member, other)
+    set_partner(setup.n_pieces, state, 1, other, member)
+    return score_pairing(setup, state, POINTS, member, other)
+
+
+@inlined
+def _refused_attacker(state: np.ndarray, seat: int) -> int:
+    first = choice(state, FIRST_ATTACKING, seat)
+    if first == choice(state, MEETING, 1 - seat):
+        return choice(state, SECOND_ATTACKING, seat)
+    return first
+
+
+@inlined
+def _last_member(n: int, state: np.ndarray, seat: int) -> int:
+    member = 0
+    while is_paired(n, state, seat, member):
+        member += 1
+    return member
+
+
+@inlined
+def _end_round(setup: Setup, state: np.ndarray, rewards: np.ndarray) -> None:
+    n = setup.n_pieces
+    margin = _pair(setup, state, choice(state, DEFENDING, 0), choice(state, MEETING, 0))
+    margin += _pair(setup, state, choice(state, MEETING, 1), choice(state, DEFENDING, 1))
+    if state[N_LEFT] > MOST_IN_A_LAST_ROUND:
+        state[N_LEFT] -= 2
+    else:
+        margin += _pair(setup, state, _refused_attacker(state, 0), _refused_attacker(state, 1))
+        if state[N_LEFT] == MOST_IN_A_LAST_ROUND:
+            margin += _pair(setup, state, _last_member(n, state, 0), _last_member(n, state, 1))
+        state[N_LEFT] = 0
+        state[OVER] = 1
+    _clear_choices(state)
+    pay(setup, state, rewards, margin)
+
+
+@small_kernel
+def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
+    seat = mover_of(state)
+    phase = phase_of(state)
+    set_choice(state, phase, seat, action)
+    state[MOVER] = 1 - seat
+    if seat == 1:
+        state[PHASE] = (phase + 1) % N_PHASES
+        if phase == SECOND_ATTACKING:
+            _forget_the_attackers_order(state, 0)
+            _forget_the_attackers_order(state, 1)
+        elif phase == MEETING:
+            _end_round(setup, state, rewards)
+    write_mask(setup.n_pieces, state, mask)
+    return seat == 1 and phase == MEETING
+
+
+@inlined
+def set_status(out: np.ndarray, team: int, member: int, status: int) -> None:
+    """Give a free member another status, in the part of an observation that starts at `team`."""
+    if member != NOBODY:
+        out[team + member * N_STATUSES + FREE] = 0
+        out[team + member * N_STATUSES + status] = 1
+
+
+@inlined
+def _observe_team(n: int, state: np.ndarray, seat: int, n_phases_known: int, out: np.ndarray, team: int) -> None:
+    """Write a seat's statuses from `team` on, with its choices in the first `n_phases_known` of this round."""
+    for member in range(n):
+        status = PAIRED if is_paired(n, state, seat, member) else FREE
+        out[team + member * N_STATUSES + status] = 1
+    for phase in range(n_phases_known):
+        status = DEFENDER if phase == DEFENDING else ATTACKER
+        set_status(out, team, choice(state, phase, seat), status)
+
+
+@small_kernel
+def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+    """Write one seat's observation into `out`, which holds zeros."""
+    phase = phase_of(state)
+    n_phases_shown = FIRST_ATTACKING if phase == SECOND_ATTACKING else phase  # Attackers are shown only as a pair.
+    observe_chances(at, state, seat, out)
+    _observe_team(at.n_pieces, state, seat, MEETING, out, at.own)
+    _observe_team(at.n_pieces, state, 1 - seat, n_phases_shown, out, at.opponent)
+    if not state[OVER]:
+        out[at.phase + phase] = 1

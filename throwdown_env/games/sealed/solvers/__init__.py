@@ -1,0 +1,1 @@
+"""The sealed game's exact answers."""

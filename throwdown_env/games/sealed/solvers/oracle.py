@@ -1,0 +1,119 @@
+"""From the options of a matrix game to single actions: the oracle, `optimal` and `maximin`.
+
+A pair of attackers is one option but two actions. A first attacker is worth the best pair that it is in.
+"""
+
+import numpy as np
+
+from throwdown_env.core.engine.states import States
+from throwdown_env.core.game import MOVER
+from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
+from throwdown_env.core.solving import Oracle
+from throwdown_env.games.sealed.game import ATTACKER, PHASE, SECOND_ATTACKING, Sealed
+from throwdown_env.games.sealed.solvers.positions import Positions, read_positions
+from throwdown_env.games.sealed.solvers.stages import optimal_mixes, stage_games, values_against_optimal
+from throwdown_env.games.sealed.solvers.values import MAXIMIN, require_at_most
+from throwdown_env.games.teams.choosing import first_of_the_best
+from throwdown_env.games.teams.table import from_other_side
+
+MOST_MEMBERS = 8
+_ROUNDING = 1e-9
+_EXACT_DIGITS = 12  # Rounded to these, 1 − p is again the number that `optimal` reads, and is solved only once.
+_KIND_OF_PHASE = np.array([0, 1, 1, 2])  # A pair of attackers takes two moves.
+
+
+def require_small_enough(game: Sealed, task: str) -> None:
+    require_at_most(MOST_MEMBERS, game.n_pieces, game.short_name, task, "`throwdown evaluate` plays at any size")
+
+
+def exact_positions(game: Sealed, rows: np.ndarray, masks: np.ndarray) -> list[Positions]:
+    """Read the movers' positions from state rows: what they observe, on tables that float32 has not rounded."""
+    observations = States(game, rows, masks).observe()["observation"]
+    tables = game.tables(rows)
+    chances = np.where(rows[:, MOVER, None, None] == 1, from_other_side(tables), tables)
+    return list(read_positions(game, observations, chances.round(_EXACT_DIGITS)))
+
+
+def open_options(positions: Positions) -> np.ndarray:
+    """Tell which options (N, options) are still open. After a first attacker, those are the pairs that it is in."""
+    options = positions.options()
+    if positions.phase != SECOND_ATTACKING:
+        return np.ones(options.shape[:2], bool)
+    own = positions.own
+    first_attackers = own.at((own.statuses == ATTACKER).argmax(1))
+    return (options == first_attackers[:, None, None]).any(2)
+
+
+def _leads_to(positions: Positions) -> np.ndarray:
+    """Tell which actions (N, options, n) are part of each option that is still open."""
+    actions = np.arange(positions.chances.shape[1])
+    is_part = (positions.options()[..., None] == actions).any(2)
+    return is_part & open_options(positions)[..., None]
+
+
+def _by_action(positions: Positions, option_values: np.ndarray) -> np.ndarray:
+    """Return for each action (N, n) the value of the best option that it leads to."""
+    return np.where(_leads_to(positions), option_values[..., None], -np.inf).max(1)
+
+
+class SealedOracle(Oracle):
+    """Its values are those against `optimal`'s mix for whatever is sealed, and never against the actual choice."""
+
+    unit = "{} of the return"
+    tolerance = 2e-6  # `optimal` reads chances to seven places.
+    mistake_kinds = ("defender", "attackers", "pairing")
+    hint_caveat = "That is against optimal's mix. Whoever can be predicted can still be exploited."
+
+    def __init__(self, game: Sealed) -> None:
+        require_small_enough(game, "for the oracle")
+        self._game = game
+
+    def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        values = np.zeros(masks.shape)
+        for positions in exact_positions(self._game, rows, masks):
+            values[positions.rows] = _by_action(positions, values_against_optimal(positions))
+        return np.where(masks, values, np.nan)
+
+    def mistakes(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        kinds = _KIND_OF_PHASE[rows[:, PHASE].astype(int)]
+        return np.broadcast_to(kinds[:, None], values.shape)
+
+
+class OptimalSealed(OptimalPolicy):
+    """A Nash equilibrium of every position. It reads chances to seven places, as float32 gives them.
+
+    It draws a pair of attackers in either order alike. After a first attacker that it would never have chosen, it
+    adds the best second one.
+    """
+
+    def __init__(self, game: Sealed) -> None:
+        super().__init__(game)
+        require_small_enough(game, "for optimal")
+        self._game = game
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        weights = masks.astype(float)
+        for positions in read_positions(self._game, observations):
+            legal = masks[positions.rows]
+            mixed = np.einsum("no,noa->na", optimal_mixes(positions), _leads_to(positions)) * legal
+            is_off_the_mix = ~mixed.any(1)
+            if is_off_the_mix.any():
+                values = _by_action(positions, values_against_optimal(positions))
+                mixed[is_off_the_mix] = first_of_the_best(values, legal, _ROUNDING)[is_off_the_mix]
+            weights[positions.rows] = mixed
+        return weights / weights.sum(1, keepdims=True)
+
+
+class Maximin(BuiltinPolicy):
+    """It plays as if the opponent saw each of its choices. No deterministic policy is less exploitable."""
+
+    def __init__(self, game: Sealed) -> None:
+        require_small_enough(game, "for maximin")
+        self._game = game
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        values = np.zeros(masks.shape)
+        for positions in read_positions(self._game, observations):
+            guaranteed = stage_games(positions, MAXIMIN).min(2)
+            values[positions.rows] = _by_action(positions, guaranteed)
+        return first_of_the_best(values, masks, _ROUNDING)

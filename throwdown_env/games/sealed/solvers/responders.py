@@ -1,0 +1,111 @@
+"""The best response as a policy. It holds the agent, since it must solve each table as it meets it."""
+
+from math import comb
+
+import numpy as np
+
+from throwdown_env.core.player import Player
+from throwdown_env.core.policy import BuiltinPolicy, HiddenState
+from throwdown_env.games.sealed.game import DEFENDING, MEETING, Sealed
+from throwdown_env.games.sealed.solvers.best_response import Choices, Plan, Search, require_response
+from throwdown_env.games.sealed.solvers.positions import Positions, distinct, read_positions
+from throwdown_env.games.sealed.solvers.rounds import attacker_pairs, count_pairs, subset_index
+from throwdown_env.games.teams.choosing import first_of_the_best
+
+_BYTES_OF_PLANS_KEPT = 2**27
+
+
+def _planned_options(choices: Choices, entries: np.ndarray, agents_view: Positions, rows: np.ndarray) -> np.ndarray:
+    """Return the option that these entries of a plan take, in some rows of the positions."""
+    if agents_view.phase == DEFENDING:
+        return choices.defender[entries]
+    agent = agents_view.own
+    responder = agents_view.others
+    defenders = (entries, agent.defender[rows], responder.defender[rows])
+    if agents_view.phase == MEETING:
+        return choices.meeting[(*defenders, agent.pair[rows], responder.pair[rows])]
+    return choices.attackers[defenders]
+
+
+class _Planner(BuiltinPolicy):
+    """It keeps a plan for each table that it has met."""
+
+    runs_user_code = True
+
+    def __init__(self, game: Sealed, player: Player) -> None:
+        require_response(game, player)
+        self._game = game
+        self._player = player
+        self._plans: dict[bytes, Plan] = {}
+
+    def _plan_on(self, table: np.ndarray, search: Search) -> Plan:
+        key = table.tobytes()
+        if key not in self._plans:
+            plan = search.plan(table)
+            n_bytes = sum(part.nbytes for choices in plan.values() for part in choices)
+            if len(self._plans) * n_bytes >= _BYTES_OF_PLANS_KEPT:
+                self._plans.clear()
+            self._plans[key] = plan
+        return self._plans[key]
+
+    def _follow_plans(self, positions: Positions, entries: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Return the probabilities (N, n) that make the choices at these entries (N,) of each table's plan."""
+        agents_view = positions.from_other_side()
+        tables, table_indexes = distinct(agents_view.chances)
+        search = Search(self._game, self._player)
+        options = np.empty(len(entries), int)
+        for index, table in enumerate(tables):
+            rows = np.flatnonzero(table_indexes == index)
+            choices = self._plan_on(table, search)[positions.size]
+            options[rows] = _planned_options(choices, entries[rows], agents_view, rows)
+        actions = positions.options()[np.arange(len(options)), options]
+        is_planned = (actions[..., None] == np.arange(self._game.n_actions)).any(1)
+        return first_of_the_best(is_planned, masks, 0)
+
+
+class Responder(_Planner):
+    """It has a best action for each observation."""
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        probabilities = np.zeros(masks.shape)
+        for positions in read_positions(self._game, observations):
+            n_sets = comb(self._game.n_pieces, positions.size)
+            entries = subset_index(positions.others.members) * n_sets + subset_index(positions.own.members)
+            probabilities[positions.rows] = self._follow_plans(positions, entries, masks[positions.rows])
+        return probabilities
+
+
+class MixtureResponder(_Planner):
+    """Its best action in the last round depends on how the first went, which no observation shows.
+
+    So its hidden state is what the first round has shown: the agent's defender and its own, and then their pairs.
+    """
+
+    def initial_state(self, n_games: int) -> HiddenState:
+        return (np.zeros((n_games, 4), np.int64),)
+
+    def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
+        shown = state[0].copy()
+        probabilities = np.zeros(masks.shape)
+        for positions in read_positions(self._game, observations):
+            rows = positions.rows
+            agent = positions.others
+            responder = positions.own
+            entries = np.zeros(len(rows), int)
+            if positions.size < self._game.n_pieces:
+                entries = self._histories(positions, shown[rows])
+            elif positions.phase == MEETING:
+                shown[rows] = np.stack([agent.defender, responder.defender, agent.pair, responder.pair], 1)
+            probabilities[rows] = self._follow_plans(positions, entries, masks[rows])
+        return probabilities, (shown,)
+
+    def _histories(self, positions: Positions, shown: np.ndarray) -> np.ndarray:
+        """Return how the first round went, as a flat index. A pair's second was met if its first is still left."""
+        n = self._game.n_pieces
+        agents_defender, own_defender, agents_pair, own_pair = shown.T
+        agents_first = attacker_pairs(n)[agents_defender, agents_pair, :1]
+        own_first = attacker_pairs(n)[own_defender, own_pair, :1]
+        met_by_agent = (positions.own.members == own_first).any(1)
+        met_by_responder = (positions.others.members == agents_first).any(1)
+        history = (agents_defender, own_defender, met_by_agent, met_by_responder, agents_pair, own_pair)
+        return np.ravel_multi_index(history, (n, n, 2, 2, count_pairs(n), count_pairs(n)))
