@@ -2,41 +2,68 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 import typer
 
 from throwdown_env.cli.terminal import AsJson, expanded, print_result, say, showing_progress
-from throwdown_env.errors import InputError
+from throwdown_env.errors import InputError, known_name
+
+if TYPE_CHECKING:
+    from throwdown_env.games.teams.advice import Adviser, CaptainsTable
+
+_ORDERS = ("turns", "sealed")
 
 
-def _show(adviser: Any, as_json: bool) -> None:
+def _adviser(order: str, table: "CaptainsTable") -> "Adviser":
+    if order == "sealed":
+        from throwdown_env.games.sealed.adviser import SealedAdviser
+
+        return SealedAdviser(table)
+    from throwdown_env.games.matchup.adviser import TurnsAdviser
+
+    return TurnsAdviser(table)
+
+
+def _show(adviser: "Adviser", as_json: bool, draws: bool) -> None:
     with showing_progress():
-        advice = adviser.advice()
+        # A draw takes no seed, since one that can be repeated can be predicted.
+        advice = adviser.advice_with_a_draw(np.random.default_rng()) if draws else adviser.advice()
     print_result(advice, as_json)
 
 
-def _follow_the_pairing(adviser: Any) -> None:
+def _question(adviser: "Adviser") -> str:
+    answers = []
+    if adviser.wanted:
+        answers.append(adviser.wanted)
+    if adviser.can_draw:
+        answers.append("d to draw")
+    if adviser.moves:
+        answers.append("u to undo")
+    return f"\nEnter {', '.join(answers)}, or q to quit: "
+
+
+def _follow_the_pairing(adviser: "Adviser", knows_draws: bool) -> None:
     while True:
-        wanted = "" if adviser.is_over else "one name, " if adviser.moves else "the opening member of either team, "
         try:
-            typed = input(f"\nEnter {wanted}{'u to undo, ' * bool(adviser.moves)}or q to quit: ").strip()
+            typed = input(_question(adviser)).strip()
         except EOFError:
-            typed = "q"
+            return
         if typed.lower() in ("q", "quit"):
             return
+        if not typed:
+            continue
+        draws = knows_draws and typed.lower() in ("d", "draw")
         try:
             if typed.lower() in ("u", "undo"):
                 adviser.undo()
-            elif typed:
+            elif not draws:
                 adviser.play(typed)
-            else:
-                continue
+            say()
+            _show(adviser, as_json=False, draws=draws)
         except InputError as error:
             say(f"{error}.")
-            continue
-        say()
-        _show(adviser, as_json=False)
 
 
 def command(
@@ -44,6 +71,9 @@ def command(
         Path,
         typer.Argument(metavar="FILE", callback=expanded, help="CSV, TSV, text or XLSX, with our team as the rows."),
     ],
+    order: Annotated[
+        str, typer.Option(metavar="turns|sealed", help="The captains take turns, or choose at the same time in secret.")
+    ] = "turns",
     reward: Annotated[
         str, typer.Option(metavar="margin|win", help="Play for the sum of the ratings, or for winning more matches.")
     ] = "margin",
@@ -57,19 +87,24 @@ def command(
     ] = None,
     move: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="A member, in the order of play. Repeat it; the first tells who opened."),
+        typer.Option(
+            metavar="NAME",
+            help="A member, in the order of play. Repeat it. Turns: the first tells who opened. Sealed: ours first.",
+        ),
     ] = None,
+    draw: Annotated[bool, typer.Option("--draw", help="With --order sealed, draw our choice by its chances.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Tell a team captain what to play, from a table of ratings. In a terminal it then follows the pairing."""
-    from throwdown_env.games.matchup.adviser import Adviser
+    from throwdown_env.games.teams.advice import CaptainsTable
 
-    adviser = Adviser(file, reward, scale, table, cell_range)
+    order = known_name(order, _ORDERS, "order")
+    adviser = _adviser(order, CaptainsTable(file, reward, scale, table, cell_range))
     for number, name in enumerate(move or [], 1):
         try:
             adviser.play(name)
         except InputError as error:
             raise InputError(f"move {number}: {error}") from None
-    _show(adviser, as_json)
+    _show(adviser, as_json, draw)
     if not as_json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
-        _follow_the_pairing(adviser)
+        _follow_the_pairing(adviser, knows_draws=order == "sealed")

@@ -1,29 +1,30 @@
-"""Advice for a captain at the table. Our team is `player_0`."""
+"""Advice for a captain who takes turns with the other."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.batch_state import BatchState
-from throwdown_env.core.engine.states import States, states_of
-from throwdown_env.core.game import REWARDS
-from throwdown_env.errors import InputError, known_name
+from throwdown_env.core.engine.states import States
+from throwdown_env.errors import InputError
 from throwdown_env.games.matchup.game import UNREVEALED, Matchup
 from throwdown_env.games.matchup.scene import MatchupScene, scene
 from throwdown_env.games.matchup.solvers.oracle import Round, exact_observations, read_round
 from throwdown_env.games.matchup.solvers.values import offer_values, pairing_values, payoffs_after, require_solvable
 from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, PHASE
-from throwdown_env.games.teams.files.ratings import read_ratings
-from throwdown_env.games.teams.files.sheets import read_rating
-from throwdown_env.games.teams.members import find_member, label
-from throwdown_env.support.display import Block, Result, Table, listed, signed
-
-_DIGITS = 9  # Values that agree to these are equal.
-_MOST_CHOICES_SHOWN = 12
-_SIDES = ("us", "them")
+from throwdown_env.games.teams.advice import (
+    DIGITS,
+    SIDES,
+    WHOSE,
+    Adviser,
+    CaptainsTable,
+    Pairing,
+    TableAdvice,
+    first_choices,
+    first_state,
+)
+from throwdown_env.support.display import Block, Table, listed
 
 
 class Choice(NamedTuple):
@@ -84,7 +85,7 @@ def ranked(game: Matchup, states: States) -> list[Choice]:
         choices = _pairings(game, states)
     else:
         choices = _offers(read_round(game, seen, int(phase)), bool(phase != FIRST_REVEAL))
-    return sorted(choices, key=lambda each: (-round(each.value, _DIGITS), -round(each.if_they_slip, _DIGITS)))
+    return sorted(choices, key=lambda each: (-round(each.value, DIGITS), -round(each.if_they_slip, DIGITS)))
 
 
 @dataclass(frozen=True)
@@ -95,22 +96,9 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Pairing:
-    ours: str
-    theirs: str
-    rating: float
+class Advice(TableAdvice):
+    assumption = "The captains take turns. If you choose at the same time, in secret, give --order sealed."
 
-
-@dataclass(frozen=True)
-class Advice(Result):
-    """Every figure is ours, for the whole match, under perfect play."""
-
-    reward: str
-    unit: str
-    less_is_better: bool
-    cell_range: str  # the cells that were read, as `--range` takes them
-    ours: list[str]
-    theirs: list[str]
     openings: list[float]
     value: list[float]
     opener: str
@@ -121,15 +109,6 @@ class Advice(Result):
     outcome: float
     line: list[str]
     pairings: list[Pairing]
-
-    def _text(self, figure: float) -> str:
-        return signed(figure) if self.reward == "win" else f"{round(figure, 3) + 0:.12g}{self.unit}"
-
-    def _what_was_read(self) -> Iterator[Block]:
-        """A row and a column of counts look like any member's, so only the captain can tell that they are none."""
-        yield f"Read {self.cell_range}, with {len(self.ours)} members a side. To read other cells, give --range."
-        yield f"Ours: {'; '.join(self.ours)}"
-        yield f"Theirs: {'; '.join(self.theirs)}"
 
     def _start(self) -> Iterator[Block]:
         we, they = map(self._text, self.value)
@@ -144,23 +123,13 @@ class Advice(Result):
             [" and ".join(each.members), self._text(each.value), self._text(each.if_they_slip)][: len(header)]
             for each in self.choices
         ]
-        yield Table(header, rows[:_MOST_CHOICES_SHOWN], (1, 2))
-        if rows[_MOST_CHOICES_SHOWN:]:
-            yield f"--json has the other {len(rows) - _MOST_CHOICES_SHOWN}."
+        yield from first_choices(Table(header, rows, (1, 2)))
 
     def _blocks(self, width: int) -> Iterator[Block]:
-        yield from self._what_was_read()
-        if self.reward == "win":
-            meaning = "our chance of winning more matches, minus that of winning fewer"
-        elif self.less_is_better:
-            meaning = "sums of our ratings, where less is better"
-        else:
-            meaning = "sums of our ratings"
-        yield f"Figures are {meaning}, if both captains play perfectly."
-        yield ""
+        yield from self._heading()
         if self.moves:
             # After the opening, each round names two of one side's members, and then the one that was chosen.
-            sides = (("our", "their")[(_SIDES.index(self.opener) + (n + 2) // 3) % 2] for n in range(len(self.moves)))
+            sides = (WHOSE[(SIDES.index(self.opener) + (n + 2) // 3) % 2] for n in range(len(self.moves)))
             yield "So far: " + "; ".join(map("{} {}".format, sides, self.moves))
             yield f"{self.task}:" if self.task else "All members are paired."
         else:
@@ -168,19 +137,8 @@ class Advice(Result):
         if self.choices:
             yield from (*self._choices(), "", "The best line:")
             yield from (f"  {step}" for step in self.line)
-        rows = [[each.ours, each.theirs, f"{each.rating:.12g}{self.unit}"] for each in self.pairings]
         yield from ("", "That line ends in these pairings:" if self.choices else "The pairings:")
-        yield from (Table(["ours", "theirs", "rating"], rows, (2,)), f"We get {self._text(self.outcome)}.")
-
-
-def _read_scale(text: str) -> tuple[float, float]:
-    try:
-        low, high = (read_rating(part.strip()).value for part in text.split(":"))
-    except ValueError:
-        low = high = 0
-    if low == high:
-        raise InputError(f"--scale takes the ratings of a sure loss and of a sure win, as in 0:10, not {text!r}")
-    return low, high
+        yield from (self._table_of(self.pairings), f"We get {self._text(self.outcome)}.")
 
 
 @dataclass(frozen=True)
@@ -196,69 +154,27 @@ class _Position:
         return _Position(self.game, self.states.step(actions[:1])[0]).after(*actions[1:]) if actions else self
 
 
-class Adviser:
-    """A table from a file, and the moves so far.
+class TurnsAdviser(Adviser):
+    """The first name tells who opened."""
 
-    Attributes:
-        moves: By their members' full names.
-    """
-
-    def __init__(
-        self, file: str | os.PathLike[str], reward: str, scale: str | None, table: int | None, cell_range: str | None
-    ) -> None:
-        self._reward, ends = known_name(reward, REWARDS, "reward"), None if scale is None else _read_scale(scale)
-        self._ratings = ratings = read_ratings(file, table, cell_range)
-        self._n = n = len(ratings.values)
-        require_solvable(n, self._reward, f"the table in {file}")
-        if self._reward == "margin":  # Any scale gives the same sums, but a falling one says that less is better.
-            low, high = ratings.values.min(), ratings.values.max()
-            ends = (low, high + (high == low))[:: -1 if ends and ends[0] > ends[1] else 1]
-            chances = ((ratings.values - ends[0]) / (ends[1] - ends[0])).round(12)
-        else:
-            chances = ratings.chances(ends, "for --reward win, add --scale LOW:HIGH")
-        self._ends = ends
-        self._names = ratings.names or tuple(tuple(label(team, member) for member in range(n)) for team in range(2))
-        self._starts = [
-            self._start(Matchup(name="matchup", matrix=chances.tolist(), first_player=seat, reward=reward))
-            for seat in range(2)
-        ]
+    def __init__(self, table: CaptainsTable) -> None:
+        super().__init__(table)
+        require_solvable(table.size, table.reward, table.source)
+        self._names = table.names
+        matrix = table.chances()
+        games = [Matchup(name="matchup", matrix=matrix, first_player=seat, reward=table.reward) for seat in range(2)]
+        self._starts = [_Position(game, first_state(game)) for game in games]
         self._past: list[_Position] = []  # after each move
-        self.moves: list[str] = []
-
-    @staticmethod
-    def _start(game: Matchup) -> _Position:
-        (batch := BatchState(game, 1)).deal(batch.all_games)
-        return _Position(game, states_of(batch))
 
     @property
-    def is_over(self) -> bool:
-        return bool(self._past) and self._past[-1].scene.mover is None
+    def wanted(self) -> str | None:
+        if not self._past:
+            return "the opening member of either team"
+        return None if self._past[-1].scene.mover is None else "one name"
 
-    def _member(self, typed: str) -> tuple[int, int]:
-        """Its team and its number. A name that both teams have goes to the one whose member is due."""
-        side, colon, rest = typed.partition(":")
-        is_sided = bool(colon) and side.strip().lower() in _SIDES
-        teams = [_SIDES.index(side.strip().lower())] if is_sided else [0, 1]
-        due = [[self._past[-1].scene.choices[0].seat]] if self._past and not is_sided else []
-        for among in (*due, teams):
-            names = {
-                (team, number): (f"{('our', 'their')[team]} {name}", name, label(team, number))
-                for team in among
-                for number, name in enumerate(self._names[team])
-            }
-            advice = ". Write more of it" + ", or put us: or them: in front" * (len(among) > 1)
-            if found := find_member(rest if is_sided else typed, names, advice):
-                return found
-        ours, theirs = (listed(each) for each in self._names)
-        raise InputError(
-            f"no member is called {typed.strip()[:40]!r}. Name one of ours ({ours}), or one of theirs ({theirs})"
-        )
-
-    def play(self, typed: str) -> None:
-        """One member, in the order of play. The first tells who opened."""
-        if self.is_over:
-            raise InputError(f"all members are paired before the move {typed[:40]!r}")
-        team, number = self._member(typed)
+    def _play(self, typed: str) -> str:
+        due_team = self._past[-1].scene.choices[0].seat if self._past else None
+        team, number = self._table.member(typed, due_team)
         position, name = self._past[-1] if self._past else self._starts[team], self._names[team][number]
         shown = position.scene
         if (member := (shown.rows, shown.columns)[team][number]).action is None:
@@ -267,7 +183,7 @@ class Adviser:
             cause = "has already been put up" if is_spent else "cannot come next"
             raise InputError(f"{name} {cause}. {self._task(shown)}: {options}")
         self._past.append(position.after(member.action))
-        self.moves.append(name)
+        return name
 
     def undo(self) -> None:
         del self._past[-1:], self.moves[-1:]
@@ -283,19 +199,12 @@ class Adviser:
     def _figure(self, position: _Position, value: float) -> float:
         """Our result in the file's units, from the mover's return still to come."""
         total = position.scene.returns[0] + (-value if position.scene.mover else value)
-        if self._reward == "margin":
-            assert self._ends
-            total = self._n * self._ends[0] + (self._ends[1] - self._ends[0]) * (self._n + total) / 2
-        return round(float(total), _DIGITS - max(0, int(np.log10(abs(self._ratings.values).max() + 1)))) + 0
+        return self._table.figure(total)
 
     def _option(self, position: _Position, choice: Choice) -> Option:
         by_action = {each.action: self._names[each.seat][each.number] for each in position.scene.choices}
         figures = (self._figure(position, each) for each in (choice.value, choice.if_they_slip))
         return Option([by_action[action] for action in choice.actions], *figures)
-
-    def _pairings(self, shown: MatchupScene) -> list[Pairing]:
-        ours, theirs = self._names
-        return [Pairing(ours[i], theirs[j], float(self._ratings.values[i, j])) for i, j in shown.pairings]
 
     def _best_line(self, position: _Position) -> Iterator[Any]:
         """Its steps in words, and last the pairings that it ends in."""
@@ -307,30 +216,25 @@ class Adviser:
             else:
                 yield f"{who} {'offer' if shown.active else 'open with'} {members}."
             position = position.after(*best.actions)
-        yield self._pairings(shown)
+        yield self._table.pairings(shown)
 
     def advice(self) -> Advice:
         (ours, we_open), (theirs, they_open) = ((each, ranked(each.game, each.states)) for each in self._starts)
         value = [self._figure(ours, we_open[0].value), self._figure(theirs, they_open[0].value)]
         # Where it is all the same, what counts is what a slip of theirs gives us.
         slips = we_open[0].if_they_slip, -float(np.mean([each.value for each in they_open]))
-        gain = round(we_open[0].value + they_open[0].value, _DIGITS) or round(slips[0] - slips[1], _DIGITS)
+        gain = round(we_open[0].value + they_open[0].value, DIGITS) or round(slips[0] - slips[1], DIGITS)
         position = self._past[-1] if self._past else ours if gain >= 0 else theirs
         shown, asked = position.scene, position if self._past else ours
-        choices = [] if self.is_over else ranked(asked.game, asked.states)
+        choices = [] if self.wanted is None else ranked(asked.game, asked.states)
         *line, pairings = self._best_line(position)
         return Advice(
-            reward=self._reward,
-            unit=self._ratings.unit.rstrip("/") * (self._reward == "margin"),
-            less_is_better=bool(self._reward == "margin" and self._ends and self._ends[0] > self._ends[1]),
-            cell_range=self._ratings.cell_range,
-            ours=list(self._names[0]),
-            theirs=list(self._names[1]),
+            **vars(self._table.heading("turns")),
             openings=[self._figure(ours, each.value) for each in sorted(we_open)],
             value=value,
-            opener=_SIDES[position.game.first_player],
+            opener=SIDES[position.game.first_player],
             moves=self.moves.copy(),
-            to_move=None if shown.mover is None else _SIDES[shown.mover],
+            to_move=None if shown.mover is None else SIDES[shown.mover],
             task=self._task(shown) if shown.active else None,
             choices=[self._option(asked, each) for each in choices],
             outcome=self._figure(position, ranked(position.game, position.states)[0].value if choices else 0),
