@@ -99,17 +99,24 @@ def test_names_stay_text_and_a_game_on_a_file_replays_without_it(tmp_path):
     assert "Game over" in text_of("replay", record, "--delay", 0)
 
 
-def test_in_a_terminal_it_asks_for_each_move_with_undo():
-    child = pexpect.spawn(sys.executable, ["-m", "throwdown_env", "advise", str(FILE)], encoding="utf-8", timeout=120)
-    for expected, typed in [
-        ("Let them open", "Ash"),
-        ("We offer two members against Ash", "Thorn"),
-        ("Thorn cannot come next", "u"),
-        ("Let them open", "q"),
-    ]:
+def assert_dialogue(options, exchanges):
+    """Run the command in a terminal. Each exchange is a text to wait for, and what is then typed."""
+    arguments = ["-m", "throwdown_env", "advise", str(FILE), *options]
+    child = pexpect.spawn(sys.executable, arguments, encoding="utf-8", timeout=120)
+    for expected, typed in exchanges:
         child.expect_exact(expected)
         child.expect_exact("q to quit: ")
         child.sendline(typed)
     child.expect(pexpect.EOF)
     child.close()
     assert child.exitstatus == 0
+
+
+def test_in_a_terminal_it_asks_for_each_move_with_undo():
+    exchanges = [
+        ("Let them open", "Ash"),
+        ("We offer two members against Ash", "Thorn"),
+        ("Thorn cannot come next", "u"),
+        ("Let them open", "q"),
+    ]
+    assert_dialogue([], exchanges)

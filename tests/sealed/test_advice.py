@@ -1,16 +1,14 @@
 """`throwdown advise --order sealed`."""
 
-import sys
 from collections import Counter
 
 import numpy as np
-import pexpect
 import pytest
 
 import throwdown_env as td
 from tests.cli.running import json_of, refusal_of, text_of
 from tests.matchup.tables import RATINGS, TABLE
-from tests.matchup.test_advice import FILE, flags
+from tests.matchup.test_advice import FILE, assert_dialogue, flags
 from tests.matchup.test_sheets import OURS, SAMPLES, THEIRS
 from tests.sealed.tables import after, game_of, start_of
 from throwdown_env.games.sealed.adviser import SealedAdviser
@@ -148,19 +146,12 @@ def test_an_unknown_order_a_draw_in_turns_and_a_large_team_are_refused(tmp_path)
 
 
 def test_in_a_terminal_it_follows_the_round_and_offers_to_draw():
-    arguments = ["-m", "throwdown_env", "advise", str(FILE), "--order", "sealed"]
-    child = pexpect.spawn(sys.executable, arguments, encoding="utf-8", timeout=120)
-    for expected, typed in [
+    exchanges = [
         ("Enter our defender, d to draw, or ", "d"),
         ("The draw says: ", "Wolves"),
         ("Enter their defender, u to undo, or ", "d"),
         ("we have no choice to draw", "Ash"),
         ("We choose two attackers against Ash", "u"),
         ("They choose a defender", "q"),
-    ]:
-        child.expect_exact(expected)
-        child.expect_exact("q to quit: ")
-        child.sendline(typed)
-    child.expect(pexpect.EOF)
-    child.close()
-    assert child.exitstatus == 0
+    ]
+    assert_dialogue(["--order", "sealed"], exchanges)

@@ -91,12 +91,11 @@ def test_gymnasiums_checks_pass_and_the_learners_return_is_its_seats():
     assert n_ended == 2 * 32
 
 
+@pytest.mark.filterwarnings("ignore:action . is illegal")  # Later seed tests sample actions without their masks.
 @pytest.mark.parametrize("game", ["sealed", "sealed-six", "sealed:n_pieces=3"])
 def test_pettingzoos_parallel_tests(game):
-    parallel_api_test(sealed_v0.parallel_env(game, illegal_action="random"), num_cycles=50)
-    # This test samples actions without their masks.
-    with pytest.warns(UserWarning, match="is illegal"):
-        parallel_seed_test(lambda: sealed_v0.parallel_env(game, illegal_action="random"))
+    parallel_api_test(sealed_v0.parallel_env(game), num_cycles=50)
+    parallel_seed_test(lambda: sealed_v0.parallel_env(game, illegal_action="random"))
 
 
 def test_a_parallel_step_is_both_turns_of_the_aec_game():

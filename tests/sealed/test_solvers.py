@@ -213,6 +213,16 @@ def test_a_match_of_any_size_leaves_out_maximin_unless_it_is_named():
     assert td.evaluate("sealed-six", "random", "greedy", games=4).optimum == pytest.approx(1.5)
 
 
+@pytest.mark.parametrize(
+    ("part", "entry", "message"), [("chances", np.nan, "NaN or infinite"), ("own", [0, 0, 0, 1], "0 own members left")]
+)
+def test_optimal_refuses_an_observation_that_it_cannot_solve(part, entry, message):
+    observed = start_of(FIVE).observe()
+    td.unflatten(observed, FIVE)[part][:] = entry
+    with pytest.raises(ValueError, match=message):
+        td.make_agent("optimal", FIVE).act(observed)
+
+
 def test_a_hidden_state_is_refused():
     class Remembering:
         def initial_state(self, n_games):

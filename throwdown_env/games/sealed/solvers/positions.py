@@ -103,6 +103,8 @@ def read_positions(game: Sealed, observations: np.ndarray, chances: np.ndarray |
         for start in range(0, len(group), _POSITIONS_AT_ONCE):
             rows = group[start : start + _POSITIONS_AT_ONCE]
             tables = as_read(seen["chances"][rows]) if chances is None else chances[rows]
+            if not np.isfinite(tables).all():
+                raise InputError("an observation has chances that are NaN or infinite")
             yield Positions(rows, phase, tables, _team(own[rows], size), _team(others[rows], size))
 
 
