@@ -29,6 +29,7 @@ class Policy:
         return helper.uniform(masks)
 
 def made(number):
+    __import__('only_in_' + multiprocessing.get_start_method())
     return Policy(), helper.FACTOR * number
 
 def train(run):
@@ -56,6 +57,8 @@ HELPER = "FACTOR = 7\ndef uniform(masks):\n    return masks / masks.sum(1, keepd
 def test_it_starts_processes_in_every_way_and_its_models_load_later(is_script, tmp_path, monkeypatch):
     (tmp_path / "pools.py").write_text(POOLS)
     (tmp_path / "helper.py").write_text(HELPER)
+    for method in ("fork", "spawn", "forkserver"):
+        (tmp_path / f"only_in_{method}.py").touch()
     monkeypatch.chdir(tmp_path)
     if is_script:
         subprocess.run([sys.executable, "pools.py"], check=True)
@@ -64,6 +67,7 @@ def test_it_starts_processes_in_every_way_and_its_models_load_later(is_script, t
     folder = tmp_path / "out/small/seed-0"
     recording = Recording.read(folder)
     assert (recording.status, recording.cause) == ("complete", "")
+    assert {"the module only_in_fork", "the module only_in_spawn"} <= set(recording.algorithm.code)
     default = multiprocessing.get_all_start_methods()[0]
     assert recording.config == {"default": default, "fork": 21, "spawn": 21, "forkserver": 21}
 

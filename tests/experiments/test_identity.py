@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import math
 import runpy
 import shutil
 import subprocess
@@ -206,6 +207,7 @@ def keyworded(run, rate=0.1, epochs=3, name="a", is_on=False, layers=(8, 8), any
         ("is_on", "True", True),
         ("layers", "64,32", (64, 32)),
         ("layers", "64", (64,)),
+        ("layers", "[64, 8]", (64, 8)),
         ("anything", "1e-3", 0.001),
         ("anything", "relu", "relu"),
     ],
@@ -219,6 +221,7 @@ def test_a_typed_setting_is_read_as_its_default_is(key, text, value):
     ("function", "settings", "message"),
     [
         (keyworded, {"rate": SettingText("0,1")}, "rate must hold numbers"),
+        (keyworded, {"layers": SettingText("a,b")}, "layers must hold numbers"),
         (keyworded, {"is_on": SettingText("maybe")}, "true or false"),
         (lambda run: None, {"rate": 1}, "It has none"),
         (lambda run, rate: None, {}, "no default for rate"),
@@ -253,3 +256,41 @@ def test_resume_names_a_damaged_run_and_changes_nothing(mine, tmp_path):
     with pytest.raises(ValueError, match=r"seed-0.recording\.json is damaged.*move its folder"):
         on_small("mine.py:train", "out", resume=True)
     assert [path.name for path in (tmp_path / "out/small").iterdir()] == ["seed-0"]
+
+
+CHANGED = """
+import math, numpy as np
+
+ROUNDING = math.floor
+TABLE = np.zeros(2)
+GENERATOR = np.random.default_rng()
+
+class Config:
+    rate = 1.0
+
+def train(run):
+    import changed_later
+    run.config.update(seen=[Config.rate, changed_later.WIDTH, ROUNDING(0.5), TABLE[0]])
+    (run.folder / "drawn").write_text(str(GENERATOR.random()))
+    run.log(run.budget, "max")
+"""
+
+
+def test_the_settings_that_a_caller_changed_in_its_modules_reach_the_runs(tmp_path, monkeypatch):
+    (tmp_path / "changed.py").write_text(CHANGED)
+    (tmp_path / "changed_later.py").write_text("WIDTH = 8")
+    monkeypatch.syspath_prepend(tmp_path)
+    changed = importlib.import_module("changed")
+    importlib.import_module("changed_later").WIDTH = 9
+    changed.Config.rate = 5.0
+    changed.ROUNDING = math.ceil
+    changed.TABLE[0] = 3
+    on_small(changed.train, tmp_path / "out")
+    changed.GENERATOR.random()
+    (entry,) = own_entries(on_small(changed.train, tmp_path / "out", seeds=2, resume=True))
+    assert (entry.seeds, entry.config) == ([0, 1], {"seen": [5.0, 9, 1, 3.0]})
+    assert len({path.read_text() for path in tmp_path.glob("out/*/*/drawn")}) == 2
+    changed.Config.rate = 6.0
+    with pytest.raises(ValueError, match=r"the global changed\.Config\.rate"):
+        on_small(changed.train, tmp_path / "out", resume=True)
+    del sys.modules["changed"], sys.modules["changed_later"]

@@ -204,10 +204,14 @@ def test_a_run_is_not_complete_while_its_last_policy_waits_to_be_measured(tmp_pa
     ids=["exit 0", "exit 3", "error", "backwards"],
 )
 def test_what_a_run_does_after_its_budget_does_not_fail_it(afterwards, tmp_path):
-    with pytest.raises((SystemExit, ZeroDivisionError, ValueError)), td.Recorder(GAME, tmp_path, budget=10) as run:
+    with (
+        pytest.raises((SystemExit, ZeroDivisionError, ValueError)) as raised,
+        td.Recorder(GAME, tmp_path, budget=10) as run,
+    ):
         run.log(10, "random")
         afterwards(run)
     assert recording(tmp_path)["status"] == "complete"
+    assert recording(tmp_path)["cause"].startswith("it raised") != (getattr(raised.value, "code", 1) == 0)
     assert td.compare(tmp_path).groups[0].values == [pytest.approx(exploitability("random"))]
 
 

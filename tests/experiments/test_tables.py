@@ -44,7 +44,10 @@ def test_the_jobs_of_an_array_are_joined_by_entry_and_what_each_lacks_is_named(t
         "mine lacks all of hidden; seeds 0 and 2 of open; all of matchup.",
         "second lacks seed 2 of small; all of hidden; all of open; all of matchup.",
     ]
-    assert "| mine | 0.3000 (0.100 to 0.600) |  | 0.3000 (one seed) |" in (tmp_path / "report/table.md").read_text()
+    assert (
+        "| mine | 0.3000 (0.100 to 0.600) |  | 0.3000 (one seed) |  |  | 1 to 3 |"
+        in (tmp_path / "report/table.md").read_text()
+    )
     assert (tmp_path / "report/curves.pdf").read_bytes().startswith(b"%PDF")
     page = (tmp_path / "report/report.html").read_text()
     assert page.partition("</h1>")[2].lstrip().startswith("<table>")
@@ -63,6 +66,15 @@ def test_tuning_seeds_and_other_settings_are_entries_of_their_own(tmp_path):
         ("mine [rate=0.2]", [0, 1], 4),
     ]
     assert sorted(group.seeds for group in td.compare(list(tmp_path.iterdir())).groups) == [[0, 1], *[[100, 101]] * 2]
+
+
+def test_a_seed_among_the_settings_splits_nothing_and_a_late_error_is_mentioned(tmp_path):
+    for seed, cause in enumerate(["", "it raised KeyError: 'average'"]):
+        algorithm = replace(ALGORITHM, settings={"config": {"seed": seed, "rate": 0.1}})
+        write_run(tmp_path / str(seed), seed=seed, algorithm=algorithm, config=algorithm.settings, cause=cause)
+    result = table_of(tmp_path, tasks="small")
+    assert [entry.seeds for entry in own_entries(result)] == [[0, 1]]
+    assert result.notes[0].endswith("seed 1, counts. But after its last measurement, it raised KeyError: 'average'")
 
 
 def test_a_seed_is_never_two_samples(tmp_path):
@@ -88,6 +100,7 @@ def test_a_failed_job_makes_its_entry_incomplete_until_it_is_run_again(tmp_path)
 
 def test_entries_that_cannot_be_told_apart_share_a_rank(tmp_path):
     write_seeds(tmp_path / "best", [0.001, 0.002, 0.003], name="best")
+    write_seeds(tmp_path / "noisy", [0.4, 0.9], name="noisy")
     write_seeds(tmp_path / "lucky", [0.0001], name="lucky")
     write_seeds(tmp_path / "cheat", [0.0, 0.0], name="cheat", built_in=True, larger_view=["history"])
     entries = {entry._label: entry for entry in table_of(tmp_path).tasks[0].entries}
@@ -98,8 +111,9 @@ def test_entries_that_cannot_be_told_apart_share_a_rank(tmp_path):
         "mmd (baseline)": 2,
         "ppo (baseline)": 2,
         "nfsp (baseline)": 4,
+        "noisy": 4,
     }
-    assert entries["ppo (baseline)"].level_with == ["mmd (baseline)"]
+    assert entries["ppo (baseline)"].level_with == ["mmd (baseline)", "noisy"]
 
 
 def test_the_interval_for_a_difference_is_welchs():

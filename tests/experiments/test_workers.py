@@ -57,6 +57,17 @@ def test_a_child_that_is_left_behind_holds_nobody_up():
     os.kill(outcome.result, signal.SIGKILL)
 
 
+@pytest.mark.slow
+def test_an_endless_child_of_multiprocessing_is_ended_with_its_job():
+    def work(ask):
+        child = multiprocessing.Process(target=time.sleep, args=[600])
+        child.start()
+        return child.pid
+
+    (outcome,) = run_jobs([Job("a job", work)])
+    assert not psutil.pid_exists(outcome.result)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_worker_ends_when_its_caller_is_killed():
     code = """

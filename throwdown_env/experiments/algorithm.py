@@ -25,7 +25,7 @@ from throwdown_env.support.files import user_path
 from throwdown_env.support.fingerprint import Fingerprint
 from throwdown_env.support.sources import Snapshot, Source, is_own_path
 from throwdown_env.support.user_code import attribute_named, blamed_on
-from throwdown_env.support.workers import Ask, Job, run_jobs
+from throwdown_env.support.workers import Ask, Job, run_jobs, worker_folder
 
 _is_loading = False  # whether this process is importing an algorithm's module
 
@@ -47,8 +47,9 @@ def _unpickled(content: bytes) -> tuple[Any, dict[str, Any]]:
     with _loading("the function in a new process"):
         function, script_definitions, module_settings = pickle.loads(content)
         # An import gives a module's variables as its file has them, but the caller may have changed them.
-        for (module, name), value in module_settings.items():
-            setattr(import_module(module), name, value)
+        for place, value in module_settings.items():
+            module = import_module(place.module)
+            setattr(getattr(module, place.owner) if place.owner else module, place.name, value)
     return function, script_definitions
 
 
@@ -86,7 +87,7 @@ class Algorithm:
         """Make a new process ready to import the algorithm. It is the `prepare` of each of its jobs."""
         sys.path[:0] = self.folders
         sys.argv = list(self.argv)
-        self.snapshot.install()
+        self.snapshot.install(journal=worker_folder() / "imported")
         if not self.pickled_function:
             return {}
         _, script_definitions = _unpickled(self.pickled_function)
@@ -151,7 +152,10 @@ def _from_object(function: Any) -> Algorithm:
     fingerprint = Fingerprint(function)
     pickled = _pickled((function, fingerprint.script_definitions, fingerprint.module_settings), "the function")
     code = {"the function": fingerprint.digest}
-    code |= {f"the global {name}": digest for name, digest in sorted(fingerprint.variables.items())}
+    for variable, digest in sorted(fingerprint.variables.items()):
+        is_seed = variable.rpartition(".")[2] == "seed"
+        if not is_seed and variable not in fingerprint.left_to_import:  # Its module's digest covers such a one.
+            code[f"the global {variable}"] = digest
     inner = function.func if isinstance(function, partial) else function
     name = name_of(inner)
     identity = Identity(f"{getattr(inner, '__module__', '')}:{name}", {}, code)

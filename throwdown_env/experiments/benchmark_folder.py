@@ -36,7 +36,7 @@ class BenchmarkFolder:
     def name_to_resume(self, suite: str, given_name: str | None) -> str:
         """Check that the folder holds this entry on this suite, and return the entry's name."""
         if not self._entry.is_file():
-            raise InputError(f"there is no benchmark to resume in {self.path}: it has no {_ENTRY}")
+            raise InputError(f"there is no benchmark to resume in {self.path}: it has no {_ENTRY}. Leave out --resume")
         require_writable_folder(self.path)
         with stored_json(self._entry, FORMAT_VERSION) as stored:
             own_suite = stored["suite"]
@@ -94,13 +94,17 @@ def set_aside(plan: PlannedRun) -> None:
 
 
 def record_ending(plan: PlannedRun, outcome: Outcome) -> None:
-    """Write down why a run is not complete, where its own process could not."""
+    """Write down what went wrong in a run, where its own process could not."""
     recording = _recording_in(plan.folder) or plan.blank_recording()
-    if recording.is_complete or recording.cause:
+    if recording.cause:
         return
-    recording.cause = outcome.failure or _STOPPED
     if outcome.failure:
-        recording.status = FAILED
-    if outcome.failure or plan.folder.exists():  # A run that never began leaves nothing behind.
-        plan.folder.mkdir(parents=True, exist_ok=True)
-        recording.write(plan.folder)
+        recording.cause = outcome.failure
+        if not recording.is_complete:
+            recording.status = FAILED
+    elif recording.is_complete or not plan.folder.exists():  # A run that never began leaves nothing behind.
+        return
+    else:
+        recording.cause = _STOPPED
+    plan.folder.mkdir(parents=True, exist_ok=True)
+    recording.write(plan.folder)

@@ -52,8 +52,9 @@ class Entry:
         tuning: Whether its seeds are for tuning, which are those from 100 on.
         built_in: Whether it is one of the package's own agents, or a run handed in such an agent.
         stalled: In the suite `memory`, the share of its games that the stall rule ended, if its runs recorded that.
-        rank: 1 more than the number of entries that are shown to be better. It is `None` for an entry that has a
-            failure, tuning seeds, a single seed or a built-in agent.
+        rank: 1 more than the number of entries that are shown to be better, and never above that of an entry with a
+            better mean. It is `None` for an entry that has a failure,
+            tuning seeds, a single seed or a built-in agent.
         level_with: The labels of the ranked entries that it cannot be told apart from.
         runs: The folder of each complete run. A baseline has none.
     """
@@ -215,8 +216,12 @@ def entries_of(runs: list[StoredRun]) -> tuple[dict[str, list[Entry]], list[str]
     pools, notes = pool_runs([run for run in runs if _recording_of(run).is_complete])
     drafts = [_draft(pool.runs[0], pool.settings, _entry_of(pool)) for pool in pools]
     for run in sorted(runs, key=lambda run: run.seed):
-        if not _recording_of(run).is_complete:
+        recording = _recording_of(run)
+        if not recording.is_complete:
             _add_failure(drafts, run)
+        elif recording.cause:
+            which = f"{recording.name} on {recording.task}, seed {recording.seed}"
+            notes.append(f"{which}, counts. But after its last measurement, {recording.cause}")
 
     by_task: dict[str, list[Entry]] = {}
     for name in dict.fromkeys(draft.entry.name for draft in drafts):

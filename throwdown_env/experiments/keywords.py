@@ -59,10 +59,14 @@ def _read_text(key: str, text: str, default: Any) -> Any:
         is_whole = isinstance(default, int) and float(number).is_integer()
         return int(number) if is_whole else float(number)
     if isinstance(default, list | tuple):
-        if isinstance(value, str):
-            value = [_literal(item.strip()) for item in text.split(",")]
-        items = value if isinstance(value, list | tuple) else [value]
-        return list(items) if isinstance(default, list) else tuple(items)
+        texts = [item.strip(" '\"") for item in text.strip("()[] ").split(",") if item.strip()]
+        if default and isinstance(default[0], str | int | float):
+            items = [_read_text(key, item, default[0]) for item in texts]
+        elif isinstance(value, list | tuple):
+            items = list(value)
+        else:
+            items = [_literal(item) for item in texts]
+        return items if isinstance(default, list) else tuple(items)
     return value
 
 

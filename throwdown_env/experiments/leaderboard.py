@@ -80,7 +80,9 @@ class TaskResult:
             figure += _MOSTLY_STALLS
         if len(entry.seeds) == 1:
             return _Cell(figure, "one seed")
-        return _Cell(figure, _spread(min(entry.values), max(entry.values)) if entry.seeds else "")
+        if not entry.seeds:
+            return _Cell(figure, "one agent")
+        return _Cell(figure, _spread(min(entry.values), max(entry.values)))
 
     def _table(self) -> Table:
         rows: list[list[object]] = []
@@ -174,15 +176,18 @@ class Benchmark(Reportable):
             remarks = dict.fromkeys(entry.remark for entry in by_task.values() if entry.remark)
             label = f"{title} ({'; '.join(remarks)})" if remarks else title
             cells = [task._cell(by_task[task.name]) if task.name in by_task else _Cell() for task in self.tasks]
-            rows[" ".join(label.split())] = [*cells, overall.get(title, _Cell())]
+            if overall:
+                cells.append(overall.get(title, _Cell()))
+            counts = [len(entry.seeds) for entry in by_task.values() if entry.seeds]
+            fewest_and_most = sorted({min(counts), max(counts)}) if counts else []
+            rows[" ".join(label.split())] = [*cells, _Cell(" to ".join(map(str, fewest_and_most)))]
+
+        last_columns = ["overall", "seeds"] if overall else ["seeds"]
         for name in dict.fromkeys(name for task in self.tasks for name in task.references):
             values = [task.references.get(name) for task in self.tasks]
             cells = [_Cell() if value is None else _Cell(f"{value:.4f}") for value in values]
-            rows[f"{name} (reference)"] = [*cells, _Cell()]
-        header = [LABELS[self.tasks[0].metric], *(task.name for task in self.tasks)]
-        if overall:
-            return [*header, "overall"], rows
-        return header, {label: cells[:-1] for label, cells in rows.items()}
+            rows[f"{name} (reference)"] = cells + [_Cell()] * len(last_columns)
+        return [LABELS[self.tasks[0].metric], *(task.name for task in self.tasks), *last_columns], rows
 
     def markdown(self) -> str:
         """The table for a paper, with its caption, as Markdown."""

@@ -69,7 +69,8 @@ def _train(plan: PlannedRun, ask: Ask) -> None:
             plan.task, plan.folder, plan.blank_recording(), plan.n_measurements, algorithm.identity_so_far
         )
         try:
-            with run:
+            # Ctrl-C also reaches the run's children. The error that their end may cause is then a stop, and no failure.
+            with run, signals.interruptible():
                 seed_generators(plan.seed)
                 function(run, **settings)
         except SystemExit as error:

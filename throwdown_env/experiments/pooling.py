@@ -9,9 +9,11 @@ import numpy as np
 
 from throwdown_env.experiments.stored_runs import CODE, FUNCTION, StoredRun
 from throwdown_env.support.display import listed
+from throwdown_env.support.sources import short_digest
 from throwdown_env.support.statistics import Interval, interval
 
 Settings = dict[str, Any]
+_LONGEST_VALUE = 120  # characters
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,8 @@ def differences_in_words(all_settings: Sequence[Settings]) -> str:
             differences.append(name.removeprefix(CODE))
             continue
         values = [_value_as_text(settings[name]) if name in settings else "not set" for settings in all_settings]
-        differences.append(f"{name} ({listed(list(dict.fromkeys(values)))})")
+        distinct = [_shortened(value) for value in dict.fromkeys(values)]
+        differences.append(f"{name} ({listed(distinct)})")
     return listed(differences)
 
 
@@ -163,5 +166,13 @@ def _value_as_text(value: Any) -> str:
     return str(value)
 
 
+def _shortened(text: str) -> str:
+    """Cut a long value, such as an array. A digest of the whole keeps two of them apart."""
+    if len(text) <= _LONGEST_VALUE:
+        return text
+    return f"{text[: _LONGEST_VALUE // 4]}... ({short_digest(text)})"
+
+
 def settings_as_text(settings: Mapping[str, Any], separator: str = " ") -> str:
-    return separator.join(f"{name}={_value_as_text(value)}" for name, value in settings.items())
+    pairs = [f"{name.removeprefix(CODE)}={_shortened(_value_as_text(value))}" for name, value in settings.items()]
+    return separator.join(pairs)

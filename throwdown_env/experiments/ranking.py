@@ -51,6 +51,7 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
     ordered = sorted(entries, key=lambda entry: (bool(entry.failures), entry.mean or 0))
     estimates = [_estimate(entry) for entry in ordered]
     results = []
+    rank = 1
     for entry, estimate in zip(ordered, estimates, strict=True):
         if estimate is None:
             results.append(entry)
@@ -65,7 +66,8 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
                 n_better += 1
             elif high >= 0:
                 level_with.append(other._label)
-        results.append(replace(entry, rank=1 + n_better, level_with=level_with))
+        rank = max(rank, 1 + n_better)  # Or noisy seeds would lift an entry above those with a better mean.
+        results.append(replace(entry, rank=rank, level_with=level_with))
     return results
 
 

@@ -263,8 +263,10 @@ class Recorder:
         has_ended_well = error is None or (isinstance(error, SystemExit) and not error.code)
         if self._later_call:
             self._measure_last_call(self._later_call)
-        elif not has_ended_well:
-            self._fail(f"it raised {type(error).__name__}: {error}")
+        if not has_ended_well:
+            cause = f"it raised {type(error).__name__}: {error}"
+            self._fail(cause)
+            self._recording.cause = self._recording.cause or cause  # A complete run's tables then mention it.
         elif self._steps is None:
             self._fail("it never called log")
         else:

@@ -52,7 +52,7 @@ class Recording:
         algorithm: `None` outside of a benchmark, and in version 1, which did not say.
         config: The hyperparameters, as plain data.
         status: `COMPLETE` if the last measurement is the run's figure, else `FAILED` or `UNFINISHED`.
-        cause: Why it failed.
+        cause: Why it failed. For a complete run, what went wrong after its last measurement, if anything did.
         measurements: Rows of `steps`, `seconds`, the metric and `mean_return`.
         built_in: Whether the last policy is one of the package's own agents.
         view: The view that the last policy observed.

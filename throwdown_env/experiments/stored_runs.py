@@ -160,7 +160,7 @@ def _code_settings(identity: Identity | None) -> dict[str, Any]:
 
 def identity_settings(identity: Identity | None) -> dict[str, Any]:
     """Flatten what a benchmark's run says of its algorithm, which is the same on all tasks."""
-    return _as_settings(identity.settings if identity else {}) | _code_settings(identity)
+    return _as_settings(_without_seed(identity.settings) if identity else {}) | _code_settings(identity)
 
 
 def stored_run(folder: Path, recording: Recording) -> StoredRun:
@@ -171,7 +171,7 @@ def stored_run(folder: Path, recording: Recording) -> StoredRun:
     if recording.suite:
         purpose = "tuning" if recording.seed >= FIRST_TUNING_SEED else "reported"
         settings |= {"task": recording.task, "seeds": purpose} | _code_settings(recording.algorithm)
-    for key, value in recording.algorithm.settings.items() if recording.algorithm else ():
+    for key, value in _without_seed(recording.algorithm.settings).items() if recording.algorithm else ():
         if key not in config or config[key] != value:  # The run has changed its config.
             settings[f"{key} as given"] = value
 

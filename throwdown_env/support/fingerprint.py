@@ -8,15 +8,18 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import is_dataclass
+from enum import Enum
 from itertools import pairwise
-from types import CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
+from pathlib import PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from throwdown_env.support.sources import code_within, imported_names, instructions_of, is_own_module, short_digest
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
+_LONGEST_VALUE = 24  # characters
 _NAMESPACES = (Namespace, SimpleNamespace)
 # What Python notes in a class, and what tells nothing about its behaviour.
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
@@ -28,15 +31,28 @@ def _is_own(module_name: str | None) -> bool:
     return module is None or module_name == "__main__" or is_own_module(module)
 
 
-def _is_setting(value: Any) -> bool:
-    """Tell whether this is plain data, as hyperparameters are, and not a thing such as a file or a network."""
+def _is_setting(value: Any, module_name: str) -> bool:
+    """Tell whether this variable of a module is plain data, or names code from elsewhere, as hyperparameters do.
+
+    A thing such as a file, a network or a random generator is neither.
+    """
     if isinstance(value, dict):
-        return all(map(_is_setting, value.values()))
-    if isinstance(value, list | tuple):
-        return all(map(_is_setting, value))
-    if isinstance(value, _NAMESPACES) or (is_dataclass(value) and not isinstance(value, type)):
-        return _is_setting(getattr(value, "__dict__", object))
-    return isinstance(value, _SCALARS)
+        return all(_is_setting(item, module_name) for item in value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        return all(_is_setting(item, module_name) for item in value)
+    if isinstance(value, type | FunctionType | BuiltinFunctionType):
+        return value.__module__ != module_name
+    if isinstance(value, _NAMESPACES) or is_dataclass(value):
+        return hasattr(value, "__dict__") and _is_setting(vars(value), module_name)
+    return isinstance(value, (*_SCALARS, Enum, PurePath, np.ndarray, np.generic))
+
+
+class Place(NamedTuple):
+    """Where a variable lies, in a module that another process can import."""
+
+    module: str
+    owner: str  # The class that has it, or empty if the module itself has.
+    name: str
 
 
 def _globals_read(code: CodeType) -> Iterator[tuple[str, str | None]]:
@@ -53,16 +69,18 @@ class Fingerprint:
 
     Attributes:
         digest: Of the object itself. It names the global variables that it reaches, without their values.
-        variables: The digest of each of those variables, by its name.
+        variables: The digest of each of those variables, or its value if that is short, by its name.
+        left_to_import: The names of those that lie in an importable module, and are no settings.
         script_definitions: The functions and classes among them that `__main__` defines, by their names.
-        module_settings: The plain data among them that lies in an importable module, by its module and its name.
+        module_settings: The settings among them that lie in an importable module, or in one of its classes.
         imports: The modules that these functions import as they run.
     """
 
     def __init__(self, value: Any) -> None:
         self.variables: dict[str, str] = {}
         self.script_definitions: dict[str, Any] = {}
-        self.module_settings: dict[tuple[str, str], Any] = {}
+        self.left_to_import: set[str] = set()
+        self.module_settings: dict[Place, Any] = {}
         self.imports: set[str] = set()
         self._enclosing: list[int] = []  # The objects that are being described, since one may hold itself.
         self.digest = self._digest_of(value)
@@ -126,6 +144,12 @@ class Fingerprint:
             return kind.__module__, kind.__qualname__
         self._note_if_defined_by_script(kind)
         members = {name: member for name, member in vars(kind).items() if name not in _BOOKKEEPING}
+        is_importable = getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is kind
+        if is_importable and kind.__module__ != "__main__" and not issubclass(kind, Enum):
+            for name, member in members.items():
+                if not name.startswith("_") and not callable(member) and _is_setting(member, kind.__module__):
+                    self.module_settings[Place(kind.__module__, kind.__qualname__, name)] = member
+                    self._note_value(f"{kind.__module__}.{kind.__qualname__}.{name}", member)
         return kind.__qualname__, self._digest_of(kind.__bases__), self._digest_of(members)
 
     def _function(self, function: FunctionType) -> Any:
@@ -139,10 +163,20 @@ class Fingerprint:
         module_name = function.__globals__.get("__name__")
         if not _is_own(module_name):
             return module_name, function.__qualname__, self._digest_of(enclosed)
-        self.imports.update(imported_names(function.__code__, function.__globals__.get("__package__")))
+        self._note_imports(function)
         for name, attribute in _globals_read(function.__code__):
             self._note_variable(function.__globals__, name, attribute)
         return self._digest_of([function.__code__, function.__defaults__, function.__kwdefaults__, enclosed])
+
+    def _note_imports(self, function: FunctionType) -> None:
+        """Note the modules that it imports as it runs, and their variables whose names it mentions."""
+        mentioned = {name for code in code_within(function.__code__) for name in code.co_names}
+        for module_name in imported_names(function.__code__, function.__globals__.get("__package__")):
+            self.imports.add(module_name)
+            module = sys.modules.get(module_name)
+            if module is not None and is_own_module(module):
+                for name in sorted(mentioned):
+                    self._note_variable(vars(module), name, None)
 
     def _note_variable(self, namespace: dict[str, Any], name: str, attribute: str | None) -> None:
         if name not in namespace or name.startswith("__"):  # It is built in, or says where the file lies.
@@ -152,15 +186,22 @@ class Fingerprint:
         if isinstance(value, ModuleType) and attribute and is_own_module(value):
             self._note_variable(vars(value), attribute, None)
             return
-        label = name
-        if module_name != "__main__":
-            label = f"{module_name}.{name}"
-            is_importable = getattr(sys.modules.get(module_name), "__dict__", None) is namespace
-            if is_importable and _is_setting(value):
-                self.module_settings[module_name, name] = value
-        if isinstance(value, _NAMESPACES) and attribute:  # Parsed arguments also hold those of the command.
-            label = f"{label}.{attribute}"
-            value = getattr(value, attribute, None)
-        if label not in self.variables:
-            self.variables[label] = ""  # A function may call itself.
-            self.variables[label] = self._digest_of(value)
+        label = name if module_name == "__main__" else f"{module_name}.{name}"
+        is_importable = getattr(sys.modules.get(module_name), "__dict__", None) is namespace
+        if is_importable and module_name != "__main__":
+            if _is_setting(value, module_name):
+                self.module_settings[Place(module_name, "", name)] = value
+            else:
+                self.left_to_import.add(label)
+        if isinstance(value, _NAMESPACES) and attribute and label not in self.left_to_import:
+            # Parsed arguments also hold those of the command, such as whether to resume.
+            self._note_value(f"{label}.{attribute}", getattr(value, attribute, None))
+        else:
+            self._note_value(label, value)
+
+    def _note_value(self, label: str, value: Any) -> None:
+        if label in self.variables:
+            return
+        self.variables[label] = ""  # A function may call itself.
+        is_short = type(value) in _SCALARS and len(repr(value)) <= _LONGEST_VALUE
+        self.variables[label] = repr(value) if is_short else self._digest_of(value)

@@ -1,6 +1,8 @@
 """A worker's side of `run_jobs`: do one job, talk to the caller, and leave the outcome in a file."""
 
 import _thread
+import atexit
+import multiprocessing
 import os
 import pickle
 import signal
@@ -22,17 +24,18 @@ from throwdown_env.support.files import write_atomically
 from throwdown_env.support.progress import listening
 from throwdown_env.support.workers import (
     ANSWER,
-    FOLDER_VARIABLE,
     OUTCOME,
     PREPARATION,
     PROGRESS,
     QUESTION,
     WORK,
     Outcome,
+    worker_folder,
 )
 
 _SECONDS_BETWEEN_REPORTS = 0.2
 _SECONDS_BETWEEN_LOOKS = 0.05
+_SECONDS_FOR_CHILDREN = 5
 
 
 class _Caller:
@@ -106,9 +109,18 @@ def _terminate_children() -> None:
             child.terminate()
 
 
+def _end_children_left_behind() -> None:
+    """Give the job's `multiprocessing` children a moment to end. Python itself would wait for them for ever."""
+    deadline = time.monotonic() + _SECONDS_FOR_CHILDREN
+    for child in multiprocessing.active_children():
+        if not child.daemon:
+            child.join(max(0, deadline - time.monotonic()))
+            child.terminate()
+
+
 def serve() -> None:
     """Do the job that lies in this worker's folder."""
-    folder = Path(os.environ[FOLDER_VARIABLE])
+    folder = worker_folder()
     caller = _Caller()
     with signals.caught(), listening(caller.report):
         signals.block(False)
@@ -118,3 +130,4 @@ def serve() -> None:
             write_atomically(folder / OUTCOME, cloudpickle.dumps(outcome))
         if outcome.was_stopped:
             _terminate_children()
+    atexit.register(_end_children_left_behind)  # It runs after Python has waited for pools of `concurrent.futures`.

@@ -139,12 +139,19 @@ class Snapshot:
 
     def __init__(self, own_package: str | None = None) -> None:
         self._own_package = own_package  # It counts as own even if it is installed.
+        self._journal: Path | None = None
         self.sources: dict[str, Source] = {}
 
     def _is_own(self, name: str, path: str) -> bool:
         return name.partition(".")[0] == self._own_package or is_own_path(path)
 
-    def install(self) -> None:
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_journal": None}  # It is a folder of one worker.
+
+    def install(self, journal: Path) -> None:
+        """Serve this process's imports. In the folder `journal`, it and its children note each module that joins."""
+        journal.mkdir(exist_ok=True)
+        self._journal = journal
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
@@ -158,6 +165,9 @@ class Snapshot:
             if not (isinstance(spec.loader, SourceFileLoader) and self._is_own(name, spec.loader.path)):
                 return spec
             self.sources[name] = Source.read(spec.loader.path)
+            if self._journal:
+                with suppress(FileNotFoundError):  # A child may outlive its run.
+                    (self._journal / f"{name}.{short_digest(self.sources[name].text)}").touch()
         source = self.sources[name]
         return spec_from_file_location(name, source.path, loader=_SourceLoader(name, source))
 
@@ -179,4 +189,9 @@ class Snapshot:
                     waiting += imported_names(source.compiled(), package)
 
     def digests(self) -> dict[str, str]:
-        return {name: short_digest(self.sources[name].text) for name in sorted(self.sources)}
+        """Return each module's digest by its name, also of those that only a child process has imported."""
+        digests = {name: short_digest(source.text) for name, source in self.sources.items()}
+        for note in sorted(self._journal.iterdir()) if self._journal else ():
+            name, _, digest = note.name.rpartition(".")
+            digests.setdefault(name, digest)
+        return dict(sorted(digests.items()))

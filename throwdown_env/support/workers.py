@@ -40,6 +40,11 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 Ask = Callable[[Any], Any]  # It passes a question to the caller, and returns the answer.
 
 
+def worker_folder() -> Path:
+    """Return the scratch folder of this worker, which the processes that it starts share."""
+    return Path(os.environ[FOLDER_VARIABLE])
+
+
 class Job(NamedTuple):
     """A piece of work for a process of its own. Its functions, their questions and the result must cloudpickle.
 
