@@ -26,13 +26,14 @@ ENTRIES = {
     "equilibrium": {"ppo": "self_play.py:ppo", "mmd": "self_play.py:mmd", "nfsp": "nfsp.py:nfsp"},
     "memory": {
         "lstm": "sequence_models.py:lstm",
+        "gru": "sequence_models.py:gru",
         "transformer": "sequence_models.py:transformer",
         "linear-attention": "sequence_models.py:linear_attention",
         "linear-attention-flat": "sequence_models.py:linear_attention_flat",
     },
 }
 ONLY_ON = {"linear-attention-flat": "labels-6x6"}  # It shows what the view is worth, and is not tuned.
-MORE_SEEDS: dict[str, int] = {}
+MORE_SEEDS = {"reward-6x6": 5}  # Learning may never start there.
 
 # In `equilibrium`, each baseline tries six settings on `small`. The best two, and two further ones, go on to `hidden`.
 _FOR_POLICY_GRADIENTS: list[Settings] = [
@@ -60,7 +61,7 @@ CANDIDATES = {
     "nfsp": (_FOR_NFSP, _FURTHER_FOR_NFSP),
 }
 # In `memory`, each tries the same learning rates on the smallest task of each track.
-LEARNING_RATES = (1e-3, 2e-3, 4e-3)
+LEARNING_RATES = (5e-4, 1e-3, 2e-3, 4e-3, 8e-3)
 
 
 @contextmanager

@@ -286,20 +286,36 @@ def suites() -> dict[str, str]:
     return {f"{name}_suite": f"\n\n{text}|\n\n" for name, text in tables.items()} | {"fewest_turns": turns}
 
 
-def memory_suite() -> dict[str, str]:
+def memory_suite(tuning: Results) -> dict[str, str]:
     tasks = {task.name: task for task in td.benchmark("memory").tasks}
-    sizes = {entry.name: entry.config["parameters"] for entry in tasks["reward-2x4"].entries}
-    entries = {(task.name, entry.name): entry for task in tasks.values() for entry in task.entries}
+    largest = tasks["labels-4x13"]
+    on_largest = {entry.name: entry.mean for entry in largest.entries}
+    challenge = tasks["reward-6x6"]
 
-    def challenge_seeds(name: str) -> str:
-        return ", ".join(f"{value:.1f}" for value in sorted(entries["reward-6x6", name].values))
+    def learned(entry: td.Entry) -> list[str]:
+        n_learned = sum(value < challenge.references["sweep"] for value in entry.values)
+        figures = ", ".join(f"{value:.2f}" for value in sorted(entry.values))
+        return [f"`{entry.name}`", f"{n_learned} of {len(entry.values)}", figures]
 
+    def sizes(entry: td.Entry) -> list[str]:
+        return [f"`{entry.name}`", f"{entry.config['parameters']:,}", f"{entry.config['state_size']:,}"]
+
+    def tried(name: str, task: str) -> list[str]:
+        return [f"`{name}`", f"`{task}`", *(f"{row[task]:.4f}" for row in tuning[name])]
+
+    layers = ("linear-attention", "transformer", "gru", "lstm")
+    rates = [f"{row['learning_rate']:g}" for row in tuning[layers[0]]]
     return {
-        "linear_attention_regret": f"{entries['labels-4x13', 'linear-attention'].mean:.2g}",
-        "random_regret_per_pair": f"{tasks['labels-4x13'].references['random']:.0f}",
-        "linear_attention_seeds": challenge_seeds("linear-attention"),
-        "transformer_seeds": challenge_seeds("transformer"),
-        "sequence_model_sizes": f"{min(sizes.values()):,} to {max(sizes.values()):,}",
+        "linear_attention_regret": f"{on_largest['linear-attention']:.2g}",
+        "transformer_regret": f"{on_largest['transformer']:.2g}",
+        "sweep_regret_per_pair": f"{largest.references['sweep']:.0f}",
+        "challenge_seeds": table(["", "seeds that beat `sweep`", "each seed"], map(learned, challenge.entries)),
+        "sequence_model_sizes": table(
+            ["", "weights, on 2 × 4", "numbers in the hidden state"], map(sizes, tasks["reward-2x4"].entries)
+        ),
+        "sequence_model_tuning": table(
+            ["", "tuned on", *rates], (tried(name, task) for task in ("reward-2x4", "labels-6x6") for name in layers)
+        ),
     }
 
 
@@ -327,7 +343,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | mixture(results["mixture"])
         | nfsp_check(results["nfsp_check"])
         | suites()
-        | memory_suite()
+        | memory_suite(results["tuning"])
     )
 
 

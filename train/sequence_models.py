@@ -359,8 +359,8 @@ class Baseline(NamedTuple):
 
 BASELINES = {
     "lstm": Baseline(Lstm, reward_rate=1e-3, labels_rate=1e-3),
-    "gru": Baseline(Gru, reward_rate=2e-3, labels_rate=2e-3),
-    "transformer": Baseline(Attention, reward_rate=5e-4, labels_rate=2e-3),
+    "gru": Baseline(Gru, reward_rate=2e-3, labels_rate=1e-3),
+    "transformer": Baseline(Attention, reward_rate=2e-3, labels_rate=2e-3),
     "linear-attention": Baseline(LinearAttention, reward_rate=2e-3, labels_rate=2e-3),
 }
 

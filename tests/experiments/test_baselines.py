@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import throwdown_env as td
+from benchmarks.baselines import ENTRIES, LEARNING_RATES
 from tests.manual import ROOT
 from throwdown_env.experiments.entries import stored_baselines
 from throwdown_env.experiments.keywords import keyword_defaults
@@ -38,19 +39,39 @@ def test_each_baseline_learns(file, name, share):
     assert td.exploit(game, policies[-1]).exploitability < share * td.exploit(game, "random").exploitability
 
 
-@pytest.mark.parametrize("task", SUITES[1].tasks, ids=lambda task: task.name)
-def test_the_stored_sequence_models_are_complete_runs_with_the_tuned_rates(task):
-    stored, script = stored_baselines(SUITES[1])[task.name], runpy.run_path(str(ROOT / "train/sequence_models.py"))
+def tuned_rate(rows, task):
+    """The best one. A rate at an end of the range must beat all inner ones by 5%."""
+    best = min(rows, key=lambda row: row[task])
+    best_inner = min(rows[1:-1], key=lambda row: row[task])
+    return (best if 1.05 * best[task] < best_inner[task] else best_inner)["learning_rate"]
+
+
+def test_each_sequence_model_has_the_tuned_rates_of_one_search():
+    script = runpy.run_path(str(ROOT / "train/sequence_models.py"))
     tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())
-    assert set(stored["references"]) == {"board", "forgetful", "random"}
-    flat = {"linear-attention-flat"} if task.name == "labels-6x6" else set()
-    assert stored["entries"].keys() == {"lstm", "transformer", "linear-attention"} | flat
+    for name, baseline in script["BASELINES"].items():
+        assert [row["learning_rate"] for row in tuning[name]] == list(LEARNING_RATES)
+        assert baseline.reward_rate == tuned_rate(tuning[name], "reward-2x4")
+        assert baseline.labels_rate == tuned_rate(tuning[name], "labels-6x6")
+
+
+@pytest.mark.parametrize("task", SUITES[1].tasks, ids=lambda task: task.name)
+def test_the_stored_sequence_models_are_complete_runs_of_the_script(task):
+    stored = stored_baselines(SUITES[1])[task.name]
+    script = runpy.run_path(str(ROOT / "train/sequence_models.py"))
+    assert set(stored["references"]) == {"board", "forgetful", "random", "sweep"}
+    assert {"lstm", "linear-attention"} <= stored["entries"].keys() <= ENTRIES["memory"].keys()
+    assert ("linear-attention-flat" in stored["entries"]) == (task.name == "labels-6x6")
     for name, runs in stored["entries"].items():
         assert [(run["seed"], run["status"], run["game"]) for run in runs] == [
-            (seed, "complete", task.game) for seed in range(3)
+            (seed, "complete", task.game) for seed in range(max(3, len(runs)))
         ]
-        model, tuned_on = name.removesuffix("-flat"), "labels-6x6" if task.allows_labels else "reward-2x4"
-        rate = min(tuning[model], key=lambda row: row[tuned_on])["learning_rate"]
-        assert script["BASELINES"][model][1 + task.allows_labels] == rate
-        config = vars(script["Config"](learning_rate=rate, flat=model != name))
-        assert all(run["config"].items() >= config.items() and run["forgetting"]["chance"] for run in runs)
+        baseline = script["BASELINES"][name.removesuffix("-flat")]
+        rate = baseline.labels_rate if task.allows_labels else baseline.reward_rate
+        config = script["Config"](learning_rate=rate, flat=name.endswith("-flat"))
+        network = script["Policy"](task.game, baseline.layer, config).network
+        sizes = {
+            "parameters": sum(weights.numel() for weights in network.parameters()),
+            "state_size": sum(part.numel() for state in network.initial_state(1) for part in state),
+        }
+        assert all(run["config"] == vars(config) | sizes and run["forgetting"]["chance"] for run in runs)

@@ -223,3 +223,25 @@ def test_a_stored_benchmark_of_each_version_opens(version):
     folder = ROOT / f"tests/data/formats/benchmark-{version}"
     (entry,) = own_entries(table_of(folder))
     assert entry.values == td.compare(folder).groups[0].values == [pytest.approx(0.271111, abs=1e-6)]
+
+
+class SameTwoCards:
+    """It turns the first two free cards, until the stall rule ends the game."""
+
+    def probabilities(self, observations, masks):
+        return np.eye(masks.shape[1])[masks.argmax(1)]
+
+
+def test_an_entry_that_does_not_beat_sweep_or_mostly_stalls_is_marked(tmp_path):
+    sweep = td.benchmark("memory", tasks="reward-2x4", agent="sweep")
+    line = sweep.tasks[0].references["sweep"]
+    assert [(entry.mean, entry.stalled) for entry in own_entries(sweep)] == [(line, 0)]
+    for name, figure in {"better": line - 0.01, "level": line}.items():
+        write_run(
+            tmp_path / name, "reward-2x4", 0, figure, "memory", name=name, stalled=0.5, config={"state_size": 1200}
+        )
+    result = td.benchmark("memory", tasks="reward-2x4", runs=tmp_path, agent=SameTwoCards())
+    marks = {entry.name: result.tasks[0]._cell(entry).figure.lstrip("0123456789.± ") for entry in own_entries(result)}
+    assert marks == {"better": "", "level": "†", "SameTwoCards": "†‡"}
+    assert "‡: the stall rule ends most of its games" in result.markdown()
+    assert "1,200" in str(result)

@@ -85,15 +85,20 @@ class TaskResult:
         return _Cell(figure, _spread(min(entry.values), max(entry.values)))
 
     def _table(self) -> Table:
+        header = ["rank", "entry", "seeds", LABELS[self.metric], "lowest to highest", "hidden state"]
         rows: list[list[object]] = []
         for entry in self.entries:
             n_seeds = str(len(entry.seeds) or "")
             if entry.failures:
                 n_seeds = f"{len(entry.seeds)} of {len(entry.seeds) + len(entry.failures)}"
             cell = self._cell(entry)
-            rows.append([entry.rank or "", entry._label, n_seeds, cell.figure, cell.spread])
-        rows += [["", f"{name} (reference)", "", f"{value:.4f}", ""] for name, value in self.references.items()]
-        return Table(["rank", "entry", "seeds", LABELS[self.metric], "lowest to highest"], rows, (0, 2, 3, 4))
+            state_size = entry.config.get("state_size")
+            state = f"{state_size:,}" if isinstance(state_size, int) else ""
+            rows.append([entry.rank or "", entry._label, n_seeds, cell.figure, cell.spread, state])
+        rows += [["", f"{name} (reference)", "", f"{value:.4f}", "", ""] for name, value in self.references.items()]
+        if not any(row[-1] for row in rows):
+            return Table(header[:-1], [row[:-1] for row in rows], (0, 2, 3, 4))
+        return Table(header, rows, (0, 2, 3, 4, 5))
 
     def _drawn(self) -> list[Entry]:
         """Order the entries by name and not by rank, so that colours do not change with the result."""

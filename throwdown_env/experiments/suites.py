@@ -48,7 +48,8 @@ class Suite(NamedTuple):
 
 
 def _memory_task(track: str, rows: int, columns: int, budget: int) -> Task:
-    game, references = f"memory-solo-no-recall:n_rows={rows},n_cols={columns}", ("random", "forgetful")
+    game = f"memory-solo-no-recall:n_rows={rows},n_cols={columns}"
+    references = ("random", "forgetful", WITHOUT_MEMORY)
     games = 2000 if rows * columns <= 16 else 500
     return Task(f"{track}-{rows}x{columns}", game, budget, REGRET_PER_PAIR, games, references, track == "labels")
 
