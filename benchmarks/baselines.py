@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 import throwdown_env as td
@@ -24,6 +25,7 @@ Settings = dict[str, Any]
 SCRIPTS = Path(__file__).parents[1] / "train"
 ENTRIES = {
     "equilibrium": {"ppo": "self_play.py:ppo", "mmd": "self_play.py:mmd", "nfsp": "nfsp.py:nfsp"},
+    "mixing": {},
     "memory": {
         "lstm": "sequence_models.py:lstm",
         "gru": "sequence_models.py:gru",
@@ -124,6 +126,17 @@ def tune_for_memory(suite: Suite, name: str, runs: Path) -> list[dict[str, Any]]
     return rows
 
 
+class Argmax:
+    """The deterministic policy that takes an agent's likeliest action."""
+
+    def __init__(self, agent: td.Agent) -> None:
+        self._agent = agent
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        likeliest = self._agent.probabilities(observations, masks).argmax(1)
+        return np.eye(masks.shape[1])[likeliest]
+
+
 def references(suite: Suite, task: Task) -> dict[str, float]:
     """Measure the agents that were built or helped by hand."""
 
@@ -135,9 +148,14 @@ def references(suite: Suite, task: Task) -> dict[str, float]:
         with tempfile.TemporaryDirectory() as scratch:
             board = td.train(task.game, network="board", seed=0, out=scratch).policy
         return {"board": figure_of(board)} | dict(sorted(figures.items()))
+    if suite.name == "mixing":
+        return dict(sorted(figures.items(), key=lambda item: item[1]))
     # Of the handcrafted agents, the table shows only the best one beside `random`.
     best = min(figures.keys() - {"random", "ppo"}, key=figures.__getitem__)
-    shipped = {"shipped ppo": figures["ppo"]} if "ppo" in figures else {}
+    shipped = {}
+    if "ppo" in figures:
+        shipped["shipped ppo"] = figures["ppo"]
+        shipped["shipped ppo's argmax"] = figure_of(Argmax(td.make_agent("ppo", task.game)))
     return shipped | {name: figures[name] for name in (best, "random")}
 
 

@@ -280,7 +280,7 @@ def analysis(results: Results) -> dict[str, str]:
 
 
 def suites() -> dict[str, str]:
-    tables = {name: td.benchmark(name).markdown().rpartition("|")[0] for name in ("equilibrium", "memory")}
+    tables = {name: td.benchmark(name).markdown().rpartition("|")[0] for name in ("equilibrium", "mixing", "memory")}
     boards = {f"{rows} × {columns}": f"memory-solo:n_rows={rows},n_cols={columns}" for rows, columns in _BOARDS}
     turns = ", ".join(f"{td.solve(game).turns:.3f} on {board}" for board, game in boards.items())
     return {f"{name}_suite": f"\n\n{text}|\n\n" for name, text in tables.items()} | {"fewest_turns": turns}

@@ -38,7 +38,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", WITH_LONG_EXAMPLES, ids=lambda page: page.name)
 def test_the_examples_that_benchmark_a_copied_script_run(page, tmp_path, monkeypatch):
     """They take minutes, so each budget is cut to one batch of the script."""
-    budgets = {"equilibrium": 10_000, "memory": 6144}
+    budgets = {"equilibrium": 10_000, "mixing": 16_000, "memory": 6144}
     short = [
         suite._replace(tasks=tuple(replace(task, budget=budgets[suite.name]) for task in suite.tasks))
         for suite in SUITES

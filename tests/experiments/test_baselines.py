@@ -11,7 +11,7 @@ from benchmarks.baselines import ENTRIES, LEARNING_RATES
 from tests.manual import ROOT
 from throwdown_env.experiments.entries import stored_baselines
 from throwdown_env.experiments.keywords import keyword_defaults
-from throwdown_env.experiments.suites import SUITES
+from throwdown_env.experiments.suites import SUITES, find_suite
 
 
 @pytest.mark.parametrize("task", SUITES[0].tasks, ids=lambda task: task.name)
@@ -37,6 +37,33 @@ def test_each_baseline_learns(file, name, share):
     run = SimpleNamespace(game=game, budget=250_000, seed=0, log=lambda steps, policy, **_: policies.append(policy))
     runpy.run_path(str(ROOT / f"train/{file}.py"))[name](run, n_games=200, minibatch_size=200)
     assert td.exploit(game, policies[-1]).exploitability < share * td.exploit(game, "random").exploitability
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "settings"), [("rnad", {"average_rate": 0.1}), ("psro", {"n_responses": 20})])
+def test_the_algorithms_that_mix_approach_an_equilibrium_of_three_members(name, settings):
+    game = "sealed:matrix=0.6 0.3 0.5/0.2 0.7 0.5/0.5 0.5 0.9"
+    logged = []
+    run = SimpleNamespace(game=game, budget=800_000, seed=0, log=lambda *call, **_: logged.append(call))
+    runpy.run_path(str(ROOT / f"train/{name}.py"))[name](run, **settings)
+    steps, policy = logged[-1]
+    assert run.budget <= steps <= 1.01 * run.budget
+    assert td.exploit(game, policy).exploitability < td.exploit(game, "maximin").exploitability / 4
+
+
+def test_the_references_of_mixing_are_the_agents_figures():
+    stored = stored_baselines(find_suite("mixing"))
+    assert all(set(task["references"]) == {"maximin", "greedy", "random"} for task in stored.values())
+    for name in ("maximin", "greedy", "random"):
+        (entry,) = td.benchmark("mixing", tasks="drawn", agent=name).tasks[0].entries
+        assert entry.mean == pytest.approx(stored["drawn"]["references"][name])
+    assert stored["six"]["references"] == pytest.approx({"maximin": 0.7, "greedy": 1.5, "random": 1.875833})
+
+
+def test_the_shipped_agents_argmax_beats_every_baseline_of_equilibrium():
+    """As the manual says."""
+    for task in td.benchmark("equilibrium", tasks=["hidden", "open"]).tasks:
+        assert task.references["shipped ppo's argmax"] < min(min(entry.values) for entry in task.entries)
 
 
 def tuned_rate(rows, task):

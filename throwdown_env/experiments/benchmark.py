@@ -134,7 +134,7 @@ def benchmark(
     is marked in the result with its cause, and loses no other. All runs use your code as it was at this call.
 
     Args:
-        suite: `"equilibrium"` or `"memory"`.
+        suite: `"equilibrium"`, `"mixing"` or `"memory"`.
         train: A function, or `file.py:name`. It gets a `Recorder`, trains on its `game` for its `budget`, and
             calls its `log`.
         tasks: A task's name, or a list. Default: all.

@@ -55,6 +55,7 @@ def _memory_task(track: str, rows: int, columns: int, budget: int) -> Task:
 
 
 _PICKERS = ("random", "first", "max", "just_max", "thrifty")
+_CAPTAINS = ("random", "greedy", "maximin")
 SUITES = (
     Suite(
         "equilibrium",
@@ -77,6 +78,16 @@ SUITES = (
             _memory_task("reward", 6, 6, 10_000_000),
             _memory_task("labels", 6, 6, 5_000_000),
             _memory_task("labels", 4, 13, 20_000_000),
+        ),
+    ),
+    Suite(
+        "mixing",
+        1,
+        "self-play where no deterministic policy can do well",
+        (
+            Task("six", "sealed-six", 2_000_000, "exploitability", None, _CAPTAINS),
+            Task("eight", "sealed-eight", 10_000_000, "exploitability", None, _CAPTAINS),
+            Task("drawn", "sealed:n_pieces=4", 5_000_000, "exploitability", 400, _CAPTAINS),
         ),
     ),
 )
