@@ -41,6 +41,7 @@ def test_many_games_count_the_opponents_moves_and_no_action_that_was_ignored(kin
     opponent = Counting()
     game = "memory:n_rows=2,n_cols=2"  # A game of it may end before the learner's first move.
     if kind == "sb3":
+        pytest.importorskip("stable_baselines3")
         env = td.make_sb3_env(game, 16, opponent, seed=0)
         opponent.n_moves = 0
         env.reset()

@@ -166,7 +166,7 @@ def test_a_finished_agent_has_a_line_of_its_own_under_any_name(name, monkeypatch
     monkeypatch.setattr(Figure, "savefig", lambda self, *args, **how: (figures.append(self), save(self, *args, **how)))
     td.benchmark("memory", tasks="reward-2x4", agent="optimal", name=name)._curves()
     labels = ["".join(text.get_text().split()) for text in figures[0].axes[0].get_legend().get_texts()]
-    assert len(labels) == 4
+    assert len(labels) == 5  # The agent, and the four references.
     assert any(label.startswith(f"agent{name[:100]}") for label in labels)
 
 
