@@ -144,6 +144,16 @@ def mixture(results: Results) -> dict[str, str]:
     return {"mixture": ", ".join(ratios)}
 
 
+def sealed(results: Results) -> dict[str, str]:
+    rows = [[n_members, f"{seconds:g}"] for n_members, seconds in results["solve_seconds"].items()]
+    text = "{ratio:.1f} times the network's bare forward passes over its {rows:,} rows, and {peak_megabytes:,} MB"
+    return {
+        "sealed_machine": machine_of(results),
+        "sealed_times": table(["members", "seconds"], rows),
+        "sealed_network": text.format(**results["exploit"]),
+    }
+
+
 def nfsp_check(results: Results) -> dict[str, str]:
     ours, theirs = (" and ".join(map(number, results[name])) for name in ("ours", "openspiel"))
     return {
@@ -341,6 +351,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | own_network(results["own_network"])
         | views(results["views"])
         | mixture(results["mixture"])
+        | sealed(results["sealed"])
         | nfsp_check(results["nfsp_check"])
         | suites()
         | memory_suite(results["tuning"])
