@@ -25,7 +25,7 @@ from throwdown_env.support.files import user_path
 from throwdown_env.support.fingerprint import Fingerprint
 from throwdown_env.support.sources import Snapshot, Source, is_own_path
 from throwdown_env.support.user_code import attribute_named, blamed_on
-from throwdown_env.support.workers import Ask, Job, run_jobs, worker_folder
+from throwdown_env.support.workers import Ask, Job, pickled_for_worker, run_jobs, worker_folder
 
 _is_loading = False  # whether this process is importing an algorithm's module
 
@@ -141,16 +141,10 @@ def _from_text(text: str) -> Algorithm:
     return Algorithm(name, Identity(f"{module}:{name}", {}, {}), snapshot, [str(file.parent)], [str(file)], module)
 
 
-def _pickled(value: Any, what: str) -> bytes:
-    try:
-        return cloudpickle.dumps(value)
-    except Exception as error:
-        raise InputError(f"each run has its own process, so {what} must pickle: {error}") from None
-
-
 def _from_object(function: Any) -> Algorithm:
     fingerprint = Fingerprint(function)
-    pickled = _pickled((function, fingerprint.script_definitions, fingerprint.module_settings), "the function")
+    travelling = function, fingerprint.script_definitions, fingerprint.module_settings
+    pickled = pickled_for_worker(travelling, "the function")
     code = {"the function": fingerprint.digest}
     for variable, digest in sorted(fingerprint.variables.items()):
         is_seed = variable.rpartition(".")[2] == "seed"
@@ -169,7 +163,7 @@ def _with_settings(algorithm: Algorithm, settings: dict[str, Any]) -> Algorithm:
     definitions = Fingerprint(settings).script_definitions
     code = {f"the definition of {name}": Fingerprint(value).whole for name, value in definitions.items()}
     identity = replace(algorithm.identity, code=algorithm.identity.code | code)
-    return replace(algorithm, identity=identity, pickled_settings=_pickled(settings, "the settings"))
+    return replace(algorithm, identity=identity, pickled_settings=pickled_for_worker(settings, "the settings"))
 
 
 def _examine(algorithm: Algorithm, ask: Ask) -> Algorithm:

@@ -64,8 +64,9 @@ class BenchmarkFolder:
     def require_same_algorithm(self, identity: Identity) -> None:
         """Refuse an algorithm that is not the one of the complete runs. Runs that do not say which are left alone."""
         for run in self.runs():
-            stored = run.recording and run.recording.is_complete and run.recording.algorithm
-            if not stored:
+            assert run.recording
+            stored = run.recording.algorithm
+            if stored is None or not run.recording.is_complete:
                 continue
             # A run also records the modules that it imported by a computed name, which cannot be known beforehand.
             known_code = {part: digest for part, digest in stored.code.items() if part in identity.code}

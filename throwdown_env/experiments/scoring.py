@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.agents.agent import make_agent, unchecked_player
+from throwdown_env.agents.agent_file import FORMAT_VERSION
 from throwdown_env.core.game import Game
 from throwdown_env.core.network import Network
 from throwdown_env.core.player import Player
@@ -41,7 +42,7 @@ class Score(NamedTuple):
 def _has_shipped_weights(network: Network) -> bool:
     folder = spec_of(network.game).weights
     for path in folder.glob("*.safetensors") if folder else ():
-        _, shipped = read_tensor_file(path, "agent", newest_version=10**6)
+        _, shipped = read_tensor_file(path, "agent", FORMAT_VERSION)
         if shipped.keys() == network.weights.keys() and all(
             np.array_equal(shipped[name], network.weights[name]) for name in shipped
         ):

@@ -21,6 +21,7 @@ from typing import Any, NamedTuple, Protocol
 
 import cloudpickle
 
+from throwdown_env.errors import InputError
 from throwdown_env.support import signals
 from throwdown_env.support.display import printable
 from throwdown_env.support.progress import report, warn
@@ -38,6 +39,14 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 Ask = Callable[[Any], Any]  # It passes a question to the caller, and returns the answer.
+
+
+def pickled_for_worker(value: Any, what: str) -> bytes:
+    """Pickle something of the user's that a job needs, or refuse it by the name `what`."""
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        raise InputError(f"each run has its own process, so {what} must pickle: {error}") from None
 
 
 def worker_folder() -> Path:

@@ -11,8 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
-import cloudpickle
-
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import truth, whole_number
@@ -21,7 +19,7 @@ from throwdown_env.support import signals
 from throwdown_env.support.display import printable
 from throwdown_env.support.files import user_path
 from throwdown_env.support.progress import warn
-from throwdown_env.support.workers import MAX_SEEDS, Ask, Job, Outcome, run_jobs
+from throwdown_env.support.workers import MAX_SEEDS, Ask, Job, Outcome, pickled_for_worker, run_jobs
 from throwdown_env.training.config import Config, make_config
 from throwdown_env.training.results import Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
@@ -100,12 +98,7 @@ def train_seeds(configure: Configure, out: Path | None, resume: bool, n_seeds: A
         configure = partial(configure, callback=None, **({} if resume else {"steps": None, "seconds": None}))
         with built(config, parent, replace(budget)) as trial:
             config = trial.config
-            try:
-                cloudpickle.dumps(configure)
-            except Exception as error:
-                raise InputError(
-                    f"each seed has its own process, so opponents and networks must pickle: {error}"
-                ) from None
+            pickled_for_worker(configure, "opponents and networks")
         parent = parent if out else RunFolder.claim(RUNS, config.game.name)
         outcomes: dict[int, Outcome] = {}
         waiting: dict[int, Job] = {}
