@@ -1,6 +1,7 @@
 """The kernel cache saves time, and never changes a result or stops a program."""
 
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 import throwdown_env
-from throwdown_env.core.kernels import compiling as kernel_cache
+from throwdown_env.core.kernels import cache as kernel_cache
 from throwdown_env.core.kernels.compiling import kernel
 
 ONE_PAIR = """
@@ -24,7 +25,7 @@ print(env.infos["player_0"]["points"], sum(kernels_of(env._game).move_one.stats.
 """
 
 
-def test_an_upgrade_that_changes_only_a_constant_compiles_anew(tmp_path):
+def test_an_upgrade_compiles_anew_if_it_changes_a_constant_but_not_if_it_changes_a_scene(tmp_path):
     package = Path(throwdown_env.__file__).parent
     copy = shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))
     variables = os.environ | {"PYTHONPATH": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
@@ -34,6 +35,9 @@ def test_an_upgrade_that_changes_only_a_constant_compiles_anew(tmp_path):
 
     for process in [start(), start()]:  # Both fill the cold cache.
         assert process.communicate()[0].split()[0] == b"1"
+    assert start().communicate()[0].split() == [b"1", b"1"]
+    for scene in copy.rglob("scene.py"):  # No kernel depends on these.
+        scene.write_text(scene.read_text() + "\nEDITED = True\n")
     assert start().communicate()[0].split() == [b"1", b"1"]
     state = copy / "games" / "memory" / "game.py"
     state.write_text(state.read_text().replace("POINTS = 9", "POINTS = 10"))
@@ -84,3 +88,59 @@ def test_a_full_disk_costs_only_time(folder, monkeypatch):
 
     monkeypatch.setattr(kernel_cache, "write_atomically", fail)
     assert run_anew() == run_anew() == ([3, 2.5], 0)
+
+
+MODULE = """
+from typing import NamedTuple
+
+import numpy as np
+
+from throwdown_env.core.kernels.compiling import inlined, kernel
+
+TABLE = np.array([1, 2])
+FACTOR = 10
+
+
+class Pair(NamedTuple):
+    first: int
+    second: int
+
+
+def unrelated():
+    return 0
+
+
+@inlined
+def helper(index):
+    return TABLE[index] * FACTOR
+
+
+@kernel
+def entry(pair):
+    return helper(0) + pair.first
+"""
+
+
+def run_module(path, source):
+    """Return the result of the module's kernel, and whether it came from the cache."""
+    path.write_text(source)
+    module = runpy.run_path(str(path))
+    result = module["entry"](module["Pair"](first=100, second=200))
+    return result, bool(module["entry"].stats.cache_hits)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "result", "is_cached"),
+    [
+        ("return 0", "zero = 0\n    return zero", 110, True),
+        ("FACTOR = 10", "FACTOR = 20", 120, False),
+        ("[1, 2]", "[3, 2]", 130, False),
+        ("] * FACTOR", "] + FACTOR", 111, False),
+        ("first: int\n    second: int", "second: int\n    first: int", 110, False),
+    ],
+    ids=["another function", "a helper's constant", "a table", "a helper", "the order of an argument's fields"],
+)
+def test_a_kernel_is_keyed_on_what_it_can_depend_on(folder, before, after, result, is_cached):
+    path = folder / "module.py"
+    assert run_module(path, MODULE) == (110, False)
+    assert run_module(path, MODULE.replace(before, after)) == (result, is_cached)

@@ -12,7 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.kernels.loops import put_rows
+from throwdown_env.core.kernels.loops import scatter_rows
 from throwdown_env.envs.common import LearnerEnv, flat_space
 from throwdown_env.envs.rendering import RENDER_FPS
 from throwdown_env.errors import InputError
@@ -90,7 +90,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         learner.deal(ended)
         shown = learner.show()
         self._is_dealt_anew |= over
-        put_rows(self._at_deal["action_mask"], ended, shown.masks.take(ended, 0))
+        scatter_rows(self._at_deal["action_mask"], ended, shown.masks.take(ended, 0))
         self._at_deal["points"][ended], self._at_deal["seat"] = shown.points[ended], learner.seating.seats.copy()
         # The mask goes with the observation that is returned; the rest tells of the game just played.
         shown.points[ended] = last.points

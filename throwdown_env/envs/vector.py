@@ -9,7 +9,7 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
 from throwdown_env.core.engine.single_agent import Shown
-from throwdown_env.core.kernels.loops import put_rows
+from throwdown_env.core.kernels.loops import scatter_rows
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.common import GymnasiumLearnerEnv, flat_space
@@ -151,7 +151,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         observations = np.empty(self.num_envs, object)
         masks, points = np.zeros(self._learner.batch.masks.shape, np.int8), np.zeros(self.num_envs, last.points.dtype)
         observations[games] = np.fromiter(last.observations, object, len(games))
-        put_rows(masks, games, last.masks)
+        scatter_rows(masks, games, last.masks)
         points[games] = last.points
         return {
             "final_obs": observations,

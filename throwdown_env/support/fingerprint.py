@@ -6,7 +6,7 @@ A hash of their pickle would not be: it holds line numbers, the names of noteboo
 import hashlib
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from enum import Enum
 from itertools import pairwise
@@ -25,7 +25,7 @@ _NAMESPACES = (Namespace, SimpleNamespace)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
 
 
-def _is_own(module_name: str | None) -> bool:
+def is_users(module_name: str | None) -> bool:
     """Tell whether the user wrote this module. A script, a notebook and code from `exec` count."""
     module = sys.modules.get(str(module_name))
     return module is None or module_name == "__main__" or is_own_module(module)
@@ -65,7 +65,11 @@ def _globals_read(code: CodeType) -> Iterator[tuple[str, str | None]]:
 
 
 class Fingerprint:
-    """The digest of an object, and of all of the user's own code and values that it reaches.
+    """A fingerprint is the digest of an object, and of the code and the values that it reaches.
+
+    Args:
+        value: The object.
+        is_followed: It tells by a module's name whether that module's code counts. Other code counts by its name alone.
 
     Attributes:
         digest: Of the object itself. It names the global variables that it reaches, without their values.
@@ -76,7 +80,8 @@ class Fingerprint:
         imports: The modules that these functions import as they run.
     """
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, is_followed: Callable[[str | None], bool] = is_users) -> None:
+        self._is_followed = is_followed
         self.variables: dict[str, str] = {}
         self.script_definitions: dict[str, Any] = {}
         self.left_to_import: set[str] = set()
@@ -140,7 +145,7 @@ class Fingerprint:
             self.script_definitions[value.__qualname__] = value
 
     def _class(self, kind: type) -> Any:
-        if not _is_own(kind.__module__):
+        if not self._is_followed(kind.__module__):
             return kind.__module__, kind.__qualname__
         self._note_if_defined_by_script(kind)
         members = {name: member for name, member in vars(kind).items() if name not in _BOOKKEEPING}
@@ -161,7 +166,7 @@ class Fingerprint:
                 enclosed.append(None)
         self._note_if_defined_by_script(function)
         module_name = function.__globals__.get("__name__")
-        if not _is_own(module_name):
+        if not self._is_followed(module_name):
             return module_name, function.__qualname__, self._digest_of(enclosed)
         self._note_imports(function)
         for name, attribute in _globals_read(function.__code__):
@@ -183,7 +188,7 @@ class Fingerprint:
             return
         value = namespace[name]
         module_name = str(namespace.get("__name__"))
-        if isinstance(value, ModuleType) and attribute and is_own_module(value):
+        if isinstance(value, ModuleType) and attribute and self._is_followed(value.__name__):
             self._note_variable(vars(value), attribute, None)
             return
         label = name if module_name == "__main__" else f"{module_name}.{name}"

@@ -1,64 +1,21 @@
-"""How kernels are compiled and cached, or run as plain Python under `NUMBA_DISABLE_JIT=1`."""
+"""How kernels are compiled, or run as plain Python under `NUMBA_DISABLE_JIT=1`."""
 
 import hashlib
-import pickle
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
 from operator import setitem
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numba.core.serialize import dumps
 from numba.extending import intrinsic, overload
 
-from throwdown_env.core import KERNEL_DIGEST, KERNEL_FOLDERS, digest_of
-from throwdown_env.support.files import write_atomically
+from throwdown_env.core.kernels.cache import KernelCache
 
-_CHECKSUM_BYTES = 32
 F = TypeVar("F", bound=Callable[..., Any])
-signed = cast(Callable[[Any], int], np.int64)  # In a kernel, `int` leaves an unsigned number unsigned.
+as_int64 = cast(Callable[[Any], int], np.int64)  # In a kernel, `int` leaves an unsigned number unsigned.
 _BITS_OF_ONE = int(np.float32(1).view(np.int32))
-
-
-class KernelCache(FunctionCache):
-    """One file for each kernel and signature, written atomically, whose checksum covers our sources.
-
-    Numba's own cache notices edits only in a kernel's own file, and keeps an index that two processes can spoil.
-    Any trouble with a file counts as a miss.
-    """
-
-    def __init__(self, function: Any, called: list[Any]) -> None:
-        super().__init__(function)
-        folders = sorted({Path(each.__code__.co_filename).parent for each in (function, *called)})
-        others = [folder for folder in folders if not any(map(folder.is_relative_to, KERNEL_FOLDERS))]
-        self._stamp = KERNEL_DIGEST + b"".join(map(digest_of, others)) + numba.__version__.encode()
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{variant}.nbc")
-
-    def _checksum(self, path: Path, payload: bytes) -> bytes:
-        return hashlib.sha256(self._stamp + path.name.encode() + payload).digest()
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
-        with suppress(Exception):
-            path = self._path(sig, target_context.codegen())
-            content = path.read_bytes()
-            checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
-            if checksum == self._checksum(path, payload):
-                return self._impl.rebuild(target_context, pickle.loads(payload))
-        return None
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):
-            if self._impl.check_cachable(data):
-                path, payload = self._path(sig, data.codegen), dumps(self._impl.reduce(data))
-                write_atomically(path, self._checksum(path, payload) + payload)
 
 
 def _require_not_negative(index: Any) -> None:
@@ -120,7 +77,7 @@ def _compile(function: F, **options: bool) -> F:
     template = compiled.get_call_template
     compiled.get_call_template = lambda kinds, named: template(tuple(map(_without_value, kinds)), named)
     with suppress(RuntimeError, OSError):  # No folder is writable: compile in every process.
-        compiled._cache = KernelCache(function, called)
+        compiled._cache = KernelCache(function, options)
     return cast(F, compiled)
 
 

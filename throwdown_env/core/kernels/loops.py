@@ -46,7 +46,7 @@ def clear(out: Array, start: int, stop: int) -> None:
 
 
 @kernel
-def put_rows(target: Array, rows: Array, source: Array) -> None:
+def scatter_rows(target: Array, rows: Array, source: Array) -> None:
     """`target[rows] = source`, which NumPy does slowly for short rows."""
     for index in range(len(rows)):
         for column in range(source.shape[1]):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, scratch, signed, small_kernel
+from throwdown_env.core.kernels.compiling import as_int64, flat, inlined, kernel, row, scratch, small_kernel
 from throwdown_env.core.kernels.rng import fraction, next_bits
 from throwdown_env.errors import InputError
 
@@ -63,7 +63,7 @@ def _legal_action(entries: np.ndarray, start: int, words: Any, bits: int) -> int
     rank, chosen = bits * n_legal >> 32, 0  # `chosen` holds the word, its pattern, and the rank in that.
     for word in range(len(words)):
         pattern = _pattern(entries, start + 8 * word, words[word])
-        chosen = max(chosen, word << 11 | signed(pattern) << 3 | rank)  # A negative rank loses.
+        chosen = max(chosen, word << 11 | as_int64(pattern) << 3 | rank)  # A negative rank loses.
         rank -= _N_LEGAL[pattern]
     return (chosen >> 11 << 3 | _NTH_LEGAL[np.uint64(chosen & 2047)]) if n_legal else NONE
 
@@ -79,7 +79,7 @@ def _draw_legal(masks: np.ndarray, words: Any, stream: np.ndarray, actions: np.n
     for index in range(len(actions)):
         if not index & 1:  # One draw serves two games.
             bits = next_bits(stream, 0)
-        half = signed(bits >> np.uint64(0 if index & 1 or index + 1 == len(actions) else 32)) & 2**32 - 1
+        half = as_int64(bits >> np.uint64(0 if index & 1 or index + 1 == len(actions) else 32)) & 2**32 - 1
         source, place = (entries, index) if index < n_safe else (tail, index - n_safe)
         actions[index] = action = _legal_action(source, place * n_actions, words, half)
         lowest = min(lowest, action)

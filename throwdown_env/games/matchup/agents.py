@@ -3,7 +3,7 @@
 import numpy as np
 
 from throwdown_env.core.game import MOVER
-from throwdown_env.core.kernels.compiling import inlined, signed
+from throwdown_env.core.kernels.compiling import as_int64, inlined
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, SECOND_OFFERED, Matchup, Setup
@@ -17,10 +17,10 @@ FIRST, GREEDY = range(2)
 
 @inlined
 def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
-    n, active = setup.n_pieces, signed(state[ACTIVE])
-    seat = signed(state[MOVER])
+    n, active = setup.n_pieces, as_int64(state[ACTIVE])
+    seat = as_int64(state[MOVER])
     if state[PHASE] == PAIRING:
-        return observed_chance(setup, state, seat, active, signed(state[OFFER + action - n]))
+        return observed_chance(setup, state, seat, active, as_int64(state[OFFER + action - n]))
     total = 0.0
     for other in range(n):
         if state[PHASE] == OPENING or other == active:

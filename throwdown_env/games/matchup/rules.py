@@ -6,7 +6,7 @@
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import inlined, signed, small_kernel
+from throwdown_env.core.kernels.compiling import as_int64, inlined, small_kernel
 from throwdown_env.core.kernels.loops import clear
 from throwdown_env.games.matchup.game import (
     FIRST_OFFERED,
@@ -35,7 +35,7 @@ def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray,
 
 @inlined
 def _meet(setup: Setup, state: np.ndarray, rewards: np.ndarray, owner: int, challenger: int) -> None:
-    active, at = signed(state[ACTIVE]), setup.columns
+    active, at = as_int64(state[ACTIVE]), setup.columns
     member, other = (challenger, active) if owner else (active, challenger)
     state[at.partners + member] = other + 1
     margin = score_pairing(setup, state, POINTS, member, other)
@@ -52,7 +52,7 @@ def _finish(setup: Setup, state: np.ndarray, rewards: np.ndarray) -> None:
     for wins in range(n + 1):
         state[at.wins + wins] = np.sign(2 * wins - n)
     for member in range(n):
-        chance = state[at.table + member * n + signed(state[at.partners + member]) - 1]
+        chance = state[at.table + member * n + as_int64(state[at.partners + member]) - 1]
         for column in range(at.wins, at.wins + n - member):
             state[column] += chance * (state[column + 1] - state[column])
     pay(setup, state, rewards, state[at.wins])
@@ -82,10 +82,10 @@ def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     down, across = (1, n) if seat else (n, 1)  # The strides of `player_0`'s rows and columns, as this seat sees them.
     observe_chances(at, state, seat, out)
     for member in range(n):
-        partner = signed(state[at.partners + member])
+        partner = as_int64(state[at.partners + member])
         if partner:
             out[at.pairings + member * down + (partner - 1) * across] = 1
         out[at.own + member * N_STATUSES + _status(n, state, seat, member)] = 1
         out[at.opponent + member * N_STATUSES + _status(n, state, 1 - seat, member)] = 1
     if not state[OVER]:
-        out[at.phase + signed(state[PHASE])], out[at.to_move] = 1, state[MOVER] == seat
+        out[at.phase + as_int64(state[PHASE])], out[at.to_move] = 1, state[MOVER] == seat

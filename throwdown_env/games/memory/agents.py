@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.game import ABSENT
-from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch, signed
+from throwdown_env.core.kernels.compiling import as_int64, inlined, kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.kernels.rng import below
 from throwdown_env.core.kernels.sampling import NONE
@@ -158,7 +158,7 @@ def _cells(entry: int) -> tuple[int, int]:
 @inlined
 def _note(setup: Setup, state: np.ndarray, notes: np.ndarray, cell: int, is_news: bool) -> None:
     place = _SHOWN + state[setup.layout + cell]
-    before = signed(notes[place])
+    before = as_int64(notes[place])
     notes[place] = notes[_lists(setup)[0] + notes[_N_PAIRS]] = before << 16 | cell + 1 if is_news else before
     notes[_N_PAIRS] += is_news & (before != 0)
 
@@ -170,7 +170,7 @@ def _start_notes(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
     (pairs, unseen), n_pairs, n_unseen = _lists(setup), 0, 0
     for cell in range(setup.n_cells):
         was_shown, place = state[setup.shown_at + cell] != 0, _SHOWN + state[setup.layout + cell]
-        is_known, before = was_shown & (state[setup.taken_by + cell] == 0), signed(notes[place])
+        is_known, before = was_shown & (state[setup.taken_by + cell] == 0), as_int64(notes[place])
         notes[place] = notes[pairs + n_pairs] = (before << 16 | cell + 1) if is_known else before
         notes[unseen + n_unseen] = cell
         n_pairs, n_unseen = n_pairs + (is_known & (before != 0)), n_unseen + 1 - was_shown
@@ -179,7 +179,7 @@ def _start_notes(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
 
 @inlined
 def _age(setup: Setup, state: np.ndarray, cell: int) -> int:
-    return signed(state[FLIPS]) - signed(state[setup.shown_at + cell])
+    return as_int64(state[FLIPS]) - as_int64(state[setup.shown_at + cell])
 
 
 @inlined
@@ -211,7 +211,7 @@ def _new_card(
         if span == FOR_EVER:
             place = unseen + below(streams, game, notes[_N_UNSEEN])
             notes[_N_UNSEEN] -= 1
-            cell, notes[place] = signed(notes[place]), notes[unseen + notes[_N_UNSEEN]]
+            cell, notes[place] = as_int64(notes[place]), notes[unseen + notes[_N_UNSEEN]]
         else:
             cell = below(streams, game, setup.n_cells)
         if not state[setup.shown_at + cell] or (mask[cell] and _age(setup, state, cell) >= span):
@@ -224,7 +224,7 @@ def choose(
 ) -> int:
     """The next flip, or `NONE` for a uniform one."""
     if notes[_HAS_NOTES]:
-        last = signed(state[LAST_CELL])
+        last = as_int64(state[LAST_CELL])
         one, other = _cells(notes[_SHOWN + state[setup.layout + last]])
         _note(setup, state, notes, last, (last != one) & (last != other))
     elif span != UNIFORM:
@@ -232,7 +232,7 @@ def choose(
     if span == UNIFORM:
         return NONE
     if state[FLIPS] & 1:
-        first = signed(state[FIRST_CELL])
+        first = as_int64(state[FIRST_CELL])
         one, other = _cells(notes[_SHOWN + state[setup.layout + first]])
         if other >= 0 and _age(setup, state, one + other - first) < span:
             return one + other - first

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.game import ABSENT, MOVER
-from throwdown_env.core.kernels.compiling import inlined, kernel, row, signed
+from throwdown_env.core.kernels.compiling import as_int64, inlined, kernel, row
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.network import hot_index
@@ -30,7 +30,7 @@ def _preference(style: int, slot: int, rank: int, points: int) -> int:
 @inlined
 def _pairs_with_second(style: int, outcomes: np.ndarray, first: int, second: int) -> bool:
     """`outcomes` are those of the active piece."""
-    gain = 256 * (signed(outcomes[second]) - outcomes[first]) + second - first
+    gain = 256 * (as_int64(outcomes[second]) - outcomes[first]) + second - first
     return gain < 0 if style == JUST_MAX else gain > 0 if style == THRIFTY else (style == MAX) & (second < first)
 
 
@@ -41,15 +41,15 @@ def choose(
     """The picker's move in a state row, or `NONE` for a uniform one."""
     if style == UNIFORM:
         return NONE
-    n, seat, outcomes = setup.n_pieces, signed(state[MOVER]), setup.outcomes[state[MOVER]]
+    n, seat, outcomes = setup.n_pieces, as_int64(state[MOVER]), setup.outcomes[state[MOVER]]
     if state[PHASE] == PAIRING:
-        offer = signed(state[OFFER]), signed(state[OFFER + 1])
+        offer = as_int64(state[OFFER]), as_int64(state[OFFER + 1])
         return n + _pairs_with_second(style, row(outcomes, state[ACTIVE]), *offer)
     best = _BARRED
     for slot in range(n):
-        rank = signed(state[HANDS + seat * n + slot])
+        rank = as_int64(state[HANDS + seat * n + slot])
         against = row(outcomes, rank)
-        points = signed(against[state[ACTIVE]])
+        points = as_int64(against[state[ACTIVE]])
         if state[PHASE] == OPENING and style >= JUST_MAX:
             points = 0
             for other in range(n if setup.open_hands else setup.deck_size):

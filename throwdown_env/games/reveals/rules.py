@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import inlined, signed, small_kernel
+from throwdown_env.core.kernels.compiling import as_int64, inlined, small_kernel
 from throwdown_env.games.reveals import (
     ACTIVE,
     FIRST_OFFERED_SLOT,
@@ -26,7 +26,7 @@ from throwdown_env.games.reveals import (
 
 @inlined
 def _allow(n: int, state: np.ndarray, mask: np.ndarray, reveals: bool, pairings: bool) -> None:
-    revealed_at = HANDS + (2 + signed(state[MOVER])) * n
+    revealed_at = HANDS + (2 + as_int64(state[MOVER])) * n
     for slot in range(n):
         mask[slot] = reveals & (state[revealed_at + slot] == 0)
     mask[n] = mask[n + 1] = pairings
@@ -49,7 +49,7 @@ def _reveal(n: int, state: np.ndarray, seat: int, slot: int) -> int:
     place = HANDS + seat * n + slot
     state[N_REVEALED] += 1
     state[place + 2 * n] = state[N_REVEALED]
-    return signed(state[place])
+    return as_int64(state[place])
 
 
 @inlined
@@ -71,7 +71,7 @@ def move_kernel(meet: Any, finish: Any) -> Any:
     def move(setup: Any, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
         if not mask[action]:  # Another thread has moved since the action was checked.
             return False
-        n, seat, phase = setup.n_pieces, signed(state[MOVER]), state[PHASE]
+        n, seat, phase = setup.n_pieces, as_int64(state[MOVER]), state[PHASE]
         if phase == FIRST_REVEAL:
             state[OFFER] = _reveal(n, state, seat, action)
             state[FIRST_OFFERED_SLOT], state[PHASE] = action, SECOND_REVEAL
@@ -87,8 +87,8 @@ def move_kernel(meet: Any, finish: Any) -> Any:
             state[MOVER] = seat = 1 - seat
         else:
             chosen = action - n
-            state[HANDS + 4 * n + (signed(state[N_REVEALED]) >> 1) - 1] = chosen
-            meet(setup, state, rewards, seat, signed(state[OFFER + chosen]))
+            state[HANDS + 4 * n + (as_int64(state[N_REVEALED]) >> 1) - 1] = chosen
+            meet(setup, state, rewards, seat, as_int64(state[OFFER + chosen]))
             state[ACTIVE] = state[OFFER + 1 - chosen]
         state[PHASE] = FIRST_REVEAL
         is_last = state[N_REVEALED] == 2 * n - 1

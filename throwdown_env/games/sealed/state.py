@@ -3,24 +3,24 @@
 import numpy as np
 
 from throwdown_env.core.game import MOVER
-from throwdown_env.core.kernels.compiling import inlined, signed
+from throwdown_env.core.kernels.compiling import as_int64, inlined
 from throwdown_env.games.sealed.game import CHOICES, NOBODY, PARTNERS, PHASE
 
 
 @inlined
 def mover_of(state: np.ndarray) -> int:
-    return signed(state[MOVER])
+    return as_int64(state[MOVER])
 
 
 @inlined
 def phase_of(state: np.ndarray) -> int:
-    return signed(state[PHASE])
+    return as_int64(state[PHASE])
 
 
 @inlined
 def choice(state: np.ndarray, phase: int, seat: int) -> int:
     """Return the member that a seat has chosen in a phase of this round, or `NOBODY`."""
-    return signed(state[CHOICES + 2 * phase + seat])
+    return as_int64(state[CHOICES + 2 * phase + seat])
 
 
 @inlined

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import MOVER, Game
-from throwdown_env.core.kernels.compiling import after, inlined, kernel, row, scratch, signed
+from throwdown_env.core.kernels.compiling import after, as_int64, inlined, kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import Lookup, OptimalPolicy
@@ -240,12 +240,12 @@ def _move(setup: Setup, tables: Any, state: Any, mask: Any, room: Any, weights: 
             n_unseen, n_complete = n_unseen + 1 - was_shown, n_complete + (was_shown & shown[faces[cell]])
             shown[faces[cell]] += was_shown
         room[1], room[2] = n_unseen, n_complete
-    n_left, up = signed(state[PAIRS_LEFT]), NO_CARD
+    n_left, up = as_int64(state[PAIRS_LEFT]), NO_CARD
     p = room[2] - (setup.n_cells // 2 - n_left)
     k, first = 2 * (n_left - p) - room[1], faces[state[FIRST_CELL]]
     if state[FLIPS] & 1:
         up = MATCH_KNOWN if shown[first] == 2 else SINGLE_UP
-    own, stall = signed(state[POINTS + state[MOVER]]), signed(state[STALL])
+    own, stall = as_int64(state[POINTS + state[MOVER]]), as_int64(state[STALL])
     wanted = _wanted_kind(tables[1], tables[2], n_left - p - k, k, p, own, stall, up)
     cells, count = after(shown, setup.n_cells // 2), 0
     for cell in range(setup.n_cells):
@@ -255,7 +255,7 @@ def _move(setup: Setup, tables: Any, state: Any, mask: Any, room: Any, weights: 
         count += (kind == wanted) & mask[cell]
     if not count:
         return NONE
-    chosen, is_new = signed(cells[int(drawn * count)]), wanted == UNSEEN
+    chosen, is_new = as_int64(cells[int(drawn * count)]), wanted == UNSEEN
     room[0], room[1], room[2] = state[FLIPS] + 2, room[1] - is_new, room[2] + (is_new & shown[faces[chosen]])
     shown[faces[chosen]] += is_new
     return chosen

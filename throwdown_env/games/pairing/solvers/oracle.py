@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.core.game import MOVER, Game
-from throwdown_env.core.kernels.compiling import after, inlined, kernel, row, scratch, signed
+from throwdown_env.core.kernels.compiling import after, as_int64, inlined, kernel, row, scratch
 from throwdown_env.core.kernels.sampling import NONE, by_weight, restrict
 from throwdown_env.core.policy import Lookup, OptimalPolicy
 from throwdown_env.core.solving import Oracle
@@ -31,7 +31,7 @@ _TREMBLE = 1e-3  # Far below the least stored weight. It gives a belief after a 
 @inlined
 def _piece(n: int, state: np.ndarray, action: int) -> int:
     """The one that the action reveals or pairs with."""
-    return signed(state[HANDS + n * (state[MOVER] != 0) + action if action < n else OFFER + action - n])
+    return as_int64(state[HANDS + n * (state[MOVER] != 0) + action if action < n else OFFER + action - n])
 
 
 @inlined
@@ -67,12 +67,12 @@ def settle_last_pairings(game: Pairing, rows: np.ndarray, weights: np.ndarray) -
 @inlined
 def _position_key(n: int, state: np.ndarray) -> int:
     """All that the best move depends on, in 48 bits. It needs distinct pieces with ranks below 16."""
-    key, phase = 0, signed(state[PHASE])
+    key, phase = 0, as_int64(state[PHASE])
     for piece in range(2 * n):
-        key |= signed(state[HANDS + 2 * n + piece] == 0) << signed(state[HANDS + piece]) + 16 * (piece >= n)
+        key |= as_int64(state[HANDS + 2 * n + piece] == 0) << as_int64(state[HANDS + piece]) + 16 * (piece >= n)
     for place in range(3):  # the active piece, and those on offer
-        key = key << 4 | signed(state[ACTIVE + place]) * (phase > place)
-    return key << 4 | phase << 1 | signed(state[MOVER])
+        key = key << 4 | as_int64(state[ACTIVE + place]) * (phase > place)
+    return key << 4 | phase << 1 | as_int64(state[MOVER])
 
 
 @inlined
