@@ -102,7 +102,7 @@ class Solution(Result):
         return [line for line in lines if isinstance(line, str)]
 
 
-class Oracle(ABC):
+class RowOracle(ABC):
     """Action values under perfect play. They use all that the mover has been shown, and nothing else.
 
     `rows` are C-contiguous state rows (N, state_width), and `masks` the movers', int8 (N, A).
@@ -142,7 +142,7 @@ class Solver(ABC, Generic[G]):
     def optimal(self) -> OptimalPolicy: ...
 
     @abstractmethod
-    def oracle(self) -> Oracle: ...
+    def oracle(self) -> RowOracle: ...
 
     @abstractmethod
     def best_response(self, player: "Player") -> tuple[float, float]:

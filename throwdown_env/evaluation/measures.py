@@ -13,7 +13,7 @@ from throwdown_env.agents.agent import make_player, unchecked_player
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.core.registry import solver_of
-from throwdown_env.core.solving import Oracle
+from throwdown_env.core.solving import RowOracle
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.evaluate import evaluate
 from throwdown_env.evaluation.exploit import exploit
@@ -92,7 +92,7 @@ class Measures:
         self._exploit_games = exploit_games
 
     @cached_property
-    def _oracle(self) -> Oracle:
+    def _oracle(self) -> RowOracle:
         return solver_of(self._game).oracle()
 
     def has_regret(self) -> bool:

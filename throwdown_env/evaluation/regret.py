@@ -10,7 +10,7 @@ from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import kernel
 from throwdown_env.core.player import Player, no_move_error
 from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import Oracle
+from throwdown_env.core.solving import RowOracle
 from throwdown_env.evaluation.matches import conversing, in_groups, rotations
 from throwdown_env.support.progress import report
 from throwdown_env.support.statistics import Interval, regret_interval
@@ -74,7 +74,7 @@ class RegretTally:
         by_kind: (kinds, 2): the regret, and the expected number of mistakes.
     """
 
-    def __init__(self, game: Game, oracle: Oracle, agent: Player, n_deals: int) -> None:
+    def __init__(self, game: Game, oracle: RowOracle, agent: Player, n_deals: int) -> None:
         self._game, self._oracle = game, oracle
         self._is_perfect = all(_plays_perfectly(game, each) for each in agent.members_or_self)
         self.regrets, self.returns = np.zeros(n_deals), np.zeros(n_deals)
@@ -149,7 +149,7 @@ def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, g
 
 
 def play_for_regret(
-    game: Game, oracle: Oracle, agent: Player, opponent: Player | None, n_deals: int, seed: int
+    game: Game, oracle: RowOracle, agent: Player, opponent: Player | None, n_deals: int, seed: int
 ) -> RegretTally:
     """The agent plays each deal once from each seat."""
     tally, players = RegretTally(game, oracle, agent, n_deals), [agent, opponent]

@@ -13,7 +13,7 @@ from throwdown_env.core.game import Game
 from throwdown_env.core.player import NamedPolicy, Player
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.scene import Notes, Scene
-from throwdown_env.core.solving import Oracle, regrets
+from throwdown_env.core.solving import RowOracle, regrets
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.matches import text_counts, text_notes
 from throwdown_env.play.session import GameSession
@@ -122,7 +122,7 @@ def watch(session: GameSession, moves: Iterable[Move], screen: Screen) -> None:
 
 
 class Host:
-    def __init__(self, session: GameSession, seats: Seats, screen: Prompter, oracle: Oracle | None) -> None:
+    def __init__(self, session: GameSession, seats: Seats, screen: Prompter, oracle: RowOracle | None) -> None:
         self._session, self._seats, self._screen, self._oracle = session, seats, screen, oracle
         self._people = {seat for seat, agent in enumerate(seats) if agent is None}
         self._viewer = min(self._people)

@@ -1,4 +1,4 @@
-"""Long work reports its progress here, and its caller may set a listener."""
+"""Long work reports its progress here, and its caller may set a callback."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,19 +6,19 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
 # Called with what is being done, and the share of it that is done.
-Listener = Callable[[str, float], None]
+ProgressCallback = Callable[[str, float], None]
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_callback: ContextVar[ProgressCallback | None] = ContextVar("callback", default=None)
 
 
 def report(task: str, share: float) -> None:
-    listener = _listener.get()
-    if listener is not None:
-        listener(task, share)
+    callback = _callback.get()
+    if callback is not None:
+        callback(task, share)
 
 
 def is_listened_to() -> bool:
-    return _listener.get() is not None
+    return _callback.get() is not None
 
 
 def warn(text: str) -> None:
@@ -28,9 +28,9 @@ def warn(text: str) -> None:
 
 
 @contextmanager
-def listening(listener: Listener | None) -> Iterator[None]:
-    token = _listener.set(listener)
+def listening(callback: ProgressCallback | None) -> Iterator[None]:
+    token = _callback.set(callback)
     try:
         yield
     finally:
-        _listener.reset(token)
+        _callback.reset(token)

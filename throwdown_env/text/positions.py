@@ -17,7 +17,7 @@ from throwdown_env.core.game import Game
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, solver_of, spec_of
 from throwdown_env.core.settings import whole_number
-from throwdown_env.core.solving import Oracle, regrets
+from throwdown_env.core.solving import RowOracle, regrets
 from throwdown_env.errors import InputError, InputTypeError, known_name
 from throwdown_env.support.progress import report
 from throwdown_env.text.dialogue import Dialogue, require_text
@@ -79,7 +79,7 @@ def _shows_the_deal(game: Game) -> bool:
 
 
 def _play_round(
-    game: Game, oracle: Oracle, players: list[Player], seed: int, number: int, split: str | None, seen: set[int]
+    game: Game, oracle: RowOracle, players: list[Player], seed: int, number: int, split: str | None, seen: set[int]
 ) -> list[_Played]:
     """Games with new decisions. Text is slow to make, so a hash of all that the seat has observed tells those."""
     n_games = min(_GAMES_IN_A_ROUND, 32 * 2**number)

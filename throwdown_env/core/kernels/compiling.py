@@ -1,4 +1,7 @@
-"""How kernels are compiled, or run as plain Python under `NUMBA_DISABLE_JIT=1`."""
+"""These decorators compile kernels, or run them as plain Python under `NUMBA_DISABLE_JIT=1`.
+
+The helpers after them give kernels bare pointers, which are faster than Numba's arrays.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -19,18 +22,20 @@ _BITS_OF_ONE = int(np.float32(1).view(np.int32))
 
 
 def _require_not_negative(index: Any) -> None:
-    """A compiled kernel would reach outside the array."""
+    """Refuse a negative index, with which a compiled kernel would reach outside the array."""
     if isinstance(index, int | np.integer) and index < 0:
         raise IndexError(f"a kernel used the negative index {index}")
 
 
 class _KernelArray(np.ndarray):
-    """Its small integers are read as int64, since Numba widens them before any arithmetic."""
+    """This array behaves as it would in a kernel. Numba widens small integers to int64 before any arithmetic."""
 
     def __getitem__(self, index: Any) -> Any:
         _require_not_negative(index)
         entry = super().__getitem__(index)
-        return np.int64(entry) if isinstance(entry, np.integer) and entry.itemsize < 8 else entry
+        if isinstance(entry, np.integer) and entry.itemsize < 8:
+            return np.int64(entry)
+        return entry
 
     def __setitem__(self, index: Any, value: Any) -> None:
         _require_not_negative(index)
@@ -41,12 +46,20 @@ class _KernelArray(np.ndarray):
 
 
 def _checked(argument: Any) -> Any:
-    if isinstance(argument, tuple):
-        return getattr(argument, "_make", tuple)(map(_checked, argument))
-    return argument.view(_KernelArray) if type(argument) is np.ndarray else argument
+    """Turn each array in this argument into a `_KernelArray`."""
+    if type(argument) is np.ndarray:
+        return argument.view(_KernelArray)
+    if not isinstance(argument, tuple):
+        return argument
+    parts = [_checked(part) for part in argument]
+    if hasattr(argument, "_fields"):
+        return type(argument)(*parts)
+    return tuple(parts)
 
 
 def interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a kernel as plain Python, with every index checked."""
+
     @wraps(function)
     def run(*arguments: Any) -> Any:
         with np.errstate(all="ignore"):  # The random streams wrap around on purpose.
@@ -56,48 +69,63 @@ def interpreted(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _called_by(function: Any) -> list[Any]:
-    enclosed = [each.cell_contents.py_func for each in function.__closure__ or ()]
-    return [each for kernel in enclosed for each in (kernel, *_called_by(kernel))]
+    """List the kernels that this closure encloses, and those that they enclose in turn."""
+    called = []
+    for cell in function.__closure__ or ():
+        enclosed = cell.cell_contents.py_func
+        called += [enclosed, *_called_by(enclosed)]
+    return called
 
 
 def _without_value(kind: Any) -> Any:
-    return kind.literal_type if isinstance(kind, numba.types.Literal) else kind
+    if isinstance(kind, numba.types.Literal):
+        return kind.literal_type
+    return kind
+
+
+def _share_between_constants(compiled: Any) -> None:
+    """Keep Numba from compiling a kernel again for each constant argument, which inlining makes needless."""
+    get_call_template = compiled.get_call_template
+
+    def without_values(kinds: Any, named_kinds: Any) -> Any:
+        return get_call_template(tuple(map(_without_value, kinds)), named_kinds)
+
+    compiled.get_call_template = without_values
 
 
 def _compile(function: F, **options: bool) -> F:
     if numba.config.DISABLE_JIT:
         return cast(F, interpreted(function))
     # A closure is named after the kernels that it calls, since cached code of equal names would be linked as one.
-    if called := _called_by(function):
+    called = _called_by(function)
+    if called:
         names = sorted(f"{each.__module__}.{each.__qualname__}" for each in called)
         function.__qualname__ += "_" + hashlib.sha256(" ".join(names).encode()).hexdigest()[:12]
     # Kernels allocate nothing. Without the runtime, taking a row of an array counts no references.
     compiled = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function)
-    # Numba would compile it again for each constant argument, which inlining makes needless.
-    template = compiled.get_call_template
-    compiled.get_call_template = lambda kinds, named: template(tuple(map(_without_value, kinds)), named)
+    _share_between_constants(compiled)
     with suppress(RuntimeError, OSError):  # No folder is writable: compile in every process.
         compiled._cache = KernelCache(function, options)
     return cast(F, compiled)
 
 
 def kernel(function: F) -> F:
-    """A loop over many games. It releases the GIL and checks no bounds."""
+    """Compile a loop over many games. It releases the GIL and checks no bounds."""
     return _compile(function, nogil=True)
 
 
 def inlined(function: F) -> F:
-    """A part of a kernel, usually for one game. Python cannot call it."""
+    """Compile a part of a kernel, usually for one game. Python cannot call it."""
     return _compile(function, forceinline=True, no_cpython_wrapper=True)
 
 
 def small_kernel(function: F) -> F:
-    """Work on one game, too short to release the GIL for. Both Python and kernels can call it."""
+    """Compile work on one game, which is too short to release the GIL for. Both Python and kernels can call it."""
     return _compile(function, forceinline=True)
 
 
 def entry_point(function: F, *example_arguments: Any) -> F:
-    """`function` without Numba's dispatch on types, which costs more than a move does.
+    """Return `function` without Numba's dispatch on types, which costs more than a move does.
 
     The result must only be called with arguments of exactly the examples' types.
     """
@@ -108,7 +136,7 @@ def entry_point(function: F, *example_arguments: Any) -> F:
 
 
 def row(array: np.ndarray, index: int) -> np.ndarray:
-    """A row of a C-contiguous matrix. In a kernel it is a bare pointer, which can only be indexed.
+    """Return a row of a C-contiguous matrix. In a kernel it is a bare pointer, which can only be indexed.
 
     That spares every access the test for a negative index, and halves the cost of a move.
     """
@@ -116,7 +144,7 @@ def row(array: np.ndarray, index: int) -> np.ndarray:
 
 
 def flat(array: np.ndarray) -> np.ndarray:
-    """All entries of a C-contiguous matrix. In a kernel it is a bare pointer, as a `row` is."""
+    """Return all entries of a C-contiguous matrix. In a kernel it is a bare pointer, as a `row` is."""
     return array.reshape(-1)
 
 
@@ -142,13 +170,16 @@ def _compiled_flat(array):  # type: ignore[no-untyped-def]
 
 
 def after(pointer: np.ndarray, count: int) -> np.ndarray:
-    """What follows the first `count` entries of a bare pointer."""
+    """Return what follows the first `count` entries of a bare pointer."""
     return pointer[count:]
 
 
 @intrinsic
 def _moved_on(typing_context: Any, pointer: Any, count: Any) -> Any:
-    return pointer(pointer, numba.intp), lambda context, builder, signature, given: builder.gep(given[0], [given[1]])
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]])
+
+    return pointer(pointer, numba.intp), generate
 
 
 @overload(after, jit_options={"_nrt": False, "forceinline": True})
@@ -157,7 +188,7 @@ def _compiled_after(pointer, count):  # type: ignore[no-untyped-def]
 
 
 def set_flag(entries: np.ndarray, index: int, flag: bool) -> None:
-    """`entries[index] = flag`. Written that way, a float32 entry gets a branch, which would be mispredicted."""
+    """Set an entry to 0 or 1. With a plain assignment, a float32 entry gets a branch, which would be mispredicted."""
     entries[index] = flag
 
 
@@ -184,5 +215,5 @@ def _on_stack(typing_context: Any, size: Any, dtype: Any) -> Any:
     return numba.types.CPointer(dtype.dtype)(numba.intp, dtype), generate
 
 
-# `scratch(size, dtype)`: room on the kernel's stack, as a bare pointer. Take it once, outside of any loop.
+# `scratch(size, dtype)` gives room on the kernel's stack, as a bare pointer. Take it once, outside of any loop.
 scratch: Callable[[int, type], np.ndarray] = np.zeros if numba.config.DISABLE_JIT else _on_stack

@@ -1,4 +1,7 @@
-"""Many arguments as one address. Numba converts each argument at every call, which costs more than a move does."""
+"""Packing turns many arguments into one address.
+
+Numba converts each argument at every call, which costs more than a move does.
+"""
 
 from functools import lru_cache
 from typing import Any, NoReturn
@@ -13,10 +16,12 @@ from throwdown_env.core.kernels.compiling import small_kernel
 
 
 class _PackedType(numba.types.CPointer):
-    pass
+    """This is the Numba type of a packed argument: a pointer to its contents."""
 
 
 class _Packed(int):
+    """This is the address of packed contents, as Python holds it."""
+
     _numba_type_: _PackedType
     referents: tuple[Any, np.ndarray]  # They must live as long as the address does.
 
@@ -30,7 +35,9 @@ typeof_impl.register(_Packed)(lambda packed, _: packed._numba_type_)
 
 @unbox(_PackedType)
 def _unbox(kind: _PackedType, packed: Any, call: Any) -> Any:
-    return NativeValue(call.builder.bitcast(call.pyapi.long_as_voidptr(packed), call.context.get_value_type(kind)))
+    address = call.pyapi.long_as_voidptr(packed)
+    pointer = call.builder.bitcast(address, call.context.get_value_type(kind))
+    return NativeValue(pointer)
 
 
 @small_kernel
@@ -39,23 +46,32 @@ def _store(packed: Any, contents: Any) -> None:
 
 
 def _as_constant(value: Any) -> Any:
+    """Return the Numba type of this value, with its whole numbers as literals."""
     if isinstance(value, tuple):
         return numba.types.NamedTuple([_as_constant(each) for each in value], type(value))
-    return numba.types.literal(value) if type(value) is int else numba.typeof(value)
+    if type(value) is int:
+        return numba.types.literal(value)
+    return numba.typeof(value)
 
 
 def pack(contents: tuple[Any, ...], n_constants: int = 0) -> Any:
-    """An argument whose item 0, in a kernel, is `contents`: a tuple of arrays, numbers other than bools, and tuples.
+    """Make an argument whose item 0, in a kernel, is `contents`.
 
-    The arrays are shared, not copied, so change them only in place. The whole numbers in the first `n_constants` items
-    of a named tuple are compiled in, so that a kernel's loops unroll, and other values need another compilation.
+    Args:
+        contents: A tuple of arrays, numbers other than bools, and tuples. The arrays are shared, not copied, so change
+            them only in place.
+        n_constants: The whole numbers in this many first items of a named tuple are compiled in. A kernel's loops
+            then unroll, and other values need another compilation.
     """
     if numba.config.DISABLE_JIT:
         return (contents,)
-    kind, context = numba.typeof(contents), cpu_target.target_context
-    space = np.empty(context.get_abi_sizeof(context.get_data_type(kind)), np.uint8)
+    kind = numba.typeof(contents)
+    context = cpu_target.target_context
+    n_bytes = context.get_abi_sizeof(context.get_data_type(kind))
+    space = np.empty(n_bytes, np.uint8)
     packed = _Packed(space.ctypes.data)
-    packed._numba_type_, packed.referents = _PackedType(kind), (contents, space)
+    packed._numba_type_ = _PackedType(kind)
+    packed.referents = (contents, space)
     _store(packed, contents)
     if n_constants:
         kinds = [*map(_as_constant, contents[:n_constants]), *kind.types[n_constants:]]

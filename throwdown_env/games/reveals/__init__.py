@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from throwdown_env.core.solving import Oracle
+from throwdown_env.core.solving import RowOracle
 
 # The state row. Columns 0 and 1 are MOVER and OVER.
 PHASE = 2
@@ -29,7 +29,7 @@ ORDER_OF_PLAY = (
 )
 
 
-class RevealsOracle(Oracle):
+class RevealsOracle(RowOracle):
     """There is one kind of mistake for each kind of decision."""
 
     mistake_kinds = ("opening", "offer", "pairing")

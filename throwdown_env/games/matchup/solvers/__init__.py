@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import Oracle, Solution, Solver
+from throwdown_env.core.solving import RowOracle, Solution, Solver
 from throwdown_env.games.matchup.game import Matchup
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class MatchupSolver(Solver[Matchup]):
 
         return OptimalMatchup(self.game)
 
-    def oracle(self) -> Oracle:
+    def oracle(self) -> RowOracle:
         from throwdown_env.games.matchup.solvers.oracle import MatchupOracle
 
         return MatchupOracle(self.game)

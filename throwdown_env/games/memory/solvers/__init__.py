@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import Estimator, Oracle, Solution, Solver
+from throwdown_env.core.solving import Estimator, RowOracle, Solution, Solver
 from throwdown_env.games.memory.game import Memory
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class MemorySolver(Solver[Memory]):
 
         return OptimalMemory(self.game)
 
-    def oracle(self) -> Oracle:
+    def oracle(self) -> RowOracle:
         from throwdown_env.games.memory.solvers.oracle import MemoryOracle
 
         return MemoryOracle(self.game)

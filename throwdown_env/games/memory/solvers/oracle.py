@@ -15,7 +15,7 @@ from throwdown_env.core.kernels.compiling import after, as_int64, inlined, kerne
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import Lookup, OptimalPolicy
-from throwdown_env.core.solving import Oracle, regrets
+from throwdown_env.core.solving import RowOracle, regrets
 from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN
 from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, PAIRS_LEFT, POINTS, STALL, Memory, Setup
 from throwdown_env.games.memory.solvers.induction import Scoring, require_solvable, turn_values
@@ -158,7 +158,7 @@ def make_table(game: Memory) -> _TurnValues:
     return _TurnValues(turns, starts, scoring.reach, int(game.n_players == 1), n_pairs, game.stall_limit)
 
 
-class MemoryOracle(Oracle):
+class MemoryOracle(RowOracle):
     tolerance, mistake_kinds = 1e-9, KINDS
 
     def __init__(self, game: Memory) -> None:

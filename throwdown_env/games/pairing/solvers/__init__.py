@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import Estimator, Oracle, Solution, Solver
+from throwdown_env.core.solving import Estimator, RowOracle, Solution, Solver
 from throwdown_env.games.pairing.game import Pairing
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class PairingSolver(Solver[Pairing]):
 
         return optimal_policy(self.game)
 
-    def oracle(self) -> Oracle:
+    def oracle(self) -> RowOracle:
         from throwdown_env.games.pairing.solvers.oracle import make_oracle
 
         return make_oracle(self.game)

@@ -8,7 +8,7 @@ from throwdown_env.core.game import MOVER, Game
 from throwdown_env.core.kernels.compiling import after, as_int64, inlined, kernel, row, scratch
 from throwdown_env.core.kernels.sampling import NONE, by_weight, restrict
 from throwdown_env.core.policy import Lookup, OptimalPolicy
-from throwdown_env.core.solving import Oracle
+from throwdown_env.core.solving import RowOracle
 from throwdown_env.games.pairing.game import MAX_DECK, Pairing, Setup
 from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium, spread_reach, weigh_payoffs
 from throwdown_env.games.pairing.solvers.minimax import hands_are_known
@@ -263,7 +263,7 @@ class OnePieceOracle(RevealsOracle):
         return np.where(masks, self._by_rank[rows[:, HANDS, None]], np.nan)
 
 
-def make_oracle(game: Pairing) -> Oracle:
+def make_oracle(game: Pairing) -> RowOracle:
     if hands_are_known(game):
         return OpenOracle(game)
     return HiddenOracle(game) if game.n_pieces > 1 else OnePieceOracle(game)

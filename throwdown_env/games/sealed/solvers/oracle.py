@@ -8,7 +8,7 @@ import numpy as np
 from throwdown_env.core.engine.states import States
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.policy import BuiltinPolicy, OptimalPolicy
-from throwdown_env.core.solving import Oracle
+from throwdown_env.core.solving import RowOracle
 from throwdown_env.games.sealed.game import ATTACKER, PHASE, SECOND_ATTACKING, Sealed
 from throwdown_env.games.sealed.solvers.positions import Positions, read_positions
 from throwdown_env.games.sealed.solvers.stages import optimal_mixes, stage_games, values_against_optimal
@@ -56,7 +56,7 @@ def _by_action(positions: Positions, option_values: np.ndarray) -> np.ndarray:
     return np.where(_leads_to(positions), option_values[..., None], -np.inf).max(1)
 
 
-class SealedOracle(Oracle):
+class SealedOracle(RowOracle):
     """Its values are those against `optimal`'s mix for whatever is sealed, and never against the actual choice."""
 
     unit = "{} of the return"
