@@ -16,16 +16,17 @@ import numpy as np
 from filelock import FileLock
 
 import throwdown_env as td
+from benchmarks.candidates import FOR_EQUILIBRIUM, FOR_MIXING, LEARNING_RATES, Settings
+from benchmarks.machine import RESULTS
 from throwdown_env.experiments.entries import BASELINES
 from throwdown_env.experiments.suites import FIRST_TUNING_SEED, REGRET_PER_PAIR, USUAL_SEEDS, Suite, Task, find_suite
 from throwdown_env.support.files import write_atomically
 
-Settings = dict[str, Any]
-
 SCRIPTS = Path(__file__).parents[1] / "train"
+_SELF_PLAY = {"ppo": "self_play.py:ppo", "mmd": "self_play.py:mmd", "nfsp": "nfsp.py:nfsp"}
 ENTRIES = {
-    "equilibrium": {"ppo": "self_play.py:ppo", "mmd": "self_play.py:mmd", "nfsp": "nfsp.py:nfsp"},
-    "mixing": {},
+    "equilibrium": _SELF_PLAY,
+    "mixing": _SELF_PLAY | {"rnad": "rnad.py:rnad", "psro": "psro.py:psro"},
     "memory": {
         "lstm": "sequence_models.py:lstm",
         "gru": "sequence_models.py:gru",
@@ -34,36 +35,9 @@ ENTRIES = {
         "linear-attention-flat": "sequence_models.py:linear_attention_flat",
     },
 }
-ONLY_ON = {"linear-attention-flat": "labels-6x6"}  # It shows what the view is worth, and is not tuned.
-MORE_SEEDS = {"reward-6x6": 5}  # Learning may never start there.
-
-# In `equilibrium`, each baseline tries six settings on `small`. The best two, and two further ones, go on to `hidden`.
-_FOR_POLICY_GRADIENTS: list[Settings] = [
-    {"minibatch_size": 500, "gae_lambda": 0.8, "learning_rate": rate, "epochs": epochs, **entropy}
-    for rate, epochs in ((5e-3, 1), (2.5e-3, 2), (5e-3, 2))
-    for entropy in ({"first_entropy": 0.3, "last_entropy": 0.03}, {"first_entropy": 0.2, "last_entropy": 0.02})
-]
-_FURTHER_FOR_POLICY_GRADIENTS: list[Settings] = [
-    {"minibatch_size": 500, "gae_lambda": 0.8, "learning_rate": 1.5e-3},
-    {"minibatch_size": 1000, "gae_lambda": 0.9, "learning_rate": 2.5e-3},
-]
-_SLOW_TARGET = {"target_rate": 0.02, "replay_size": 200_000}
-_FOR_NFSP: list[Settings] = [
-    {"anticipation": share, "q_learning_rate": rate, "average_learning_rate": rate, **_SLOW_TARGET}
-    for share in (0.1, 0.25, 0.5)
-    for rate in (1e-3, 3e-3)
-]
-_FURTHER_FOR_NFSP: list[Settings] = [
-    {"target_rate": 0.1, "replay_size": 50_000},
-    {"reservoir_size": 200_000, **_SLOW_TARGET},
-]
-CANDIDATES = {
-    "ppo": (_FOR_POLICY_GRADIENTS, _FURTHER_FOR_POLICY_GRADIENTS),
-    "mmd": (_FOR_POLICY_GRADIENTS, _FURTHER_FOR_POLICY_GRADIENTS),
-    "nfsp": (_FOR_NFSP, _FURTHER_FOR_NFSP),
-}
-# In `memory`, each tries the same learning rates on the smallest task of each track.
-LEARNING_RATES = (5e-4, 1e-3, 2e-3, 4e-3, 8e-3)
+NOT_TUNED = "linear-attention-flat"  # It shows what the view is worth.
+ONLY_ON = {NOT_TUNED: ["labels-6x6"], "psro": ["six", "drawn"]}  # A mixture has no exact figure on `eight`.
+MORE_SEEDS = {"reward-6x6": 5, "six": 10, "eight": 5, "drawn": 5}  # The seeds of these tasks lie far apart.
 
 
 @contextmanager
@@ -95,7 +69,7 @@ def run_entry(suite: Suite, task: str, name: str, out: Path, **arguments: Any) -
 
 def try_settings(suite: Suite, task: str, name: str, settings: Settings, runs: Path) -> td.Entry:
     """Make one tuning run. It needs no curve, so it measures only once."""
-    out = runs / "tuning" / "-".join([name, task, *map(str, settings.values())])
+    out = runs / "tuning" / "-".join([name, task, *(f"{key}={value}" for key, value in settings.items())])
     return run_entry(suite, task, name, out, settings=settings, seed=FIRST_TUNING_SEED, seeds=1, measurements=1)
 
 
@@ -104,7 +78,7 @@ def _rounded(entry: td.Entry) -> float:
 
 
 def tune_for_equilibrium(suite: Suite, name: str, runs: Path) -> list[dict[str, Any]]:
-    first_round, further = CANDIDATES[name]
+    first_round, further = FOR_EQUILIBRIUM[name]
     on_small = [try_settings(suite, "small", name, settings, runs) for settings in first_round]
     rows: list[dict[str, Any]] = [{"config": entry.config, "small": _rounded(entry)} for entry in on_small]
     best_first = sorted(range(len(rows)), key=lambda index: rows[index]["small"])
@@ -126,8 +100,40 @@ def tune_for_memory(suite: Suite, name: str, runs: Path) -> list[dict[str, Any]]
     return rows
 
 
+def tune_for_mixing(suite: Suite, name: str, runs: Path) -> list[dict[str, Any]]:
+    rows = []
+    for settings in FOR_MIXING[name]:
+        entry = try_settings(suite, "six", name, settings, runs)
+        rows.append({"settings": settings, "six": _rounded(entry)})
+    return rows
+
+
+def tune(suite: Suite, name: str, runs: Path, results: Path) -> None:
+    """Tune one baseline, and store every try's figure."""
+    search = {"equilibrium": tune_for_equilibrium, "memory": tune_for_memory, "mixing": tune_for_mixing}[suite.name]
+    rows = search(suite, name, runs)
+    with _updating(results / "tuning.json") as stored:
+        stored.setdefault(suite.name, {})[name] = rows
+
+
+def tuned_settings(suite: Suite, name: str) -> Settings:
+    """Return what a baseline is given beside its script's defaults, which were tuned for the other suites."""
+    if suite.name != "mixing":
+        return {}
+    rows = json.loads((RESULTS / "tuning.json").read_text()).get(suite.name, {}).get(name)
+    if rows is None:
+        raise SystemExit(f"{name} is not tuned for {suite.name}: run this command with --tune {RESULTS} first.")
+    best = min(rows, key=lambda row: row["six"])
+    return best["settings"]
+
+
+def entries_of(suite: Suite, task: Task) -> list[str]:
+    """List the baselines that are stored on this task."""
+    return [name for name in ENTRIES[suite.name] if name not in ONLY_ON or task.name in ONLY_ON[name]]
+
+
 class Argmax:
-    """The deterministic policy that takes an agent's likeliest action."""
+    """This deterministic policy takes an agent's likeliest action."""
 
     def __init__(self, agent: td.Agent) -> None:
         self._agent = agent
@@ -163,7 +169,7 @@ def store_entry(suite: Suite, task: Task, name: str, first_seed: int, runs: Path
     """Train a baseline's seeds from `first_seed` on, and store them beside its stored lower ones."""
     n_seeds = MORE_SEEDS.get(task.name, USUAL_SEEDS) - first_seed
     out = runs / suite.name / f"{name}-{task.name}"
-    entry = run_entry(suite, task.name, name, out, seed=first_seed, seeds=n_seeds)
+    entry = run_entry(suite, task.name, name, out, settings=tuned_settings(suite, name), seed=first_seed, seeds=n_seeds)
     # The stored runs leave out the digest of their script, which a new comment would change. `--verify` shows instead
     # that the script still gives them.
     recordings = [json.loads(Path(run, "recording.json").read_text()) | {"algorithm": None} for run in entry.runs]
@@ -179,8 +185,10 @@ def store_entry(suite: Suite, task: Task, name: str, first_seed: int, runs: Path
 
 def verify(suite: Suite, task: Task, name: str, store: Path) -> None:
     """Train seed 0 again, and compare its figure with the stored one."""
+    settings = tuned_settings(suite, name)
     with tempfile.TemporaryDirectory() as scratch:
-        (now,) = run_entry(suite, task.name, name, Path(scratch, "run"), seeds=1, measurements=1).values
+        entry = run_entry(suite, task.name, name, Path(scratch, "run"), settings=settings, seeds=1, measurements=1)
+    (now,) = entry.values
     first_run = json.loads(store.read_text())["tasks"][task.name]["entries"][name][0]
     stored = first_run["measurements"][-1][task.metric]
     print(f"{name} on {task.name}: stored {stored!r}, and now {now!r}")
@@ -204,12 +212,9 @@ def main() -> None:
     store = args.store / f"{suite.full_name}.json"
 
     if args.tune:
-        tune = tune_for_equilibrium if suite.name == "equilibrium" else tune_for_memory
         for name in names:
-            if name not in ONLY_ON:
-                rows = tune(suite, name, args.runs)
-                with _updating(args.tune / "tuning.json") as stored:
-                    stored[name] = rows
+            if name != NOT_TUNED:
+                tune(suite, name, args.runs, args.tune)
         return
 
     for task in suite.tasks_named(args.task):
@@ -218,7 +223,7 @@ def main() -> None:
             with _updating(store) as stored:
                 stored["tasks"][task.name]["references"] = figures
         for name in names:
-            if ONLY_ON.get(name, task.name) != task.name:
+            if name not in entries_of(suite, task):
                 continue
             if args.verify:
                 verify(suite, task, name, store)

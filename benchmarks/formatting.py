@@ -1,6 +1,7 @@
 """Numbers and tables as the manual shows them."""
 
 from collections.abc import Iterable, Sequence
+from math import floor, log10
 from typing import Any
 
 Results = dict[str, Any]
@@ -27,3 +28,8 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def machine_of(results: Results) -> str:
     return "{processor}, Python {python}".format(**results["machine"])
+
+
+def two_digits(value: float) -> str:
+    """Write a figure with at least two digits, however small it is."""
+    return f"{value:.{max(3, 1 - floor(log10(value)))}f}" if value else "0"

@@ -13,7 +13,7 @@ count as steps too. All games must be equally long, as they are in this suite.
 """
 
 from copy import deepcopy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -24,7 +24,7 @@ import throwdown_env as td
 
 
 class Moves(NamedTuple):
-    """The learner's moves in one game for each place of the batch."""
+    """These are the learner's moves in one game for each place of the batch."""
 
     observations: Tensor
     masks: Tensor
@@ -44,13 +44,13 @@ def legal_logits(outputs: Tensor, masks: Tensor) -> Tensor:
     return outputs[:, 1:].masked_fill(~masks, -1e8)
 
 
-def frozen(network: nn.Module) -> Any:
+def frozen(network: nn.Module) -> td.Policy:
     """Make a member of the population: a copy of the network that always takes its likeliest action."""
     copy = deepcopy(network).requires_grad_(False)
     return td.adapters.torch.as_policy(lambda observations: copy(observations)[:, 1:], deterministic=True)
 
 
-def moves_of(population: list[Any], members: np.ndarray, batch: td.Batch) -> np.ndarray:
+def moves_of(population: list[td.Policy], members: np.ndarray, batch: td.Batch) -> np.ndarray:
     """Ask each game's member for its move. Where `members` is negative, the move is left at 0."""
     actions = np.zeros(batch.n_games, np.int64)
     for member in np.unique(members[members >= 0]):
@@ -62,12 +62,14 @@ def moves_of(population: list[Any], members: np.ndarray, batch: td.Batch) -> np.
 
 @torch.no_grad()
 def collect(
-    batch: td.Batch, network: nn.Module, population: list[Any], opponents: np.ndarray, gae_lambda: float
+    batch: td.Batch, network: nn.Module, population: list[td.Policy], opponents: np.ndarray, gae_lambda: float
 ) -> Moves:
     """Play one game in each place, against these members. The learner has each seat in half of them."""
     games = np.arange(batch.n_games)
     own_seats = games % 2
-    moves, is_own_turn, rewards = [], [], []
+    moves = []
+    is_own_turn = []
+    rewards = []
     done = np.array(False)
     while not done.all():
         observations = torch.tensor(batch.observation, dtype=torch.float32)
@@ -98,12 +100,13 @@ def ppo_loss(network: nn.Module, moves: Moves, clip_range: float, entropy_weight
     distribution = torch.distributions.Categorical(logits=legal_logits(outputs, moves.masks), validate_args=False)
     ratios = (distribution.log_prob(moves.actions) - moves.log_probabilities).exp()
     advantages = moves.returns - moves.values
-    gain = torch.minimum(ratios * advantages, ratios.clamp(1 - clip_range, 1 + clip_range) * advantages)
+    clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
+    gain = torch.minimum(ratios * advantages, clipped * advantages)
     value_loss = (outputs[:, 0] - moves.returns).square()
     return (0.5 * value_loss - gain - entropy_weight * distribution.entropy()).mean()
 
 
-def payoffs_of_newest(batch: td.Batch, population: list[Any]) -> np.ndarray:
+def payoffs_of_newest(batch: td.Batch, population: list[td.Policy]) -> np.ndarray:
     """Estimate the newest member's mean return against each earlier one, with as many games from either seat."""
     newest = len(population) - 1
     games = np.arange(batch.n_games)
@@ -121,7 +124,8 @@ def payoffs_of_newest(batch: td.Batch, population: list[Any]) -> np.ndarray:
 def equilibrium(payoffs: np.ndarray) -> np.ndarray:
     """Solve a symmetric zero-sum game. Its value is 0, so any mix that loses to no column is an equilibrium."""
     n_members = len(payoffs)
-    solved = linprog(np.zeros(n_members), -payoffs.T, np.zeros(n_members), np.ones((1, n_members)), [1])
+    zeros = np.zeros(n_members)
+    solved = linprog(c=zeros, A_ub=-payoffs.T, b_ub=zeros, A_eq=np.ones((1, n_members)), b_eq=[1])
     weights = solved.x.clip(0)
     return weights / weights.sum()
 

@@ -93,7 +93,8 @@ def neurd_loss(logits: Tensor, masks: Tensor, action_values: Tensor, largest_log
     """Move each logit by its action's advantage, unless that would take it further than `largest_logit` out."""
     probabilities = logits.detach().masked_fill(~masks, -1e8).softmax(1)
     advantages = action_values - (probabilities * action_values).sum(1, keepdim=True)
-    centred = logits - (logits * masks).sum(1, keepdim=True) / masks.sum(1, keepdim=True)
+    mean_logit = (logits * masks).sum(1, keepdim=True) / masks.sum(1, keepdim=True)
+    centred = logits - mean_logit
     has_room = torch.where(advantages > 0, centred < largest_logit, centred > -largest_logit)
     return -(centred * advantages * (masks & has_room)).sum(1).mean()
 

@@ -1,4 +1,4 @@
-"""PPO and magnetic mirror descent (MMD) in self-play: two baselines of the suite `equilibrium`.
+"""PPO and magnetic mirror descent (MMD) in self-play: baselines of the suites `equilibrium` and `mixing`.
 
 Copy this file, change it, and see where it lands:
 
@@ -8,7 +8,7 @@ Each keyword of `train` is a hyperparameter that `--set` can change, as in `--se
 
 MMD is after Sokota et al., "A Unified Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
 Zero-Sum Games" (2023). A rollout here is one whole game in each place of the batch, so all games must be equally
-long, as they are in this suite.
+long, as they are in these suites.
 """
 
 from copy import deepcopy
@@ -23,7 +23,7 @@ import throwdown_env as td
 
 
 class Network(nn.Module):
-    """A plain MLP on the raw observation. It gives a logit for each action, and the mover's value."""
+    """This is a plain MLP on the raw observation. It gives a logit for each action, and the mover's value."""
 
     def __init__(self, n_inputs: int, n_actions: int, width: int = 128) -> None:
         super().__init__()
@@ -36,55 +36,77 @@ class Network(nn.Module):
 
     def forward(self, observations: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self.head(self.body(observations))
-        return outputs[:, 1:].masked_fill(~masks, -1e8).log_softmax(1), outputs[:, 0]
+        log_probs = outputs[:, 1:].masked_fill(~masks, -1e8).log_softmax(1)
+        values = outputs[:, 0]
+        return log_probs, values
+
+
+class Move(NamedTuple):
+    """This is one move in each game of the batch."""
+
+    observations: Tensor
+    masks: Tensor
+    seats: Tensor
+    actions: Tensor
+    log_probs: Tensor  # of all actions
+    values: Tensor  # for the mover
+    rewards: Tensor  # of both seats
 
 
 class Rollout(NamedTuple):
+    """A rollout has a row for each move of each game."""
+
     observations: Tensor
     masks: Tensor
     actions: Tensor
-    logs: Tensor  # the log-probabilities of all actions, when they were drawn
+    log_probs: Tensor  # of all actions, when they were drawn
     advantages: Tensor
     returns: Tensor
+
+
+def lambda_returns(moves: list[Move], gae_lambda: float) -> Tensor:
+    """Compute GAE's returns (moves, games). It runs along each seat's own moves, since the other knows other things."""
+    n_games = len(moves[0].actions)
+    games = torch.arange(n_games)
+    returns = torch.empty(len(moves), n_games)
+    future = torch.zeros_like(moves[0].rewards)  # for each game and seat
+    for t in reversed(range(len(moves))):
+        move = moves[t]
+        future += move.rewards
+        returns[t] = future[games, move.seats]
+        future[games, move.seats] = move.values.lerp(returns[t], gae_lambda)
+    return returns
 
 
 @torch.no_grad()
 def collect(batch: td.Batch, network: Network, gae_lambda: float) -> Rollout:
     """Play one whole game in each place of the batch, with the network in both seats."""
-    observations, masks, actions, logs, seats, values, rewards = [], [], [], [], [], [], []
+    moves = []
     done = np.array(False)
     while not done.all():
-        observations.append(torch.tensor(batch.observation, dtype=torch.float32))
-        masks.append(torch.tensor(batch.action_mask != 0))
-        seats.append(torch.tensor(batch.player))
-        log_probabilities, value = network(observations[-1], masks[-1])
-        action = torch.multinomial(log_probabilities.exp(), 1)[:, 0]
-        reward, done = batch.step(action.numpy())
-        logs.append(log_probabilities)
-        values.append(value)
-        actions.append(action)
-        rewards.append(torch.tensor(reward, dtype=torch.float32))
+        observations = torch.tensor(batch.observation, dtype=torch.float32)
+        masks = torch.tensor(batch.action_mask != 0)
+        seats = torch.tensor(batch.player)
+        log_probs, values = network(observations, masks)
+        actions = torch.multinomial(log_probs.exp(), 1)[:, 0]
+        rewards, done = batch.step(actions.numpy())
+        paid = torch.tensor(rewards, dtype=torch.float32)
+        moves.append(Move(observations, masks, seats, actions, log_probs, values, paid))
 
-    # GAE runs along each seat's own moves, since the other seat knows other things.
-    games = torch.arange(batch.n_games)
-    returns = torch.empty(len(values), batch.n_games)
-    future = torch.zeros_like(rewards[0])  # for each game and seat
-    for t in reversed(range(len(values))):
-        future += rewards[t]
-        returns[t] = future[games, seats[t]]
-        future[games, seats[t]] = values[t].lerp(returns[t], gae_lambda)
+    returns = lambda_returns(moves, gae_lambda).flatten()
     return Rollout(
-        observations=torch.cat(observations),
-        masks=torch.cat(masks),
-        actions=torch.cat(actions),
-        logs=torch.cat(logs),
-        advantages=returns.flatten() - torch.cat(values),
-        returns=returns.flatten(),
+        observations=torch.cat([move.observations for move in moves]),
+        masks=torch.cat([move.masks for move in moves]),
+        actions=torch.cat([move.actions for move in moves]),
+        log_probs=torch.cat([move.log_probs for move in moves]),
+        advantages=returns - torch.cat([move.values for move in moves]),
+        returns=returns,
     )
 
 
-def clipped_policy_loss(logs: Tensor, steps: Rollout, clip_range: float) -> Tensor:
-    ratios = (logs - steps.logs).gather(1, steps.actions[:, None])[:, 0].exp()
+def clipped_policy_loss(log_probs: Tensor, steps: Rollout, clip_range: float) -> Tensor:
+    log_ratios = (log_probs - steps.log_probs).gather(1, steps.actions[:, None])
+    ratios = log_ratios[:, 0].exp()
     clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
     advantages = (steps.advantages - steps.advantages.mean()) / (steps.advantages.std() + 1e-8)
     return -torch.minimum(ratios * advantages, clipped * advantages).mean()
@@ -102,16 +124,20 @@ def train(
     clip_range: float = 0.2,
     value_weight: float = 0.5,
     max_grad_norm: float = 0.5,
+    magnet_rate: float = 0.0,  # The magnet is a copy whose weights move this far to the learner's after each rollout.
+    hand_in_magnet: bool = False,  # in place of the learner. It is a running average, and so circles less.
     # MMD alone:
     step_weight: float = 0.0,  # of the KL divergence from the policy that played the rollout
     magnet_weight: float = 0.0,  # of the KL divergence from the magnet
-    magnet_rate: float = 0.0,  # how far the magnet's weights move to the learner's after each rollout
 ) -> None:
+    if hand_in_magnet and not magnet_rate:
+        raise ValueError("hand_in_magnet needs a magnet_rate above 0, or the magnet never learns")
     torch.manual_seed(run.seed)
     batch = td.make_batch(run.game, n_games, seed=run.seed)
     network = Network(batch.observation.shape[1], batch.action_mask.shape[1])
     magnet = deepcopy(network)
-    policy = td.adapters.torch.as_policy(network.logits)
+    handed_in = magnet if hand_in_magnet else network
+    policy = td.adapters.torch.as_policy(handed_in.logits)
     optimizer = torch.optim.Adam(network.parameters(), eps=1e-5, fused=True)
 
     while batch.n_moves < run.budget:
@@ -123,26 +149,26 @@ def train(
         for _ in range(epochs):
             for rows in torch.randperm(len(rollout.actions)).split(minibatch_size):
                 steps = Rollout(*(column[rows] for column in rollout))
-                logs, values = network(steps.observations, steps.masks)
-                probabilities = logs.exp()
-                policy_loss = clipped_policy_loss(logs, steps, clip_range)
+                log_probs, values = network(steps.observations, steps.masks)
+                probabilities = log_probs.exp()
+                policy_loss = clipped_policy_loss(log_probs, steps, clip_range)
                 value_loss = (values - steps.returns).square().mean()
-                entropy = -(probabilities * logs).sum(1).mean()
+                entropy = -(probabilities * log_probs).sum(1).mean()
                 loss = policy_loss + value_weight * value_loss - entropy_weight * entropy
                 if step_weight:
-                    loss += step_weight * (probabilities * (logs - steps.logs)).sum(1).mean()
+                    loss += step_weight * (probabilities * (log_probs - steps.log_probs)).sum(1).mean()
                 if magnet_weight:
                     with torch.no_grad():
-                        magnet_logs, _ = magnet(steps.observations, steps.masks)
-                    loss += magnet_weight * (probabilities * (logs - magnet_logs)).sum(1).mean()
+                        magnet_log_probs, _ = magnet(steps.observations, steps.masks)
+                    loss += magnet_weight * (probabilities * (log_probs - magnet_log_probs)).sum(1).mean()
 
                 optimizer.zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(network.parameters(), max_grad_norm, foreach=True)
                 optimizer.step()
 
-        for own, learned in zip(magnet.parameters(), network.parameters(), strict=True):
-            own.data.lerp_(learned.data, magnet_rate)
+        for following, learned in zip(magnet.parameters(), network.parameters(), strict=True):
+            following.data.lerp_(learned.data, magnet_rate)
         run.log(batch.n_moves, policy, loss=loss.item())
 
 

@@ -28,6 +28,8 @@ MASKED_LOGIT = -1e8  # It is finite, or the entropy would be NaN.
 
 @dataclass(frozen=True)
 class Config:
+    """These are the hyperparameters. The baselines share all but the learning rate."""
+
     width: int = 64
     depth: int = 2
     n_games: int = 256  # in a batch
@@ -60,6 +62,8 @@ class Layer(nn.Module):
 
 
 class Lstm(Layer):
+    """This is torch's LSTM, with a linear map back to the width."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         n_units = 2 * width // 3  # This gives it about as many weights as the other layers have.
@@ -78,6 +82,8 @@ class Lstm(Layer):
 
 
 class Gru(Layer):
+    """This is torch's GRU, with a linear map back to the width."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         n_units = 3 * width // 4  # This gives it about as many weights as the other layers have.
@@ -114,7 +120,7 @@ class Heads(Layer):
 
 
 class LinearAttention(Heads):
-    """Its hidden state is the sum of the outer products of all keys and values so far."""
+    """This is linear attention. Its hidden state is the sum of the outer products of all keys and values so far."""
 
     def initial_state(self, n_games: int) -> State:
         return (torch.zeros(n_games, N_HEADS, self.size, self.size),)
@@ -211,7 +217,9 @@ class Policy:
 
     @torch.no_grad()
     def step(self, observations: np.ndarray, masks: np.ndarray, states: States) -> tuple[np.ndarray, States]:
-        log_probs, states = self.network(torch.tensor(observations)[:, None], torch.tensor(masks != 0)[:, None], states)
+        one_flip = torch.tensor(observations)[:, None]
+        its_masks = torch.tensor(masks != 0)[:, None]
+        log_probs, states = self.network(one_flip, its_masks, states)
         return log_probs[:, 0].exp().numpy(), states
 
 

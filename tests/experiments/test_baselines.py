@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 import throwdown_env as td
-from benchmarks.baselines import ENTRIES, LEARNING_RATES
+from benchmarks.baselines import ENTRIES
+from benchmarks.candidates import FOR_MIXING, LEARNING_RATES
 from tests.manual import ROOT
 from throwdown_env.experiments.entries import stored_baselines
 from throwdown_env.experiments.keywords import keyword_defaults
@@ -24,7 +25,8 @@ def test_the_stored_baselines_are_complete_runs_of_the_scripts(task):
             (seed, "complete", task.game) for seed in range(3)
         ]
         assert all(task.budget <= run["measurements"][-1]["steps"] <= 1.01 * task.budget for run in runs)
-        assert all(run["config"] == keyword_defaults(scripts[name]) for run in runs)
+        implied = {"hand_in_magnet": False}  # A run without this keyword handed in the learner.
+        assert all(implied | run["config"] == implied | keyword_defaults(scripts[name]) for run in runs)
 
 
 @pytest.mark.slow
@@ -51,6 +53,31 @@ def test_the_algorithms_that_mix_approach_an_equilibrium_of_three_members(name, 
     assert td.exploit(game, policy).exploitability < td.exploit(game, "maximin").exploitability / 4
 
 
+def test_each_baseline_of_mixing_tries_as_many_settings_which_its_script_takes():
+    assert FOR_MIXING.keys() == ENTRIES["mixing"].keys()
+    for name, candidates in FOR_MIXING.items():
+        file, function = ENTRIES["mixing"][name].split(":")
+        defaults = keyword_defaults(runpy.run_path(str(ROOT / "train" / file))[function])
+        assert all(settings.keys() <= defaults.keys() for settings in candidates)
+        assert len({json.dumps(defaults | settings) for settings in candidates}) == 8
+
+
+def test_the_magnet_can_be_handed_in_and_lags_behind_the_learner():
+    game = "sealed:matrix=0.6 0.3 0.5/0.2 0.7 0.5/0.5 0.5 0.9"
+    mmd = runpy.run_path(str(ROOT / "train/self_play.py"))["mmd"]
+    batch = td.make_batch(game, 1, seed=0)
+
+    def distance_from_uniform(**settings):
+        logged = []
+        mmd(SimpleNamespace(game=game, budget=8_000, seed=0, log=lambda *call, **_: logged.append(call)), **settings)
+        _, policy = logged[-1]
+        return abs(policy.probabilities(batch.observation, batch.action_mask) - 1 / 3).max()
+
+    assert 0 < distance_from_uniform(hand_in_magnet=True) < distance_from_uniform() / 2
+    with pytest.raises(ValueError, match="needs a magnet_rate above 0"):
+        distance_from_uniform(hand_in_magnet=True, magnet_rate=0)
+
+
 def test_the_references_of_mixing_are_the_agents_figures():
     stored = stored_baselines(find_suite("mixing"))
     assert all(set(task["references"]) == {"maximin", "greedy", "random"} for task in stored.values())
@@ -75,7 +102,7 @@ def tuned_rate(rows, task):
 
 def test_each_sequence_model_has_the_tuned_rates_of_one_search():
     script = runpy.run_path(str(ROOT / "train/sequence_models.py"))
-    tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())
+    tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())["memory"]
     for name, baseline in script["BASELINES"].items():
         assert [row["learning_rate"] for row in tuning[name]] == list(LEARNING_RATES)
         assert baseline.reward_rate == tuned_rate(tuning[name], "reward-2x4")
