@@ -16,8 +16,7 @@ from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.compiling import entry_point
-from throwdown_env.core.kernels.loops import PAID, kernels_of, observation_of
-from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.kernels.loops import ILLEGAL, MUST_SETTLE, kernels_of, observation_of
 from throwdown_env.core.registry import default_game, resolve_game, spec_of, specs
 from throwdown_env.core.spec import GameSpec
 from throwdown_env.envs.common import blank_arrays, flat_space
@@ -258,12 +257,12 @@ class GameEnv(OwnsArrays, AECEnv):
         if type(action) is not int or not 0 <= action < self._n_actions:
             action = one_action(action, self._n_actions)
         move = self._move  # CPython calls a local faster.
-        if (mover := move(self._packed, action)) == NONE:
+        if (mover := move(self._packed, action)) == ILLEGAL:
             mover = move(self._packed, self._replaced(agent, action))
         self._has_stepped, self._up_to_date, self._cumulative_rewards[agent] = True, (), 0.0
-        if mover < 0:
-            mover += PAID
+        if mover == MUST_SETTLE:
             self._settle()
+            mover = int(self._columns[MOVER])
         self.agent_selection = self.possible_agents[mover]
         if self._is_watched:
             self.render()

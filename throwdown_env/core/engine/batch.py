@@ -7,7 +7,7 @@ import numpy as np
 from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, in_threads, many_actions
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import Game
-from throwdown_env.core.kernels.loops import kernels_of
+from throwdown_env.core.kernels.loops import MoverBuffers, kernels_of
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.process import OwnsArrays
 
@@ -46,7 +46,7 @@ class Batch(OwnsArrays):
 
     def bind(self) -> None:
         self._lent = {"observation": _lend(self._observation), "action_mask": _lend(self._masks)}
-        self._packed = self._batch.packed((self._observation, self._masks), is_specialised=True)
+        self._packed = self._batch.packed(MoverBuffers(self._observation, self._masks), is_specialised=True)
 
     @property
     def player(self) -> np.ndarray:

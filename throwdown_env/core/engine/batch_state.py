@@ -15,7 +15,7 @@ import numpy as np
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import MOVER, OVER, Arrangement, Game
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.kernels.loops import Games, Sizes, kernels_of
+from throwdown_env.core.kernels.loops import BatchArguments, Sizes, kernels_of
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError, InputTypeError, known_name
@@ -99,7 +99,7 @@ class BatchState(OwnsArrays):
         """`Games`, for kernels. If it is specialised, a large batch gets them compiled for its very settings."""
         game = self.game
         sizes = Sizes(game.n_seats, game.n_actions, game.layout.size, game.points_columns.start)
-        games = Games(game.setup, game.offsets, sizes, self.states, self.masks, self.streams, own)
+        games = BatchArguments(game.setup, game.offsets, sizes, self.states, self.masks, self.streams, own)
         return pack(games, n_constants=3 if is_specialised and self.n_games >= SPECIALISED_FROM else 0)
 
     @property

@@ -11,9 +11,10 @@ from throwdown_env.core.engine.batch_state import BatchState, blank_observations
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import MOVER, Arrangement, Game
 from throwdown_env.core.kernels.compiling import entry_point
-from throwdown_env.core.kernels.loops import LEARNER, NOBODY, Seated, kernels_of, seated_kernels_of
+from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.kernels.seated_loops import LEARNER, NOBODY, Seated, seated_kernels_of
 from throwdown_env.core.policy import NOT_COMPILED, Lookup
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number

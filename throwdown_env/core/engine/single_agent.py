@@ -11,8 +11,9 @@ from throwdown_env.core.engine.seating import Player, Seating
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.game import Arrangement, Game
 from throwdown_env.core.kernels.compiling import entry_point
-from throwdown_env.core.kernels.loops import allow_when_over, copy_all, take_outcomes
+from throwdown_env.core.kernels.loops import copy_all
 from throwdown_env.core.kernels.packing import pack
+from throwdown_env.core.kernels.seated_loops import allow_when_over, take_outcomes
 from throwdown_env.errors import NO_GAME, InputError, OrderError
 from throwdown_env.support.process import OwnsArrays
 

@@ -1,4 +1,4 @@
-"""The random stream (SplitMix64). A seed's deals depend on every line here: never change it."""
+"""The random streams are SplitMix64. A seed's deals depend on every line here: never change it."""
 
 import numpy as np
 
@@ -17,12 +17,12 @@ def next_bits(streams: np.ndarray, index: int) -> np.uint64:
 
 @inlined
 def below(streams: np.ndarray, index: int, bound: int) -> int:
-    """A whole number from 0 to `bound - 1`, uniform to within `bound` parts in 2**32."""
+    """Draw a whole number from 0 to `bound - 1`, uniform to within `bound` parts in 2**32."""
     high = next_bits(streams, index) >> np.uint64(32)
     return np.int64((high * np.uint64(bound)) >> np.uint64(32))  # type: ignore[return-value]
 
 
 @inlined
 def fraction(streams: np.ndarray, index: int) -> float:
-    """A number in [0, 1)."""
+    """Draw a number in [0, 1)."""
     return np.int64(next_bits(streams, index) >> np.uint64(11)) * 2.0**-53
