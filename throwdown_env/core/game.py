@@ -1,4 +1,4 @@
-"""What the engine needs to know of a game: its settings, and the layout of its observations."""
+"""A `Game` tells the engine what it needs to know: the settings, and the layout of the observations."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from throwdown_env.core.settings import named_settings, truth
 from throwdown_env.errors import InputError, InputTypeError
 
-ABSENT = -1
+ABSENT = -1  # the offset of a part that a view lacks
 # The first two columns of every game's state row.
 MOVER = 0
 OVER = 1
@@ -22,10 +22,11 @@ REWARDS = ("win", "margin")
 # Values to write into a dealt state row, by the column at which they start.
 Arrangement = dict[int, np.ndarray]
 G = TypeVar("G", bound="Game")
+Offsets = TypeVar("Offsets", bound=NamedTuple)
 
 
 class Layout:
-    """Where each part lies. Parts follow each other in the order given."""
+    """A layout says where each named part lies in a flat observation. Parts follow each other in the order given."""
 
     def __init__(self, shapes: dict[str, tuple[int, ...]]) -> None:
         self.shapes = shapes
@@ -36,28 +37,34 @@ class Layout:
             self.size += prod(shape)
 
     def span(self, name: str) -> slice:
-        return slice(self.starts[name], self.starts[name] + prod(self.shapes[name]))
+        """Return the entries that a part takes up."""
+        start = self.starts[name]
+        return slice(start, start + prod(self.shapes[name]))
 
     def part(self, observations: Any, name: str) -> Any:
-        """One part of one or many observations, in its own shape."""
-        return observations[..., self.span(name)].reshape(*observations.shape[:-1], *self.shapes[name])
+        """Return one part of one or many observations, in its own shape. They may be an array or a tensor."""
+        leading_axes = observations.shape[:-1]
+        entries = observations[..., self.span(name)]
+        return entries.reshape(*leading_axes, *self.shapes[name])
 
     def split(self, observations: Any) -> dict[str, Any]:
+        """Return all parts of one or many observations, by name."""
         return {name: self.part(observations, name) for name in self.shapes}
 
-    def offsets(self, kind: Any, **sizes: int) -> Any:
-        """The starts as a named tuple for kernels; `ABSENT` for a part that this view lacks."""
+    def offsets(self, kind: type[Offsets], **sizes: int) -> Offsets:
+        """Fill a named tuple for kernels with the parts' starts and these `sizes`. A missing part gets `ABSENT`."""
         known = self.starts | sizes
-        return kind(*(known.get(name, ABSENT) for name in kind._fields))
+        return kind._make(known.get(name, ABSENT) for name in kind._fields)
 
 
 def setting(default: Any, meaning: str) -> Any:
+    """Declare a field of a `Game` that users can set. `throwdown list` shows its `meaning`."""
     return field(default=default, metadata={"meaning": meaning})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Game(ABC):
-    """One game with all of its settings, checked. It holds no position.
+    """This is one game with all of its settings, checked. It holds no position.
 
     A position is one row of `state_width` numbers. Subclasses add their settings as fields, made with `setting`.
     """
@@ -76,40 +83,45 @@ class Game(ABC):
     name: str = field(compare=False, repr=False)  # the GAME text that names these settings
 
     def __getstate__(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        """Leave the cached properties out of a pickle."""
+        return {declared.name: getattr(self, declared.name) for declared in fields(self)}
 
     @classmethod
     def inherited(cls, preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """Those of a preset's settings that still hold beside the `given` ones."""
+        """Return those of a preset's settings that still hold beside the `given` ones."""
         return dict(preset)
 
     @classmethod
     def meanings(cls) -> dict[str, str]:
-        return {each.name: each.metadata["meaning"] for each in fields(cls) if each.metadata}
+        """Return what each setting means, by its name."""
+        return {declared.name: declared.metadata["meaning"] for declared in fields(cls) if declared.metadata}
 
     def settings(self) -> dict[str, Any]:
         """Return the settings as files store them."""
         return {name: getattr(self, name) for name in self.meanings()}
 
     def is_essentially(self, other: "Game") -> bool:
+        """Tell whether the two games agree in their `essential_settings`."""
         return all(getattr(self, name) == getattr(other, name) for name in self.essential_settings)
 
     def _settle(self, **values: Any) -> None:
+        """Set fields while the game is being made, which is frozen otherwise."""
         for name, value in values.items():
             object.__setattr__(self, name, value)
 
     @property
     def labels(self) -> tuple[Any, ...]:
-        """What the one-hot entries of an observation stand for, where its layout does not say."""
+        """These say what the one-hot entries of an observation stand for, where its layout does not say."""
         return ()
 
     @property
     def view_flags(self) -> dict[str, bool]:
+        """These are the values of `view_settings`, by name."""
         return {name: getattr(self, name) for name in self.view_settings}
 
     @property
     def enlarging_flags(self) -> dict[str, bool]:
-        """The view flags that show a seat more when they are on."""
+        """These are the view flags that show a seat more when they are on."""
         return {name: flag for name, flag in self.view_flags.items() if name not in self.smaller_views}
 
     def in_view(self: G, view: Mapping[str, Any]) -> G:
@@ -123,7 +135,8 @@ class Game(ABC):
             raise InputTypeError(f"a view is a dict such as {{'history': True}}, not {view!r}")
         flags = self.view_flags
         if not view.keys() <= flags.keys():  # Forgiving a spelling is slow, and a loop may ask at every move.
-            view = named_settings(view.items(), self.view_settings, f"{self.name.partition(':')[0]} view")
+            preset, _, _ = self.name.partition(":")
+            view = named_settings(view.items(), self.view_settings, f"{preset} view")
         asked = {name: truth(name, value) for name, value in view.items()}
         for name, is_on in asked.items():
             if is_on:
@@ -131,7 +144,10 @@ class Game(ABC):
                 for other in excluded:
                     flags[other] = False
         flags.update(asked)
-        return self.views.get(tuple(flags.values())) or self._with_flags(flags)  # The game says why it refuses them.
+        known_view = self.views.get(tuple(flags.values()))
+        if known_view is None:
+            return self._with_flags(flags)  # The game then says why it refuses them.
+        return known_view
 
     def _with_flags(self: G, flags: dict[str, Any]) -> G:
         if flags == self.view_flags:
@@ -140,7 +156,7 @@ class Game(ABC):
 
     @cached_property
     def views(self: G) -> dict[tuple[bool, ...], G]:
-        """This game in each view that it has, by the values of `view_settings`."""
+        """This holds the game in each view that it has, by the values of `view_settings`."""
         views = {}
         for values in product((False, True), repeat=len(self.view_settings)):
             flags = dict(zip(self.view_settings, values, strict=True))
@@ -150,11 +166,11 @@ class Game(ABC):
 
     @cached_property
     def largest_view(self: G) -> G:
-        """This game in the view that shows a seat the most. It is the same from every view."""
+        """This is the game in the view that shows a seat the most. It is the same from every view."""
         return self.in_view(dict.fromkeys(self.enlarging_flags, True))
 
     def view_of_size(self: G, size: int) -> G:
-        """The view that an observation of this length belongs to: no two views have the same."""
+        """Return the view that an observation of this length belongs to: no two views have the same."""
         for view in self.views.values():
             if view.layout.size == size:
                 return view
@@ -168,7 +184,10 @@ class Game(ABC):
 
     @property
     def without_history(self: G) -> G:
-        return self.in_view({"history": False} if "history" in self.view_settings else {})
+        """This is the game with its history turned off, if it has one."""
+        if "history" not in self.view_settings:
+            return self
+        return self.in_view({"history": False})
 
     @property
     @abstractmethod
@@ -180,58 +199,61 @@ class Game(ABC):
 
     @property
     @abstractmethod
-    def state_width(self) -> int: ...
+    def state_width(self) -> int:
+        """This is the number of columns in a state row."""
 
     @property
     @abstractmethod
     def points_columns(self) -> slice:
-        """Where a state row keeps each seat's points."""
+        """A state row keeps each seat's points in these columns."""
 
     @property
     @abstractmethod
-    def setup(self) -> Any:
-        """The settings as the rule kernels take them."""
+    def setup(self) -> tuple[Any, ...]:
+        """These are the settings, as the named tuple that the rule kernels take."""
 
     @property
     @abstractmethod
-    def layout(self) -> Layout: ...
+    def layout(self) -> Layout:
+        """This is the layout of an observation in this view."""
 
     @property
     @abstractmethod
-    def offsets(self) -> Any:
-        """The layout as the observation kernels take it."""
+    def offsets(self) -> tuple[int, ...]:
+        """This is the layout, as the named tuple that the observation kernels take."""
 
     def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
-        """The parts of the deal that `reset(options=...)` fixes. Unknown options are ignored."""
+        """Return the parts of the deal that `reset(options=...)` fixes. Unknown options are ignored."""
         return {}
 
     def deal_of(self, state: np.ndarray) -> dict[str, Any]:
-        """The `reset` options that repeat the deal of this freshly dealt state row. Game records need them."""
+        """Return the `reset` options that repeat the deal of this freshly dealt state row. Game records need them."""
         raise InputError(f"the game {self.name} cannot be recorded")
 
     @property
     def has_private_information(self) -> bool:
-        """Whether one seat observes something that another does not."""
+        """This tells whether one seat observes something that another does not."""
         return False
 
     def scores(self, states: np.ndarray) -> np.ndarray:
-        """(..., seats): who has the highest at the end has won."""
+        """Return each seat's score, of shape (..., seats). Whoever has the highest at the end has won."""
         return states[..., self.points_columns]
 
     def is_cut_short(self, states: np.ndarray) -> np.ndarray:
-        """Which of these finished games a limit ended before they were played out."""
+        """Tell which of these finished games a limit ended before they were played out."""
         return np.zeros(len(states), bool)
 
     @property
     def global_state_size(self) -> int:
+        """This is the number of entries in all parts of `global_state`."""
         return self.n_seats * self.layout.size
 
     def global_state(
         self, state: np.ndarray, observe: Callable[["Game", np.ndarray, int], np.ndarray]
     ) -> list[np.ndarray]:
-        """The whole of a state row in flat parts, for centralised critics. By default, every seat's observation."""
+        """Return a whole state row in flat parts, for centralised critics: by default, each seat's observation."""
         return [observe(self, state, seat) for seat in range(self.n_seats)]
 
     def mean_turns(self, mean_points: float, mean_return: float) -> float | None:
-        """The turns that a solo game takes, where they follow from its result."""
+        """Return the turns that a solo game takes, where they follow from its result."""
         return None

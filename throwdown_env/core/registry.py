@@ -1,4 +1,4 @@
-"""The registered games, and GAME text such as `pairing-hidden:n_pieces=4,deck_size=6`."""
+"""The registry knows all games, and reads GAME text such as `pairing-hidden:n_pieces=4,deck_size=6`."""
 
 import re
 from collections.abc import Mapping
@@ -26,7 +26,8 @@ def _versioned(preset: str, version: int) -> str:
 
 def register(spec: GameSpec[Any]) -> None:
     """Make a game known to this package, to Gymnasium and to PettingZoo."""
-    GAMES.update({_versioned(preset, spec.version): spec for preset in spec.presets})
+    for preset in spec.presets:
+        GAMES[_versioned(preset, spec.version)] = spec
     env_id = f"throwdown/{spec.name.title()}-v{spec.version}"
     if env_id in gymnasium.registry:
         return
@@ -47,11 +48,13 @@ def register(spec: GameSpec[Any]) -> None:
 
 
 def specs() -> list[GameSpec[Any]]:
+    """List each registered spec once, in the order of registration."""
     return list(dict.fromkeys(GAMES.values()))
 
 
 def spec_of(game: Game) -> GameSpec[Any]:
-    return GAMES[game.name.partition(":")[0]]
+    preset, _, _ = game.name.partition(":")
+    return GAMES[preset]
 
 
 def solver_of(game: Game) -> "Solver[Any]":
@@ -59,30 +62,46 @@ def solver_of(game: Game) -> "Solver[Any]":
 
 
 def default_game(spec: GameSpec[Any]) -> str:
-    """The GAME text for a game's default settings."""
+    """Return the GAME text for a game's default settings."""
     return _versioned(spec.name, spec.version)
 
 
+def _read_preset(typed: str) -> tuple[str, int]:
+    """Return the registered preset and the version that text such as `memory` or `Memory-v1` names."""
+    typed_preset = typed
+    version = 0
+    with_version = re.fullmatch(r"(?P<preset>.+)[-_]v(?P<version>\d+)", typed.strip(), re.IGNORECASE)
+    if with_version:
+        typed_preset = with_version["preset"]
+        version = int(with_version["version"])
+    all_presets = [preset for spec in specs() for preset in spec.presets]
+    preset = known_name(typed_preset, all_presets, "game")
+    if _versioned(preset, version) not in GAMES:
+        versions = " and ".join(str(spec.version) for spec in specs() if preset in spec.presets)
+        raise InputError(f"this release has only version {versions} of {preset}, not version {version}")
+    return preset, version
+
+
 def resolve_game(game: str | Game, /, **overrides: Any) -> Game:
-    """The game that GAME text names. Keyword settings win over those in the text."""
+    """Return the game that GAME text names. Keyword settings win over those in the text."""
     if isinstance(game, Game):
         return resolve_game(game.name, **overrides) if overrides else game
     if not isinstance(game, str):
         raise InputTypeError(f"a game is named by text such as 'pairing-hidden', not by {game!r}")
-    head, _, tail = game.partition(":")
-    suffixed = re.fullmatch(r"(.+)[-_]v(\d+)", head.strip(), re.IGNORECASE)
-    preset = known_name(suffixed[1] if suffixed else head, [name for each in specs() for name in each.presets], "game")
-    name = _versioned(preset, version := int(suffixed[2]) if suffixed else 0)
-    if name not in GAMES:
-        versions = " and ".join(str(each.version) for each in specs() if preset in each.presets)
-        raise InputError(f"this release has only version {versions} of {preset}, not version {version}")
+    typed_preset, _, typed_settings = game.partition(":")
+    preset, version = _read_preset(typed_preset)
+    name = _versioned(preset, version)
     spec = GAMES[name]
-    kind: type[Game] = spec.game()
-    given = named_settings(split_settings(tail), kind.meanings(), spec.name)
-    given |= named_settings(overrides.items(), kind.meanings(), spec.name)
-    resolved = kind(name=name, **kind.inherited(spec.presets[preset].settings, given) | given)
-    text = ",".join(f"{key}={setting_text(getattr(resolved, key))}" for key in given)
-    resolved._settle(name=f"{name}:{text}" if text else name)
+    game_class: type[Game] = spec.game()
+
+    given = named_settings(split_settings(typed_settings), game_class.meanings(), spec.name)
+    given |= named_settings(overrides.items(), game_class.meanings(), spec.name)
+    settings = game_class.inherited(spec.presets[preset].settings, given) | given
+    resolved = game_class(name=name, **settings)
+
+    if given:  # The name spells the values as the game has read them, so it is complete only now.
+        assignments = [f"{key}={setting_text(getattr(resolved, key))}" for key in given]
+        resolved._settle(name=f"{name}:{','.join(assignments)}")
     return resolved
 
 
@@ -111,4 +130,5 @@ def unflatten(observations: Any, game: str) -> dict[str, Any]:
         observations = np.asarray(observations)
     if not observations.shape:
         raise InputError(f"an observation is an array, not {observations!r}")
-    return _resolve_once(game).view_of_size(observations.shape[-1]).layout.split(observations)
+    view = _resolve_once(game).view_of_size(observations.shape[-1])
+    return view.layout.split(observations)

@@ -1,4 +1,4 @@
-"""Reading settings, given as Python values or as text."""
+"""These functions read settings, given as Python values or as text. A `name` is what their errors call the setting."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,8 @@ from throwdown_env.errors import InputError, InputTypeError, known_name
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
+def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
+    """Read a whole number from `low` to `high`, both included."""
     if isinstance(value, str):
         try:
             value = int(value)
@@ -27,11 +28,12 @@ def whole_number(name: str, value: Any, low: int, high: int | None = None) -> in
     return number
 
 
-def finite_number(name: str, value: Any) -> float:
-    """Whole numbers stay `int`, so that none loses digits."""
+def finite_number(name: str, value: object) -> float:
+    """Read a finite number. Whole numbers stay `int`, so that none loses digits."""
     if isinstance(value, str):
+        is_whole = value.strip().lstrip("+-").isdigit()
         try:
-            value = int(value) if value.strip().lstrip("+-").isdigit() else float(value)
+            value = int(value) if is_whole else float(value)
         except ValueError:
             raise InputError(f"{name} must hold numbers, not {value!r}") from None
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -43,15 +45,16 @@ def finite_number(name: str, value: Any) -> float:
     return float(value)
 
 
-def truth(name: str, value: Any) -> bool:
+def truth(name: str, value: object) -> bool:
+    """Read a flag: true, yes or 1, or else false, no or 0."""
     text = str(value).strip().lower()
     if text not in _TRUTH:
         raise InputError(f"{name} must be true or false, not {value!r}")
     return _TRUTH[text]
 
 
-def items(name: str, value: Any) -> list[Any]:
-    """A sequence, or text with spaces between the items."""
+def items(name: str, value: object) -> list[Any]:
+    """Read a list from a sequence, or from text with spaces between the items."""
     if isinstance(value, str):
         return value.strip().removeprefix("[").removesuffix("]").split()
     is_scalar_array = isinstance(value, np.ndarray) and value.ndim == 0
@@ -60,14 +63,17 @@ def items(name: str, value: Any) -> list[Any]:
     return list(value)
 
 
-def is_unset(value: Any) -> bool:
+def is_unset(value: object) -> bool:
+    """Tell whether this is `None`, or text that says so."""
     return value is None or (isinstance(value, str) and value.strip().lower() == "none")
 
 
 def split_settings(text: str) -> list[tuple[str, str]]:
-    """`a=1,b=2` as pairs of key and value."""
+    """Split `a=1,b=2` into pairs of key and value."""
     pairs = []
-    for part in filter(str.strip, text.split(",")):
+    for part in text.split(","):
+        if not part.strip():
+            continue
         key, equals, value = part.partition("=")
         if not equals:
             raise InputError(
@@ -79,7 +85,7 @@ def split_settings(text: str) -> list[tuple[str, str]]:
 
 
 def named_settings(pairs: Iterable[tuple[str, Any]], names: Iterable[str], owner: str) -> dict[str, Any]:
-    """The pairs under their proper keys. Unknown and repeated keys are refused."""
+    """Return the values under their proper keys, which are `names`. Unknown and repeated keys are refused."""
     names = list(names)
     settings: dict[str, Any] = {}
     for key, value in pairs:
@@ -90,10 +96,13 @@ def named_settings(pairs: Iterable[tuple[str, Any]], names: Iterable[str], owner
     return settings
 
 
-def setting_text(value: Any) -> str:
-    """A setting's value as GAME text writes it."""
-    if isinstance(value, tuple) and isinstance(value[0], tuple):
-        return "/".join(" ".join(map(str, part)) for part in value)
-    if isinstance(value, tuple):
-        return f"[{value[0]}]" if len(value) == 1 else " ".join(map(str, value))
-    return str(value).lower()
+def setting_text(value: object) -> str:
+    """Write a setting's value as GAME text does."""
+    if not isinstance(value, tuple):
+        return str(value).lower()
+    if isinstance(value[0], tuple):
+        rows = [" ".join(map(str, row)) for row in value]
+        return "/".join(rows)
+    if len(value) == 1:  # Without brackets it would not read as a list.
+        return f"[{value[0]}]"
+    return " ".join(map(str, value))

@@ -1,4 +1,4 @@
-"""What a game provides. Its spec loads each part on first use, so `import throwdown_env` stays quick."""
+"""A game fills in these interfaces. Its spec loads each part on first use, so `import throwdown_env` stays quick."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -11,6 +11,8 @@ import numpy as np
 from throwdown_env.errors import InputTypeError
 
 if TYPE_CHECKING:
+    from jax import Array as JaxArray
+
     from throwdown_env.core.canvas import Picture
     from throwdown_env.core.game import Game
     from throwdown_env.core.network import Network
@@ -23,6 +25,8 @@ Array = np.ndarray
 G = TypeVar("G", bound="Game")
 G_contra = TypeVar("G_contra", bound="Game", contravariant=True)
 Part = Literal["solver", "resampling", "scene", "paint", "text", "training", "picker", "jax", "openspiel"]
+# What a message calls a part, where its name does not serve.
+_WORDS_FOR_PART = {"scene": "frames", "paint": "pictures", "text": "text for language models", "jax": "rules in JAX"}
 
 
 class MissingPartError(InputTypeError):
@@ -30,7 +34,7 @@ class MissingPartError(InputTypeError):
 
 
 class Rules(NamedTuple):
-    """A game's kernels, each for one game. `state` is its row, and `mask` the mover's legal actions.
+    """These are a game's kernels, each for one game. `state` is its row, and `mask` the mover's legal actions.
 
     Attributes:
         deal: `(setup, state, mask, streams, game)` starts a game in a row that may hold an old one, so it writes all
@@ -54,7 +58,7 @@ class Rules(NamedTuple):
 
 
 class Resampling(Protocol[G_contra]):
-    """States that fit what a seat knows, for `States.resample` and `sample_states`."""
+    """This makes states that fit what a seat knows, for `States.resample` and `sample_states`."""
 
     def resample(self, game: G_contra, rows: Array, masks: Array, seats: Array, generator: np.random.Generator) -> None:
         """Deal again, in place, what each row's seat has not seen."""
@@ -62,84 +66,96 @@ class Resampling(Protocol[G_contra]):
     def from_observations(
         self, game: G_contra, observations: Array, generator: np.random.Generator
     ) -> tuple[Array, Array, Array]:
-        """State rows, their masks, and which of them are positions that the kernels can safely play."""
+        """Return state rows that fit, their masks, and which of them are positions that the kernels can safely play."""
 
     def could_observe(self, game: G_contra, observations: Array) -> bool | None:
-        """In a view that `from_observations` refuses, whether all of them can occur. In any other, `None`."""
+        """Tell whether all of these can occur, in a view that `from_observations` refuses. In others, return `None`."""
 
 
 class Text(Protocol[G_contra]):
-    """The game for a language model. It says only what the seat's observations show."""
+    """This puts the game into words for a language model. It says only what the seat's observations show."""
 
     MOVE: Pattern[str]  # finds a move in a reply
 
     def spelled(self, move: str) -> str:
-        """One spelling for all that `MOVE` finds of the same move."""
+        """Return one spelling for all that `MOVE` finds of the same move."""
 
     def example(self, game: G_contra) -> str:
-        """A move, to show the form of an answer."""
+        """Return a move, to show the form of an answer."""
 
-    def rules(self, game: G_contra, seat: int) -> list[str]: ...
+    def rules(self, game: G_contra, seat: int) -> list[str]:
+        """Explain the game to a seat."""
 
     def news(self, game: G_contra, before: Array, action: int, after: Array, seat: int) -> list[str]:
-        """What the seat sees of a move, between two state rows."""
+        """Tell what the seat sees of a move, between two state rows."""
 
-    def situation(self, game: G_contra, state: Array, seat: int) -> list[str]: ...
+    def situation(self, game: G_contra, state: Array, seat: int) -> list[str]:
+        """Describe the position, as the seat knows it."""
+
+
+def _same_game(game: "Game", recipe: "Recipe") -> "Game":
+    return game
 
 
 class Training(NamedTuple):
-    """The game's own networks and hyperparameters. Without them, `train` uses a plain MLP.
+    """These are the game's own networks and hyperparameters. Without them, `train` uses a plain MLP.
 
     Attributes:
         networks: By the name that agent files store. The recipe `memoryless` trains the first.
-        recipe: From the game, whether it is self-play, and the value of `--network` if any.
-        training_game: A variant of the game that has the same best moves, and is quicker to learn.
+        recipe: Makes the recipe from the game, whether it is self-play, and the value of `--network` if any.
+        training_game: Returns a variant of the game that has the same best moves, and is quicker to learn.
     """
 
     networks: Mapping[str, type["Network"]]
     recipe: Callable[[Any, bool, str | None], "Recipe"]
-    training_game: Callable[[Any, "Recipe"], "Game"] = lambda game, recipe: game
+    training_game: Callable[[Any, "Recipe"], "Game"] = _same_game
 
 
 class JaxRules(Protocol[G_contra]):
-    """The rules in JAX, on a position: a named tuple of arrays, with `mover`, `over` and `points`."""
+    """These are the rules in JAX, for one game.
+
+    A position is the game's own named tuple of arrays, which has at least `mover`, `over` and `points`.
+    """
 
     @property
-    def AGENTS(self) -> Mapping[str, Callable[..., Any]]:
-        """The handcrafted agents: from the game and a position to probabilities."""
+    def AGENTS(self) -> Mapping[str, Callable[..., "JaxArray"]]:
+        """These are the handcrafted agents, each a function from the game and a position to probabilities."""
 
-    def deal(self, game: G_contra, key: Any) -> Any: ...
+    def deal(self, game: G_contra, key: "JaxArray") -> Any:
+        """Return the position at the start of a game."""
 
     def lay(self, game: G_contra, position: Any, given: Mapping[str, Any]) -> Any:
-        """The position with what the options of `reset` fix."""
+        """Return a dealt position with what the options of `reset` fix."""
 
-    def legal(self, game: G_contra, position: Any) -> Any: ...
+    def legal(self, game: G_contra, position: Any) -> "JaxArray":
+        """Return the mask of the seat to move."""
 
-    def move(self, game: G_contra, position: Any, action: Any) -> tuple[Any, Any]:
-        """The next position, and every seat's reward."""
+    def move(self, game: G_contra, position: Any, action: "JaxArray") -> tuple[Any, "JaxArray"]:
+        """Return the next position, and every seat's reward."""
 
-    def observe(self, game: G_contra, position: Any, seat: Any) -> Any: ...
+    def observe(self, game: G_contra, position: Any, seat: "JaxArray") -> "JaxArray":
+        """Return the seat's observation."""
 
-    def worst_rest(self, game: G_contra, position: Any, seat: Any) -> Any:
-        """At most the least that the seat can still get."""
+    def worst_rest(self, game: G_contra, position: Any, seat: "JaxArray") -> "JaxArray":
+        """Return a lower bound on the reward that the seat gets in the rest of the game, however it is played."""
 
 
 class Preset(NamedTuple):
-    """Settings that have a name."""
+    """A preset is a set of settings that has a name."""
 
     purpose: str
     settings: Mapping[str, Any] = {}
 
 
 class AgentSetting(NamedTuple):
-    """A whole number from 0 on, as in `forgetful:span=6`."""
+    """A handcrafted agent's setting is a whole number from 0 on, as in `forgetful:span=6`."""
 
     default: int
     highest: int
 
 
 class AgentSpec(NamedTuple):
-    """A handcrafted agent, as `throwdown list` describes it.
+    """This describes a handcrafted agent, as `throwdown list` shows it.
 
     One that `needs_solver` is slow or refused in a large game, so it plays only where it is named.
     """
@@ -153,7 +169,9 @@ RANDOM = AgentSpec("any legal move, uniformly")
 
 
 class GameSpec(ABC, Generic[G]):
-    """One version of one game. Only the abstract methods are required; a command that needs another says so.
+    """A spec provides the parts of one version of one game.
+
+    Only the abstract methods are required; a command that needs another says so.
 
     Attributes:
         name: Such as "memory". It must be one of the presets too.
@@ -174,78 +192,87 @@ class GameSpec(ABC, Generic[G]):
 
     @abstractmethod
     def game(self) -> type[G]:
-        """The class of its settings."""
+        """Return the class of its settings."""
 
     @abstractmethod
-    def rules(self) -> Rules: ...
+    def rules(self) -> Rules:
+        """Return its kernels."""
 
     @abstractmethod
     def agent(self, game: G, name: str, settings: Mapping[str, int]) -> "Policy | RecurrentPolicy":
-        """One of `agents`, other than `random`."""
+        """Make one of `agents`, other than `random`."""
 
     def solver(self, game: G) -> "Solver[G]":
+        """Make the solver, which gives values, the oracle, `optimal` and best responses."""
         raise self._lacks("solver")
 
     def resampling(self) -> Resampling[G]:
+        """Return what deals the hidden cards again, for search."""
         raise self._lacks("resampling")
 
     def scene(self, game: G, state: Array, seat: int | None, in_person: bool = False) -> "Scene":
-        """What a seat may know of a state row, or with `None` a spectator. `in_person` is for a human player."""
+        """Return what a seat may know of a state row, or with `None` a spectator. `in_person` is for a human player."""
         raise self._lacks("scene")
 
     def paint(self, scene: Any, notes: "Notes") -> "Picture":
-        """A picture of one of this game's scenes."""
+        """Paint a picture of one of this game's scenes."""
         raise self._lacks("paint")
 
     def text(self) -> Text[G]:
+        """Return the game's words for a language model."""
         raise self._lacks("text")
 
     def warning_for_text(self, game: G) -> str | None:
-        """What makes these settings costly for a language model, if anything."""
+        """Say what makes these settings costly for a language model, if anything."""
         return None
 
     def training(self) -> Training:
+        """Return the game's own networks and recipes."""
         raise self._lacks("training")
 
     def torch_module(self, game: G, recipe: "Recipe") -> Any:
-        """For a feed-forward network that is more than ReLU layers: a module from features to logits and values.
+        """Make a module from features to logits and values, for a feed-forward network that is more than ReLU layers.
 
         Its `state_dict`, without `critic.*`, is the network's weights.
         """
         raise self._lacks("training")
 
     def picker(self, game: G, function: Callable[..., Any], name: str) -> "Policy":
-        """A user's plain function as a policy."""
+        """Turn a user's plain function into a policy."""
         raise self._lacks("picker")
 
     def jax(self) -> JaxRules[G]:
+        """Return the rules in JAX."""
         raise self._lacks("jax")
 
     def openspiel(self) -> Any:
-        """A subclass of `adapters.openspiel_state.GameState`. The game needs a setting `reward`."""
+        """Return a subclass of `adapters.openspiel_state.GameState`. The game needs a setting `reward`."""
         raise self._lacks("openspiel")
 
     def sb3_policies(self) -> Mapping[str, type]:
-        """Its own policies for Stable-Baselines3, by name."""
+        """Return its own policies for Stable-Baselines3, by name."""
         return {}
 
     def has(self, part: Part) -> bool:
+        """Tell whether the game has this optional part, which it does by overriding the method of that name."""
         return getattr(type(self), part) is not getattr(GameSpec, part)
 
     def require(self, *parts: Part) -> None:
+        """Raise a `MissingPartError` unless the game has all of these parts."""
         for part in parts:
             if not self.has(part):
                 raise self._lacks(part)
 
     def _lacks(self, part: Part) -> MissingPartError:
-        words = {"scene": "frames", "paint": "pictures", "text": "text for language models", "jax": "rules in JAX"}
-        return MissingPartError(f"the game {self.name} has no {words.get(part, part)}")
+        return MissingPartError(f"the game {self.name} has no {_WORDS_FOR_PART.get(part, part)}")
 
     @property
     def usual_agents(self) -> list[str]:
-        """The handcrafted agents that a match or a tournament has unless others are named."""
+        """These are the handcrafted agents that a match or a tournament has unless others are named."""
         return [name for name, agent in self.agents.items() if not agent.needs_solver]
 
     @property
     def class_name(self) -> str:
-        return f"{self.name.title()}Env" + (f"V{self.version}" if self.version else "")
+        """This is the name of its AEC environment's class, such as `MemoryEnv`."""
+        suffix = f"V{self.version}" if self.version else ""
+        return f"{self.name.title()}Env{suffix}"

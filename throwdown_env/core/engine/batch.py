@@ -1,8 +1,9 @@
-"""All seats of many games, at the engine's full speed."""
+"""A batch lets the caller play all seats of many games, at the engine's full speed."""
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, in_threads, many_actions
 from throwdown_env.core.engine.states import States, rows_of, states_of
@@ -13,14 +14,16 @@ from throwdown_env.support.process import OwnsArrays
 
 
 def _lend(buffer: np.ndarray) -> np.ndarray:
-    # Read-only, because the kernels update these buffers in place.
+    """Return a view that is read-only, because the kernels update the buffer in place."""
     lent = buffer.view()
     lent.flags.writeable = False
     return lent
 
 
 class Batch(OwnsArrays):
-    """N games, each waiting for its own seat to move. A finished game is dealt again at once. `make_batch` makes one.
+    """A batch holds N games, each waiting for its own seat to move. `make_batch` makes one.
+
+    A finished game is dealt again at once.
 
     Attributes:
         n_games: N.
@@ -34,9 +37,10 @@ class Batch(OwnsArrays):
         self._game = game
         self._action_check = ActionCheck(illegal_action)
         self._action_check.seed(seed)
-        self._batch = batch = BatchState(game, n_games, n_threads=n_threads)
+        batch = BatchState(game, n_games, n_threads=n_threads)
         batch.seed(seed)
         batch.deal(batch.all_games)
+        self._batch = batch
         self._observation = batch.observe(game, batch.all_games)
         self._masks = batch.masks.copy()  # torch writes even to a read-only array, and the rules trust their own.
         self.n_games = batch.n_games
@@ -46,25 +50,29 @@ class Batch(OwnsArrays):
 
     def bind(self) -> None:
         self._lent = {"observation": _lend(self._observation), "action_mask": _lend(self._masks)}
-        self._packed = self._batch.packed(MoverBuffers(self._observation, self._masks), is_specialised=True)
+        buffers = MoverBuffers(self._observation, self._masks)
+        self._packed = self._batch.packed(buffers, is_specialised=True)
 
     @property
     def player(self) -> np.ndarray:
-        """(N,) int64: the seat to move."""
+        """This is each game's seat to move, as int64 (N,)."""
         return self._batch.movers
 
     @property
     def observation(self) -> np.ndarray:
-        """(N, D) uint8, or float32 with a table, for the seat to move. Read-only, and lent until the next step."""
+        """This is what each seat to move observes, as uint8 (N, D), or as float32 in a game with a table.
+
+        It is read-only, and lent until the next step.
+        """
         return self._lent["observation"]
 
     @property
     def action_mask(self) -> np.ndarray:
-        """(N, A) int8, for the seat to move. Read-only, and lent until the next step."""
+        """This marks each mover's legal actions, as int8 (N, A). It is read-only, and lent until the next step."""
         return self._lent["action_mask"]
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
-        """The observations and masks of the seats to move, in any view.
+        """Return the observations and masks of the seats to move, in any view.
 
         Args:
             **view: Such as `history=True`, or an agent's `**agent.view`.
@@ -79,9 +87,10 @@ class Batch(OwnsArrays):
         if in_view is self._game:
             return self._lent.copy()
         with self._batch.lock:
-            return self._lent | {"observation": self._batch.observe(in_view, self._batch.all_games)}
+            observations = self._batch.observe(in_view, self._batch.all_games)
+        return self._lent | {"observation": observations}
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray]:
+    def step(self, actions: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """Make one move in each game.
 
         Args:
@@ -94,18 +103,21 @@ class Batch(OwnsArrays):
             ValueError: An action is out of range or illegal. No game has changed.
             TypeError: The actions are not whole numbers.
         """
-        game, batch = self._game, self._batch
+        game = self._game
+        batch = self._batch
         actions = many_actions(actions, batch.n_games, game.n_actions)
-        rewards, done = np.empty((batch.n_games, game.n_seats)), np.empty(batch.n_games, bool)
+        rewards = np.empty((batch.n_games, game.n_seats))
+        done = np.empty(batch.n_games, bool)
         with batch.lock:
-            if (replaced := self._action_check.approve(batch, actions)) is not None:
+            replaced = self._action_check.approve(batch, actions)
+            if replaced is not None:
                 self.illegal_moves += len(replaced)
             in_threads(batch.n_threads, batch.n_games, kernels_of(game).step_many, self._packed, actions, rewards, done)
             self.n_moves += batch.n_games
         return rewards, done
 
     def get_state(self) -> States:
-        """A copy of the positions, hidden cards included, as `States` with a row for each game."""
+        """Return a copy of the positions, hidden cards included, as `States` with a row for each game."""
         return states_of(self._batch)
 
     def set_state(self, states: States) -> None:
@@ -119,9 +131,12 @@ class Batch(OwnsArrays):
         """
         batch = self._batch
         with batch.lock:
-            batch.states[:], batch.masks[:] = rows_of(states, self._game, batch.n_games)
+            rows, masks = rows_of(states, self._game, batch.n_games)
+            batch.states[:] = rows
+            batch.masks[:] = masks
             batch.deal(np.flatnonzero(batch.over))
-            self._observation[:], self._masks[:] = batch.observe(self._game, batch.all_games), batch.masks
+            self._observation[:] = batch.observe(self._game, batch.all_games)
+            self._masks[:] = batch.masks
 
 
 def make_batch(
