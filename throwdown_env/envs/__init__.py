@@ -1,1 +1,1 @@
-"""The environments, each a thin layer over the engine: PettingZoo AEC, Gymnasium, its vector form, and SB3."""
+"""Each environment is a thin layer over the engine: PettingZoo's two, Gymnasium's two, and that for SB3."""

@@ -1,11 +1,15 @@
-"""The PettingZoo AEC environment: a batch of one game. It does the checks of PettingZoo's wrappers itself."""
+"""The PettingZoo AEC environment plays a batch of one game, and does the checks of PettingZoo's wrappers itself.
+
+A round of `agent_iter`, `last` and `step` costs little more than a few Python calls do. So these three are written for
+speed, and call no helper on their usual path.
+"""
 
 from collections.abc import Container, Iterator
 from functools import cache, cached_property
 from itertools import repeat
 from math import ceil
 from sys import maxsize
-from typing import Any, ClassVar
+from typing import Any, ClassVar, SupportsIndex
 
 import numpy as np
 from gymnasium import spaces
@@ -20,13 +24,13 @@ from throwdown_env.core.kernels.loops import ILLEGAL, MUST_SETTLE, kernels_of, o
 from throwdown_env.core.registry import default_game, resolve_game, spec_of, specs
 from throwdown_env.core.spec import GameSpec
 from throwdown_env.envs.common import blank_arrays, flat_space
-from throwdown_env.envs.rendering import Renderer, render_metadata
+from throwdown_env.envs.rendering import Frame, Renderer, render_metadata
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, OrderError
 from throwdown_env.support.process import OwnsArrays
 
 
 class GameEnv(OwnsArrays, AECEnv):
-    """One game as a PettingZoo AEC environment. The seats are named `player_0`, `player_1` and so on.
+    """This is one game as a PettingZoo AEC environment. The seats are named `player_0`, `player_1` and so on.
 
     Args:
         render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
@@ -38,11 +42,27 @@ class GameEnv(OwnsArrays, AECEnv):
     """
 
     _default_game: ClassVar[str]
-    # As slots they also keep the other attributes few enough for CPython's fastest lookup.
-    __slots__ = transient = (
-        *("_packed", "_state", "_columns", "_mask", "_payout", "_deal", "_move", "_show", "_blanks"),
-        *("_no_moves", "_no_rewards", "_all_false", "_all_true", "_first_infos", "_first_points_column"),
+    transient = (
+        # The kernels and their argument.
+        "_deal",
+        "_move",
+        "_show",
+        "_packed",
+        # Views of the batch's arrays.
+        "_state",
+        "_mask",
+        "_state_memory",
+        "_rewards_memory",
+        # What is prepared once, since making it anew would slow every step.
+        "_blanks",
+        "_no_moves",
+        "_no_rewards",
+        "_all_false",
+        "_all_true",
+        "_first_infos",
+        "_first_points_column",
     )
+    __slots__ = transient  # That keeps the other attributes few enough for CPython's fastest lookup.
 
     def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
         self._set_up(resolve_game(self._default_game, **settings), render_mode, illegal_action)
@@ -50,38 +70,54 @@ class GameEnv(OwnsArrays, AECEnv):
     def _set_up(self, game: Game, render_mode: str | None, illegal_action: str) -> None:
         self._game = game
         self._renderer = Renderer(game, render_mode)
-        self.render_mode, self._is_watched = self._renderer.mode, self._renderer.mode == "human"
+        self.render_mode = self._renderer.mode
+        self._is_watched = self.render_mode == "human"
         self._action_check = ActionCheck(illegal_action)
         self._batch = BatchState(game, 1)
-        self._n_actions, self._last_rewards = game.n_actions, np.zeros((1, game.n_seats))
-        self._is_dealt = self._is_live = False
+        self._n_actions = game.n_actions
+        self._last_rewards = np.zeros((1, game.n_seats))
+        self._is_dealt = False  # whether there has been a reset
+        self._is_live = False  # whether a game is under way
+
         self.possible_agents = [f"player_{seat}" for seat in range(game.n_seats)]
         self.agents: list[str] = []
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        observation = flat_space(game)  # Shared, as it is large on a large board.
-        self.observation_spaces = {
-            agent: spaces.Dict(observation=observation, action_mask=spaces.Box(0, 1, (game.n_actions,), np.int8))
-            for agent in self.possible_agents
-        }
-        self.action_spaces: dict[str, spaces.Discrete] = {
-            agent: spaces.Discrete(game.n_actions) for agent in self.possible_agents
-        }
+
+        entries_space = flat_space(game)  # The seats share it, as it is large on a large board.
+        self.observation_spaces: dict[str, spaces.Dict] = {}
+        self.action_spaces: dict[str, spaces.Discrete] = {}
+        for agent in self.possible_agents:
+            mask_space = spaces.Box(0, 1, (game.n_actions,), np.int8)
+            self.observation_spaces[agent] = spaces.Dict(observation=entries_space, action_mask=mask_space)
+            self.action_spaces[agent] = spaces.Discrete(game.n_actions)
 
     def bind(self) -> None:
         if not self._is_dealt:  # Nothing is compiled before the first reset.
             return
-        game, batch, agents = self._game, self._batch, self.possible_agents
-        self._state, self._mask, self._packed = batch.states[0], batch.masks[0], batch.packed(self._last_rewards)
-        self._columns, self._payout = self._state.data, self._last_rewards[0].data  # They read faster than arrays do.
-        self._no_moves, masks = np.zeros(game.n_actions, np.int8), blank_arrays(game.n_actions, np.int8)
-        self._blanks = zip(blank_arrays(game.layout.size, np.float32), masks, masks, strict=False)
+        game = self._game
+        agents = self.possible_agents
+
+        self._state = self._batch.states[0]
+        self._mask = self._batch.masks[0]
+        self._state_memory = self._state.data  # Single numbers are read faster from a memoryview than from an array.
+        self._rewards_memory = self._last_rewards[0].data
+
+        # Each item is a new observation and two new masks: one to go with it, and one for the info.
+        blank_observations = blank_arrays(game.layout.size, np.float32)
+        blank_masks = blank_arrays(game.n_actions, np.int8)
+        self._blanks = zip(blank_observations, blank_masks, blank_masks, strict=False)
+        self._no_moves = np.zeros(game.n_actions, np.int8)
         self._no_rewards = dict.fromkeys(agents, 0.0)
-        self._all_false, self._all_true = dict.fromkeys(agents, False), dict.fromkeys(agents, True)
+        self._all_false = dict.fromkeys(agents, False)
+        self._all_true = dict.fromkeys(agents, True)
         self._first_infos = {agent: {"action_mask": None, "points": None, "illegal_moves": 0} for agent in agents}
         self._first_points_column = game.points_columns.start
-        self._deal = entry_point(kernels_of(game).deal_one, self._packed)
-        self._move = entry_point(kernels_of(game).move_one, self._packed, 0)
-        self._show = entry_point(kernels_of(game).show_one, self._packed, 0, *next(self._blanks))
+
+        kernels = kernels_of(game)
+        self._packed = self._batch.packed(self._last_rewards)
+        self._deal = entry_point(kernels.deal_one, self._packed)
+        self._move = entry_point(kernels.move_one, self._packed, 0)
+        self._show = entry_point(kernels.show_one, self._packed, 0, *next(self._blanks))
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -115,31 +151,37 @@ class GameEnv(OwnsArrays, AECEnv):
             self.render()
 
     def _begin(self) -> None:
-        self._is_live = self._has_stepped = True
+        """Start PettingZoo's bookkeeping afresh, for the position that the batch holds."""
+        self._is_live = True
+        self._has_stepped = True
         self.agents = self.possible_agents.copy()
-        self.rewards, self._cumulative_rewards = self._no_rewards.copy(), self._no_rewards.copy()
-        self.terminations, self.truncations = self._all_false.copy(), self._all_false.copy()
+        self.rewards = self._no_rewards.copy()
+        self._cumulative_rewards = self._no_rewards.copy()
+        self.terminations = self._all_false.copy()
+        self.truncations = self._all_false.copy()
         self._infos: dict[str, dict[str, Any]] = self._first_infos.copy()
-        self._up_to_date: Container[str] = ()  # An info is written only when it is asked for.
-        self.agent_selection: str = self.agents[int(self._columns[MOVER])]
+        # For speed, an info is written only when it is asked for. These seats have had theirs since the last move.
+        self._up_to_date: Container[str] = ()
+        self.agent_selection: str = self.agents[int(self._state_memory[MOVER])]
 
     @property
     def infos(self) -> dict[str, dict[str, Any]]:
-        """By seat: its `action_mask`, `points` and `illegal_moves`."""
+        """Each seat's info has its `action_mask`, `points` and `illegal_moves`."""
         for agent, info in self._infos.items():
             if agent not in self._up_to_date:
                 mask = self._mask if agent == self.agent_selection else self._no_moves
-                points = self._columns[self._first_points_column + self._seats[agent]]
+                points = self._state_memory[self._first_points_column + self._seats[agent]]
                 self._infos[agent] = info | {"action_mask": mask.copy(), "points": points}
         self._up_to_date = self._seats
         return self._infos
 
     @infos.setter
     def infos(self, infos: dict[str, dict[str, Any]]) -> None:
-        self._infos, self._up_to_date = infos, self._seats
+        self._infos = infos
+        self._up_to_date = self._seats
 
     def get_state(self) -> States:
-        """A copy of the position, hidden cards included, as one row of `States`."""
+        """Return a copy of the position, hidden cards included, as one row of `States`."""
         if not self._is_dealt:
             raise OrderError(NO_GAME)
         states = states_of(self._batch)
@@ -158,26 +200,30 @@ class GameEnv(OwnsArrays, AECEnv):
         rows, masks = rows_of(states, self._game, 1)
         if not self._is_dealt:
             self.reset()
-        self._batch.states[:], self._batch.masks[:] = rows, masks
+        self._batch.states[:] = rows
+        self._batch.masks[:] = masks
         self._begin()
-        if self._columns[OVER]:
-            self._is_live, self.terminations = False, self._all_true.copy()
+        if self._state_memory[OVER]:
+            self._is_live = False
+            self.terminations = self._all_true.copy()
         if self._is_watched:
             self.render()
 
     def state(self) -> np.ndarray:
-        """The whole position, hidden cards included, for a centralised critic: float32, in `state_space`."""
+        """Return the whole position, hidden cards included, for a centralised critic: float32, in `state_space`."""
         if not self._is_dealt:
             raise OrderError(NO_GAME)
-        return np.concatenate(self._game.global_state(self._batch.states[0], observation_of), dtype=np.float32)
+        parts = self._game.global_state(self._batch.states[0], observation_of)
+        return np.concatenate(parts, dtype=np.float32)
 
     @cached_property
     def state_space(self) -> spaces.Box:
-        """The space of `state()`."""
-        return spaces.Box(*self._game.observation_bounds, (self._game.global_state_size,), np.float32)
+        """This space holds what `state()` returns."""
+        low, high = self._game.observation_bounds
+        return spaces.Box(low, high, (self._game.global_state_size,), np.float32)
 
     def observe(self, agent: str, **view: bool) -> dict[str, np.ndarray]:
-        """What a seat sees.
+        """Return what a seat sees.
 
         Args:
             agent: The seat's name.
@@ -192,7 +238,7 @@ class GameEnv(OwnsArrays, AECEnv):
         if not self._is_dealt:
             raise OrderError(NO_GAME)
         seat = self._seats.get(agent)
-        if seat is None:
+        if seat is None:  # It is a number, another spelling, or no seat at all.
             seat = seat_number(agent, len(self._seats))
             agent = self.possible_agents[seat]
         if view:
@@ -201,10 +247,12 @@ class GameEnv(OwnsArrays, AECEnv):
         else:
             entries, mask, spare_mask = next(self._blanks)
             self._show(self._packed, seat, entries, mask, spare_mask)
-        return {"observation": entries, "action_mask": mask if agent == self.agent_selection else self._no_moves.copy()}
+        if agent != self.agent_selection:
+            mask = self._no_moves.copy()
+        return {"observation": entries, "action_mask": mask}
 
     def action_masks(self) -> np.ndarray:
-        """The legal actions of the seat to move, as int8 (A,)."""
+        """Return the legal actions of the seat to move, as int8 (A,)."""
         if not self._is_dealt:
             raise OrderError(NO_GAME)
         return self._mask.copy()
@@ -213,27 +261,33 @@ class GameEnv(OwnsArrays, AECEnv):
         if not self.agents:
             raise OrderError(GAME_OVER if self._is_dealt else NO_GAME)
         agent = self.agent_selection
-        if observe:  # This is `observe` and `infos` for the seat to move, without their calls and checks.
-            show, info = self._show, self._infos[agent]
-            entries, mask, same_mask = next(self._blanks)
-            points = show(self._packed, self._seats[agent], entries, mask, same_mask)
+        if observe:  # For speed, this repeats `observe` and `infos` for the seat to move, without calls and checks.
+            entries, mask, info_mask = next(self._blanks)
+            show = self._show  # CPython calls a local faster.
+            points = show(self._packed, self._seats[agent], entries, mask, info_mask)
             observation = {"observation": entries, "action_mask": mask}
+            info = self._infos[agent]
             if agent not in self._up_to_date:
+                info = info.copy()  # The old one may still be in the caller's hands.
+                info["action_mask"] = info_mask
+                info["points"] = points
+                self._infos[agent] = info
                 self._up_to_date = (agent,)
-                self._infos[agent] = info = info.copy()  # The old one may still be in the caller's hands.
-                info["action_mask"], info["points"] = same_mask, points
         else:
-            observation, info = None, self.infos[agent]
+            observation = None
+            info = self.infos[agent]
         return observation, self._cumulative_rewards[agent], self.terminations[agent], self.truncations[agent], info
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         if not self._is_dealt:
             raise OrderError(NO_GAME)
-        return self._turns(maxsize if max_iter > maxsize else ceil(max_iter))
+        n_turns = maxsize if max_iter > maxsize else ceil(max_iter)  # A caller may pass a float, even infinity.
+        return self._turns(n_turns)
 
     def _turns(self, n_turns: int) -> Iterator[str]:
+        """Yield the seat to move. This is apart from `agent_iter`, whose check must not wait for the first round."""
         self._has_stepped = True
-        for _ in repeat(None, n_turns):
+        for _ in repeat(None, n_turns):  # This is faster than a range, which makes numbers.
             if not self.agents:
                 return
             if not self._has_stepped:
@@ -241,7 +295,7 @@ class GameEnv(OwnsArrays, AECEnv):
             self._has_stepped = False
             yield self.agent_selection
 
-    def step(self, action: Any) -> None:
+    def step(self, action: SupportsIndex | None) -> None:
         """Make a move for the seat in `agent_selection`.
 
         Args:
@@ -250,39 +304,52 @@ class GameEnv(OwnsArrays, AECEnv):
         Raises:
             ValueError: The action is out of range or illegal. The game has not changed.
         """
-        # A wrapper may end a game too, as a time limit does.
-        if not self._is_live or self.truncations[agent := self.agent_selection] or self.terminations[agent]:
+        if not self._is_live:
             self._retire(action)
             return
-        if type(action) is not int or not 0 <= action < self._n_actions:
+        agent = self.agent_selection
+        if self.truncations[agent] or self.terminations[agent]:  # A wrapper may end a game too, as a time limit does.
+            self._retire(action)
+            return
+        if type(action) is not int or not 0 <= action < self._n_actions:  # A plain action is spared the call.
             action = one_action(action, self._n_actions)
+
         move = self._move  # CPython calls a local faster.
-        if (mover := move(self._packed, action)) == ILLEGAL:
-            mover = move(self._packed, self._replaced(agent, action))
-        self._has_stepped, self._up_to_date, self._cumulative_rewards[agent] = True, (), 0.0
+        mover = move(self._packed, action)
+        if mover == ILLEGAL:
+            mover = move(self._packed, self._replace_illegal(agent, action))
+        self._has_stepped = True
+        self._up_to_date = ()
+        self._cumulative_rewards[agent] = 0.0
         if mover == MUST_SETTLE:
             self._settle()
-            mover = int(self._columns[MOVER])
+            mover = int(self._state_memory[MOVER])
         self.agent_selection = self.possible_agents[mover]
         if self._is_watched:
             self.render()
 
-    def _replaced(self, agent: str, action: int) -> int:
-        self._action_check.approve(self._batch, actions := np.array([action], np.int64))
-        self._infos[agent] = self._infos[agent] | {"illegal_moves": self._infos[agent]["illegal_moves"] + 1}
+    def _replace_illegal(self, agent: str, action: int) -> int:
+        """Return a legal action in place of this one and count that, or raise, as `illegal_action` says."""
+        actions = np.array([action], np.int64)
+        self._action_check.approve(self._batch, actions)
+        info = self._infos[agent]
+        self._infos[agent] = info | {"illegal_moves": info["illegal_moves"] + 1}
         return actions.item()
 
     def _settle(self) -> None:
-        """Pass on the rewards of the last move, and the end."""
-        self.rewards = rewards = self._no_rewards.copy()
+        """Pass on the rewards of the last move, and the end of the game."""
+        rewards = self._no_rewards.copy()
         for agent, seat in self._seats.items():
-            rewards[agent] = reward = self._payout[seat]
+            reward = self._rewards_memory[seat]
+            rewards[agent] = reward
             self._cumulative_rewards[agent] += reward
-        if self._columns[OVER]:
-            self._is_live, self.terminations = False, self._all_true.copy()
+        self.rewards = rewards
+        if self._state_memory[OVER]:
+            self._is_live = False
+            self.terminations = self._all_true.copy()
 
-    def _retire(self, action: Any) -> None:
-        """PettingZoo's last step for each seat, after it has seen the end."""
+    def _retire(self, action: object) -> None:
+        """Take a seat out of the game. PettingZoo has each seat make this last step, after it has seen the end."""
         if not self.agents:
             raise OrderError(GAME_OVER if self._is_dealt else NO_GAME)
         if action is not None:
@@ -290,17 +357,22 @@ class GameEnv(OwnsArrays, AECEnv):
         if self._is_live:  # No game can go on without one of its seats.
             self._is_live = False
             self._mask.fill(0)
-            for each in self.agents:
-                self.truncations[each] |= not self.terminations[each]
-        agent = self.agent_selection
-        self.agents.remove(agent)
-        del self._cumulative_rewards[agent], self.terminations[agent], self.truncations[agent], self._infos[agent]
+            for agent in self.agents:
+                if not self.terminations[agent]:
+                    self.truncations[agent] = True
+        leaving = self.agent_selection
+        self.agents.remove(leaving)
+        del self._cumulative_rewards[leaving]
+        del self.terminations[leaving]
+        del self.truncations[leaving]
+        del self._infos[leaving]
         self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._has_stepped, self._up_to_date = True, ()
+        self._has_stepped = True
+        self._up_to_date = ()
         if self.agents:
             self.agent_selection = self.agents[0]
 
-    def render(self, seat: int | str | None = None) -> Any:
+    def render(self, seat: int | str | None = None) -> Frame:
         """Draw what a seat may know.
 
         Args:
@@ -310,10 +382,13 @@ class GameEnv(OwnsArrays, AECEnv):
             Text for `ansi`, a uint8 array (height, width, 3) for `rgb_array`, and else `None`.
         """
         if self.render_mode is None:
-            return self._renderer.warn_of_no_mode()
+            self._renderer.warn_of_no_mode()
+            return None
         if not self._is_dealt:
             raise OrderError(NO_GAME)
-        number = seat_number(self.agent_selection if seat is None else seat, len(self._seats))
+        if seat is None:
+            seat = self.agent_selection
+        number = seat_number(seat, len(self._seats))
         return self._renderer.render(self.render_mode, self._state, number, self.metadata["render_fps"])
 
     def close(self) -> None:
@@ -322,14 +397,21 @@ class GameEnv(OwnsArrays, AECEnv):
 
 @cache
 def env_class(spec: GameSpec[Any]) -> type[GameEnv]:
-    """A game's own subclass, since PettingZoo reads `metadata` from the class."""
-    metadata = render_metadata(spec) | {"name": f"{spec.name}_v{spec.version}", "is_parallelizable": False}
-    members = {"_default_game": default_game(spec), "metadata": metadata, "__module__": __name__}
-    return type(spec.class_name, (GameEnv,), members | {"__doc__": GameEnv.__doc__})
+    """Make a game's own subclass, since PettingZoo reads `metadata` from the class."""
+    metadata = render_metadata(spec)
+    metadata["name"] = f"{spec.name}_v{spec.version}"
+    metadata["is_parallelizable"] = False
+    members = {
+        "_default_game": default_game(spec),
+        "metadata": metadata,
+        "__module__": __name__,
+        "__doc__": GameEnv.__doc__,
+    }
+    return type(spec.class_name, (GameEnv,), members)
 
 
 def __getattr__(name: str) -> type[GameEnv]:
-    """Those classes by name, such as `MemoryEnv`, for PettingZoo's registry and for pickles."""
+    """Find a game's subclass by its name, such as `MemoryEnv`, for PettingZoo's registry and for pickles."""
     for spec in specs():
         if spec.class_name == name:
             return env_class(spec)
@@ -352,6 +434,7 @@ def make(game: str, *, render_mode: str | None = None, illegal_action: str = "ra
         ValueError: An argument is invalid.
     """
     resolved = resolve_game(game, **settings)
+    # `__init__` is passed over, since it knows only the default preset.
     env: GameEnv = object.__new__(env_class(spec_of(resolved)))
     env._set_up(resolved, render_mode, illegal_action)
     return env

@@ -1,4 +1,4 @@
-"""What the environments share."""
+"""The environments share these spaces, buffers and base classes."""
 
 from collections.abc import Iterator
 from itertools import chain, repeat
@@ -13,35 +13,63 @@ from throwdown_env.core.engine.single_agent import SingleAgentBatch
 from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import spec_of
-from throwdown_env.envs.rendering import RENDER_FPS, Renderer, render_metadata
+from throwdown_env.envs.rendering import RENDER_FPS, Frame, Renderer, render_metadata
 from throwdown_env.support.process import OwnsArrays
 
-_BLOCK_BYTES = 8192  # An array that is kept keeps its block alive.
+Seeds = int | list[int | None] | None  # one for all games, or one for each
+
+_BLOCK_BYTES = 8192  # A block is small, since an array that the caller keeps also keeps its block alive.
 _LEAST_ROWS = 8  # Fewer do not repay the block.
 
 
 def flat_space(game: Game) -> spaces.Box:
-    return spaces.Box(*game.observation_bounds, (game.layout.size,), np.float32)
+    """Return the space of a game's observations, without the mask."""
+    low, high = game.observation_bounds
+    return spaces.Box(low, high, (game.layout.size,), np.float32)
 
 
 def blank_arrays(size: int, dtype: type) -> Iterator[np.ndarray]:
-    """Endless new arrays of zeros. Small ones are the rows of a block, at half the cost of allocating each."""
-    kind = np.dtype(dtype)
-    n_rows = _BLOCK_BYTES // (size * kind.itemsize)
+    """Return an endless supply of new arrays of zeros.
+
+    Small ones are the rows of a block, at half the cost of allocating each. For speed it is made of `map` and `chain`,
+    which unlike a generator run no Python code.
+    """
+    entry_type = np.dtype(dtype)
+    n_rows = _BLOCK_BYTES // (size * entry_type.itemsize)
     if n_rows < _LEAST_ROWS:
-        return map(np.zeros, repeat(size), repeat(kind))
-    return chain.from_iterable(map(np.zeros, repeat((n_rows, size)), repeat(kind)))
+        return map(np.zeros, repeat(size), repeat(entry_type))
+    blocks = map(np.zeros, repeat((n_rows, size)), repeat(entry_type))
+    return chain.from_iterable(blocks)
 
 
 class LearnerEnv(OwnsArrays):
-    """One learner in each game, with the other seats played for it."""
+    """This is the base of the environments that have one learner in each game, and play the other seats for it."""
 
     def _set_up(
-        self, game: Game, n_games: int, opponent: Any, seat: Any, illegal_action: str, render_mode: Any, **sizes: int
+        self,
+        game: Game,
+        n_games: int,
+        opponent: Any,
+        seat: int | str | None,
+        illegal_action: str,
+        render_mode: str | None,
+        **batch_options: int,
     ) -> None:
-        self._renderer, self._opponent = Renderer(game, render_mode), opponent
-        self.render_mode, self.metadata = self._renderer.mode, render_metadata(spec_of(game))
-        self._learner = SingleAgentBatch(game, n_games, make_opponents(opponent, game), seat, illegal_action, **sizes)
+        self._renderer = Renderer(game, render_mode)
+        self.render_mode = self._renderer.mode
+        self.metadata = render_metadata(spec_of(game))
+        self._opponent = opponent
+        opponents = make_opponents(opponent, game)
+        self._learner = SingleAgentBatch(game, n_games, opponents, seat, illegal_action, **batch_options)
+
+    @property
+    def opponent(self) -> Any:
+        """This is the opponent as it was given. Setting it calls `set_opponent`."""
+        return self._opponent
+
+    @opponent.setter
+    def opponent(self, opponent: Any) -> None:
+        self.set_opponent(opponent)
 
     def set_opponent(self, opponent: Any) -> None:
         """Play against another opponent, from each game's next deal.
@@ -57,15 +85,13 @@ class LearnerEnv(OwnsArrays):
             self._learner.seating.set_players(players)
         self._opponent = opponent
 
-    opponent = property(lambda self: self._opponent, set_opponent, doc="As it was given. It can be set.")
-
     @property
     def n_moves(self) -> int:
-        """All moves so far in all games, the opponents' too. These are the steps that a suite counts."""
+        """This counts all moves so far in all games, the opponents' too. These are the steps that a suite counts."""
         return int(self._learner.seating.n_moves.sum())
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
-        """What the learner sees now, in any view.
+        """Return what the learner sees now, in any view.
 
         Args:
             **view: Such as `history=True`, or an agent's `**agent.view`.
@@ -77,46 +103,66 @@ class LearnerEnv(OwnsArrays):
         return {"observation": self._learner.observations(**view), "action_mask": self._learner.action_masks()}
 
     def action_masks(self) -> np.ndarray:
-        """The learner's legal actions, as int8 (N, A). A finished game allows action 0 alone."""
+        """Return the learner's legal actions, as int8 (N, A). A finished game allows action 0 alone."""
         return self._learner.action_masks()
 
     def get_state(self) -> States:
-        """A copy of the positions, hidden cards included, as `States` with a row for each game."""
+        """Return a copy of the positions, hidden cards included, as `States` with a row for each game."""
         self._learner.require_reset()
         return states_of(self._learner.batch)
 
-    def _frame(self, game: int) -> Any:
-        learner = self._learner
-        learner.require_reset()
-        state, fps = learner.batch.states[game], self.metadata.get("render_fps", RENDER_FPS)
-        return self._renderer.render(self.render_mode, state, int(learner.seating.seats[game]), fps)
+    def _frame(self, game: int) -> Frame:
+        """Draw what the learner may know of one game."""
+        self._learner.require_reset()
+        state = self._learner.batch.states[game]
+        seat = int(self._learner.seating.seats[game])
+        fps = self.metadata.get("render_fps", RENDER_FPS)
+        return self._renderer.render(self.render_mode, state, seat, fps)
 
     def _show_if_watched(self) -> None:
         if self.render_mode == "human":
             self._frame(0)
 
-    def _frames(self) -> Any:
-        """One for each game. The window of `human` shows the first game."""
-        return self._frame(0) if self.render_mode == "human" else tuple(map(self._frame, range(self._learner.n_games)))
+    def _frames(self) -> tuple[Frame, ...] | None:
+        """Return a frame for each game. With `human`, show the first game in the window instead."""
+        if self.render_mode == "human":
+            self._frame(0)
+            return None
+        return tuple(self._frame(game) for game in range(self._learner.n_games))
+
+
+def _first_seed(seed: Seeds) -> int | None:
+    """Return the seed, or the first of a list of seeds that is not `None`."""
+    if seed is None:
+        return None
+    for candidate in np.array(seed, object).ravel():
+        if candidate is not None:
+            return int(candidate)
+    return None
 
 
 class GymnasiumLearnerEnv(LearnerEnv):
-    """The deals come from the engine's own streams, which `np_random` seeds where the caller has given no seed."""
+    """This base adds Gymnasium's way of seeding.
+
+    The deals come from the engine's own streams, which `np_random` seeds where the caller has given no seed.
+    """
 
     np_random: np.random.Generator
     _np_random: np.random.Generator | None
     _np_random_seed: int | None
 
     @property
-    def _draws_seeds(self) -> bool:
-        return self._np_random_seed == -1  # Gymnasium's mark for a generator of the caller's.
+    def _has_callers_generator(self) -> bool:
+        return self._np_random_seed == -1  # Gymnasium notes this when `np_random` is set.
 
-    def _reset_games(self, seed: Any, options: dict[str, Any] | None, games: np.ndarray | None = None) -> None:
+    def _reset_games(self, seed: Seeds, options: dict[str, Any] | None, games: np.ndarray | None = None) -> None:
+        """Deal `games`, by default all. A seed also seeds `np_random`, as Gymnasium expects."""
         arrangement = self._learner.batch.arrangement(options)
-        if seed is None and (self._draws_seeds or not self._learner.is_seeded):
-            self._learner.reset(int(self.np_random.integers(2**62)), arrangement, games)
+        if seed is None and (self._has_callers_generator or not self._learner.is_seeded):
+            drawn_seed = int(self.np_random.integers(2**62))
+            self._learner.reset(drawn_seed, arrangement, games)
             return
         self._learner.reset(seed, arrangement, games)
-        seeds = [seed] if seed is None else np.ravel(np.array(seed, object))
-        if (first := next((each for each in seeds if each is not None), None)) is not None:
-            self._np_random, self._np_random_seed = seeding.np_random(int(first))
+        first_seed = _first_seed(seed)
+        if first_seed is not None:
+            self._np_random, self._np_random_seed = seeding.np_random(first_seed)

@@ -1,4 +1,4 @@
-"""`make_sb3_env`, apart from its class, so that naming it loads no torch."""
+"""`make_sb3_env` lies apart from its class, so that naming it loads no torch."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ def make_sb3_env(
     n_threads: int = 1,
     **settings: Any,
 ) -> "LearnerVecEnv":
-    """One learner in each of many games, as a Stable-Baselines3 VecEnv with masks for MaskablePPO.
+    """Make a Stable-Baselines3 VecEnv with one learner in each of many games, and masks for MaskablePPO.
 
     Args:
         game: A GAME, such as `"pairing-hidden"`.
@@ -42,7 +42,8 @@ def make_sb3_env(
         ValueError: An argument is invalid, the opponent cannot play this game, or the games would not fit into RAM.
         ImportError: The `train` extra is missing.
     """
-    resolved, seed = resolve_game(game, **settings), checked_seed(seed)
+    resolved = resolve_game(game, **settings)
+    seed = checked_seed(seed)
     require_extra("train", "make_sb3_env", "stable_baselines3")
     from throwdown_env.envs.sb3 import LearnerVecEnv
 

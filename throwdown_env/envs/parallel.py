@@ -1,7 +1,7 @@
-"""The PettingZoo parallel environment, for a game whose two seats choose at the same time."""
+"""The PettingZoo parallel environment plays a game whose two seats choose at the same time."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from gymnasium import spaces
@@ -12,7 +12,7 @@ from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.states import rows_of
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.envs.aec import make
-from throwdown_env.envs.rendering import Renderer
+from throwdown_env.envs.rendering import Frame, Renderer
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, InputTypeError, OrderError
 
 Observations = dict[str, dict[str, np.ndarray]]
@@ -20,7 +20,7 @@ Infos = dict[str, dict[str, Any]]
 
 
 class ParallelGameEnv(ParallelEnv):
-    """One game as a PettingZoo parallel environment. A step is one choice of both seats.
+    """This is one game as a PettingZoo parallel environment. A step is one choice of both seats.
 
     Each seat gets the observation, the mask and the info that it has on its turn in the AEC environment.
 
@@ -41,17 +41,17 @@ class ParallelGameEnv(ParallelEnv):
         if not spec_of(resolved).is_simultaneous:
             raise InputError(f"the seats of {resolved.name} take turns, so it has no parallel form. Use td.make")
         # The AEC game draws no frame itself, as it would show one between the two moves of a step.
-        self._turns = make(game, illegal_action=illegal_action, **settings)
+        self._aec = make(game, illegal_action=illegal_action, **settings)
         self._renderer = Renderer(resolved, render_mode)
         self._replaces_illegal_actions = ActionCheck(illegal_action).replaces
         self._game = resolved
         self._masks: dict[str, np.ndarray] = {}
         self.render_mode = self._renderer.mode
-        self.metadata = self._turns.metadata
-        self.possible_agents = self._turns.possible_agents
-        self.observation_spaces = self._turns.observation_spaces
-        self.action_spaces = self._turns.action_spaces
-        self.state_space = self._turns.state_space
+        self.metadata = self._aec.metadata
+        self.possible_agents = self._aec.possible_agents
+        self.observation_spaces = self._aec.observation_spaces
+        self.action_spaces = self._aec.action_spaces
+        self.state_space = self._aec.state_space
         self.agents: list[str] = []
 
     def observation_space(self, agent: str) -> spaces.Dict:
@@ -73,12 +73,12 @@ class ParallelGameEnv(ParallelEnv):
         Raises:
             ValueError: The seed or the deal is invalid. The game has not changed.
         """
-        self._turns.reset(seed, options)
+        self._aec.reset(seed, options)
         self.agents = self.possible_agents.copy()
         return self._show()
 
     def step(
-        self, actions: Mapping[str, Any]
+        self, actions: Mapping[str, SupportsIndex]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         """Make one choice for both seats.
 
@@ -92,19 +92,20 @@ class ParallelGameEnv(ParallelEnv):
             ValueError: An action is missing, out of range or illegal. The game has not changed.
         """
         if not self.agents:
-            raise OrderError(GAME_OVER if self._masks else NO_GAME)
+            was_dealt = bool(self._masks)
+            raise OrderError(GAME_OVER if was_dealt else NO_GAME)
         rewards = dict.fromkeys(self.agents, 0.0)
         for action in self._checked(actions):
-            self._turns.step(action)
+            self._aec.step(action)
             for agent in rewards:
-                rewards[agent] += self._turns.rewards[agent]
-        terminations = dict(self._turns.terminations)
+                rewards[agent] += self._aec.rewards[agent]
+        terminations = dict(self._aec.terminations)
         if all(terminations.values()):
             self.agents = []
         observations, infos = self._show()
-        return observations, rewards, terminations, dict(self._turns.truncations), infos
+        return observations, rewards, terminations, dict(self._aec.truncations), infos
 
-    def _checked(self, actions: Mapping[str, Any]) -> list[int]:
+    def _checked(self, actions: Mapping[str, SupportsIndex]) -> list[int]:
         """Check both actions before either is played, and return them in the order of the seats."""
         if not isinstance(actions, Mapping):
             raise InputTypeError(f"a step takes a dict with an action for each of {self.agents}, not {actions!r}")
@@ -118,25 +119,27 @@ class ParallelGameEnv(ParallelEnv):
         return checked
 
     def _show(self) -> tuple[Observations, Infos]:
-        now = self._turns.get_state()
+        """Return each seat's observation and info, and draw a frame if the game is watched."""
+        now = self._aec.get_state()
         # The second seat's mask does not depend on the first's choice, so any legal one leads to it.
-        after_any_choice, _ = now.step(now.action_mask.argmax(1))
+        any_choice = now.action_mask.argmax(1)
+        after_any_choice, _ = now.step(any_choice)
         masks = (now.action_mask[0], after_any_choice.action_mask[0])
         self._masks = dict(zip(self.possible_agents, masks, strict=True))
         observations = {}
         infos = {}
         for agent, mask in self._masks.items():
-            observations[agent] = self._turns.observe(agent) | {"action_mask": mask.copy()}
-            infos[agent] = self._turns.infos[agent] | {"action_mask": mask.copy()}
+            observations[agent] = self._aec.observe(agent) | {"action_mask": mask.copy()}
+            infos[agent] = self._aec.infos[agent] | {"action_mask": mask.copy()}
         if self.render_mode == "human":
             self.render()
         return observations, infos
 
     def state(self) -> np.ndarray:
-        """The whole position, for a centralised critic: float32, in `state_space`."""
-        return self._turns.state()
+        """Return the whole position, for a centralised critic: float32, in `state_space`."""
+        return self._aec.state()
 
-    def render(self, seat: int | str = 0) -> Any:
+    def render(self, seat: int | str = 0) -> Frame:
         """Draw what a seat may know.
 
         Args:
@@ -146,8 +149,9 @@ class ParallelGameEnv(ParallelEnv):
             Text for `ansi`, a uint8 array (height, width, 3) for `rgb_array`, and else `None`.
         """
         if self.render_mode is None:
-            return self._renderer.warn_of_no_mode()
-        rows, _ = rows_of(self._turns.get_state(), self._game)
+            self._renderer.warn_of_no_mode()
+            return None
+        rows, _ = rows_of(self._aec.get_state(), self._game)
         number = seat_number(seat, self._game.n_seats)
         return self._renderer.render(self.render_mode, rows[0], number, self.metadata["render_fps"])
 

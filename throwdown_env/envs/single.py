@@ -1,7 +1,8 @@
-"""The Gymnasium environment: one learner against any opponent."""
+"""The Gymnasium environment sets one learner against any opponent."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsIndex
 
 import gymnasium
 import numpy as np
@@ -13,12 +14,12 @@ from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.envs.common import GymnasiumLearnerEnv, flat_space
-from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES
+from throwdown_env.envs.rendering import RENDER_FPS, RENDER_MODES, Frame
 from throwdown_env.errors import GAME_OVER, OrderError
 
 
 class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
-    """One learner in one game, as `gymnasium.make` gives it. A step is the learner's move and the opponents'.
+    """This is one learner in one game, as `gymnasium.make` gives it. A step is the learner's move and the opponents'.
 
     Args:
         game: A GAME, such as `"pairing-hidden"`.
@@ -33,7 +34,7 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
-    transient = ("_step_one", "_actions")
+    transient = ("_step_one", "_action_arrays")
 
     def __init__(
         self,
@@ -46,20 +47,25 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     ) -> None:
         resolved = resolve_game(game, **settings)
         self._set_up(resolved, 1, opponent, seat, illegal_action, render_mode)
-        self._is_under_way, self._n_actions = False, resolved.n_actions
-        self._blank, self._no_moves = np.zeros(resolved.layout.size, np.float32), np.zeros(resolved.n_actions, np.int8)
+        self._is_under_way = False
+        self._n_actions = resolved.n_actions
+        # Copying these is faster than making new zeros.
+        self._blank_observation = np.zeros(resolved.layout.size, np.float32)
+        self._blank_mask = np.zeros(resolved.n_actions, np.int8)
         self.observation_space = flat_space(resolved)
         self.action_space = spaces.Discrete(resolved.n_actions)
 
     @cached_property
-    def _step_one(self) -> Any:
+    def _step_one(self) -> Callable[..., tuple[float, bool, float, int]]:
+        """This kernel makes the learner's move and the compiled replies, and writes what the learner then sees."""
         seating = self._learner.seating
-        return entry_point(seating.kernels.step_one, seating.packed, NONE, True, self._blank, self._no_moves)
+        examples = (seating.packed, NONE, True, self._blank_observation, self._blank_mask)
+        return entry_point(seating.kernels.step_one, *examples)
 
     @cached_property
-    def _actions(self) -> list[np.ndarray]:
-        """Each as a batch of one."""
-        return list(np.arange(self._n_actions, dtype=np.int64)[:, None])
+    def _action_arrays(self) -> list[np.ndarray]:
+        """This list has each action as a batch of one, so that no step has to make it."""
+        return [np.array([action], np.int64) for action in range(self._n_actions)]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -76,21 +82,26 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         Raises:
             ValueError: The seed or the deal is invalid, or the opponent failed.
         """
-        learner, seating = self._learner, self._learner.seating
-        observation, mask = self._blank.copy(), self._no_moves.copy()
+        learner = self._learner
+        seating = learner.seating
+        observation = self._blank_observation.copy()
+        mask = self._blank_mask.copy()
         with learner.batch.lock:
-            if seed is None and options is None and learner.is_seeded and not self._draws_seeds:
-                learner.illegal_moves[0], learner.is_seeded = 0, False
+            if seed is None and options is None and learner.is_seeded and not self._has_callers_generator:
+                # For speed, this repeats what `_reset_games` comes to in the usual case.
+                learner.illegal_moves[0] = 0
+                learner.is_seeded = False  # If an opponent fails, no learner may move in its place.
                 seating.deal(learner.batch.all_games)
                 learner.is_seeded = True
             else:
                 self._reset_games(checked_seed(seed), options)
+            # With no move to make, the kernel only shows. What the learner has earned by now stays for its first step.
             _, _, points, seat = self._step_one(seating.packed, NONE, False, observation, mask)
         self._is_under_way = True
         self._show_if_watched()
         return observation, {"action_mask": mask, "points": points, "illegal_moves": 0, "seat": seat}
 
-    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: SupportsIndex) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         """Make the learner's move, and the opponents' moves up to its next turn.
 
         Args:
@@ -107,25 +118,28 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         if not (self._is_under_way and learner.is_seeded):
             learner.require_reset()
             raise OrderError(GAME_OVER)
-        if type(action) is not int or not 0 <= action < self._n_actions:
+        if type(action) is not int or not 0 <= action < self._n_actions:  # A plain action is spared the call.
             action = one_action(action, self._n_actions)
-        observation, mask, seating = self._blank.copy(), self._no_moves.copy(), learner.seating
+        seating = learner.seating
+        observation = self._blank_observation.copy()
+        mask = self._blank_mask.copy()
         with learner.batch.lock:
-            if not learner.batch.masks.item(action):
+            # For speed, one kernel makes the whole step. In two cases Python moves, and the kernel only shows.
+            if not learner.batch.masks.item(action):  # The action is illegal.
                 learner.run(learner.move, np.array([action], np.int64), deals=False)
                 action = NONE
-            elif seating.asked:
-                learner.run(seating.move, learner.batch.all_games, self._actions[action], deals=False)
+            elif seating.asked:  # An opponent is not compiled.
+                learner.run(seating.move, learner.batch.all_games, self._action_arrays[action], deals=False)
                 action = NONE
             reward, is_over, points, seat = self._step_one(seating.packed, action, True, observation, mask)
         self._is_under_way = not is_over
-        if self.render_mode:
+        if self.render_mode:  # Most steps are spared the call.
             self._show_if_watched()
         info = {"action_mask": mask, "points": points, "illegal_moves": learner.illegal_moves.item(), "seat": seat}
         return observation, reward, is_over, False, info
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
-        """What the learner sees now, in any view.
+        """Return what the learner sees now, in any view.
 
         Args:
             **view: Such as `history=True`, or an agent's `**agent.view`.
@@ -136,12 +150,15 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         return {key: rows[0] for key, rows in super().observe(**view).items()}
 
     def action_masks(self) -> np.ndarray:
-        """The learner's legal actions, as int8 (A,). A finished game allows action 0 alone."""
+        """Return the learner's legal actions, as int8 (A,). A finished game allows action 0 alone."""
         return self._learner.action_masks()[0]
 
-    def render(self) -> Any:
-        """A frame of what the learner may know."""
-        return self._frame(0) if self.render_mode else self._renderer.warn_of_no_mode()
+    def render(self) -> Frame:
+        """Draw what the learner may know."""
+        if not self.render_mode:
+            self._renderer.warn_of_no_mode()
+            return None
+        return self._frame(0)
 
     def close(self) -> None:
         self._renderer.close()

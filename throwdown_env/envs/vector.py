@@ -1,25 +1,31 @@
-"""The Gymnasium vector environment, on the engine."""
+"""The Gymnasium vector environment steps all of its games at once, in the engine."""
 
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from throwdown_env.core.engine.single_agent import Shown
 from throwdown_env.core.kernels.loops import scatter_rows
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.common import GymnasiumLearnerEnv, flat_space
+from throwdown_env.envs.rendering import Frame
 from throwdown_env.errors import InputError, OrderError, known_name
 
 _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
+_BYTES_PER_ENTRY = 36  # of an observation. Gymnasium's batched space holds two bounds and two flags for every entry.
+
+StepResult = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 
 
 class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
-    """One learner in each of N games, as `gymnasium.make_vec` gives it.
+    """This is one learner in each of N games, as `gymnasium.make_vec` gives it.
 
     Args:
         num_envs: N.
@@ -46,23 +52,33 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         seat: int | str | None = None,
         illegal_action: str = "random",
         render_mode: str | None = None,
-        autoreset_mode: Any = "NextStep",
+        autoreset_mode: str | Enum = "NextStep",
         max_episode_steps: int | None = None,
         disable_env_checker: bool | None = None,
         n_threads: int = 1,
         **settings: Any,
     ) -> None:
         resolved = resolve_game(game, **settings)
-        self._mode = known_name(getattr(autoreset_mode, "value", autoreset_mode), _AUTORESET_MODES, "autoreset_mode")
-        has_limit = max_episode_steps not in (None, -1)
-        self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1) if has_limit else None
-        # Gymnasium's batched space holds two bounds and two flags for every entry.
-        sizes = {"bytes_per_entry": 36, "n_threads": n_threads}
-        self._set_up(resolved, num_envs, opponent, seat, illegal_action, render_mode, **sizes)
-        modes = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
-        self.metadata["autoreset_mode"] = modes(self._mode)
+        mode_name = getattr(autoreset_mode, "value", autoreset_mode)
+        self._mode = known_name(mode_name, _AUTORESET_MODES, "autoreset_mode")
+        self._step_limit: int | None = None
+        if max_episode_steps not in (None, -1):  # To Gymnasium, -1 also means that there is no limit.
+            self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
+        self._set_up(
+            resolved,
+            num_envs,
+            opponent,
+            seat,
+            illegal_action,
+            render_mode,
+            bytes_per_entry=_BYTES_PER_ENTRY,
+            n_threads=n_threads,
+        )
+        mode_type = getattr(gymnasium.vector, "AutoresetMode", str)  # The enum exists from Gymnasium 1.1.
+        self.metadata["autoreset_mode"] = mode_type(self._mode)
         self.num_envs = self._learner.n_games
-        self._ended, self._n_steps = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, np.int64)
+        self._awaits_deal = np.zeros(self.num_envs, bool)  # the games that have ended, and are not yet dealt again
+        self._n_steps = np.zeros(self.num_envs, np.int64)  # since each game's deal; counted only under a limit
         self._every_game = np.ones(self.num_envs, bool)
         self.single_observation_space = flat_space(resolved)
         self.single_action_space = spaces.Discrete(resolved.n_actions)
@@ -85,13 +101,16 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             ValueError: The seed or an option is invalid, or the opponent failed.
         """
         marked = self._reset_mask(options)
-        self._reset_games(seed, options, None if marked.all() else np.flatnonzero(marked))
-        self._ended[marked], self._n_steps[marked] = False, 0
+        games = None if marked.all() else np.flatnonzero(marked)
+        self._reset_games(seed, options, games)
+        self._awaits_deal[marked] = False
+        self._n_steps[marked] = 0
         self._show_if_watched()
         shown = self._learner.show()
         return shown.observations, self._infos(shown, marked)
 
-    def _reset_mask(self, options: Any) -> np.ndarray:
+    def _reset_mask(self, options: Mapping[str, Any] | None) -> np.ndarray:
+        """Return which games a reset with these options deals, as bool (N,)."""
         if not isinstance(options, Mapping) or "reset_mask" not in options:
             return np.ones(self.num_envs, bool)
         marked = np.asarray(options["reset_mask"])
@@ -101,7 +120,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             )
         return marked
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    def step(self, actions: ArrayLike) -> StepResult:
         """Make each learner's move, and the opponents' moves up to its next turn.
 
         Args:
@@ -118,40 +137,52 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         self._show_if_watched()
         return results
 
-    def _step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        learner, restarting = self._learner, self._ended
-        final: dict[str, Any] = {}
-        if self._mode == "Disabled" and restarting.any():
-            raise OrderError(f"game {restarting.argmax()} is over: deal it again with the reset option reset_mask")
-        rewards, terminated = learner.step(actions, restarting)
-        truncated = np.zeros(self.num_envs, bool)
+    def _step(self, actions: ArrayLike) -> StepResult:
+        """Make the step. This object's arrays change last, since the step is taken back if an opponent fails."""
+        learner = self._learner
+        skipped = self._awaits_deal
+        if self._mode == "Disabled" and skipped.any():
+            raise OrderError(f"game {skipped.argmax()} is over: deal it again with the reset option reset_mask")
+        rewards, terminated = learner.step(actions, skipped)
         if self._step_limit:
-            truncated = (self._n_steps + 1 >= self._step_limit) & ~restarting
-        ended = terminated | truncated
-        if self._mode == "SameStep" and len(games := ended.nonzero()[0]):
-            final, restarting, ended = self._final_infos(ended, games), ended, restarting
+            truncated = (self._n_steps + 1 >= self._step_limit) & ~skipped
         else:
-            games = restarting.nonzero()[0]
-        learner.deal(games)
-        self._ended = ended
+            truncated = np.zeros(self.num_envs, bool)
+        ended = terminated | truncated
+
+        deals_at_once = self._mode == "SameStep"
+        is_dealt = ended if deals_at_once else skipped
+        games_to_deal = is_dealt.nonzero()[0]
+        final_infos = None
+        if deals_at_once and len(games_to_deal):
+            final_infos = self._final_infos(ended, games_to_deal)
+        learner.deal(games_to_deal)
+
+        if not deals_at_once:
+            self._awaits_deal = ended
         if self._step_limit:
-            self._n_steps = (self._n_steps + 1) * ~restarting
+            self._n_steps = np.where(is_dealt, 0, self._n_steps + 1)
         shown = learner.show()
         infos = self._infos(shown, self._every_game)
-        return shown.observations, rewards, terminated, truncated, infos | final if final else infos
+        if final_infos:
+            infos |= final_infos
+        return shown.observations, rewards, terminated, truncated, infos
 
     def _infos(self, shown: Shown, present: np.ndarray) -> dict[str, Any]:
+        """Return the infos in Gymnasium's form, in which `_key` marks the games that `key` tells of."""
         infos = self._learner.infos(shown)
         for key in ("_action_mask", "_points", "_illegal_moves", "_seat"):
             infos[key] = present.copy()
         return infos
 
     def _final_infos(self, ended: np.ndarray, games: np.ndarray) -> dict[str, Any]:
+        """Return the last observations and infos of the games that `ended` marks and `games` lists."""
         last = self._learner.show(games)
-        observations = np.empty(self.num_envs, object)
-        masks, points = np.zeros(self._learner.batch.masks.shape, np.int8), np.zeros(self.num_envs, last.points.dtype)
+        observations = np.empty(self.num_envs, object)  # The other games have `None`.
         observations[games] = np.fromiter(last.observations, object, len(games))
+        masks = np.zeros(self._learner.batch.masks.shape, np.int8)
         scatter_rows(masks, games, last.masks)
+        points = np.zeros(self.num_envs, last.points.dtype)
         points[games] = last.points
         return {
             "final_obs": observations,
@@ -160,8 +191,8 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             "_final_info": ended.copy(),
         }
 
-    def render(self) -> Any:
-        """A frame for each game. The window of `human` shows the first game."""
+    def render(self) -> tuple[Frame, ...] | None:  # type: ignore[override]
+        """Return a frame for each game. The window of `human` shows the first game."""
         return self._frames() if self.render_mode else None
 
     def close_extras(self, **_: Any) -> None:
