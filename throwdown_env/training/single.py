@@ -1,7 +1,7 @@
-"""One run of `train`: the checks, its folder, and the signals that stop it."""
+"""This module carries out one run of `train`: the checks, the run's folder, and the signals that stop it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,42 +21,62 @@ from throwdown_env.training.run_folder import Checkpoint, RunFolder
 if TYPE_CHECKING:
     from throwdown_env.training.loop import Run
 
-RUNS = Path("runs")
+RUNS = Path("runs")  # A run that is given no folder gets a new one in here.
 _TRAINING_MODULES = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib", "threadpoolctl")
 
+# This is `make_config` with the arguments of `train`. It takes the saved config of a run that is resumed, or None.
+Configure = Callable[..., Config]
 
-Configure = Callable[..., Config]  # `make_config` with the arguments of `train`. It takes a saved config, or None.
+
+def train_once(configure: Configure, out: Path | None, resume: bool) -> TrainingRun:
+    """Train one seed in the folder `out`, or else in a new one. With `resume`, go on with the run that is there."""
+    folder = RunFolder(out or RUNS)
+    with ExitStack() as until_the_end:
+        until_the_end.enter_context(signals.deferred())
+        if resume:
+            folder.require_run()
+            until_the_end.enter_context(folder.held())  # Before reading, or another process could get ahead meanwhile.
+            saved_config, start = folder.load()
+            config = configure(saved_config)
+            start.allow(config.steps, config.seconds)
+        else:
+            config, start = begin(configure, folder, is_named=out is not None)
+        # A run that was cut off after its last checkpoint still has its other files to write.
+        if start.progress >= 1 and folder.is_complete:
+            raise InputError(f"the run in {folder.path} has spent its budget: add --steps or --seconds")
+
+        run = until_the_end.enter_context(built(config, folder, start))
+        if not resume:  # A new folder is made only after all checks.
+            if out is None:
+                folder = RunFolder.claim(RUNS, config.game.name)
+                run.folder = folder
+            until_the_end.enter_context(folder.held())
+            folder.create(run.config, start)
+        return _train_and_conclude(run, config.resume_command(folder.path))
 
 
-def _with_checked_network(config: Config, folder: RunFolder, start: Checkpoint) -> Config:
-    """Refuse a user's network that cannot train, or is not the one that the run has trained. Note its digest."""
-    code = config.code
-    assert code
-    game = config.game.without_history
-    code.require_trainable(game)
-    digest = code.digest(game)
-    if not start.steps:
-        return replace(config, network_digest=digest)
-    before = config.network_digest or ""
-    is_same_code = digest == before.rpartition("+")[2]
-    if has_sample_outputs(folder.agent):
-        load_agent_file(folder.agent, config.game, code)  # It refuses code that computes something else.
-    elif before and not is_same_code:
-        raise InputError(
-            f"cannot resume with another network: {code.label} has changed since the run in {folder.path} trained it. "
-            "Name the class as it was then, or train the new one in a run of its own"
-        )
-    if is_same_code:
-        return config
-    # It may play as before but learn otherwise, as with more dropout. Then `compare` must keep this run apart.
-    return replace(config, network_digest=f"{before}+{digest}")
+def begin(configure: Configure, folder: RunFolder, is_named: bool) -> tuple[Config, Checkpoint]:
+    """Check the folder of a new run, and return the run's config and an empty checkpoint with its budget.
+
+    `is_named` tells whether the user has chosen the folder. If not, it is the one in which a new folder will be made.
+    """
+    if is_named:
+        folder.require_unused()
+    require_writable_folder(folder.path)
+    config = configure(None)
+    start = Checkpoint(step_limit=config.recipe.steps)
+    start.allow(config.steps, config.seconds)
+    return config, start
 
 
 @contextmanager
 def built(config: Config, folder: RunFolder, start: Checkpoint) -> Iterator["Run"]:
-    """A run that is ready to train. It refuses what cannot be trained with, and writes nothing."""
+    """Yield a run that is ready to train. Refuse what cannot be trained with, and write nothing.
+
+    A run sets the process's numbers of threads and seeds its global generators. Leaving the context puts them back.
+    """
     require_extra("train", "Training", *_TRAINING_MODULES)
-    with ExitStack() as holding:
+    with ExitStack() as until_the_end:
         with signals.interruptible():
             report("starting", start.progress)
             for name in config.opponents:  # A file or code that cannot play is refused before torch loads.
@@ -67,59 +87,58 @@ def built(config: Config, folder: RunFolder, start: Checkpoint) -> Iterator["Run
                 require_device(config.device)
             from throwdown_env.training.loop import Run
 
-            holding.enter_context(threads_kept())
-            holding.enter_context(generators_kept())
-            if config.code:
-                config = _with_checked_network(config, folder, start)
+            until_the_end.enter_context(threads_kept())
+            until_the_end.enter_context(generators_kept())
+            config = _with_checked_network(config, folder, start)
             run = Run(config, folder, start)
         yield run
 
 
-def begin(configure: Configure, folder: RunFolder, is_named: bool) -> tuple[Config, Checkpoint]:
-    if is_named:
-        folder.require_unused()
-    require_writable_folder(folder.path)
-    config = configure(None)
-    (start := Checkpoint(step_limit=config.recipe.steps)).allow(config.steps, config.seconds)
-    return config, start
+def _with_checked_network(config: Config, folder: RunFolder, start: Checkpoint) -> Config:
+    """Refuse a user's network that cannot train, or is not the one that the run has trained. Note its digest."""
+    code = config.code
+    if code is None:
+        return config
+    game = config.game.without_history
+    code.require_trainable(game)
+    digest = code.digest(game)
+    if start.steps == 0:
+        return replace(config, network_digest=digest)
+
+    earlier_digests = config.network_digest or ""  # of each version that the run has trained, joined by "+"
+    last_digest = earlier_digests.split("+")[-1]
+    is_same_code = digest == last_digest
+    if has_sample_outputs(folder.agent):
+        load_agent_file(folder.agent, config.game, code)  # It refuses code that computes something else.
+    elif earlier_digests and not is_same_code:
+        raise InputError(
+            f"cannot resume with another network: {code.label} has changed since the run in {folder.path} trained it. "
+            "Name the class as it was then, or train the new one in a run of its own"
+        )
+    if is_same_code:
+        return config
+    # It may play as before but learn otherwise, as with more dropout. Then `compare` must keep this run apart.
+    return replace(config, network_digest=f"{earlier_digests}+{digest}")
 
 
-def train_once(configure: Configure, out: Path | None, resume: bool) -> TrainingRun:
-    folder = RunFolder(out or RUNS)  # A new folder in `RUNS` is made after all checks.
-    with ExitStack() as holding:
-        holding.enter_context(signals.deferred())
-        if resume:
-            folder.require_run()
-            holding.enter_context(folder.held())  # Before reading, or another process could get ahead meanwhile.
-            saved, start = folder.load()
-            config = configure(saved)
-            start.allow(config.steps, config.seconds)
-        else:
-            config, start = begin(configure, folder, bool(out))
-        # A run that was cut off after its last checkpoint still has its other files to write.
-        if start.progress >= 1 and folder.is_complete:
-            raise InputError(f"the run in {folder.path} has spent its budget: add --steps or --seconds")
-        run = holding.enter_context(built(config, folder, start))
-        if not resume:
-            run.folder = folder = folder if out else RunFolder.claim(RUNS, config.game.name)
-            holding.enter_context(folder.held())
-            folder.create(run.config, start)
-        return _train_and_conclude(run, config.resume_command(folder.path))
-
-
-def _train_and_conclude(run: "Run", again: str) -> TrainingRun:
-    evaluation, is_interrupted = None, True
+def _train_and_conclude(run: "Run", resume_command: str) -> TrainingRun:
+    """Train and measure. If the run stops early or a file is not written, tell the user how to go on."""
+    evaluation = None
     try:
-        with suppress(KeyboardInterrupt):
-            if run.train():
-                evaluation, is_interrupted = run.conclude(), False
+        is_interrupted = not run.train()
+        if not is_interrupted:
+            evaluation = run.conclude()
+    except KeyboardInterrupt:
+        is_interrupted = True
     except OSError as error:
-        raise InputError(f"{error}. To go on from the last checkpoint: {again}") from None
+        raise InputError(f"{error}. To go on from the last checkpoint: {resume_command}") from None
+
     result = run.result(evaluation, is_interrupted)
     if result.not_written:
-        warn(printable(f"warning: not up to date: {', '.join(result.not_written)}. To write them: {again}"))
+        files = ", ".join(result.not_written)
+        warn(printable(f"warning: not up to date: {files}. To write them: {resume_command}"))
     if is_interrupted:
-        warn(printable(f"Stopped and saved at {result.steps:,} steps. To go on: {again}"))
-        if not signals.received():
+        warn(printable(f"Stopped and saved at {result.steps:,} steps. To go on: {resume_command}"))
+        if not signals.received():  # A signal that was received takes effect when `signals.deferred` ends.
             raise KeyboardInterrupt
     return result
