@@ -99,7 +99,7 @@ def test_an_error_or_ctrl_c_reaches_the_caller_after_the_run_is_saved(mishap, er
 
 def test_weights_that_become_nan_are_not_saved(tmp_path, monkeypatch):
     def spoil(progress):
-        monkeypatch.setattr(Mlp, "update", lambda self, *_: self._state.fill(np.nan) or [0] * 3)
+        monkeypatch.setattr(Mlp, "update", lambda self, *_: self._parameters.fill(np.nan) or [0] * 3)
 
     with pytest.raises(InputError, match="NaN or infinite after 256 steps"):
         small_run(tmp_path, callback=spoil)

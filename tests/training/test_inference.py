@@ -9,8 +9,8 @@ from tests.playing import random_actions
 from throwdown_env.agents.agent_file import load_agent_file, networks_of, save_agent_file
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.config import make_config
-from throwdown_env.training.learner import distribution
 from throwdown_env.training.loop import make_learner
+from throwdown_env.training.model import distribution
 
 
 def open_to_the_network(game, observations, masks):

@@ -11,8 +11,8 @@ from stable_baselines3.common.logger import Logger
 
 from throwdown_env.core.recipe import Recipe
 from throwdown_env.training import torch_model
-from throwdown_env.training.learner import Steps, distribution
 from throwdown_env.training.mlp import Mlp
+from throwdown_env.training.model import Steps, distribution
 
 SIZE, N_FEATURES, N_CHOICES, EPOCHS = 200, 9, 5, 6
 RECIPE = Recipe("", 1, clip_range=0.1, value_weight=0.7)

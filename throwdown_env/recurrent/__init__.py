@@ -1,4 +1,4 @@
-"""PPO with action masks and a recurrent policy, for any Stable-Baselines3 VecEnv. Importing this loads torch."""
+"""This is PPO with action masks and a recurrent policy, for any Stable-Baselines3 VecEnv. Importing it loads torch."""
 
 from throwdown_env.errors import require_extra
 

@@ -1,19 +1,17 @@
-"""Attention over the latest observations of an episode. It knows nothing of any game."""
-
-from typing import Any
+"""This policy attends over the latest observations of an episode. It knows nothing of any game."""
 
 import torch
-from gymnasium import spaces
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, create_mlp
+from stable_baselines3.common.torch_layers import create_mlp
+from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
 from throwdown_env.core.recurrent_network import ATTENTION_HEADS, ATTENTION_WINDOW
 from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
-from throwdown_env.recurrent.sequences import State, each_part
+from throwdown_env.recurrent.sequences import HiddenTensors
 
 
 class AttentionPolicy(MaskableRecurrentPolicy):
-    """`"MlpAttentionPolicy"`: one layer of multi-query attention, with a learned bias for each age.
+    """`"MlpAttentionPolicy"` has one layer of multi-query attention, with a learned bias for each age.
 
     Each observation leaves one vector, which is both its key and its value. The hidden state holds those of the window,
     and how many of them belong to this episode.
@@ -30,33 +28,56 @@ class AttentionPolicy(MaskableRecurrentPolicy):
             n_heads: The number of queries.
             window: How many observations it attends to, with the present one.
         """
-        extractor = CombinedExtractor if isinstance(self.observation_space, spaces.Dict) else FlattenExtractor
-        self.features_extractor = extractor(self.observation_space)  # type: ignore[arg-type]
-        n_inputs, n_read = self.features_extractor.features_dim, hidden_size + n_heads * key_size
-        self.embedding, self.key = nn.Linear(n_inputs, hidden_size), nn.Linear(n_inputs, key_size)
-        self.query = nn.Linear(n_inputs, n_heads * key_size)
+        extractor_class = self._usual_extractor_class()
+        self.features_extractor = extractor_class(self.observation_space)
+        n_features = self.features_extractor.features_dim
+        self.embedding = nn.Linear(n_features, hidden_size)
+        self.key = nn.Linear(n_features, key_size)
+        self.query = nn.Linear(n_features, n_heads * key_size)
         self.age_bias = nn.Parameter(torch.zeros(n_heads, window))
-        self.actor = nn.Sequential(*create_mlp(n_read, self.n_logits, [hidden_size]))
-        self.critic = nn.Sequential(*create_mlp(n_read, 1, [hidden_size]))
+
+        n_head_inputs = hidden_size + n_heads * key_size
+        self.actor = nn.Sequential(*create_mlp(n_head_inputs, self.n_logits, [hidden_size]))
+        self.critic = nn.Sequential(*create_mlp(n_head_inputs, 1, [hidden_size]))
         self.init_weights(self.actor[-1], gain=0.01)
 
-    def initial_state(self, n_envs: int) -> State:
-        return torch.zeros(n_envs, self.age_bias.shape[1] - 1, self.key.out_features), torch.zeros(n_envs, 1)
+    def initial_state(self, n_envs: int) -> HiddenTensors:
+        _, window = self.age_bias.shape
+        past_keys = torch.zeros(n_envs, window - 1, self.key.out_features)
+        n_past = torch.zeros(n_envs, 1)
+        return past_keys, n_past
 
-    def unroll(self, observations: Any, state: State, starts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, State]:
-        (n_steps, n_envs), (n_heads, window), (past, n_past) = starts.shape, self.age_bias.shape, state
-        flat = each_part(lambda part: part.flatten(0, 1), observations)
-        features = self.extract_features(flat, self.features_extractor).unflatten(0, starts.shape)
-        keys = torch.cat([past, self.key(features).transpose(0, 1)], 1)  # (N, window - 1 + T, key_size)
+    def unroll(
+        self, observations: PyTorchObs, state: HiddenTensors, starts: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, HiddenTensors]:
+        n_steps, n_envs = starts.shape
+        n_heads, window = self.age_bias.shape
+        past_keys, n_past = state
+        features = self._sequence_features(observations, starts.shape)
+        new_keys = self.key(features).transpose(0, 1)
+        keys = torch.cat([past_keys, new_keys], 1)  # (N, K, key_size), where K = window - 1 + T
+
+        # Steps count from the first of this call, so those of the past keys are negative.
         steps = torch.arange(n_steps, device=starts.device)
-        began = torch.where(starts.T, steps, -n_past).cummax(1).values  # (N, T): the episode's first step
-        oldest = (steps - began).clamp(max=window - 1)
-        ages = steps[:, None] + window - 1 - torch.arange(keys.shape[1], device=starts.device)
-        is_hidden = (ages < 0) | (ages > oldest[..., None])
+        key_steps = torch.arange(1 - window, n_steps, device=starts.device)
+        ages = steps[:, None] - key_steps  # (T, K)
+        # A step sees no later key, and none from before its episode or its window.
+        episode_first_steps = torch.where(starts.T, steps, -n_past).cummax(1).values  # (N, T)
+        oldest_ages = (steps - episode_first_steps).clamp(max=window - 1)
+        is_out_of_sight = (ages < 0) | (ages > oldest_ages[..., None])  # (N, T, K)
+
         queries = self.query(features).transpose(0, 1).reshape(n_envs, n_steps * n_heads, -1)
-        scores = (queries @ keys.mT).unflatten(1, (n_steps, n_heads))
-        scores = scores + self.age_bias[:, ages.clamp(0, window - 1)].transpose(0, 1)
-        weights = scores.masked_fill(is_hidden[:, :, None], -torch.inf).softmax(3)
-        read = (weights.flatten(1, 2) @ keys).reshape(n_envs, n_steps, -1).transpose(0, 1)
-        hidden = torch.cat([self.embedding(features).relu(), read], 2)
-        return self.actor(hidden), self.critic(hidden)[..., 0], (keys[:, n_steps:], oldest[:, -1:] + 1)
+        scores = (queries @ keys.mT).unflatten(1, (n_steps, n_heads))  # (N, T, heads, K)
+        age_biases = self.age_bias[:, ages.clamp(0, window - 1)].transpose(0, 1)
+        scores = scores + age_biases
+        attention = scores.masked_fill(is_out_of_sight[:, :, None], -torch.inf).softmax(3)
+        attended = attention.flatten(1, 2) @ keys
+        attended = attended.reshape(n_envs, n_steps, -1).transpose(0, 1)  # (T, N, heads × key_size)
+
+        embeddings = self.embedding(features).relu()
+        head_inputs = torch.cat([embeddings, attended], 2)
+        logits = self.actor(head_inputs)
+        values = self.critic(head_inputs)[..., 0]
+        next_past_keys = keys[:, n_steps:]
+        next_n_past = oldest_ages[:, -1:] + 1
+        return logits, values, (next_past_keys, next_n_past)

@@ -1,25 +1,25 @@
-"""The usual recurrent network: features, one LSTM layer, and a head each for the actor and the critic."""
+"""This is the usual recurrent policy: features, one LSTM layer, and a head each for the actor and the critic."""
 
 from typing import Any
 
 import torch
-from gymnasium import spaces
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN, create_mlp
+from stable_baselines3.common.torch_layers import NatureCNN, create_mlp
+from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import nn
 
-from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
-from throwdown_env.recurrent.sequences import State, each_part
+from throwdown_env.recurrent.policy import ExtractorClass, MaskableRecurrentPolicy
+from throwdown_env.recurrent.sequences import HiddenTensors
 
 
 class LstmPolicy(MaskableRecurrentPolicy):
-    """`"MlpLstmPolicy"` and `"MultiInputLstmPolicy"`. The actor and the critic share the features and the LSTM."""
+    """This is `"MlpLstmPolicy"` and `"MultiInputLstmPolicy"`. Its actor and critic share the features and the LSTM."""
 
     def build(  # type: ignore[override]
         self,
         lstm_hidden_size: int = 128,
         net_arch: list[int] | dict[str, list[int]] | None = None,
         activation_fn: type[nn.Module] = nn.ReLU,
-        features_extractor_class: Any = None,
+        features_extractor_class: ExtractorClass | None = None,
         features_extractor_kwargs: dict[str, Any] | None = None,
     ) -> None:
         """Make the layers. The arguments are the keys of `policy_kwargs`.
@@ -32,37 +32,46 @@ class LstmPolicy(MaskableRecurrentPolicy):
             features_extractor_class: An SB3 features extractor. Default: the one that suits the observation space.
             features_extractor_kwargs: Its arguments.
         """
-        extractor = features_extractor_class or self._usual_extractor()
-        self.features_extractor = extractor(self.observation_space, **(features_extractor_kwargs or {}))
+        extractor_class = features_extractor_class or self._usual_extractor_class()
+        extractor_arguments = features_extractor_kwargs or {}
+        self.features_extractor = extractor_class(self.observation_space, **extractor_arguments)
         self.lstm = nn.LSTMCell(self.features_extractor.features_dim, lstm_hidden_size)
-        layers = [128] if net_arch is None else net_arch
-        heads = layers if isinstance(layers, dict) else {"pi": layers, "vf": layers}
-        self.actor = nn.Sequential(*create_mlp(lstm_hidden_size, self.n_logits, heads.get("pi", []), activation_fn))
-        self.critic = nn.Sequential(*create_mlp(lstm_hidden_size, 1, heads.get("vf", []), activation_fn))
+
+        if net_arch is None:
+            net_arch = [128]
+        if not isinstance(net_arch, dict):
+            net_arch = {"pi": net_arch, "vf": net_arch}
+        self.actor = nn.Sequential(*create_mlp(lstm_hidden_size, self.n_logits, net_arch.get("pi", []), activation_fn))
+        self.critic = nn.Sequential(*create_mlp(lstm_hidden_size, 1, net_arch.get("vf", []), activation_fn))
+
         self.init_weights(self.actor[-1], gain=0.01)
-        with torch.no_grad():  # A forget-gate bias of 1, and input weights large enough for one-hot inputs.
-            self.lstm.bias_hh[lstm_hidden_size : 2 * lstm_hidden_size] += 1
-            nn.init.orthogonal_(self.lstm.weight_ih, gain=2)
+        with torch.no_grad():
+            forget_gate = slice(lstm_hidden_size, 2 * lstm_hidden_size)
+            self.lstm.bias_hh[forget_gate] += 1  # A new LSTM then tends to remember.
+            nn.init.orthogonal_(self.lstm.weight_ih, gain=2)  # That is large enough for one-hot inputs.
 
-    def _usual_extractor(self) -> Any:
-        return CombinedExtractor if isinstance(self.observation_space, spaces.Dict) else FlattenExtractor
+    def initial_state(self, n_envs: int) -> HiddenTensors:
+        hidden = torch.zeros(n_envs, self.lstm.hidden_size)
+        cell = torch.zeros(n_envs, self.lstm.hidden_size)
+        return hidden, cell
 
-    def initial_state(self, n_envs: int) -> State:
-        return tuple(torch.zeros(n_envs, self.lstm.hidden_size) for _ in range(2))
-
-    def unroll(self, observations: Any, state: State, starts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, State]:
-        flat = each_part(lambda part: part.flatten(0, 1), observations)
-        features = self.extract_features(flat, self.features_extractor).unflatten(0, starts.shape)
+    def unroll(
+        self, observations: PyTorchObs, state: HiddenTensors, starts: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, HiddenTensors]:
+        features = self._sequence_features(observations, starts.shape)
         outputs = []
-        for inputs, starting in zip(features, starts, strict=True):
-            state = self.lstm(inputs, self.restarted(state, starting))
-            outputs.append(state[0])
-        hidden = torch.stack(outputs)
-        return self.actor(hidden), self.critic(hidden)[..., 0], state
+        for step_features, step_starts in zip(features, starts, strict=True):
+            hidden, cell = self.lstm(step_features, self.restarted(state, step_starts))
+            state = (hidden, cell)
+            outputs.append(hidden)
+        head_inputs = torch.stack(outputs)
+        logits = self.actor(head_inputs)
+        values = self.critic(head_inputs)[..., 0]
+        return logits, values, state
 
 
 class CnnLstmPolicy(LstmPolicy):
-    """The same for images, with SB3's `NatureCNN` as the features extractor."""
+    """This is the same policy for images, with SB3's `NatureCNN` as the features extractor."""
 
-    def _usual_extractor(self) -> Any:
+    def _usual_extractor_class(self) -> ExtractorClass:
         return NatureCNN

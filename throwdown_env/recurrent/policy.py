@@ -1,23 +1,31 @@
-"""What every masked recurrent policy shares: masks, sampling, and SB3's `predict`."""
+"""Every masked recurrent policy derives from this base, which does the masking, the sampling and SB3's `predict`."""
 
 import inspect
 import warnings
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from numpy.typing import ArrayLike
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 
 from throwdown_env.core.policy import masked_logits
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.recurrent.sequences import Sequences, State, each_part
+from throwdown_env.recurrent.sequences import HiddenTensors, Sequences, each_part
+
+ExtractorClass = Callable[..., BaseFeaturesExtractor]  # It takes the observation space, and arguments of its own.
 
 
-def _choice_sizes(space: spaces.Space) -> list[int]:
-    """An action is one choice from each of these groups. Masks and logits lay the groups end to end."""
+def _group_sizes(space: spaces.Space) -> list[int]:
+    """Return the sizes of the groups from each of which an action takes one choice.
+
+    Masks and logits lay the groups end to end.
+    """
     if isinstance(space, spaces.Discrete):
         return [int(space.n)]
     if isinstance(space, spaces.MultiDiscrete) and len(space.shape) == 1:
@@ -27,8 +35,26 @@ def _choice_sizes(space: spaces.Space) -> list[int]:
     raise InputTypeError(f"masks need a flat Discrete, MultiDiscrete or MultiBinary action space, not {space}")
 
 
+def _log_probability_of(actions: torch.Tensor, groups: list[torch.Tensor]) -> torch.Tensor:
+    """Return each action's log-probability, which is the sum of those of its choices in `groups`."""
+    choices = actions.long().reshape(-1, len(groups))
+    by_group = [group.gather(1, choices[:, [index]]) for index, group in enumerate(groups)]
+    return torch.cat(by_group, 1).sum(1)
+
+
+def _count_envs(observations: PyTorchObs) -> int:
+    if isinstance(observations, dict):
+        any_part = next(iter(observations.values()))
+        return len(any_part)
+    return len(observations)
+
+
+def _shapes_of(state: HiddenTensors) -> list[tuple[int, ...]]:
+    return [tuple(part.shape) for part in state]
+
+
 class MaskableRecurrentPolicy(BasePolicy):
-    """The base of the policies that `MaskableRecurrentPPO` trains.
+    """This is the base of the policies that `MaskableRecurrentPPO` trains.
 
     For a network of your own, subclass it and write `build`, `initial_state` and `unroll`. Masking and sampling are
     done for you. The algorithm makes the policy, with its `policy_kwargs` as keywords.
@@ -54,26 +80,28 @@ class MaskableRecurrentPolicy(BasePolicy):
         observation_space: spaces.Space,
         action_space: spaces.Space,
         lr_schedule: Schedule,
-        optimizer_class: Any = torch.optim.Adam,
+        optimizer_class: Callable[..., torch.optim.Optimizer] = torch.optim.Adam,
         optimizer_kwargs: dict[str, Any] | None = None,
         normalize_images: bool = True,
         **network: Any,
     ) -> None:
         if optimizer_kwargs is None:
             optimizer_kwargs = {"eps": 1e-5} if optimizer_class is torch.optim.Adam else {}
-        self._arguments = {"optimizer_class": optimizer_class, "optimizer_kwargs": optimizer_kwargs}
-        super().__init__(observation_space, action_space, normalize_images=normalize_images, **self._arguments)
-        self._arguments |= network
-        self._sizes = _choice_sizes(action_space)
-        self.n_logits = sum(self._sizes)
-        self._last_predicted: State | None = None
+        optimizer: dict[str, Any] = {"optimizer_class": optimizer_class, "optimizer_kwargs": optimizer_kwargs}
+        super().__init__(observation_space, action_space, normalize_images=normalize_images, **optimizer)
+        self._arguments = optimizer | network  # A saved policy is made again from these.
+        self._group_sizes = _group_sizes(action_space)
+        self.n_logits = sum(self._group_sizes)
+        # These two are about the last call of `predict`.
+        self._last_predicted: HiddenTensors | None = None
         self._has_dropped_state = False
+
+        signature = inspect.signature(self.build)
         try:
-            (signature := inspect.signature(self.build)).bind(**network)
+            signature.bind(**network)
         except TypeError as error:
-            raise InputTypeError(
-                f"policy_kwargs {error}: this policy takes {', '.join(signature.parameters)}"
-            ) from None
+            known = ", ".join(signature.parameters)
+            raise InputTypeError(f"policy_kwargs {error}: this policy takes {known}") from None
         self.build(**network)
         self.optimizer = optimizer_class(self.parameters(), lr=lr_schedule(1), **optimizer_kwargs)
 
@@ -86,8 +114,8 @@ class MaskableRecurrentPolicy(BasePolicy):
         """
 
     @abstractmethod
-    def initial_state(self, n_envs: int) -> State:
-        """The hidden state at the start of an episode.
+    def initial_state(self, n_envs: int) -> HiddenTensors:
+        """Return the hidden state at the start of an episode.
 
         Args:
             n_envs: The number of environments, N.
@@ -96,8 +124,11 @@ class MaskableRecurrentPolicy(BasePolicy):
             A tuple of tensors, each of shape (N, ...).
         """
 
+    # `observations` has the type `Any` so that a subclass can take only tensors, or only dicts.
     @abstractmethod
-    def unroll(self, observations: Any, state: State, starts: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, State]:
+    def unroll(
+        self, observations: Any, state: HiddenTensors, starts: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor, HiddenTensors]:
         """Run the network over T steps of N environments.
 
         Args:
@@ -109,7 +140,7 @@ class MaskableRecurrentPolicy(BasePolicy):
             The unmasked logits (T, N, n_logits), the values (T, N), and the hidden state after the last step.
         """
 
-    def restarted(self, state: State, starts: torch.Tensor) -> State:
+    def restarted(self, state: HiddenTensors, starts: torch.Tensor) -> HiddenTensors:
         """Reset the hidden state of the environments that start an episode.
 
         Args:
@@ -121,38 +152,56 @@ class MaskableRecurrentPolicy(BasePolicy):
         """
         if not starts.any():
             return state
-        return tuple(
-            torch.where(starts.reshape(-1, *[1] * (part.ndim - 1)), fresh.to(part.device), part)
-            for part, fresh in zip(state, self.initial_state(len(starts)), strict=True)
-        )
+        restarted_parts = []
+        for part, initial_part in zip(state, self.initial_state(len(starts)), strict=True):
+            further_axes = [1] * (part.ndim - 1)
+            row_starts = starts.reshape(-1, *further_axes)
+            restarted_parts.append(torch.where(row_starts, initial_part.to(part.device), part))
+        return tuple(restarted_parts)
+
+    def _usual_extractor_class(self) -> ExtractorClass:
+        """Return the class of SB3 features extractor that suits the observation space."""
+        if isinstance(self.observation_space, spaces.Dict):
+            return CombinedExtractor
+        return FlattenExtractor
+
+    def _sequence_features(self, observations: PyTorchObs, steps_and_envs: torch.Size) -> torch.Tensor:
+        """Apply the `features_extractor`, which takes a flat batch, to the observations of T steps of N envs."""
+        flat_observations = each_part(lambda part: part.flatten(0, 1), observations)
+        flat_features = self.extract_features(flat_observations, self.features_extractor)
+        return flat_features.unflatten(0, steps_and_envs)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | self._arguments | {"lr_schedule": self._dummy_schedule}
 
-    # sb3-contrib's distribution objects cost more than a small network does, so these work on bare tensors.
     def _log_probabilities(self, logits: torch.Tensor, masks: torch.Tensor | None) -> list[torch.Tensor]:
+        """Return the log-probabilities of the choices, as a tensor for each group.
+
+        They are bare tensors, because sb3-contrib's distribution objects cost more than a small network does.
+        """
         if masks is not None:
             logits = masked_logits(logits, masks)
-        return [group.log_softmax(1) for group in logits.split(self._sizes, 1)]
+        return [group.log_softmax(1) for group in logits.split(self._group_sizes, 1)]
 
-    @staticmethod
-    def _log_probability_of(actions: torch.Tensor, groups: list[torch.Tensor]) -> torch.Tensor:
-        actions = actions.long().reshape(-1, len(groups))
-        return torch.cat([group.gather(1, actions[:, [index]]) for index, group in enumerate(groups)], 1).sum(1)
-
-    def _checked_masks(self, masks: Any, n_envs: int) -> torch.Tensor | None:
+    def _checked_masks(self, masks: ArrayLike | None, n_envs: int) -> torch.Tensor | None:
+        """Return a caller's masks as a bool tensor (N, n_logits). Refuse another size, and a mask without an action."""
         if masks is None:
             return None
-        legal = np.asarray(masks) != 0
-        if legal.size != n_envs * self.n_logits:
-            raise InputError(f"the action masks must have shape {(n_envs, self.n_logits)}, not {legal.shape}")
-        legal = legal.reshape(n_envs, self.n_logits)
-        has_choice = np.logical_or.reduceat(legal, np.cumsum([0, *self._sizes[:-1]]), 1).all(1)
-        if not has_choice.all():
-            raise InputError(f"the action mask of env {has_choice.argmin()} allows no action")
-        return torch.as_tensor(legal, device=self.device)
+        is_legal = np.asarray(masks) != 0
+        if is_legal.size != n_envs * self.n_logits:
+            raise InputError(f"the action masks must have shape {(n_envs, self.n_logits)}, not {is_legal.shape}")
+        is_legal = is_legal.reshape(n_envs, self.n_logits)
 
-    def step(self, observations: Any, state: State, starts: Any) -> tuple[torch.Tensor, torch.Tensor, State]:
+        group_starts = np.cumsum([0, *self._group_sizes[:-1]])
+        group_has_choice = np.logical_or.reduceat(is_legal, group_starts, axis=1)
+        env_has_action = group_has_choice.all(1)
+        if not env_has_action.all():
+            raise InputError(f"the action mask of env {env_has_action.argmin()} allows no action")
+        return torch.as_tensor(is_legal, device=self.device)
+
+    def step(
+        self, observations: PyTorchObs, state: HiddenTensors, starts: ArrayLike
+    ) -> tuple[torch.Tensor, torch.Tensor, HiddenTensors]:
         """Run the network for one step of N environments.
 
         Args:
@@ -163,14 +212,20 @@ class MaskableRecurrentPolicy(BasePolicy):
         Returns:
             The unmasked logits (N, n_logits), the values (N,), and the next hidden state.
         """
-        starts = torch.as_tensor(starts, dtype=torch.bool, device=self.device)
-        state = tuple(part.to(starts.device) for part in state)
-        logits, values, state = self.unroll(each_part(lambda part: part[None], observations), state, starts[None])
-        return logits[0], values[0], state
+        is_start = torch.as_tensor(starts, dtype=torch.bool, device=self.device)
+        state = tuple(part.to(is_start.device) for part in state)
+        sequences_of_one = each_part(lambda part: part[None], observations)
+        logits, values, next_state = self.unroll(sequences_of_one, state, is_start[None])
+        return logits[0], values[0], next_state
 
     def forward(
-        self, observations: Any, state: State, starts: Any, action_masks: Any = None, deterministic: bool = False
-    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, State]:
+        self,
+        observations: PyTorchObs,
+        state: HiddenTensors,
+        starts: ArrayLike,
+        action_masks: ArrayLike | None = None,
+        deterministic: bool = False,
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, HiddenTensors]:
         """Choose an action in each of N environments.
 
         Args:
@@ -186,11 +241,17 @@ class MaskableRecurrentPolicy(BasePolicy):
         Raises:
             InputError: The masks have another shape, or one allows no action.
         """
-        logits, values, state = self.step(observations, state, starts)
-        groups = self._log_probabilities(logits, self._checked_masks(action_masks, len(logits)))
-        choices = [group.argmax(1) if deterministic else group.exp().multinomial(1)[:, 0] for group in groups]
-        actions = torch.stack(choices, 1).reshape(len(logits), *(self.action_space.shape or ()))
-        return actions, values, self._log_probability_of(actions, groups), state
+        logits, values, next_state = self.step(observations, state, starts)
+        n_envs = len(logits)
+        masks = self._checked_masks(action_masks, n_envs)
+        groups = self._log_probabilities(logits, masks)
+        if deterministic:
+            choices = [group.argmax(1) for group in groups]
+        else:
+            choices = [group.exp().multinomial(1)[:, 0] for group in groups]
+        action_shape = self.action_space.shape or ()
+        actions = torch.stack(choices, 1).reshape(n_envs, *action_shape)
+        return actions, values, _log_probability_of(actions, groups), next_state
 
     def evaluate_actions(
         self, sequences: Sequences, actions: torch.Tensor, action_masks: torch.Tensor | None = None
@@ -207,10 +268,11 @@ class MaskableRecurrentPolicy(BasePolicy):
         """
         logits, values, _ = self.unroll(sequences.observations, sequences.state, sequences.starts)
         groups = self._log_probabilities(logits[sequences.is_real], action_masks)
-        entropy = -torch.cat([group.exp() * group for group in groups], 1).sum(1)
-        return values[sequences.is_real], self._log_probability_of(actions, groups), entropy
+        entropy_terms = [group.exp() * group for group in groups]
+        entropies = -torch.cat(entropy_terms, 1).sum(1)
+        return values[sequences.is_real], _log_probability_of(actions, groups), entropies
 
-    def _predict(self, observation: Any, deterministic: bool = False) -> torch.Tensor:
+    def _predict(self, observation: PyTorchObs, deterministic: bool = False) -> torch.Tensor:
         raise TypeError("a recurrent policy needs its hidden state: call predict")
 
     @torch.no_grad()
@@ -243,21 +305,38 @@ class MaskableRecurrentPolicy(BasePolicy):
         if drops_state and self._has_dropped_state:
             warnings.warn("predict remembers nothing unless it is passed the state that it returned", stacklevel=4)
         self._has_dropped_state = drops_state
+
         self.set_training_mode(False)
         observations, is_batch = self.obs_to_tensor(observation)
-        n_envs = len(next(iter(observations.values())) if isinstance(observations, dict) else observations)
-        starts = np.full(n_envs, state is None) if episode_start is None else np.asarray(episode_start, bool).ravel()
+        n_envs = _count_envs(observations)
+        if episode_start is None:
+            starts = np.full(n_envs, state is None)
+        else:
+            starts = np.asarray(episode_start, bool).ravel()
         if len(starts) != n_envs:
             raise InputError(f"episode_start must have one flag for each of the {n_envs} envs, not {len(starts)}")
-        before = self.initial_state(n_envs)
-        shapes = [tuple(part.shape) for part in before]
-        if state is not None:
-            if (given := [np.shape(part) for part in state]) != shapes:
-                raise InputError(f"the state for {n_envs} envs has parts of shapes {shapes}, not {given}")
-            before = tuple(torch.tensor(part, dtype=like.dtype) for part, like in zip(state, before, strict=True))
-        elif self._last_predicted is not None and [tuple(part.shape) for part in self._last_predicted] == shapes:
-            before = self._last_predicted
-        actions, _, _, after = self(observations, before, starts, action_masks, deterministic)
-        self._last_predicted = after
-        chosen = actions.cpu().numpy()
-        return chosen if is_batch else chosen.squeeze(0), tuple(part.cpu().numpy().copy() for part in after)
+
+        last_state = self._state_to_predict_from(state, n_envs)
+        actions, _, _, next_state = self(observations, last_state, starts, action_masks, deterministic)
+        self._last_predicted = next_state
+
+        action_array = actions.cpu().numpy()
+        if not is_batch:
+            action_array = action_array.squeeze(0)
+        state_arrays = tuple(part.cpu().numpy().copy() for part in next_state)
+        return action_array, state_arrays
+
+    def _state_to_predict_from(self, given: tuple[np.ndarray, ...] | None, n_envs: int) -> HiddenTensors:
+        """Return the caller's hidden state as tensors. Without one, return that of the last call, if it fits N envs."""
+        initial = self.initial_state(n_envs)
+        shapes = _shapes_of(initial)
+        if given is None:
+            if self._last_predicted is not None and _shapes_of(self._last_predicted) == shapes:
+                return self._last_predicted
+            return initial
+
+        given_shapes = [np.shape(part) for part in given]
+        if given_shapes != shapes:
+            raise InputError(f"the state for {n_envs} envs has parts of shapes {shapes}, not {given_shapes}")
+        parts = zip(given, initial, strict=True)
+        return tuple(torch.tensor(part, dtype=initial_part.dtype) for part, initial_part in parts)

@@ -1,6 +1,9 @@
-"""The algorithm. Its loss and its `learn` are MaskablePPO's; the rollouts carry a hidden state."""
+"""This is the algorithm. Its loss and its `learn` are MaskablePPO's, and its rollouts carry a hidden state."""
 
+import io
+from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +13,7 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import GymEnv
+from stable_baselines3.common.type_aliases import GymEnv, Schedule
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -20,20 +23,25 @@ from throwdown_env.recurrent.attention import AttentionPolicy
 from throwdown_env.recurrent.board import game_policies
 from throwdown_env.recurrent.lstm import CnnLstmPolicy, LstmPolicy
 from throwdown_env.recurrent.policy import MaskableRecurrentPolicy
-from throwdown_env.recurrent.sequences import DictSequenceBuffer, SequenceBuffer, State
+from throwdown_env.recurrent.sequences import DictSequenceBuffer, HiddenTensors, SequenceBuffer
+
+AnySequenceBuffer = SequenceBuffer | DictSequenceBuffer
 
 
 def _constant(value: float, _progress: float) -> float:
+    """Return `value`. Saved models name this function."""
     return value
 
 
-def _as_schedule(value: Any) -> Any:
+def _as_schedule(value: float | Schedule) -> Schedule:
+    if callable(value):
+        return value
     # A lambda would be saved as bytecode, which only the same version of Python can run.
-    return value if value is None or callable(value) else partial(_constant, float(value))
+    return partial(_constant, float(value))
 
 
 class MaskableRecurrentPPO(MaskablePPO):
-    """PPO with action masks and a recurrent policy.
+    """This algorithm is PPO with action masks and a recurrent policy.
 
     It is sb3-contrib's `MaskablePPO`, whose `learn`, `predict` and `load` it keeps.
 
@@ -58,6 +66,7 @@ class MaskableRecurrentPPO(MaskablePPO):
         "MlpAttentionPolicy": AttentionPolicy,
     }
     policy: MaskableRecurrentPolicy  # type: ignore[assignment]
+    rollout_buffer: AnySequenceBuffer  # type: ignore[assignment]
 
     def __init__(
         self,
@@ -67,30 +76,50 @@ class MaskableRecurrentPPO(MaskablePPO):
         sequence_length: int = 32,
         **kwargs: Any,
     ) -> None:
-        chosen: Any = policy
-        if isinstance(policy, str):
-            own = {name: each for name, each in game_policies().items() if issubclass(each, MaskableRecurrentPolicy)}
-            aliases = self.policy_aliases | own
-            chosen = aliases[known_name(policy, aliases, "policy")]
-        if not (isinstance(chosen, type) and issubclass(chosen, MaskableRecurrentPolicy)):
+        policy_class = self._policy_class_named(policy) if isinstance(policy, str) else policy
+        is_recurrent_policy = isinstance(policy_class, type) and issubclass(policy_class, MaskableRecurrentPolicy)
+        if not is_recurrent_policy:
             raise InputTypeError(f"the policy must be a name or a subclass of MaskableRecurrentPolicy, not {policy!r}")
         self.sequence_length = whole_number("sequence_length", sequence_length, 1)
-        self._last_state: Any = None  # Tensors, or arrays after `save` and `load`.
-        super().__init__(chosen, env, *args, **kwargs)  # type: ignore[arg-type]
+        # This is the hidden state in which the last rollout ended. After `save` and `load`, its parts are arrays.
+        self._last_state: tuple[torch.Tensor | np.ndarray, ...] | None = None
+        super().__init__(policy_class, env, *args, **kwargs)  # type: ignore[arg-type]
+
+    def _policy_class_named(self, name: str) -> type[BasePolicy]:
+        """Look a name up among `policy_aliases` and the games' own recurrent policies."""
+        classes = dict(self.policy_aliases)
+        for known, policy_class in game_policies().items():
+            if issubclass(policy_class, MaskableRecurrentPolicy):
+                classes[known] = policy_class
+        return classes[known_name(name, classes, "policy")]
 
     def _setup_model(self) -> None:
         if self.normalize_advantage and self.n_steps * self.n_envs < 2:
             raise InputError("n_steps × n_envs must be at least 2, or advantages cannot be normalized")
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
-        spaces_ = self.observation_space, self.action_space
-        policy: Any = self.policy_class(*spaces_, self.lr_schedule, **self.policy_kwargs)
-        self.policy = policy.to(self.device)
-        usual: Any = DictSequenceBuffer if isinstance(self.observation_space, spaces.Dict) else SequenceBuffer
-        buffer_class: Any = self.rollout_buffer_class or usual
-        self.rollout_buffer = buffer_class(
+
+        make_policy: Callable[..., BasePolicy] = self.policy_class
+        policy = make_policy(self.observation_space, self.action_space, self.lr_schedule, **self.policy_kwargs)
+        self.policy = policy.to(self.device)  # type: ignore[assignment]
+        self.rollout_buffer = self._make_rollout_buffer()
+
+        self.clip_range = _as_schedule(self.clip_range)
+        if self.clip_range_vf is not None:
+            self.clip_range_vf = _as_schedule(self.clip_range_vf)
+
+    def _make_rollout_buffer(self) -> AnySequenceBuffer:
+        buffer_class: Callable[..., AnySequenceBuffer]
+        if self.rollout_buffer_class:
+            buffer_class = self.rollout_buffer_class  # type: ignore[assignment]
+        elif isinstance(self.observation_space, spaces.Dict):
+            buffer_class = DictSequenceBuffer
+        else:
+            buffer_class = SequenceBuffer
+        return buffer_class(
             self.n_steps,
-            *spaces_,
+            self.observation_space,
+            self.action_space,
             self.device,
             gamma=self.gamma,
             gae_lambda=self.gae_lambda,
@@ -98,9 +127,13 @@ class MaskableRecurrentPPO(MaskablePPO):
             sequence_length=self.sequence_length,
             **self.rollout_buffer_kwargs,
         )
-        self.clip_range, self.clip_range_vf = _as_schedule(self.clip_range), _as_schedule(self.clip_range_vf)
 
-    def save(self, path: Any, exclude: Any = None, include: Any = None) -> None:
+    def save(
+        self,
+        path: str | Path | io.BufferedIOBase,
+        exclude: Iterable[str] | None = None,
+        include: Iterable[str] | None = None,
+    ) -> None:
         """Write the model to a zip file, which loads on any device.
 
         Args:
@@ -113,8 +146,13 @@ class MaskableRecurrentPPO(MaskablePPO):
         super().save(path, exclude, include)
 
     @torch.no_grad()
-    def collect_rollouts(
-        self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int, use_masking: bool = True
+    def collect_rollouts(  # type: ignore[override]
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        rollout_buffer: AnySequenceBuffer,
+        n_rollout_steps: int,
+        use_masking: bool = True,
     ) -> bool:
         """Fill the rollout buffer. `learn` calls this.
 
@@ -133,13 +171,16 @@ class MaskableRecurrentPPO(MaskablePPO):
         """
         if use_masking and not is_masking_supported(env):
             raise InputError("the env has no action_masks(): wrap it in ActionMasker, or pass use_masking=False")
-        observations: Any = self._last_obs
-        starts: Any = self._last_episode_starts
-        state = self.policy.initial_state(env.num_envs) if starts.all() or not self._last_state else self._last_state
-        state = tuple(torch.as_tensor(part, device=self.device) for part in state)
+        assert self._last_obs is not None
+        assert self._last_episode_starts is not None
+        observations = self._last_obs
+        starts = self._last_episode_starts
+        state = self._state_to_go_on_from(starts)
         self.policy.set_training_mode(False)
         rollout_buffer.reset()
         callback.on_rollout_start()
+
+        # Callbacks read these locals, so they have SB3's names.
         for n_steps in range(n_rollout_steps):  # noqa: B007
             action_masks = get_action_masks(env) if use_masking else None
             rollout_buffer.note_state(state)
@@ -147,27 +188,44 @@ class MaskableRecurrentPPO(MaskablePPO):
             actions, values, log_probs, state = self.policy(obs_tensor, state, starts, action_masks)
             actions = actions.cpu().numpy()
             new_obs, rewards, dones, infos = env.step(actions)
+            assert not isinstance(new_obs, tuple)  # SB3 has refused such a space.
             self.num_timesteps += env.num_envs
-            # Before the callback: after a stop, a later `learn` must go on from where the envs really are.
-            self._last_obs, self._last_episode_starts, self._last_state = new_obs, dones, state  # type: ignore[assignment]
+
+            # This comes before the callback: after a stop, a later `learn` must go on from where the envs really are.
+            self._last_obs = new_obs
+            self._last_episode_starts = dones
+            self._last_state = state
             callback.update_locals(locals())
             if not callback.on_step():
                 return False
+
             self._update_info_buffer(infos, dones)
             self._bootstrap_truncated(rewards, dones, infos, state)
             rollout_buffer.add(observations, actions, rewards, starts, values, log_probs, action_masks=action_masks)
-            observations, starts = new_obs, dones
+            observations = new_obs
+            starts = dones
+
         _, values, _ = self.policy.step(obs_as_tensor(observations, self.device), state, starts)
         rollout_buffer.compute_returns_and_advantage(last_values=values, dones=starts)
         callback.update_locals(locals())
         callback.on_rollout_end()
         return True
 
-    def _bootstrap_truncated(self, rewards: np.ndarray, dones: np.ndarray, infos: Any, state: State) -> None:
-        """Bootstrap on truncation: add the discounted value of the terminal observation to the reward."""
+    def _state_to_go_on_from(self, starts: np.ndarray) -> HiddenTensors:
+        """Return the hidden state in which a rollout begins, on the model's device."""
+        state = self._last_state
+        if not state or starts.all():  # After a reset, there may be another number of envs than before.
+            state = self.policy.initial_state(len(starts))
+        return tuple(torch.as_tensor(part, device=self.device) for part in state)
+
+    def _bootstrap_truncated(
+        self, rewards: np.ndarray, dones: np.ndarray, infos: list[dict[str, Any]], state: HiddenTensors
+    ) -> None:
+        """Add the discounted value of the terminal observation to the reward of each episode that was truncated."""
         for env in np.flatnonzero(dones):
-            last = infos[env].get("terminal_observation")
-            if last is not None and infos[env].get("TimeLimit.truncated"):
-                own = tuple(part[env : env + 1] for part in state)
-                _, value, _ = self.policy.step(self.policy.obs_to_tensor(last)[0], own, [False])
+            terminal_observation = infos[env].get("terminal_observation")
+            if terminal_observation is not None and infos[env].get("TimeLimit.truncated"):
+                observation, _ = self.policy.obs_to_tensor(terminal_observation)
+                env_state = tuple(part[env : env + 1] for part in state)
+                _, value, _ = self.policy.step(observation, env_state, starts=[False])
                 rewards[env] += self.gamma * value.item()

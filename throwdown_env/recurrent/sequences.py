@@ -1,7 +1,7 @@
-"""Cutting a rollout into sequences, for truncated backpropagation through time."""
+"""These buffers cut a rollout into sequences, for truncated backpropagation through time."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -10,80 +10,126 @@ from sb3_contrib.common.maskable.buffers import (
     MaskableRolloutBuffer,
     MaskableRolloutBufferSamples,
 )
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.type_aliases import PyTorchObs
 
-State = tuple[torch.Tensor, ...]  # Each part has one row for each env.
+HiddenTensors = tuple[torch.Tensor, ...]  # A hidden state in torch. Each part has one row for each env.
+Part = TypeVar("Part", np.ndarray, torch.Tensor)
 
 
-def each_part(function: Any, observations: Any) -> Any:
-    """Apply `function` to an observation, or to each part of a dict of them."""
+def each_part(function: Callable[[Part], torch.Tensor], observations: Part | dict[str, Part]) -> PyTorchObs:
+    """Apply `function` to an array of observations, or to each array in a dict of them."""
     if isinstance(observations, dict):
         return {key: function(part) for key, part in observations.items()}
     return function(observations)
 
 
 class Sequences(NamedTuple):
-    """T steps of N envs. A sequence runs on over the end of an episode, so only a rollout's last is padded."""
+    """These are T steps of N envs. A sequence runs on over an episode's end, so only a rollout's last is padded."""
 
-    observations: Any  # (T, N, ...)
-    state: State  # before the first step
+    observations: PyTorchObs  # (T, N, ...)
+    state: HiddenTensors  # before the first step
     starts: torch.Tensor  # (T, N): true where an episode begins
     is_real: torch.Tensor  # (T, N): false for padding
 
 
-def _cuts(n_real: np.ndarray, at_once: int) -> list[int]:
-    """Where minibatches end. None gets a lone step, whose advantage MaskablePPO would normalize to NaN."""
-    steps_before = [0, *n_real.cumsum().tolist()]
-    cuts = [0]
-    for cut in range(at_once, len(n_real), at_once):
-        if steps_before[cuts[-1]] + 1 < steps_before[cut] < steps_before[-1] - 1:
+def _minibatch_cuts(lengths: np.ndarray, sequences_per_minibatch: int) -> list[int]:
+    """Return where to cut a list of sequences of these lengths into minibatches.
+
+    No minibatch gets a lone step, whose advantage MaskablePPO would normalize to NaN.
+    """
+    steps_before = [0, *lengths.cumsum().tolist()]
+    n_steps = steps_before[-1]
+    cuts = []
+    last_cut = 0
+    for cut in range(sequences_per_minibatch, len(lengths), sequences_per_minibatch):
+        steps_in_minibatch = steps_before[cut] - steps_before[last_cut]
+        steps_left = n_steps - steps_before[cut]
+        if steps_in_minibatch > 1 and steps_left > 1:
             cuts.append(cut)
-    return cuts[1:]
+            last_cut = cut
+    return cuts
 
 
-class _SequenceSampling:
-    """For sb3-contrib's buffers. A sample's observations are `Sequences`; its other fields list the real steps."""
+class _SequenceSampling(RolloutBuffer):
+    """This base makes one of sb3-contrib's buffers yield minibatches of whole sequences.
+
+    A minibatch's observations are `Sequences`, and its other fields list the steps that are not padding.
+    The rollout is cut into segments of `sequence_length` steps, and a sequence is one env's part of one segment.
+
+    Attributes:
+        first_states: For each segment, the hidden state of all envs before its first step.
+    """
+
+    action_masks: np.ndarray
 
     def __init__(self, *args: Any, sequence_length: int, **kwargs: Any) -> None:
         self.sequence_length = sequence_length
-        self.first_states: list[State] = []  # of each sequence
+        self.first_states: list[HiddenTensors] = []
         super().__init__(*args, **kwargs)
 
     def reset(self) -> None:
         self.first_states = []
-        super().reset()  # type: ignore[misc]
+        super().reset()
 
-    def note_state(self: Any, state: State) -> None:
-        """Call before each `add`, with the hidden state that the step began in."""
+    def note_state(self, state: HiddenTensors) -> None:
+        """Note the hidden state that a step began in. Call this before each `add`."""
         if self.pos % self.sequence_length == 0:
             self.first_states.append(state)
 
-    def get(self: Any, batch_size: int | None = None) -> Iterator[Any]:
+    def get(self, batch_size: int | None = None) -> Iterator[MaskableRolloutBufferSamples]:  # type: ignore[override]
+        """Yield all sequences in a random order, in minibatches of about `batch_size` steps."""
         assert self.full
         length = min(self.sequence_length, self.buffer_size)
-        states = [torch.cat(parts) for parts in zip(*self.first_states, strict=True)]
-        order = np.random.permutation(len(self.first_states) * self.n_envs)  # noqa: NPY002 (SB3 seeds this one.)
-        at_once = len(order) if batch_size is None else max(1, batch_size // length)
-        n_real = np.minimum(length, self.buffer_size - order // self.n_envs * length)
-        for chosen in np.split(order, _cuts(n_real, at_once)):
-            yield self._sample(chosen, length, tuple(part[chosen] for part in states))
+        # Sequences are numbered by segment, and within a segment by env.
+        n_sequences = len(self.first_states) * self.n_envs
+        first_states = [torch.cat(by_segment) for by_segment in zip(*self.first_states, strict=True)]
+        order = np.random.permutation(n_sequences)  # noqa: NPY002 (SB3 seeds this one.)
 
-    def _sample(self: Any, chosen: np.ndarray, length: int, state: State) -> MaskableRolloutBufferSamples:
-        steps = chosen // self.n_envs * length + np.arange(length)[:, None]
+        first_steps = order // self.n_envs * length
+        unpadded_lengths = np.minimum(length, self.buffer_size - first_steps)
+        if batch_size is None:
+            sequences_per_minibatch = n_sequences
+        else:
+            sequences_per_minibatch = max(1, batch_size // length)
+        for numbers in np.split(order, _minibatch_cuts(unpadded_lengths, sequences_per_minibatch)):
+            state = tuple(part[numbers] for part in first_states)
+            yield self._minibatch(numbers, length, state)
+
+    def _minibatch(self, numbers: np.ndarray, length: int, state: HiddenTensors) -> MaskableRolloutBufferSamples:
+        """Gather the sequences with these numbers, which begin in `state`."""
+        segments, envs = np.divmod(numbers, self.n_envs)
+        steps = segments * length + np.arange(length)[:, None]  # (T, N)
         is_real = steps < self.buffer_size
-        rows = np.minimum(steps, self.buffer_size - 1) * self.n_envs + chosen % self.n_envs
+        padded_steps = np.minimum(steps, self.buffer_size - 1)  # Padding repeats the last step.
+        rows = padded_steps * self.n_envs + envs
+        real_rows = rows[is_real]
 
-        def take(array: np.ndarray, rows: np.ndarray = rows) -> torch.Tensor:
-            return self.to_torch(array.reshape(-1, *array.shape[2:])[rows], copy=False)
+        sequences = Sequences(
+            observations=each_part(lambda part: self._take(part, rows), self.observations),
+            state=state,
+            starts=self._take(self.episode_starts, rows) != 0,
+            is_real=self.to_torch(is_real),
+        )
+        return MaskableRolloutBufferSamples(
+            observations=sequences,  # type: ignore[arg-type]  # MaskablePPO only hands them to `evaluate_actions`.
+            actions=self._take(self.actions, real_rows),
+            old_values=self._take(self.values, real_rows),
+            old_log_prob=self._take(self.log_probs, real_rows),
+            advantages=self._take(self.advantages, real_rows),
+            returns=self._take(self.returns, real_rows),
+            action_masks=self._take(self.action_masks, real_rows),
+        )
 
-        observations = each_part(take, self.observations)
-        sequences: Any = Sequences(observations, state, take(self.episode_starts) != 0, self.to_torch(is_real))
-        fields = (self.actions, self.values, self.log_probs, self.advantages, self.returns, self.action_masks)
-        return MaskableRolloutBufferSamples(sequences, *(take(field, rows[is_real]) for field in fields))
+    def _take(self, array: np.ndarray, rows: np.ndarray) -> torch.Tensor:
+        """Return some rows of one of the buffer's arrays (steps, envs, ...), with its first two axes as one."""
+        flat = array.reshape(-1, *array.shape[2:])
+        return self.to_torch(flat[rows], copy=False)
 
 
 class SequenceBuffer(_SequenceSampling, MaskableRolloutBuffer):  # type: ignore[misc]
-    pass
+    """This buffer holds a rollout whose observations are arrays."""
 
 
 class DictSequenceBuffer(_SequenceSampling, MaskableDictRolloutBuffer):  # type: ignore[misc]
-    pass
+    """This buffer holds a rollout whose observations are dicts of arrays."""

@@ -1,160 +1,117 @@
-"""What the learners share: PPO's inputs and statistics, past copies, and what a checkpoint holds."""
+"""A learner improves a network one rollout at a time. This base keeps its past copies, and makes its checkpoints."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from throwdown_env.agents.agent_file import require_same_shapes
-from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.network import Network
-from throwdown_env.core.recipe import Recipe
 from throwdown_env.errors import InputError
 from throwdown_env.support.files import Tensors
 from throwdown_env.training.config import Config
+from throwdown_env.training.model import LossStatistics
 
-ADAM_BETAS, ADAM_EPSILON = (0.9, 0.999), 1e-5
-STATISTICS = ("entropy", "value_loss", "approx_kl")
-_MASKED_LOGIT = np.float32(-1e4)  # Its exponential is 0, and it is finite, so their product is 0 too.
 ROLLOUTS_BETWEEN_COPIES = 25
+_N_ROLLOUTS = 0  # its place in `Learner._counts`
 
 
 class DivergedError(InputError):
+    """Training has made the network's numbers NaN or infinite."""
+
     def __init__(self, message: str = "the network's outputs or weights became NaN or infinite") -> None:
         super().__init__(message)
 
 
-class Steps(NamedTuple):
-    """A rollout or a minibatch, with a row for each step."""
-
-    features: np.ndarray
-    masks: np.ndarray  # of the choices
-    choices: np.ndarray
-    log_probabilities: np.ndarray  # of those choices, when they were made
-    advantages: np.ndarray
-    returns: np.ndarray
-    magnet_logs: np.ndarray  # the magnet's log-probabilities of all choices; without a magnet, no columns
-
-
-class Model(Protocol):
-    """An actor, a critic and their optimizer. All arrays of floats are float32."""
-
-    def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Unmasked logits (N, C) and values (N,), lent until the next call."""
-
-    def update(self, steps: Steps, recipe: Recipe, learning_rate: float, entropy_weight: float) -> Sequence[float]:
-        """One step of Adam on `torch_model.ppo_loss`. Returns its `STATISTICS`."""
-
-    def actor_weights(self) -> Tensors:
-        """A copy, named as in an agent file."""
-
-    def tensors(self) -> Tensors:
-        """The weights and the optimizer's state, named as in a checkpoint."""
-
-    def restore(self, tensors: Tensors) -> None: ...
-
-
-@kernel
-def _shift(logits: np.ndarray, masks: np.ndarray, shifted: np.ndarray) -> None:
-    for index in range(len(logits)):
-        own, mask, out, highest = row(logits, index), row(masks, index), row(shifted, index), np.float32(-np.inf)
-        for choice in range(logits.shape[1]):
-            out[choice] = own[choice] if mask[choice] else np.float32(-np.inf)
-            highest = max(highest, out[choice])
-        for choice in range(logits.shape[1]):
-            out[choice] = _MASKED_LOGIT if out[choice] - highest < _MASKED_LOGIT else out[choice] - highest
-
-
-@kernel
-def _normalise(shifted: np.ndarray, weights: np.ndarray) -> None:
-    for index in range(len(shifted)):
-        logs, own, total = row(shifted, index), row(weights, index), np.float32(0)
-        for choice in range(shifted.shape[1]):
-            total += own[choice]
-        scale, offset = np.float32(1) / total, np.log(total)
-        for choice in range(shifted.shape[1]):
-            own[choice] *= scale
-            logs[choice] -= offset
-
-
-def distribution(logits: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The softmax over the choices where `masks` is true, and its logarithm: both float32 (N, C)."""
-    _shift(logits, masks.view(np.int8), logs := np.empty_like(logits))
-    _normalise(logs, probabilities := np.exp(logs))
-    return probabilities, logs
-
-
 class Learner(ABC):
-    """A subclass makes its model, and then calls `_copy_weights_to` for its copies.
+    """A learner has a model that it trains, and may keep past copies of it as opponents.
+
+    A subclass makes its model, and then gives the copies their first weights with `_copy_weights_to`.
 
     Attributes:
-        statistics: PPO's, of the last update.
+        statistics: The `LossStatistics` of the last update and its learning rate, by name.
     """
 
     def __init__(self, config: Config) -> None:
-        network, self._code = config.network, config.code
-        self._game, self._network = config.game.without_history, network
+        self._make_network = config.network
+        self._code = config.code  # of a user's own network, or None
+        self._game = config.game.without_history
         self._training_game = config.training_game
-        self._copies = [network(self._game, {}) for _ in range(config.past_copies)]
         self._recipe = config.recipe
+        self._copies = [self._blank_network() for _ in range(config.past_copies)]
+        self._counts = np.zeros(1, np.int64)  # A checkpoint holds this array, and a subclass may lengthen it.
         self.statistics: dict[str, float] = {}
-        self._counts = np.zeros(1, np.int64)  # the rollouts so far, and then what a subclass counts
 
-    @abstractmethod
-    def _actor_weights(self) -> Tensors:
-        """A copy of the latest ones, named as in an agent file."""
+    def improve(self, progress: float) -> int:
+        """Learn from one rollout, with the share `progress` of the budget spent. Return the steps taken."""
+        learning_rate, entropy_weight = self._recipe.rates(progress)
+        with np.errstate(over="ignore", invalid="ignore"):  # The weights are checked next.
+            statistics = self._update(progress, learning_rate, entropy_weight)
+        self.statistics = statistics._asdict() | {"learning_rate": learning_rate}
+        for array in self._actor_weights().values():
+            if not np.isfinite(array).all():
+                raise DivergedError
 
-    @abstractmethod
-    def _update(self, progress: float) -> dict[str, float]:
-        """Collect one rollout, and learn from it. Returns PPO's statistics."""
+        self._counts[_N_ROLLOUTS] += 1
+        n_rollouts = int(self._counts[_N_ROLLOUTS])
+        if self._copies and n_rollouts % ROLLOUTS_BETWEEN_COPIES == 0:  # The copies are replaced in turn.
+            turn = n_rollouts // ROLLOUTS_BETWEEN_COPIES
+            self._copy_weights_to(self._copies[turn % len(self._copies)])
+        return self._recipe.rollout_steps * self._recipe.n_games
 
-    @abstractmethod
-    def _model_tensors(self) -> Tensors:
-        """The model's weights and the optimizer's state, named as in a checkpoint."""
+    def policy(self) -> Network:
+        """Return the agent that has been learned so far. Further training does not change it."""
+        return self._make_network(self._game, self._actor_weights())
 
-    @abstractmethod
-    def _restore_model(self, tensors: Tensors) -> None: ...
+    def tensors(self) -> Tensors:
+        """Return all that a checkpoint holds of the learner."""
+        return self._model_tensors() | self._kept_weights() | {"counts": self._counts}
 
-    @abstractmethod
-    def _own_arrays(self) -> Tensors:
-        """The weights that it keeps apart from the model, named as in a checkpoint."""
+    def restore(self, tensors: Tensors) -> None:
+        """Go on from a checkpoint's `tensors`. Refuse them if they do not fit a user's own network."""
+        if self._code:
+            stored_weights = {}
+            for name, array in tensors.items():
+                if name.startswith("weights."):
+                    stored_weights[name.removeprefix("weights.")] = array
+            refusal = f"the run's weights do not fit {self._code.label}"
+            require_same_shapes(self.policy().shapes(), stored_weights, refusal)
 
-    @property
-    def _networks(self) -> list[Network]:
-        """Those whose weights it keeps apart from the model."""
-        return self._copies
+        self._restore_model(tensors)
+        for name, array in self._kept_weights().items():
+            array[...] = tensors[name]
+        self._counts[...] = tensors["counts"]
+        for network in self._kept_networks:
+            network.weights = dict(network.weights)  # A network notices new weights by the identity of their dict.
+
+    def _blank_network(self) -> Network:
+        """Make a network of the kind that is trained, still without weights."""
+        return self._make_network(self._game, {})
 
     def _copy_weights_to(self, *networks: Network) -> None:
         for network in networks:
             network.weights = self._actor_weights()
 
-    def improve(self, progress: float) -> int:
-        """Learn from one rollout, with `progress` of the budget spent. Returns the steps taken."""
-        with np.errstate(over="ignore", invalid="ignore"):  # The result is checked.
-            self.statistics = self._update(progress) | {"learning_rate": self._recipe.rates(progress)[0]}
-        if not all(np.isfinite(array).all() for array in self._actor_weights().values()):
-            raise DivergedError
-        self._counts[0] += 1
-        turn, rest = divmod(int(self._counts[0]), ROLLOUTS_BETWEEN_COPIES)
-        if self._copies and not rest:
-            self._copy_weights_to(self._copies[turn % len(self._copies)])
-        return self._recipe.rollout_steps * self._recipe.n_games
+    @property
+    def _kept_networks(self) -> list[Network]:
+        """The networks whose weights the learner keeps apart from its model."""
+        return self._copies
 
-    def policy(self) -> Network:
-        return self._network(self._game, self._actor_weights())
+    @abstractmethod
+    def _kept_weights(self) -> Tensors:
+        """Return the arrays of `_kept_networks` themselves, named as in a checkpoint."""
 
-    def tensors(self) -> Tensors:
-        return self._model_tensors() | self._own_arrays() | {"counts": self._counts}
+    @abstractmethod
+    def _update(self, progress: float, learning_rate: float, entropy_weight: float) -> LossStatistics:
+        """Collect one rollout, and learn from it."""
 
-    def restore(self, tensors: Tensors) -> None:
-        if self._code:
-            stored = {
-                name.removeprefix("weights."): each for name, each in tensors.items() if name.startswith("weights.")
-            }
-            require_same_shapes(self.policy().shapes(), stored, f"the run's weights do not fit {self._code.label}")
-        self._restore_model(tensors)
-        for name, array in (self._own_arrays() | {"counts": self._counts}).items():
-            array[...] = tensors[name]
-        for network in self._networks:
-            network.weights = dict(network.weights)  # A network sees new weights by their identity.
+    @abstractmethod
+    def _actor_weights(self) -> Tensors:
+        """Return a copy of the actor's latest weights, named as in an agent file."""
+
+    @abstractmethod
+    def _model_tensors(self) -> Tensors:
+        """Return the model's weights and the optimizer's state, named as in a checkpoint."""
+
+    @abstractmethod
+    def _restore_model(self, tensors: Tensors) -> None:
+        """Take the model's weights and the optimizer's state from a checkpoint."""

@@ -1,100 +1,225 @@
-"""An actor and a critic of ReLU layers, trained in NumPy. At their size, torch's overhead exceeds the arithmetic.
+"""This module trains an actor and a critic of ReLU layers in NumPy, with PPO's gradient derived by hand.
 
-The gradient here is that of `torch_model.ppo_loss`, derived by hand. A test holds it to torch's.
+It is what `train` runs by default for the pairing game and for Memory with recall, and for the network `mlp`. At the
+size of those networks, torch's overhead exceeds the arithmetic. That is also why they are not written once for both
+libraries: `torch_model.TorchMlp` is the same model for other devices, and a test holds the two together.
 """
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from throwdown_env.core.kernels.compiling import kernel, row
-from throwdown_env.core.network import add_and_rectify
+from throwdown_env.core.kernels.layers import add_and_rectify
 from throwdown_env.core.recipe import Recipe
 from throwdown_env.support.files import Tensors
-from throwdown_env.training.learner import ADAM_BETAS, ADAM_EPSILON, Steps, distribution
+from throwdown_env.training.model import ADAM_BETAS, ADAM_EPSILON, LossStatistics, Steps, distribution
+
+# All parameters lie in one array, with a column for each, so that Adam is a single loop. These are its rows.
+_VALUE = 0
+_GRADIENT = 1
+_FIRST_MOMENT = 2
+_SECOND_MOMENT = 3
+_N_ROWS = 4
 
 _TINY = np.float32(1e-30)  # A dead unit's moments decay towards denormal numbers, which are slow.
+# The first weights are orthogonal matrices times these, as in SB3.
+_HIDDEN_GAIN = np.sqrt(2)
+_LOGITS_GAIN = 0.01
+_VALUE_GAIN = 1
 
 
-@kernel
-def _back_through_relu(gradients: np.ndarray, outputs: np.ndarray) -> None:
-    for index in range(len(outputs)):
-        gradient, output = row(gradients, index), row(outputs, index)
-        for unit in range(outputs.shape[1]):
-            gradient[unit] *= np.float32(output[unit] > 0)
-
-
-@kernel
-def _adam(state: np.ndarray, scale: float, learning_rate: float, step: int) -> None:
-    weights, gradients, means, squares = row(state, 0), row(state, 1), row(state, 2), row(state, 3)
-    first, second, clipping = np.float32(1 - ADAM_BETAS[0]), np.float32(1 - ADAM_BETAS[1]), np.float32(scale)
-    rate, unbias = np.float32(learning_rate / (1 - ADAM_BETAS[0] ** step)), np.float32(1 / (1 - ADAM_BETAS[1] ** step))
-    for index in range(state.shape[1]):
-        gradient = gradients[index] * clipping
-        mean = means[index] + first * (gradient - means[index])
-        square = squares[index] + second * (gradient * gradient - squares[index])
-        weights[index] -= rate * mean / (np.sqrt(square * unbias) + np.float32(ADAM_EPSILON))
-        means[index], squares[index] = mean * np.float32(abs(mean) > _TINY), square * np.float32(square > _TINY)
-
-
-@kernel
-def _policy_gradient(
-    probabilities: np.ndarray, costs: np.ndarray, choices: np.ndarray, slopes: np.ndarray, out: np.ndarray
-) -> None:
-    """`slopes` are the loss's derivatives by the chosen log-probabilities, and `costs` those by all probabilities."""
-    for index in range(len(costs)):
-        own, cost, gradient, shift = row(probabilities, index), row(costs, index), row(out, index), slopes[index]
-        for choice in range(costs.shape[1]):
-            shift += own[choice] * cost[choice]
-        for choice in range(costs.shape[1]):
-            gradient[choice] = own[choice] * (cost[choice] - shift)
-        gradient[choices[index]] += slopes[index]
+class _LossGradients(NamedTuple):
+    by_logits: np.ndarray
+    by_values: np.ndarray
+    statistics: LossStatistics
 
 
 def _loss_gradients(
     logits: np.ndarray, values: np.ndarray, steps: Steps, recipe: Recipe, entropy_weight: float
-) -> tuple[np.ndarray, np.ndarray, Sequence[float]]:
-    """By the logits and by the values, and the loss's `STATISTICS`."""
-    size, advantages = len(logits), steps.advantages
-    probabilities, logs = distribution(logits, steps.masks)
-    log_ratios = logs[np.arange(size), steps.choices] - steps.log_probabilities
+) -> _LossGradients:
+    """Differentiate PPO's loss by the logits and by the values.
+
+    This runs whenever plain ReLU layers are trained on the CPU. `torch_model.ppo_loss` states the loss itself.
+    """
+    n_steps = len(logits)
+    probabilities, log_probabilities = distribution(logits, steps.masks)
+
+    # The clipped surrogate has a slope until the ratio has moved by `clip_range` the way that the advantage asks.
+    log_ratios = log_probabilities[np.arange(n_steps), steps.choices] - steps.log_probabilities
     ratios = np.exp(log_ratios)
-    is_unclipped = np.sign(advantages) * (ratios - 1) <= recipe.clip_range
-    slopes = advantages * ratios * is_unclipped / -size
-    by_logits, errors = np.empty_like(logits), values - steps.returns
-    costs = logs * ((entropy_weight + recipe.magnet_weight) / size)
+    is_unclipped = np.sign(steps.advantages) * (ratios - 1) <= recipe.clip_range
+    by_chosen_logs = steps.advantages * ratios * is_unclipped / -n_steps
+
+    # These are the entropy bonus and the pull to the magnet, less a constant that the softmax cancels.
+    by_probabilities = log_probabilities * ((entropy_weight + recipe.magnet_weight) / n_steps)
     if recipe.magnet_weight:
-        costs -= steps.magnet_logs * (recipe.magnet_weight / size)
-    _policy_gradient(probabilities, costs, steps.choices, slopes, by_logits)
-    entropy = -float(np.vdot(probabilities, logs))
-    statistics = entropy / size, float(errors @ errors) / size, float((ratios - 1 - log_ratios).sum()) / size
-    return by_logits, errors * (2 * recipe.value_weight / size), statistics
+        by_probabilities -= steps.magnet_log_probabilities * (recipe.magnet_weight / n_steps)
+    by_logits = np.empty_like(logits)
+    _back_through_softmax(probabilities, by_probabilities, steps.choices, by_chosen_logs, by_logits)
+
+    errors = values - steps.returns
+    by_values = errors * (2 * recipe.value_weight / n_steps)
+
+    statistics = LossStatistics(
+        entropy=-float(np.vdot(probabilities, log_probabilities)) / n_steps,
+        value_loss=float(errors @ errors) / n_steps,
+        approx_kl=float((ratios - 1 - log_ratios).sum()) / n_steps,
+    )
+    return _LossGradients(by_logits, by_values, statistics)
+
+
+@kernel
+def _back_through_softmax(
+    probabilities: np.ndarray,
+    by_probabilities: np.ndarray,
+    choices: np.ndarray,
+    by_chosen_logs: np.ndarray,
+    by_logits: np.ndarray,
+) -> None:
+    """Write the gradient by the logits, from those by all probabilities and by the chosen log-probabilities."""
+    n_steps, n_choices = probabilities.shape
+    for step in range(n_steps):
+        probability = row(probabilities, step)
+        by_probability = row(by_probabilities, step)
+        by_logit = row(by_logits, step)
+        # Raising one logit lowers all probabilities in proportion, and this is the slope of that part.
+        common_slope = by_chosen_logs[step]
+        for choice in range(n_choices):
+            common_slope += probability[choice] * by_probability[choice]
+        for choice in range(n_choices):
+            by_logit[choice] = probability[choice] * (by_probability[choice] - common_slope)
+        by_logit[choices[step]] += by_chosen_logs[step]
+
+
+@kernel
+def _back_through_relu(gradients: np.ndarray, outputs: np.ndarray) -> None:
+    """Set the gradient to 0 wherever the ReLU's output was 0."""
+    for step in range(len(outputs)):
+        gradient = row(gradients, step)
+        output = row(outputs, step)
+        for unit in range(outputs.shape[1]):
+            # Written for the processor: without a branch, the loop is vectorised.
+            gradient[unit] *= np.float32(output[unit] > 0)
+
+
+@kernel
+def _adam_step(parameters: np.ndarray, gradient_scale: float, learning_rate: float, step_number: int) -> None:
+    """Take one step of Adam with the gradients times `gradient_scale`. Steps are numbered from 1."""
+    values = row(parameters, _VALUE)
+    gradients = row(parameters, _GRADIENT)
+    first_moments = row(parameters, _FIRST_MOMENT)
+    second_moments = row(parameters, _SECOND_MOMENT)
+
+    first_beta, second_beta = ADAM_BETAS
+    first_rate = np.float32(1 - first_beta)
+    second_rate = np.float32(1 - second_beta)
+    scale = np.float32(gradient_scale)
+    # The moments start at 0, and these two correct for that.
+    step_size = np.float32(learning_rate / (1 - first_beta**step_number))
+    second_correction = np.float32(1 / (1 - second_beta**step_number))
+
+    for index in range(parameters.shape[1]):
+        gradient = gradients[index] * scale
+        first = first_moments[index] + first_rate * (gradient - first_moments[index])
+        second = second_moments[index] + second_rate * (gradient * gradient - second_moments[index])
+        values[index] -= step_size * first / (np.sqrt(second * second_correction) + np.float32(ADAM_EPSILON))
+        # Written for the processor: a tiny moment becomes 0 without a branch, so that the loop is vectorised.
+        first_moments[index] = first * np.float32(abs(first) > _TINY)
+        second_moments[index] = second * np.float32(second > _TINY)
 
 
 def _orthogonal(shape: tuple[int, ...], generator: np.random.Generator) -> np.ndarray:
-    basis, triangle = np.linalg.qr(generator.normal(size=(max(shape), min(shape))))
-    basis *= np.sign(np.diag(triangle))
+    """Draw a matrix whose rows or columns, whichever are fewer, are orthonormal."""
+    tall_matrix = generator.normal(size=(max(shape), min(shape)))
+    basis, triangle = np.linalg.qr(tall_matrix)
+    basis *= np.sign(np.diag(triangle))  # This makes the draw uniform.
     return basis if basis.shape == shape else basis.T
 
 
+class _LayerPlan(NamedTuple):
+    name: str  # in a checkpoint
+    n_inputs: int
+    n_outputs: int
+    gain: float
+
+    @property
+    def n_parameters(self) -> int:
+        return (self.n_inputs + 1) * self.n_outputs
+
+
+def _plan_layers(actor: Sequence[int], critic: Sequence[int]) -> list[_LayerPlan]:
+    """List the layers with the names and in the order of SB3's policy, which checkpoints follow.
+
+    That order is the actor's hidden layers, the critic's, the actor's last layer, and the critic's.
+    """
+    plans = []
+    for net, widths in (("policy_net", actor), ("value_net", critic)):
+        for index, (n_inputs, n_outputs) in enumerate(pairwise(widths[:-1])):
+            name = f"mlp_extractor.{net}.{2 * index}"  # Torch numbers the ReLUs too.
+            plans.append(_LayerPlan(name, n_inputs, n_outputs, _HIDDEN_GAIN))
+    plans.append(_LayerPlan("action_net", actor[-2], actor[-1], _LOGITS_GAIN))
+    plans.append(_LayerPlan("value_net", critic[-2], critic[-1], _VALUE_GAIN))
+    return plans
+
+
 class _Layer:
-    """Its parameters are views of one array, whose rows are the weights, their gradients and Adam's two moments."""
+    """A linear layer's parameters are views of some columns of the model's array, with all its rows."""
 
-    def __init__(self, name: str, state: np.ndarray, n_inputs: int, n_outputs: int) -> None:
-        self.name = name
-        self.matrices, self.biases = state[:, :-n_outputs].reshape(4, n_inputs, n_outputs), state[:, -n_outputs:]
-        self._buffers = np.empty((2, 0, n_outputs), np.float32)
+    def __init__(self, plan: _LayerPlan, parameters: np.ndarray) -> None:
+        self.name = plan.name
+        self.weights = parameters[:, : -plan.n_outputs].reshape(_N_ROWS, plan.n_inputs, plan.n_outputs)
+        self.biases = parameters[:, -plan.n_outputs :]
+        # New arrays of this size would each cost page faults, so these two are used again and again.
+        self._outputs = np.empty((0, plan.n_outputs), np.float32)
+        self._output_gradients = np.empty_like(self._outputs)
 
-    def buffers(self, n_rows: int) -> np.ndarray:
-        """For its outputs and their gradients. New arrays of this size would each cost page faults."""
-        if self._buffers.shape[1] < n_rows:
-            self._buffers = np.empty((2, n_rows, self._buffers.shape[2]), np.float32)
-        return self._buffers[:, :n_rows]
+    def room_for_outputs(self, n_steps: int) -> np.ndarray:
+        if len(self._outputs) < n_steps:
+            self._outputs = np.empty((n_steps, self._outputs.shape[1]), np.float32)
+            self._output_gradients = np.empty_like(self._outputs)
+        return self._outputs[:n_steps]
+
+    def room_for_output_gradients(self, n_steps: int) -> np.ndarray:
+        """Return room for the gradient by the outputs. The forward pass has made it large enough."""
+        return self._output_gradients[:n_steps]
+
+
+def _forward_pass(layers: list[_Layer], inputs: np.ndarray) -> list[np.ndarray]:
+    """Return the activations: the inputs, and then each layer's outputs."""
+    activations = [inputs]
+    for layer in layers:
+        outputs = layer.room_for_outputs(len(inputs))
+        np.matmul(activations[-1], layer.weights[_VALUE], out=outputs)
+        if layer is layers[-1]:
+            outputs += layer.biases[_VALUE]
+        else:
+            add_and_rectify(outputs, layer.biases[_VALUE])
+        activations.append(outputs)
+    return activations
+
+
+def _backward_pass(layers: list[_Layer], activations: list[np.ndarray], by_outputs: np.ndarray) -> None:
+    """Write the gradient of every layer's parameters, given that by the last layer's outputs."""
+    n_steps = len(by_outputs)
+    ones = np.ones(n_steps, np.float32)
+    for index in reversed(range(len(layers))):
+        layer = layers[index]
+        inputs = activations[index]
+        np.matmul(inputs.T, by_outputs, out=layer.weights[_GRADIENT])
+        np.matmul(ones, by_outputs, out=layer.biases[_GRADIENT])
+        if index > 0:
+            by_inputs = layers[index - 1].room_for_output_gradients(n_steps)
+            # `matmul` would be slow for the critic's single column.
+            np.dot(by_outputs, layer.weights[_VALUE].T, out=by_inputs)
+            _back_through_relu(by_inputs, inputs)
+            by_outputs = by_inputs
 
 
 class Mlp:
-    """A `Model`. The actor reads the first `actor[0]` features, and the critic all.
+    """This `Model` runs in NumPy. The actor reads the first `actor[0]` features, and the critic all.
 
     Args:
         actor: The widths of its layers, from the inputs to the logits.
@@ -103,76 +228,73 @@ class Mlp:
     """
 
     def __init__(self, actor: Sequence[int], critic: Sequence[int], seed: int) -> None:
-        # Named and ordered as in SB3's policy, which checkpoints follow.
-        hidden = {
-            f"mlp_extractor.{name}.{2 * index}": sizes
-            for name, widths in (("policy_net", actor), ("value_net", critic))
-            for index, sizes in enumerate(pairwise(widths[:-1]))
-        }
-        shapes = hidden | {"action_net": tuple(actor[-2:]), "value_net": tuple(critic[-2:])}
-        ends = np.cumsum([(n_inputs + 1) * n_outputs for n_inputs, n_outputs in shapes.values()])
-        self._state, self._steps = np.zeros((4, ends[-1]), np.float32), np.zeros((), np.float32)
-        parts = zip(shapes, np.split(self._state, ends[:-1], 1), strict=True)
-        self._layers = layers = [_Layer(name, part, *shapes[name]) for name, part in parts]
-        generator, n_hidden = np.random.default_rng([seed, 1]), len(actor) - 2
-        for layer, gain in zip(layers, [np.sqrt(2)] * len(hidden) + [0.01, 1], strict=True):
-            layer.matrices[0] = gain * _orthogonal(layer.matrices.shape[1:], generator)
-        self._actor, self._critic = [*layers[:n_hidden], layers[-2]], [*layers[n_hidden:-2], layers[-1]]
-        self._n_public = actor[0]
+        plans = _plan_layers(actor, critic)
+        n_parameters = sum(plan.n_parameters for plan in plans)
+        self._parameters = np.zeros((_N_ROWS, n_parameters), np.float32)
+        self._n_updates = np.zeros((), np.float32)  # It is an array so that `restore` can write to it.
+        self._n_actor_features = actor[0]
 
-    @staticmethod
-    def _activations(layers: list[_Layer], inputs: np.ndarray) -> list[np.ndarray]:
-        activations = [inputs]
-        for layer in layers:
-            activations.append(
-                outputs := np.matmul(activations[-1], layer.matrices[0], out=layer.buffers(len(inputs))[0])
-            )
-            if layer is layers[-1]:
-                outputs += layer.biases[0]
-            else:
-                add_and_rectify(outputs, layer.biases[0])
-        return activations
+        generator = np.random.default_rng([seed, 1])
+        self._layers: list[_Layer] = []
+        start = 0
+        for plan in plans:
+            stop = start + plan.n_parameters
+            layer = _Layer(plan, self._parameters[:, start:stop])
+            layer.weights[_VALUE] = plan.gain * _orthogonal((plan.n_inputs, plan.n_outputs), generator)
+            self._layers.append(layer)
+            start = stop
+
+        *hidden_layers, logits_layer, value_layer = self._layers
+        n_actor_hidden = len(actor) - 2
+        self._actor = [*hidden_layers[:n_actor_hidden], logits_layer]
+        self._critic = [*hidden_layers[n_actor_hidden:], value_layer]
 
     def forward(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        actor = self._activations(self._actor, features[:, : self._n_public])
-        self._last = actor, critic = actor, self._activations(self._critic, features)
-        return actor[-1], critic[-1][:, 0]
+        logits = _forward_pass(self._actor, features[:, : self._n_actor_features])[-1]
+        values = _forward_pass(self._critic, features)[-1]
+        return logits, values[:, 0]
 
-    @staticmethod
-    def _backward(layers: list[_Layer], activations: list[np.ndarray], gradient: np.ndarray) -> None:
-        ones = np.ones(len(gradient), np.float32)
-        for index, layer in reversed(list(enumerate(layers))):
-            np.matmul(activations[index].T, gradient, out=layer.matrices[1])
-            np.matmul(ones, gradient, out=layer.biases[1])
-            if index:  # `matmul` would be slow for the critic's single column.
-                gradient = np.dot(gradient, layer.matrices[0].T, out=layers[index - 1].buffers(len(ones))[1])
-                _back_through_relu(gradient, activations[index])
+    def update(self, steps: Steps, recipe: Recipe, learning_rate: float, entropy_weight: float) -> LossStatistics:
+        actor_activations = _forward_pass(self._actor, steps.features[:, : self._n_actor_features])
+        critic_activations = _forward_pass(self._critic, steps.features)
+        logits = actor_activations[-1]
+        values = critic_activations[-1][:, 0]
 
-    def update(self, steps: Steps, recipe: Recipe, learning_rate: float, entropy_weight: float) -> Sequence[float]:
-        by_logits, by_values, statistics = _loss_gradients(*self.forward(steps.features), steps, recipe, entropy_weight)
-        self._backward(self._critic, self._last[1], by_values[:, None])
-        self._backward(self._actor, self._last[0], by_logits)
-        self._steps += 1
-        norm = float(np.sqrt(self._state[1] @ self._state[1]))
-        _adam(self._state, min(1.0, recipe.max_grad_norm / (norm + 1e-6)), learning_rate, int(self._steps))
-        return statistics
+        loss = _loss_gradients(logits, values, steps, recipe, entropy_weight)
+        _backward_pass(self._critic, critic_activations, loss.by_values[:, None])
+        _backward_pass(self._actor, actor_activations, loss.by_logits)
+
+        gradients = self._parameters[_GRADIENT]
+        norm = float(np.sqrt(gradients @ gradients))
+        clipping_scale = min(1.0, recipe.max_grad_norm / (norm + 1e-6))
+        self._n_updates += 1
+        _adam_step(self._parameters, clipping_scale, learning_rate, int(self._n_updates))
+        return loss.statistics
 
     def actor_weights(self) -> Tensors:
-        return {
-            f"layers.{index}.{name}": arrays[0].copy()
-            for index, layer in enumerate(self._actor)
-            for name, arrays in (("weights", layer.matrices), ("bias", layer.biases))
-        }
+        weights: Tensors = {}
+        for index, layer in enumerate(self._actor):
+            weights[f"layers.{index}.weights"] = layer.weights[_VALUE].copy()
+            weights[f"layers.{index}.bias"] = layer.biases[_VALUE].copy()
+        return weights
 
     def tensors(self) -> Tensors:
+        """Return views of the parameters, as torch holds them: transposed, and numbered in the optimizer's state."""
+        named_rows = []
+        for layer in self._layers:
+            named_rows.append((f"{layer.name}.weight", layer.weights))
+            named_rows.append((f"{layer.name}.bias", layer.biases))
         tensors: Tensors = {}
-        for index, layer in enumerate(self._layers):
-            for place, (name, arrays) in enumerate([("weight", layer.matrices), ("bias", layer.biases)], 2 * index):
-                moments = {"exp_avg": arrays[2].T, "exp_avg_sq": arrays[3].T, "step": self._steps}
-                tensors |= {f"optimizer.{place}.{key}": array for key, array in moments.items()}
-                tensors[f"weights.{layer.name}.{name}"] = arrays[0].T
+        for number, (name, rows) in enumerate(named_rows):
+            tensors[f"optimizer.{number}.exp_avg"] = rows[_FIRST_MOMENT].T
+            tensors[f"optimizer.{number}.exp_avg_sq"] = rows[_SECOND_MOMENT].T
+            tensors[f"optimizer.{number}.step"] = self._n_updates
+            tensors[f"weights.{name}"] = rows[_VALUE].T
         return tensors
 
     def restore(self, tensors: Tensors) -> None:
-        for name, array in self.tensors().items():
-            array[...] = tensors.get(name, 0) if name.startswith("optimizer.") else tensors[name]
+        for name, view in self.tensors().items():
+            if name.startswith("optimizer."):
+                view[...] = tensors.get(name, 0)  # Torch's optimizer has no state before its first step.
+            else:
+                view[...] = tensors[name]

@@ -1,33 +1,37 @@
-"""The weights of `network.py` as a torch module, with a critic."""
-
-from functools import partial
-from itertools import pairwise
+"""This torch module trains the network of `table_network.py`."""
 
 import torch
 from torch import nn
 
 from throwdown_env.core.game import Layout
-from throwdown_env.games.matchup.training import Operations, forward, layer_sizes
+from throwdown_env.games.matchup.table_network import forward, layer_sizes
+from throwdown_env.training.torch_layers import TorchOperations, make_head
 
 
 class TableModule(nn.Module):
+    """This module holds the weights of the network `table`, and adds a critic on both teams' mean embeddings.
+
+    Args:
+        layout: That of the game's observation.
+        hidden: The width of a member's embedding, and then that of the table's entries in each layer.
+        critic: The widths of the critic's hidden layers.
+    """
+
     def __init__(self, layout: Layout, hidden: tuple[int, ...], critic: tuple[int, ...]) -> None:
         super().__init__()
-        self._layout, self._n_layers = layout, len(hidden) - 1
-        for name, sizes in layer_sizes(layout.shapes["own"][0], hidden).items():
-            self.add_module(name, layer := nn.Linear(*sizes))
-            if name.endswith("logit"):
+        self._layout = layout
+        self._n_layers = len(hidden) - 1
+        n_members = layout.shapes["own"][0]
+        for name, (n_inputs, n_outputs) in layer_sizes(n_members, hidden).items():
+            layer = nn.Linear(n_inputs, n_outputs)
+            if name.endswith("logit"):  # At first, all members of a team get the same logit.
                 nn.init.zeros_(layer.weight)
-        layers = (each for sizes in pairwise([2 * hidden[0], *critic]) for each in (nn.Linear(*sizes), nn.ReLU()))
-        self.critic = nn.Sequential(*layers, nn.Linear(critic[-1], 1))
-
-    def _linear(self, name: str, inputs: torch.Tensor) -> torch.Tensor:
-        layer = self.get_submodule(name)
-        if inputs.shape[-1] == 1:  # A matrix product is slow for this.
-            return torch.addcmul(layer.get_parameter("bias"), inputs, layer.get_parameter("weight")[:, 0])
-        return layer(inputs)
+            self.add_module(name, layer)
+        member_width = hidden[0]
+        self.critic = make_head(2 * member_width, critic, 1)
 
     def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        ops = Operations(self._linear, torch.relu, partial(torch.cat, dim=-1), lambda values: values.sort().values)
-        logits, teams = forward(self._layout, observations, self._n_layers, ops)
-        return logits, self.critic(teams)[:, 0]
+        """Return the unmasked logits (N, A) and the values (N,)."""
+        logits, team_means = forward(TorchOperations(self), self._layout, observations, self._n_layers)
+        values = self.critic(team_means)[:, 0]
+        return logits, values

@@ -1,15 +1,18 @@
-"""How Memory is trained."""
+"""These recipes train Memory's networks, which `networks.py` lists."""
 
 from dataclasses import replace
-from typing import Any
 
 from throwdown_env.core.recipe import MEMORYLESS, OTHER_NETWORKS, Recipe
 from throwdown_env.errors import InputError, known_name
+from throwdown_env.games.memory.cell_network import require_board_view
 from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.networks import require_board_view
 
+# These limits count the entries of observations.
 _MOST_ENTRIES_IN_A_ROLLOUT = 2**26
 _MOST_ENTRIES_OBSERVED = 2**31  # by all seats in a rollout
+
+_MOST_CELLS_AT_A_HIGH_RATE = 8
+_RECURRENT_NETWORKS = ("board", "attention", "lstm")
 
 # The critic of Memory can be nearly exact, so advantages are one-step TD errors.
 _MEMORY = Recipe(
@@ -25,7 +28,7 @@ _MEMORY = Recipe(
     gae_lambda=0.0,
     train_stall_limit=4,  # Against an opponent that passes, most steps would otherwise be passes.
 )
-_BOARD = Recipe(
+_BOARD_SOLO = Recipe(
     "board-solo",
     recurrent=True,
     network="board",
@@ -41,14 +44,21 @@ _BOARD = Recipe(
 # Turning a known card is a bad move until the network can remember. A large entropy bonus keeps exploring it until
 # passing pays.
 _BOARD_AGAINST_OTHERS = replace(
-    _BOARD, name="board", steps=16_000_000, n_games=512, batch_size=2048, entropy=(0.5, 0.06), gamma=1.0, gae_lambda=0.0
+    _BOARD_SOLO,
+    name="board",
+    steps=16_000_000,
+    n_games=512,
+    batch_size=2048,
+    entropy=(0.5, 0.06),
+    gamma=1.0,
+    gae_lambda=0.0,
 )
 _BOARD_SELF_PLAY = replace(_BOARD_AGAINST_OTHERS, name="board-self-play", entropy=(0.4, 0.02), train_stall_limit=2)
 _SOLO = replace(
     _MEMORY, name="memory-solo", steps=600_000, n_games=256, batch_size=1024, gae_lambda=0.6, train_stall_limit=None
 )
 _SELF_PLAY = replace(_MEMORY, name="memory-self-play", steps=8_000_000, train_stall_limit=2)
-_MANY = replace(
+_MANY_SEATS = replace(
     _MEMORY,
     name="memory-many-seats",
     steps=6_000_000,
@@ -95,43 +105,72 @@ _ATTENTION = replace(
     epochs=1,
     learning_rate=(1e-2, 2e-3),
 )
-# On larger boards that signal is lost in the noise, which then drives the policy below random play.
-_MOST_CELLS_AT_A_HIGH_RATE = 8
-_CAUTIOUS: dict[str, Any] = {"learning_rate": (3e-3, 3e-4), "entropy": (0.01, 0.01), "epochs": 1, "batch_size": 2048}
+
+
+def recipe_for(game: Memory, self_play: bool, network: str | None) -> Recipe:
+    """Return the recipe for this game, way of training and network. Without recall, the default is `board`."""
+    default = MEMORYLESS if game.recall else "board"
+    known = [*_RECURRENT_NETWORKS, _EQUIVARIANT.network, MEMORYLESS]
+    network = known_name(network or default, known, "network", OTHER_NETWORKS)
+    if network in _RECURRENT_NETWORKS:
+        return _recurrent_recipe(game, self_play, network)
+    return _feed_forward_recipe(game, self_play, network)
+
+
+def _feed_forward_recipe(game: Memory, self_play: bool, network: str) -> Recipe:
+    require_board_view(game, network)
+    if game.n_seats == 1:
+        recipe = _SOLO
+    elif game.n_seats > 2:
+        recipe = _MANY_SEATS
+    elif self_play:
+        recipe = _SELF_PLAY
+    else:
+        recipe = _MEMORY
+
+    if network == MEMORYLESS:
+        return _cut_down(recipe, _MOST_ENTRIES_OBSERVED / (game.layout.size * game.n_seats))
+    equivariant = replace(_EQUIVARIANT, train_stall_limit=recipe.train_stall_limit, gae_lambda=recipe.gae_lambda)
+    return _cut_down(equivariant, _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)
+
+
+def _recurrent_recipe(game: Memory, self_play: bool, network: str) -> Recipe:
+    if game.recall:
+        raise InputError(f"the network {network} is for Memory with recall=false, not for {game.name}")
+    if network == "board":
+        return _board_recipe(game, self_play)
+
+    recipe = _LSTM if network == "lstm" else _ATTENTION
+    if game.n_cells > _MOST_CELLS_AT_A_HIGH_RATE:
+        # On a larger board the weak gradient is lost in the noise, which then drives the policy below random play.
+        recipe = replace(recipe, learning_rate=(3e-3, 3e-4), entropy=(0.01, 0.01), epochs=1, batch_size=2048)
+    return _cut_down(recipe, _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)
+
+
+def _board_recipe(game: Memory, self_play: bool) -> Recipe:
+    if game.n_seats == 1:
+        recipe = _BOARD_SOLO
+    elif self_play:
+        recipe = _BOARD_SELF_PLAY
+    else:
+        recipe = _BOARD_AGAINST_OTHERS
+    # In every view, the hidden state of `board` is as large as a view of the whole board.
+    return _cut_down(recipe, _MOST_ENTRIES_IN_A_ROLLOUT / game.board_view.layout.size)
 
 
 def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
-    """Observations grow with the square of the board, so the largest boards get fewer games at once."""
+    """Halve the games and the minibatch until a rollout has at most `most_steps`.
+
+    Observations grow with the square of the board, so the largest boards get fewer games at once.
+    """
     while recipe.n_games > 1 and recipe.n_games * recipe.rollout_steps > most_steps:
         recipe = replace(recipe, n_games=recipe.n_games // 2, batch_size=recipe.batch_size // 2)
     return recipe
 
 
-def _memoryless(game: Memory, self_play: bool, network: str) -> Recipe:
-    recipe = _SOLO if game.n_seats == 1 else _MANY if game.n_seats > 2 else _SELF_PLAY if self_play else _MEMORY
-    if network == MEMORYLESS:
-        return _cut_down(recipe, _MOST_ENTRIES_OBSERVED / (game.layout.size * game.n_seats))
-    recipe = replace(_EQUIVARIANT, train_stall_limit=recipe.train_stall_limit, gae_lambda=recipe.gae_lambda)
-    return _cut_down(recipe, _MOST_ENTRIES_IN_A_ROLLOUT / game.layout.size)
-
-
-def recipe_for(game: Memory, self_play: bool, network: str | None) -> Recipe:
-    board = _BOARD if game.n_seats == 1 else _BOARD_SELF_PLAY if self_play else _BOARD_AGAINST_OTHERS
-    changes = _CAUTIOUS if game.n_cells > _MOST_CELLS_AT_A_HIGH_RATE else {}
-    recurrent = {each.network: each for each in (board, replace(_ATTENTION, **changes), replace(_LSTM, **changes))}
-    known = [*recurrent, _EQUIVARIANT.network, MEMORYLESS]
-    network = known_name(network or (MEMORYLESS if game.recall else "board"), known, "network", OTHER_NETWORKS)
-    if network not in recurrent:
-        require_board_view(game, network)
-        return _memoryless(game, self_play, network)
-    if game.recall:
-        raise InputError(f"the network {network} is for Memory with recall=false, not for {game.name}")
-    # In every view, the hidden state of `board` is as large as a view of the whole board.
-    view = game.board_view if network == "board" else game
-    return _cut_down(recurrent[network], _MOST_ENTRIES_IN_A_ROLLOUT / view.layout.size)
-
-
 def training_game(game: Memory, recipe: Recipe) -> Memory:
-    """For the margin, a shorter stall rule changes no best move."""
-    turns = recipe.train_stall_limit
-    return replace(game, stall_limit=turns * game.n_seats // 2) if turns and game.reward == "margin" else game
+    """Return the game with the recipe's shorter stall rule if it pays the margin, where that changes no best move."""
+    turns_for_two_seats = recipe.train_stall_limit
+    if not turns_for_two_seats or game.reward != "margin":
+        return game
+    return replace(game, stall_limit=turns_for_two_seats * game.n_seats // 2)
