@@ -1,6 +1,7 @@
 """Inside the package, a part imports only the parts before it. Only the command line imports a game."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -29,6 +30,8 @@ LAYERS = [
 RE_EXPORTS = {"__init__", "__main__", "pairing_v0", "memory_v0", "matchup_v0", "sealed_v0"}
 GAMES = [path.parent.name for path in PACKAGE.glob("games/*/game.py")]
 SHARED = {"reveals", "teams"}  # folders of what two games have in common
+ADDRESS = re.compile(rf"{PACKAGE.name}\.(?P<module>[\w.]+)(:[\w.]*)?")
+ENTRY_POINTS = PACKAGE / "core" / "registry.py"  # Gymnasium and PettingZoo resolve its strings, and the package never.
 
 
 def imports_of(path):
@@ -42,9 +45,30 @@ def imports_of(path):
                 yield path.name, rest
 
 
+def modules_named_in(path):
+    """As `imports_of`, for each string that is the address of a module, as `import_module` or `resolve_name` takes."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            address = ADDRESS.fullmatch(node.value)
+            if address:
+                yield path.name, address["module"].split(".")
+
+
 def imports_in(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *(PACKAGE / part).rglob("*.py")]:
         yield from imports_of(path)
+        if path != ENTRY_POINTS:
+            yield from modules_named_in(path)
+
+
+def test_a_module_that_is_named_in_a_string_counts_as_imported(tmp_path):
+    path = tmp_path / "lookup.py"
+    path.write_text(
+        'resolve_name("throwdown_env.adapters.sb3:load_policy")\n'
+        'import_module(f"throwdown_env.games.{name}")\n'
+        'print("pass it through throwdown_env.adapters.sb3.as_policy first")\n'
+    )
+    assert [module[0] for _, module in modules_named_in(path)] == ["adapters", "games"]
 
 
 def test_everything_has_its_place():

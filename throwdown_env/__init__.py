@@ -5,7 +5,7 @@ Importing the package registers the games with Gymnasium and PettingZoo. The nam
 
 import lazy_loader
 
-from throwdown_env import games  # noqa: F401  It registers them.
+from throwdown_env import adapters, games  # noqa: F401  They register the games, and the loaders of saved models.
 
 __getattr__, _, _names = lazy_loader.attach_stub(__name__, __file__)
 __all__ = sorted(set(_names) - {"LearnerVecEnv", "MaskableRecurrentPPO", "recurrent"})  # These three need torch.

@@ -60,7 +60,7 @@ from .reports.page import write_report as write_report
 from .text.agent import text_agent as text_agent
 from .text.env import make_text as make_text
 from .text.positions import text_positions as text_positions
-from .text.positions import text_reward as text_reward
+from .text.reward import text_reward as text_reward
 from .training.entry import train as train
 from .training.results import Progress as Progress
 from .training.results import TrainingRun as TrainingRun

@@ -216,7 +216,7 @@ def test_a_player_lists_the_members_that_can_be_drawn():
     inner = td.make_agent(td.mixture(["max", Erratic()]), SMALL)
     player = make_player(td.mixture([inner, "first", td.make_agent("thrifty", SMALL)], [1, 0, 1]), game)
     assert [member.name for member in player.members] == ["max", "Erratic", "thrifty"]
-    assert [member.is_builtin for member in player.members] == [True, False, True]
+    assert [member.is_trusted for member in player.members] == [True, False, True]
     assert player.policy.weights == [0.5, 0.5, 1]
     assert make_player("thrifty", game).members == []
 

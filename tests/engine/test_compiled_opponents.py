@@ -198,5 +198,5 @@ def test_a_network_in_a_single_environment_draws_the_same_moves_as_from_its_obse
 
 
 def refusing_builtin(player, *arguments, choose=Player.choose):
-    assert not player.is_builtin
+    assert not player.is_trusted
     return choose(player, *arguments)

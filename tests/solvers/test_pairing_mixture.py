@@ -99,7 +99,7 @@ class Counted(Erratic):
 
 @pytest.mark.parametrize("game", ["pairing:n_pieces=4,deck_size=5", "pairing-hidden:n_pieces=4,deck_size=6"])
 def test_a_member_is_asked_no_more_than_it_would_be_alone(game, monkeypatch):
-    monkeypatch.setattr("throwdown_env.agents.consistency._ROWS_ALWAYS_REPEATED", -(10**9))
+    monkeypatch.setattr("throwdown_env.agents.queried._ROWS_ALWAYS_REPEATED", -(10**9))
     monkeypatch.setattr(hidden_search, "_ENTRIES_AT_ONCE", 50_000)
     alone = Counted()
     td.exploit(game, alone)

@@ -165,7 +165,7 @@ def play(game: Any = "pairing-open", opponent: str = "optimal", n: int = 20, see
 
 @scorer(metrics=_MOVE_METRICS, name="move_regret")
 def _move_regret() -> Scorer:
-    from throwdown_env.text.positions import regret_of
+    from throwdown_env.text.reward import regret_of
 
     async def score(state: TaskState, target: Target) -> Score:
         row = state.metadata

@@ -136,7 +136,7 @@ def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None
     return _FeedForwardPolicy(model, deterministic or is_dqn, preprocess)
 
 
-def load_policy(path: Path) -> Any:
+def load_policy(path: Path) -> TorchPolicy | RecurrentTorchPolicy:
     """The AGENT `sb3_pickle:PATH`. A zip does not name its algorithm, but its fields tell."""
     try:
         with zipfile.ZipFile(path) as archive:

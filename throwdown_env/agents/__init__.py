@@ -1,1 +1,1 @@
-"""From an AGENT to moves: names, agent files and users' code."""
+"""This part leads from an AGENT, such as a name, an agent file or a user's code, to a checked `Player`."""

@@ -1,64 +1,95 @@
-"""Agents as users hold them."""
+"""An AGENT becomes a checked `Player` for the package (`make_player`), or an `Agent` for a user (`make_agent`)."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from throwdown_env.agents.consistency import require_declared_memory
-from throwdown_env.agents.lookup import find_policy
+from throwdown_env.agents.lookup import find_player
 from throwdown_env.agents.views import require_fitting_view
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import entry_point, small_kernel
-from throwdown_env.core.player import Player, no_move_error
-from throwdown_env.core.policy import BuiltinPolicy, LibraryPolicy, UniformPolicy
+from throwdown_env.core.player import Player, RecurrentPlayer, no_move_error
+from throwdown_env.core.policy import LibraryPolicy, Policy, UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.process import OwnsArrays
 
-_USUAL_ARRAYS = np.dtype(np.float32), (4,), np.dtype(np.int8), (1,)  # dtypes and strides, as an environment gives them
+# The dtype and strides of an observation, and those of a mask, as an environment gives them.
+_USUAL_ARRAYS = (np.dtype(np.float32), (4,), np.dtype(np.int8), (1,))
 
 
 @small_kernel
-def _read_one(observation: np.ndarray, mask: np.ndarray, to_move: int, entries: np.ndarray, legal: np.ndarray) -> bool:
-    """Convert a single observation and mask. Returns whether all is as usual: zeros and ones, and a move to make."""
-    is_binary, has_move = True, False
+def _read_one(
+    observation: np.ndarray, mask: np.ndarray, to_move: int, observations: np.ndarray, masks: np.ndarray
+) -> bool:
+    """Convert one observation and mask into a batch of one. Tell whether it holds only 0 and 1, and a move to make."""
+    # Written for the processor: the loops have no branches.
+    is_binary = True
     for index in range(len(observation)):
-        entries[0, index] = observation[index] != 0
+        observations[0, index] = observation[index] != 0
         is_binary &= (observation[index] == 0) | (observation[index] == 1)
+    has_move = False
     for action in range(len(mask)):
-        legal[0, action] = mask[action] != 0
+        masks[0, action] = mask[action] != 0
         has_move |= mask[action] != 0
     return is_binary and has_move and observation[to_move] != 0
 
 
+class _KernelsForOne(NamedTuple):
+    """These entry points serve the usual call of `act`, which is for one game."""
+
+    read: Callable[..., bool]
+    draw: Callable[..., int]
+
+
 class Agent(OwnsArrays):
-    """A policy with a random stream, for one game at a time or for a batch. `make_agent` makes one."""
+    """An agent samples a policy's actions, for one game at a time or for a batch. `make_agent` makes one."""
 
     transient = ("_kernels_for_one",)
 
     def __init__(self, player: Player, seed: int | None) -> None:
+        game = player.game
         self._player = player
         self._stream = streams(seed, 1, Purpose.AGENTS)
-        self._slots: np.ndarray | None = None
+        self._slots: np.ndarray | None = None  # one for each game that it remembers
         self._is_uniform = type(player.policy) is UniformPolicy
-        self._has_builtin = any(each.is_builtin for each in player.members_or_self)
-        self._to_move = player.game.largest_view.layout.starts.get("to_move") if self._has_builtin else None
-        views = [view for view in player.game.views.values() if player.view.items() <= view.view_flags.items()]
-        self._views = {view.layout.size: view for view in views}  # those that it takes, by their length
-        usual_sizes = [view.layout.size for view in views if "to_move" in view.layout.starts]
-        is_plain = self._to_move is not None and player.is_builtin and not player.runs_user_code
-        is_binary = player.game.observation_dtype == np.uint8
-        # The shapes of the usual call for one game, which takes a shorter path.
-        self._usual_shapes = {((size,), (player.game.n_actions,)) for size in usual_sizes if is_plain and is_binary}
+        self._to_move = game.largest_view.layout.starts.get("to_move")  # where an observation has that entry
+
+        self._views: dict[int, Game] = {}  # those that have all the flags that it needs, by their length
+        for view in game.views.values():
+            if player.view.items() <= view.view_flags.items():
+                self._views[view.layout.size] = view
+
+        # The shapes of an observation and a mask for which `act` tries its shorter path.
+        self._usual_shapes: set[tuple[tuple[int], tuple[int]]] = set()
+        is_all_ours = player.is_trusted and not player.runs_user_code
+        if is_all_ours and self._to_move is not None and game.observation_dtype == np.uint8:
+            for size, view in self._views.items():
+                if "to_move" in view.layout.starts:
+                    self._usual_shapes.add(((size,), (game.n_actions,)))
 
     @cached_property
-    def _kernels_for_one(self) -> tuple[Any, Any]:
-        given, masks = (np.zeros(1, np.float32), np.zeros(1, np.int8)), np.zeros((1, 1), np.int8)
-        read = entry_point(_read_one, *given, 0, masks.view(np.uint8), masks)
-        return read, entry_point(sampling.draw_restricted, np.zeros((1, 1)), masks, self._stream)
+    def _has_trusted_policy(self) -> bool:
+        return any(member.is_trusted for member in self._player.members_or_self)
+
+    @cached_property
+    def _kernels_for_one(self) -> _KernelsForOne:
+        # Only the types of these arrays matter.
+        observation = np.zeros(1, np.float32)
+        mask = np.zeros(1, np.int8)
+        observations = np.zeros((1, 1), np.uint8)
+        masks = np.zeros((1, 1), np.int8)
+        probabilities = np.zeros((1, 1))
+        return _KernelsForOne(
+            read=entry_point(_read_one, observation, mask, 0, observations, masks),
+            draw=entry_point(sampling.draw_restricted, probabilities, masks, self._stream),
+        )
 
     @property
     def name(self) -> str:
@@ -73,7 +104,7 @@ class Agent(OwnsArrays):
     def __repr__(self) -> str:
         return f"<agent {self.name} for {self._player.game.name}>"
 
-    def act(self, observation: Any, action_mask: Any = None) -> Any:
+    def act(self, observation: Any, action_mask: ArrayLike | None = None) -> Any:
         """Sample a legal action.
 
         Args:
@@ -88,54 +119,71 @@ class Agent(OwnsArrays):
         """
         if action_mask is None:
             try:
-                observation, action_mask = observation["observation"], observation["action_mask"]
+                action_mask = observation["action_mask"]
+                observation = observation["observation"]
             except (KeyError, IndexError, TypeError):
                 raise InputTypeError(
                     "act takes a dict with 'observation' and 'action_mask', or an observation and its mask"
                 ) from None
+
         if (
-            type(observation) is type(action_mask) is np.ndarray
+            type(observation) is np.ndarray
+            and type(action_mask) is np.ndarray
             and (observation.shape, action_mask.shape) in self._usual_shapes
-            and (action := self._act_once(observation, action_mask)) != sampling.NONE
         ):
-            return action
-        observations, masks, is_single = self._as_batch(observation, action_mask)
-        if self._is_uniform:
-            if sampling.draw_legal(masks, self._stream, actions := np.empty(len(masks), np.int64)) != sampling.NONE:
-                self._require_moves(masks)
-            return int(actions[0]) if is_single else actions
-        live = self._live_rows(observations, masks)
-        slots = self._slots_for(len(masks))
-        if live is None:
-            actions = self._choose(observations, masks, slots)
-        else:
-            self._player.reset(np.flatnonzero(~live))  # The next observation of these rows is a new game's.
-            actions = masks.argmax(1)
-            actions[live] = self._choose(observations[live], masks[live], np.flatnonzero(live))
-        return int(actions[0]) if is_single else actions
+            action = self._act_once(observation, action_mask)
+            if action != sampling.NONE:
+                return action
+
+        observation = np.asarray(observation)
+        observations, masks = self._as_batch(observation, np.asarray(action_mask))
+        actions = self._act_in_batch(observations, masks)
+        return int(actions[0]) if observation.ndim == 1 else actions
 
     def _act_once(self, observation: np.ndarray, mask: np.ndarray) -> int:
-        """As `act` for a batch of one, or `NONE` for anything unusual."""
+        """Draw the action that a batch of one would get, but faster. Return `NONE` for anything unusual."""
         if (observation.dtype, observation.strides, mask.dtype, mask.strides) != _USUAL_ARRAYS:
             return sampling.NONE
         read, draw = self._kernels_for_one
-        observations, masks = np.empty((1, len(observation)), np.uint8), np.empty((1, len(mask)), np.int8)
+        observations = np.empty((1, len(observation)), np.uint8)
+        masks = np.empty((1, len(mask)), np.int8)
         if not read(observation, mask, self._to_move, observations, masks):
             return sampling.NONE
-        if self._is_uniform:
-            return draw(np.zeros(masks.shape), masks, self._stream)
+
         player = self._player
-        if not player.is_stateful:
-            return draw(player.policy.probabilities(observations, masks), masks, self._stream)
-        self._slots_for(1)
-        probabilities, player.hidden_state = player.policy.step(observations, masks, player.hidden_state)
+        if self._is_uniform:
+            probabilities = np.zeros(masks.shape)  # Without any weight, the draw is uniform.
+        elif isinstance(player, RecurrentPlayer):
+            self._slots_for(1)
+            probabilities, player.hidden_state = player.policy.step(observations, masks, player.hidden_state)
+        else:
+            policy: Policy = player.policy  # type: ignore[assignment]  # No other kind of player has usual shapes.
+            probabilities = policy.probabilities(observations, masks)
         return draw(probabilities, masks, self._stream)
 
-    def _choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
-        return self._player.choose(observations, masks, slots, self._stream, np.zeros(len(masks), np.int64))
+    def _act_in_batch(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        if self._is_uniform:
+            actions = np.empty(len(masks), np.int64)
+            stuck_row = sampling.draw_legal(masks, self._stream, actions)
+            if stuck_row != sampling.NONE:
+                self._require_moves(masks)
+            return actions
 
-    def probabilities(self, observations: Any, masks: Any) -> np.ndarray:
-        """Each action's probability.
+        is_live = self._live_rows(observations, masks)
+        slots = self._slots_for(len(masks))
+        if is_live is not None:
+            self._player.reset(np.flatnonzero(~is_live))  # The next observation of these rows is a new game's.
+            actions = masks.argmax(1)
+            actions[is_live] = self._choose(observations[is_live], masks[is_live], np.flatnonzero(is_live))
+            return actions
+        return self._choose(observations, masks, slots)
+
+    def _choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
+        stream_of_each_row = np.zeros(len(masks), np.int64)  # All rows draw from the agent's one stream.
+        return self._player.choose(observations, masks, slots, self._stream, stream_of_each_row)
+
+    def probabilities(self, observations: ArrayLike, masks: ArrayLike) -> np.ndarray:
+        """Return each action's probability.
 
         Args:
             observations: (D,), or (N, D) for a batch.
@@ -154,17 +202,19 @@ class Agent(OwnsArrays):
             )
         if self._player.is_stateful:
             raise InputError(f"{self.name} has a hidden state, so no observation fixes its probabilities")
-        observations, masks, is_single = self._as_batch(observations, masks)
+        given = np.asarray(observations)
+        observations, masks = self._as_batch(given, np.asarray(masks))
         self._require_moves(masks)
-        live = None if self._is_uniform else self._live_rows(observations, masks)
-        if live is None:
+
+        is_live = None if self._is_uniform else self._live_rows(observations, masks)
+        if is_live is None:
             probabilities = self._player.probabilities(observations, masks)
         else:
             probabilities = masks / masks.sum(1, keepdims=True)
-            probabilities[live] = self._player.probabilities(observations[live], masks[live])
-        return probabilities[0] if is_single else probabilities
+            probabilities[is_live] = self._player.probabilities(observations[is_live], masks[is_live])
+        return probabilities[0] if given.ndim == 1 else probabilities
 
-    def reset(self, done: Any = None) -> None:
+    def reset(self, done: ArrayLike | None = None) -> None:
         """Reset the agent's hidden state, if it has one. A mixture then draws a new member.
 
         Args:
@@ -176,22 +226,24 @@ class Agent(OwnsArrays):
         if done is None or self._slots is None:
             self._slots = None
             return
-        marked = np.atleast_1d(done)
-        if marked.shape != self._slots.shape:
-            raise InputError(f"done must have one flag for each of {len(self._slots)} games, not {marked.shape}")
-        self._player.reset(np.flatnonzero(marked))
+        is_done = np.atleast_1d(done)
+        if is_done.shape != self._slots.shape:
+            raise InputError(f"done must have one flag for each of {len(self._slots)} games, not {is_done.shape}")
+        self._player.reset(np.flatnonzero(is_done))
 
     def _live_rows(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray | None:
-        """The rows to ask the policy about, or `None` for all.
+        """Tell which rows to ask the policy about, or return `None` for all.
 
         The single-agent environments show a finished game with one legal action; our policies know no such position.
         """
-        if not self._has_builtin:
+        if not self._has_trusted_policy:
             return None
-        live = self._views[observations.shape[1]].is_to_move(observations, masks)
-        return None if live.all() else live
+        view = self._views[observations.shape[1]]
+        is_live = view.is_to_move(observations, masks)
+        return None if is_live.all() else is_live
 
     def _slots_for(self, n_games: int) -> np.ndarray | None:
+        """Return a stateful player's slots, which begin with the first call after a reset."""
         if not self._player.is_stateful:
             return None
         if self._slots is None:
@@ -204,77 +256,85 @@ class Agent(OwnsArrays):
         return self._slots
 
     def _require_moves(self, masks: np.ndarray) -> None:
-        for row in np.flatnonzero(~masks.any(1))[:1]:
-            raise no_move_error(self.name, row, len(masks))
+        stuck_rows = np.flatnonzero(~masks.any(1))
+        if len(stuck_rows):
+            raise no_move_error(self.name, stuck_rows[0], len(masks))
 
-    def _as_batch(self, observations: Any, masks: Any) -> tuple[np.ndarray, np.ndarray, bool]:
-        observations, masks = np.asarray(observations), np.asarray(masks)
-        player = self._player
+    def _as_batch(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Check a caller's observations and masks, and return them as a player takes them."""
+        game = self._player.game
         if observations.ndim not in (1, 2):
             raise InputError(f"observations must have shape (D,) or (N, D), not {observations.shape}")
         if observations.shape[-1] not in self._views:
-            given = player.game.view_of_size(observations.shape[-1]).view_flags
+            given_flags = game.view_of_size(observations.shape[-1]).view_flags
             raise InputError(
-                f"{self.name} needs the view {player.view}, but this observation has {given}; "
+                f"{self.name} needs the view {self._player.view}, but this observation has {given_flags}; "
                 "ask the environment for it with observe(**agent.view), on env.unwrapped if it is wrapped"
             )
-        expected = (*observations.shape[:-1], player.game.n_actions)
-        if masks.shape != expected:
-            raise InputError(f"the action mask must have shape {expected}, not {masks.shape}")
-        is_single = observations.ndim == 1
-        if is_single:
-            observations, masks = observations[None], masks[None]
+        expected_shape = (*observations.shape[:-1], game.n_actions)
+        if masks.shape != expected_shape:
+            raise InputError(f"the action mask must have shape {expected_shape}, not {masks.shape}")
+
+        if observations.ndim == 1:
+            observations = observations[None]
+            masks = masks[None]
         masks = masks.astype(bool, order="C").view(np.int8)
         if self._is_uniform:  # It reads no observation, and finds an empty mask itself.
-            return observations, masks, is_single
+            return observations, masks
         self._require_moves(masks)
-        if player.game.observation_dtype != np.uint8:
-            return np.ascontiguousarray(observations, player.game.observation_dtype), masks, is_single
+        if game.observation_dtype != np.uint8:
+            return np.ascontiguousarray(observations, game.observation_dtype), masks
+
         # Kernels index by what they read, so every entry must be 0 or 1.
         if observations.dtype == np.uint8 and observations.max(initial=0) <= 1:
-            return np.ascontiguousarray(observations), masks, is_single
+            return np.ascontiguousarray(observations), masks
         binary = np.ascontiguousarray(observations != 0).view(np.uint8)
         if not np.array_equal(binary, observations):
             raise InputError(f"every entry of an observation is 0 or 1, but {self.name} was given others")
-        return binary, masks, is_single
+        return binary, masks
 
 
-def unwrapped(agent: Any) -> Any:
-    """Return the player of an `Agent`, which `find_policy` takes, and any other AGENT as it is."""
+def unwrapped(agent: object) -> object:
+    """Return the player of an `Agent`, which `find_player` takes, and any other AGENT as it is."""
     return agent._player if isinstance(agent, Agent) else agent
 
 
-def unchecked_player(agent: Any, game: Game) -> Player:
-    player = Player(find_policy(unwrapped(agent), game), game)
-    for each in player.members_or_self:
-        if isinstance(each.policy, LibraryPolicy):
-            each.policy.require_fit(game)
+def unchecked_player(agent: object, game: Game) -> Player:
+    """Make a new player for an AGENT or an `Agent`, without trying whether it can play many games at once."""
+    player = find_player(unwrapped(agent), game)
+    for member in player.members_or_self:
+        if isinstance(member.policy, LibraryPolicy):
+            member.policy.require_fit(game)
     return player
 
 
-def make_player(agent: Any, game: Game) -> Player:
-    """A new player for an AGENT, a policy, a picker or an `Agent`, checked so that it can play many games at once."""
+def make_player(agent: object, game: Game) -> Player:
+    """Make a new player for an AGENT or an `Agent`, and check that it can play many games at once."""
     player = unchecked_player(agent, game)
-    for each in player.members_or_self:
-        if isinstance(each.policy, LibraryPolicy):
-            require_fitting_view(each)
-        elif not (isinstance(each.policy, BuiltinPolicy) or each.listener):
-            require_declared_memory(each)
+    for member in player.members_or_self:
+        if isinstance(member.policy, LibraryPolicy):
+            require_fitting_view(member)
+        elif member.gives_probabilities and not member.is_trusted:
+            require_declared_memory(member)
     return player
 
 
-def make_opponents(opponent: Any, game: Game) -> list[Player]:
-    """The players that one opponent is drawn from for each game. `None` means the game's usual ones."""
-    if opponent is None:
-        opponent = game.usual_opponents if game.n_seats > 1 else []
-    elif not isinstance(opponent, list | tuple):
-        opponent = [opponent]
-    if not opponent and game.n_seats > 1:
+def make_opponents(opponent: object, game: Game) -> list[Player]:
+    """Make the players from which each game draws its opponent: of one AGENT, a list, or `None` for the usual ones."""
+    has_opponents = game.n_seats > 1
+    agents: list[object] = []
+    if isinstance(opponent, list | tuple):
+        agents.extend(opponent)
+    elif opponent is not None:
+        agents.append(opponent)
+    elif has_opponents:
+        agents.extend(game.usual_opponents)
+    if has_opponents and not agents:
         raise InputError("the list of opponents is empty")
-    return [make_player(each, game) for each in opponent]
+    return [make_player(agent, game) for agent in agents]
 
 
-def make_agent(agent: Any, game: str | Game, seed: int | None = None, **settings: Any) -> Agent:
+def make_agent(agent: object, game: str | Game, seed: int | None = None, **settings: Any) -> Agent:
     """Make an agent that samples actions from observations.
 
     Args:
@@ -289,4 +349,5 @@ def make_agent(agent: Any, game: str | Game, seed: int | None = None, **settings
     Raises:
         ValueError: There is no such agent, or it cannot play this game.
     """
-    return Agent(unchecked_player(agent, resolve_game(game, **settings)), seed)
+    player = unchecked_player(agent, resolve_game(game, **settings))
+    return Agent(player, seed)

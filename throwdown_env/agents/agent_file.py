@@ -1,7 +1,7 @@
-"""An agent as one `.safetensors` file."""
+"""An agent file is one `.safetensors` file, with a network's weights and a manifest that names its game."""
 
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -17,13 +17,13 @@ from throwdown_env.version import __version__
 
 FORMAT_VERSION = 4  # A file has the lowest version that can hold its network, so that more releases read it.
 _SAMPLE_OUTPUTS = "sample_outputs"
-# For those, since another processor rounds differently.
+# Sample outputs need only agree this closely, since another processor rounds differently.
 _RELATIVE_TOLERANCE = 1e-3
 _ABSOLUTE_TOLERANCE = 1e-4
 
 
 class NetworkSource(Protocol):
-    """The code of a user's own network."""
+    """The code of a user's own network makes a policy of a file's weights."""
 
     @property
     def label(self) -> str: ...
@@ -33,18 +33,38 @@ class NetworkSource(Protocol):
 
 @runtime_checkable
 class _UsersNetwork(Protocol):
-    """Its file holds no code, so it holds some outputs, by which the right code is known."""
+    """The file of such a network holds no code, so it holds some outputs, by which the right code is known."""
 
     def sample_outputs(self) -> np.ndarray: ...
 
 
+class _AgentFile(NamedTuple):
+    """An agent file holds these parts.
+
+    Attributes:
+        game_name: The GAME that it was made for, as its manifest spells it.
+        made_for: That game, with the manifest's settings.
+    """
+
+    path: Path
+    manifest: dict[str, Any]
+    weights: Tensors
+    game_name: str
+    made_for: Game
+    network: str
+    encoding_version: int
+
+
 def networks_of(game: Game) -> dict[str, type[Network]]:
-    """The built-in ones, by the name that agent files store. The game's own come first."""
-    return {**(spec_of(game).training().networks if spec_of(game).has("training") else {}), MLP: RawNetwork}
+    """Return the built-in networks, by the name that agent files store. The game's own come first."""
+    spec = spec_of(game)
+    games_own = spec.training().networks if spec.has("training") else {}
+    return {**games_own, MLP: RawNetwork}
 
 
 def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
-    manifest: dict[str, Any] = {
+    """Write a network, with the seed and the number of steps of its training."""
+    manifest: dict[str, object] = {
         "package_version": __version__,
         "game": policy.game.name,
         "settings": policy.game.settings(),
@@ -59,43 +79,112 @@ def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
 
 
 def load_agent_file(path: Path, game: Game, code: NetworkSource | None = None) -> Network:
-    """The file's policy, for playing `game`. The weights of a user's own network need its `code`."""
-    manifest, tensors = read_tensor_file(path, "agent", FORMAT_VERSION)
+    """Return the file's policy, for playing `game`. The weights of a user's own network need its `code`."""
+    file = _read(path)
+    _require_same_game(file, game)
+    policy = _network_in(file, code)
+    if policy.reads_all:
+        _require_same_observations(file, game.in_view(policy.view), game)
+    if code:
+        require_same_shapes(policy.shapes(), file.weights, f"the weights in {path} do not fit {code.label}")
+    if not _has_sound_weights(policy, file.weights, needs_float32=not code):
+        raise InputError(f"{path} is damaged: its weights do not make a network for {file.game_name}")
+    if code and _SAMPLE_OUTPUTS in file.manifest:
+        _require_same_outputs(file, policy, code)
+    return policy
+
+
+def _read(path: Path) -> _AgentFile:
+    manifest, weights = read_tensor_file(path, "agent", FORMAT_VERSION)
     try:
-        own = resolve_game(manifest["game"], **manifest["settings"])
-        network, encoding = manifest["network"], manifest["encoding_version"]
+        return _AgentFile(
+            path,
+            manifest,
+            weights,
+            game_name=manifest["game"],
+            made_for=resolve_game(manifest["game"], **manifest["settings"]),
+            network=manifest["network"],
+            encoding_version=manifest["encoding_version"],
+        )
     except (KeyError, TypeError, InputError) as error:
         raise InputError(f"{path} is damaged: cannot read its manifest ({error})") from None
-    _require_same_game(path, manifest["game"], own, game)
-    known, is_own = networks_of(own), network in (OWN, OWN_RECURRENT)
-    if not (is_own or network in list(known)) or encoding != spec_of(own).version:
+
+
+def _require_same_game(file: _AgentFile, game: Game) -> None:
+    refusal = f"{file.path} was made for {file.game_name}, and cannot play {game.name}"
+    if spec_of(file.made_for) is not spec_of(game):
+        raise InputError(refusal)
+    differences = []
+    for name in file.made_for.essential_settings:
+        needed = getattr(file.made_for, name)
+        given = getattr(game, name)
+        if needed != given:
+            differences.append(f"{name}={setting_text(needed)}, not {setting_text(given)}")
+    if differences:
+        raise InputError(f"{refusal}: it needs {'; '.join(differences)}")
+
+
+def _network_in(file: _AgentFile, code: NetworkSource | None) -> Network:
+    """Make the network that the manifest names. Its weights are not checked yet."""
+    path = file.path
+    builtin = networks_of(file.made_for)
+    needs_code = file.network in (OWN, OWN_RECURRENT)
+    is_known = needs_code or file.network in list(builtin)  # A damaged manifest may hold what a dict cannot look up.
+    if not is_known or file.encoding_version != spec_of(file.made_for).version:
         raise InputError(
-            f"{path} holds a network {network!r} for encoding version {encoding}, which this release "
+            f"{path} holds a network {file.network!r} for encoding version {file.encoding_version}, which this release "
             "does not know: upgrade throwdown-env"
         )
-    if is_own and not code:
+    if needs_code and not code:
         raise InputError(f"{path} holds only the weights of someone's own network. Name its code: file.py:name@{path}")
-    if code and not is_own:
-        raise InputError(f"{path} holds the built-in network {network}, which needs no code: give the path alone")
-    policy: Network = code.network(own, tensors) if code else known[network](own, tensors)
-    if policy.reads_all and (shapes := game.in_view(policy.view).layout.shapes) != own.layout.shapes:
-        parts = ", ".join(name for name, shape in shapes.items() if own.layout.shapes.get(name) != shape)
-        raise InputError(
-            f"{path} was made for {manifest['game']}, and cannot play {game.name}: the observations differ in {parts}"
-        )
+    if code and not needs_code:
+        raise InputError(f"{path} holds the built-in network {file.network}, which needs no code: give the path alone")
     if code:
-        require_same_shapes(policy.shapes(), tensors, f"the weights in {path} do not fit {code.label}")
+        return code.network(file.made_for, file.weights)
+    return builtin[file.network](file.made_for, file.weights)
+
+
+def _require_same_observations(file: _AgentFile, view: Game, game: Game) -> None:
+    """Refuse a game whose observations, in the network's `view`, have other parts than those it was trained on."""
+    trained_on = file.made_for.layout.shapes
+    if view.layout.shapes == trained_on:
+        return
+    parts = ", ".join(name for name, shape in view.layout.shapes.items() if trained_on.get(name) != shape)
+    raise InputError(
+        f"{file.path} was made for {file.game_name}, and cannot play {game.name}: the observations differ in {parts}"
+    )
+
+
+def require_same_shapes(shapes: Shapes, tensors: Tensors, refusal: str) -> None:
+    """Refuse a file's tensors unless they have a network's shapes. The message begins with `refusal`."""
+    for name in sorted(shapes.keys() | tensors.keys()):
+        stored = tensors[name].shape if name in tensors else "missing"
+        wanted = shapes.get(name, "missing")
+        if stored != wanted:
+            raise InputError(f"{refusal}: {name} is {stored} in the file, and {wanted} in the network")
+
+
+def _has_sound_weights(policy: Network, weights: Tensors, needs_float32: bool) -> bool:
     try:
-        fits = policy.shapes() == {name: array.shape for name, array in tensors.items()}
-    except KeyError:
-        fits = False
-    if not fits or any(
-        (array.dtype != np.float32 and not code) or not np.isfinite(array).all() for array in tensors.values()
-    ):
-        raise InputError(f"{path} is damaged: its weights do not make a network for {manifest['game']}")
-    if code and _SAMPLE_OUTPUTS in manifest:
-        _require_same_outputs(path, policy, code, manifest[_SAMPLE_OUTPUTS])
-    return policy
+        wanted_shapes = policy.shapes()
+    except KeyError:  # A layer is missing.
+        return False
+    if wanted_shapes != {name: array.shape for name, array in weights.items()}:
+        return False
+    if needs_float32 and any(array.dtype != np.float32 for array in weights.values()):
+        return False
+    return all(np.isfinite(array).all() for array in weights.values())
+
+
+def _require_same_outputs(file: _AgentFile, policy: Network, code: NetworkSource) -> None:
+    assert isinstance(policy, _UsersNetwork)
+    outputs = policy.sample_outputs()
+    stored = file.manifest[_SAMPLE_OUTPUTS]
+    if np.shape(stored) != outputs.shape or not np.allclose(outputs, stored, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE):
+        raise InputError(
+            f"{code.label} is not the network that {file.path} was trained with: from the same weights it computes "
+            "other outputs. Name the class as it was then, or train the new one in a run of its own"
+        )
 
 
 def has_sample_outputs(path: Path) -> bool:
@@ -107,44 +196,15 @@ def has_sample_outputs(path: Path) -> bool:
     return _SAMPLE_OUTPUTS in manifest
 
 
-def _require_same_outputs(path: Path, policy: Network, code: NetworkSource, stored: Any) -> None:
-    assert isinstance(policy, _UsersNetwork)
-    outputs = policy.sample_outputs()
-    if np.shape(stored) != outputs.shape or not np.allclose(outputs, stored, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE):
-        raise InputError(
-            f"{code.label} is not the network that {path} was trained with: from the same weights it computes other "
-            "outputs. Name the class as it was then, or train the new one in a run of its own"
-        )
-
-
-def require_same_shapes(shapes: Shapes, tensors: Tensors, refusal: str) -> None:
-    for name in sorted(shapes.keys() | tensors.keys()):
-        stored = tensors[name].shape if name in tensors else "missing"
-        if (wanted := shapes.get(name, "missing")) != stored:
-            raise InputError(f"{refusal}: {name} is {stored} in the file, and {wanted} in the network")
-
-
-def _require_same_game(path: Path, own_name: str, own: Game, game: Game) -> None:
-    refusal = f"{path} was made for {own_name}, and cannot play {game.name}"
-    if spec_of(own) is not spec_of(game):
-        raise InputError(refusal)
-    differences = [
-        f"{name}={setting_text(getattr(own, name))}, not {setting_text(getattr(game, name))}"
-        for name in own.essential_settings
-        if getattr(own, name) != getattr(game, name)
-    ]
-    if differences:
-        raise InputError(f"{refusal}: it needs {'; '.join(differences)}")
-
-
 def shipped_file(game: Game) -> Path:
-    """The file that `ppo` means. Its view must match too, so that an agent with recall never plays a game without."""
+    """Find the file that `ppo` means. Its view must match too, so an agent with recall never plays a game without."""
     folder = spec_of(game).weights
     assert folder
-    files = {name: path for name in GAMES if (path := folder / f"{name}.safetensors").is_file()}
-    for name, path in files.items():
-        own = resolve_game(name)
-        is_alike = spec_of(own) is spec_of(game) and game.is_essentially(own)
-        if is_alike and own.enlarging_flags == game.without_history.enlarging_flags:
-            return path
-    raise no_shipped_agent_error(game, files)
+    paths = {preset: folder / f"{preset}.safetensors" for preset in GAMES}
+    shipped_presets = [preset for preset, path in paths.items() if path.is_file()]
+    for preset in shipped_presets:
+        made_for = resolve_game(preset)
+        is_alike = spec_of(made_for) is spec_of(game) and game.is_essentially(made_for)
+        if is_alike and made_for.enlarging_flags == game.without_history.enlarging_flags:
+            return paths[preset]
+    raise no_shipped_agent_error(game, shipped_presets)

@@ -1,10 +1,10 @@
-"""From anything that may stand for an AGENT to a policy."""
+"""`find_player` turns anything that may stand for an AGENT into a new player for one game."""
 
 import inspect
 import os
+from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
+from typing import TypeGuard
 
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
 from throwdown_env.agents.names import (
@@ -18,172 +18,140 @@ from throwdown_env.agents.names import (
     read_agent_name,
 )
 from throwdown_env.agents.policy_file import load_pickled_policy
+from throwdown_env.agents.saved_models import load_saved_model
 from throwdown_env.core.game import Game
-from throwdown_env.core.player import NamedPolicy, Player, is_stateful, is_text_agent
-from throwdown_env.core.policy import BuiltinPolicy, Mixture, OptimalPolicy, UniformPolicy
+from throwdown_env.core.player import Playable, Player, PlayerFactory, player_of
+from throwdown_env.core.policy import Mixture, OptimalPolicy, TrustedPolicy, UniformPolicy, is_recurrent
 from throwdown_env.core.registry import GAMES, resolve_game, solver_of, spec_of
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 from throwdown_env.support import user_code
+from throwdown_env.support.user_code import Origin
 
 
-def is_picker(agent: Any) -> bool:
-    is_policy = hasattr(agent, "probabilities") or is_stateful(agent)
-    return callable(agent) and not is_policy and not isinstance(agent, type)
+def find_player(agent: object, game: Game) -> Player:
+    """Make a new player for an AGENT, without trying its policy. A `Player` counts as an AGENT here."""
+    if isinstance(agent, Player):
+        return _for_game(agent, game)
+    if isinstance(agent, str | os.PathLike):
+        return _from_text(os.fspath(agent).strip(), game)
+    return _from_code(agent, name_of(agent), None, game)
 
 
-def name_of(code: Any) -> str:
+def name_of(code: object) -> str:
+    """Return what results call a user's policy, class or function."""
     name = getattr(code, "name", None) or getattr(code, "__name__", None)
     return name if isinstance(name, str) else type(code).__name__
 
 
-def find_policy(agent: Any, game: Game) -> NamedPolicy:
-    if isinstance(agent, Player):
-        return for_game(agent.named, agent.game, game)
-    if not isinstance(agent, str | os.PathLike):
-        return _from_code(name_of(agent), agent, None, game)
-    text = os.fspath(agent).strip()
+def is_picker(agent: object) -> TypeGuard[Callable[..., int]]:
+    """Tell whether this AGENT is a plain function, which is taken for a picker."""
+    return callable(agent) and not _is_policy(agent) and not isinstance(agent, type)
+
+
+def _is_policy(code: object) -> TypeGuard[Playable]:
+    return hasattr(code, "probabilities") or is_recurrent(code)
+
+
+# An AGENT that is given as text.
+
+
+def _from_text(text: str, game: Game) -> Player:
     meant = read_agent_name(text, game)
     if isinstance(meant, Path):
-        return NamedPolicy(text, load_agent_file(meant, game))
+        return player_of(load_agent_file(meant, game), text, game)
     if isinstance(meant, OwnNetworkName):
-        require_extra("torch", "A network of your own", "torch")
-        from throwdown_env.agents.own_network import network_code
-
-        code = network_code(meant.code)
-        return NamedPolicy(text, load_agent_file(meant.weights, game, code), code.origin)
-    if isinstance(meant, SavedModelName):  # By name, since the adapters build on this module.
-        return NamedPolicy(text, resolve_name("throwdown_env.adapters.sb3:load_policy")(meant.path))
+        return _from_own_network(meant, text, game)
+    if isinstance(meant, SavedModelName):
+        return player_of(load_saved_model(meant.prefix, meant.path), text, game)
     if isinstance(meant, PickleName):
         policy, game_name = load_pickled_policy(meant.path)
         made_for = resolve_game(game_name or game)
-        return for_game(_from_code(text, policy, None, made_for), made_for, game)
+        return _for_game(_from_code(policy, text, None, made_for), game)
     if isinstance(meant, CodeName):
-        return _from_code(text, *user_code.load(*meant), game)
+        code, origin = user_code.load(meant.source, meant.name)
+        return _from_code(code, text, origin, game)
     if isinstance(meant, BestResponseName):
-        target = Player(find_policy(meant.target, game), game)
-        return NamedPolicy(f"{BEST_RESPONSE}:{target.name}", solver_of(game).best_response_policy(target))
-    return NamedPolicy(meant.label, _builtin(meant, game))
+        target = find_player(meant.target, game)
+        response = solver_of(game).best_response_policy(target)
+        return player_of(response, f"{BEST_RESPONSE}:{target.name}", game)
+    return player_of(_builtin_policy(meant, game), meant.label, game)
 
 
-def _builtin(meant: BuiltinName, game: Game) -> Any:
+def _from_own_network(meant: OwnNetworkName, name: str, game: Game) -> Player:
+    require_extra("torch", "A network of your own", "torch")
+    from throwdown_env.agents.own_network import network_code
+
+    code = network_code(meant.code)
+    network = load_agent_file(meant.weights, game, code)
+    return player_of(network, name, game, code.origin)
+
+
+def _builtin_policy(meant: BuiltinName, game: Game) -> Playable:
     if meant.name == "ppo":
         return load_agent_file(shipped_file(game), game)
     if meant.name == "optimal":
         return solver_of(game).optimal()
-    return UniformPolicy() if meant.name == "random" else spec_of(game).agent(game, meant.name, meant.settings)
+    if meant.name == "random":
+        return UniformPolicy()
+    return spec_of(game).agent(game, meant.name, meant.settings)
 
 
-def _adapted(policy: Any, game: Game) -> Any:
-    """An `optimal` may depend on settings that are not essential. Results trust it to be perfect for its reward."""
-    return policy.adapted_to(game) if isinstance(policy, OptimalPolicy) and hasattr(policy, "adapted_to") else policy
+# An AGENT that is given as an object, a class or a function.
 
 
-def for_game(named: NamedPolicy, made_for: Game, game: Game) -> NamedPolicy:
-    """A policy that was made for one game, as it must be to play another."""
-    refusal = f"the agent {named.name} was made for {made_for.name}, not for {game.name}"
-    if is_text_agent(named.policy):
-        return named
-    if isinstance(named.policy, Mixture):
-        return named._replace(policy=_mixture_of_players(named.policy, named.origin, game))
-    if made_for.layout.shapes not in [view.layout.shapes for view in game.views.values()]:
-        raise InputError(refusal)
-    if game.is_essentially(made_for):
-        if isinstance(named.policy, BuiltinPolicy):  # Its kernels read its own view, which the check above may miss.
-            own = made_for.without_history.in_view(named.policy.view)
-            if own.layout.starts != game.in_view(own.view_flags).layout.starts:
-                raise InputError(refusal)
-        return named._replace(policy=_adapted(named.policy, game))
-    if named.maker:
-        return _from_code(named.name, named.maker, named.origin, game)
-    if isinstance(named.policy, OptimalPolicy):
-        return named._replace(policy=solver_of(game).optimal())
-    if made_for.labels != game.labels and not isinstance(named.policy, BuiltinPolicy):
-        raise InputError(f"{refusal}, where the same observation stands for other values. Make it anew for that game")
-    return named
-
-
-def _mixture_of_players(mixture: Mixture, origin: user_code.Origin | None, game: Game) -> Mixture:
-    """Look up each member for this game. Those that are never drawn are left out."""
-    members: list[Player | Mixture] = []
-    weights = []
-    for member, weight in zip(mixture.members, mixture.weights, strict=True):
-        named = find_policy(member, game)
-        if weight == 0:
-            continue
-        # A member's class may lie in the mixture's file, which another process must then load.
-        player = Player(named._replace(origin=named.origin or origin), game)
-        members.append(player.policy if player.members else player)
-        weights.append(weight)
-    found = Mixture(members, weights)
-    for player in found.members:
-        _require_no_hidden_state(player)
-    found.view = _shared_view(found.members, game)
-    return found
-
-
-def _require_no_hidden_state(member: Player) -> None:
-    if member.listener:
-        raise InputError(f"{member.name} cannot be a member of a mixture: it gives text, and not probabilities")
-    if member.is_stateful:
-        raise InputError(f"{member.name} cannot be a member of a mixture: it has a hidden state")
-
-
-def _shared_view(members: list[Player], game: Game) -> dict[str, bool]:
-    """Return the view in which all members can play. A built-in agent takes any that has what it asks for."""
-    view: dict[str, bool] = {}
-    needed_by: dict[str, Player] = {}
-    for member in members:
-        needed = member.view if member.is_builtin else member.observed.view_flags
-        for setting, flag in needed.items():
-            other = needed_by.setdefault(setting, member)
-            if other.observed.view_flags[setting] != flag:
-                raise InputError(
-                    f"the members of a mixture must share one view, but in {game.name} {other.name} plays on "
-                    f"{other.observed.view_flags} and {member.name} on {member.observed.view_flags}"
-                )
-        view |= member.view
-    return view
-
-
-def _instance_of(own_class: type, game: Game) -> Any:
-    """The GAME goes to a parameter named `game`, or else to a first one that is required."""
-    try:
-        parameters = inspect.signature(own_class).parameters.values()
-    except ValueError:  # A compiled class may not tell.
-        return own_class(game.name)
-    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-    takers = [each for each in named if each.name == "game"] + [each for each in named if each.default is each.empty]
-    if takers:
-        is_positional = takers[0].kind == takers[0].POSITIONAL_ONLY
-        return own_class(game.name) if is_positional else own_class(**{takers[0].name: game.name})
-    for each in named[:1]:
-        if isinstance(each.default, str) and each.default.partition(":")[0] in GAMES:
-            raise InputError(f"its parameter {each.name} defaults to a game: name it `game`, so that it gets this one")
-    return own_class()
-
-
-def _from_code(name: str, code: Any, origin: user_code.Origin | None, game: Game) -> NamedPolicy:
-    if (
-        isinstance(code, type)
-        and hasattr(code, "state_dict")
-        and not hasattr(code, "probabilities")
-        and (hasattr(code, "unroll") or not is_stateful(code))
-    ):
-        raise InputTypeError(
-            f"{name} is a network, which plays with its weights: write file.py:{code.__name__}@RUN/agent.safetensors"
-        )
-    maker = code if isinstance(code, type) or is_picker(code) else None
+def _from_code(code: object, name: str, origin: Origin | None, game: Game) -> Player:
+    maker = None
     if isinstance(code, type):
+        maker = code
+        _require_no_bare_network(code, name)
         with user_code.blamed_on(f"calling {name} with the game {game.name!r}"):
             code = _instance_of(code, game)
     if isinstance(code, Mixture):
-        return NamedPolicy(name, _mixture_of_players(code, origin, game), origin)
-    return NamedPolicy(name, _as_policy(code, name, game), origin, maker)
+        return player_of(_mixture_of_players(code, origin, game), name, game, origin)
+    if isinstance(code, PlayerFactory) or _is_policy(code):
+        return player_of(_adapted(code, game), name, game, origin, maker)
+    picker = _checked_picker(code, name, game)
+    return player_of(spec_of(game).picker(game, picker, name), name, game, origin, maker or picker)
 
 
-def _as_policy(code: Any, name: str, game: Game) -> Any:
-    if hasattr(code, "probabilities") or is_stateful(code) or is_text_agent(code):
-        return _adapted(code, game)
+def _require_no_bare_network(own_class: type, name: str) -> None:
+    """Refuse the class of a network for `train`, which is no policy without its trained weights."""
+    if not hasattr(own_class, "state_dict") or hasattr(own_class, "probabilities"):
+        return
+    is_recurrent_policy = is_recurrent(own_class) and not hasattr(own_class, "unroll")
+    if not is_recurrent_policy:
+        raise InputTypeError(
+            f"{name} is a network, which plays with its weights: "
+            f"write file.py:{own_class.__name__}@RUN/agent.safetensors"
+        )
+
+
+def _instance_of(own_class: type, game: Game) -> object:
+    """Call a user's class. The GAME goes to a parameter named `game`, or else to the first one that is required."""
+    try:
+        signature = inspect.signature(own_class)
+    except ValueError:  # A compiled class may not tell.
+        return own_class(game.name)
+    variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    parameters = [parameter for parameter in signature.parameters.values() if parameter.kind not in variadic]
+    named_game = [parameter for parameter in parameters if parameter.name == "game"]
+    required = [parameter for parameter in parameters if parameter.default is parameter.empty]
+
+    if named_game or required:
+        taker = (named_game or required)[0]
+        if taker.kind == taker.POSITIONAL_ONLY:
+            return own_class(game.name)
+        return own_class(**{taker.name: game.name})
+
+    if parameters:
+        first = parameters[0]
+        if isinstance(first.default, str) and first.default.partition(":")[0] in GAMES:
+            raise InputError(f"its parameter {first.name} defaults to a game: name it `game`, so that it gets this one")
+    return own_class()
+
+
+def _checked_picker(code: object, name: str, game: Game) -> Callable[..., int]:
+    """Return what is no policy as a picker, or refuse it with the likeliest remedy."""
     if hasattr(code, "predict") and hasattr(code, "learn"):
         raise InputTypeError(f"{name} is not an agent: pass it through throwdown_env.adapters.sb3.as_policy first")
     if isinstance(code, list | tuple):
@@ -201,4 +169,93 @@ def _as_policy(code: Any, name: str, game: Game) -> Any:
             f"{name} is a plain function, so a picker, and the game {spec_of(game).name} has no pickers. "
             "Write a policy with probabilities(observations, masks)"
         )
-    return spec_of(game).picker(game, code, name)
+    return code
+
+
+# An AGENT that is a player already, perhaps of another game.
+
+
+def _for_game(player: Player, game: Game) -> Player:
+    """Make a new player that plays `game` as this one plays its own."""
+    policy = player.policy
+    made_for = player.game
+    if isinstance(policy, PlayerFactory):
+        return player.with_policy(policy, game)
+    if isinstance(policy, Mixture):
+        return player.with_policy(_mixture_of_players(policy, player.origin, game), game)
+
+    refusal = f"the agent {player.name} was made for {made_for.name}, not for {game.name}"
+    if all(view.layout.shapes != made_for.layout.shapes for view in game.views.values()):
+        raise InputError(refusal)
+
+    if game.is_essentially(made_for):
+        if isinstance(policy, TrustedPolicy):  # Its kernels read its own view, which the check above may miss.
+            view_there = made_for.without_history.in_view(policy.view)
+            view_here = game.in_view(view_there.view_flags)
+            if view_there.layout.starts != view_here.layout.starts:
+                raise InputError(refusal)
+        return player.with_policy(_adapted(policy, game), game)
+
+    if player.maker:
+        return _from_code(player.maker, player.name, player.origin, game)
+    if isinstance(policy, OptimalPolicy):
+        return player.with_policy(solver_of(game).optimal(), game)
+    if made_for.labels != game.labels and not isinstance(policy, TrustedPolicy):
+        raise InputError(f"{refusal}, where the same observation stands for other values. Make it anew for that game")
+    return player.with_policy(policy, game)
+
+
+def _adapted(policy: Playable, game: Game) -> Playable:
+    """Fit an `optimal` to this game's other settings, since results trust it to be perfect for its reward."""
+    if isinstance(policy, OptimalPolicy):
+        return policy.adapted_to(game)
+    return policy
+
+
+# The members of a mixture.
+
+
+def _mixture_of_players(mixture: Mixture, origin: Origin | None, game: Game) -> Mixture:
+    """Look up each member for this game. Those that are never drawn are left out."""
+    members: list[Player | Mixture] = []
+    weights = []
+    for member, weight in zip(mixture.members, mixture.weights, strict=True):
+        player = find_player(member, game)
+        if weight == 0:
+            continue
+        if isinstance(player.policy, Mixture):
+            members.append(player.policy)
+        else:  # A member's class may lie in the mixture's file, which another process must then load.
+            members.append(player_of(player.policy, player.name, game, player.origin or origin, player.maker))
+        weights.append(weight)
+
+    flattened = Mixture(members, weights)
+    players = [_checked_member(member) for member in flattened.members]
+    flattened.view = _shared_view(players, game)
+    return flattened
+
+
+def _checked_member(member: object) -> Player:
+    assert isinstance(member, Player)
+    if not member.gives_probabilities:
+        raise InputError(f"{member.name} cannot be a member of a mixture: it gives text, and not probabilities")
+    if member.is_stateful:
+        raise InputError(f"{member.name} cannot be a member of a mixture: it has a hidden state")
+    return member
+
+
+def _shared_view(members: list[Player], game: Game) -> dict[str, bool]:
+    """Return the view in which all members can play. A trusted policy takes any that has what it asks for."""
+    view: dict[str, bool] = {}
+    first_to_need: dict[str, Player] = {}
+    for member in members:
+        needed = member.view if member.is_trusted else member.observed.view_flags
+        for setting, flag in needed.items():
+            other = first_to_need.setdefault(setting, member)
+            if other.observed.view_flags[setting] != flag:
+                raise InputError(
+                    f"the members of a mixture must share one view, but in {game.name} {other.name} plays on "
+                    f"{other.observed.view_flags} and {member.name} on {member.observed.view_flags}"
+                )
+        view |= member.view
+    return view

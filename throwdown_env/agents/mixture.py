@@ -1,7 +1,6 @@
-"""A population of agents as one agent, as PSRO and fictitious play end with."""
+"""`mixture` makes one agent of a population, such as PSRO and fictitious play end with."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from throwdown_env.core.policy import Mixture
 from throwdown_env.errors import InputError, InputTypeError
 
 
-def mixture(members: Sequence[Any], weights: Sequence[float] | np.ndarray | None = None) -> Mixture:
+def mixture(members: Sequence[object], weights: Sequence[float] | np.ndarray | None = None) -> Mixture:
     """Make an AGENT that draws one member for each game and seat, which then makes all of that seat's moves.
 
     That is another policy than the mean of the members' probabilities, which draws anew at every move. The draw comes
@@ -34,10 +33,11 @@ def mixture(members: Sequence[Any], weights: Sequence[float] | np.ndarray | None
         raise InputError("a mixture needs at least one member")
     if weights is None:
         weights = [1] * len(members)
-    return Mixture(map(unwrapped, members), _checked_weights(weights, len(members)))
+    checked_weights = _checked_weights(weights, len(members))
+    return Mixture([unwrapped(member) for member in members], checked_weights)
 
 
-def _checked_weights(given: Any, n_members: int) -> list[float]:
+def _checked_weights(given: Sequence[float] | np.ndarray, n_members: int) -> list[float]:
     try:
         weights = np.asarray(given, float)
     except (TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""A user's own torch network as a policy. Its file holds weights alone: the caller names the code."""
+"""A user's own torch network becomes a policy here. Its file holds weights alone: the caller names the code."""
 
 import hashlib
 import inspect
@@ -24,6 +24,8 @@ from throwdown_env.support.process import OwnsArrays, seed_generators
 _ROWS_IN_A_TRIAL = 7
 _SAMPLE_GAMES = 16
 
+LogitsAndValues = tuple[torch.Tensor, torch.Tensor]
+
 
 def _sample_observations(game: Game) -> torch.Tensor:
     """Observe a few games, each one move further than the last. Agent files depend on every line: never change it."""
@@ -43,8 +45,13 @@ def _sample_observations(game: Game) -> torch.Tensor:
 
 
 class NetworkCode(NamedTuple):
+    """A user's network is this subclass of `torch.nn.Module`. Its methods call it, and blame it for what goes wrong.
+
+    A feed-forward one is called with observations. A recurrent one has the methods of a `MaskableRecurrentPolicy`.
+    """
+
     label: str  # as `file.py:name`
-    kind: Any
+    kind: type[Any]  # A recurrent one's methods are not those of any class that this part may import.
     origin: user_code.Origin | None
 
     @property
@@ -53,145 +60,188 @@ class NetworkCode(NamedTuple):
 
     @property
     def network_name(self) -> str:
+        """What an agent file calls such a network."""
         return OWN_RECURRENT if self.is_recurrent else OWN
 
     def network(self, game: Game, weights: Tensors) -> Network:
-        return (OwnRecurrentNetwork if self.is_recurrent else OwnNetwork)(game, weights, self)
+        """Make the policy that plays with these weights."""
+        if self.is_recurrent:
+            return OwnRecurrentNetwork(game, weights, self)
+        return OwnNetwork(game, weights, self)
 
     def running(self, doing: str = "") -> AbstractContextManager[None]:
+        """Blame the network for any error in this block."""
         return user_code.blamed_on(f"the network {self.label}{doing}")
 
     def build(self, game: Game) -> Any:
-        """A new module, whose weights are drawn from torch's global generator."""
+        """Make a new module, whose weights are drawn from torch's global generator."""
         if self.is_recurrent:
-            observations = spaces.Box(*game.observation_bounds, (game.layout.size,), np.float32)
+            observation_space = spaces.Box(*game.observation_bounds, (game.layout.size,), np.float32)
             with self.running():
-                return self.kind(observations, spaces.Discrete(game.n_actions), lambda _: 0.0)
+                return self.kind(observation_space, spaces.Discrete(game.n_actions), lambda _: 0.0)
         with self.running(", called with (n_inputs, n_actions),"):
             return self.kind(game.layout.size, game.n_actions)
 
-    def _require_shapes(self, outputs: Any, rows: tuple[int, ...], n_actions: int) -> None:
-        parts = outputs if isinstance(outputs, tuple | list) else [outputs]
-        found = [tuple(each.shape) if torch.is_tensor(each) else type(each).__name__ for each in parts]
-        if found != [(*rows, n_actions), rows]:
-            raise InputError(
-                f"the network {self.label} must return logits of shape {(*rows, n_actions)} and values of shape "
-                f"{rows}, not {' and '.join(map(str, found))}"
-            )
-
-    def forward(self, module: Any, observations: torch.Tensor, n_actions: int) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, module: torch.nn.Module, observations: torch.Tensor, n_actions: int) -> LogitsAndValues:
+        """Compute a feed-forward network's logits and values, and check their shapes."""
         with self.running():
             outputs = module(observations.clone())  # It may change them in place.
         self._require_shapes(outputs, (len(observations),), n_actions)
         return outputs[0], outputs[1]
 
+    def trial(self, module: Any, observations: torch.Tensor, n_actions: int) -> LogitsAndValues:
+        """Compute logits and values, and check their shapes. A recurrent network sees each observation twice."""
+        if not self.is_recurrent:
+            return self.forward(module, observations, n_actions)
+        n_games = len(observations)
+        steps_by_games = (2, n_games)
+        is_start = torch.zeros(steps_by_games, dtype=torch.bool)
+        with self.running():
+            first_state = module.initial_state(n_games)
+            *outputs, last_state = module.unroll(observations.repeat(2, 1, 1), first_state, is_start)
+        self._require_shapes(outputs, steps_by_games, n_actions)
+        if not (_is_hidden_state(first_state, n_games) and _is_hidden_state(last_state, n_games)):
+            raise InputError(f"the hidden state of {self.label} must be a tuple of tensors, each (N, ...)")
+        return outputs[0], outputs[1]
+
+    def _require_shapes(self, outputs: object, values_shape: tuple[int, ...], n_actions: int) -> None:
+        logits_shape = (*values_shape, n_actions)
+        parts = outputs if isinstance(outputs, tuple | list) else [outputs]
+        found = [tuple(part.shape) if torch.is_tensor(part) else type(part).__name__ for part in parts]
+        if found != [logits_shape, values_shape]:
+            raise InputError(
+                f"the network {self.label} must return logits of shape {logits_shape} and values of shape "
+                f"{values_shape}, not {' and '.join(map(str, found))}"
+            )
+
     def checked_logits(self, logits: torch.Tensor) -> np.ndarray:
+        """Return logits as a float32 array. They may be minus infinity, which rules an action out."""
         array = logits.detach().float().contiguous().numpy()
         if not (array < np.inf).all():
             raise InputError(f"the network {self.label} gave logits with NaN or infinity")
         return array
 
-    def trial(self, module: Any, observations: torch.Tensor, n_actions: int) -> tuple[torch.Tensor, torch.Tensor]:
-        """Compute logits and values, and check their shapes. A recurrent network sees each observation twice."""
-        if not self.is_recurrent:
-            return self.forward(module, observations, n_actions)
-        rows = (2, len(observations))
-        with self.running():
-            state = module.initial_state(rows[1])
-            *outputs, after = module.unroll(observations.repeat(2, 1, 1), state, torch.zeros(rows, dtype=torch.bool))
-        self._require_shapes(outputs, rows, n_actions)
-        for each in (state, after):
-            if not isinstance(each, tuple) or not all(
-                torch.is_tensor(part) and part.shape[:1] == rows[1:] for part in each
-            ):
-                raise InputError(f"the hidden state of {self.label} must be a tuple of tensors, each (N, ...)")
-        return outputs[0], outputs[1]
-
     def require_trainable(self, game: Game) -> None:
-        """Try it on a few observations, before any work is done."""
+        """Try the network on a few observations, before any work is done."""
         module = self.build(game).eval()
         try:
             self._try_to_train(module, game)
         except InputError as error:
-            dtypes = {each.dtype for each in module.parameters() if each.is_floating_point()} - {torch.float32}
-            if not dtypes:
+            dtypes = {parameter.dtype for parameter in module.parameters() if parameter.is_floating_point()}
+            other_dtypes = dtypes - {torch.float32}
+            if not other_dtypes:
                 raise
-            names = " and ".join(sorted(str(each).removeprefix("torch.") for each in dtypes))
+            names = " and ".join(sorted(str(dtype).removeprefix("torch.") for dtype in other_dtypes))
             raise InputError(
                 f"the network {self.label} has parameters in {names}, but train works in float32: build it in that. "
                 f"As it is, {error}"
             ) from error
 
-    def _try_to_train(self, module: Any, game: Game) -> None:
-        batch = BatchState(game, _ROWS_IN_A_TRIAL + (game.n_actions == _ROWS_IN_A_TRIAL))
-        batch.seed(0)
-        batch.deal(batch.all_games)
-        observations = torch.from_numpy(batch.observe(game, batch.all_games).astype(np.float32))
+    def _try_to_train(self, module: torch.nn.Module, game: Game) -> None:
+        observations = _first_observations(game)
         twin = self.build(game).eval()
+
         logits, values = self.trial(module, observations, game.n_actions)
-        expected = self.checked_logits(logits)
+        expected_logits = self.checked_logits(logits)
         if not values.isfinite().all():
             raise InputError(f"the network {self.label} gave values with NaN or infinity")
         if not logits.requires_grad:
             raise InputError(f"the logits of the network {self.label} depend on no parameter that can be trained")
         with self.running(", in its backward pass,"):
             (logits.sum() + values.sum()).backward()
+
         with self.running(", as its weights were copied,"):
             twin.load_state_dict({name: torch.tensor(value.numpy()) for name, value in module.state_dict().items()})
-        if not np.allclose(self.checked_logits(self.trial(twin, observations, game.n_actions)[0]), expected, atol=1e-5):
+        twins_logits, _ = self.trial(twin, observations, game.n_actions)
+        if not np.allclose(self.checked_logits(twins_logits), expected_logits, atol=1e-5):
             raise InputError(
                 f"the network {self.label} gives other logits once it is rebuilt from its state_dict, so it cannot be "
                 "saved. Keep every tensor as a parameter or a buffer, and draw nothing at random in evaluation mode"
             )
 
     def digest(self, game: Game) -> str:
-        """Tells networks apart by their shapes, their first weights and what they compute, and not by their text."""
+        """Return a hash that tells networks apart by shapes, first weights and what they compute, and not by text."""
         seed_generators(0)
-        module, generator = self.build(game).train(), np.random.default_rng(0)
-        facts: list[Any] = [(tuple(each.shape), each.requires_grad) for each in module.parameters()]
-        facts.append(f"{sum(each.detach().abs().sum() for each in module.parameters()):.3g}")
-        for each in module.parameters():  # A last layer of zeros would hide all others.
-            each.data.copy_(
-                torch.tensor(generator.normal(0, each[:1].numel() ** -0.5 if each.ndim > 1 else 0.5, each.shape))
-            )
-        observations = torch.tensor(generator.random((_ROWS_IN_A_TRIAL, game.layout.size)) < 0.3, dtype=torch.float32)
-        sizes = [each.abs().sum() for each in self.trial(module, observations, game.n_actions)]
-        (sizes[0] + sizes[1]).backward()
-        slope = sum(each.grad.abs().sum() for each in module.parameters() if each.grad is not None)
-        facts += [f"{each:.3g}" for each in (*sizes, slope)]  # Rounded, so that other processors agree.
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:8]
+        module = self.build(game).train()
+        parameters = list(module.parameters())
+        shapes = [(tuple(parameter.shape), parameter.requires_grad) for parameter in parameters]
+        first_weights = sum(parameter.detach().abs().sum() for parameter in parameters)
+
+        generator = np.random.default_rng(0)
+        for parameter in parameters:  # A last layer of zeros would hide all others.
+            scale = parameter[:1].numel() ** -0.5 if parameter.ndim > 1 else 0.5
+            parameter.data.copy_(torch.tensor(generator.normal(0, scale, parameter.shape)))
+        is_set = generator.random((_ROWS_IN_A_TRIAL, game.layout.size)) < 0.3
+        logits, values = self.trial(module, torch.tensor(is_set, dtype=torch.float32), game.n_actions)
+        logits_size = logits.abs().sum()
+        values_size = values.abs().sum()
+        (logits_size + values_size).backward()
+        gradients = [parameter.grad for parameter in module.parameters() if parameter.grad is not None]
+        gradients_size = sum(gradient.abs().sum() for gradient in gradients)
+
+        # The sizes are rounded, so that other processors agree.
+        sizes = [f"{size:.3g}" for size in (first_weights, logits_size, values_size, gradients_size)]
+        return hashlib.sha256(repr([*shapes, *sizes]).encode()).hexdigest()[:8]
 
 
-def network_code(given: Any) -> NetworkCode:
-    """From a class, or from the name of one."""
-    kind, origin = user_code.load(*given) if isinstance(given, CodeName) else (given, None)
-    if not (isinstance(kind, type) and issubclass(kind, torch.nn.Module)):
-        what = f"an instance of {type(kind).__name__}" if isinstance(kind, torch.nn.Module) else repr(kind)
-        raise InputTypeError(f"a network is a name, or a subclass of torch.nn.Module, not {what}")
-    source = given.source if isinstance(given, CodeName) else getattr(inspect.getmodule(kind), "__file__", None)
-    name = given.name if isinstance(given, CodeName) else kind.__name__
-    return NetworkCode(f"{source or kind.__module__}:{name}", kind, origin)
+def _first_observations(game: Game) -> torch.Tensor:
+    """Observe a few new games. Their number differs from that of the actions, so that swapped axes show."""
+    n_games = _ROWS_IN_A_TRIAL
+    if n_games == game.n_actions:
+        n_games += 1
+    batch = BatchState(game, n_games)
+    batch.seed(0)
+    batch.deal(batch.all_games)
+    return torch.from_numpy(batch.observe(game, batch.all_games).astype(np.float32))
+
+
+def _is_hidden_state(state: object, n_games: int) -> bool:
+    if not isinstance(state, tuple):
+        return False
+    return all(torch.is_tensor(part) and part.shape[:1] == (n_games,) for part in state)
+
+
+def network_code(given: object) -> NetworkCode:
+    """Return the code of a network that is given as a class, or by the `CodeName` of one."""
+    if isinstance(given, CodeName):
+        loaded, origin = user_code.load(given.source, given.name)
+        kind = _checked_class(loaded)
+        return NetworkCode(f"{given.source or kind.__module__}:{given.name}", kind, origin)
+    kind = _checked_class(given)
+    source = getattr(inspect.getmodule(kind), "__file__", None) or kind.__module__
+    return NetworkCode(f"{source}:{kind.__name__}", kind, None)
+
+
+def _checked_class(kind: object) -> type[torch.nn.Module]:
+    if isinstance(kind, type) and issubclass(kind, torch.nn.Module):
+        return kind
+    what = f"an instance of {type(kind).__name__}" if isinstance(kind, torch.nn.Module) else repr(kind)
+    raise InputTypeError(f"a network is a name, or a subclass of torch.nn.Module, not {what}")
 
 
 class _WithCode(OwnsArrays, Network):
+    """This network plays through a module of the user's class, which it builds when it is first asked."""
+
     format_version = 4
-    reads_all = runs_user_code = True
+    reads_all = True
+    runs_user_code = True
     transient = ("_module", "_loaded")
-    _module: Any = None
-    _loaded: Tensors | None = None
+    _module: torch.nn.Module | None = None
+    _loaded: Tensors | None = None  # the weights that the module holds
 
     def __init__(self, game: Game, weights: Tensors, code: NetworkCode) -> None:
         super().__init__(game, weights)
         self.code = code
 
-    def _built(self) -> Any:
+    def _built(self) -> torch.nn.Module:
         if self._module is None:
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=[]):  # The caller's generator stays as it was.
                 self._module = self.code.build(self.game).eval()
         return self._module
 
     @property
     def module(self) -> Any:
+        """The module, with the current `weights`."""
         if self._loaded is not self.weights:
             self._built().load_state_dict({name: torch.tensor(array) for name, array in self.weights.items()})
             self._loaded = self.weights
@@ -209,14 +259,20 @@ class _WithCode(OwnsArrays, Network):
 
 
 class OwnNetwork(_WithCode, RawNetwork):
-    network, is_layers = OWN, False
+    """A user's feed-forward network plays as this policy."""
+
+    network = OWN
+    is_layers = False
 
     @torch.no_grad()
     def logits(self, features: np.ndarray) -> np.ndarray:
-        return self.code.checked_logits(self.code.forward(self.module, torch.from_numpy(features), self.n_choices)[0])
+        logits, _ = self.code.forward(self.module, torch.from_numpy(features), self.n_choices)
+        return self.code.checked_logits(logits)
 
 
 class OwnRecurrentNetwork(_WithCode):
+    """A user's recurrent network plays as this policy, with its hidden state in NumPy arrays."""
+
     network = OWN_RECURRENT
 
     @torch.no_grad()
@@ -225,6 +281,9 @@ class OwnRecurrentNetwork(_WithCode):
 
     @torch.no_grad()
     def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
-        inputs, starts = torch.tensor(observations, dtype=torch.float32), np.zeros(len(masks), bool)
-        logits, _, after = self.module.step(inputs, tuple(map(torch.tensor, state)), starts)
-        return masked_softmax(self.code.checked_logits(logits), masks), tuple(part.numpy() for part in after)
+        inputs = torch.tensor(observations, dtype=torch.float32)
+        tensors = tuple(torch.tensor(part) for part in state)
+        is_start = np.zeros(len(masks), bool)
+        logits, _, next_tensors = self.module.step(inputs, tensors, is_start)
+        probabilities = masked_softmax(self.code.checked_logits(logits), masks)
+        return probabilities, tuple(part.numpy() for part in next_tensors)

@@ -1,4 +1,4 @@
-"""`policy.pkl`, in which a recorded run keeps its last policy. It is the AGENT `pickle:PATH`.
+"""A recorded run keeps its last policy in `policy.pkl`, which is the AGENT `pickle:PATH`.
 
 The file holds two pickles: the policy, and then its GAME. So a plain `pickle.load` gives the policy.
 """
@@ -7,7 +7,6 @@ import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 
@@ -37,13 +36,13 @@ def _own_code_by_value() -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def pickled_policy(policy: Any, game: str) -> bytes:
-    """Return the file's content. It raises whatever pickling the policy does."""
+def pickled_policy(policy: object, game: str) -> bytes:
+    """Return the file's content. Whatever pickling the policy raises is passed on."""
     with _own_code_by_value():
         return cloudpickle.dumps(policy) + pickle.dumps(game)
 
 
-def load_pickled_policy(path: Path) -> tuple[Any, str | None]:
+def load_pickled_policy(path: Path) -> tuple[object, str | None]:
     """Return the policy, and the GAME that it was made for if the file says so. This can run any code."""
     with blamed_on(f"loading {path}"), generators_kept(), path.open("rb") as file:
         policy = pickle.load(file)

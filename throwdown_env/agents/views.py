@@ -1,4 +1,4 @@
-"""Finding the view that a policy was made for, when it fails on the one that it is given."""
+"""When a policy fails on the view that it is given, this module finds the one that it was made for."""
 
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import Game
@@ -10,7 +10,7 @@ _N_GAMES = 2
 
 
 def _error_at_the_first_move(player: Player, view: Game) -> InputError | None:
-    """Ask the policy about the first move of a few games, in this view."""
+    """Ask the policy about the first move of a few games in this view, and return its error if it has one."""
     batch = BatchState(player.game, _N_GAMES)
     batch.seed(0)
     batch.deal(batch.all_games)
@@ -28,18 +28,29 @@ def require_fitting_view(player: Player) -> None:
     Raises:
         InputError: It does. The message names that view, and how to ask for it.
     """
-    error = _error_at_the_first_move(player, player.observed)
+    given = player.observed
+    error = _error_at_the_first_move(player, given)
     if error is None or error.__cause__ is None:  # Without a cause, the policy has answered, though wrongly.
         return
-    given = player.observed
-    for view in sorted(player.game.views.values(), key=lambda each: each.layout.size):
-        if view.view_flags == given.view_flags or _error_at_the_first_move(player, view):
-            continue
-        flags = {name: flag for name, flag in view.view_flags.items() if flag != player.game.view_flags[name]}
-        flags = flags or view.view_flags
-        settings = ",".join(f"{name}={setting_text(flag)}" for name, flag in flags.items())
-        raise InputError(
-            f"{player.name} takes the {view.layout.size} entries of the view {settings}, but is given "
-            f"{given.layout.size} in {player.game.name}. Set policy.view = {flags}, or put {settings} into the GAME. "
-            f"As it is, {error}"
-        ) from error
+    fitting = _smallest_fitting_view(player)
+    if fitting is None:
+        return
+
+    games_flags = player.game.view_flags
+    changed_flags = {name: flag for name, flag in fitting.view_flags.items() if flag != games_flags[name]}
+    flags = changed_flags or fitting.view_flags
+    settings = ",".join(f"{name}={setting_text(flag)}" for name, flag in flags.items())
+    raise InputError(
+        f"{player.name} takes the {fitting.layout.size} entries of the view {settings}, but is given "
+        f"{given.layout.size} in {player.game.name}. Set policy.view = {flags}, or put {settings} into the GAME. "
+        f"As it is, {error}"
+    ) from error
+
+
+def _smallest_fitting_view(player: Player) -> Game | None:
+    """Find a view, other than the one that it is given, in which the policy answers."""
+    for view in sorted(player.game.views.values(), key=lambda view: view.layout.size):
+        is_other = view.view_flags != player.observed.view_flags
+        if is_other and _error_at_the_first_move(player, view) is None:
+            return view
+    return None

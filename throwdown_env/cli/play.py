@@ -103,8 +103,8 @@ def run_session(session: "GameSession", opened: Any, run: Callable[[Any], None],
                     with interruptible():
                         run(screen)
                 finally:  # Before anything is printed, as the terminal may be gone.
-                    for agent in session.text_agents:
-                        agent.listener.stop()
+                    for agent in session.agents:
+                        agent.stop()
                     saved = save and write_record(save, session)
             if not isinstance(screen, Terminal) and session.mover is None:
                 say(headline(session.scene(), Notes(session.players)))

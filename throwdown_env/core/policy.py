@@ -1,25 +1,29 @@
-"""The protocols that a user's policy follows, and the bases of our own."""
+"""A policy maps observations and masks to probabilities. Here are the protocols for users, and the bases of ours."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from throwdown_env.core.game import Game
 
-HiddenState = tuple[np.ndarray, ...]  # Each part has one row for each game.
+if TYPE_CHECKING:
+    import torch
+
+HiddenState = tuple[np.ndarray, ...]  # That of our own policies. Each part has one row for each game.
 _MASKED_LOGIT = -1e8  # Finite, or entropies and KL terms would be NaN.
 
 # A policy's `style`. From 0 on, it is what the game's kernel `choose` takes to play this policy inside a kernel.
-UNIFORM, NOT_COMPILED = -1, -2
+UNIFORM = -1
+NOT_COMPILED = -2
 
 
 class Policy(Protocol):
     """Any object with this method is a policy. It may also have a `view`, such as `{"history": True}`, and a `name`."""
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Each action's probability in each of N games.
+        """Return each action's probability in each of N games.
 
         Args:
             observations: float32 (N, D).
@@ -31,10 +35,10 @@ class Policy(Protocol):
 
 
 class RecurrentPolicy(Protocol):
-    """A policy with a hidden state: an array or list with a row for each game, or a tuple or dict of those."""
+    """This policy has a hidden state: an array or list with a row for each game, or a tuple or dict of those."""
 
     def initial_state(self, n_games: int) -> Any:
-        """The hidden state at the start of a game.
+        """Return the hidden state at the start of a game.
 
         Args:
             n_games: How many rows it must have.
@@ -44,7 +48,7 @@ class RecurrentPolicy(Protocol):
         """
 
     def step(self, observations: np.ndarray, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        """One move in each of N games.
+        """Answer for one move in each of N games.
 
         Args:
             observations: float32 (N, D).
@@ -56,8 +60,15 @@ class RecurrentPolicy(Protocol):
         """
 
 
+def is_recurrent(policy: object) -> bool:
+    """Tell whether an object or a class has the methods of `RecurrentPolicy`."""
+    return hasattr(policy, "initial_state") and hasattr(policy, "step")
+
+
 class Mixture:
-    """An AGENT that draws one of its members for each game and seat. `mixture` makes one.
+    """This AGENT draws one of its members for each game and seat. `mixture` makes one.
+
+    A member that is a mixture itself is replaced by its own members, which share its weight.
 
     Attributes:
         members: AGENTs. Once the mixture has been looked up for a game, each is a `Player`.
@@ -66,9 +77,8 @@ class Mixture:
         view: The one that the members share. It is known once they are players.
     """
 
-    def __init__(self, members: Iterable[Any], weights: Iterable[float]) -> None:
-        """A member that is a mixture itself is replaced by its own members, which share its weight."""
-        self.members: list[Any] = []
+    def __init__(self, members: Iterable[object], weights: Iterable[float]) -> None:
+        self.members: list[object] = []
         self.weights: list[float] = []
         self.name = "mixture"
         self.view: dict[str, bool] = {}
@@ -76,7 +86,7 @@ class Mixture:
             if isinstance(member, Mixture):
                 total = sum(member.weights)
                 self.members += member.members
-                self.weights += [weight * (each / total) for each in member.weights]
+                self.weights += [weight * (inner_weight / total) for inner_weight in member.weights]
             else:
                 self.members.append(member)
                 self.weights.append(weight)
@@ -86,42 +96,51 @@ class Mixture:
 
 
 class Lookup(NamedTuple):
-    """How a policy of ours moves inside a kernel. A test must show that it draws as the policy does.
+    """A lookup lets a policy of ours move inside a kernel. A test must show that it draws as the policy does.
 
     Attributes:
         kernel: Inlined: `(setup, tables, state, mask, room, weights, drawn)` returns the move for a fraction `drawn`,
             or `NONE` to have the policy asked. It may keep notes in `room`, whose first entry is 0 for a new game.
-        tables: Packed.
+        tables: What the kernel reads, as `pack` returns it.
     """
 
-    kernel: Any
-    tables: Any
+    kernel: Callable[..., int]
+    tables: object
 
 
-class BuiltinPolicy:
-    """Either kind of policy. It gets observations in the game's own dtype, and its probabilities are not checked."""
+class TrustedPolicy:
+    """The package wrote this policy's methods, so its answers are not checked.
 
-    runs_user_code = False
+    It is a `Policy` or a `RecurrentPolicy`. It gets observations in the game's own dtype, and must not change them.
+
+    Attributes:
+        runs_user_code: Whether it may call a user's code, as the policy around a picker does. That code can fail in
+            the middle of a step, or answer differently each time.
+        style: How the game's kernel `choose` plays it, if it can.
+    """
+
+    runs_user_code = True
     style = NOT_COMPILED
 
     @property
     def view(self) -> dict[str, bool]:
+        """The flags of the view that it needs."""
         return {}
 
-    def lookup(self, game: Game, n_games: int, observe: Any) -> Lookup | None:
-        """For a batch of `n_games`, if it has one. `observe` is the game's kernel."""
+    def lookup(self, game: Game, n_games: int, observe: Callable[..., None]) -> Lookup | None:
+        """Return its lookup for a batch of `n_games`, if it has one. `observe` is the game's kernel."""
         return None
 
 
-class LibraryPolicy(ABC):
-    """A library's model, from its adapter. It keeps nothing between two calls."""
+class BuiltinPolicy(TrustedPolicy):
+    """This policy is the package's own through and through: handcrafted, trained or from a solver."""
 
-    @abstractmethod
-    def require_fit(self, game: Game) -> None:
-        """Refuse a game whose observations are not those that the model was trained on."""
+    runs_user_code = False
 
 
 class UniformPolicy(BuiltinPolicy):
+    """The agent `random` gives all legal actions the same probability."""
+
     style = UNIFORM
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -129,7 +148,14 @@ class UniformPolicy(BuiltinPolicy):
 
 
 class OptimalPolicy(BuiltinPolicy, ABC):
-    exploitability = 0.0  # as its solver found it
+    """The agent `optimal` plays perfectly for one reward.
+
+    Attributes:
+        reward: The setting `reward` of the game that it was solved for, if that game has one.
+        exploitability: As its solver found it.
+    """
+
+    exploitability = 0.0
 
     def __init__(self, game: Game) -> None:
         self.reward = getattr(game, "reward", None)
@@ -137,7 +163,19 @@ class OptimalPolicy(BuiltinPolicy, ABC):
     @abstractmethod
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray: ...
 
+    def adapted_to(self, game: Game) -> "OptimalPolicy":
+        """Return the perfect policy for a game with the same essential settings. It may depend on the others too."""
+        return self
 
-def masked_logits(logits: Any, masks: Any) -> Any:
-    """For training, on torch tensors: logits whose softmax leaves the masked actions out."""
+
+class LibraryPolicy(ABC):
+    """An adapter makes this policy of a library's model. It keeps nothing between two calls."""
+
+    @abstractmethod
+    def require_fit(self, game: Game) -> None:
+        """Refuse a game whose observations are not those that the model was trained on."""
+
+
+def masked_logits(logits: "torch.Tensor", masks: "torch.Tensor") -> "torch.Tensor":
+    """Return logits whose softmax leaves the masked actions out, for training."""
     return logits.masked_fill(masks == 0, _MASKED_LOGIT)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import Player
 from throwdown_env.core.settings import whole_number
+from throwdown_env.text.agent import TextPlayer
 
 MAX_GAMES = 100_000_000
 GAMES_WITH_A_TEXT_AGENT = 10
@@ -42,41 +42,47 @@ def count_deals(game: Game, games: int) -> int:
     return max(2, -(-whole_number("games", games, 1, MAX_GAMES) // game.n_seats))
 
 
+def _text_players(players: Sequence[Player | None]) -> list[TextPlayer]:
+    return [player for player in players if isinstance(player, TextPlayer)]
+
+
 def usual_games(games: int | None, usual: int, players: Sequence[Player | None]) -> int:
     """A language model's calls are slow, and cost money."""
-    has_text = any(player and player.listener for player in players)
-    return games if games is not None else GAMES_WITH_A_TEXT_AGENT if has_text else usual
+    if games is not None:
+        return games
+    return GAMES_WITH_A_TEXT_AGENT if _text_players(players) else usual
 
 
 @contextmanager
 def conversing(players: Sequence[Player | None]) -> Iterator[None]:
     """However the games end, text agents write their transcripts."""
-    listeners = [player.listener for player in players if player and player.listener]
+    text_players = _text_players(players)
     try:
-        for listener in listeners:
-            listener.prints_progress = True
+        for player in text_players:
+            player.prints_progress = True
         yield
     finally:
-        for listener in listeners:
-            listener.stop()
+        for player in text_players:
+            player.stop()
 
 
 def in_groups(seating: Seating, players: Sequence[Player | None], done: int, total: int) -> Iterator[np.ndarray]:
     """A batch's games: all at once, or with a text agent a few at a time, so that some end early. `done` of `total`."""
-    games, listeners = seating.batch.all_games, [player.listener for player in players if player and player.listener]
-    at_once = max((listener.games_at_once for listener in listeners), default=len(games))
+    games = seating.batch.all_games
+    text_players = _text_players(players)
+    at_once = max((player.games_at_once for player in text_players), default=len(games))
     task = " against ".join(player.name for player in players if player)
     for start in range(0, len(games), at_once):
         seating.progress = task, (done + start) / total
-        for listener in listeners:
-            listener.progress = seating.progress[1]
+        for player in text_players:
+            player.progress = seating.progress[1]
         yield games[start : start + at_once]
 
 
 def text_counts(players: Sequence[Player | None]) -> dict[str, dict[str, int]]:
     counts: dict[str, Counter[str]] = {}
-    for player in (each for each in players if each and each.listener):
-        counts.setdefault(player.name, Counter()).update(player.listener.counts)
+    for player in _text_players(players):
+        counts.setdefault(player.name, Counter()).update(player.counts)
     return {name: dict(each) for name, each in counts.items()}
 
 
@@ -93,13 +99,13 @@ def _random_moves(players: Sequence[Player]) -> int:
 
 
 def rotations(
-    game: Game, seated: Sequence[Player], n_deals: int, seed: int, match: int = 0, listener: Any = None
+    game: Game, seated: Sequence[Player], n_deals: int, seed: int, match: int = 0, learner: Player | None = None
 ) -> Iterator[tuple[Seating, int, slice]]:
     """The deals in blocks, each once for every seat: a seating that will deal them, the seat, and their numbers."""
     at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
     for block, start in enumerate(range(0, n_deals, at_once)):
         batch = BatchState(game, min(at_once, n_deals - start))
-        seating = Seating(batch, seated, listener=listener)
+        seating = Seating(batch, seated, learner=learner)
         seating.seed(seed, block, match)
         streams = batch.streams.copy()
         for seat in range(game.n_seats):

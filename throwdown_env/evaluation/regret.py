@@ -153,7 +153,7 @@ def play_for_regret(
 ) -> RegretTally:
     """The agent plays each deal once from each seat."""
     tally, players = RegretTally(game, oracle, agent, n_deals), [agent, opponent]
-    for seating, seat, deals in rotations(game, [opponent] if opponent else [], n_deals, seed, listener=agent.listener):
+    for seating, seat, deals in rotations(game, [opponent] if opponent else [], n_deals, seed, learner=agent):
         batch, regrets = seating.batch, np.zeros(seating.batch.n_games)
         agent.start(batch.n_games)
         with conversing(players):

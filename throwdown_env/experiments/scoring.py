@@ -59,7 +59,7 @@ def is_built_in(player: Player) -> bool:
         return any(is_built_in(member) and not isinstance(member.policy, UniformPolicy) for member in player.members)
     if isinstance(player.policy, Network):
         return _has_shipped_weights(player.policy)
-    return isinstance(player.policy, BuiltinPolicy) and not player.runs_user_code
+    return isinstance(player.policy, BuiltinPolicy)
 
 
 def _games_for(game: Game) -> int:

@@ -7,10 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from throwdown_env.agents.lookup import find_policy
+from throwdown_env.agents.lookup import find_player
 from throwdown_env.agents.names import HUMAN, is_human
 from throwdown_env.core.game import Game
-from throwdown_env.core.player import NamedPolicy, Player
+from throwdown_env.core.player import Player
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.core.solving import RowOracle, regrets
@@ -50,13 +50,13 @@ class Prompter(Screen, Protocol):
         """Show a frame until the person moves on."""
 
 
-def _strongest(game: Game) -> NamedPolicy:
+def _strongest(game: Game) -> Player:
     for name in ("optimal", "ppo"):
         try:
-            return find_policy(name, game)
+            return find_player(name, game)
         except InputError:  # The game is too large to solve, or no trained agent is shipped for it.
             continue
-    return find_policy(game.usual_opponents[-1], game)
+    return find_player(game.usual_opponents[-1], game)
 
 
 def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
@@ -70,13 +70,14 @@ def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
         raise InputError(f"{game.name} has {seats}, but {len(names)} players are named{advice}")
     if wants_person and len(names) < game.n_seats and not any(map(is_human, names)):
         names = [HUMAN, *names]
-    policies = {name: find_policy(name, game) for name in dict.fromkeys(names) if not is_human(name)}
-    chosen = [policies.get(name) for name in names]
+    found = {name: find_player(name, game) for name in dict.fromkeys(names) if not is_human(name)}
+    chosen = [found.get(name) for name in names]
     if len(chosen) < game.n_seats:
-        named = [policy for policy in chosen if policy]
+        named = [player for player in chosen if player]
         filler = named[-1] if named else _strongest(game)
         chosen += [filler] * (game.n_seats - len(chosen))
-    players: Seats = [policy and Player(policy, game) for policy in chosen]
+    # Seats may share a policy, but each has a player of its own.
+    players: Seats = [player.with_policy(player.policy, game) if player else None for player in chosen]
     for player in filter(None, players):
         player.start(1)
     return players
@@ -95,7 +96,7 @@ def closing_lines(session: GameSession) -> list[str]:
     if session.mover is not None:
         return ["The game was left here."]
     turns = len(session.actions) // session.game.moves_in_a_turn
-    return [f"That took {turns} turns."] * (session.game.n_seats == 1) + text_notes(text_counts(session.text_agents))
+    return [f"That took {turns} turns."] * (session.game.n_seats == 1) + text_notes(text_counts(session.agents))
 
 
 def watch(session: GameSession, moves: Iterable[Move], screen: Screen) -> None:

@@ -36,13 +36,13 @@ class GameSession:
         self.deal = game.deal_of(self.state)
         self._streams = streams(seed, game.n_seats, Purpose.AGENTS)
         self.actions: list[int] = []
-        self.text_agents: list[Player] = []
+        self.agents: list[Player] = []
 
     def seat(self, agents: Sequence[Player | None]) -> None:
-        """Before the first move. Text agents are told of each."""
-        self.text_agents = [agent for agent in agents if agent and agent.listener]
-        for agent in self.text_agents:
-            agent.listener.dealt(self._batch.all_games, self._batch.states, self._batch.masks)
+        """Seat these agents before the first move, so that they hear the deal and each move."""
+        self.agents = [agent for agent in agents if agent]
+        for agent in self.agents:
+            agent.hear_deals(self._batch.all_games, self._batch.states, self._batch.masks)
 
     @property
     def mover(self) -> int | None:
@@ -74,8 +74,8 @@ class GameSession:
         with interruptible(False):  # A record's points must fit its actions.
             self._batch.move(self._batch.all_games, np.array([action]), np.zeros((1, self.game.n_seats)))
             self.actions.append(action)
-        for agent in self.text_agents:
-            agent.listener.moved(self._batch.all_games, np.array([action]), self._batch.states)
+        for agent in self.agents:
+            agent.hear_moves(self._batch.all_games, np.array([action]), self._batch.states)
 
 
 def write_record(path: Path, session: GameSession) -> Path:

@@ -1,1 +1,1 @@
-"""The games as text, and language models as players."""
+"""This part shows the games as text, and seats language models as players."""

@@ -1,27 +1,32 @@
-"""What one seat is told in one game, and what becomes of its replies."""
+"""A dialogue writes what one seat is told in one game, and reads that seat's replies."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.registry import spec_of
+from throwdown_env.core.scene import Scene
 from throwdown_env.errors import InputError
 from throwdown_env.text.replies import find_move
 
 MAX_RETRIES = 100
-AGAIN, AT_RANDOM = -1, -2  # in place of an action
+# What a reply without a legal move gives in place of an action.
+AGAIN = -1
+AT_RANDOM = -2
 _MOST_MOVES_LISTED = 64
+
+Message = dict[str, str]  # with a `role` and a `content`
 
 
 def require_text(game: Game) -> None:
+    """Refuse a game that cannot be played as text."""
     spec_of(game).require("text", "scene")
 
 
 class Dialogue:
-    """It follows the game on a state row of its own. Only the game's `Text` reads that, for this seat.
+    """A dialogue follows the game on a state row of its own. Only the game's `Text` reads that, for this seat.
 
     Attributes:
         invalid_replies: How many replies named no legal move.
@@ -29,16 +34,25 @@ class Dialogue:
     """
 
     def __init__(self, game: Game, seat: int, state: np.ndarray, mask: np.ndarray, retries: int) -> None:
-        self.game, self.seat, self._retries = game, seat, retries
-        self._state, self._mask, self._paid = state[None].copy(), mask[None].copy(), np.zeros((1, game.n_seats))
+        self.game = game
+        self.seat = seat
+        self.invalid_replies = 0
+        self.random_moves = 0
+        self._retries = retries
+        self._tries_used = 0
+
+        # A batch of one game, as the kernels take it.
+        self._states = state[None].copy()
+        self._masks = mask[None].copy()
+        self._returns = np.zeros((1, game.n_seats))
+        self._cached_scene: Scene | None = None
+
+        # What the seat has not been told yet.
         self._rules = [*spec_of(game).text().rules(game, seat), self._how_to_answer(), ""]
         self._news: list[str] = []
-        self._shown: Any = None
-        self._refusal, self._tries_used = "", 0
-        self.invalid_replies = self.random_moves = 0
+        self._refusal = ""
 
-    @property
-    def _form(self) -> str:
+    def _form_of_an_answer(self) -> str:
         example = spec_of(self.game).text().example(self.game)
         return f"End each reply with exactly one move, on a line of its own, in this form: <answer>[{example}]</answer>"
 
@@ -46,74 +60,95 @@ class Dialogue:
         consequence = "a random move is made for you"
         if self._retries:
             consequence = f"you are told why and may try again, and at last {consequence}"
-        return f"If a reply names no legal move, {consequence}. You may think first. {self._form}"
+        return f"If a reply names no legal move, {consequence}. You may think first. {self._form_of_an_answer()}"
 
     @property
     def is_over(self) -> bool:
-        return bool(self._state[0, OVER])
+        return bool(self._states[0, OVER])
 
     @property
     def is_to_move(self) -> bool:
-        return not self.is_over and self._state[0, MOVER] == self.seat
+        return not self.is_over and self._states[0, MOVER] == self.seat
 
     @property
     def paid(self) -> float:
-        return float(self._paid[0, self.seat])
+        """The sum of the seat's rewards so far."""
+        return float(self._returns[0, self.seat])
 
-    def _scene(self) -> Any:
-        if self._shown is None:
-            self._shown = spec_of(self.game).scene(self.game, self._state[0], self.seat, in_person=True).cleared()
-        return self._shown
+    def _scene(self) -> Scene:
+        if self._cached_scene is None:
+            scene = spec_of(self.game).scene(self.game, self._states[0], self.seat, in_person=True)
+            self._cached_scene = scene.cleared()
+        return self._cached_scene
 
     def name_of(self, action: int) -> str:
+        """Return the move that an action stands for in this position."""
         return self._scene().move_name(action)
 
     def names_of(self, actions: Iterable[int]) -> list[str]:
-        return list(map(self._scene().move_name, actions))
+        """Return the moves that these actions stand for in this position."""
+        scene = self._scene()
+        return [scene.move_name(action) for action in actions]
 
     def legal_moves(self) -> list[str]:
+        """Return the seat's legal moves, each once: several actions may have one name."""
         if not self.is_to_move:
             return []
-        return list(dict.fromkeys(self.names_of(np.flatnonzero(self._mask).tolist())))
+        names = self.names_of(np.flatnonzero(self._masks).tolist())
+        return list(dict.fromkeys(names))
 
     def hear(self, action: int) -> None:
-        """Any seat's move."""
-        game, before, self._shown = self.game, self._state[0].copy(), None
-        kernels_of(game).move_many(
-            game.setup, self._state, self._mask, self._paid, np.zeros(1, np.int64), np.array([action])
-        )
-        self._news += spec_of(game).text().news(game, before, action, self._state[0], self.seat)
+        """Play any seat's move, and note what this seat sees of it."""
+        game = self.game
+        before = self._states[0].copy()
+        self._cached_scene = None
+        only_game = np.zeros(1, np.int64)
+        kernels_of(game).move_many(game.setup, self._states, self._masks, self._returns, only_game, np.array([action]))
+        self._news += spec_of(game).text().news(game, before, action, self._states[0], self.seat)
 
     def message(self) -> str:
-        """All that has happened since the seat's last reply, and what it is to do. It is ASCII."""
-        prose, moves = spec_of(self.game).text(), self.legal_moves()
-        legal = [f"Legal moves: {' '.join(f'[{move}]' for move in moves)}"] * (0 < len(moves) <= _MOST_MOVES_LISTED)
+        """Say in ASCII all that has happened since the seat's last reply, and what it is to do."""
+        moves = self.legal_moves()
         if self._refusal:
-            return "\n".join([f"That is no legal move: {self._refusal}. Try again.", self._form, *legal])
-        lines = [*self._rules, *self._news]
-        if self.is_over:
-            lines.append(f"The game is over. Your return is {round(self.paid, 4) + 0:g}.")
-        elif moves:
-            lines += [*prose.situation(self.game, self._state[0], self.seat), *legal]
+            lines = [f"That is no legal move: {self._refusal}. Try again.", self._form_of_an_answer()]
+        else:
+            lines = [*self._rules, *self._news]
+            if self.is_over:
+                shown_return = round(self.paid, 4) + 0  # Adding 0 turns -0.0 into 0.0.
+                lines.append(f"The game is over. Your return is {shown_return:g}.")
+            elif moves:
+                lines += spec_of(self.game).text().situation(self.game, self._states[0], self.seat)
+        if 0 < len(moves) <= _MOST_MOVES_LISTED:
+            lines.append("Legal moves: " + " ".join(f"[{move}]" for move in moves))
         return "\n".join(lines).strip()
 
     def mark_as_told(self) -> None:
-        self._rules, self._news, self._refusal = [], [], ""
+        """Leave out of the next message what the last one said."""
+        self._rules = []
+        self._news = []
+        self._refusal = ""
 
     def read(self, reply: str) -> int:
-        """The reply's action, `AGAIN` or `AT_RANDOM`."""
+        """Return the action that a reply names, or else `AGAIN`, or after the last try `AT_RANDOM`."""
         self.mark_as_told()
-        prose = spec_of(self.game).text()
+        text = spec_of(self.game).text()
         try:
-            action = self._scene().read_move(find_move(reply, prose.MOVE, prose.spelled))
+            move = find_move(reply, text.MOVE, text.spelled)
+            action = self._scene().read_move(move)
         except InputError as error:
-            self.invalid_replies += 1
-            reason = str(error).encode("ascii", "backslashreplace").decode()
-            if self._tries_used < self._retries:
-                self._refusal, self._tries_used = reason, self._tries_used + 1
-                return AGAIN
-            self.random_moves += 1
-            self._news = [self._form, f"That was no legal move: {reason}. A random move is made for you."]
-            action = AT_RANDOM
+            return self._refuse(str(error))
         self._tries_used = 0
         return action
+
+    def _refuse(self, reason: str) -> int:
+        """Count a reply without a legal move, and have the next message say why."""
+        self.invalid_replies += 1
+        reason = reason.encode("ascii", "backslashreplace").decode()
+        if self._tries_used < self._retries:
+            self._tries_used += 1
+            self._refusal = reason
+            return AGAIN
+        self._tries_used = 0
+        self.random_moves += 1
+        self._news = [self._form_of_an_answer(), f"That was no legal move: {reason}. A random move is made for you."]
+        return AT_RANDOM

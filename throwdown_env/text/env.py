@@ -1,4 +1,4 @@
-"""The games as PettingZoo AEC environments whose observations and actions are text."""
+"""`make_text` makes a game into a PettingZoo AEC environment whose observations and actions are text."""
 
 import string
 from typing import Any
@@ -14,6 +14,7 @@ from throwdown_env.core.engine.states import States, rows_of
 from throwdown_env.core.game import MOVER, Game
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.loops import observation_of
+from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.settings import truth, whole_number
 from throwdown_env.core.solving import regrets
@@ -23,36 +24,49 @@ from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, MAX_RETRIES, Dialogue,
 
 _LONGEST_MESSAGE = 2**27  # Another seat may make millions of moves in a row.
 _LONGEST_SAMPLED_REPLY = 4000  # `step` takes any length.
+_ROUNDING = 1e-9  # Values that differ by less are equal.
 _ONLY_GAME = np.zeros(1, np.int64)
 INVALID_REPLY_COST = 1.0  # beyond the regret of the worst legal move
 
 
+def _text_spaces(agents: list[str], max_length: int) -> dict[str, spaces.Text]:
+    return {agent: spaces.Text(max_length, min_length=0, charset=string.printable) for agent in agents}
+
+
 class TextEnv(AECEnv):
-    """One game as text. `make_text` makes one, and describes it."""
+    """This environment plays one game as text, on top of the numeric one. `make_text` makes one, and describes it."""
 
     def __init__(
-        self, game: Game, regret: bool, retries: int, render_mode: str | None, opponent: Any = None, seat: Any = None
+        self,
+        game: Game,
+        regret: bool,
+        retries: int,
+        render_mode: str | None,
+        opponent: object = None,
+        seat: int | str | None = None,
     ) -> None:
         require_text(game)
         if opponent is None and seat is not None:
             raise InputError("seat goes with opponent: without one, the model holds every seat")
         if opponent is not None and game.n_seats == 1:
             raise InputError(f"{game.name} has one seat, so it takes no opponent")
+        self._game = game
         self._opponents = [] if opponent is None else make_opponents(opponent, game)
-        self._seat = None if seat is None else seat_number(seat, game.n_seats)
-        self._game, self._retries = game, whole_number("retries", retries, 0, MAX_RETRIES)
+        fixed_seat = None if seat is None else seat_number(seat, game.n_seats)
+        self._retries = whole_number("retries", retries, 0, MAX_RETRIES)
         self._oracle = solver_of(game).oracle() if truth("regret", regret) else None
         self._env = make(game, render_mode=render_mode)  # type: ignore[arg-type]
+        self._opponent: Player | None = None  # the one that this game has drawn
+        self._dialogues: dict[str, Dialogue] = {}  # for the seats that the caller holds
+
         self.metadata = self._env.metadata | {"name": self._env.metadata["name"].replace("_v", "_text_v")}
-        self.render_mode, self.possible_agents = self._env.render_mode, self._env.possible_agents
-        if self._seat is not None:
-            self.possible_agents = [self.possible_agents[self._seat]]
+        self.render_mode = self._env.render_mode
+        self.possible_agents = self._env.possible_agents
+        if fixed_seat is not None:
+            self.possible_agents = [self.possible_agents[fixed_seat]]
         self.agents: list[str] = []
-        self._dialogues: dict[str, Dialogue] = {}
-        self.observation_spaces, self.action_spaces = (
-            {agent: spaces.Text(length, min_length=0, charset=string.printable) for agent in self.possible_agents}
-            for length in (_LONGEST_MESSAGE, _LONGEST_SAMPLED_REPLY)
-        )
+        self.observation_spaces = _text_spaces(self.possible_agents, _LONGEST_MESSAGE)
+        self.action_spaces = _text_spaces(self.possible_agents, _LONGEST_SAMPLED_REPLY)
 
     def observation_space(self, agent: str) -> spaces.Text:
         return self.observation_spaces[agent]
@@ -68,72 +82,92 @@ class TextEnv(AECEnv):
             options: A fixed deal.
         """
         self._env.reset(seed, options)
-        if seed is not None or not self._dialogues:
-            self._stream = streams(seed, 1, Purpose.REPLACEMENTS)
+        is_first_game = not self._dialogues
+        if seed is not None or is_first_game:
+            self._stream = streams(seed, 1, Purpose.REPLACEMENTS)  # for the opponent's moves, and the random ones
             self._generator = np.random.default_rng(streams(seed, 1, Purpose.SEATING))
-        states, masks = rows_of(self._env.get_state(), self._game)
+        states, masks = self._rows()
+
         self.agents = self.possible_agents.copy()
         if self._opponents:
             self.agents = [self.agents[self._generator.integers(len(self.agents))]]
-            self._opponent = self._opponents[self._generator.integers(len(self._opponents))]
-            self._opponent.start(self._game.n_seats)
-            if self._opponent.listener:
-                self._opponent.listener.dealt(_ONLY_GAME, states, masks)
-        self._dialogues = {
-            agent: Dialogue(self._game, self._env.possible_agents.index(agent), states[0], masks[0], self._retries)
-            for agent in self.agents
-        }
-        self._regrets, self._cumulative_rewards = dict.fromkeys(self.agents, 0.0), dict.fromkeys(self.agents, 0.0)
+            opponent = self._opponents[self._generator.integers(len(self._opponents))]
+            self._opponent = opponent
+            opponent.start(self._game.n_seats)
+            opponent.hear_deals(_ONLY_GAME, states, masks)
+
+        self._dialogues = {}
+        for agent in self.agents:
+            seat = self._env.possible_agents.index(agent)
+            self._dialogues[agent] = Dialogue(self._game, seat, states[0], masks[0], self._retries)
+        self._regrets = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._play(None)
 
-    def _opponents_move(self) -> int | None:
-        env = self._env
-        if env.agent_selection in self._dialogues or any(env.terminations.values()):
-            return None
-        (state,), masks = rows_of(env.get_state(), self._game)
-        observations = observation_of(self._opponent.observed, state, seat := int(state[MOVER]))[None]
-        return int(self._opponent.choose(observations, masks, np.array([seat]), self._stream, _ONLY_GAME)[0])
+    def _rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the state row and the mask, as a batch of one."""
+        return rows_of(self._env.get_state(), self._game)
 
-    def _play(self, move: int | None) -> None:
-        """Make this move, if any, and the opponent's replies."""
-        env, rewards = self._env, dict.fromkeys(self.agents, 0.0)
-        while (move := self._opponents_move() if move is None else move) is not None:
-            env.step(move)
-            rewards = {agent: total + env.rewards[agent] for agent, total in rewards.items()}
-            for dialogue in self._dialogues.values():
-                dialogue.hear(move)
-            if self._opponents and self._opponent.listener:
-                self._opponent.listener.moved(_ONLY_GAME, np.array([move]), rows_of(env.get_state(), self._game)[0])
-            move = None
-        self.rewards, self.agent_selection = rewards, self.agents[0] if self._opponents else env.agent_selection
-        self.terminations, self.truncations = (
-            {agent: flags[agent] for agent in self.agents} for flags in (env.terminations, env.truncations)
-        )
-        self.infos = {
-            agent: {
-                "legal_moves": dialogue.legal_moves(),
-                "points": env.infos[agent]["points"],
-                "invalid_replies": dialogue.invalid_replies,
-                "random_moves": dialogue.random_moves,
-                **({"regret": self._regrets[agent]} if self._oracle else {}),
-            }
-            for agent, dialogue in self._dialogues.items()
-        }
+    def _play(self, action: int | None) -> None:
+        """Play the caller's action, if there is one, and the opponent's replies. Then set what `last` returns."""
+        env = self._env
+        rewards = dict.fromkeys(self.agents, 0.0)
+        if action is not None:
+            self._move(action, rewards)
+        while self._opponent and env.agent_selection not in self._dialogues and not any(env.terminations.values()):
+            self._move(self._action_of(self._opponent), rewards)
+
+        self.rewards = rewards
+        self.agent_selection = self.agents[0] if self._opponent else env.agent_selection
+        self.terminations = {agent: env.terminations[agent] for agent in self.agents}
+        self.truncations = {agent: env.truncations[agent] for agent in self.agents}
+        self.infos = {agent: self._info_of(agent) for agent in self._dialogues}
         self._accumulate_rewards()
 
+    def _action_of(self, opponent: Player) -> int:
+        states, masks = self._rows()
+        seat = int(states[0, MOVER])
+        observations = observation_of(opponent.observed, states[0], seat)[None]
+        actions = opponent.choose(observations, masks, np.array([seat]), self._stream, _ONLY_GAME)
+        return int(actions[0])
+
+    def _move(self, action: int, rewards: dict[str, float]) -> None:
+        """Play any seat's action, add what it pays to `rewards`, and tell those who follow the game."""
+        self._env.step(action)
+        for agent in rewards:
+            rewards[agent] += self._env.rewards[agent]
+        for dialogue in self._dialogues.values():
+            dialogue.hear(action)
+        if self._opponent and self._opponent.hears_moves:
+            states, _ = self._rows()
+            self._opponent.hear_moves(_ONLY_GAME, np.array([action]), states)
+
+    def _info_of(self, agent: str) -> dict[str, Any]:
+        dialogue = self._dialogues[agent]
+        info = {
+            "legal_moves": dialogue.legal_moves(),
+            "points": self._env.infos[agent]["points"],
+            "invalid_replies": dialogue.invalid_replies,
+            "random_moves": dialogue.random_moves,
+        }
+        if self._oracle:
+            info["regret"] = self._regrets[agent]
+        return info
+
     def observe(self, agent: str) -> str:
-        """What a seat has not been told before its last reply, and if it is to move, what it is to do.
+        """Say what a seat has not been told before its last reply, and if it is to move, what it is to do.
 
         Args:
             agent: The seat's name.
         """
         if not self._dialogues:
             raise OrderError(NO_GAME)
-        if (name := self._env.possible_agents[seat_number(agent, self._game.n_seats)]) not in self._dialogues:
+        name = self._env.possible_agents[seat_number(agent, self._game.n_seats)]
+        if name not in self._dialogues:
             raise InputError(f"{name} is the opponent's seat in this game")
         return self._dialogues[name].message()
 
-    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def last(self, observe: bool = True) -> tuple[str | None, float, bool, bool, dict[str, Any]]:
         self._require_game()
         return super().last(observe)
 
@@ -151,7 +185,8 @@ class TextEnv(AECEnv):
             InputTypeError: It is not text. The game has not changed, and no try is used up.
         """
         self._require_game()
-        agent, reply = self.agent_selection, action
+        agent = self.agent_selection
+        reply = action
         if self.terminations[agent] or self.truncations[agent]:
             if reply is not None:
                 raise InputError("the game is over, so the only action left is None")
@@ -159,22 +194,34 @@ class TextEnv(AECEnv):
             return
         if not isinstance(reply, str):
             raise InputTypeError(f"a reply must be text, not {type(reply).__name__}")
-        move, self._cumulative_rewards[agent] = self._dialogues[agent].read(reply), 0.0
-        rows, masks = rows_of(self._env.get_state(), self._game)
+        self._cumulative_rewards[agent] = 0.0
+        self._play(self._action_in(reply, agent))
+
+    def _action_in(self, reply: str, agent: str) -> int | None:
+        """Read a reply and note its regret. Return the action to play, or `None` if the seat may try again."""
+        action = self._dialogues[agent].read(reply)
+        states, masks = self._rows()
         if self._oracle:
-            costs = regrets(self._oracle.values(rows, masks)[0], 1e-9)
-            self._regrets[agent] = float(np.nanmax(costs) + INVALID_REPLY_COST if move < 0 else costs[move])
-        if move == AT_RANDOM:
-            sampling.draw_legal(masks, self._stream, drawn := np.empty(1, np.int64))
-            move = int(drawn[0])
-        self._play(None if move == AGAIN else move)
+            costs = regrets(self._oracle.values(states, masks)[0], _ROUNDING)
+            if action in (AGAIN, AT_RANDOM):
+                self._regrets[agent] = float(np.nanmax(costs) + INVALID_REPLY_COST)
+            else:
+                self._regrets[agent] = float(costs[action])
+
+        if action == AGAIN:
+            return None
+        if action == AT_RANDOM:
+            drawn = np.empty(1, np.int64)
+            sampling.draw_legal(masks, self._stream, drawn)
+            return int(drawn[0])
+        return action
 
     def get_state(self) -> States:
-        """A copy of the position, hidden cards included, as one row of `States`."""
+        """Return a copy of the position, hidden cards included, as one row of `States`."""
         return self._env.get_state()
 
-    def render(self, seat: int | str | None = None) -> Any:
-        """As in the numeric environment.
+    def render(self, seat: int | str | None = None) -> str | np.ndarray | None:
+        """Render the game as the numeric environment does.
 
         Args:
             seat: A number or a name. By default, the seat to move.
@@ -188,7 +235,7 @@ class TextEnv(AECEnv):
 def make_text(
     game: str | Game,
     *,
-    opponent: Any = None,
+    opponent: object = None,
     seat: int | str | None = None,
     regret: bool = False,
     retries: int = 1,

@@ -1,10 +1,8 @@
-"""Decisions as a data set, and the exact reward of a reply to one."""
+"""`text_positions` plays games, and makes a data set of their decisions, each with the exact regret of every move."""
 
 import json
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,28 +15,36 @@ from throwdown_env.core.game import Game
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, solver_of, spec_of
 from throwdown_env.core.settings import whole_number
-from throwdown_env.core.solving import RowOracle, regrets
-from throwdown_env.errors import InputError, InputTypeError, known_name
+from throwdown_env.core.solving import regrets
+from throwdown_env.errors import InputError, known_name
 from throwdown_env.support.progress import report
-from throwdown_env.text.dialogue import Dialogue, require_text
-from throwdown_env.text.env import INVALID_REPLY_COST
-from throwdown_env.text.replies import find_move
+from throwdown_env.text.dialogue import Dialogue, Message, require_text
 
 MAX_ROWS = 1_000_000
-LONGEST_COMPLETION = 500_000  # characters
-_GAMES_IN_A_ROUND, _MOST_ROUNDS_LEFT = 2048, 1000
+# Games are played in rounds, each twice as large as the last, up to a limit.
+_GAMES_IN_THE_FIRST_ROUND = 32
+_MOST_GAMES_IN_A_ROUND = 2048
+_MOST_ROUNDS_LEFT = 1000  # If the missing rows would take more, it gives up.
 _TEST_SHARE = 5  # One deal or prompt in this many is for tests.
 _DEALS_TO_TRY = 256
+_ROUNDING = 1e-9  # Values that differ by less are equal.
+_HASH_MULTIPLIER = np.uint64(2**40 + 435)  # FNV's 64-bit prime
 
 Row = dict[str, Any]
 
 
 class _Played(NamedTuple):
+    """One game was played so, with the agent in `seat`.
+
+    Attributes:
+        decisions: For each decision that is to be a row, the regret of each action, by the number of moves before it.
+    """
+
     first_state: np.ndarray
     first_mask: np.ndarray
     seat: int
     actions: list[int]
-    decisions: dict[int, np.ndarray]  # by the number of moves before it: the regrets of one that is to be a row
+    decisions: dict[int, np.ndarray]
 
 
 def _split_of(text: str) -> str:
@@ -46,6 +52,7 @@ def _split_of(text: str) -> str:
 
 
 def _deal_text(game: Game, state: np.ndarray) -> str:
+    """Write out a deal, without the seeds that two equal deals may differ in."""
     deal = {name: value for name, value in game.deal_of(state).items() if not name.endswith("seed")}
     return json.dumps(deal)
 
@@ -78,62 +85,124 @@ def _shows_the_deal(game: Game) -> bool:
     return True
 
 
-def _play_round(
-    game: Game, oracle: RowOracle, players: list[Player], seed: int, number: int, split: str | None, seen: set[int]
-) -> list[_Played]:
-    """Games with new decisions. Text is slow to make, so a hash of all that the seat has observed tells those."""
-    n_games = min(_GAMES_IN_A_ROUND, 32 * 2**number)
-    (batch := BatchState(game, n_games)).seed(seed, number)
-    batch.deal(games := batch.all_games)
-    seats, draws = games % game.n_seats, streams(seed, n_games, Purpose.AGENTS, number)
-    played = [
-        _Played(*row, [], {}) for row in zip(batch.states.copy(), batch.masks.copy(), seats.tolist(), strict=True)
-    ]
-    if split:
-        games = games[[_split_of(_deal_text(game, state)) == split for state in batch.states]]
-    for player in players:
-        player.start(n_games)
-    keys, rewards, depth = seats.astype(np.uint64), np.zeros((n_games, game.n_seats)), 0
-    while len(games := games[~batch.over[games]]):
-        observed = batch.observe(game, games, seats[games]).view(np.uint8)
-        keys[games] = keys[games] * np.uint64(2**40 + 435) + observed @ streams(0, observed.shape[1], Purpose.DEALS)
-        is_own, actions = batch.movers[games] == seats[games], np.empty(len(games), np.int64)
-        own = games[is_own]
-        costs = regrets(oracle.values(batch.states[own], batch.masks[own]), 1e-9)
-        for index in np.flatnonzero(np.fmax.reduce(costs, 1) > oracle.tolerance):
-            if (key := int(keys[own[index]])) not in seen:
-                seen.add(key)
-                played[own[index]].decisions[depth] = costs[index]
-        for player, is_turn in zip(players, (is_own, ~is_own), strict=False):
-            if len(turns := games[is_turn]):
-                actions[is_turn] = player.choose(
-                    batch.observe(player.observed, turns), batch.masks[turns], turns, draws, turns
-                )
-        batch.move(games, actions, rewards)
-        for index, action in zip(games.tolist(), actions.tolist(), strict=True):
-            played[index].actions.append(action)
-        depth += 1
-    return [each for each in played if each.decisions]
+class _Collector:
+    """A collector plays rounds of games, and notes each decision that is new and has a move worse than the best.
+
+    Text is slow to make, so a hash of all that the seat has observed tells which decisions are new.
+    """
+
+    def __init__(self, game: Game, players: list[Player], seed: int, split: str | None) -> None:
+        """Take the agent and, unless it plays alone, its opponent as `players`."""
+        self._game = game
+        self._players = players
+        self._seed = seed
+        self._split = split
+        self._oracle = solver_of(game).oracle()
+        self._seen_hashes: set[int] = set()
+        self._n_rounds = 0
+
+    @property
+    def are_rounds_full(self) -> bool:
+        """Whether the last round was as large as rounds get."""
+        return _GAMES_IN_THE_FIRST_ROUND * 2**self._n_rounds > _MOST_GAMES_IN_A_ROUND
+
+    def play_round(self) -> list[_Played]:
+        """Play the next round, and return its games that have new decisions."""
+        game = self._game
+        n_games = min(_MOST_GAMES_IN_A_ROUND, _GAMES_IN_THE_FIRST_ROUND * 2**self._n_rounds)
+        batch = BatchState(game, n_games)
+        batch.seed(self._seed, self._n_rounds)
+        batch.deal(batch.all_games)
+        agent_streams = streams(self._seed, n_games, Purpose.AGENTS, self._n_rounds)
+        self._n_rounds += 1
+        for player in self._players:
+            player.start(n_games)
+
+        seats = batch.all_games % game.n_seats
+        played = []
+        for state, mask, seat in zip(batch.states.copy(), batch.masks.copy(), seats.tolist(), strict=True):
+            played.append(_Played(state, mask, seat, actions=[], decisions={}))
+        hashes = seats.astype(np.uint64)
+        rewards = np.zeros((n_games, game.n_seats))
+
+        games = self._games_in_the_split(batch)
+        games = games[~batch.over[games]]
+        while len(games):
+            hashes[games] = _extended_hashes(hashes[games], batch.observe(game, games, seats[games]))
+            is_agents_turn = batch.movers[games] == seats[games]
+            self._note_decisions(batch, games[is_agents_turn], hashes, played)
+            actions = self._choose(batch, games, is_agents_turn, agent_streams)
+            batch.move(games, actions, rewards)
+            for number, action in zip(games.tolist(), actions.tolist(), strict=True):
+                played[number].actions.append(action)
+            games = games[~batch.over[games]]
+        return [record for record in played if record.decisions]
+
+    def _games_in_the_split(self, batch: BatchState) -> np.ndarray:
+        if self._split is None:
+            return batch.all_games
+        is_in_split = [_split_of(_deal_text(self._game, state)) == self._split for state in batch.states]
+        return batch.all_games[is_in_split]
+
+    def _note_decisions(self, batch: BatchState, games: np.ndarray, hashes: np.ndarray, played: list[_Played]) -> None:
+        """Add to `played` the decisions that are worth a row. The agent is to move in all of `games`."""
+        costs = regrets(self._oracle.values(batch.states[games], batch.masks[games]), _ROUNDING)
+        worst_costs = np.fmax.reduce(costs, 1)  # Illegal actions have NaN.
+        for index in np.flatnonzero(worst_costs > self._oracle.tolerance):
+            number = games[index]
+            observed_hash = int(hashes[number])
+            if observed_hash not in self._seen_hashes:
+                self._seen_hashes.add(observed_hash)
+                n_moves_before = len(played[number].actions)
+                played[number].decisions[n_moves_before] = costs[index]
+
+    def _choose(
+        self, batch: BatchState, games: np.ndarray, is_agents_turn: np.ndarray, agent_streams: np.ndarray
+    ) -> np.ndarray:
+        """Ask the mover of each of these games for its action. A player has one slot for each game."""
+        actions = np.empty(len(games), np.int64)
+        for player, is_its_turn in zip(self._players, (is_agents_turn, ~is_agents_turn), strict=False):
+            its_games = games[is_its_turn]
+            if len(its_games):
+                observations = batch.observe(player.observed, its_games)
+                masks = batch.masks[its_games]
+                actions[is_its_turn] = player.choose(observations, masks, its_games, agent_streams, its_games)
+        return actions
+
+
+def _extended_hashes(hashes: np.ndarray, observations: np.ndarray) -> np.ndarray:
+    """Mix one more observation into each game's hash."""
+    observed_bytes = observations.view(np.uint8)
+    random_factors = streams(0, observed_bytes.shape[1], Purpose.DEALS)
+    return hashes * _HASH_MULTIPLIER + observed_bytes @ random_factors
 
 
 def _rows_of(game: Game, played: _Played) -> Iterator[Row]:
-    dialogue, prompt = Dialogue(game, played.seat, played.first_state, played.first_mask, retries=1), []
-    for depth, action in enumerate(played.actions[: max(played.decisions) + 1]):
+    """Replay a game as a conversation, and yield a row at each of its noted decisions."""
+    dialogue = Dialogue(game, played.seat, played.first_state, played.first_mask, retries=1)
+    prompt: list[Message] = []
+    last_decision = max(played.decisions)
+    for n_moves_before, action in enumerate(played.actions[: last_decision + 1]):
         if dialogue.is_to_move:
             prompt.append({"role": "user", "content": dialogue.message()})
-            if (costs := played.decisions.get(depth)) is not None:
-                legal = np.flatnonzero(~np.isnan(costs))
-                by_move = dict(zip(dialogue.names_of(legal.tolist()), costs[legal].tolist(), strict=True))
-                yield {
-                    "prompt": [message.copy() for message in prompt],
-                    "game": game.name,
-                    "moves": list(by_move),
-                    "regrets": list(by_move.values()),
-                    "best": f"[{min(by_move, key=by_move.__getitem__)}]",
-                }
+            if n_moves_before in played.decisions:
+                yield _row(dialogue, prompt, played.decisions[n_moves_before])
             prompt.append({"role": "assistant", "content": f"<answer>[{dialogue.name_of(action)}]</answer>"})
             dialogue.mark_as_told()
         dialogue.hear(action)
+
+
+def _row(dialogue: Dialogue, prompt: list[Message], costs: np.ndarray) -> Row:
+    legal = np.flatnonzero(~np.isnan(costs))
+    regret_by_move = dict(zip(dialogue.names_of(legal.tolist()), costs[legal].tolist(), strict=True))
+    best_move = min(regret_by_move, key=lambda move: regret_by_move[move])
+    return {
+        "prompt": [message.copy() for message in prompt],
+        "game": dialogue.game.name,
+        "moves": list(regret_by_move),
+        "regrets": list(regret_by_move.values()),
+        "best": f"[{best_move}]",
+    }
 
 
 def _too_few_error(game: Game, n: int, n_reached: int, split: str | None) -> InputError:
@@ -150,18 +219,15 @@ def _too_few_error(game: Game, n: int, n_reached: int, split: str | None) -> Inp
 
 def _distinct_rows(game: Game, players: list[Player], n: int, seed: int, split: str | None) -> list[Row]:
     """Play rounds of games until they hold `n` rows."""
-    oracle = solver_of(game).oracle()
+    collector = _Collector(game, players, seed, split)
     splits_prompts = split is not None and not _shows_the_deal(game)
-    rows: dict[str, Row] = {}
-    seen: set[int] = set()
+    rows: dict[str, Row] = {}  # by their prompts
     waiting: list[_Played] = []  # Text is slow to make, so it waits until there may be enough.
     n_waiting = 0
-    n_rounds = 0
     while len(rows) < n:
-        more = _play_round(game, oracle, players, seed, n_rounds, split, seen)
-        n_rounds += 1
-        n_new = sum(len(each.decisions) for each in more)
-        waiting += more
+        new_games = collector.play_round()
+        n_new = sum(len(played.decisions) for played in new_games)
+        waiting += new_games
         n_waiting += n_new
         if len(rows) + n_waiting >= n:
             for played in waiting:
@@ -175,8 +241,7 @@ def _distinct_rows(game: Game, players: list[Player], n: int, seed: int, split: 
             waiting = []
             n_waiting = 0
         n_reached = len(rows) + n_waiting
-        are_rounds_full = 32 * 2**n_rounds > _GAMES_IN_A_ROUND
-        if are_rounds_full and n - n_reached > n_new * _MOST_ROUNDS_LEFT:
+        if collector.are_rounds_full and n - n_reached > n_new * _MOST_ROUNDS_LEFT:
             raise _too_few_error(game, n, n_reached, split)
     return list(rows.values())[:n]
 
@@ -185,11 +250,11 @@ def text_positions(
     game: str,
     n: int = 1000,
     seed: int | None = 0,
-    player: Any = "random",
-    opponent: Any = "optimal",
+    player: object = "random",
+    opponent: object = "optimal",
     split: str | None = None,
 ) -> list[dict[str, Any]]:
-    """Decisions from played games, as plain rows for `datasets.Dataset.from_list`.
+    """Collect decisions from played games, as plain rows for `datasets.Dataset.from_list`.
 
     The rows are distinct, and each has a move that is worse than the best. A prompt shows only what its seat may know.
 
@@ -221,66 +286,8 @@ def text_positions(
                 f"{resolved.name} has one deal, so it cannot be split into train and test, which share no deal. "
                 "Leave out split, or take a game with more deals"
             )
-    players = [make_player(each, resolved) for each in (player, opponent)[: resolved.n_seats]]
+    players = [make_player(player, resolved)]
+    if resolved.n_seats > 1:
+        players.append(make_player(opponent, resolved))
     chosen = _distinct_rows(resolved, players, n, seed, split)
     return [chosen[index] for index in np.random.default_rng(seed).permutation(n)]
-
-
-def _reply_in(completion: Any) -> str:
-    """Of a chat, the last message. Its content may be a list of parts."""
-    if isinstance(completion, list | tuple):
-        completion = completion[-1] if completion else None
-    if isinstance(completion, Mapping):
-        completion = completion.get("content")
-    if isinstance(completion, list):
-        completion = "".join(part["text"] for part in completion if part.get("type") == "text")
-    if not isinstance(completion, str | None):
-        raise InputTypeError(f"a completion is text or a list of messages, not {type(completion).__name__}")
-    return completion or ""
-
-
-_resolved = lru_cache(maxsize=64)(resolve_game)
-
-
-def regret_of(completion: Any, game: str, moves: Sequence[str], costs: Sequence[float]) -> tuple[float, bool]:
-    """And whether it names a legal move."""
-    if len(moves) != len(costs) or not len(moves):
-        raise InputError(f"a row needs a regret for each legal move, not {len(moves)} moves and {len(costs)} regrets")
-    text, reply = spec_of(_resolved(game)).text(), _reply_in(completion)
-    by_move = {text.spelled(move): float(cost) for move, cost in zip(moves, costs, strict=True)}
-    with suppress(InputError, KeyError):
-        if len(reply) < LONGEST_COMPLETION:
-            return by_move[find_move(reply, text.MOVE, text.spelled)], True
-    return max(by_move.values()) + INVALID_REPLY_COST, False
-
-
-def text_reward(
-    completions: Sequence[Any],
-    game: str | Sequence[str],
-    moves: Sequence[Sequence[str]],
-    regrets: Sequence[Sequence[float]],
-    **ignored: Any,
-) -> list[float]:
-    """Minus the regret of each reply. It is a reward function for TRL, which passes it the columns of `text_positions`.
-
-    Args:
-        completions: Each is text, or a list of chat messages whose last one counts.
-        game: Each row's GAME, or one for all.
-        moves: Each row's legal moves.
-        regrets: The regrets of those.
-        **ignored: The other columns, and whatever else a trainer passes.
-
-    Returns:
-        A reward for each completion: 0 for a best move. Without a legal move, or from 500,000 characters on, it is 1
-        less than for the worst legal move.
-
-    Raises:
-        InputError: The columns differ in length.
-    """
-    if isinstance(completions, str):
-        raise InputTypeError("completions must be a list, with one for each row")
-    columns = completions, [game] * len(completions) if isinstance(game, str) else game, moves, regrets
-    if len(set(map(len, columns))) > 1:
-        lengths = ", ".join(str(len(column)) for column in columns)
-        raise InputError(f"completions, game, moves and regrets must be equally long, not {lengths}")
-    return [0 - regret_of(*row)[0] for row in zip(*columns, strict=True)]

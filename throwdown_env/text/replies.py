@@ -1,4 +1,4 @@
-"""Reading the move in a reply, by one rule that knows no language. The manual's page on language models states it."""
+"""One rule that knows no language finds the move in a reply. The manual's page on language models states it."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ from throwdown_env.errors import InputError
 def _brackets(category: str, pointed: str) -> str:
     """Make a character class of the brackets on one side. Unicode files the `pointed` ones under other categories."""
     characters = map(chr, range(0x3100))  # NFKC folds the later brackets into these.
-    brackets = [each for each in characters if unicodedata.category(each) == category]
+    brackets = [character for character in characters if unicodedata.category(character) == category]
     return f"[{re.escape(''.join(brackets) + pointed)}]"
 
 
@@ -28,12 +28,14 @@ _MARKER = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# These are looked for in a marker's name, or just after it.
 _REASONING = re.compile(r"(think|thought|reason)(?!abl|ful)")  # "(reasonable)" is prose.
 _REASONING_CHANNEL = re.compile(r"\s*(?:analysis|think|thought|reason)", re.IGNORECASE)
 _ENDING = re.compile(r"^/|(?<![a-z])(?:end|stop)(?:$|[^a-z]|of|think|thought|reason)|(?:think|thought|reason|ing)end$")
 _CHANNEL = "channel"
 _ANSWER = re.compile(r"<answer>|\\boxed\s*\{", re.IGNORECASE)
 _END_OF_ANSWER = re.compile("</answer>", re.IGNORECASE)
+# Special tokens, LaTeX, and the underscores of Markdown.
 _NOT_WORDS = re.compile(
     r"<\|\w+\|>|\\(?:text\w*|math\w*|left|right|quad|[ ,;!()\[\]])|[{}$]|(?<![^\W_])_|_(?![^\W_])", re.ASCII
 )
@@ -42,7 +44,7 @@ _CUT_OFF_ANSWER = "your reply ended inside its answer"
 
 
 class _Marker(NamedTuple):
-    """A place in a reply where reasoning opens or closes."""
+    """A marker is a place in a reply where reasoning opens or closes."""
 
     start: int
     end: int
@@ -51,6 +53,7 @@ class _Marker(NamedTuple):
 
 
 def _markers(reply: str) -> Iterator[_Marker]:
+    """Find the markers of reasoning, in whichever brackets the model writes them."""
     for found in _MARKER.finditer(reply):
         if found["bare"]:
             yield _Marker(*found.span(), _CHANNEL, opens=found["bare"] == "analysis")
@@ -65,7 +68,9 @@ def _markers(reply: str) -> Iterator[_Marker]:
             if reply.startswith("final", end):
                 end += len("final")
             yield _Marker(found.start(), end, _CHANNEL, opens=names_reasoning and not closes)
-        elif word := _REASONING.search(name):
+            continue
+        word = _REASONING.search(name)
+        if word:
             yield _Marker(*found.span(), word[1], opens=not closes)
 
 
@@ -114,14 +119,15 @@ def _last_answer(text: str, pattern: re.Pattern[str]) -> str | None:
         rest = text[opening.end() : end]
         if not opening[0].startswith("<"):
             return _inside_braces(rest)
-        if closing := _END_OF_ANSWER.search(rest):
+        closing = _END_OF_ANSWER.search(rest)
+        if closing:
             return rest[: closing.start()]
         if rest.count("[") > rest.count("]"):
             raise InputError(_CUT_OFF_ANSWER)
         # It is unclosed: its end was a stop sequence, which is not returned, or the reply only speaks of the tag.
         remainder, n_moves = pattern.subn("", _plain(rest))
         if n_moves:
-            has_words = any(each.isalpha() for each in remainder)
+            has_words = any(character.isalpha() for character in remainder)
             return None if has_words else rest
         end = opening.start()
     return None

@@ -10,7 +10,7 @@ import numpy as np
 
 from throwdown_env.agents.agent import Agent
 from throwdown_env.agents.agent_file import save_agent_file
-from throwdown_env.core.player import NamedPolicy, Player
+from throwdown_env.core.player import player_of
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.evaluation.measures import EXPLOITABILITY, REGRET
 from throwdown_env.reports.plots import Line, Panel, curves
@@ -178,7 +178,7 @@ class Run:
 
     def _as_agent(self, name: str) -> Agent:
         origin = self.config.code.origin if self.config.code else None
-        return Agent(Player(NamedPolicy(name, self._policy, origin), self.config.game), self.config.seed)
+        return Agent(player_of(self._policy, name, self.config.game, origin), self.config.seed)
 
     def result(self, evaluation: Evaluation | None, is_interrupted: bool) -> TrainingRun:
         budget, agent = self._state, self.config.agent_name(self.folder.agent)

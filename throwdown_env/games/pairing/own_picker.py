@@ -1,8 +1,7 @@
-"""A user's picker function: as a policy, and in one whole game against another."""
+"""A user's picker function becomes a policy here, and `pairing_game` plays one whole game between two."""
 
 import inspect
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from throwdown_env.agents.agent import make_player
 from throwdown_env.agents.lookup import is_picker, name_of
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import Seating
-from throwdown_env.core.player import NamedPolicy, Player
-from throwdown_env.core.policy import BuiltinPolicy, UniformPolicy
+from throwdown_env.core.player import Player, player_of
+from throwdown_env.core.policy import Policy, TrustedPolicy, UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
 from throwdown_env.games.pairing.agents import BatchedPicker
@@ -20,44 +19,56 @@ from throwdown_env.games.pairing.pickers import PICKERS, Picker, picker_first, p
 from throwdown_env.games.reveals import OPENING, PAIRING
 from throwdown_env.support.user_code import blamed_on
 
+Pieces = tuple[float, ...]
+_Question = tuple[Pieces, Pieces, str, int | None]  # a picker's arguments: active, revealed, type and exclude
 
-class PickerPolicy(BuiltinPolicy):
-    """Calls the picker once for each observation.
+
+class PickerPolicy(TrustedPolicy):
+    """This policy calls a user's picker once for each observation, and checks the index that it returns.
 
     `opening` replaces the sorted hand that the picker is shown for the opening reveal.
     """
 
-    runs_user_code = True
-
-    def __init__(self, game: Pairing, picker: Picker, name: str, opening: tuple[float, ...] | None = None) -> None:
-        self._game, self._picker, self._name, self._opening = game, picker, name, opening
+    def __init__(self, game: Pairing, picker: Picker, name: str, opening: Pieces | None = None) -> None:
+        self._game = game
+        self._picker = picker
+        self._name = name
+        self._opening = opening
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.zeros(masks.shape)
         for row, observation in enumerate(observations):
-            probabilities[row, self._action(decode(self._game, observation))] = 1
+            action = self._action(decode(self._game, observation))
+            probabilities[row, action] = 1
         return probabilities
 
     def checked_for_determinism(self) -> "PickerPolicy":
+        """Return the same policy for an exact search, which refuses a picker whose answers vary."""
         return _ConsistentPicker(self._game, self._picker, self._name)
 
     def _action(self, decoded: Decoded) -> int:
         if decoded.phase == PAIRING:
             return self._game.n_pieces + self._ask(decoded.active, decoded.offer, "pair", None)
-        slots, exclude = list(decoded.unrevealed_slots), None
+
+        slots = list(decoded.unrevealed_slots)
+        exclude = None
         if decoded.first_offered_slot is not None:  # The second reveal is shown the same hand as the first.
             slots = sorted([*slots, decoded.first_offered_slot])
             exclude = slots.index(decoded.first_offered_slot)
+        hand = tuple(decoded.hand[slot] for slot in slots)
         facing = decoded.active
         if decoded.phase == OPENING:
             facing = self._opening or decoded.opponent_unrevealed or self._game.deck
-        return slots[self._ask(tuple(decoded.hand[slot] for slot in slots), facing, "reveal", exclude)]
+        return slots[self._ask(hand, facing, "reveal", exclude)]
 
-    def _ask(self, active: tuple[float, ...], revealed: tuple[float, ...], kind: str, exclude: Any) -> int:
+    def _ask(self, active: Pieces, revealed: Pieces, kind: str, exclude: int | None) -> int:
+        """Call the picker, and return its index: into `revealed` for a pairing, and into `active` for a reveal."""
         with blamed_on(f"the picker {self._name}"):
             index = self._picker(active, revealed, type=kind, exclude=exclude)
-        allowed = [each for each in range(len(revealed if kind == "pair" else active)) if each != exclude]
-        if isinstance(index, bool) or not isinstance(index, int | np.integer) or index not in allowed:
+        options = revealed if kind == "pair" else active
+        allowed = [option for option in range(len(options)) if option != exclude]
+        is_whole_number = isinstance(index, int | np.integer) and not isinstance(index, bool)
+        if not is_whole_number or index not in allowed:
             raise InputError(
                 f"the picker {self._name} returned {index!r} for active={active}, revealed={revealed}, "
                 f"type={kind!r}, exclude={exclude}; it must return one of the indexes {allowed}"
@@ -66,38 +77,44 @@ class PickerPolicy(BuiltinPolicy):
 
 
 class _ConsistentPicker(PickerPolicy):
-    """For exact results: each distinct question is put several times, and the answers must agree."""
+    """This policy puts each distinct question several times, and the answers must agree. Exact results need that."""
 
     _REPEATS = 24  # A fair coin passes once in eight million, even in a game with one decision.
 
     def __init__(self, game: Pairing, picker: Picker, name: str) -> None:
         super().__init__(game, picker, name)
-        self._answers: dict[tuple[Any, ...], int] = {}
+        self._answers: dict[_Question, int] = {}
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        keys = self._question_keys(observations)
+        _, distinct_rows, index_among_distinct = np.unique(keys, return_index=True, return_inverse=True)
+        distinct = super().probabilities(observations[distinct_rows], masks[distinct_rows])
+        return distinct[index_among_distinct]
+
+    def _question_keys(self, observations: np.ndarray) -> np.ndarray:
+        """Return a key for each observation, made of the parts that the picker is shown."""
         parts = self._game.view_of_size(observations.shape[1]).layout.split(observations)
         phase = parts["phase"][:, None]
-        held = (parts["unrevealed"] | parts["first_offered"]) & (1 - phase[..., PAIRING])
-        shown = [
-            parts["hand"] * held[..., None],
-            parts["first_offered"],
-            parts["active"],
-            parts["offer"],
-            phase,
-        ]
+        is_revealing = 1 - phase[..., PAIRING]
+        is_slot_shown = (parts["unrevealed"] | parts["first_offered"]) & is_revealing
+        shown_hand = parts["hand"] * is_slot_shown[..., None]
+        shown = [shown_hand, parts["first_offered"], parts["active"], parts["offer"], phase]
         if self._game.open_hands:
             shown.append(parts["opponent_unrevealed"] * phase[..., OPENING, None])
-        packed = np.packbits(np.concatenate([part.reshape(len(masks), -1) for part in shown], 1), 1)
-        _, first, same_as = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-        return super().probabilities(observations[first], masks[first])[same_as]
 
-    def _ask(self, active: tuple[float, ...], revealed: tuple[float, ...], kind: str, exclude: Any) -> int:
+        bits = np.concatenate([part.reshape(len(observations), -1) for part in shown], 1)
+        packed = np.packbits(bits, 1)
+        return packed.view(f"V{packed.shape[1]}")[:, 0]  # A row's bytes are one value, which sorts quickly.
+
+    def _ask(self, active: Pieces, revealed: Pieces, kind: str, exclude: int | None) -> int:
         question = (active, revealed, kind, exclude)
-        for _ in range(1 if question in self._answers else self._REPEATS):
+        n_calls = 1 if question in self._answers else self._REPEATS
+        for _ in range(n_calls):
             answer = super()._ask(*question)
-            if self._answers.setdefault(question, answer) != answer:
+            first_answer = self._answers.setdefault(question, answer)
+            if answer != first_answer:
                 raise InputError(
-                    f"the picker {self._name} is not deterministic: it returned both {self._answers[question]} and "
+                    f"the picker {self._name} is not deterministic: it returned both {first_answer} and "
                     f"{answer} for active={active}, revealed={revealed}, type={kind!r}. For an exact figure, "
                     "write it as a policy with probabilities; or use `throwdown evaluate`"
                 )
@@ -116,20 +133,22 @@ def _require_signature(picker: Picker, name: str) -> None:
         pass
 
 
-def picker_policy(game: Pairing, picker: Picker, name: str) -> Any:
-    """Our own picker functions get their compiled form."""
-    builtin = next((each for each, function in PICKERS.items() if function is picker), None)
-    if builtin is None:
-        _require_signature(picker, name)
-        return PickerPolicy(game, picker, name)
-    return UniformPolicy() if builtin == "random" else BatchedPicker(game, builtin)
+def picker_policy(game: Pairing, picker: Picker, name: str) -> Policy:
+    """Return the policy of a picker function. Our own pickers get their compiled form."""
+    if picker is picker_random:
+        return UniformPolicy()
+    for builtin_name, builtin_picker in PICKERS.items():
+        if picker is builtin_picker:
+            return BatchedPicker(game, builtin_name)
+    _require_signature(picker, name)
+    return PickerPolicy(game, picker, name)
 
 
 def pairing_game(
     a: Iterable[float],
     b: Iterable[float],
-    strata: Any = picker_first,
-    stratb: Any = picker_first,
+    strata: object = picker_first,
+    stratb: object = picker_first,
     seed: int | None = None,
 ) -> tuple[int, int]:
     """Play one whole pairing game with given hands, both open.
@@ -148,16 +167,21 @@ def pairing_game(
         InputError: The hands cannot be used, or a strategy fails or returns an illegal move.
     """
     game = resolve_game("pairing", hands=(a, b))
-    assert isinstance(game, Pairing) and game.hands
-    players = []
-    for agent in (strata, stratb):
-        if is_picker(agent) and agent is not picker_random:
-            policy = PickerPolicy(game, agent, name_of(agent), opening=game.hands[1])
-            players.append(Player(NamedPolicy(name_of(agent), policy), game))
-        else:
-            players.append(make_player(agent, game))
-    seating = Seating(batch := BatchState(game, 1), players)
+    assert isinstance(game, Pairing)
+    players = [_player_with_given_hands(strategy, game) for strategy in (strata, stratb)]
+    batch = BatchState(game, 1)
+    seating = Seating(batch, players)
     seating.seed(seed)
     seating.deal(batch.all_games, occupants=[0, 1])
     wins_a, wins_b = batch.points[0].tolist()
     return wins_a, wins_b
+
+
+def _player_with_given_hands(strategy: object, game: Pairing) -> Player:
+    """Make a player for `pairing_game`, in which a picker that opens sees the other hand in the order given."""
+    assert game.hands
+    if is_picker(strategy) and strategy is not picker_random:
+        name = name_of(strategy)
+        policy = PickerPolicy(game, strategy, name, opening=game.hands[1])
+        return player_of(policy, name, game)
+    return make_player(strategy, game)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.agents.consistency import QueriedPlayer
+from throwdown_env.agents.queried import QueriedPlayer
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.loops import kernels_of
@@ -108,7 +108,7 @@ def detail_for(game: Matchup, player: Player) -> int:
     if player.is_stateful:
         return MOVES
     is_blind = isinstance(player.policy, UniformPolicy) or (
-        player.is_builtin and hasattr(player.policy, "ignores_pairings")
+        player.is_trusted and hasattr(player.policy, "ignores_pairings")
     )
     return STATUSES if is_blind and game.reward == "margin" else PAIRINGS
 
@@ -205,7 +205,7 @@ def mixture_graph(
         if step.rows[0, MOVER] != seat:
             probabilities = np.stack([own[index][parents, actions] for own in answers], 1)
         layers.append(Layer(parents, children, _rewards(game, steps, index, table, seat), probabilities))
-    return MixtureGraph(layers, np.array(player.policy.weights))
+    return MixtureGraph(layers, np.array(player.weights))
 
 
 def returns_on(game: Matchup, table: np.ndarray, player: Player, members: list[QueriedPlayer]) -> tuple[float, float]:

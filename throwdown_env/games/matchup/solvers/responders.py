@@ -8,7 +8,7 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.player import Player
-from throwdown_env.core.policy import BuiltinPolicy, HiddenState
+from throwdown_env.core.policy import HiddenState, TrustedPolicy
 from throwdown_env.errors import InputError
 from throwdown_env.games.matchup.game import Matchup
 from throwdown_env.games.matchup.solvers.best_response import (
@@ -29,10 +29,8 @@ _OFF_PLAN = -1
 Moves = TypeVar("Moves")
 
 
-class _TableSolver(BuiltinPolicy, ABC, Generic[Moves]):
+class _TableSolver(TrustedPolicy, ABC, Generic[Moves]):
     """A *plan* holds the responder's moves on one table, for each step in which it moves."""
-
-    runs_user_code = True
 
     def __init__(self, game: Matchup, player: Player, bytes_of_a_plan: int) -> None:
         self._game = game

@@ -15,7 +15,7 @@ from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.player import NamedPolicy, Player
+from throwdown_env.core.player import Player, player_of
 from throwdown_env.core.registry import solver_of
 from throwdown_env.core.solving import TooLargeError
 from throwdown_env.games.memory.game import Memory
@@ -181,7 +181,7 @@ def _play(
     exploration: float = 0,
 ) -> np.ndarray:
     """(2, n_deals): the policy's returns, moving first and second."""
-    players, returns = [Player(NamedPolicy("the response", policy), game), agent], np.zeros((2, n_deals))
+    players, returns = [player_of(policy, "the response", game), agent], np.zeros((2, n_deals))
     at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
     for block, start in enumerate(range(0, n_deals, at_once), round_number * _BLOCKS_IN_A_ROUND):
         batch = BatchState(game, min(at_once, n_deals - start))

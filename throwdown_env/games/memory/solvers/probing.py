@@ -11,7 +11,7 @@ from math import prod
 
 import numpy as np
 
-from throwdown_env.agents.consistency import QueriedPlayer
+from throwdown_env.agents.queried import QueriedPlayer
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.player import Player

@@ -101,7 +101,7 @@ def best_response(game: Pairing, player: Player) -> tuple[float, float]:
     if styles is None:
         found = search()
     else:
-        agent = sorted(zip(map(str, styles), player.policy.weights, strict=True)) if player.members else styles[0]
+        agent = sorted(zip(map(str, styles), player.weights, strict=True)) if player.members else styles[0]
         found = cached("best-reply", game.settings() | {"history": False, "agent": agent}, search)
     first, second = found["returns"].tolist()
     return first, second

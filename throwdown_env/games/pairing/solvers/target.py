@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.agents.consistency import QueriedPlayer
+from throwdown_env.agents.queried import QueriedPlayer
 from throwdown_env.core.player import Player
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.games.pairing.game import Pairing
@@ -14,7 +14,7 @@ from throwdown_env.games.pairing.own_picker import PickerPolicy
 def _declares(player: Player, shortcut: str) -> bool:
     if isinstance(player.policy, UniformPolicy):
         return True
-    return player.is_builtin and getattr(player.policy, shortcut, False)
+    return player.is_trusted and getattr(player.policy, shortcut, False)
 
 
 class Member(QueriedPlayer):
@@ -28,12 +28,12 @@ class Member(QueriedPlayer):
     def __init__(self, player: Player) -> None:
         assert isinstance(player.observed, Pairing)
         self.observed = player.observed
-        if player.is_builtin and not player.view:  # It would not read the history.
+        if player.is_trusted and not player.view:  # It would not read the history.
             self.observed = self.observed.without_history
-        self.is_deterministic = player.is_builtin and getattr(player.policy, "is_deterministic", False)
+        self.is_deterministic = player.is_trusted and getattr(player.policy, "is_deterministic", False)
         if isinstance(player.policy, PickerPolicy):
             checked = player.policy.checked_for_determinism()
-            player = Player(player.named._replace(policy=checked), player.game)
+            player = player.with_policy(checked, player.game)
             self.is_deterministic = True
         super().__init__(player)
 
@@ -60,7 +60,7 @@ class Target:
         players = player.members_or_self
         self.members = [Member(each) for each in players]
         self.is_mixture = len(players) > 1
-        self.weights = np.array(player.policy.weights) if self.is_mixture else np.ones(1)
+        self.weights = np.array(player.weights) if self.is_mixture else np.ones(1)
         self.observed = max((member.observed for member in self.members), key=lambda view: view.history)
         self.is_stateful = players[0].is_stateful
         self.is_deterministic = self.members[0].is_deterministic and not self.is_mixture

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.agents.consistency import QueriedPlayer
+from throwdown_env.agents.queried import QueriedPlayer
 from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.games.sealed.game import (
     ATTACKER,

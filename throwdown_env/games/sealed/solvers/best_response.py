@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.agents.consistency import QueriedPlayer
+from throwdown_env.agents.queried import QueriedPlayer
 from throwdown_env.core.player import Player
 from throwdown_env.errors import InputError
 from throwdown_env.games.sealed.game import MOST_IN_A_LAST_ROUND, Sealed
@@ -105,7 +105,7 @@ class Search:
         self._game = game
         self._needs_history = needs_history(game, player)
         self._members = [QueriedPlayer(member) for member in player.members_or_self]
-        self._weights = np.array(player.policy.weights if player.members else [1.0])
+        self._weights = np.array(player.weights)
 
     def values(self, chances: np.ndarray) -> np.ndarray:
         """Return what the agent gets against its best response on each table (T, n, n)."""

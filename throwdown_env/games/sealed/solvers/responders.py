@@ -5,7 +5,7 @@ from math import comb
 import numpy as np
 
 from throwdown_env.core.player import Player
-from throwdown_env.core.policy import BuiltinPolicy, HiddenState
+from throwdown_env.core.policy import HiddenState, TrustedPolicy
 from throwdown_env.games.sealed.game import DEFENDING, MEETING, Sealed
 from throwdown_env.games.sealed.solvers.best_response import Choices, Plan, Search, require_response
 from throwdown_env.games.sealed.solvers.positions import Positions, distinct, read_positions
@@ -27,10 +27,8 @@ def _planned_options(choices: Choices, entries: np.ndarray, agents_view: Positio
     return choices.attackers[defenders]
 
 
-class _Planner(BuiltinPolicy):
+class _Planner(TrustedPolicy):
     """It keeps a plan for each table that it has met."""
-
-    runs_user_code = True
 
     def __init__(self, game: Sealed, player: Player) -> None:
         require_response(game, player)
