@@ -19,7 +19,8 @@ from tests.playing import PRESETS, random_moves
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.core.scene import Notes
 from throwdown_env.games.memory import picture, scene
-from throwdown_env.games.memory.scene import Card, faces_of
+from throwdown_env.games.memory.faces import faces_of
+from throwdown_env.games.memory.scene import Card
 from throwdown_env.play.session import GameSession
 
 EXTREMES = [
@@ -95,7 +96,7 @@ def test_all_faces_differ_without_any_colour():
     faces = faces_of(resolve_game("memory:n_rows=13,n_cols=16"), 0)
     assert len({(face.symbol, face.color) for face in faces}) == 13 * 8
     for is_plain in (False, True):
-        assert len({scene._face(face, is_plain).plain for face in faces}) == 13 * 8
+        assert len({scene._face_text(face, is_plain).plain for face in faces}) == 13 * 8
     # In black and white, with the colour's own brightness taken away, on the smallest card.
     inked = [face._replace(color=face.color._replace(code="#000000")) for face in faces]
     cards = [np.array(picture._sprite(Card(face, True), 46).convert("L")) < 128 for face in inked]

@@ -1,8 +1,8 @@
-"""Memory."""
+"""Memory is the card game also known as Concentration. Its spec lists the presets, and loads each part on first use."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from throwdown_env.core.spec import (
     Text,
     Training,
 )
+from throwdown_env.games.memory.game import MAX_AGE, Memory
 
 if TYPE_CHECKING:
     from throwdown_env.core.canvas import Picture
@@ -25,11 +26,14 @@ if TYPE_CHECKING:
     from throwdown_env.core.recipe import Recipe
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
-    from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.game import MAX_AGE
+    from throwdown_env.games.memory.equivariant_policy import Equivariant
+    from throwdown_env.games.memory.openspiel import MemoryState
+    from throwdown_env.games.memory.scene import MemoryScene
 
 
-class MemorySpec(GameSpec["Memory"]):
+class MemorySpec(GameSpec[Memory]):
+    """This spec is env version 0 of Memory. The class `Memory` describes its spaces and rewards."""
+
     name = "memory"
     presets: ClassVar = {
         "memory": Preset("the original game; good play needs passing"),
@@ -46,9 +50,7 @@ class MemorySpec(GameSpec["Memory"]):
     }
     weights = Path(__file__).with_name("weights")
 
-    def game(self) -> type["Memory"]:
-        from throwdown_env.games.memory.game import Memory
-
+    def game(self) -> type[Memory]:
         return Memory
 
     def rules(self) -> Rules:
@@ -56,44 +58,45 @@ class MemorySpec(GameSpec["Memory"]):
 
         return Rules(rules.deal, rules.move, rules.observe, rules.update, agents.choose)
 
-    def agent(self, game: "Memory", name: str, settings: Mapping[str, int]) -> "Policy | RecurrentPolicy":
+    def agent(self, game: Memory, name: str, settings: Mapping[str, int]) -> "Policy | RecurrentPolicy":
         from throwdown_env.games.memory.agents import Greedy, Sweep
 
         if name == "sweep":
             return Sweep(game)
         return Greedy(game, **settings)
 
-    def solver(self, game: "Memory") -> "Solver[Memory]":
+    def solver(self, game: Memory) -> "Solver[Memory]":
         from throwdown_env.games.memory.solvers import MemorySolver
 
         return MemorySolver(game)
 
-    def resampling(self) -> Resampling["Memory"]:
+    def resampling(self) -> Resampling[Memory]:
         from throwdown_env.games.memory import resampling
 
         return resampling
 
-    def scene(self, game: "Memory", state: np.ndarray, seat: int | None, in_person: bool = False) -> "Scene":
+    def scene(self, game: Memory, state: np.ndarray, seat: int | None, in_person: bool = False) -> "Scene":
         from throwdown_env.games.memory.scene import scene
 
         return scene(game, state, seat, in_person)
 
-    def paint(self, scene: Any, notes: "Notes") -> "Picture":
+    def paint(self, scene: "MemoryScene", notes: "Notes") -> "Picture":
         from throwdown_env.games.memory.picture import paint
 
         return paint(scene, notes)
 
-    def text(self) -> Text["Memory"]:
+    def text(self) -> Text[Memory]:
         from throwdown_env.games.memory import text
 
         return text
 
-    def warning_for_text(self, game: "Memory") -> str | None:
-        if game.stall_limit <= max(2, game.n_players):
+    def warning_for_text(self, game: Memory) -> str | None:
+        advised_limit = max(2, game.n_players)
+        if game.stall_limit <= advised_limit:
             return None
         return (
             f"in {game.name}, {game.stall_limit} turns in a row may turn only known cards, at two calls of the model "
-            f"each. The setting stall_limit={max(2, game.n_players)} ends such a game at once"
+            f"each. The setting stall_limit={advised_limit} ends such a game at once"
         )
 
     def training(self) -> Training:
@@ -101,17 +104,17 @@ class MemorySpec(GameSpec["Memory"]):
 
         return Training(networks.NETWORKS, training.recipe_for, training.training_game)
 
-    def torch_module(self, game: "Memory", recipe: "Recipe") -> Any:
+    def torch_module(self, game: Memory, recipe: "Recipe") -> "Equivariant":
         from throwdown_env.games.memory.equivariant_policy import Equivariant
 
         return Equivariant(game.layout.size, game.n_actions, recipe.hidden[0], recipe.hidden[1:], recipe.critic)
 
-    def jax(self) -> JaxRules["Memory"]:
+    def jax(self) -> JaxRules[Memory]:
         from throwdown_env.games.memory import jax_rules
 
         return jax_rules
 
-    def openspiel(self) -> type:
+    def openspiel(self) -> type["MemoryState"]:
         from throwdown_env.games.memory.openspiel import MemoryState
 
         return MemoryState

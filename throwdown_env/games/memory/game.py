@@ -1,14 +1,14 @@
-"""Memory's settings, state row and observation layout.
+"""This module defines Memory's settings, the columns of its state row, and the layout of its observations.
 
-The state row is uint32. Flips are counted from 1, so a card is face up when `FLIPS` is odd, and a time of 0
-means never.
+The state row is uint32. A *time* in it is the number of a flip. Flips are counted from 1, so a card is face up when
+`FLIPS` is odd, and a time of 0 means never. `state.py` has the row's accessors.
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,28 +16,36 @@ from throwdown_env.core.game import MOVER, REWARDS, Arrangement, Game, Layout, s
 from throwdown_env.core.settings import is_unset, items, truth, whole_number
 from throwdown_env.errors import InputError, known_name
 
-# Columns 0 and 1 are MOVER and OVER.
-FLIPS = 2
+if TYPE_CHECKING:
+    import torch
+
+# These are the state row's columns. 0 and 1 are MOVER and OVER.
+FLIPS = 2  # how many flips have been made
 FIRST_CELL = 3  # the first flip of this turn, or of the one just ended
-LAST_CELL = 4
+LAST_CELL = 4  # the latest flip
 SAW_UNSEEN = 5  # whether this turn has shown an unseen card
-STALL = 6
+STALL = 6  # the turns in a row that have shown no unseen card and taken no pair
 PAIRS_LEFT = 7
 FACE_SEED = 8  # decides which symbol and colour each pair number is drawn with
 POINTS = 9  # one column for each seat; the `Columns` follow
 
-AGE_BITS = 8
+AGE_BITS = 8  # A card's age is the number of flips since it was last shown.
 MAX_AGE = 2**AGE_BITS - 1
 FOR_EVER = 2**32  # a span that no age reaches
+DRAWN = -1  # in place of the first player, if each deal draws one
 MAX_CELLS = 1024
 MAX_PLAYERS = 64
-MAX_STALL_LIMIT = 1_000_000  # Keeps the count of flips within 32 bits.
+MAX_STALL_LIMIT = 1_000_000  # This keeps the count of flips within 32 bits.
 MAX_STYLES = 1_000_000
 STALL_TURNS_PER_PAIR = 20
-Styles = int | tuple[int, ...]
+
+Styles = int | tuple[int, ...]  # how many symbols or colours to use, or which ones
+ArrayOrTensor = TypeVar("ArrayOrTensor", np.ndarray, "torch.Tensor")
 
 
 class Columns(NamedTuple):
+    """These are the first columns of the state row's fields whose place depends on the settings."""
+
     flipped_at: int  # for each seat, the time of its last flip
     layout: int  # for each cell, its pair number
     shown_at: int  # for each cell, the time that it was last shown
@@ -45,11 +53,14 @@ class Columns(NamedTuple):
 
 
 class Setup(NamedTuple):
+    """The kernels that deal and move take the settings in this form."""
+
     n_cells: int
     n_seats: int
-    first_player: int  # negative: drawn
+    first_player: int  # a seat, or `DRAWN`
     stall_limit: int
     pays_margin: int
+    # the state row's `Columns`
     flipped_at: int
     layout: int
     shown_at: int
@@ -57,13 +68,17 @@ class Setup(NamedTuple):
 
 
 class Offsets(NamedTuple):
+    """These tell a kernel where each field lies in a state row, and each part in an observation."""
+
     n_cells: int
     n_seats: int
     stall_bits: int
+    # the state row's `Columns`
     flipped_at: int
     layout: int
     shown_at: int
     taken_by: int
+    # where each part of an observation starts, or `ABSENT` if this view lacks it
     taken: int
     face_up: int
     points: int
@@ -75,28 +90,63 @@ class Offsets(NamedTuple):
     face: int
 
 
-def _read_styles(name: str, value: Any) -> Styles:
-    """How many symbols or colours to use, or which ones."""
-    is_count = value.strip().lstrip("+-").isdigit() if isinstance(value, str) else isinstance(value, Number)
-    if is_count:
-        return whole_number(name, value, 1, MAX_STYLES)
-    indexes = tuple(whole_number(f"an index in {name}", item, 0, MAX_STYLES) for item in items(name, value))
-    if not indexes or len(set(indexes)) < len(indexes):
-        raise InputError(f"{name} must be a count, or a list of indexes without repeats, not {value!r}")
-    return indexes
-
-
-def faces_at_cells(turned: Any, face: Any) -> Any:
-    """Turn two parts of the view `last_flip` into the other views' `faces`. It takes arrays or torch tensors."""
+def faces_at_cells(turned: ArrayOrTensor, face: ArrayOrTensor) -> ArrayOrTensor:
+    """Turn two parts of the view `last_flip` into the other views' part `faces`."""
     return turned[..., :, None] * face[..., None, :]
 
 
 def style_indexes(styles: Styles) -> range | tuple[int, ...]:
+    """Return the indexes of the symbols or colours in use."""
     return range(styles) if isinstance(styles, int) else styles
+
+
+def _is_count(value: object) -> bool:
+    """Tell whether a setting is one number, and not a list."""
+    if isinstance(value, str):
+        return value.strip().lstrip("+-").isdigit()
+    return isinstance(value, Number)
+
+
+def _read_styles(name: str, value: object) -> Styles:
+    """Read the setting `symbols` or `colors`."""
+    if _is_count(value):
+        return whole_number(name, value, 1, MAX_STYLES)
+    indexes = tuple(whole_number(f"an index in {name}", item, 0, MAX_STYLES) for item in items(name, value))
+    has_repeats = len(set(indexes)) < len(indexes)
+    if not indexes or has_repeats:
+        raise InputError(f"{name} must be a count, or a list of indexes without repeats, not {value!r}")
+    return indexes
 
 
 @dataclass(frozen=True, kw_only=True)
 class Memory(Game):
+    """The seats take turns to flip two cards of a face-down board, and a seat that finds a pair takes it.
+
+    After a pair the same seat goes again. The game ends with the last pair, or by the stall rule: after `stall_limit`
+    turns in a row that show no unseen card and take no pair.
+
+    Actions:
+        `Discrete(cells)`: the cell to flip, row by row. Taken cells and the card that is up are masked.
+
+    Observations:
+        Every entry is 0 or 1. Seats are counted from the observer on, and binary numbers start with the lowest bit.
+
+        - `faces` (cells, pairs): the pair number of each card in view. With `recall` those are all that have been
+          shown, and without it those of the seat's own last flip and of every flip since.
+        - `taken` (cells,): the taken cells.
+        - `face_up` (cells,): the first card of this turn.
+        - `points` (seats, pairs + 1): each seat's pairs, one-hot.
+        - `to_move` (seats,): the mover, or zeros once the game is over.
+        - `stall` (bits,), with `recall`: the turns that count towards the stall rule, in binary.
+        - `age` (cells, 8), with `history`: the flips since each card in view was shown, in binary, at most 255.
+
+        The view `last_flip` has only `turned` (cells,) and `face` (pairs,) of the latest flip, `taken` and `face_up`.
+
+    Rewards:
+        With `margin`, a pair pays its taker 1, and each of the N − 1 other seats −1 / (N − 1). With `win`, a share s
+        of first place pays (N·s − 1) / (N − 1) at the end. A lone seat always gets 1 for a pair and −1 for a miss.
+    """
+
     view_settings = ("recall", "history", "last_flip")
     smaller_views = ("last_flip",)
     essential_settings = ("n_rows", "n_cols", "n_players")
@@ -131,11 +181,14 @@ class Memory(Game):
         )
         self._check_board()
         self._check_view()
-        stall_limit = STALL_TURNS_PER_PAIR * self.n_pairs if is_unset(self.stall_limit) else self.stall_limit
-        self._settle(
-            first_player=None if is_unset(self.first_player) else self._seat(self.first_player),
-            stall_limit=whole_number("stall_limit", stall_limit, 2, MAX_STALL_LIMIT),
-        )
+        first_player = None
+        if not is_unset(self.first_player):
+            first_player = self._read_first_player(self.first_player)
+        stall_limit = self.stall_limit
+        if is_unset(stall_limit):
+            stall_limit = STALL_TURNS_PER_PAIR * self.n_pairs
+        stall_limit = whole_number("stall_limit", stall_limit, 2, MAX_STALL_LIMIT)
+        self._settle(first_player=first_player, stall_limit=stall_limit)
 
     def _check_board(self) -> None:
         board = f"a board of {self.n_rows} × {self.n_cols} has {self.n_cells} cards"
@@ -143,10 +196,12 @@ class Memory(Game):
             raise InputError(f"{board}; the limit is {MAX_CELLS}")
         if self.n_cells % 2:
             raise InputError(f"{board}, an odd number; n_rows × n_cols must be even")
-        symbols, colors = len(style_indexes(self.symbols)), len(style_indexes(self.colors))
-        if symbols * colors < self.n_pairs:
+        n_symbols = len(style_indexes(self.symbols))
+        n_colors = len(style_indexes(self.colors))
+        n_faces = n_symbols * n_colors
+        if n_faces < self.n_pairs:
             raise InputError(
-                f"too few faces: {symbols} symbols in {colors} colors make {symbols * colors} "
+                f"too few faces: {n_symbols} symbols in {n_colors} colors make {n_faces} "
                 f"combinations, but the board has {self.n_pairs} pairs; raise symbols or colors"
             )
 
@@ -158,8 +213,8 @@ class Memory(Game):
                 f"last_flip is for one seat, not {self.n_players}: it shows a single flip, so a seat would miss the "
                 "cards that the others turn. Set n_players=1 and recall=false"
             )
-        for name in ("recall", "history"):
-            if getattr(self, name):
+        for name, is_on in self.enlarging_flags.items():
+            if is_on:
                 raise InputError(
                     f"last_flip cannot go with {name}: it shows a single flip, and nothing of the earlier ones. "
                     f"Set {name}=false"
@@ -172,7 +227,7 @@ class Memory(Game):
             del settings["last_flip"]
         return settings
 
-    def _seat(self, first_player: Any) -> int:
+    def _read_first_player(self, first_player: object) -> int:
         return whole_number("first_player", first_player, 0, self.n_players - 1)
 
     @property
@@ -193,8 +248,11 @@ class Memory(Game):
 
     @cached_property
     def columns(self) -> Columns:
-        layout = POINTS + 2 * self.n_players
-        return Columns(POINTS + self.n_players, layout, layout + self.n_cells, layout + 2 * self.n_cells)
+        flipped_at = POINTS + self.n_players
+        layout = flipped_at + self.n_players
+        shown_at = layout + self.n_cells
+        taken_by = shown_at + self.n_cells
+        return Columns(flipped_at, layout, shown_at, taken_by)
 
     @property
     def state_width(self) -> int:
@@ -204,17 +262,30 @@ class Memory(Game):
     def points_columns(self) -> slice:
         return slice(POINTS, POINTS + self.n_players)
 
+    @property
+    def face_columns(self) -> slice:
+        """A state row keeps each cell's pair number in these columns."""
+        return slice(self.columns.layout, self.columns.shown_at)
+
     @cached_property
     def setup(self) -> Setup:
-        first_player = -1 if self.first_player is None else self.first_player
-        pays_margin = int(self.reward == "margin")
-        return Setup(self.n_cells, self.n_players, first_player, self.stall_limit, pays_margin, *self.columns)
+        return Setup(
+            n_cells=self.n_cells,
+            n_seats=self.n_players,
+            first_player=DRAWN if self.first_player is None else self.first_player,
+            stall_limit=self.stall_limit,
+            pays_margin=int(self.reward == "margin"),
+            **self.columns._asdict(),
+        )
 
     @property
     def stall_bits(self) -> int:
-        bits = self.stall_limit.bit_length()
+        """The observation's part `stall` has this many entries."""
+        n_bits = self.stall_limit.bit_length()
         # Views are told apart by their length, so `stall` must never be as long as `age`.
-        return bits + (bits == AGE_BITS * self.n_cells)
+        if n_bits == AGE_BITS * self.n_cells:
+            return n_bits + 1
+        return n_bits
 
     @cached_property
     def layout(self) -> Layout:
@@ -241,7 +312,7 @@ class Memory(Game):
 
     @cached_property
     def board_view(self) -> "Memory":
-        """This game in the nearest view that shows each card at its cell, which is any but `last_flip`."""
+        """This is the game in the nearest view that shows each card at its cell, which is any but `last_flip`."""
         return self.in_view({"last_flip": False})
 
     def is_to_move(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -249,35 +320,43 @@ class Memory(Game):
             return super().is_to_move(observations, masks)
         # This view does not show the end. But a finished game allows only action 0, and a first flip at least two.
         card_is_up = self.layout.part(observations, "face_up").any(1)
-        return card_is_up | masks[:, 1:].any(1)
+        allows_other_actions = masks[:, 1:].any(1)
+        return card_is_up | allows_other_actions
 
     def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
+        """Return the parts of the deal that the options `layout`, `first_player` and `face_seed` fix."""
         arrangement = {}
         if options.get("layout") is not None:
             arrangement[self.columns.layout] = self._read_layout(options["layout"])
         if options.get("first_player") is not None:
-            arrangement[MOVER] = np.array([self._seat(options["first_player"])])
+            first_player = self._read_first_player(options["first_player"])
+            arrangement[MOVER] = np.array([first_player])
         if options.get("face_seed") is not None:
-            arrangement[FACE_SEED] = np.array([whole_number("face_seed", options["face_seed"], 0, 2**32 - 1)])
+            face_seed = whole_number("face_seed", options["face_seed"], 0, 2**32 - 1)
+            arrangement[FACE_SEED] = np.array([face_seed])
         return arrangement
 
     def deal_of(self, state: np.ndarray) -> dict[str, Any]:
-        layout = state[self.columns.layout : self.columns.shown_at].tolist()
-        return {"layout": layout, "first_player": int(state[MOVER]), "face_seed": int(state[FACE_SEED])}
+        return {
+            "layout": state[self.face_columns].tolist(),
+            "first_player": int(state[MOVER]),
+            "face_seed": int(state[FACE_SEED]),
+        }
 
-    def _read_layout(self, given: Any) -> np.ndarray:
+    def _read_layout(self, given: object) -> np.ndarray:
+        """Return each cell's pair number, from the option `layout`."""
         cards = np.array(items("layout", given), object).ravel()
         if len(cards) != self.n_cells:
             raise InputError(f"the layout has {len(cards)} cards, but the board has {self.n_cells}")
-        pairs = np.array([whole_number("a card of the layout", card, 0, self.n_pairs - 1) for card in cards])
-        counts = np.bincount(pairs, minlength=self.n_pairs)
+        faces = np.array([whole_number("a card of the layout", card, 0, self.n_pairs - 1) for card in cards])
+        counts = np.bincount(faces, minlength=self.n_pairs)
         if (counts != 2).any():
-            pair = counts.argmax()
-            raise InputError(f"the layout must hold each pair number twice, not {pair} {counts[pair]} times")
-        return pairs
+            commonest = counts.argmax()
+            raise InputError(f"the layout must hold each pair number twice, not {commonest} {counts[commonest]} times")
+        return faces
 
     def is_cut_short(self, states: np.ndarray) -> np.ndarray:
-        """By the stall rule."""
+        """Tell which of these finished games the stall rule has ended."""
         return states[:, PAIRS_LEFT] > 0
 
     @property
@@ -287,10 +366,15 @@ class Memory(Game):
     def global_state(
         self, state: np.ndarray, observe: Callable[[Game, np.ndarray, int], np.ndarray]
     ) -> list[np.ndarray]:
-        """What seat 0 sees with recall, every card, and whether the card that is up was unseen before."""
-        cards = state[self.columns.layout : self.columns.shown_at, None] == np.arange(self.n_pairs)
-        is_new = state[[SAW_UNSEEN]] * (state[FLIPS] % 2) != 0
-        return [observe(self.in_view({"recall": True}), state, 0), cards.ravel(), is_new]
+        """Return what seat 0 sees with recall, every card's face, and whether the card that is up was unseen before."""
+        observation = observe(self.in_view({"recall": True}), state, 0)
+        one_hot_faces = state[self.face_columns, None] == np.arange(self.n_pairs)
+        card_is_up = state[FLIPS] % 2 == 1
+        is_new_card_up = card_is_up and state[SAW_UNSEEN] != 0
+        return [observation, one_hot_faces.ravel(), np.array([is_new_card_up])]
 
     def mean_turns(self, mean_points: float, mean_return: float) -> float | None:
-        return 2 * mean_points - mean_return if self.n_players == 1 else None
+        if self.n_players > 1:
+            return None
+        # A lone seat's return is its pairs minus its misses, and each turn is one or the other.
+        return 2 * mean_points - mean_return

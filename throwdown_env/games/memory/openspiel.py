@@ -1,6 +1,4 @@
-"""Memory as an OpenSpiel state."""
-
-from typing import Any
+"""This module makes Memory an OpenSpiel state, with chance nodes for the seat that starts and for each unseen card."""
 
 import numpy as np
 import pyspiel
@@ -12,54 +10,66 @@ from throwdown_env.games.memory.game import (
     FIRST_CELL,
     FLIPS,
     LAST_CELL,
+    MAX_AGE,
     MAX_PLAYERS,
     PAIRS_LEFT,
     STALL,
     Memory,
     faces_at_cells,
 )
+from throwdown_env.games.memory.state import fields_of
+
+_LARGEST_INT32 = 2**31 - 1
 
 
 class MemoryState(GameState):
     """Chance decides a card when it is first turned, which gives the same game with nothing hidden in the state."""
 
-    seat_range, has_information_tensor = (1, MAX_PLAYERS), False  # The past has no useful bound.
+    seat_range = (1, MAX_PLAYERS)
+    has_information_tensor = False  # The past has no useful bound.
 
     @staticmethod
     def bounds(game: Memory) -> tuple[int, int, int]:
-        length = min(2**31 - 1, 2 * (game.n_cells + game.n_pairs) * game.stall_limit)
-        return max(game.n_pairs, game.n_seats), game.n_pairs, length
+        most_outcomes = max(game.n_pairs, game.n_seats)
+        most_turns = (game.n_cells + game.n_pairs) * game.stall_limit
+        most_steps = min(_LARGEST_INT32, 2 * most_turns)
+        return most_outcomes, game.n_pairs, most_steps
 
-    def __init__(self, spiel_game: Any, name: str) -> None:
+    def __init__(self, spiel_game: pyspiel.Game, name: str) -> None:
         super().__init__(spiel_game, name)
         game = self._game
         self._needs_starter = game.first_player is None and game.n_seats > 1
-        self._turning: int | None = None
-        self._unseen = np.full(game.n_pairs, 2)
+        self._undecided_cell: int | None = None  # the unseen card that is being turned
+        self._unseen_copies = np.full(game.n_pairs, 2)  # by pair number
         self._is_entered = False
 
     def _awaits_chance(self) -> bool:
-        return self._needs_starter or self._turning is not None
+        return self._needs_starter or self._undecided_cell is not None
 
     def chance_outcomes(self) -> Outcomes:
-        counts = [1] * self._game.n_seats if self._needs_starter else self._unseen.tolist()
+        """Return the seats that may start, or else the faces that an unseen card may have, with their chances."""
+        counts = [1] * self._game.n_seats if self._needs_starter else self._unseen_copies.tolist()
         total = sum(counts)
         return [(outcome, count / total) for outcome, count in enumerate(counts) if count]
 
     def _apply_outcome(self, outcome: int) -> None:
-        if self._turning is None:
-            self._row[MOVER], self._needs_starter = outcome, False
+        cell = self._undecided_cell
+        if cell is None:
+            self._row[MOVER] = outcome
+            self._needs_starter = False
             return
-        cell, self._turning = self._turning, None
+        self._undecided_cell = None
         self._row[self._game.columns.layout + cell] = outcome
-        self._unseen[outcome] -= 1
+        self._unseen_copies[outcome] -= 1
         super()._apply_move(cell)
 
     def _apply_move(self, action: int) -> None:
-        if self._row[self._game.columns.shown_at + action]:
+        """Flip a known card at once. An unseen one waits until chance has decided its face."""
+        was_shown = self._row[self._game.columns.shown_at + action] != 0
+        if was_shown:
             super()._apply_move(action)
         else:
-            self._turning = action
+            self._undecided_cell = action
 
     def information(self, seat: int) -> str:
         if self._is_entered:
@@ -67,41 +77,45 @@ class MemoryState(GameState):
         return f"player_{seat}: {self.history_str()}"
 
     def _action_to_string(self, player: int, action: int) -> str:
-        return f"outcome {action}" if player == pyspiel.PlayerId.CHANCE else f"turn cell {action}"
+        if player == pyspiel.PlayerId.CHANCE:
+            return f"outcome {action}"
+        return f"turn cell {action}"
 
     def enter(self, observation: np.ndarray) -> None:
         """Lay the board that an observation shows, with seat 0 to move. The state has no history."""
         game = self._game
-        at = game.columns
         row = self._row
+        fields = fields_of(game, row)
         parts = game.layout.split(observation)
         n_pairs_taken = parts["taken"].sum() // 2
         row[MOVER] = 0
         row[PAIRS_LEFT] = game.n_pairs - n_pairs_taken
-        row[FLIPS] = 2 + parts["face_up"].max()
+        row[FLIPS] = 3 if parts["face_up"].any() else 2  # The count is odd while a card is up.
         row[FIRST_CELL] = parts["face_up"].argmax()
-        row[at.taken_by :] = parts["taken"]
+        fields.taken_by[:] = parts["taken"]
         if game.last_flip:
             faces = faces_at_cells(parts["turned"], parts["face"])
-            row[game.points_columns] = n_pairs_taken
+            fields.points[:] = n_pairs_taken
             row[LAST_CELL] = parts["turned"].argmax()
             if not parts["turned"].any():
                 row[FLIPS] = 0
         else:
             faces = parts["faces"]
-            row[game.points_columns] = parts["points"].argmax(1)
-        row[at.layout : at.shown_at] = faces.argmax(1)
-        row[at.shown_at : at.taken_by] = faces.max(1)
+            fields.points[:] = parts["points"].argmax(1)
+        fields.faces[:] = faces.argmax(1)
+        fields.shown_at[:] = faces.max(1)  # The cards in view were shown at time 1, and the others never.
         if game.recall:
-            row[STALL] = _number(parts["stall"])
+            row[STALL] = _from_binary(parts["stall"])
         if game.history:
-            row[FLIPS] += 256
-            row[at.shown_at : at.taken_by] *= row[FLIPS] - _number(parts["age"])
+            row[FLIPS] += MAX_AGE + 1  # This leaves time for every age, and is even.
+            fields.shown_at[:] *= row[FLIPS] - _from_binary(parts["age"])
         self._mask[:] = 1 - parts["taken"] - parts["face_up"]
-        self._unseen = (2 - faces.sum(0)).astype(int)
+        self._unseen_copies = (2 - faces.sum(0)).astype(int)
         self._needs_starter = False
         self._is_entered = True
 
 
-def _number(bits: np.ndarray) -> np.ndarray:
-    return (bits @ 2.0 ** np.arange(bits.shape[-1])).astype(np.uint32)
+def _from_binary(bits: np.ndarray) -> np.ndarray:
+    """Return the numbers whose bits lie along the last axis, with the lowest first."""
+    place_values = 2.0 ** np.arange(bits.shape[-1])
+    return (bits @ place_values).astype(np.uint32)

@@ -1,88 +1,76 @@
-"""Dealing Memory's unseen cards again, and state rows that fit observations."""
+"""This module deals Memory's unseen cards again, and makes up state rows that fit observations."""
 
 import numpy as np
 from numpy.random import Generator
 
 from throwdown_env.core.game import OVER
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, LAST_CELL, PAIRS_LEFT, POINTS, SAW_UNSEEN, STALL, Memory
+from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, LAST_CELL, PAIRS_LEFT, SAW_UNSEEN, STALL, Memory
+from throwdown_env.games.memory.state import fields_of
 
 Array = np.ndarray
+Parts = dict[str, Array]  # the parts of N observations, by name
 
 
 def resample(game: Memory, rows: Array, masks: Array, seats: Array, generator: Generator) -> None:
-    """In place. Every seat has been shown the same cards."""
-    at = game.columns
-    cards, is_unseen = rows[:, at.layout : at.shown_at], rows[:, at.shown_at : at.taken_by] == 0
-    unseen_cards = np.sort(np.where(is_unseen, cards, game.n_pairs), 1)  # Sorted, so their true places have no say.
-    cells = np.where(is_unseen, generator.random(cards.shape), 2).argsort(1)
-    dealt = np.empty_like(cards)
-    np.put_along_axis(dealt, cells, unseen_cards, 1)
-    np.copyto(cards, dealt, where=is_unseen)
-
-
-def _number(bits: Array) -> Array:
-    return bits @ (1 << np.arange(bits.shape[-1]))
-
-
-def _repeated(counts: Array, places: Array) -> Array:
-    """What stands at `places` in each row's list of `counts[0]` zeros, then `counts[1]` ones, and so on."""
-    return (places >= counts.cumsum(1).T[:, :, None]).sum(0)
-
-
-def _copies(cards: Array, is_counted: Array) -> Array:
-    """(N, pairs): how many cards of each pair are counted."""
-    count, n_pairs = len(cards), cards.shape[1] // 2
-    pairs = cards + n_pairs * np.arange(count)[:, None]
-    return np.bincount(pairs[is_counted], minlength=count * n_pairs).reshape(count, n_pairs)
-
-
-def _write_past(game: Memory, rows: Array, parts: dict[str, Array], is_shown: Array, generator: Generator) -> None:
-    """When each card was last shown. Without `history`, that is made up: taken cards first, the face-up one last."""
-    at, is_up = game.columns, parts["face_up"].any(1)
-    if game.history:
-        ages = _number(parts["age"])
-    else:
-        oldness = 2 * ~is_shown + parts["taken"] - 2 * parts["face_up"] + generator.random(is_shown.shape)
-        ages = oldness.argsort(1).argsort(1)
-    flips = np.where(is_shown, ages + 1, 0).max(1)
-    flips += (flips + is_up) % 2
-    rows[:, at.shown_at : at.taken_by] = shown_at = (flips[:, None] - ages) * is_shown
-    last_but_one, last = shown_at.argsort(1)[:, -2:].T
-    rows[:, FLIPS], rows[:, LAST_CELL] = flips, last
-    rows[:, FIRST_CELL] = np.where(is_up, parts["face_up"].argmax(1), last_but_one)
-    rows[:, at.flipped_at : at.layout] = (flips - is_up)[:, None]
-    rows[:, at.flipped_at] = np.where(is_up | (game.n_seats == 1), flips, np.maximum(flips - 2, 0))
-    # No view tells whether the face-up card was new, though the stall rule asks.
-    rows[:, SAW_UNSEEN] = is_up & ((flips == 1) | (generator.random(len(rows)) < 0.5))
+    """Shuffle the unseen cards of each row, in place. Every seat has been shown the same cards."""
+    fields = fields_of(game, rows)
+    is_unseen = fields.shown_at == 0
+    # Both lists start with what is unseen: its faces in order, so that their true places have no say, and its cells
+    # shuffled. The fillers `n_pairs` and 2 sort after any face and any random number.
+    sorted_faces = np.sort(np.where(is_unseen, fields.faces, game.n_pairs), 1)
+    sort_keys = np.where(is_unseen, generator.random(is_unseen.shape), 2)
+    shuffled_cells = sort_keys.argsort(1)
+    dealt_faces = np.empty_like(fields.faces)
+    np.put_along_axis(dealt_faces, shuffled_cells, sorted_faces, 1)
+    np.copyto(fields.faces, dealt_faces, where=is_unseen)
 
 
 def from_observations(game: Memory, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
-    """State rows with seat 0 to move, their masks, and which rows are positions. The unseen cards lie in order."""
+    """Return state rows with seat 0 to move, their masks, and which rows are positions of the game.
+
+    The unseen cards lie in the order of their pair numbers.
+    """
     if not game.recall:
         raise InputError(
             "sample_states needs observations with recall, since others do not tell which cards have been shown. "
             "Give the policy view = {'recall': True}"
         )
-    at, parts = game.columns, game.layout.split(observations != 0)
-    faces, is_taken, is_up = parts["faces"], parts["taken"], parts["face_up"]
-    cards, points, stall = faces.argmax(2), parts["points"].argmax(2), _number(parts["stall"])
-    is_shown = (cards > 0) | faces[:, :, 0]
-    copies_unseen, copies_taken = 2 - _copies(cards, is_shown), _copies(cards, is_taken)
-    cards = np.where(is_shown, cards, _repeated(copies_unseen, (~is_shown).cumsum(1) - 1))
-    takers = _repeated(points, (copies_taken > 0).cumsum(1) - 1) + 1
+    parts = game.layout.split(observations != 0)
+    is_taken = parts["taken"]
+    is_up = parts["face_up"]
+    points = parts["points"].argmax(2)
+    stall = _from_binary(parts["stall"])
+    shown_faces = parts["faces"].argmax(2)
+    is_shown = (shown_faces > 0) | parts["faces"][:, :, 0]  # This spares a second pass over all faces.
+
+    copies_unseen = 2 - _count_copies(shown_faces, is_shown)
+    copies_taken = _count_copies(shown_faces, is_taken)
+    faces = np.where(is_shown, shown_faces, _hand_out(copies_unseen, ~is_shown))
     pairs_left = (copies_taken == 0).sum(1)
     is_over = (pairs_left == 0) | (stall == game.stall_limit)
 
+    # No observation tells who took which pair, so the seats get the taken pairs in order.
+    taker_of_pair = _hand_out(points, copies_taken > 0)
+    valid_faces = np.minimum(faces, game.n_pairs - 1)  # An impossible observation can run out of faces.
+    taker_of_cell = np.take_along_axis(taker_of_pair, valid_faces, 1)
+
     rows = np.zeros((len(observations), game.state_width), game.state_dtype)
-    rows[:, OVER], rows[:, STALL], rows[:, PAIRS_LEFT] = is_over, stall, pairs_left
-    rows[:, POINTS : at.flipped_at], rows[:, at.layout : at.shown_at] = points, cards
-    rows[:, at.taken_by :] = np.take_along_axis(takers, np.minimum(cards, game.n_pairs - 1), 1) * is_taken
+    rows[:, OVER] = is_over
+    rows[:, STALL] = stall
+    rows[:, PAIRS_LEFT] = pairs_left
+    fields = fields_of(game, rows)
+    fields.points[:] = points
+    fields.faces[:] = faces
+    fields.taken_by[:] = np.where(is_taken, taker_of_cell + 1, 0)
     _write_past(game, rows, parts, is_shown, generator)
+
     masks = ~(is_taken | is_up | is_over[:, None])
+    is_impossible_card = ((is_taken | is_up) & ~is_shown) | (is_taken & is_up)
     conditions = [
-        ((copies_unseen >= 0) & (copies_taken % 2 == 0)).all(1),
-        ((is_shown >= (is_taken | is_up)) & ~(is_taken & is_up)).all(1),
+        (copies_unseen >= 0).all(1),
+        (copies_taken % 2 == 0).all(1),
+        ~is_impossible_card.any(1),
         points.sum(1) + pairs_left == game.n_pairs,
         stall <= game.stall_limit,
         ~(is_over & is_up.any(1)),
@@ -90,30 +78,62 @@ def from_observations(game: Memory, observations: Array, generator: Generator) -
     return rows, masks.astype(np.int8, order="C"), np.all(conditions, 0)
 
 
-def _last_flip_conditions(parts: dict[str, Array]) -> list[Array]:
-    n_turned = parts["turned"].sum(1)
-    n_taken = parts["taken"].sum(1)
-    return [
-        n_turned <= 1,
-        parts["face"].sum(1) == n_turned,
-        parts["face_up"] <= parts["turned"] * (1 - parts["taken"]),
-        n_taken % 2 == 0,
-        (n_taken == 0) | (n_turned == 1),
-    ]
+def _from_binary(bits: Array) -> Array:
+    """Return the numbers whose bits lie along the last axis, with the lowest first."""
+    place_values = 1 << np.arange(bits.shape[-1])
+    return bits @ place_values
 
 
-def _board_conditions(parts: dict[str, Array]) -> list[Array]:
-    copies_in_view = parts["faces"].sum(1)
-    faces_of_a_cell = parts["faces"].sum(2)
-    return [
-        copies_in_view <= 2,
-        faces_of_a_cell <= 1,
-        parts["face_up"].sum(1) <= 1,
-        parts["face_up"] <= faces_of_a_cell * (1 - parts["taken"]),
-        parts["points"].sum(2) == 1,
-        2 * parts["points"].argmax(2).sum(1) == parts["taken"].sum(1),
-        parts["to_move"][:, 1:] == 0,
-    ]
+def _count_copies(faces: Array, is_counted: Array) -> Array:
+    """Return how many cards of each pair (N, pairs) lie at the counted cells."""
+    n_games, n_cells = faces.shape
+    n_pairs = n_cells // 2
+    bins = faces + n_pairs * np.arange(n_games)[:, None]  # Each game has bins of its own.
+    counts = np.bincount(bins[is_counted], minlength=n_games * n_pairs)
+    return counts.reshape(n_games, n_pairs)
+
+
+def _hand_out(counts: Array, is_receiver: Array) -> Array:
+    """Give each row's receivers numbers, from left to right: `counts[0]` zeros, then `counts[1]` ones, and so on.
+
+    The result has the shape of `is_receiver`, and means nothing where that is false.
+    """
+    places_in_line = is_receiver.cumsum(1) - 1
+    ends_of_numbers = counts.cumsum(1).T[:, :, None]  # (numbers, N, 1)
+    return (places_in_line >= ends_of_numbers).sum(0)
+
+
+def _made_up_ages(parts: Parts, is_shown: Array, generator: Generator) -> Array:
+    """Draw an order in which the cards were shown: the taken ones first, and the one that is up last."""
+    # The groups lie in this order, at least 1 apart: up, face down, taken, unseen. Noise shuffles each.
+    groups = 2 * ~is_shown + parts["taken"] - 2 * parts["face_up"]
+    sort_keys = groups + generator.random(is_shown.shape)
+    return sort_keys.argsort(1).argsort(1)
+
+
+def _write_past(game: Memory, rows: Array, parts: Parts, is_shown: Array, generator: Generator) -> None:
+    """Write when each card was last shown, and what follows from that. Without `history`, the times are made up."""
+    fields = fields_of(game, rows)
+    card_is_up = parts["face_up"].any(1)
+    ages = _from_binary(parts["age"]) if game.history else _made_up_ages(parts, is_shown, generator)
+    n_flips = np.where(is_shown, ages + 1, 0).max(1)
+    n_flips += (n_flips + card_is_up) % 2  # The count must be odd just when a card is up.
+    shown_at = np.where(is_shown, n_flips[:, None] - ages, 0)
+    cells_by_time = shown_at.argsort(1)
+
+    rows[:, FLIPS] = n_flips
+    rows[:, LAST_CELL] = cells_by_time[:, -1]
+    rows[:, FIRST_CELL] = np.where(card_is_up, parts["face_up"].argmax(1), cells_by_time[:, -2])
+    fields.shown_at[:] = shown_at
+
+    # The other seats last flipped just before this turn. Seat 0 made the latest flip, or one a whole turn before it.
+    fields.flipped_at[:] = (n_flips - card_is_up)[:, None]
+    made_latest_flip = card_is_up | (game.n_seats == 1)
+    fields.flipped_at[:, 0] = np.where(made_latest_flip, n_flips, np.maximum(n_flips - 2, 0))
+
+    # No view tells whether the face-up card was new, though the stall rule asks.
+    is_guessed_new = generator.random(len(rows)) < 0.5
+    rows[:, SAW_UNSEEN] = card_is_up & ((n_flips == 1) | is_guessed_new)
 
 
 def could_observe(game: Memory, observations: Array) -> bool | None:
@@ -124,4 +144,35 @@ def could_observe(game: Memory, observations: Array) -> bool | None:
         return False
     parts = game.layout.split(observations)
     conditions = _last_flip_conditions(parts) if game.last_flip else _board_conditions(parts)
-    return all(each.all() for each in conditions)
+    return all(condition.all() for condition in conditions)
+
+
+def _last_flip_conditions(parts: Parts) -> list[Array]:
+    """List what holds for every observation in the view `last_flip`."""
+    n_turned = parts["turned"].sum(1)
+    n_taken = parts["taken"].sum(1)
+    may_be_up = parts["turned"] * (1 - parts["taken"])
+    return [
+        n_turned <= 1,
+        parts["face"].sum(1) == n_turned,
+        parts["face_up"] <= may_be_up,
+        n_taken % 2 == 0,
+        (n_taken == 0) | (n_turned == 1),
+    ]
+
+
+def _board_conditions(parts: Parts) -> list[Array]:
+    """List what holds for every observation of the mover in the other views."""
+    copies_in_view = parts["faces"].sum(1)
+    faces_of_a_cell = parts["faces"].sum(2)
+    may_be_up = faces_of_a_cell * (1 - parts["taken"])
+    total_points = parts["points"].argmax(2).sum(1)
+    return [
+        copies_in_view <= 2,
+        faces_of_a_cell <= 1,
+        parts["face_up"].sum(1) <= 1,
+        parts["face_up"] <= may_be_up,
+        parts["points"].sum(2) == 1,
+        2 * total_points == parts["taken"].sum(1),
+        parts["to_move"][:, 1:] == 0,
+    ]
