@@ -1,7 +1,7 @@
-"""The sealed game: the match-up game's table, with both captains choosing at the same time and in secret."""
+"""The sealed game has the match-up game's table, but both captains choose at the same time and in secret."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -13,10 +13,16 @@ if TYPE_CHECKING:
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.sealed.game import Sealed
+    from throwdown_env.games.sealed.openspiel import SealedState
+    from throwdown_env.games.sealed.scene import SealedScene
 
 
 def _in_tenths(*rows: str) -> tuple[tuple[float, ...], ...]:
-    return tuple(tuple(int(entry) / 10 for entry in row.split()) for row in rows)
+    """Return a table of chances from rows of digits, which count tenths."""
+    table = []
+    for row in rows:
+        table.append(tuple(int(digit) / 10 for digit in row.split()))
+    return tuple(table)
 
 
 _SIX = _in_tenths(
@@ -40,6 +46,8 @@ _EIGHT = _in_tenths(
 
 
 class SealedSpec(GameSpec["Sealed"]):
+    """This spec is env version 0 of the sealed game. The class `Sealed` describes its spaces and rewards."""
+
     name = "sealed"
     presets: ClassVar = {
         "sealed": Preset("choices in secret, on a new table in every game"),
@@ -88,7 +96,7 @@ class SealedSpec(GameSpec["Sealed"]):
 
         return scene(game, state, seat)
 
-    def paint(self, scene: Any, notes: "Notes") -> "Picture":
+    def paint(self, scene: "SealedScene", notes: "Notes") -> "Picture":
         from throwdown_env.games.teams.picture import paint
 
         return paint(scene, notes)
@@ -103,7 +111,7 @@ class SealedSpec(GameSpec["Sealed"]):
 
         return jax_rules
 
-    def openspiel(self) -> Any:
+    def openspiel(self) -> type["SealedState"]:
         from throwdown_env.games.sealed.openspiel import SealedState
 
         return SealedState

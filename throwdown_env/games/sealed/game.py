@@ -1,4 +1,4 @@
-"""The sealed game's settings, state row and observation layout. This file needs no Numba."""
+"""This module defines the sealed game's settings, state row and observation layout. It needs no Numba."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,27 +20,33 @@ FREE, DEFENDER, ATTACKER, PAIRED = range(4)  # a member's status
 N_STATUSES = 4
 NOBODY = -1  # in place of a member
 
-# The state row, which is float64. Columns 0 and 1 are MOVER and OVER, and the table follows these.
+# These are the columns of the state row, which is float64. 0 and 1 are MOVER and OVER, and the table comes last.
 PHASE = 2
 N_LEFT = 3  # members a side at the start of this round
-POINTS = 4  # two columns
+POINTS = 4  # one column for each seat
 RESULT = 6  # what `player_0` has been paid
 CHOICES = 7  # this round's, by phase and seat. Attackers that have been shown are in rising order.
 PARTNERS = CHOICES + 2 * N_PHASES  # by seat and member: whom it is paired with
 
 
 class Columns(NamedTuple):
+    """These tell the kernels in `teams/` where the result and the table lie in a state row."""
+
     result: int
     table: int
 
 
 class Setup(NamedTuple):
+    """The kernels that deal and move take the settings in this form."""
+
     n_pieces: int
     columns: Columns
-    fixed_table: np.ndarray
+    fixed_table: np.ndarray  # empty if each deal draws a table
 
 
 class Offsets(NamedTuple):
+    """These tell a kernel where the table lies in a state row, and where each part of an observation starts."""
+
     n_pieces: int
     table: int  # in a state row
     chances: int
@@ -133,6 +139,6 @@ class Sealed(TableGame):
     def global_state(
         self, state: np.ndarray, observe: Callable[[Game, np.ndarray, int], np.ndarray]
     ) -> list[np.ndarray]:
-        """Both observations, and then the one choice that neither shows: whom `player_0` has sealed to meet."""
+        """Return both observations, and then the one choice that neither shows: whom `player_0` has sealed to meet."""
         sealed_meeting = np.arange(self.n_pieces) == self.choices(state)[MEETING, 0]
         return [*super().global_state(state, observe), sealed_meeting]

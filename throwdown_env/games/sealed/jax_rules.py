@@ -1,4 +1,4 @@
-"""The sealed game and its handcrafted agents in JAX. Chances and rewards are float32."""
+"""This module has the sealed game's rules and its handcrafted agents in JAX. Chances and rewards are float32."""
 
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ from throwdown_env.games.teams.jax_rules import lay as lay
 
 
 class Position(NamedTuple):
+    """These arrays hold one game between two moves."""
+
     mover: Array
     phase: Array
     statuses: Array  # (seats, n), with the choices that are still secret
@@ -41,6 +43,7 @@ class Position(NamedTuple):
 
 
 def deal(game: Sealed, key: Array) -> Position:
+    """Lay the table, and start the first round with every member free."""
     n = game.n_pieces
     return Position(
         mover=jnp.int32(0),
@@ -53,9 +56,10 @@ def deal(game: Sealed, key: Array) -> Position:
 
 
 def legal(game: Sealed, position: Position) -> Array:
-    own = pick(position.statuses, position.mover)
-    opponent = pick(position.statuses, 1 - position.mover)
-    return jnp.where(position.phase == MEETING, opponent == ATTACKER, own == FREE)
+    """Return the mask of the members that the mover can choose."""
+    own_statuses = pick(position.statuses, position.mover)
+    opponent_statuses = pick(position.statuses, 1 - position.mover)
+    return jnp.where(position.phase == MEETING, opponent_statuses == ATTACKER, own_statuses == FREE)
 
 
 def _rounds_pairings(n: int, position: Position, action: Array) -> Array:
@@ -71,29 +75,33 @@ def _rounds_pairings(n: int, position: Position, action: Array) -> Array:
 
 
 def move(game: Sealed, position: Position, action: Array) -> tuple[Position, Array]:
+    """Seal the mover's choice, and return the next position and both seats' rewards."""
     n = game.n_pieces
     is_meeting = position.phase == MEETING
     ends_round = is_meeting & (position.mover == 1)
-    made = _rounds_pairings(n, position, action) & ends_round
-    pairings = position.pairings | made
+    new_pairings = _rounds_pairings(n, position, action) & ends_round
+    pairings = position.pairings | new_pairings
 
     is_put_up = jnp.outer(one_hot(position.mover, 2), one_hot(action, n)) & ~is_meeting
     role = jnp.where(position.phase == DEFENDING, DEFENDER, ATTACKER)
     within_round = jnp.where(is_put_up, role, position.statuses)
-    after_round = jnp.where(jnp.stack([pairings.any(1), pairings.any(0)]), PAIRED, FREE)
+    is_paired = jnp.stack([pairings.any(1), pairings.any(0)])
+    after_round = jnp.where(is_paired, PAIRED, FREE)
     after = Position(
         mover=1 - position.mover,
-        phase=(position.phase + position.mover) % N_PHASES,
+        phase=(position.phase + position.mover) % N_PHASES,  # Only the move of `player_1` ends a phase.
         statuses=jnp.where(ends_round, after_round, within_round),
         sealed_meeting=jnp.where(is_meeting & ~ends_round, action, NOBODY),
         chances=position.chances,
         pairings=pairings,
     )
-    reward = (made * (2 * position.chances[0] - 1)).sum()
+    margins = 2 * position.chances[0] - 1
+    reward = (new_pairings * margins).sum()
     return after, jnp.stack([reward, -reward])
 
 
 def worst_rest(game: Sealed, position: Position, seat: Array) -> Array:
+    """Return a lower bound on the rewards that a seat has still to get: -1 for each pairing to come."""
     return position.pairings.sum() - game.n_pieces
 
 
@@ -101,26 +109,33 @@ def _shown(position: Position, seat: Array) -> Array:
     """Return a seat's statuses as far as the other has been shown them."""
     statuses = pick(position.statuses, seat)
     secret = jnp.where(position.phase == DEFENDING, DEFENDER, ATTACKER)
-    return jnp.where((statuses == secret) & (position.phase != MEETING), FREE, statuses)
+    is_sealed = (statuses == secret) & (position.phase != MEETING)
+    return jnp.where(is_sealed, FREE, statuses)
 
 
 def observe(game: Sealed, position: Position, seat: Array) -> Array:
+    """Return one seat's observation."""
     parts = {
         "chances": pick(position.chances, seat),
         "own": one_hot(pick(position.statuses, seat), N_STATUSES),
         "opponent": one_hot(_shown(position, 1 - seat), N_STATUSES),
         "phase": one_hot(position.phase, N_PHASES) & ~position.over,
     }
-    return jnp.concatenate([jnp.ravel(parts[name]) for name in game.layout.shapes]).astype(jnp.float32)
+    flat_parts = [jnp.ravel(parts[name]) for name in game.layout.shapes]
+    return jnp.concatenate(flat_parts).astype(jnp.float32)
 
 
 def _first(game: Sealed, position: Position) -> Array:
+    """Return the probabilities of an agent that makes the first legal move."""
     return first_of_the_best(jnp.zeros(game.n_actions), legal(game, position))
 
 
 def _greedy(game: Sealed, position: Position) -> Array:
+    """Return the probabilities of an agent that takes the best chance in the pairing at hand."""
     chances = pick(position.chances, position.mover)
-    opponents = _shown(position, 1 - position.mover) == jnp.where(position.phase == DEFENDING, FREE, DEFENDER)
+    # A defender may have to meet any free member, and an attacker only the other's defender.
+    status_to_meet = jnp.where(position.phase == DEFENDING, FREE, DEFENDER)
+    opponents = _shown(position, 1 - position.mover) == status_to_meet
     is_own_defender = pick(position.statuses, position.mover) == DEFENDER
     of_own_members = (chances * opponents).sum(1)
     of_own_defender = (chances * is_own_defender[:, None]).sum(0)

@@ -1,9 +1,9 @@
-"""The sealed game on a fixed table as an OpenSpiel state. It has no chance nodes."""
+"""This module makes the sealed game on a fixed table an OpenSpiel state. It has no chance nodes."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+import pyspiel
 
 from throwdown_env.adapters.openspiel_state import GameState
 from throwdown_env.core.engine.states import States, rows_of, sample_states
@@ -44,13 +44,14 @@ class SealedState(GameState):
                 f"{game.name} draws its tables, and OpenSpiel gets the sealed game only on a fixed one. "
                 "Set matrix, or take sealed-six"
             )
-        return 0, game.n_pieces, _STEPS_IN_A_ROUND * len(round_sizes(game.n_pieces))
+        n_rounds = len(round_sizes(game.n_pieces))
+        return 0, game.n_pieces, _STEPS_IN_A_ROUND * n_rounds
 
     @staticmethod
     def has_perfect_information(game: Sealed) -> bool:
         return False
 
-    def __init__(self, spiel_game: Any, name: str) -> None:
+    def __init__(self, spiel_game: pyspiel.Game, name: str) -> None:
         super().__init__(spiel_game, name)
         self._is_entered = False
 
@@ -65,18 +66,20 @@ class SealedState(GameState):
         return [moves[start : start + _STEPS_IN_A_ROUND] for start in range(0, len(moves), _STEPS_IN_A_ROUND)]
 
     def information(self, seat: int) -> str:
-        rounds = [
-            f"chose {moves[seat::2]}, saw {_as_shown(moves[1 - seat :: 2], len(moves) // 2)}"
-            for moves in self._rounds()
-        ]
+        other = 1 - seat
+        rounds = []
+        for moves in self._rounds():
+            shown = _as_shown(moves[other::2], n_phases_done=len(moves) // 2)
+            rounds.append(f"chose {moves[seat::2]}, saw {shown}")
         return f"player_{seat} after {len(self.history())} moves: {'; '.join(rounds)}"
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> GameState:
-        """The game is replayed with the other seat's secrets drawn anew, among them the order of its attackers."""
+        """Replay the game with the other seat's secrets drawn anew, among them the order of its attackers."""
         generator = np.random.default_rng(int(probability_sampler() * 2**53))
         other = 1 - player_id
         states = States(self._game, self._row[None], self._mask[None])
-        rows, _ = rows_of(states.resample(player_id, int(generator.integers(2**53))), self._game)
+        resampled = states.resample(player_id, int(generator.integers(2**53)))
+        rows, _ = rows_of(resampled, self._game)
         drawn = self._game.choices(rows[0])[:, other].astype(int).tolist()
         twin = self.get_game().new_initial_state()
         for moves in self._rounds():

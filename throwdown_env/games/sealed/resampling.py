@@ -1,4 +1,4 @@
-"""Drawing anew the choices that a seat has not been shown, and states that fit an observation."""
+"""This module draws anew the choices that a seat has not been shown, and makes up states that fit observations."""
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from throwdown_env.games.sealed.game import (
     NOBODY,
     PAIRED,
     PHASE,
-    POINTS,
     RESULT,
     SECOND_ATTACKING,
     Sealed,
@@ -55,29 +54,34 @@ def resample(
         before[:, MOVER] = choosers[games]
         legal = masks[games]
         _write_masks(before, legal)
-        drawn = ((1 + generator.random(legal.shape)) * legal).argmax(1)
+        lots = (1 + generator.random(legal.shape)) * legal  # Every legal action draws more than an illegal one's 0.
+        drawn = lots.argmax(1)
         game.choices(rows)[games, phase, choosers[games]] = drawn
     _write_masks(rows, masks)
 
 
 def _is_possible(game: Sealed, seen: dict[str, np.ndarray]) -> np.ndarray:
-    """Check what writing the observation again would not show."""
+    """Tell which observations pass the checks that writing them again from their rows would not make."""
     phases = seen["phase"].argmax(1)
-    own = seen["own"].sum(1)
-    others = seen["opponent"].sum(1)
-    n_left = game.n_pieces - own[:, PAIRED]
+    own_counts = seen["own"].sum(1)  # by status
+    opponent_counts = seen["opponent"].sum(1)
+    n_left = game.n_pieces - own_counts[:, PAIRED]
+    goes_on = seen["phase"].any(1)
     checks = (
         ((seen["chances"] >= 0) & (seen["chances"] <= 1)).all((1, 2)),
-        (own[:, [DEFENDER, ATTACKER]] == _OWN_PUT_UP[phases]).all(1),
-        (others[:, [DEFENDER, ATTACKER]] == _OTHERS_PUT_UP[phases]).all(1),
-        own[:, PAIRED] == others[:, PAIRED],
-        np.where(seen["phase"].any(1), np.isin(n_left, round_sizes(game.n_pieces)), n_left == 0),
+        (own_counts[:, [DEFENDER, ATTACKER]] == _OWN_PUT_UP[phases]).all(1),
+        (opponent_counts[:, [DEFENDER, ATTACKER]] == _OTHERS_PUT_UP[phases]).all(1),
+        own_counts[:, PAIRED] == opponent_counts[:, PAIRED],
+        np.where(goes_on, np.isin(n_left, round_sizes(game.n_pieces)), n_left == 0),
     )
     return np.all(checks, 0)
 
 
 def _seats_of(game: Sealed, chances: np.ndarray) -> np.ndarray:
-    """No observation names its seat. Only a fixed table tells that it is `player_1`'s, by being turned round."""
+    """Return the seat that each observation is taken to be of.
+
+    No observation names its seat. Only a fixed table tells that it is `player_1`'s, by being turned round.
+    """
     if game.matrix is None:
         return np.zeros(len(chances), int)
     table = np.array(game.matrix)
@@ -87,27 +91,32 @@ def _seats_of(game: Sealed, chances: np.ndarray) -> np.ndarray:
 
 
 def _make_up_pairings(game: Sealed, rows: np.ndarray, statuses: np.ndarray) -> None:
-    """No observation tells who met whom, so the paired members of both teams meet in rising order."""
+    """Pair the paired members of both teams in rising order, since no observation tells who met whom."""
     is_paired = statuses == PAIRED
-    in_order = np.argsort(~is_paired, axis=2, kind="stable")
-    partners = np.empty_like(in_order)
-    np.put_along_axis(partners, in_order, in_order[:, ::-1], 2)
+    paired_first = np.argsort(~is_paired, axis=2, kind="stable")  # (N, seats, n)
+    of_the_other_seat = paired_first[:, ::-1]
+    partners = np.empty_like(paired_first)
+    np.put_along_axis(partners, paired_first, of_the_other_seat, 2)
     game.partners(rows)[:] = np.where(is_paired, partners, NOBODY)
+
+    # These are the chances of `player_0`'s members against their partners.
     chances = np.take_along_axis(game.tables(rows), partners[:, 0, :, None], 2)[..., 0]
-    rows[:, POINTS] = chances.sum(1, where=is_paired[:, 0])
-    rows[:, POINTS + 1] = (1 - chances).sum(1, where=is_paired[:, 0])
-    rows[:, RESULT] = rows[:, POINTS] - rows[:, POINTS + 1]
+    points = rows[:, game.points_columns]
+    points[:, 0] = chances.sum(1, where=is_paired[:, 0])
+    points[:, 1] = (1 - chances).sum(1, where=is_paired[:, 0])
+    rows[:, RESULT] = points[:, 0] - points[:, 1]
 
 
 def _write_known_choices(game: Sealed, rows: np.ndarray, statuses: np.ndarray) -> None:
-    """Where the opponent's first attacker is still unshown, this leaves any member in its place."""
+    """Write the choices that the statuses show. Any member stands in for a first attacker that is still unshown."""
     is_attacker = statuses == ATTACKER
     choices = game.choices(rows)
     choices[:, DEFENDING] = (statuses == DEFENDER).argmax(2)
     choices[:, FIRST_ATTACKING] = is_attacker.argmax(2)
     choices[:, SECOND_ATTACKING] = game.n_pieces - 1 - is_attacker[..., ::-1].argmax(2)
     choices[:, MEETING] = NOBODY
-    choices[np.arange(N_PHASES) >= rows[:, PHASE, None]] = NOBODY
+    is_still_to_come = np.arange(N_PHASES) >= rows[:, PHASE, None]
+    choices[is_still_to_come] = NOBODY
 
 
 def from_observations(
@@ -118,7 +127,7 @@ def from_observations(
     seats = _seats_of(game, seen["chances"])
     is_second = seats == 1
     statuses = np.stack([seen["own"], seen["opponent"]], 1).argmax(3)
-    statuses[is_second] = statuses[is_second, ::-1]
+    statuses[is_second] = statuses[is_second, ::-1]  # This puts the teams in the order of their seats.
 
     rows = np.zeros((len(observations), game.state_width))
     rows[:, MOVER] = seats
@@ -136,4 +145,4 @@ def from_observations(
 
 
 def could_observe(game: Sealed, observations: np.ndarray) -> None:
-    return None
+    """Leave the answer to `from_observations`, which takes the game's only view."""

@@ -1,4 +1,8 @@
-"""The sealed game's kernels: its deal, its moves, and what a seat observes."""
+"""These kernels are the sealed game's rules: they deal, seal a choice, and write what a seat observes.
+
+In each round, both seats choose a defender, two attackers, and which of the other's attackers their defender meets.
+Those two meetings are the round's pairings. The last round also pairs the members that are left.
+"""
 
 import numpy as np
 
@@ -55,6 +59,7 @@ def _clear_choices(state: np.ndarray) -> None:
 
 @small_kernel
 def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
+    """Lay the table, and start the first round with every member free."""
     n = setup.n_pieces
     clear(state, 0, CHOICES)
     state[N_LEFT] = n
@@ -68,7 +73,7 @@ def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray,
 
 @inlined
 def _forget_the_attackers_order(state: np.ndarray, seat: int) -> None:
-    """The order is never shown. Without it, a state hides nothing of a choice that has been."""
+    """Sort a seat's attackers. Their order is never shown, so a state that kept it would go on hiding something."""
     first = choice(state, FIRST_ATTACKING, seat)
     second = choice(state, SECOND_ATTACKING, seat)
     set_choice(state, FIRST_ATTACKING, seat, min(first, second))
@@ -85,6 +90,7 @@ def _pair(setup: Setup, state: np.ndarray, member: int, other: int) -> float:
 
 @inlined
 def _refused_attacker(state: np.ndarray, seat: int) -> int:
+    """Return the attacker of this seat that the other has not chosen to meet."""
     first = choice(state, FIRST_ATTACKING, seat)
     if first == choice(state, MEETING, 1 - seat):
         return choice(state, SECOND_ATTACKING, seat)
@@ -93,6 +99,7 @@ def _refused_attacker(state: np.ndarray, seat: int) -> int:
 
 @inlined
 def _last_member(n: int, state: np.ndarray, seat: int) -> int:
+    """Return the one member of this seat that is still unpaired."""
     member = 0
     while is_paired(n, state, seat, member):
         member += 1
@@ -101,6 +108,7 @@ def _last_member(n: int, state: np.ndarray, seat: int) -> int:
 
 @inlined
 def _end_round(setup: Setup, state: np.ndarray, rewards: np.ndarray) -> None:
+    """Pair each defender with the attacker that it meets, and in the last round all others too. Pay for them."""
     n = setup.n_pieces
     margin = _pair(setup, state, choice(state, DEFENDING, 0), choice(state, MEETING, 0))
     margin += _pair(setup, state, choice(state, MEETING, 1), choice(state, DEFENDING, 1))
@@ -118,6 +126,7 @@ def _end_round(setup: Setup, state: np.ndarray, rewards: np.ndarray) -> None:
 
 @small_kernel
 def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
+    """Seal the mover's choice, and tell whether that ends a round. The move of `player_1` ends a phase."""
     seat = mover_of(state)
     phase = phase_of(state)
     set_choice(state, phase, seat, action)
@@ -134,31 +143,31 @@ def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray,
 
 
 @inlined
-def set_status(out: np.ndarray, team: int, member: int, status: int) -> None:
-    """Give a free member another status, in the part of an observation that starts at `team`."""
+def set_status(out: np.ndarray, start: int, member: int, status: int) -> None:
+    """Give a free member another status, in the part of an observation that holds its team from `start` on."""
     if member != NOBODY:
-        out[team + member * N_STATUSES + FREE] = 0
-        out[team + member * N_STATUSES + status] = 1
+        out[start + member * N_STATUSES + FREE] = 0
+        out[start + member * N_STATUSES + status] = 1
 
 
 @inlined
-def _observe_team(n: int, state: np.ndarray, seat: int, n_phases_known: int, out: np.ndarray, team: int) -> None:
-    """Write a seat's statuses from `team` on, with its choices in the first `n_phases_known` of this round."""
+def _observe_team(n: int, state: np.ndarray, seat: int, n_phases_known: int, out: np.ndarray, start: int) -> None:
+    """Write a seat's statuses from `start` on, with its choices in the first `n_phases_known` of this round."""
     for member in range(n):
         status = PAIRED if is_paired(n, state, seat, member) else FREE
-        out[team + member * N_STATUSES + status] = 1
+        out[start + member * N_STATUSES + status] = 1
     for phase in range(n_phases_known):
         status = DEFENDER if phase == DEFENDING else ATTACKER
-        set_status(out, team, choice(state, phase, seat), status)
+        set_status(out, start, choice(state, phase, seat), status)
 
 
 @small_kernel
-def observe(at: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+def observe(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
     phase = phase_of(state)
     n_phases_shown = FIRST_ATTACKING if phase == SECOND_ATTACKING else phase  # Attackers are shown only as a pair.
-    observe_chances(at, state, seat, out)
-    _observe_team(at.n_pieces, state, seat, MEETING, out, at.own)
-    _observe_team(at.n_pieces, state, 1 - seat, n_phases_shown, out, at.opponent)
+    observe_chances(offsets, state, seat, out)
+    _observe_team(offsets.n_pieces, state, seat, MEETING, out, offsets.own)
+    _observe_team(offsets.n_pieces, state, 1 - seat, n_phases_shown, out, offsets.opponent)
     if not state[OVER]:
-        out[at.phase + phase] = 1
+        out[offsets.phase + phase] = 1

@@ -1,4 +1,4 @@
-"""The sealed game as a seat sees it, and its moves as people read them."""
+"""This module shows the sealed game as a seat sees it, and its moves as people read them."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -29,14 +29,17 @@ _ROLES = (FREE_ROLE, "defender", "attacker", PAIRED_ROLE)  # by status
 
 @dataclass(frozen=True, kw_only=True)
 class SealedScene(TableScene):
+    """This scene holds the table and both teams, with the statuses that its viewer may know."""
+
     phase: int
     is_watched: bool  # by a spectator, who sees the secrets of both seats
 
     def team(self, seat: int, status: int) -> list[Member]:
-        return [each for each in self.having(status) if each.seat == seat]
+        """Return those of a seat's members that have this status."""
+        return [member for member in self.having(status) if member.seat == seat]
 
     def public(self) -> "SealedScene":
-        """A defender is shown after its phase, and attackers only in the last."""
+        """Hide the sealed choices: a defender is shown after its phase, and attackers only in the last."""
         secret = DEFENDER if self.phase == DEFENDING else ATTACKER
 
         def as_shown(member: Member) -> Member:
@@ -44,7 +47,9 @@ class SealedScene(TableScene):
                 return member._replace(status=FREE, role=FREE_ROLE, action=None)
             return member._replace(action=None)
 
-        return replace(self, rows=tuple(map(as_shown, self.rows)), columns=tuple(map(as_shown, self.columns)))
+        rows = tuple(map(as_shown, self.rows))
+        columns = tuple(map(as_shown, self.columns))
+        return replace(self, rows=rows, columns=columns)
 
     def question(self) -> str:
         assert self.mover is not None
@@ -72,19 +77,23 @@ class SealedScene(TableScene):
         if self.mover == 0 or self.phase not in (DEFENDING, SECOND_ATTACKING):
             return []
         status = DEFENDER if self.phase == DEFENDING else ATTACKER
-        teams = [listed([member.title for member in after.team(seat, status)]) for seat in range(2)]
-        return [f"The {_ROLES[status]}s are shown: {teams[0]} for player_0, and {teams[1]} for player_1."]
+        of_first = listed([member.title for member in after.team(0, status)])
+        of_second = listed([member.title for member in after.team(1, status)])
+        return [f"The {_ROLES[status]}s are shown: {of_first} for player_0, and {of_second} for player_1."]
 
     def narrate(self, action: int, after: "SealedScene") -> list[str]:
-        """Two people may share the screen, so a seat is not told even its own choice before both are shown."""
+        """Say what a move did. Two people may share the screen, so a seat is not told even its own sealed choice."""
         if self.mover == 1 and self.phase == MEETING:
             pairings = [
                 f"{row.title} meets {column.title} ({after.percent_of(row, column)}%)"
                 for row, column in after.paired_since(self)
             ]
             return [f"{listed(pairings)}.", *after.closing_news()]
+        shown = self.shown_by(after)
+        if shown:
+            return shown
         secret = f": {self.chosen_by(action).title}" if self.is_watched else ""
-        return self.shown_by(after) or [f"player_{self.mover} seals {_SEALED[self.phase]}{secret}."]
+        return [f"player_{self.mover} seals {_SEALED[self.phase]}{secret}."]
 
 
 def scene(game: Sealed, state: np.ndarray, seat: int | None) -> SealedScene:
@@ -94,8 +103,9 @@ def scene(game: Sealed, state: np.ndarray, seat: int | None) -> SealedScene:
 
 @lru_cache(maxsize=64)  # A text asks for the same one several times.
 def _scene(game: Sealed, names: Names | None, row: bytes, viewer: int | None) -> SealedScene:
+    """Build a scene from a state row's bytes. `names` only keys the cache, since equal games may differ in them."""
     state = np.frombuffer(row, game.state_dtype).copy()
-    seat = viewer or 0
+    seat = 0 if viewer is None else viewer
     mover = None if state[OVER] else int(state[MOVER])
     phase = int(state[PHASE])
     seen = game.layout.split(observation_of(game, state, seat))

@@ -1,4 +1,7 @@
-"""The fields of a state row by name, for kernels."""
+"""These accessors name the fields of a state row, for kernels. `n` is the number of members in a team.
+
+NumPy code takes views of many rows from `Sealed.choices` and `Sealed.partners`.
+"""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The sealed game for a language model."""
+"""This module tells the sealed game to a language model, from the scenes that its seat sees."""
 
 import numpy as np
 
@@ -39,6 +39,7 @@ def _labels(shown: SealedScene, seat: int, status: int) -> str:
 
 
 def news(game: Sealed, before: np.ndarray, action: int, after: np.ndarray, seat: int) -> list[str]:
+    """Say what the seat has sealed, what the other has shown, and who has been paired."""
     earlier = scene(game, before, seat)
     now = scene(game, after, seat)
     lines = []
@@ -53,6 +54,7 @@ def news(game: Sealed, before: np.ndarray, action: int, after: np.ndarray, seat:
 
 
 def situation(game: Sealed, state: np.ndarray, seat: int) -> list[str]:
+    """Describe the table and the round to the seat that is to move, and ask for its choice."""
     shown = scene(game, state, seat)
     lines = chances_left(shown)
     if shown.phase == DEFENDING:
