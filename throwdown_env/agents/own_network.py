@@ -51,7 +51,7 @@ class NetworkCode(NamedTuple):
     """
 
     label: str  # as `file.py:name`
-    kind: type[Any]  # A recurrent one's methods are not those of any class that this part may import.
+    kind: Any  # A recurrent one subclasses `MaskableRecurrentPolicy`, which this part may not import.
     origin: user_code.Origin | None
 
     @property
