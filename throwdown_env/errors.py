@@ -1,4 +1,4 @@
-"""Errors that a user's input causes, and the name lookup that explains them."""
+"""This module has the errors that a user's input causes, and the checks of extras and names that raise them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -11,7 +11,7 @@ GAME_OVER = "the game is over: call reset() to start another"
 
 
 class ThrowdownError(Exception):
-    """The base of all errors that a caller's input causes. The command line prints one without a traceback."""
+    """This is the base of all errors that a caller's input causes. The command line prints one without a traceback."""
 
 
 class InputError(ThrowdownError, ValueError):
@@ -30,6 +30,13 @@ class MissingExtraError(ThrowdownError, ImportError):
     """An optional dependency is not installed. The message gives the command that installs it."""
 
 
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except (ImportError, ValueError):
+        return False
+
+
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Check that an optional dependency is installed, without importing it.
 
@@ -42,18 +49,15 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
         MissingExtraError: One of `modules` is missing.
     """
     for module in modules:
-        try:
-            found = find_spec(module) is not None
-        except (ImportError, ValueError):
-            found = False
-        if not found:
+        if not _is_installed(module):
             raise MissingExtraError(
                 f"{purpose} needs {module}, which comes with throwdown-env[{extra}]. "
                 f'In a clone of the project, run: pip install ".[{extra}]"'
             )
 
 
-def _plain(name: str) -> str:
+def _normalised(name: str) -> str:
+    """Return the name in lower case, without spaces, and with `_` for `-`."""
     return "".join(name.lower().replace("-", "_").split())
 
 
@@ -70,15 +74,19 @@ def known_name(given: object, names: Iterable[str], what: str, advice: str = "")
         The one of `names` that is meant.
 
     Raises:
-        InputError: None is. The message suggests the nearest, and lists all.
+        InputError: None of them is meant. The message suggests the nearest, and lists all.
     """
-    by_plain = {_plain(name): name for name in names}
-    plain = _plain(str(given))
-    if plain in by_plain:
-        return by_plain[plain]
-    message = f"unknown {what} {given!r}"
-    if not by_plain:
-        raise InputError(f"{message}: there are none")
-    nearest = get_close_matches(plain, by_plain, n=1, cutoff=0.5)
-    message += f"; did you mean {by_plain[nearest[0]]!r}?" if nearest else "."
-    raise InputError(f"{message} Choose from: {', '.join(by_plain.values())}{advice}")
+    names_by_key = {_normalised(name): name for name in names}
+    key = _normalised(str(given))
+    if key in names_by_key:
+        return names_by_key[key]
+
+    problem = f"unknown {what} {given!r}"
+    if not names_by_key:
+        raise InputError(f"{problem}: there are none")
+    choices = f"Choose from: {', '.join(names_by_key.values())}{advice}"
+    nearest_keys = get_close_matches(key, names_by_key, n=1, cutoff=0.5)
+    if not nearest_keys:
+        raise InputError(f"{problem}. {choices}")
+    suggestion = names_by_key[nearest_keys[0]]
+    raise InputError(f"{problem}; did you mean {suggestion!r}? {choices}")

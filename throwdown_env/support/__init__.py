@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of games: files, signals, progress, tables and limits."""
+"""This part holds what knows nothing of games: files, signals, progress, tables, workers and users' code."""

@@ -1,42 +1,73 @@
-"""Results as tables: in a terminal, in a notebook and in a report. Users' text is never read as markup."""
+"""This module shows results as text and tables: in a terminal, in a notebook and in a report.
+
+Users' text is never read as markup.
+"""
 
 import csv
 import io
 import sys
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TextIO
+
+if TYPE_CHECKING:
+    import rich.table
 
 WIDTH_OF_A_PIPE = 160
+_WIDTH_OF_A_NOTEBOOK = 10**6  # A browser wraps the lines itself.
+
+# Rich's template for a table's borders. It draws only dashes under the header, which any output's encoding has.
+_BORDERS = "    \n    \n -- \n" + "    \n" * 5
 
 
 def printable(text: str) -> str:
-    """Without control characters, which a terminal would obey."""
-    return "".join(each if each.isprintable() or each == "\n" else repr(each)[1:-1] for each in text)
+    """Return the text with its control characters escaped, since a terminal would obey them. Line breaks stay."""
+    characters = []
+    for character in text:
+        if character.isprintable() or character == "\n":
+            characters.append(character)
+        else:
+            characters.append(repr(character)[1:-1])
+    return "".join(characters)
 
 
 def listed(items: Sequence[str], conjunction: str = "and") -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
+    """Join the items as a sentence does: "a, b and c"."""
+    if len(items) == 1:
+        return items[0]
+    all_but_last = ", ".join(items[:-1])
+    return f"{all_but_last} {conjunction} {items[-1]}"
 
 
 def signed(value: float, digits: int = 3) -> str:
-    """With its sign, unless it rounds to zero."""
-    return f"{value:+.{digits}f}" if round(value, digits) else f"{0:.{digits}f}"
+    """Format a number with its sign, unless it rounds to zero."""
+    if round(value, digits) == 0:
+        return f"{0:.{digits}f}"
+    return f"{value:+.{digits}f}"
 
 
-def _as_text(cell: object) -> object:
-    """Spreadsheets run a cell that starts like a formula."""
-    is_formula = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell[:1] in "\t\r")
-    return f"'{cell}" if is_formula and cell else cell
+def _safe_for_spreadsheets(cell: object) -> object:
+    """Quote a text that starts like a formula, since a spreadsheet would run it."""
+    if not isinstance(cell, str):
+        return cell
+    if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")):
+        return f"'{cell}"
+    return cell
 
 
 def as_csv(header: list[str], rows: list[list[object]]) -> str:
+    """Return the text of a CSV file, in which no cell of `rows` is a formula."""
     text = io.StringIO()
-    csv.writer(text).writerows([header, *([_as_text(cell) for cell in row] for row in rows)])
+    writer = csv.writer(text)
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow([_safe_for_spreadsheets(cell) for cell in row])
     return text.getvalue()
 
 
 class Table(NamedTuple):
+    """A table holds cells that can be shown on a page or in a terminal."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     numbers: Sequence[int] = ()  # the columns to align right
@@ -55,58 +86,74 @@ class Table(NamedTuple):
         return f"<tr>{inner}</tr>"
 
     def html(self) -> str:
-        """Write it for a page. A number's second line, such as its range, is set small."""
+        """Return the table as HTML. A number's second line, such as its range, is set small."""
+        header = self._html_row("th", self.header)
         body = [self._html_row("td", row) for row in self.rows]
-        return "\n".join(["<table>", self._html_row("th", self.header), *body, "</table>"])
+        return "\n".join(["<table>", header, *body, "</table>"])
 
-    def for_terminal(self) -> Any:
-        from rich import box, table, text
+    def for_terminal(self) -> "rich.table.Table":
+        """Return the table as Rich prints it. Where room is short, names fold and numbers stay whole."""
+        import rich.table
+        from rich.box import Box
+        from rich.text import Text
 
-        rule = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)  # Any output's encoding has these.
-        drawn = table.Table(box=rule, show_edge=False, pad_edge=False, collapse_padding=True)
+        table = rich.table.Table(box=Box(_BORDERS, ascii=True), show_edge=False, pad_edge=False, collapse_padding=True)
         for column, title in enumerate(self.header):
-            is_number = column in self.numbers  # Where room is short, names fold and numbers stay whole.
-            justify: Any = "right" if is_number else "left"
-            drawn.add_column(text.Text(printable(title)), justify=justify, overflow="fold", no_wrap=is_number)
+            is_number = column in self.numbers
+            table.add_column(
+                Text(printable(title)),
+                justify="right" if is_number else "left",
+                overflow="fold",
+                no_wrap=is_number,
+            )
         for row in self.rows:
-            drawn.add_row(*(text.Text(printable(str(cell))) for cell in row))
-        return drawn
+            cells = [Text(printable(str(cell))) for cell in row]
+            table.add_row(*cells)
+        return table
 
 
 class Preformatted(str):
-    """Text whose lines and spaces matter."""
+    """This text keeps its lines and spaces on a page."""
 
 
-Block = str | Table
+Block = str | Table  # A result is shown as a sequence of these.
 
 
 def as_html(block: Block) -> str:
     if isinstance(block, Table):
         return block.html()
-    return f"<pre>{escape(block)}</pre>" if isinstance(block, Preformatted) else f"<p>{escape(block)}</p>"
+    if isinstance(block, Preformatted):
+        return f"<pre>{escape(block)}</pre>"
+    return f"<p>{escape(block)}</p>"
 
 
-def write_blocks(blocks: Iterable[Block], file: Any, width: int) -> None:
+def write_blocks(blocks: Iterable[Block], file: TextIO, width: int) -> None:
+    """Print the blocks to `file`, with the tables fitted to `width` characters."""
     from rich.console import Console
 
     for block in blocks:
         if isinstance(block, str):
             print(printable(block), file=file)
         else:
-            Console(file=file, width=width, force_jupyter=False).print(block.for_terminal())
+            console = Console(file=file, width=width, force_jupyter=False)
+            console.print(block.for_terminal())
 
 
 class Result:
-    """`print` and a notebook show it as the command line does."""
+    """A result looks the same in `print` and in a notebook as on the command line."""
 
     def _blocks(self, width: int) -> Iterable[Block]:
-        """Lines of text and tables, for this many columns."""
+        """Return the lines of text and the tables to show, for an output that is `width` characters wide."""
         raise NotImplementedError
 
     def __str__(self) -> str:
-        write_blocks(self._blocks(WIDTH_OF_A_PIPE), text := io.StringIO(), WIDTH_OF_A_PIPE)
-        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"  # It may lack a letter of a user's name.
-        return text.getvalue().rstrip("\n").encode(encoding, "backslashreplace").decode(encoding)
+        output = io.StringIO()
+        write_blocks(self._blocks(WIDTH_OF_A_PIPE), output, WIDTH_OF_A_PIPE)
+        text = output.getvalue().rstrip("\n")
+        # The output's encoding may lack a letter of a user's name.
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return text.encode(encoding, "backslashreplace").decode(encoding)
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(as_html, filter(None, self._blocks(10**6))))
+        blocks = self._blocks(_WIDTH_OF_A_NOTEBOOK)
+        return "\n".join(as_html(block) for block in blocks if block)

@@ -1,4 +1,7 @@
-"""Users' paths and our files. None is left half written or replaced by mistake, and reading one runs no code."""
+"""This module checks users' paths, and reads and writes our files.
+
+No file is left half written or replaced by mistake, and reading one runs no code.
+"""
 
 import hashlib
 import json
@@ -17,8 +20,12 @@ from throwdown_env.errors import InputError
 from throwdown_env.support.progress import warn
 from throwdown_env.support.signals import interruptible
 
-_HEADER_KEY = "throwdown"
 Tensors = dict[str, np.ndarray]
+JsonObject = dict[str, Any]  # Whoever reads one checks its values.
+
+_HEADER_KEY = "throwdown"  # A safetensors file has our manifest under this key of its metadata.
+# Code raises these when a part of a stored object is missing, or has the wrong type.
+_SIGNS_OF_DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -28,7 +35,8 @@ def user_path(path: str | os.PathLike[str]) -> Path:
 
 def require_writable_folder(folder: Path) -> None:
     """Refuse a folder that can be neither written to nor made. Nothing is created."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    folder_and_parents = (folder, *folder.absolute().parents)
+    nearest = next(path for path in folder_and_parents if path.exists())
     if not nearest.is_dir():
         raise InputError(f"cannot write to {folder}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK):
@@ -36,6 +44,7 @@ def require_writable_folder(folder: Path) -> None:
 
 
 def require_new_file(path: Path) -> None:
+    """Refuse a path that is taken, or whose folder is missing or cannot be written to."""
     if os.path.lexists(path):
         raise InputError(f"{path} exists already: name a new file, or delete that one")
     if not path.absolute().parent.is_dir():
@@ -43,31 +52,38 @@ def require_new_file(path: Path) -> None:
     require_writable_folder(path.parent)
 
 
-def require_known_version(path: Path, header: Mapping[str, Any], newest: int, key: str = "format_version") -> None:
-    if type(header.get(key)) is not int:
+def require_known_version(path: Path, header: Mapping[str, object], newest: int, key: str = "format_version") -> None:
+    """Refuse a file whose header gives no version under `key`, or one that is newer than `newest`."""
+    version = header.get(key)
+    if type(version) is not int:
         raise InputError(f"{path} is damaged: its {key} is missing, or is not a whole number")
-    if header[key] > newest:
+    if version > newest:
         raise InputError(
-            f"{path} has the newer {key.replace('_', ' ')} {header[key]}, and this release reads up to {newest}: "
+            f"{path} has the newer {key.replace('_', ' ')} {version}, and this release reads up to {newest}: "
             "upgrade throwdown-env"
         )
 
 
 @contextmanager
-def stored_json(path: Path, newest_version: int) -> Iterator[dict[str, Any]]:
-    """The file's object. If the block finds a part of it missing or of the wrong type, the file is called damaged."""
+def stored_json(path: Path, newest_version: int) -> Iterator[JsonObject]:
+    """Read a JSON file, and give its object to the block.
+
+    Raises:
+        InputError: The file is too new or damaged. It also counts as damaged if the block finds a part of the object
+            missing or of the wrong type.
+    """
     try:
         stored = json.loads(path.read_text(encoding="utf-8-sig"))
         require_known_version(path, stored, newest_version)
         yield stored
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except _SIGNS_OF_DAMAGE as error:
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from None
 
 
 def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> None:
-    """Afterwards `path` holds all of `content`, or else what it held before.
+    """Write a file so that afterwards `path` holds all of `content`, or else what it held before.
 
     Args:
         path: The file.
@@ -75,12 +91,13 @@ def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> 
         replace: If false, the file must be new. Of several processes, only one can then write it.
 
     Raises:
-        OSError: It names `path`. `FileExistsError` if the file had to be new.
+        OSError: Writing failed, and the error names `path`. It is a `FileExistsError` if the file had to be new.
     """
+    data = content.encode() if isinstance(content, str) else content
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         with interruptible(False):
@@ -99,17 +116,18 @@ def write_under_free_name(path: Path, content: bytes | str) -> Path:
     Returns:
         The file that was written.
     """
-    name, number = path, 1
+    candidate = path
+    number = 1
     while True:
         with suppress(FileExistsError):
-            write_atomically(name, content, replace=False)
-            return name
+            write_atomically(candidate, content, replace=False)
+            return candidate
         number += 1
-        name = path.with_stem(f"{path.stem}-{number}")
+        candidate = path.with_stem(f"{path.stem}-{number}")
 
 
 class DerivedFiles:
-    """Writes files that repeat what is safely stored elsewhere, so that failing to write one ends no work.
+    """This class writes files that repeat what is safely stored elsewhere, so that failing to write one ends no work.
 
     On Windows a file cannot be replaced while another program, such as Excel, has it open.
 
@@ -121,7 +139,7 @@ class DerivedFiles:
         self._reassurance = reassurance
         self.not_written: set[Path] = set()
 
-    def write(self, writer: Callable[..., None], path: Path, *contents: Any) -> None:
+    def write(self, writer: Callable[..., None], path: Path, *contents: object) -> None:
         """Call `writer(path, *contents)`. A file that cannot be written gets one warning."""
         try:
             writer(path, *contents)
@@ -132,38 +150,52 @@ class DerivedFiles:
             self.not_written.add(path)
 
 
-def _checksum(manifest: dict[str, Any], tensors: Tensors) -> str:
+def _checksum(manifest: JsonObject, tensors: Tensors) -> str:
     digest = hashlib.sha256(json.dumps(manifest, sort_keys=True).encode())
     for name in sorted(tensors):
-        digest.update(f"{name}{tensors[name].dtype}{tensors[name].size}".encode() + tensors[name].tobytes())
+        tensor = tensors[name]
+        digest.update(f"{name}{tensor.dtype}{tensor.size}".encode())
+        digest.update(tensor.tobytes())
     return digest.hexdigest()
 
 
-def write_tensor_file(path: Path, kind: str, version: int, manifest: dict[str, Any], tensors: Tensors) -> None:
-    tensors = {name: np.array(array, order="C") for name, array in tensors.items()}
-    manifest = {"kind": kind, "format_version": version, **manifest}
-    header = json.dumps({**manifest, "sha256": _checksum(manifest, tensors)})
-    write_atomically(path, safetensors.numpy.save(tensors, metadata={_HEADER_KEY: header}))
+def write_tensor_file(path: Path, kind: str, version: int, manifest: JsonObject, tensors: Tensors) -> None:
+    """Write a safetensors file. Its header holds the kind, the format version, the manifest and a checksum."""
+    contiguous = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    header = {"kind": kind, "format_version": version, **manifest}
+    header["sha256"] = _checksum(header, contiguous)
+    content = safetensors.numpy.save(contiguous, metadata={_HEADER_KEY: json.dumps(header)})
+    write_atomically(path, content)
 
 
-def read_tensor_file(path: Path, kind: str, newest_version: int) -> tuple[dict[str, Any], Tensors]:
-    """The manifest and the tensors, found whole."""
+def _read_manifest(path: Path, metadata: Mapping[str, str], kind: str, newest_version: int) -> JsonObject:
+    """Return the manifest in a safetensors file's metadata. Refuse one of another kind, or of a newer version."""
+    if _HEADER_KEY not in metadata:
+        raise InputError(f"{path} is not a throwdown {kind} file: its header has no manifest")
+    manifest = json.loads(metadata[_HEADER_KEY])
+    if manifest["kind"] != kind:
+        raise InputError(f"{path} is not a throwdown {kind} file: its kind is {manifest['kind']!r}")
+    require_known_version(path, manifest, newest_version)
+    return manifest
+
+
+def read_tensor_file(path: Path, kind: str, newest_version: int) -> tuple[JsonObject, Tensors]:
+    """Return the manifest and the tensors that `write_tensor_file` wrote.
+
+    Raises:
+        InputError: The file cannot be read, is of another kind, is too new, or is damaged.
+    """
     try:
         with safe_open(path, framework="numpy") as file:
-            header = (file.metadata() or {}).get(_HEADER_KEY)
-            if header is None:
-                raise InputError(f"{path} is not a throwdown {kind} file: its header has no manifest")
-            manifest = json.loads(header)
-            if manifest["kind"] != kind:
-                raise InputError(f"{path} is not a throwdown {kind} file: its kind is {manifest['kind']!r}")
-            require_known_version(path, manifest, newest_version)
+            manifest = _read_manifest(path, file.metadata() or {}, kind, newest_version)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (SafetensorError, *_SIGNS_OF_DAMAGE) as error:
         raise InputError(f"{path} is cut short, damaged or no {kind} file ({error})") from None
-    if manifest.pop("sha256", None) != _checksum(manifest, tensors):
+    stored_checksum = manifest.pop("sha256", None)
+    if stored_checksum != _checksum(manifest, tensors):
         raise InputError(f"{path} is damaged: its content does not match its checksum")
     return manifest, tensors

@@ -1,6 +1,7 @@
-"""Digests of functions and other objects that are equal from one process to the next.
+"""This module gives functions and other objects digests that are equal from one process to the next.
 
 A hash of their pickle would not be: it holds line numbers, the names of notebook cells, and ids that are drawn anew.
+Users' recordings store these digests, so a change to any description here makes their code look edited.
 """
 
 import hashlib
@@ -31,7 +32,7 @@ def is_users(module_name: str | None) -> bool:
     return module is None or module_name == "__main__" or is_own_module(module)
 
 
-def _is_setting(value: Any, module_name: str) -> bool:
+def _is_setting(value: object, module_name: str) -> bool:
     """Tell whether this variable of a module is plain data, or names code from elsewhere, as hyperparameters do.
 
     A thing such as a file, a network or a random generator is neither.
@@ -48,7 +49,7 @@ def _is_setting(value: Any, module_name: str) -> bool:
 
 
 class Place(NamedTuple):
-    """Where a variable lies, in a module that another process can import."""
+    """A place says where a variable lies, in a module that another process can import."""
 
     module: str
     owner: str  # The class that has it, or empty if the module itself has.
@@ -61,7 +62,19 @@ def _globals_read(code: CodeType) -> Iterator[tuple[str, str | None]]:
         for instruction, following in pairwise(instructions_of(inner)):
             if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                 takes_attribute = following.opname in ("LOAD_ATTR", "LOAD_METHOD")
-                yield instruction.argval, following.argval if takes_attribute else None
+                attribute = following.argval if takes_attribute else None
+                yield instruction.argval, attribute
+
+
+def _enclosed_values(function: FunctionType) -> list[object]:
+    """List the values of the variables in this function's closure."""
+    values = []
+    for cell in function.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:  # The variable has no value yet.
+            values.append(None)
+    return values
 
 
 class Fingerprint:
@@ -80,7 +93,7 @@ class Fingerprint:
         imports: The modules that these functions import as they run.
     """
 
-    def __init__(self, value: Any, is_followed: Callable[[str | None], bool] = is_users) -> None:
+    def __init__(self, value: object, is_followed: Callable[[str | None], bool] = is_users) -> None:
         self._is_followed = is_followed
         self.variables: dict[str, str] = {}
         self.script_definitions: dict[str, Any] = {}
@@ -92,10 +105,10 @@ class Fingerprint:
 
     @property
     def whole(self) -> str:
-        """One digest of the object and of all its variables."""
+        """Return one digest of the object and of all its variables."""
         return short_digest(repr([self.digest, sorted(self.variables.items())]))
 
-    def _digest_of(self, value: Any) -> str:
+    def _digest_of(self, value: object) -> str:
         if id(value) in self._enclosing:
             return "itself"
         self._enclosing.append(id(value))
@@ -104,7 +117,8 @@ class Fingerprint:
         finally:
             self._enclosing.pop()
 
-    def _description(self, value: Any) -> Any:
+    def _description(self, value: Any) -> object:
+        """Return plain data whose `repr` stands for the value. Its parts are there as their digests."""
         if type(value) in _SCALARS:
             return value
         if type(value) in (list, tuple):
@@ -118,17 +132,18 @@ class Fingerprint:
         if isinstance(value, CodeType):
             return value.co_code, value.co_names, value.co_varnames, self._digest_of(value.co_consts)
         if isinstance(value, FunctionType):
-            return self._function(value)
+            return self._describe_function(value)
         if isinstance(value, type):
-            return self._class(value)
+            return self._describe_class(value)
         if isinstance(value, property):
             return self._digest_of([value.fget, value.fset])
         try:
-            return self._instance(value)
+            return self._describe_instance(value)
         except Exception:  # It cannot be copied, as an open file cannot, so its kind is all that can be told.
             return type(value).__qualname__
 
-    def _instance(self, value: Any) -> Any:
+    def _describe_instance(self, value: Any) -> object:
+        """Describe an array by its content, and any other object by the parts that `pickle` would store."""
         if hasattr(value, "__wrapped__"):  # It is a static method, or a function that is cached or compiled.
             return self._digest_of(value.__wrapped__)
         if hasattr(type(value), "detach") and hasattr(value, "numpy"):  # A tensor's pickle holds its address.
@@ -138,32 +153,39 @@ class Fingerprint:
         reduced = value.__reduce_ex__(4)
         if isinstance(reduced, str):
             return reduced
-        return [self._digest_of(list(part) if isinstance(part, Iterator) else part) for part in reduced]
+        digests = []
+        for part in reduced:
+            content = list(part) if isinstance(part, Iterator) else part
+            digests.append(self._digest_of(content))
+        return digests
 
     def _note_if_defined_by_script(self, value: type | FunctionType) -> None:
         if value.__module__ == "__main__" and getattr(sys.modules["__main__"], value.__qualname__, None) is value:
             self.script_definitions[value.__qualname__] = value
 
-    def _class(self, kind: type) -> Any:
+    def _describe_class(self, kind: type) -> object:
         if not self._is_followed(kind.__module__):
             return kind.__module__, kind.__qualname__
         self._note_if_defined_by_script(kind)
         members = {name: member for name, member in vars(kind).items() if name not in _BOOKKEEPING}
-        is_importable = getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is kind
-        if is_importable and kind.__module__ != "__main__" and not issubclass(kind, Enum):
-            for name, member in members.items():
-                if not name.startswith("_") and not callable(member) and _is_setting(member, kind.__module__):
-                    self.module_settings[Place(kind.__module__, kind.__qualname__, name)] = member
-                    self._note_value(f"{kind.__module__}.{kind.__qualname__}.{name}", member)
+        self._note_class_settings(kind, members)
         return kind.__qualname__, self._digest_of(kind.__bases__), self._digest_of(members)
 
-    def _function(self, function: FunctionType) -> Any:
-        enclosed = []
-        for cell in function.__closure__ or ():
-            try:
-                enclosed.append(cell.cell_contents)
-            except ValueError:  # The variable has no value yet.
-                enclosed.append(None)
+    def _note_class_settings(self, kind: type, members: dict[str, object]) -> None:
+        """Note the public settings among the members, if another process can import this class."""
+        module_name = kind.__module__
+        is_importable = getattr(sys.modules.get(module_name), kind.__qualname__, None) is kind
+        if not is_importable or module_name == "__main__" or issubclass(kind, Enum):
+            return
+        for name, member in members.items():
+            if name.startswith("_") or callable(member):
+                continue
+            if _is_setting(member, module_name):
+                self.module_settings[Place(module_name, kind.__qualname__, name)] = member
+                self._note_value(f"{module_name}.{kind.__qualname__}.{name}", member)
+
+    def _describe_function(self, function: FunctionType) -> object:
+        enclosed = _enclosed_values(function)
         self._note_if_defined_by_script(function)
         module_name = function.__globals__.get("__name__")
         if not self._is_followed(module_name):
@@ -174,8 +196,10 @@ class Fingerprint:
         return self._digest_of([function.__code__, function.__defaults__, function.__kwdefaults__, enclosed])
 
     def _note_imports(self, function: FunctionType) -> None:
-        """Note the modules that it imports as it runs, and their variables whose names it mentions."""
-        mentioned = {name for code in code_within(function.__code__) for name in code.co_names}
+        """Note the modules that the function imports as it runs, and their variables whose names it mentions."""
+        mentioned: set[str] = set()
+        for code in code_within(function.__code__):
+            mentioned.update(code.co_names)
         for module_name in imported_names(function.__code__, function.__globals__.get("__package__")):
             self.imports.add(module_name)
             module = sys.modules.get(module_name)
@@ -183,7 +207,8 @@ class Fingerprint:
                 for name in sorted(mentioned):
                     self._note_variable(vars(module), name, None)
 
-    def _note_variable(self, namespace: dict[str, Any], name: str, attribute: str | None) -> None:
+    def _note_variable(self, namespace: dict[str, object], name: str, attribute: str | None) -> None:
+        """Note a global variable that some code reads. Of a module or a namespace, note only the attribute taken."""
         if name not in namespace or name.startswith("__"):  # It is built in, or says where the file lies.
             return
         value = namespace[name]
@@ -204,7 +229,7 @@ class Fingerprint:
         else:
             self._note_value(label, value)
 
-    def _note_value(self, label: str, value: Any) -> None:
+    def _note_value(self, label: str, value: object) -> None:
         if label in self.variables:
             return
         self.variables[label] = ""  # A function may call itself.

@@ -5,19 +5,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-# Called with what is being done, and the share of it that is done.
+# A callback is called with what is being done, and the share of it that is done.
 ProgressCallback = Callable[[str, float], None]
 
 _callback: ContextVar[ProgressCallback | None] = ContextVar("callback", default=None)
 
 
-def report(task: str, share: float) -> None:
+def report(doing: str, share: float) -> None:
+    """Tell the callback, if there is one, what is being done and which share of it is done."""
     callback = _callback.get()
     if callback is not None:
-        callback(task, share)
+        callback(doing, share)
 
 
 def is_listened_to() -> bool:
+    """Tell whether a callback is set."""
     return _callback.get() is not None
 
 
@@ -29,6 +31,7 @@ def warn(text: str) -> None:
 
 @contextmanager
 def listening(callback: ProgressCallback | None) -> Iterator[None]:
+    """Send the progress of this block to `callback`. With `None`, it goes nowhere."""
     token = _callback.set(callback)
     try:
         yield

@@ -1,4 +1,4 @@
-"""A worker's side of `run_jobs`: do one job, talk to the caller, and leave the outcome in a file."""
+"""This is a worker's side of `run_jobs`: it does one job, talks to the caller, and leaves the outcome in a file."""
 
 import _thread
 import atexit
@@ -13,7 +13,6 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
 
 import cloudpickle
 import psutil
@@ -37,18 +36,24 @@ _SECONDS_BETWEEN_REPORTS = 0.2
 _SECONDS_BETWEEN_LOOKS = 0.05
 _SECONDS_FOR_CHILDREN = 5
 
+# These are file descriptors.
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
+
 
 class _Caller:
-    """The process that started this worker. It is reached through what began as standard input and output."""
+    """The caller is the process that started this worker. What began as standard input and output leads to it."""
 
     def __init__(self) -> None:
-        self._incoming = os.fdopen(os.dup(0), "rb", buffering=0)
-        self._outgoing = os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)  # What a user's code prints must not mix with results.
+        self._incoming = os.fdopen(os.dup(_STDIN), "rb", buffering=0)
+        self._outgoing = os.fdopen(os.dup(_STDOUT), "wb")
+        # A user's code must neither read our messages, nor print among them.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), _STDIN)
+        os.dup2(_STDERR, _STDOUT)
         sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
         self._worker_id = os.getpid()
-        self._answers: SimpleQueue[Any] = SimpleQueue()
+        self._answers: SimpleQueue[object] = SimpleQueue()
         self._next_report = 0.0
 
     def listen(self) -> None:
@@ -63,12 +68,13 @@ class _Caller:
         else:
             _thread.interrupt_main(signal.SIGTERM)
 
-    def _tell(self, kind: str, content: Any) -> None:
+    def _tell(self, kind: str, content: object) -> None:
         with signals.interruptible(False), suppress(OSError):  # Half a message would lose the next.
             pickle.dump((kind, cloudpickle.dumps(content)), self._outgoing)
             self._outgoing.flush()
 
-    def ask(self, question: Any) -> Any:
+    def ask(self, question: object) -> object:
+        """Send a question, and wait for the answer. A request to stop ends the wait with `KeyboardInterrupt`."""
         self._tell(QUESTION, question)
         while not signals.received():
             with suppress(Empty):
@@ -76,6 +82,7 @@ class _Caller:
         raise KeyboardInterrupt
 
     def report(self, doing: str, share: float) -> None:
+        """Send the job's progress, unless some was sent a moment ago."""
         now = time.monotonic()
         is_forked_child = os.getpid() != self._worker_id
         if now >= self._next_report and not is_forked_child:
@@ -84,10 +91,12 @@ class _Caller:
 
 
 def _outcome_of_job(folder: Path, caller: _Caller) -> Outcome:
+    """Do the job, and turn any way in which it ends into an outcome."""
     try:
         with signals.interruptible():
             prepare = pickle.loads((folder / PREPARATION).read_bytes())
-            vars(sys.modules["__main__"]).update(prepare())
+            names_for_main = prepare()
+            vars(sys.modules["__main__"]).update(names_for_main)
             work = pickle.loads((folder / WORK).read_bytes())
         result = work(caller.ask)
         return Outcome(result, was_stopped=bool(signals.received()))
@@ -103,7 +112,10 @@ def _outcome_of_job(folder: Path, caller: _Caller) -> Outcome:
 
 
 def _terminate_children() -> None:
-    """Python waits for some kinds of child as it exits, and the request to stop may not have reached them."""
+    """End the processes that the job has started.
+
+    Python waits for some kinds of child as it exits, and the request to stop may not have reached them.
+    """
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
             child.terminate()

@@ -1,28 +1,33 @@
-"""Ctrl-C, SIGTERM and SIGHUP as one request to stop, which takes effect only where no work can be lost."""
+"""This module turns Ctrl-C, SIGTERM and SIGHUP into one request to stop, which acts only where no work can be lost."""
 
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from types import FrameType
 
 STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _SECONDS_TO_UNWIND = 1  # Signals often come in twos, and the second must not cut short what the first began.
 
 
+_Handler = Callable[[int, FrameType | None], object] | int | None
+
+
 @dataclass
 class _Request:
-    number: int | None = None
-    may_interrupt: bool = False
-    quiet_until: float = 0.0
+    """This is the state of the process's one request to stop."""
+
+    number: int | None = None  # of the first signal that came
+    may_interrupt: bool = False  # It is true inside `interruptible`.
+    quiet_until: float = 0.0  # Before this time, a further signal raises nothing.
 
 
 _request = _Request()
-_replaced_handlers: dict[int, Any] = {}  # By signal, the handler that `caught` found in place of ours.
+_replaced_handlers: dict[int, _Handler] = {}  # By signal, the handler that `caught` found in place of ours.
 
 
 def _is_main_thread() -> bool:
@@ -35,8 +40,10 @@ def _interrupt_if_asked() -> None:
         raise KeyboardInterrupt
 
 
-def _note(number: int, frame: object) -> None:
-    _request.number = _request.number or number
+def _note(number: int, frame: FrameType | None) -> None:
+    """Handle a signal inside `caught`."""
+    if _request.number is None:
+        _request.number = number
     if time.monotonic() >= _request.quiet_until:
         _interrupt_if_asked()
 
@@ -52,11 +59,31 @@ def block(is_blocked: bool) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK if is_blocked else signal.SIG_UNBLOCK, STOPPING)
 
 
+def _exit_with_status_of(number: int, frame: FrameType | None) -> None:
+    sys.exit(128 + number)  # A shell reports this status for a process that the signal has ended.
+
+
 def unwind_on_termination() -> None:
-    """From now on, a signal that would end the process at once lets `finally` blocks and finalizers run first."""
-    for number in STOPPING if _is_main_thread() else ():
+    """Let `finally` blocks and finalizers run first, at any later signal that would end the process at once."""
+    if not _is_main_thread():
+        return
+    for number in STOPPING:
         if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+            signal.signal(number, _exit_with_status_of)
+
+
+def _install_handlers() -> dict[int, _Handler]:
+    """Have `_note` handle the signals, but for those that are ignored or not Python's. Return the earlier handlers."""
+    earlier_handlers: dict[int, _Handler] = {}
+    for number in STOPPING:
+        handler = signal.getsignal(number)
+        if handler in (signal.SIG_IGN, None):
+            continue
+        earlier_handlers[number] = handler
+        if handler is not _note:
+            _replaced_handlers[number] = handler
+        signal.signal(number, _note)
+    return earlier_handlers
 
 
 @contextmanager
@@ -70,16 +97,14 @@ def caught() -> Iterator[None]:
         return
     outer = replace(_request)
     _request.may_interrupt = False
-    wanted = [number for number in STOPPING if signal.getsignal(number) not in (signal.SIG_IGN, None)]
-    before = {number: signal.signal(number, _note) for number in wanted}
-    _replaced_handlers.update({number: handler for number, handler in before.items() if handler is not _note})
+    earlier_handlers = _install_handlers()
     try:
         yield
     finally:
-        for number, handler in before.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
         _request.may_interrupt = outer.may_interrupt
-        is_nested = _note in before.values()
+        is_nested = _note in earlier_handlers.values()
         if not is_nested:
             _request.number = outer.number
             _request.quiet_until = outer.quiet_until
@@ -114,7 +139,7 @@ def interruptible(allowed: bool = True) -> Iterator[None]:
     if not _is_main_thread():
         yield
         return
-    before = _request.may_interrupt
+    was_allowed = _request.may_interrupt
     try:
         _request.may_interrupt = allowed
         _interrupt_if_asked()
@@ -123,7 +148,7 @@ def interruptible(allowed: bool = True) -> Iterator[None]:
         _interrupt_if_asked()  # Compiled code may turn the interruption into an error of its own.
         raise
     finally:
-        _request.may_interrupt = before
+        _request.may_interrupt = was_allowed
     _interrupt_if_asked()
 
 
@@ -132,7 +157,7 @@ def _caught_signals() -> list[int]:
 
 
 def _hold_back_during_fork() -> None:
-    """Python drops a signal that reaches a child in the instant after the fork."""
+    """Block the signals, since Python drops one that reaches a child in the instant after the fork."""
     signal.pthread_sigmask(signal.SIG_BLOCK, _caught_signals())
 
 
@@ -141,7 +166,10 @@ def _let_through_after_fork() -> None:
 
 
 def _restore_handlers_in_child() -> None:
-    """With our handler, a forked child would outlive SIGTERM, and `Pool.terminate` would wait for it for ever."""
+    """Give a forked child the handlers from before `caught`.
+
+    With ours, it would outlive SIGTERM, and `Pool.terminate` would wait for it for ever.
+    """
     numbers = _caught_signals()
     for number in numbers:
         signal.signal(number, _replaced_handlers[number])

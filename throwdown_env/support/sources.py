@@ -1,4 +1,4 @@
-"""A user's own source files: finding those that some code imports, and importing them from a snapshot.
+"""This module finds the user's own source files that some code imports, and imports them from a snapshot.
 
 *Own* is all that lies neither in Python's library, nor among the installed packages, nor in this package.
 """
@@ -24,6 +24,7 @@ _INIT = "__init__.py"
 
 @cache
 def is_own_path(path: str) -> bool:
+    """Tell whether this file is the user's own."""
     resolved = Path(path).resolve()
     if _PACKAGE_FOLDER_NAMES.intersection(resolved.parts):
         return False
@@ -31,9 +32,12 @@ def is_own_path(path: str) -> bool:
 
 
 def is_own_module(module: ModuleType) -> bool:
+    """Tell whether this module comes from a Python file of the user's own."""
     # Some libraries' modules answer to any attribute, or load something to do so.
     path = vars(module).get("__file__")
-    return isinstance(path, str) and Path(path).is_absolute() and path.endswith(".py") and is_own_path(path)
+    if not isinstance(path, str):
+        return False
+    return Path(path).is_absolute() and path.endswith(".py") and is_own_path(path)
 
 
 def own_modules() -> list[ModuleType]:
@@ -47,7 +51,7 @@ def short_digest(text: str) -> str:
 
 
 class Source(NamedTuple):
-    """A module's file as it was when it was read."""
+    """A source is a module's file as it was when it was read."""
 
     path: str
     text: str
@@ -73,7 +77,8 @@ def code_within(code: CodeType) -> Iterator[CodeType]:
 
 
 def instructions_of(code: CodeType) -> list[dis.Instruction]:
-    return [each for each in dis.get_instructions(code) if each.opname != "EXTENDED_ARG"]
+    """List the instructions of this code, without the prefixes that only widen an argument."""
+    return [instruction for instruction in dis.get_instructions(code) if instruction.opname != "EXTENDED_ARG"]
 
 
 def imported_names(code: CodeType, package: str | None) -> Iterator[str]:
@@ -92,6 +97,15 @@ def imported_names(code: CodeType, package: str | None) -> Iterator[str]:
                 yield from (f"{module}.{member}" for member in members)
 
 
+def _find_module_file(name: str, folders: Iterable[Path]) -> Path | None:
+    """Return the file of the first package or module of this name in the folders, if there is one."""
+    for folder in folders:
+        for file in (folder / name / _INIT, folder / f"{name}.py"):
+            if file.is_file():
+                return file
+    return None
+
+
 def _files_that_import_runs(name: str) -> Iterator[tuple[str, Path]]:
     """Yield the name and the file of this module and of the packages that hold it, without importing any."""
     module, *inner_names = name.split(".")
@@ -106,15 +120,14 @@ def _files_that_import_runs(name: str) -> Iterator[tuple[str, Path]]:
     folders = [Path(folder) for folder in spec.submodule_search_locations or ()]
     for inner in inner_names:
         module = f"{module}.{inner}"
-        candidates = [file for folder in folders for file in (folder / inner / _INIT, folder / f"{inner}.py")]
-        files = [file for file in candidates if file.is_file()]
-        if files:
-            yield module, files[0]
+        file = _find_module_file(inner, folders)
+        if file is not None:
+            yield module, file
         folders = [folder / inner for folder in folders]
 
 
 class _SourceLoader(SourceFileLoader):
-    """Loads a module from the text that was read, whatever its file holds by now."""
+    """This loader takes a module from the text that was read, whatever its file holds by now."""
 
     def __init__(self, name: str, source: Source) -> None:
         super().__init__(name, source.path)
@@ -128,7 +141,7 @@ class _SourceLoader(SourceFileLoader):
 
 
 class Snapshot:
-    """The user's own modules as they were at one moment. Once it is installed, `import` takes them from here.
+    """A snapshot holds the user's own modules as they were at one moment. Once it is installed, `import` reads from it.
 
     So an edit changes no run of a command that is under way, and a worker on another machine needs none of the files.
     A module keeps its name and its `__file__`. An own module that is missing here joins as it is imported.
@@ -160,16 +173,36 @@ class Snapshot:
             spec = PathFinder.find_spec(name, path)
             if spec is None:
                 # On another machine, a folder without `__init__.py` is known only from the modules in it.
-                holds_sources = any(each.startswith(f"{name}.") for each in self.sources)
+                holds_sources = any(module.startswith(f"{name}.") for module in self.sources)
                 return ModuleSpec(name, None, is_package=True) if holds_sources else None
             if not (isinstance(spec.loader, SourceFileLoader) and self._is_own(name, spec.loader.path)):
                 return spec
             self.sources[name] = Source.read(spec.loader.path)
-            if self._journal:
-                with suppress(FileNotFoundError):  # A child may outlive its run.
-                    (self._journal / f"{name}.{short_digest(self.sources[name].text)}").touch()
+            self._note_in_journal(name)
         source = self.sources[name]
         return spec_from_file_location(name, source.path, loader=_SourceLoader(name, source))
+
+    def _note_in_journal(self, name: str) -> None:
+        """Leave an empty file whose name is that of the module, and its digest."""
+        if self._journal is None:
+            return
+        digest = short_digest(self.sources[name].text)
+        with suppress(FileNotFoundError):  # A child may outlive its run.
+            (self._journal / f"{name}.{digest}").touch()
+
+    def _add_files_of(self, name: str) -> None:
+        """Add the own files that importing this name would run."""
+        for module, path in _files_that_import_runs(name):
+            if module not in self.sources and self._is_own(module, str(path)):
+                self.sources[module] = Source.read(path)
+
+    def _names_imported_by(self, module: str) -> list[str]:
+        source = self.sources[module]
+        package = module if source.is_package else module.rpartition(".")[0]
+        try:
+            return list(imported_names(source.compiled(), package))
+        except SyntaxError:  # It is reported if that module is ever imported.
+            return []
 
     def add_later_imports(self, names: Iterable[str] = ()) -> None:
         """Add the own modules that those here would import as they run, and those of these names."""
@@ -177,21 +210,17 @@ class Snapshot:
         searched: set[str] = set()
         while waiting or self.sources.keys() - searched:
             for name in waiting:
-                for module, path in _files_that_import_runs(name):
-                    if module not in self.sources and self._is_own(module, str(path)):
-                        self.sources[module] = Source.read(path)
+                self._add_files_of(name)
             waiting = []
             for module in self.sources.keys() - searched:
                 searched.add(module)
-                source = self.sources[module]
-                package = module if source.is_package else module.rpartition(".")[0]
-                with suppress(SyntaxError):  # It is reported if that module is ever imported.
-                    waiting += imported_names(source.compiled(), package)
+                waiting += self._names_imported_by(module)
 
     def digests(self) -> dict[str, str]:
         """Return each module's digest by its name, also of those that only a child process has imported."""
         digests = {name: short_digest(source.text) for name, source in self.sources.items()}
-        for note in sorted(self._journal.iterdir()) if self._journal else ():
-            name, _, digest = note.name.rpartition(".")
-            digests.setdefault(name, digest)
+        if self._journal is not None:
+            for note in sorted(self._journal.iterdir()):
+                name, _, digest = note.name.rpartition(".")
+                digests.setdefault(name, digest)
         return dict(sorted(digests.items()))

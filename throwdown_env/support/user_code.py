@@ -1,6 +1,12 @@
-"""Loading and calling the user's own code, named as `file.py:name` or `module:name`.
+"""This module loads and calls the user's own code, which is named as `file.py:name` or `module:name`.
 
-Each folder of such code is a package with a name of its own, so two files that both `import model` get their own.
+Each folder of such code becomes a package with a private name, so two files that both `import model` get their own.
+That takes three parts:
+
+- `_Folder` runs the folder's files with an `__import__` of its own, which turns `model` into `<private name>.model`.
+- `_Finder` sees to it that the neighbours which are so imported run in the same way.
+- `pickle` and `importlib` look for the plain name. `_Finder` gives them an alias, which lasts until the call into the
+  user's code ends.
 """
 
 import builtins
@@ -8,24 +14,28 @@ import hashlib
 import os
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType, TracebackType
 from typing import Any, NamedTuple
 
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.support.files import user_path
 
 _PREFIX = "_throwdown_"
+_OUR_PACKAGE = Path(__file__).parents[1]
 _aliases: list[str] = []  # Neighbours that `pickle` or `importlib` asked for by their plain names, during this call.
 
 
-class blamed_on:  # A class, since `contextmanager` would cost as much as a move does.
-    """Call the user's code in this block. An error names whose code failed, and where."""
+class blamed_on:
+    """This context manager surrounds each call of the user's code. An error then names whose code failed, and where.
+
+    It is a class, since `contextmanager` would cost as much as a move does.
+    """
 
     def __init__(self, culprit: str) -> None:
         self._culprit = culprit
@@ -33,124 +43,209 @@ class blamed_on:  # A class, since `contextmanager` would cost as much as a move
     def __enter__(self) -> None:
         pass
 
-    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
         while _aliases:
             sys.modules.pop(_aliases.pop(), None)
-        if isinstance(error, Exception):
-            frame = traceback.extract_tb(trace)[-1]
-            is_ours = frame.filename.startswith("<") or Path(frame.filename).is_relative_to(Path(__file__).parents[1])
-            place = "" if is_ours else f" ({frame.filename}, line {frame.lineno})"
-            raise InputError(f"{self._culprit} raised {type(error).__name__}: {error}{place}") from error
+        if not isinstance(error, Exception):
+            return
+        message = f"{self._culprit} raised {type(error).__name__}: {error}"
+        frame = traceback.extract_tb(trace)[-1]
+        has_file = not frame.filename.startswith("<")
+        if has_file and not Path(frame.filename).is_relative_to(_OUR_PACKAGE):
+            message += f" ({frame.filename}, line {frame.lineno})"
+        raise InputError(message) from error
+
+
+def _top_level(module_name: str) -> str:
+    return module_name.partition(".")[0]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 class _Folder(ModuleType):
+    """This package stands for one folder of the user's code, under a private name."""
+
     def __init__(self, path: Path) -> None:
-        super().__init__(_PREFIX + hashlib.sha256(bytes(path)).hexdigest()[:16])
-        self.__path__, self.__spec__ = [str(path)], ModuleSpec(self.__name__, None, is_package=True)
-        self._path_before: list[str] | None = None
+        super().__init__(_PREFIX + _digest(bytes(path)))
+        self.__path__ = [str(path)]
+        self.__spec__ = ModuleSpec(self.__name__, None, is_package=True)
+        self._sys_path_before: list[str] | None = None  # It is set while one of the folder's files is being run.
         self.full_name = cache(self._full_name)
         sys.modules[self.__name__] = self
 
     def _full_name(self, name: str) -> str:
-        """What `import name` means in this folder. A module that the program imports from here too is shared."""
-        top = name.partition(".")[0]
-        own = top not in (*sys.stdlib_module_names, "throwdown_env") and PathFinder.find_spec(top, self.__path__)
-        if not own:
+        """Return the name of the module that `import name` means in this folder."""
+        top_level = _top_level(name)
+        if top_level in sys.stdlib_module_names or top_level == "throwdown_env":
             return name
-        usual = getattr(sys.modules[top], "__spec__", None) if top in sys.modules else PathFinder.find_spec(top)
-        is_on_path = self.__path__[0] in map(os.path.abspath, sys.path)
-        if own.origin:
-            is_shared = usual and usual.origin == own.origin and (top in sys.modules or is_on_path)
-        else:  # A folder without `__init__.py`, such as `wandb/`, hides no installed package.
-            is_shared = usual and (usual.origin or is_on_path)
-        return name if is_shared and top not in _aliases else f"{self.__name__}.{name}"
+        neighbour = PathFinder.find_spec(top_level, self.__path__)
+        if neighbour is None:
+            return name
+        if self._keeps_plain_name(neighbour) and top_level not in _aliases:
+            return name
+        return f"{self.__name__}.{name}"
 
-    def _take_in_new_paths(self) -> None:
-        """What its code adds to `sys.path` nearby is for this folder alone. A library's own additions stay."""
-        for entry in [each for each in sys.path if self._path_before and each not in self._path_before]:
-            place, home = Path(entry).resolve(), Path(self.__path__[0])
-            if (place.is_relative_to(home.parent) or home.is_relative_to(place)) and "site-packages" not in place.parts:
+    def _keeps_plain_name(self, neighbour: ModuleSpec) -> bool:
+        """Tell whether an ordinary import is right for the name of this module or folder, which lies here."""
+        is_imported = neighbour.name in sys.modules
+        if is_imported:
+            ordinary = getattr(sys.modules[neighbour.name], "__spec__", None)
+        else:
+            ordinary = PathFinder.find_spec(neighbour.name)
+        if ordinary is None:
+            return False
+        is_on_sys_path = self.__path__[0] in map(os.path.abspath, sys.path)
+        if not neighbour.origin:
+            # A folder without `__init__.py`, such as `wandb/`, hides no installed package.
+            return bool(ordinary.origin) or is_on_sys_path
+        # A module that the program imports from here too is shared with it.
+        return ordinary.origin == neighbour.origin and (is_imported or is_on_sys_path)
+
+    def _take_over_new_paths(self) -> None:
+        """Keep for this folder alone what its code has added to `sys.path` nearby. A library's own additions stay."""
+        if not self._sys_path_before:
+            return
+        home = Path(self.__path__[0])
+        new_entries = [entry for entry in sys.path if entry not in self._sys_path_before]
+        for entry in new_entries:
+            added = Path(entry).resolve()
+            is_nearby = added.is_relative_to(home.parent) or home.is_relative_to(added)
+            if is_nearby and "site-packages" not in added.parts:
                 sys.path.remove(entry)
-                self.__path__.append(str(place))
+                self.__path__.append(str(added))
                 self.full_name.cache_clear()
 
-    def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
-        self._take_in_new_paths()
-        is_by_name = fromlist == []  # So `pickle` calls it, and then looks for the plain name in `sys.modules`.
-        full_name = name if level or is_by_name else self.full_name(name)
+    def _import(
+        self,
+        name: str,
+        globals: Mapping[str, object] | None = None,
+        locals: Mapping[str, object] | None = None,
+        fromlist: Sequence[str] = (),
+        level: int = 0,
+    ) -> ModuleType:
+        """Import as `__import__` does, but give the folder's neighbours their private names."""
+        self._take_over_new_paths()
+        # `pickle` calls it with an empty list, and then looks for the plain name in `sys.modules`.
+        is_from_pickle = fromlist == []
+        is_relative = level != 0
+        full_name = name if is_relative or is_from_pickle else self.full_name(name)
         module = builtins.__import__(full_name, globals, locals, fromlist, level)
-        return module if fromlist or full_name == name else sys.modules[f"{self.__name__}.{name.partition('.')[0]}"]
+        if fromlist or full_name == name:
+            return module
+        # `import a.b` binds `a`, but what came back is the folder's package.
+        return sys.modules[f"{self.__name__}.{_top_level(name)}"]
 
-    def execute(self, code: Any, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
-        outer, self._path_before = self._path_before, self._path_before or sys.path.copy()
+    def execute(self, code: CodeType, module: ModuleType) -> None:
+        """Run the code of one of the folder's files in its module."""
+        namespace = vars(module)
+        namespace["__builtins__"] = vars(builtins) | {"__import__": self._import}
+        outer_sys_path = self._sys_path_before  # One file may be importing another.
+        self._sys_path_before = outer_sys_path or sys.path.copy()
         try:
-            exec(code, vars(module))
+            exec(code, namespace)
         finally:
-            self._take_in_new_paths()
-            self._path_before = outer
+            self._take_over_new_paths()
+            self._sys_path_before = outer_sys_path
 
 
-_folder: Callable[[Path], _Folder] = cache(_Folder)
+@cache
+def _folder_at(path: Path) -> _Folder:
+    return _Folder(path)
 
 
-def _folder_of(module_name: Any) -> _Folder | None:
-    package = sys.modules.get(str(module_name).partition(".")[0])
+def _folder_of(module_name: str) -> _Folder | None:
+    """Return the folder that this module belongs to, or `None` if its name is not a private one."""
+    package = sys.modules.get(_top_level(module_name))
     return package if isinstance(package, _Folder) else None
 
 
-class _Loader(SourceFileLoader):
+def _calling_folder() -> _Folder | None:
+    """Return the folder of the innermost user's code on the stack, if there is any."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        folder = _folder_of(str(frame.f_globals.get("__name__")))
+        if folder is not None:
+            return folder
+    return None
+
+
+class _NeighbourLoader(SourceFileLoader):
+    """This loader has a file run by its folder."""
+
     def exec_module(self, module: ModuleType) -> None:
-        if folder := _folder_of(self.name):
-            folder.execute(self.get_code(self.name), module)
-        else:
-            sys.modules[self.name] = import_module(self.path)
-            _aliases.append(self.name)
+        folder = _folder_of(self.name)
+        code = self.get_code(self.name)
+        assert folder is not None and code is not None
+        folder.execute(code, module)
+
+
+class _AliasLoader(SourceFileLoader):
+    """This loader puts a neighbour into `sys.modules` under its plain name. Its `path` is the private name."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[self.name] = import_module(self.path)
+        _aliases.append(self.name)
 
 
 class _Finder:
+    """This finder on `sys.meta_path` finds a folder's modules, by their private names or by their plain ones."""
+
     @staticmethod
-    def find_spec(name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        if _folder_of(name):
+    def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if _folder_of(name) is not None:
             spec = PathFinder.find_spec(name, path)
-            if spec and isinstance(spec.loader, SourceFileLoader):
-                spec.loader = _Loader(name, spec.loader.path)
+            if spec is not None and isinstance(spec.loader, SourceFileLoader):
+                spec.loader = _NeighbourLoader(name, spec.loader.path)
             return spec
-        callers = (_folder_of(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe()))
-        if (folder := next(filter(None, callers), None)) and (full_name := folder.full_name(name)) != name:
-            return ModuleSpec(name, _Loader(name, full_name))
-        return None
+        folder = _calling_folder()
+        if folder is None:
+            return None
+        full_name = folder.full_name(name)
+        if full_name == name:
+            return None
+        return ModuleSpec(name, _AliasLoader(name, full_name))
+
+
+def _load_file(folder: _Folder, path: Path, content: bytes) -> ModuleType:
+    """Return one module for each content: an edited file loads anew, and an unchanged one keeps its classes."""
+    name = f"{folder.__name__}._{_digest(bytes(path) + content)}"
+    if name in sys.modules:
+        return sys.modules[name]
+    spec = spec_from_file_location(name, path)
+    assert spec is not None
+    module = module_from_spec(spec)
+    sys.modules[name] = module
+    try:
+        with blamed_on(f"loading {path.name}"):
+            folder.execute(compile(content, path, "exec"), module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return sys.modules[name]
 
 
 class Origin(NamedTuple):
-    """Where code came from, with all that another process needs to load it again."""
+    """An origin says where code came from, with all that another process needs to load it again."""
 
     folder: Path
     source: str  # a module's name, or a file's name in the folder
     content: bytes | None = None  # of the file
 
     def module(self) -> ModuleType:
+        """Return the code's module, and load it if this process has not done so."""
         if _Finder not in sys.meta_path:
             sys.meta_path.insert(0, _Finder)
+        folder = _folder_at(self.folder)
+        # Files may have come or gone since the last look.
         invalidate_caches()
-        (folder := _folder(self.folder)).full_name.cache_clear()
-        if self.content is None:
-            with blamed_on(f"importing {self.source}"):
-                return import_module(folder.full_name(self.source))
-        # One module for each content: an edited file loads anew, and an unchanged one keeps its classes.
-        path = self.folder / self.source
-        name = f"{folder.__name__}._{hashlib.sha256(bytes(path) + self.content).hexdigest()[:16]}"
-        if name not in sys.modules:
-            spec = spec_from_file_location(name, path)
-            assert spec is not None
-            sys.modules[name] = module = module_from_spec(spec)
-            try:
-                with blamed_on(f"loading {path.name}"):
-                    folder.execute(compile(self.content, path, "exec"), module)
-            except BaseException:
-                del sys.modules[name]
-                raise
-        return sys.modules[name]
+        folder.full_name.cache_clear()
+        if self.content is not None:
+            return _load_file(folder, self.folder / self.source, self.content)
+        with blamed_on(f"importing {self.source}"):
+            return import_module(folder.full_name(self.source))
 
 
 def _origin_of(source: str) -> Origin:
@@ -167,11 +262,15 @@ def attribute_named(module: ModuleType, name: str, source: str) -> Any:
     """Look up `name` in the user's module. If it is missing, the error suggests the nearest."""
     if hasattr(module, name):
         return getattr(module, name)
-    public = [each for each, value in vars(module).items() if each[0] != "_" and not isinstance(value, ModuleType)]
-    meant = known_name(name, public, f"name in {source}")
+    public_names = []
+    for candidate, value in vars(module).items():
+        if not candidate.startswith("_") and not isinstance(value, ModuleType):
+            public_names.append(candidate)
+    meant = known_name(name, public_names, f"name in {source}")
     raise InputError(f"{source} has no {name!r}; did you mean {meant!r}?")
 
 
 def load(source: str, name: str) -> tuple[Any, Origin]:
+    """Return what is called `name` in the user's file or module `source`, and where it came from."""
     origin = _origin_of(source)
     return attribute_named(origin.module(), name, source), origin

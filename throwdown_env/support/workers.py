@@ -1,4 +1,4 @@
-"""Running jobs, each in a Python process of its own, so that none can change or end another.
+"""This module runs jobs, each in a Python process of its own, so that none can change or end another.
 
 A worker is a plain subprocess. So a job's code can start processes in every way that a script can, and the caller may
 itself be a daemonic worker. The two talk through the worker's standard input and output, and the outcome comes back in
@@ -28,11 +28,19 @@ from throwdown_env.support.progress import report, warn
 
 MAX_SEEDS = 1000  # in one command
 
-# The files in a worker's folder, and the environment variable that names the folder.
-IMPORT_PATH, PREPARATION, WORK, OUTCOME = "import-path", "preparation", "work", "outcome"
+# This environment variable names a worker's folder, which holds these files.
 FOLDER_VARIABLE = "THROWDOWN_WORKER_FOLDER"
-# The kinds of message. The first two come from a worker, and the others go to it.
-PROGRESS, QUESTION, ANSWER, STOP = "progress", "question", "answer", "stop"
+IMPORT_PATH = "import-path"
+PREPARATION = "preparation"
+WORK = "work"
+OUTCOME = "outcome"
+
+# A worker sends these kinds of message.
+PROGRESS = "progress"
+QUESTION = "question"
+# It receives these.
+ANSWER = "answer"
+STOP = "stop"
 
 _WORKER_SCRIPT = Path(__file__).with_name("worker_script.py")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -41,7 +49,7 @@ _SECONDS_BETWEEN_LOOKS = 0.05
 Ask = Callable[[Any], Any]  # It passes a question to the caller, and returns the answer.
 
 
-def pickled_for_worker(value: Any, what: str) -> bytes:
+def pickled_for_worker(value: object, what: str) -> bytes:
     """Pickle something of the user's that a job needs, or refuse it by the name `what`."""
     try:
         return cloudpickle.dumps(value)
@@ -55,7 +63,7 @@ def worker_folder() -> Path:
 
 
 class Job(NamedTuple):
-    """A piece of work for a process of its own. Its functions, their questions and the result must cloudpickle.
+    """A job is work for a process of its own. Its functions, their questions and the result must cloudpickle.
 
     Attributes:
         label: What progress and warnings call it, such as "seed 3".
@@ -73,7 +81,7 @@ class Job(NamedTuple):
 
 @dataclass
 class Outcome:
-    """How a job ended.
+    """An outcome says how a job ended.
 
     Attributes:
         result: What its work returned.
@@ -87,18 +95,20 @@ class Outcome:
 
 
 class Message(NamedTuple):
+    """A message carries a worker's progress or question, still pickled, to the caller."""
+
     job_number: int
     kind: str
     content: bytes
 
 
 class Worker(Protocol):
-    """A job that is under way, here or elsewhere."""
+    """A worker does one job, on this machine or elsewhere."""
 
     def outcome(self) -> Outcome | None:
         """Return how the job ended, or `None` while it runs."""
 
-    def send(self, kind: str, content: Any = None) -> None:
+    def send(self, kind: str, content: object = None) -> None:
         """Pass an answer, or the request to stop, to the job."""
 
 
@@ -106,12 +116,13 @@ StartWorker = Callable[[int, Job, "SimpleQueue[Message]"], Worker]
 
 
 class LocalWorker:
-    """A job in a subprocess of this machine."""
+    """This worker does its job in a subprocess of this machine."""
 
     def __init__(self, number: int, job: Job, messages: "SimpleQueue[Message]") -> None:
         self._scratch = tempfile.TemporaryDirectory(prefix="throwdown-", ignore_cleanup_errors=True)
         self._folder = Path(self._scratch.name)
-        (self._folder / IMPORT_PATH).write_bytes(pickle.dumps([os.path.abspath(entry) for entry in sys.path]))
+        import_path = [os.path.abspath(entry) for entry in sys.path]
+        (self._folder / IMPORT_PATH).write_bytes(pickle.dumps(import_path))
         (self._folder / PREPARATION).write_bytes(cloudpickle.dumps(job.prepare))
         (self._folder / WORK).write_bytes(cloudpickle.dumps(job.work))
         variables = os.environ | _ONE_THREAD | {FOLDER_VARIABLE: str(self._folder)}
@@ -131,7 +142,7 @@ class LocalWorker:
                 kind, content = pickle.load(stream)
                 messages.put(Message(number, kind, content))
 
-    def send(self, kind: str, content: Any = None) -> None:
+    def send(self, kind: str, content: object = None) -> None:
         assert self._process.stdin
         with suppress(OSError):  # It has ended.
             pickle.dump((kind, content), self._process.stdin)
@@ -155,15 +166,17 @@ class LocalWorker:
 
 
 def _crashed(status: int) -> Outcome:
+    """Return the outcome of a worker that ended without writing one. A negative status is a signal's number."""
     if status >= 0:
         return Outcome(failure=f"its process ended with status {status}")
-    if -status in signals.STOPPING:
+    signal_number = -status
+    if signal_number in signals.STOPPING:
         return Outcome(was_stopped=True)
-    return Outcome(failure=f"its process was ended by signal {-status} ({signal.strsignal(-status)})")
+    return Outcome(failure=f"its process was ended by signal {signal_number} ({signal.strsignal(signal_number)})")
 
 
 class _Runner:
-    """Starts the jobs in order, and reports their progress as one."""
+    """A runner starts the jobs in order, and reports their progress as one."""
 
     def __init__(self, jobs: Sequence[Job], at_once: int, answer: Ask | None, start: StartWorker) -> None:
         self._jobs = jobs
@@ -176,22 +189,31 @@ class _Runner:
         self._shares_done = [0.0] * len(jobs)
         self.outcomes = [Outcome(was_stopped=True) for _ in jobs]
 
+    @property
+    def _has_waiting_jobs(self) -> bool:
+        return self._n_started < len(self._jobs)
+
     def run(self) -> None:
+        """Fill in `outcomes`. However this ends, no worker is left running."""
         try:
-            while not signals.received() and (self._running or self._n_started < len(self._jobs)):
+            while not signals.received() and (self._running or self._has_waiting_jobs):
                 self._start_waiting_jobs()
                 self._handle_next_message()
                 self._collect_outcomes()
         finally:
-            for worker in self._running.values():
-                worker.send(STOP)
-            while self._running:
-                with suppress(Empty):
-                    self._messages.get(timeout=_SECONDS_BETWEEN_LOOKS)
-                self._collect_outcomes()
+            self._stop_running_jobs()
+
+    def _stop_running_jobs(self) -> None:
+        """Ask the workers to stop, and wait until they have. Their messages are dropped meanwhile."""
+        for worker in self._running.values():
+            worker.send(STOP)
+        while self._running:
+            with suppress(Empty):
+                self._messages.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            self._collect_outcomes()
 
     def _start_waiting_jobs(self) -> None:
-        while len(self._running) < self._at_once and self._n_started < len(self._jobs) and not signals.received():
+        while len(self._running) < self._at_once and self._has_waiting_jobs and not signals.received():
             number = self._n_started
             self._running[number] = self._start(number, self._jobs[number], self._messages)
             self._n_started += 1
@@ -206,7 +228,8 @@ class _Runner:
             return
         content = pickle.loads(message.content)
         if message.kind == PROGRESS:
-            self._report(message.job_number, *content)
+            doing, share = content
+            self._report(message.job_number, doing, share)
         elif self._answer:
             worker.send(ANSWER, self._answer(content))
 
@@ -224,12 +247,12 @@ class _Runner:
 
     def _report(self, number: int, doing: str, share: float) -> None:
         self._shares_done[number] = max(self._shares_done[number], share)
-        done = sum(share * job.size for share, job in zip(self._shares_done, self._jobs, strict=True))
-        total = sum(job.size for job in self._jobs)
+        size_done = sum(done * job.size for done, job in zip(self._shares_done, self._jobs, strict=True))
+        total_size = sum(job.size for job in self._jobs)
         n_ended = self._n_started - len(self._running)
         label = self._jobs[number].label
         if label:
-            report(f"{n_ended} of {len(self._jobs)} runs done; {label} {doing}", done / total)
+            report(f"{n_ended} of {len(self._jobs)} runs done; {label} {doing}", size_done / total_size)
 
 
 def run_jobs(
