@@ -1,1 +1,1 @@
-"""One page builder and one plotter, for every result that can be written as a report."""
+"""This part builds the pages and draws the plots of every result that can be written as a report."""

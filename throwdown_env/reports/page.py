@@ -1,4 +1,4 @@
-"""A result as a folder: its figures as JSON and CSV, and one self-contained HTML page."""
+"""This module writes a result as a folder: its figures as JSON and CSV, and one self-contained HTML page."""
 
 import base64
 import json
@@ -7,11 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from html import escape
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 from throwdown_env.support.display import Block, Result, as_html
 from throwdown_env.support.files import require_writable_folder, user_path, write_atomically
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 PAGE = "report.html"
 _STYLE = """
@@ -30,34 +33,39 @@ figcaption { font-size: .9rem; }
 
 
 class Heading(NamedTuple):
+    """A heading begins a part of a page. The page's title has level 1."""
+
     text: str
     level: int = 2
 
 
 class Image(NamedTuple):
+    """An image is embedded in the page, so that the page needs no other file."""
+
     png: bytes
     description: str  # for a screen reader
     caption: str = ""
 
 
-Section = Block | Heading | Image | list[Image]
+Section = Block | Heading | Image | list[Image]  # A list of images is shown as a gallery.
 
 
 def _html(section: Section) -> str:
     if isinstance(section, Heading):
         return f"<h{section.level}>{escape(section.text)}</h{section.level}>"
     if isinstance(section, Image):
-        source = f"data:image/png;base64,{base64.b64encode(section.png).decode()}"
-        image = f'<img alt="{escape(section.description)}" src="{source}">'
+        encoded = base64.b64encode(section.png).decode()
+        image = f'<img alt="{escape(section.description)}" src="data:image/png;base64,{encoded}">'
         return f"<figure>{image}<figcaption>{escape(section.caption)}</figcaption></figure>"
     if isinstance(section, list):
-        return f'<div class="gallery">{"".join(map(_html, section))}</div>'
+        images = "".join(_html(image) for image in section)
+        return f'<div class="gallery">{images}</div>'
     return as_html(section)
 
 
 def page(title: str, sections: Iterable[Section]) -> str:
-    """All text is escaped."""
-    body = "\n".join(map(_html, sections))
+    """Return the HTML of a whole page. All text is escaped."""
+    body = "\n".join(_html(section) for section in sections)
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -70,30 +78,34 @@ def page(title: str, sections: Iterable[Section]) -> str:
 """
 
 
-def as_json(result: Any, format_version: int) -> str:
-    return json.dumps({"format_version": format_version, **asdict(result)}, indent=2) + "\n"
+def as_json(result: "DataclassInstance", format_version: int) -> str:
+    """Return the text of a JSON file that holds the format's version and the result's fields."""
+    content = {"format_version": format_version, **asdict(result)}
+    return json.dumps(content, indent=2) + "\n"
 
 
 class Reportable(Result):
-    _FILES: ClassVar[tuple[str, ...]]
-    _DRAWS_WITH: ClassVar[str] = "matplotlib"
+    """`write_report` can write a result of this class as a folder."""
+
+    _FILES: ClassVar[tuple[str, ...]]  # the names of the report's files
+    _DRAWS_WITH: ClassVar[str] = "matplotlib"  # the module that its pictures need
 
     def _contents(self) -> Sequence[str | bytes]:
-        """Of each of `_FILES`."""
+        """Return the content of each of `_FILES`, in their order."""
         raise NotImplementedError
 
 
-def _taken(path: Path) -> InputError:
+def _already_exists(path: Path) -> InputError:
     return InputError(f"{path} already exists: choose another folder")
 
 
 def require_writable(folder: Path, kind: type[Reportable]) -> None:
-    """Refuse before the work is done, not after."""
+    """Refuse a report that could not be written to this folder. Call it before the work is done, not after."""
     require_extra("render", f"The {kind.__name__.lower()} report", kind._DRAWS_WITH)
     require_writable_folder(folder)
     for name in kind._FILES:
         if (folder / name).exists():
-            raise _taken(folder / name)
+            raise _already_exists(folder / name)
 
 
 def write_report(result: Reportable, folder: str | os.PathLike[str]) -> Path:
@@ -113,12 +125,13 @@ def write_report(result: Reportable, folder: str | os.PathLike[str]) -> Path:
         raise InputTypeError(
             f"a report is of what tournament, analyze, compare or benchmark returns, not of a {type(result).__name__}"
         )
-    require_writable(folder := user_path(folder), type(result))
+    folder = user_path(folder)
+    require_writable(folder, type(result))
     contents = result._contents()
     folder.mkdir(parents=True, exist_ok=True)
     for name, content in zip(result._FILES, contents, strict=True):
         try:
             write_atomically(folder / name, content, replace=False)
         except FileExistsError:  # Another report got here first.
-            raise _taken(folder / name) from None
+            raise _already_exists(folder / name) from None
     return folder / PAGE

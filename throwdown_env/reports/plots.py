@@ -1,4 +1,4 @@
-"""Learning curves and heat maps, as PNG or PDF. Users' text is never read as mathematics."""
+"""This module draws learning curves and heat maps, as PNG or PDF. Users' text is never read as mathematics."""
 
 import io
 import math
@@ -6,24 +6,33 @@ import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from throwdown_env.support.display import signed
 
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 MOST_LINES = 10  # as many as there are colours
 _LEAST_DRAWN = 1e-6  # on a log axis
-_LONGEST_LABEL = 200
+_LONGEST_LABEL = 200  # characters
+_LONGEST_AGENT_NAME = 44  # characters, beside a heat map
 _MOST_LABELLED = 16  # rows of a heat map
 _MOST_TICKS = 5  # intervals on the axis of steps
 _FEWEST_POINTS_WITHOUT_MARKERS = 10
-_NO_METADATA = {"png": {"Software": None}, "pdf": {"CreationDate": None}}  # Equal plots are then equal files.
+# Without these entries, equal plots are equal files.
+_NO_METADATA = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
 _MARKERS = "os+x^"  # hollow and unlike, so that a line under another still shows
 _DASHES = ("-", "--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (1, 4)), (0, (8, 5)))
 
 
 class Line(NamedTuple):
+    """A line is one learning curve, with its interval or its seeds."""
+
     label: str  # Lines with one label have one colour in all panels.
     steps: Sequence[float]
     means: Sequence[float]
@@ -32,22 +41,24 @@ class Line(NamedTuple):
 
 
 class Panel(NamedTuple):
+    """A panel is one pair of axes, with the curves of one measure."""
+
     label: str  # of its values
     is_loss: bool  # A loss is on a log axis.
     lines: Sequence[Line]
     references: Mapping[str, float] = {}  # level lines, by name
     title: str = ""
-    against: str = "steps"
+    against: str = "steps"  # the label of the horizontal axis
     is_chance: bool = False  # A chance is shown from 0 to 1, so that noise does not look like a trend.
 
 
-def _figure(width: float, height: float) -> Any:
+def _figure(width: float, height: float) -> "Figure":
     from matplotlib.figure import Figure
 
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def _saved(figure: Any, file_format: str = "png") -> bytes:
+def _file_content(figure: "Figure", file_format: str = "png") -> bytes:
     from matplotlib import rc_context
 
     content = io.BytesIO()
@@ -62,7 +73,8 @@ def _wrapped(label: str, width: int) -> str:
     return textwrap.fill(label[:_LONGEST_LABEL], width)
 
 
-def _legend(owner: Any, handles: Sequence[Any], labels: Sequence[str], **style: Any) -> None:
+def _legend(owner: "Axes | Figure", handles: Sequence["Artist"], labels: Sequence[str], **style: Any) -> None:
+    """Add a legend that shows the labels just as they are."""
     # The labels go in afterwards, since matplotlib 3.9 drops one that starts with an underscore.
     legend = owner.legend(handles, [" "] * len(labels), frameon=False, **style)
     for text, label in zip(legend.get_texts(), labels, strict=True):
@@ -71,13 +83,16 @@ def _legend(owner: Any, handles: Sequence[Any], labels: Sequence[str], **style: 
 
 def _style(number: int) -> dict[str, Any]:
     """Choose the look of the line with this number. Once the colours are used up, the dashes change."""
-    return {"color": f"C{number % MOST_LINES}", "linestyle": _DASHES[number // MOST_LINES % len(_DASHES)]}
+    n_rounds, color = divmod(number, MOST_LINES)
+    return {"color": f"C{color}", "linestyle": _DASHES[n_rounds % len(_DASHES)]}
 
 
-def _draw_line(axes: Any, line: Line, number: int, floor: float) -> list[float]:
-    """Draw a mean with its seeds or its band. Returns all values that the axes must show."""
+def _draw_line(axes: "Axes", line: Line, number: int, floor: float) -> list[float]:
+    """Draw a mean with its seeds or its band. Return all values that the axes must show."""
     style = _style(number)
-    marker = _MARKERS[number % len(_MARKERS)] if len(line.steps) < _FEWEST_POINTS_WITHOUT_MARKERS else None
+    marker = None
+    if len(line.steps) < _FEWEST_POINTS_WITHOUT_MARKERS:
+        marker = _MARKERS[number % len(_MARKERS)]
     means = np.maximum(line.means, floor)
     axes.plot(line.steps, means, marker=marker, fillstyle="none", linewidth=1.8, **style)
     shown = means.tolist()
@@ -88,13 +103,15 @@ def _draw_line(axes: Any, line: Line, number: int, floor: float) -> list[float]:
             shown += values.tolist()
     if line.intervals:
         lows, highs = np.array(line.intervals).T
-        lows = np.where(lows > floor, lows, means.min() / 2 if floor > 0 else lows)  # A log axis has no 0.
+        if floor > 0:  # A log axis has no 0, so a band that reaches down to it ends below the lowest mean.
+            lows = np.where(lows > floor, lows, means.min() / 2)
         axes.fill_between(line.steps, lows, highs, color=style["color"], alpha=0.2, linewidth=0)
         shown += [value for value in (*lows, *highs) if value > floor]
     return shown
 
 
-def _draw_references(axes: Any, references: Mapping[str, float]) -> None:
+def _draw_references(axes: "Axes", references: Mapping[str, float]) -> None:
+    """Draw the references as level lines, with a legend of their own beside the axes."""
     highest_first = sorted(references.items(), key=lambda item: -item[1])
     labels = []
     levels = []
@@ -105,26 +122,33 @@ def _draw_references(axes: Any, references: Mapping[str, float]) -> None:
         _legend(axes, levels, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, handlelength=3)
 
 
-def _scale_for_loss(axes: Any, shown: list[float], references: Mapping[str, float]) -> None:
+def _scale_for_loss(axes: "Axes", shown: list[float], references: Mapping[str, float]) -> None:
     """Fit a log axis to the curves. A reference far below them would flatten them, so it is left outside."""
-    values = shown + [value for value in references.values() if value > min(shown) / 100]
+    from matplotlib.ticker import LogLocator
+
+    near = [value for value in references.values() if value > min(shown) / 100]
+    values = shown + near
     axes.set(yscale="log", ylim=(min(values) / 2, 2 * max(values)))
     has_room = max(values) < 100 * min(values)
-    axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5) if has_room else (1,))
+    ticks_in_a_decade = (1, 2, 5) if has_room else (1,)
+    axes.yaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter("")
 
 
-def _scale_for_return(axes: Any, shown: list[float], references: Mapping[str, float]) -> None:
+def _scale_for_return(axes: "Axes", shown: list[float], references: Mapping[str, float]) -> None:
     """Fit a linear axis to the curves, and to the references that are not far below them."""
     top = max([*shown, *references.values()])
     near = [value for value in references.values() if top - value <= 3 * (top - min(shown))]
     bottom = min([*shown, *near])
-    room = (top - bottom) / 8 or 0.05
-    axes.set_ylim(bottom - room, top + room)
+    margin = (top - bottom) / 8
+    if margin == 0:
+        margin = 0.05
+    axes.set_ylim(bottom - margin, top + margin)
 
 
-def _draw(axes: Any, panel: Panel, labels: Sequence[str]) -> None:
+def _draw_panel(axes: "Axes", panel: Panel, labels: Sequence[str]) -> None:
+    """Draw one panel. A line's place among `labels`, which are those of all panels, decides its look."""
     from matplotlib.ticker import EngFormatter, MaxNLocator
 
     floor = _LEAST_DRAWN if panel.is_loss else -np.inf
@@ -151,43 +175,68 @@ def _draw(axes: Any, panel: Panel, labels: Sequence[str]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
+def _distinct_labels(panels: Sequence[Panel]) -> list[str]:
+    """List the labels of all lines, in the order in which they first appear."""
+    labels = []
+    for panel in panels:
+        for line in panel.lines:
+            if line.label not in labels:
+                labels.append(line.label)
+    return labels
+
+
 def curves(title: str, panels: Sequence[Panel], n_columns: int = 1, file_format: str = "png") -> bytes:
     """Draw a grid of panels with one legend, as `"png"` or `"pdf"`."""
     from matplotlib.lines import Line2D
 
-    labels = list(dict.fromkeys(line.label for panel in panels for line in panel.lines))
+    labels = _distinct_labels(panels)
     legend_texts = [_wrapped(label, 100) for label in labels]
     fits_one_row = sum(map(len, legend_texts)) < 60
     legend_columns = max(1, len(labels)) if fits_one_row else 1
     legend_rows = sum(1 + text.count("\n") for text in legend_texts) / legend_columns
+
     n_rows = math.ceil(len(panels) / n_columns)
-    figure = _figure(4 + 4 * n_columns, 1 + 2.8 * n_rows + 0.2 * legend_rows)
+    figure = _figure(width=4 + 4 * n_columns, height=1 + 2.8 * n_rows + 0.2 * legend_rows)
     for position, panel in enumerate(panels, 1):
-        _draw(figure.add_subplot(n_rows, n_columns, position), panel, labels)
+        axes = figure.add_subplot(n_rows, n_columns, position)
+        _draw_panel(axes, panel, labels)
     figure.suptitle(textwrap.fill(title, 100), parse_math=False, fontsize=10)
     handles = [Line2D([], [], **_style(number)) for number in range(len(labels))]
     _legend(figure, handles, legend_texts, loc="outside lower center", fontsize=9, ncols=legend_columns)
-    return _saved(figure, file_format)
+    return _file_content(figure, file_format)
+
+
+def _agent_label(name: str) -> str:
+    """Wrap an agent's name for an axis. Of a long one, keep the end."""
+    if len(name) > _LONGEST_AGENT_NAME:
+        name = "…" + name[-(_LONGEST_AGENT_NAME - 1) :]
+    return textwrap.fill(name, _LONGEST_AGENT_NAME // 2)
+
+
+def _write_into_cells(axes: "Axes", returns: np.ndarray, largest: float) -> None:
+    """Write each return into its cell, but for the diagonal. A dark cell gets white text."""
+    for (row, column), value in np.ndenumerate(returns):
+        if row != column:
+            color = "white" if abs(value) > 0.6 * largest else "black"
+            axes.text(column, row, signed(value, 2), ha="center", va="center", color=color, fontsize=9)
 
 
 def heat_map(matrix: Mapping[str, Mapping[str, float]]) -> bytes:
-    """Each agent's mean return against each opponent."""
-    names = list(matrix)
-    values = np.array([list(row.values()) for row in matrix.values()])
-    reach = max(abs(values).max(), 1e-9)
-    side = min(14, 3 + 0.6 * len(names))
-    figure = _figure(side + 1.5, side)
+    """Draw each agent's mean return against each opponent, as a PNG."""
+    n_agents = len(matrix)
+    returns = np.array([list(row.values()) for row in matrix.values()])
+    largest = max(abs(returns).max(), 1e-9)
+    off_diagonal = np.ma.masked_array(returns, np.eye(n_agents, dtype=bool))
+
+    side = min(14, 3 + 0.6 * n_agents)
+    figure = _figure(width=side + 1.5, height=side)
     axes = figure.subplots()
-    cells = axes.imshow(
-        np.ma.masked_array(values, np.eye(len(names), dtype=bool)), cmap="RdBu", vmin=-reach, vmax=reach
-    )
-    labels = [textwrap.fill(name if len(name) <= 44 else f"…{name[-43:]}", 22) for name in names]
-    axes.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
-    axes.set_yticks(range(len(names)), labels, parse_math=False)
+    cells = axes.imshow(off_diagonal, cmap="RdBu", vmin=-largest, vmax=largest)
+    labels = [_agent_label(name) for name in matrix]
+    axes.set_xticks(range(n_agents), labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
+    axes.set_yticks(range(n_agents), labels, parse_math=False)
     axes.set(xlabel="opponent", ylabel="agent")
-    for (row, column), value in np.ndenumerate(values if len(names) <= _MOST_LABELLED else []):
-        if row != column:
-            color = "white" if abs(value) > 0.6 * reach else "black"
-            axes.text(column, row, signed(value, 2), ha="center", va="center", color=color, fontsize=9)
+    if n_agents <= _MOST_LABELLED:
+        _write_into_cells(axes, returns, largest)
     figure.colorbar(cells, label="the agent's mean return", shrink=0.8)
-    return _saved(figure)
+    return _file_content(figure)
