@@ -1,7 +1,5 @@
-"""The config of a run: the arguments of `train`, checked, with their defaults filled in."""
+"""This module makes a run's config: the arguments of `train`, checked, and with their defaults filled in."""
 
-import os
-import re
 import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -9,15 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from throwdown_env.agents.agent_file import networks_of
-from throwdown_env.agents.lookup import name_of
-from throwdown_env.agents.names import (
-    BEST_RESPONSE,
-    BestResponseName,
-    BuiltinName,
-    CodeName,
-    names_code,
-    read_agent_name,
-)
+from throwdown_env.agents.names import names_code
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.network import Network
@@ -35,19 +25,23 @@ from throwdown_env.core.recipe import (
 )
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.core.settings import named_settings, whole_number
-from throwdown_env.errors import InputError, require_extra
-from throwdown_env.support.files import Tensors
+from throwdown_env.errors import InputError
+from throwdown_env.support.files import JsonObject, Tensors
+from throwdown_env.training.arguments import read_network, read_opponents, with_home_expanded
 
 if TYPE_CHECKING:
     from throwdown_env.agents.own_network import NetworkCode
+    from throwdown_env.training.results import Callback
 
 MAX_PAST_COPIES = 16
+_NAMES_WITH_A_FLAG = ("steps", "seconds", "seed", "seeds", "jobs", "network", "device")
 
 
 @dataclass(frozen=True)
 class Config:
-    """The fields that count for equality never change once the run has started."""
+    """A config says what a run trains, against whom, and how."""
 
+    # These fields never change once the run has started. They alone count for equality.
     game: Game
     opponents: tuple[str, ...]
     self_play: bool
@@ -55,57 +49,79 @@ class Config:
     seed: int
     recipe: Recipe
     own_network: str | None = None  # as `file.py:name`. It is only a record: the caller names the code.
-    code: "NetworkCode | None" = field(default=None, compare=False)
-    objects: Mapping[str, Any] = field(default_factory=dict, compare=False)  # the opponents that are no text, by name
+
+    # These may differ from one call of `train` to the next.
+    code: "NetworkCode | None" = field(default=None, compare=False)  # of the user's own network
+    objects: Mapping[str, object] = field(default_factory=dict, compare=False)  # opponents that are no text, by name
     network_digest: str | None = field(default=None, compare=False)  # of the user's own, whose code may be edited
     steps: int | None = field(default=None, compare=False)  # more of them, as of this call
-    seconds: float | None = field(default=None, compare=False)
+    seconds: float | None = field(default=None, compare=False)  # likewise
     device: str = field(default="cpu", compare=False)
     snapshots: bool = field(default=False, compare=False)
-    callback: Callable[[Any], Any] | None = field(default=None, compare=False)
+    callback: "Callback | None" = field(default=None, compare=False)
 
-    def agent(self, name: str) -> Any:
+    def agent(self, name: str) -> object:
+        """Return the AGENT that an opponent's name stands for: the caller's object, or else the name itself."""
         return self.objects.get(name, name)
 
     @property
     def network(self) -> Callable[[Game, Tensors], Network]:
+        """Return what makes a network that plays, from a game and this run's weights."""
         if self.code:
             return self.code.network
-        known, name = networks_of(self.game), self.recipe.network
-        return next(iter(known.values())) if name == MEMORYLESS else known[name]
+        networks = networks_of(self.game)
+        if self.recipe.network == MEMORYLESS:
+            return next(iter(networks.values()))  # The game's own feed-forward network comes first.
+        return networks[self.recipe.network]
 
     @property
     def training_game(self) -> Game:
-        return _training_game(self.game.without_history, self.recipe)  # A network must not be shown the past.
+        """Return the game as the learner plays it. A network must not be shown the past."""
+        return _training_game(self.game.without_history, self.recipe)
 
     @property
     def needs_torch(self) -> bool:
+        """Tell whether the network learns in torch. A plain stack of layers can learn in NumPy."""
         return self.recipe.recurrent or not getattr(self.network, "is_layers", False)
 
     def agent_name(self, path: Path) -> str:
-        """The AGENT of a file that this run writes."""
+        """Return the AGENT that names a file which this run writes."""
         return f"{self.code.label}@{path}" if self.code else str(path)
 
     @property
     def evaluation_opponents(self) -> tuple[str, ...]:
-        """The opponents that progress is measured against."""
-        return () if self.game.n_seats == 1 else self.opponents or self.game.usual_opponents
+        """Return the opponents that progress is measured against."""
+        if self.game.n_seats == 1:
+            return ()
+        return self.opponents or self.game.usual_opponents
 
     @property
     def final_opponents(self) -> list[str]:
-        """Those of the final table: the evaluation opponents, and the other handcrafted agents."""
-        names = self.evaluation_opponents
-        return list(dict.fromkeys([*names, *spec_of(self.game).usual_agents])) if names else []
+        """Return the opponents of the final table: the evaluation opponents, and the other handcrafted agents."""
+        if not self.evaluation_opponents:
+            return []
+        names = [*self.evaluation_opponents, *spec_of(self.game).usual_agents]
+        return list(dict.fromkeys(names))
 
     @property
     def names_code(self) -> bool:
+        """Tell whether any opponent is a user's code."""
         return any(names_code(name, self.game) for name in self.opponents)
 
+    def _opponent_flags(self) -> list[str]:
+        words = []
+        for name in self.opponents:
+            words += ["--opponent", name]
+        return words
+
     def command(self, folder: Path) -> list[str]:
-        """The words of a command that starts this run, without its budget."""
+        """Return the words of a command that starts this run, without its budget."""
         words = ["throwdown", "train", self.game.name, "--out", str(folder), "--seed", str(self.seed)]
-        words += [word for name in self.opponents for word in ("--opponent", name)] + ["--self-play"] * self.self_play
-        words += ["--past-copies", str(self.past_copies)] * bool(self.past_copies)
+        words += self._opponent_flags()
+        if self.self_play:
+            words.append("--self-play")
+        if self.past_copies:
+            words += ["--past-copies", str(self.past_copies)]
         words += ["--network", self.own_network or self.recipe.network]
         usual = _usual_recipe(self.game, self.self_play, self.recipe.network)
         for name, value in self.recipe.settings().items():
@@ -113,14 +129,26 @@ class Config:
                 words += ["--set", f"{name}={setting_as_text(value)}"]
         return words
 
-    def resume_command(self, folder: Path) -> str:
-        if self.objects or (self.code and not self.code.origin):
-            return f"the same call of train, with out={str(folder)!r} and resume=True"
-        code = [word for name in self.opponents if self.names_code for word in ("--opponent", name)]
-        code += ["--network", self.code.label] if self.code else []
-        return shlex.join(["throwdown", "train", self.game.name, *code, "--out", str(folder), "--resume"])
+    @property
+    def fits_command_line(self) -> bool:
+        """Tell whether a command can name this run's opponents and network. It cannot name objects."""
+        has_network_object = self.code is not None and not self.code.origin
+        return not self.objects and not has_network_object
 
-    def as_json(self) -> dict[str, Any]:
+    def resume_command(self, folder: Path) -> str:
+        """Say how to go on with this run. The command names all code again, since a run folder never starts any."""
+        if not self.fits_command_line:
+            return f"the same call of train, with out={str(folder)!r} and resume=True"
+        words = ["throwdown", "train", self.game.name]
+        if self.names_code:
+            words += self._opponent_flags()
+        if self.code:
+            words += ["--network", self.code.label]
+        words += ["--out", str(folder), "--resume"]
+        return shlex.join(words)
+
+    def as_json(self) -> JsonObject:
+        """Return what `run.json` and the checkpoint store of this config."""
         return {
             "game": self.game.name,
             "settings": self.game.settings(),
@@ -134,93 +162,73 @@ class Config:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Config":
-        game, opponents = resolve_game(saved["game"]), tuple(saved["opponents"])
-        recipe, own_network = recipe_from_json(saved["recipe"]), saved.get("own_network")
-        if (recipe.network in (OWN, OWN_RECURRENT)) != isinstance(own_network, str):
+    def from_json(cls, saved: JsonObject) -> "Config":
+        """Read what `as_json` returned. No code is loaded."""
+        game = resolve_game(saved["game"])
+        opponents = tuple(saved["opponents"])
+        recipe = recipe_from_json(saved["recipe"])
+        own_network = saved.get("own_network")
+        if _is_for_own_network(recipe) != isinstance(own_network, str):
             raise ValueError("own_network does not fit the recipe")
-        fixed = game, opponents, saved["self_play"], saved["past_copies"], saved["seed"], recipe, own_network
-        return cls(*fixed, network_digest=saved.get("network_digest"))
+        return cls(
+            game=game,
+            opponents=opponents,
+            self_play=saved["self_play"],
+            past_copies=saved["past_copies"],
+            seed=saved["seed"],
+            recipe=recipe,
+            own_network=own_network,
+            network_digest=saved.get("network_digest"),
+        )
 
 
-def _expanded(text: str) -> str:
-    """`~/file.py:name` is the same opponent whether or not a shell has expanded it."""
-    return os.path.expanduser(text.strip())
+def _is_for_own_network(recipe: Recipe) -> bool:
+    return recipe.network in (OWN, OWN_RECURRENT)
 
 
-def _spelled_out(text: str, game: Game) -> str:
-    meant = read_agent_name(text, game)
-    if isinstance(meant, BestResponseName):
-        return f"{BEST_RESPONSE}:{_spelled_out(meant.target, game)}"
-    return meant.label if isinstance(meant, BuiltinName) else str(meant) if isinstance(meant, Path) else _expanded(text)
-
-
-def _read_opponents(given: Any, game: Game) -> tuple[tuple[str, ...], dict[str, Any]]:
-    """Their names, checked and properly spelled, and by name those that are objects. These count as code."""
-    names: list[str] = []
-    objects: dict[str, Any] = {}
-    for each in [] if given is None else given if isinstance(given, list | tuple) else [given]:
-        if isinstance(each, str | os.PathLike):
-            names.append(_spelled_out(os.fspath(each), game))
-        else:
-            names.append(f"<object {len(objects) + 1}>:" + re.sub(r"\W|^(?=\d)", "_", name_of(each), flags=re.ASCII))
-            objects[names[-1]] = each
-    return tuple(names), objects
-
-
-def _read_network(given: Any) -> tuple[str | None, "NetworkCode | None"]:
-    """The network's name in a recipe, and its code if it is the user's own."""
-    if isinstance(given, str):
-        source, colon, name = (part.strip() for part in _expanded(given).rpartition(":"))
-        if name.lower() in (OWN, OWN_RECURRENT) and not colon:
-            raise InputError("name your own network by its class, as in file.py:MyNetwork")
-        if not colon and not name.endswith(".py"):
-            return name, None
-        if not (source and name.isidentifier()):
-            raise InputError(f"the network {given} must end in the name of a class, as in file.py:MyNetwork")
-        given = CodeName(source, name)
-    if given is None:
-        return None, None
-    require_extra("train", "A network of your own", "torch")
-    from throwdown_env.agents.own_network import network_code
-
-    code = network_code(given)
-    return code.network_name, code
+def _training_game(game: Game, recipe: Recipe) -> Game:
+    spec = spec_of(game)
+    if not spec.has("training"):
+        return game
+    return spec.training().training_game(game, recipe)
 
 
 def _usual_recipe(game: Game, self_play: bool, network: str | None) -> Recipe:
-    if (name := (network or "").lower()) in (MLP, OWN, OWN_RECURRENT):
+    """Return the recipe that this game and network have if the caller changes nothing."""
+    name = (network or "").lower()
+    if name in (MLP, OWN, OWN_RECURRENT):
         return raw_recipe(game, self_play, name)
-    if spec_of(game).has("training"):
-        return spec_of(game).training().recipe(game, self_play, network)
+    spec = spec_of(game)
+    if spec.has("training"):
+        return spec.training().recipe(game, self_play, network)
     if network:
         raise InputError(f"unknown network {network!r}. Choose from: {OTHER_NETWORKS.removeprefix(', ')}")
     return raw_recipe(game, self_play, MLP)
 
 
-def recipe_settings(pairs: Collection[tuple[str, Any]], game: Game) -> dict[str, Any]:
-    """The pairs under their proper keys. Unknown and repeated keys are refused."""
+def recipe_settings(pairs: Collection[tuple[str, object]], game: Game) -> dict[str, Any]:
+    """Return the pairs' values under the recipe's proper keys. Unknown and repeated keys are refused."""
     for name, value in pairs:
-        if name in ("steps", "seconds", "seed", "seeds", "jobs", "network", "device"):
+        if name in _NAMES_WITH_A_FLAG:
             raise InputError(f"{name} has a flag of its own: --{name} {value}")
         if name in game.meanings():
-            advice = "; the recipe's is train_stall_limit" * (name == "stall_limit")
-            raise InputError(
-                f"{name} is a setting of the game, so it goes into GAME: {spec_of(game).name}:{name}=...{advice}"
-            )
+            message = f"{name} is a setting of the game, so it goes into GAME: {spec_of(game).name}:{name}=..."
+            if name == "stall_limit":
+                message += "; the recipe's is train_stall_limit"
+            raise InputError(message)
     return named_settings(pairs, MEANINGS, "recipe")
 
 
-def _training_game(game: Game, recipe: Recipe) -> Game:
-    return spec_of(game).training().training_game(game, recipe) if spec_of(game).has("training") else game
-
-
-def _changed(recipe: Recipe, settings: Mapping[str, Any], game: Game) -> Recipe:
+def _changed_recipe(recipe: Recipe, settings: Mapping[str, object], game: Game) -> Recipe:
+    """Return the recipe with the caller's settings. Refuse those that would have no effect."""
     settings = recipe_settings(settings.items(), game)
-    for name in sorted(settings.keys() & {"hidden", "critic"}) if recipe.network in (OWN, OWN_RECURRENT) else ():
-        raise InputError(f"{name} sizes a built-in network; your own has its sizes in its code")
+    if _is_for_own_network(recipe):
+        sizes = sorted(settings.keys() & {"hidden", "critic"})
+        if sizes:
+            raise InputError(f"{sizes[0]} sizes a built-in network; your own has its sizes in its code")
     recipe = recipe.changed(settings)
-    if "train_stall_limit" in settings and recipe.train_stall_limit and _training_game(game, recipe) is game:
+    asks_for_stall_limit = "train_stall_limit" in settings and bool(recipe.train_stall_limit)
+    if asks_for_stall_limit and _training_game(game, recipe) is game:
         raise InputError(f"train_stall_limit does not apply: {game.name} has no stall rule that training may shorten")
     return recipe
 
@@ -229,73 +237,113 @@ def make_config(
     game: Game,
     saved: Config | None = None,
     *,
-    opponent: Any = None,
+    opponent: object = None,
     self_play: bool = False,
     past_copies: int | None = None,
     seed: int | None = None,
-    network: Any = None,
-    recipe: Mapping[str, Any] | None = None,
-    **options: Any,
+    network: str | type | None = None,
+    recipe: Mapping[str, object] | None = None,
+    steps: int | None = None,
+    seconds: float | None = None,
+    device: str = "cpu",
+    snapshots: bool = False,
+    callback: "Callback | None" = None,
 ) -> Config:
-    """From the arguments of `train`. To resume, they must agree with the `saved` config, which gives the rest."""
+    """Make a config from the arguments of `train`. To resume, they must agree with `saved`, which gives the rest."""
     if saved and game != saved.game:
         raise InputError(f"cannot resume with another game: the run plays {saved.game.name}, not {game.name}")
-    names, objects = _read_opponents(opponent, game)
-    network, code = _read_network(network)
+    opponents, objects = read_opponents(opponent, game)
+    network_name, code = read_network(network)
+    settings = recipe or {}
+
     if saved:
-        _require_same_code(saved, names, code)
-        _require_same_settings(saved, names, self_play, past_copies, seed, network, recipe or {})
-        return replace(saved, code=code, objects=objects, **options)
-    if game.n_seats == 1 and (names or self_play):
-        raise InputError(f"{game.name} has one seat, so it takes neither --opponent nor --self-play")
-    if (past_copies := whole_number("--past-copies", past_copies or 0, 0, MAX_PAST_COPIES)) and not self_play:
-        raise InputError("--past-copies goes with --self-play")
-    if not names and not self_play and game.n_seats > 1:
-        names = game.usual_opponents
-    chosen = _changed(_usual_recipe(game, self_play, network), recipe or {}, game)
-    fixed = game, names, self_play, past_copies, seed_or_drawn(seed), chosen, code and code.label
-    return Config(*fixed, code, objects, **options)
+        _require_same_code(saved, opponents, code)
+        _require_same_settings(saved, opponents, self_play, past_copies, seed, network_name, settings)
+        config = saved
+    else:
+        if game.n_seats == 1 and (opponents or self_play):
+            raise InputError(f"{game.name} has one seat, so it takes neither --opponent nor --self-play")
+        past_copies = whole_number("--past-copies", past_copies or 0, 0, MAX_PAST_COPIES)
+        if past_copies and not self_play:
+            raise InputError("--past-copies goes with --self-play")
+        if not opponents and not self_play and game.n_seats > 1:
+            opponents = game.usual_opponents
+        usual_recipe = _usual_recipe(game, self_play, network_name)
+        config = Config(
+            game=game,
+            opponents=opponents,
+            self_play=self_play,
+            past_copies=past_copies,
+            recipe=_changed_recipe(usual_recipe, settings, game),
+            seed=seed_or_drawn(seed),
+            own_network=code.label if code else None,
+        )
+
+    return replace(
+        config,
+        code=code,
+        objects=objects,
+        steps=steps,
+        seconds=seconds,
+        device=device,
+        snapshots=snapshots,
+        callback=callback,
+    )
 
 
 def _class_name(label: str) -> str:
     return label.rpartition(":")[2]
 
 
-def _require_same_code(saved: Config, names: tuple[str, ...], code: "NetworkCode | None") -> None:
-    if not names and saved.names_code:  # Only the caller may name code, never a file.
+def _require_same_code(saved: Config, opponents: tuple[str, ...], code: "NetworkCode | None") -> None:
+    """Refuse to resume unless the caller names the run's code again. Only the caller may name code, never a file."""
+    if not opponents and saved.names_code:
         raise InputError(
             f"this run's opponents include code ({', '.join(saved.opponents)}); "
             "to let it run, name each again with --opponent"
         )
-    if saved.own_network and not code:
+    if not saved.own_network:
+        return
+    if not code:
         raise InputError(
             f"this run trains someone's own network ({saved.own_network}); to let its code run, name it with --network"
         )
     # The file may have moved. The weights' shapes are checked as they are restored.
-    if code and saved.own_network and _class_name(code.label) != _class_name(saved.own_network):
+    if _class_name(code.label) != _class_name(saved.own_network):
         raise InputError(f"cannot resume with another network: the run has {saved.own_network}, not {code.label}")
+
+
+def _require_same(flag: str, given: object, saved: object) -> None:
+    if given != saved:
+        raise InputError(f"cannot resume with another recipe: the run has {flag} {saved}, not {given}")
 
 
 def _require_same_settings(
     saved: Config,
-    names: tuple[str, ...],
+    opponents: tuple[str, ...],
     self_play: bool,
     past_copies: int | None,
     seed: int | None,
     network: str | None,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, object],
 ) -> None:
-    game = saved.game
-    given = {
-        "--opponent": (sorted(names) or None, sorted(map(_expanded, saved.opponents))),
-        "--self-play": (self_play or None, saved.self_play),
-        "--past-copies": (past_copies, saved.past_copies),
-        "--seed": (seed, saved.seed),
-        "--network": (network and _usual_recipe(game, saved.self_play, network).network, saved.recipe.network),
-    }
-    recipe = _changed(saved.recipe, settings, game)
+    """Refuse each argument that is given and differs from the saved run's. An invalid one is refused first."""
+    if network:
+        network = _usual_recipe(saved.game, saved.self_play, network).network  # That is its proper spelling.
+    recipe = _changed_recipe(saved.recipe, settings, saved.game)
+
+    if opponents:
+        saved_opponents = [with_home_expanded(name) for name in saved.opponents]
+        _require_same("--opponent", sorted(opponents), sorted(saved_opponents))
+    if self_play:
+        _require_same("--self-play", self_play, saved.self_play)
+    if past_copies is not None:
+        _require_same("--past-copies", past_copies, saved.past_copies)
+    if seed is not None:
+        _require_same("--seed", seed, saved.seed)
+    if network is not None:
+        _require_same("--network", network, saved.recipe.network)
     for name in recipe.settings():
-        given[name] = setting_as_text(getattr(recipe, name)), setting_as_text(getattr(saved.recipe, name))
-    for flag, (wanted, used) in given.items():
-        if wanted is not None and wanted != used:
-            raise InputError(f"cannot resume with another recipe: the run has {flag} {used}, not {wanted}")
+        given_text = setting_as_text(getattr(recipe, name))
+        saved_text = setting_as_text(getattr(saved.recipe, name))
+        _require_same(name, given_text, saved_text)

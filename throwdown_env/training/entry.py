@@ -1,6 +1,7 @@
-"""`train`, for one seed or several. Each of several is an ordinary run, with a folder and a process of its own.
+"""This module has `train`, which makes a run for one seed or for each of several.
 
-Every seed's `run.json` is written before the first begins, so a seed that has not begun resumes like any other.
+Each of several is an ordinary run, with a folder and a process of its own. Every seed's `run.json` is written before
+the first begins, so a seed that has not begun resumes like any other.
 """
 
 import os
@@ -9,7 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
@@ -21,9 +22,12 @@ from throwdown_env.support.files import user_path
 from throwdown_env.support.progress import warn
 from throwdown_env.support.workers import MAX_SEEDS, Ask, Job, Outcome, pickled_for_worker, run_jobs
 from throwdown_env.training.config import Config, make_config
-from throwdown_env.training.results import Progress, TrainingRun, goes_on
+from throwdown_env.training.results import Callback, Progress, TrainingRun, goes_on
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 from throwdown_env.training.single import RUNS, Configure, begin, built, train_once
+
+if TYPE_CHECKING:
+    import torch
 
 
 class SeedsFailedError(InputError):
@@ -32,96 +36,154 @@ class SeedsFailedError(InputError):
     runs: list[TrainingRun]
 
 
-def _train_one(configure: Configure, out: Path, has_callback: bool, ask: Ask) -> TrainingRun:
-    return train_once(partial(configure, callback=ask if has_callback else None), out, True)
+def _train_in_worker(configure: Configure, folder: Path, has_callback: bool, ask: Ask) -> TrainingRun:
+    """Train one seed, whose record lies in `folder`. The callback is the caller's, so the worker asks it."""
+    callback = ask if has_callback else None
+    return train_once(partial(configure, callback=callback), folder, resume=True)
 
 
-def _stored(configure: Configure, parent: RunFolder) -> tuple[Config, Checkpoint]:
-    """The first seed's config, and the budget that the seeds began with. A damaged seed stops no other."""
-    if not (found := parent.seeds()):
-        advice = ": it is a single run, so leave out --seeds" * parent.record.exists()
-        raise InputError(f"there are no seeds to resume in {parent.path}{advice}")
+def _ask_callback(callback: Callback, progress: Progress) -> bool:
+    """Pass a worker's measurement to the caller's callback, and tell whether that run is to go on."""
+    with suppress(KeyboardInterrupt), signals.interruptible():
+        return goes_on(callback(progress))
+    # The callback was interrupted. After a signal, every run is about to be stopped and saved anyway.
+    return bool(signals.received())
+
+
+def _resumed_config(configure: Configure, parent: RunFolder) -> tuple[Config, Checkpoint]:
+    """Return the first seed's config, and the budget that the seeds began with. A damaged seed stops no other."""
+    seeds = parent.seeds()
+    if not seeds:
+        message = f"there are no seeds to resume in {parent.path}"
+        if parent.record.exists():
+            message += ": it is a single run, so leave out --seeds"
+        raise InputError(message)
     errors = []
-    for seed in found:
+    for seed in seeds:
         try:
             saved, budget = parent.of_seed(seed).read_record()
         except InputError as error:
             errors.append(error)
             continue
-        return configure(replace(saved, seed=found[0])), budget
+        return configure(replace(saved, seed=seeds[0])), budget
     raise errors[0]
 
 
-def _if_complete(config: Config, folder: RunFolder) -> TrainingRun | None:
+def _completed_run(config: Config, folder: RunFolder) -> TrainingRun | None:
+    """Return the run in this folder, or `None` if it has anything left to do."""
+    if config.steps or config.seconds:  # This call adds to its budget.
+        return None
     with suppress(InputError):  # The seed's own process tells of it.
-        saved, start = folder.load()
-        if folder.is_complete and start.progress >= 1 and saved == config:
-            with built(config, folder, start) as run:
+        saved, checkpoint = folder.load()
+        if folder.is_complete and checkpoint.progress >= 1 and saved == config:
+            with built(config, folder, checkpoint) as run:
                 return run.result(None, False)
     return None
 
 
-def _ask_callback(callback: Callable[[Progress], Any], progress: Progress) -> bool:
-    """Pass a worker's measurement to the caller's callback. Returns whether that run is to go on."""
-    with suppress(KeyboardInterrupt), signals.interruptible():
-        return goes_on(callback(progress))
-    return bool(signals.received())  # Every run is then about to be stopped.
+def _prepare_folders(
+    config: Config, budget: Checkpoint, parent: RunFolder, seeds: range, resume: bool
+) -> dict[int, Outcome]:
+    """Write the record of each seed that has none. Return the outcomes of the seeds that are complete already."""
+    outcomes = {}
+    for seed in seeds:
+        seed_config = replace(config, seed=seed)
+        folder = parent.of_seed(seed)
+        if resume and folder.record.exists():
+            run = _completed_run(seed_config, folder)
+            if run is not None:
+                outcomes[seed] = Outcome(run)
+        else:
+            folder.require_unused()
+            with folder.held():
+                folder.create(seed_config, budget)
+    return outcomes
 
 
-def _concluded(outcomes: dict[int, Outcome], parent: Path, again: str) -> list[TrainingRun]:
-    runs = [outcome.result for outcome in outcomes.values() if outcome.result]
+def _run_workers(
+    configure: Configure, parent: RunFolder, seeds: list[int], at_once: int, callback: Callback | None
+) -> dict[int, Outcome]:
+    """Train each of these seeds in a worker, and return their outcomes."""
+    jobs = []
+    for seed in seeds:
+        configure_seed = partial(configure, seed=seed)
+        work = partial(_train_in_worker, configure_seed, parent.of_seed(seed).path, bool(callback))
+        jobs.append(Job(f"seed {seed}", work))
+    answer = partial(_ask_callback, callback) if callback else None
+    outcomes = run_jobs(jobs, at_once, answer)
+    return dict(zip(seeds, outcomes, strict=True))
+
+
+def _resume_command(config: Config, parent: Path, n_seeds: int, at_once: int) -> str:
+    command = config.resume_command(parent)
+    if config.fits_command_line:
+        command += f" --seeds {n_seeds}"
+        if at_once > 1:
+            command += f" --jobs {at_once}"
+    return command
+
+
+def _collect_runs(outcomes: dict[int, Outcome], parent: Path, resume_command: str) -> list[TrainingRun]:
+    """Return the runs, in the order of their seeds.
+
+    Raises:
+        SeedsFailedError: A seed failed, or a signal stopped it that did not reach this process.
+    """
+    runs = []
+    failures = []
+    for seed, outcome in sorted(outcomes.items()):
+        if outcome.result:
+            runs.append(outcome.result)
+        if outcome.failure or outcome.was_stopped:
+            cause = outcome.failure or "a signal stopped it"
+            failures.append(f"  seed {seed}: {cause}")
+
     if signals.received():
-        warn(printable(f"Every seed is saved. To go on with all: {again}"))
-        return runs
-    failures = [
-        f"\n  seed {seed}: {outcome.failure or 'a signal stopped it'}"
-        for seed, outcome in outcomes.items()
-        if outcome.failure or outcome.was_stopped
-    ]
-    if failures:
-        error = SeedsFailedError(
-            f"{len(failures)} of {len(outcomes)} seeds failed:{''.join(failures)}\n"
-            f"All that was learned is saved in {parent}. To try these again: {again}"
-        )
+        warn(printable(f"Every seed is saved. To go on with all: {resume_command}"))
+    elif failures:
+        lines = [
+            f"{len(failures)} of {len(outcomes)} seeds failed:",
+            *failures,
+            f"All that was learned is saved in {parent}. To try these again: {resume_command}",
+        ]
+        error = SeedsFailedError("\n".join(lines))
         error.runs = runs
         raise error
     return runs
 
 
-def train_seeds(configure: Configure, out: Path | None, resume: bool, n_seeds: Any, jobs: Any) -> list[TrainingRun]:
+def _train_seeds(
+    configure: Configure, out: Path | None, resume: bool, n_seeds: int, jobs: int | None
+) -> list[TrainingRun]:
+    """Make a run for each of several seeds, as `train` does with `seeds`."""
     n_seeds = whole_number("--seeds", n_seeds, 1, MAX_SEEDS)
-    jobs, parent = whole_number("--jobs", 1 if jobs is None else jobs, 1), RunFolder(out or RUNS)
+    at_once = 1 if jobs is None else whole_number("--jobs", jobs, 1)
+    parent = RunFolder(out or RUNS)
     with signals.deferred():
-        config, budget = _stored(configure, parent) if resume else begin(configure, parent, bool(out))
-        Checkpoint().allow(config.steps, config.seconds)
-        # A new run's budget is in each seed's record, and the callback stays in this process.
-        configure = partial(configure, callback=None, **({} if resume else {"steps": None, "seconds": None}))
+        if resume:
+            config, budget = _resumed_config(configure, parent)
+            Checkpoint().allow(config.steps, config.seconds)  # This only checks them. Each worker adds them.
+        else:
+            config, budget = begin(configure, parent, bool(out))
+            configure = partial(configure, steps=None, seconds=None)  # The budget will be in each seed's record.
+        configure = partial(configure, callback=None)  # The callback stays in this process.
+
+        # A trial run refuses what cannot train, before anything is written.
         with built(config, parent, replace(budget)) as trial:
             config = trial.config
             pickled_for_worker(configure, "opponents and networks")
-        parent = parent if out else RunFolder.claim(RUNS, config.game.name)
-        outcomes: dict[int, Outcome] = {}
-        waiting: dict[int, Job] = {}
-        for seed in range(config.seed, config.seed + n_seeds):
-            own_config, folder = replace(config, seed=seed), parent.of_seed(seed)
-            if not (resume and folder.record.exists()):
-                folder.require_unused()
-                with folder.held():
-                    folder.create(own_config, budget)
-            elif not (config.steps or config.seconds) and (run := _if_complete(own_config, folder)):
-                outcomes[seed] = Outcome(run)
-                continue
-            work = partial(_train_one, partial(configure, seed=seed), folder.path, bool(config.callback))
-            waiting[seed] = Job(f"seed {seed}", work)
-        if not waiting:
+        if out is None:
+            parent = RunFolder.claim(RUNS, config.game.name)
+
+        seeds = range(config.seed, config.seed + n_seeds)
+        outcomes = _prepare_folders(config, budget, parent, seeds, resume)
+        waiting_seeds = [seed for seed in seeds if seed not in outcomes]
+        if not waiting_seeds:
             raise InputError(
                 f"the runs in {parent.path} have spent their budget: add --steps or --seconds, or more --seeds"
             )
-        answer = partial(_ask_callback, config.callback) if config.callback else None
-        outcomes |= zip(waiting, run_jobs(list(waiting.values()), jobs, answer), strict=True)
-        again = config.resume_command(parent.path)
-        again += f" --seeds {n_seeds}" + f" --jobs {jobs}" * (jobs > 1) if again.startswith("throwdown") else ""
-        return _concluded(dict(sorted(outcomes.items())), parent.path, again)
+        outcomes |= _run_workers(configure, parent, waiting_seeds, at_once, config.callback)
+        return _collect_runs(outcomes, parent.path, _resume_command(config, parent.path, n_seeds, at_once))
 
 
 @overload
@@ -135,10 +197,10 @@ def train(game: str | Game, *, seeds: int, **arguments: Any) -> list[TrainingRun
 def train(
     game: str | Game,
     *,
-    opponent: Any = None,
+    opponent: object = None,
     self_play: bool = False,
     past_copies: int | None = None,
-    network: Any = None,
+    network: str | type | None = None,
     steps: int | None = None,
     seconds: float | None = None,
     seed: int | None = None,
@@ -147,8 +209,8 @@ def train(
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
     snapshots: bool = False,
-    device: Any = "cpu",
-    callback: Callable[[Progress], Any] | None = None,
+    device: "str | torch.device" = "cpu",
+    callback: Callable[[Progress], object] | None = None,
     **recipe: Any,
 ) -> TrainingRun | list[TrainingRun]:
     """Train an agent with masked PPO, as `throwdown train` does. It needs the `train` extra.
@@ -183,19 +245,33 @@ def train(
         InputError: An argument is invalid, and nothing was written; or training failed, and the run is saved as of
             its last whole update. A seed that fails stops no other: the error comes last, with the others as `runs`.
     """
-    resolved, resume = resolve_game(game), truth("resume", resume)
+    game = resolve_game(game)
+    resume = truth("resume", resume)
     if not isinstance(out, str | os.PathLike | None):
         raise InputTypeError(f"out must be the path of a folder, not {out!r}")
     if callback is not None and not callable(callback):
         raise InputTypeError(f"callback must be a function, not {callback!r}")
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
-    given = {"opponent": opponent, "self_play": truth("self_play", self_play), "past_copies": past_copies, "seed": seed}
-    given |= {"network": network, "recipe": recipe, "steps": steps, "seconds": seconds, "device": str(device)}
-    configure = partial(make_config, resolved, **given, snapshots=truth("snapshots", snapshots), callback=callback)
+
+    configure = partial(
+        make_config,
+        game,
+        opponent=opponent,
+        self_play=truth("self_play", self_play),
+        past_copies=past_copies,
+        seed=seed,
+        network=network,
+        recipe=recipe,
+        steps=steps,
+        seconds=seconds,
+        device=str(device),
+        snapshots=truth("snapshots", snapshots),
+        callback=callback,
+    )
     folder = None if out is None else user_path(out)
     if seeds is not None:
-        return train_seeds(configure, folder, resume, seeds, jobs)
+        return _train_seeds(configure, folder, resume, seeds, jobs)
     if jobs is not None:
         raise InputError("--jobs goes with --seeds")
     return train_once(configure, folder, resume)

@@ -1,25 +1,26 @@
-"""What `train` hands to its caller."""
+"""These classes hold what `train` hands to its caller."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from throwdown_env.agents.agent import Agent
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.support.display import Block, Result
+from throwdown_env.support.files import JsonObject
 
 
 @dataclass(frozen=True)
 class Progress:
-    """A run at one of its measurements.
+    """A callback gets this at each of a run's measurements.
 
     Attributes:
         steps: The learner steps so far.
         metrics: This measurement: the newest row of `metrics.csv`.
         policy: The agent as it is now. Later training does not change it.
-        seed: The run's, which tells apart those of `seeds`.
+        seed: The run's seed, which tells apart the runs of `seeds`.
     """
 
     steps: int
@@ -28,14 +29,17 @@ class Progress:
     seed: int
 
 
-def goes_on(answer: Any) -> bool:
-    """Whether a callback that returned this lets the run go on."""
+Callback = Callable[[Progress], object]
+
+
+def goes_on(answer: object) -> bool:
+    """Tell whether a callback that returned this lets the run go on."""
     return answer is not False and answer is not np.False_
 
 
 @dataclass(frozen=True)
 class TrainingRun(Result):
-    """A run that has ended, and is saved.
+    """`train` returns this for a run that has ended, and is saved.
 
     Attributes:
         policy: The trained agent. It goes wherever an AGENT goes.
@@ -63,14 +67,24 @@ class TrainingRun(Result):
     not_measured: list[str]
     not_written: list[str]
 
-    def summary(self) -> dict[str, Any]:
-        """What `throwdown train --json` prints."""
-        names = ("agent", "steps", "seconds", "seed", "finished", "not_measured", "not_written")
-        evaluation = self.evaluation and asdict(self.evaluation)
-        return {name: getattr(self, name) for name in names} | {"evaluation": evaluation}
+    def summary(self) -> JsonObject:
+        """Return what `throwdown train --json` prints."""
+        return {
+            "agent": self.agent,
+            "steps": self.steps,
+            "seconds": self.seconds,
+            "seed": self.seed,
+            "finished": self.finished,
+            "not_measured": self.not_measured,
+            "not_written": self.not_written,
+            "evaluation": asdict(self.evaluation) if self.evaluation else None,
+        }
 
     def _blocks(self, width: int) -> list[Block]:
-        blocks = list(self.evaluation._blocks(width)) if self.evaluation else []
+        blocks: list[Block] = []
+        if self.evaluation:
+            blocks += self.evaluation._blocks(width)
         if self.not_measured:
             blocks.append(f"Not measured: {', '.join(self.not_measured)}. `throwdown evaluate` has no limit.")
-        return [*blocks, f"Trained for {self.steps:,} steps in {self.seconds:.0f} s. The run is in {self.folder}"]
+        blocks.append(f"Trained for {self.steps:,} steps in {self.seconds:.0f} s. The run is in {self.folder}")
+        return blocks

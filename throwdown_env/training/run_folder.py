@@ -1,4 +1,7 @@
-"""A run's folder. The checkpoint alone says how far the run is; the other files are written from it."""
+"""This module reads and writes a run's folder.
+
+The checkpoint alone says how far the run is. The other files are written from it.
+"""
 
 import csv
 import io
@@ -15,12 +18,12 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from throwdown_env.core.settings import finite_number, whole_number
 from throwdown_env.errors import InputError
 from throwdown_env.support.files import (
+    Tensors,
     read_tensor_file,
     require_writable_folder,
     stored_json,
@@ -36,11 +39,14 @@ _LIBRARIES = ("numpy", "numba", "gymnasium", "pettingzoo", "torch", "stable-base
 RETURN_COLUMNS = ("mean_return", "ci95_low", "ci95_high")
 REGRET_COLUMNS = ("regret", "regret_ci95_low", "regret_ci95_high")
 
-Metrics = list[dict[str, float]]
+Metrics = list[dict[str, float]]  # It has a row for each measurement.
 
 
 def _has_locks(folder: Path) -> bool:
-    """Where a mount has none, filelock may time out as if the lock were held, depending on its version."""
+    """Tell whether this folder's file system has locks.
+
+    Where it has none, filelock may time out as if the lock were held, depending on its version.
+    """
     if sys.platform != "win32":
         import fcntl
 
@@ -52,34 +58,48 @@ def _has_locks(folder: Path) -> bool:
     return True
 
 
+def _versions() -> dict[str, str]:
+    versions = {"python": platform.python_version(), "throwdown-env": __version__}
+    for library in _LIBRARIES:
+        versions[library] = version(library)
+    return versions
+
+
 @dataclass
 class Checkpoint:
-    """How far a run is. It ends when it reaches either limit."""
+    """A checkpoint says how far a run is, and holds what it has learned. The run ends at either limit."""
 
     steps: int = 0
     seconds: float = 0.0
     step_limit: int | None = None
     time_limit: float | None = None
     metrics: Metrics = field(default_factory=list)
-    tensors: dict[str, np.ndarray] = field(default_factory=dict)
+    tensors: Tensors = field(default_factory=dict)
 
     def allow(self, steps: int | None, seconds: float | None) -> None:
         """Allow this much on top of what is spent. With neither, the limits stay."""
+        if steps is None and seconds is None:
+            return
         if steps is not None:
             steps = whole_number("--steps", steps, 1)
-        if seconds is not None and (seconds := finite_number("--seconds", seconds)) <= 0:
-            raise InputError(f"--seconds must be a number above zero, not {seconds}")
-        if steps is not None or seconds is not None:
-            self.step_limit = None if steps is None else self.steps + steps
-            self.time_limit = None if seconds is None else self.seconds + seconds
+        if seconds is not None:
+            seconds = finite_number("--seconds", seconds)
+            if seconds <= 0:
+                raise InputError(f"--seconds must be a number above zero, not {seconds}")
+        self.step_limit = None if steps is None else self.steps + steps
+        self.time_limit = None if seconds is None else self.seconds + seconds
 
     @property
     def progress(self) -> float:
-        shares = [self.steps / (self.step_limit or math.inf), self.seconds / (self.time_limit or math.inf)]
-        return min(1.0, max(shares))
+        """Return the share of the budget that is spent, from 0 to 1."""
+        share_of_steps = self.steps / self.step_limit if self.step_limit else 0.0
+        share_of_time = self.seconds / self.time_limit if self.time_limit else 0.0
+        return min(1.0, max(share_of_steps, share_of_time))
 
 
 class RunFolder:
+    """A run folder knows where a run's files lie, and reads and writes its record and its checkpoint."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.agent = path / "agent.safetensors"
@@ -96,9 +116,10 @@ class RunFolder:
     def claim(cls, parent: Path, game_name: str) -> "RunFolder":
         """Make the first free one of `parent/game-1`, `parent/game-2` and so on. No two processes get the same."""
         parent.mkdir(parents=True, exist_ok=True)
+        preset = game_name.partition(":")[0]
         number = 1
         while True:
-            path = parent / f"{game_name.partition(':')[0]}-{number}"
+            path = parent / f"{preset}-{number}"
             with suppress(FileExistsError):
                 path.mkdir()
                 return cls(path)
@@ -108,27 +129,37 @@ class RunFolder:
         return RunFolder(self.path / f"seed-{seed}")
 
     def seeds(self) -> list[int]:
-        """Of the runs that `--seeds` made in this folder."""
-        names = (re.fullmatch(r"seed-(0|[1-9][0-9]*)", each.parent.name) for each in self.path.glob("seed-*/run.json"))
-        return sorted(int(name[1]) for name in names if name)
+        """List the seeds of the runs that `--seeds` made in this folder, from the lowest."""
+        seeds = []
+        for record in self.path.glob("seed-*/run.json"):
+            match = re.fullmatch(r"seed-(0|[1-9][0-9]*)", record.parent.name)
+            if match:
+                seeds.append(int(match[1]))
+        return sorted(seeds)
 
     @property
     def is_complete(self) -> bool:
+        """Tell whether all files are up to date with the checkpoint."""
         return self.curve.exists() and not self.incomplete.exists()
 
     def require_unused(self) -> None:
+        """Refuse a folder in which no new run can begin."""
         if self.record.exists() or self.seeds():
             raise InputError(f"{self.path} holds an earlier run: add --resume to go on with it, or change --out")
         require_writable_folder(self.path)
         # A start that failed, as on a full disk, leaves only these.
-        if set(self.path.glob("*")) - {self._lock, *self.path.glob(f".{self.record.name}.*.partial")}:
+        leftovers = {self._lock, *self.path.glob(f".{self.record.name}.*.partial")}
+        if any(path not in leftovers for path in self.path.glob("*")):
             raise InputError(f"{self.path} exists and is not an empty folder: change --out")
 
     def require_run(self) -> None:
-        if not self.record.is_file():
-            if seeds := self.seeds():
-                raise InputError(f"{self.path} holds a run for each seed: add --seeds {len(seeds)}")
-            raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
+        """Refuse a folder that holds no single run to resume."""
+        if self.record.is_file():
+            return
+        seeds = self.seeds()
+        if seeds:
+            raise InputError(f"{self.path} holds a run for each seed: add --seeds {len(seeds)}")
+        raise InputError(f"there is no run to resume in {self.path}: it has no {self.record.name}")
 
     def create(self, config: Config, budget: Checkpoint) -> None:
         """Write `run.json`, in a folder that is `held`.
@@ -136,18 +167,19 @@ class RunFolder:
         Raises:
             InputError: Another run got here first.
         """
-        versions = {"python": platform.python_version(), "throwdown-env": __version__}
-        versions |= {library: version(library) for library in _LIBRARIES}
-        limits = {"--steps": budget.step_limit, "--seconds": budget.time_limit}
-        words = [str(word) for pair in limits.items() if pair[1] is not None for word in pair]
+        command = config.command(self.path)
+        if budget.step_limit is not None:
+            command += ["--steps", str(budget.step_limit)]
+        if budget.time_limit is not None:
+            command += ["--seconds", str(budget.time_limit)]
         record = {
             "format_version": FORMAT_VERSION,
-            "command": shlex.join([*config.command(self.path), *words]),
+            "command": shlex.join(command),
             **config.as_json(),
             "device": config.device,
-            "versions": versions,
+            "versions": _versions(),
+            "first_budget": {"steps": budget.step_limit, "seconds": budget.time_limit},
         }
-        record["first_budget"] = {"steps": budget.step_limit, "seconds": budget.time_limit}
         try:
             write_atomically(self.record, json.dumps(record, indent=2) + "\n", replace=False)
         except FileExistsError:
@@ -179,63 +211,84 @@ class RunFolder:
             lock.release()
 
     def read_record(self) -> tuple[Config, Checkpoint]:
-        """The config, and the budget that the run began with."""
+        """Return the config in `run.json`, and the budget that the run began with."""
         self.require_run()
         with stored_json(self.record, FORMAT_VERSION) as record:
             whole_number(f"the seed in {self.record}", record["seed"], 0)
-            first = record["first_budget"]
-            return Config.from_json(record), Checkpoint(step_limit=first["steps"], time_limit=first["seconds"])
+            budget = record["first_budget"]
+            config = Config.from_json(record)
+            return config, Checkpoint(step_limit=budget["steps"], time_limit=budget["seconds"])
 
     def load(self) -> tuple[Config, Checkpoint]:
+        """Return the run's config and its latest checkpoint. If it has none yet, it starts with its first budget."""
         config, first_budget = self.read_record()
         if not self.checkpoint.exists():
             if self.agent.exists():
                 raise InputError(f"{self.checkpoint} is missing, and starting again would replace {self.agent.name}")
             return config, first_budget
         manifest, tensors = read_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION)
-        if (latest := Config.from_json(manifest["plan"])) != config:
+        latest_config = Config.from_json(manifest["plan"])  # Its network's digest may be newer than the record's.
+        if latest_config != config:
             raise InputError(f"{self.checkpoint} was made with another game or recipe than {self.record} names")
-        return latest, Checkpoint(**manifest["budget"], metrics=manifest["metrics"], tensors=tensors)
+        checkpoint = Checkpoint(**manifest["budget"], metrics=manifest["metrics"], tensors=tensors)
+        return latest_config, checkpoint
 
     def save(self, config: Config, checkpoint: Checkpoint) -> None:
-        budget = {name: getattr(checkpoint, name) for name in ("steps", "seconds", "step_limit", "time_limit")}
+        """Write the checkpoint, in place of the one before."""
+        budget = {
+            "steps": checkpoint.steps,
+            "seconds": checkpoint.seconds,
+            "step_limit": checkpoint.step_limit,
+            "time_limit": checkpoint.time_limit,
+        }
         manifest = {"plan": config.as_json(), "budget": budget, "metrics": checkpoint.metrics}
         write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)
 
 
 def filled(metrics: Metrics) -> Metrics:
     """Return new rows, each with all columns. What was not measured is NaN."""
-    names = dict.fromkeys(name for row in metrics for name in row)
-    return [{name: row.get(name, math.nan) for name in names} for row in metrics]
+    empty_row: dict[str, float] = {}
+    for row in metrics:
+        empty_row |= dict.fromkeys(row, math.nan)
+    return [empty_row | row for row in metrics]
 
 
 def write_csv(path: Path, metrics: Metrics) -> None:
     rows = filled(metrics)
-    writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.DictWriter(text, fieldnames=list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     write_atomically(path, text.getvalue())
 
 
-def write_tensorboard(folder: Path, metrics: Metrics) -> None:
-    """A whole file for each row, since a running TensorBoard never sees that a file was replaced.
-
-    `SummaryWriter` is no help: it writes from a thread, where a full disk cannot be caught.
-    """
+def _tensorboard_file(row: dict[str, float]) -> bytes:
+    """Return the content of an event file that holds one measurement."""
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
     from tensorboard.summary.writer.record_writer import RecordWriter
 
+    values = []
+    for name, value in row.items():
+        if name not in ("steps", "time") and not math.isnan(value):
+            values.append(Summary.Value(tag=name, simple_value=value))
+    header = Event(wall_time=row["time"], file_version="brain.Event:2")
+    measurement = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
+
+    content = io.BytesIO()
+    writer = RecordWriter(content)
+    writer.write(header.SerializeToString())
+    writer.write(measurement.SerializeToString())
+    return content.getvalue()
+
+
+def write_tensorboard(folder: Path, metrics: Metrics) -> None:
+    """Write a whole event file for each new row, since a running TensorBoard never sees that a file was replaced.
+
+    `SummaryWriter` is no help: it writes from a thread, where a full disk cannot be caught.
+    """
     folder.mkdir(exist_ok=True)
     for row in metrics:
         path = folder / f"events.out.tfevents.{int(row['steps']):015d}.throwdown"
-        if path.exists():
-            continue
-        content = io.BytesIO()
-        writer = RecordWriter(content)
-        writer.write(Event(wall_time=row["time"], file_version="brain.Event:2").SerializeToString())
-        tags = [name for name in row if name not in ("steps", "time") and not math.isnan(row[name])]
-        values = [Summary.Value(tag=name, simple_value=row[name]) for name in tags]
-        event = Event(wall_time=row["time"], step=int(row["steps"]), summary=Summary(value=values))
-        writer.write(event.SerializeToString())
-        write_atomically(path, content.getvalue())
+        if not path.exists():
+            write_atomically(path, _tensorboard_file(row))
