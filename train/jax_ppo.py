@@ -1,4 +1,4 @@
-"""Masked PPO in JAX, compiled from end to end and vmapped over seeds. Needs the extra jax.
+"""This script is masked PPO in JAX, compiled from end to end and vmapped over seeds. It needs the extra jax.
 
 A seat may move several times in a row, so a move is credited with that seat's own rewards up to its next move. Flipping
 the sign at every step, as for games in which the players alternate, would be wrong.
@@ -7,26 +7,88 @@ Run: python train/jax_ppo.py [--game GAME] [--self-play] [--steps N] [--seeds N]
 """
 
 import argparse
+import math
 from functools import partial
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
+import pgx
+from jax import Array
 
 import throwdown_env as td
 from throwdown_env.adapters.jax import as_policy, make
+from throwdown_env.adapters.jax_policy import JaxPolicy
 from throwdown_env.errors import ThrowdownError
 
-Array = Any
-N_GAMES, ROLLOUT_STEPS, MINIBATCHES, WIDTH = 512, 16, 8, 64
-LEARNING_RATE, ENTROPY, GAE_LAMBDA, CLIP_RANGE = 5e-3, (0.1, 0.01), 0.8, 0.2
-N_KEPT = 10  # actors along the way
+N_GAMES = 512
+ROLLOUT_STEPS = 16
+STEPS_PER_UPDATE = N_GAMES * ROLLOUT_STEPS
+MINIBATCHES = 8
+WIDTH = 64
+LEARNING_RATE = 5e-3  # It falls to 0 in a line.
+ENTROPY = (0.1, 0.01)  # The bonus's weight falls geometrically from the first to the second.
+GAE_LAMBDA = 0.8
+CLIP_RANGE = 0.2
+MAX_GRADIENT_NORM = 0.5
+N_SNAPSHOTS = 10  # The actor is kept at the end of this many equal parts of the run.
 PICKERS = ["first", "random", "max", "just_max", "thrifty"]
 
 
+# The networks
+
+
+class Layer(NamedTuple):
+    """A layer is one affine map of an MLP."""
+
+    weights: Array
+    bias: Array
+
+
+class Params(NamedTuple):
+    """The actor and the critic are separate MLPs."""
+
+    actor: list[Layer]
+    critic: list[Layer]
+
+
+def init_mlp(key: Array, n_inputs: int, n_outputs: int, last_gain: float) -> list[Layer]:
+    shapes = [(n_inputs, WIDTH), (WIDTH, WIDTH), (WIDTH, n_outputs)]
+    gains = [2**0.5, 2**0.5, last_gain]
+    keys = jax.random.split(key, len(shapes))
+    layers = []
+    for layer_key, shape, gain in zip(keys, shapes, gains, strict=True):
+        weights = jax.nn.initializers.orthogonal(gain)(layer_key, shape)
+        layers.append(Layer(weights, bias=jnp.zeros(shape[1])))
+    return layers
+
+
+def forward(layers: list[Layer], inputs: Array) -> Array:
+    *hidden_layers, last = layers
+    for layer in hidden_layers:
+        inputs = jax.nn.relu(inputs @ layer.weights + layer.bias)
+    return inputs @ last.weights + last.bias
+
+
+def actor_critic(params: Params, observations: Array, masks: Array) -> tuple[Array, Array]:
+    """Return the log-probabilities of all actions, and the values for the seats that are to move."""
+    logits = jnp.where(masks, forward(params.actor, observations), -1e8)
+    values = forward(params.critic, observations)[..., 0]
+    return jax.nn.log_softmax(logits), values
+
+
+def pick(rows: Array, indexes: Array) -> Array:
+    """Return the entry of each row that its index names."""
+    return (rows * jax.nn.one_hot(indexes, rows.shape[-1])).sum(-1)
+
+
+# Playing
+
+
 class Step(NamedTuple):
+    """A step is one move in each game. In a rollout, each field has time as its first axis."""
+
     observations: Array
     masks: Array
     movers: Array
@@ -37,107 +99,190 @@ class Step(NamedTuple):
     dones: Array
 
 
-def init_layers(key: Array, widths: list[int], last_gain: float) -> list[tuple[Array, Array]]:
-    gains, keys = [2**0.5] * (len(widths) - 2) + [last_gain], jax.random.split(key, len(widths) - 1)
-    layers = zip(keys, pairwise(widths), gains, strict=True)
-    return [(jax.nn.initializers.orthogonal(gain)(key, shape), jnp.zeros(shape[1])) for key, shape, gain in layers]
+def deal(env: pgx.Env, key: Array) -> pgx.State:
+    return jax.vmap(env.init)(jax.random.split(key, N_GAMES))
 
 
-def forward(layers: list[tuple[Array, Array]], inputs: Array) -> Array:
-    for weights, bias in layers[:-1]:
-        inputs = jax.nn.relu(inputs @ weights + bias)
-    return inputs @ layers[-1][0] + layers[-1][1]
+def restart_finished(states: pgx.State, fresh_deals: pgx.State, key: Array) -> pgx.State:
+    """Replace each finished game by one of the deals that were made in bulk for this rollout."""
+    offset = jax.random.randint(key, (), 0, N_GAMES)
+    chosen = (jnp.arange(N_GAMES) + offset) % N_GAMES
+    replacements = jax.tree.map(lambda field: field[chosen], fresh_deals)
+
+    def restart_one(state: pgx.State, replacement: pgx.State) -> pgx.State:
+        return jax.tree.map(lambda new, old: jnp.where(state.terminated, new, old), replacement, state)
+
+    return jax.vmap(restart_one)(states, replacements)
 
 
-def judge(params: Any, observations: Array, masks: Array) -> tuple[Array, Array]:
-    logits = jnp.where(masks, forward(params["actor"], observations), -1e8)
-    return jax.nn.log_softmax(logits), forward(params["critic"], observations)[..., 0]
+def collect(env: pgx.Env, params: Params, states: pgx.State, key: Array) -> tuple[pgx.State, Step]:
+    """Play a rollout. Return the states that it ends in, and its steps."""
+    deal_key, play_key = jax.random.split(key)
+    fresh_deals = deal(env, deal_key)
+
+    def move(states: pgx.State, key: Array) -> tuple[pgx.State, Step]:
+        action_key, step_key, restart_key = jax.random.split(key, 3)
+        log_policy, values = actor_critic(params, states.observation, states.legal_action_mask)
+        actions = jax.random.categorical(action_key, log_policy)
+        next_states = jax.vmap(env.step)(states, actions, jax.random.split(step_key, N_GAMES))
+        step = Step(
+            observations=states.observation,
+            masks=states.legal_action_mask,
+            movers=states.current_player,
+            actions=actions,
+            log_probabilities=pick(log_policy, actions),
+            values=values,
+            rewards=next_states.rewards,
+            dones=next_states.terminated,
+        )
+        return restart_finished(next_states, fresh_deals, restart_key), step
+
+    return jax.lax.scan(move, states, jax.random.split(play_key, ROLLOUT_STEPS))
 
 
-def of(values: Array, indexes: Array) -> Array:
-    return (values * jax.nn.one_hot(indexes, values.shape[-1])).sum(-1)
+# Learning
+
+
+class Future(NamedTuple):
+    """This is what lies ahead of each game and seat, while GAE walks a rollout backwards."""
+
+    returns: Array  # the seat's λ-return from here
+    is_known: Array  # whether the rollout reaches the seat's next move, or the game's end
 
 
 def seat_advantages(steps: Step, last_movers: Array, last_values: Array) -> Array:
-    """GAE along each seat's own moves. It is 0 where the rollout ends before that seat's next move."""
+    """Return GAE along each seat's own moves. It is 0 where the rollout ends before that seat's next move."""
     seats = jnp.arange(steps.rewards.shape[-1])
 
-    def back(carried: tuple[Array, Array], step: Step) -> tuple[Any, Array]:
-        future, is_known = carried  # for each game and seat: its λ-return from here
-        future, is_known = future * ~step.dones[:, None] + step.rewards, is_known | step.dones[:, None]
-        advantage, moves = of((future - step.values[:, None]) * is_known, step.movers), step.movers[:, None] == seats
-        return (jnp.where(moves, (step.values + GAE_LAMBDA * advantage)[:, None], future), is_known | moves), advantage
+    def step_back(future: Future, step: Step) -> tuple[Future, Array]:
+        is_done = step.dones[:, None]
+        returns = future.returns * ~is_done + step.rewards
+        is_known = future.is_known | is_done
+        advantages = pick((returns - step.values[:, None]) * is_known, step.movers)
 
-    is_known = last_movers[:, None] == seats
-    return jax.lax.scan(back, (last_values[:, None] * is_known, is_known), steps, reverse=True)[1]
+        # Only the mover's return passes through the critic. The other seats go on adding up rewards.
+        is_mover = step.movers[:, None] == seats
+        movers_returns = step.values + GAE_LAMBDA * advantages
+        returns = jnp.where(is_mover, movers_returns[:, None], returns)
+        return Future(returns, is_known | is_mover), advantages
 
-
-def loss(params: Any, steps: Step, advantages: Array, entropy_weight: Array) -> Array:
-    logs, values = judge(params, steps.observations, steps.masks)
-    ratios = jnp.exp(of(logs, steps.actions) - steps.log_probabilities)
-    scaled = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
-    gain = jnp.minimum(ratios * scaled, ratios.clip(1 - CLIP_RANGE, 1 + CLIP_RANGE) * scaled)
-    entropy = -(jnp.exp(logs) * logs).sum(-1)
-    return (0.5 * (values - steps.values - advantages) ** 2 - gain - entropy_weight * entropy).mean()
-
-
-def train(env: Any, n_updates: int, key: Array) -> Any:
-    """The actor's layers at the end of each tenth of the run, stacked."""
-    schedule = optax.linear_schedule(LEARNING_RATE, 0, n_updates * MINIBATCHES)
-    optimizer = optax.chain(optax.clip_by_global_norm(0.5), optax.adam(schedule, eps=1e-5))
-
-    def deal(key: Array) -> Any:
-        return jax.vmap(env.init)(jax.random.split(key, N_GAMES))
-
-    def play(params: Any, fresh: Any, state: Any, key: Array) -> tuple[Any, Step]:
-        action_key, step_key, deal_key = jax.random.split(key, 3)
-        logs, values = judge(params, state.observation, state.legal_action_mask)
-        actions = jax.random.categorical(action_key, logs)
-        after = jax.vmap(env.step)(state, actions, jax.random.split(step_key, N_GAMES))
-        seen = state.observation, state.legal_action_mask, state.current_player
-        step = Step(*seen, actions, of(logs, actions), values, after.rewards, after.terminated)
-        # A finished game gets one of the deals that were made in bulk for this rollout.
-        chosen = (jnp.arange(N_GAMES) + jax.random.randint(deal_key, (), 0, N_GAMES)) % N_GAMES
-        renew = jax.vmap(lambda done, *both: jax.tree.map(partial(jnp.where, done), *both))
-        return renew(after.terminated, jax.tree.map(lambda part: part[chosen], fresh), after), step
-
-    def descend(entropy_weight: Array, carried: Any, minibatch: Any) -> tuple[Any, None]:
-        params, moments = carried
-        changes, moments = optimizer.update(jax.grad(loss)(params, *minibatch, entropy_weight), moments)
-        return (optax.apply_updates(params, changes), moments), None
-
-    def update(carried: Any, inputs: tuple[Array, ...]) -> tuple[Any, None]:
-        (params, moments, state, kept), (key, entropy_weight, tenth) = carried, inputs
-        deal_key, play_key = jax.random.split(key)
-        state, steps = jax.lax.scan(
-            partial(play, params, deal(deal_key)), state, jax.random.split(play_key, ROLLOUT_STEPS)
-        )
-        _, last_values = judge(params, state.observation, state.legal_action_mask)
-        rollout = steps, seat_advantages(steps, state.current_player, last_values)
-        # Each minibatch has its own games.
-        minibatches = jax.tree.map(lambda part: part.swapaxes(0, 1).reshape(MINIBATCHES, -1, *part.shape[2:]), rollout)
-        (params, moments), _ = jax.lax.scan(partial(descend, entropy_weight), (params, moments), minibatches)
-        kept = jax.tree.map(lambda stack, part: stack.at[tenth].set(part), kept, params["actor"])
-        return (params, moments, state, kept), None
-
-    actor_key, critic_key, deal_key, key = jax.random.split(key, 4)
-    state = deal(deal_key)
-    widths, n_actions = [state.observation.shape[1], WIDTH, WIDTH], state.legal_action_mask.shape[1]
-    params = {
-        "actor": init_layers(actor_key, [*widths, n_actions], 0.01),
-        "critic": init_layers(critic_key, [*widths, 1], 1),
-    }
-    inputs = jax.random.split(key, n_updates), jnp.geomspace(*ENTROPY, n_updates), jnp.array(tenths(n_updates))
-    kept = jax.tree.map(lambda part: jnp.stack([part] * N_KEPT), params["actor"])
-    return jax.lax.scan(update, (params, optimizer.init(params), state, kept), inputs)[0][3]
+    is_last_mover = last_movers[:, None] == seats
+    after_rollout = Future(returns=last_values[:, None] * is_last_mover, is_known=is_last_mover)
+    _, advantages = jax.lax.scan(step_back, after_rollout, steps, reverse=True)
+    return advantages
 
 
-def tenths(n_updates: int) -> list[int]:
-    return [update * N_KEPT // n_updates for update in range(n_updates)]
+def ppo_loss(params: Params, steps: Step, advantages: Array, entropy_weight: Array) -> Array:
+    log_policy, values = actor_critic(params, steps.observations, steps.masks)
+    ratios = jnp.exp(pick(log_policy, steps.actions) - steps.log_probabilities)
+    clipped_ratios = ratios.clip(1 - CLIP_RANGE, 1 + CLIP_RANGE)
+    normalised = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+    surrogate = jnp.minimum(ratios * normalised, clipped_ratios * normalised)
+    entropy = -(jnp.exp(log_policy) * log_policy).sum(-1)
+    value_errors = values - steps.values - advantages  # The target is the old value plus the advantage.
+    return (0.5 * value_errors**2 - surrogate - entropy_weight * entropy).mean()
 
 
-def policy_of(actors: Any, seed: int, tenth: int) -> Any:
-    return as_policy(jax.jit(partial(forward, jax.tree.map(lambda part: part[seed, tenth], actors))))
+class Learner(NamedTuple):
+    """A learner is all that a gradient step changes."""
+
+    params: Params
+    optimizer_state: optax.OptState
+
+
+def into_minibatches(field: Array) -> Array:
+    """Reshape (time, games, ...) to (minibatches, rows, ...). Each minibatch has its own games."""
+    return field.swapaxes(0, 1).reshape(MINIBATCHES, -1, *field.shape[2:])
+
+
+def learn(
+    optimizer: optax.GradientTransformation, learner: Learner, steps: Step, advantages: Array, entropy_weight: Array
+) -> Learner:
+    """Pass over a rollout once, with a gradient step for each minibatch."""
+
+    def gradient_step(learner: Learner, minibatch: tuple[Step, Array]) -> tuple[Learner, None]:
+        steps, advantages = minibatch
+        gradients = jax.grad(ppo_loss)(learner.params, steps, advantages, entropy_weight)
+        changes, optimizer_state = optimizer.update(gradients, learner.optimizer_state)
+        return Learner(optax.apply_updates(learner.params, changes), optimizer_state), None
+
+    minibatches = jax.tree.map(into_minibatches, (steps, advantages))
+    learner, _ = jax.lax.scan(gradient_step, learner, minibatches)
+    return learner
+
+
+# One seed's run
+
+
+class RunState(NamedTuple):
+    """This is what one update hands to the next."""
+
+    learner: Learner
+    states: pgx.State
+    snapshots: list[Layer]  # the actor, with a first axis for the parts of the run
+
+
+class Schedule(NamedTuple):
+    """A schedule holds what differs from one update to the next."""
+
+    key: Array
+    entropy_weight: Array
+    snapshot: Array  # The update overwrites this one, so the last update of each part stays.
+
+
+def snapshot_of_each_update(n_updates: int) -> list[int]:
+    return [update * N_SNAPSHOTS // n_updates for update in range(n_updates)]
+
+
+def train(env: pgx.Env, n_updates: int, key: Array) -> list[Layer]:
+    """Train one seed, and return the snapshots of its actor, stacked."""
+    learning_rate = optax.linear_schedule(LEARNING_RATE, 0, n_updates * MINIBATCHES)
+    optimizer = optax.chain(optax.clip_by_global_norm(MAX_GRADIENT_NORM), optax.adam(learning_rate, eps=1e-5))
+
+    actor_key, critic_key, deal_key, updates_key = jax.random.split(key, 4)
+    states = deal(env, deal_key)
+    n_inputs = states.observation.shape[1]
+    n_actions = states.legal_action_mask.shape[1]
+    params = Params(
+        actor=init_mlp(actor_key, n_inputs, n_actions, last_gain=0.01),
+        critic=init_mlp(critic_key, n_inputs, 1, last_gain=1),
+    )
+    snapshots = jax.tree.map(lambda array: jnp.stack([array] * N_SNAPSHOTS), params.actor)
+    start = RunState(Learner(params, optimizer.init(params)), states, snapshots)
+
+    def update(run: RunState, now: Schedule) -> tuple[RunState, None]:
+        states, steps = collect(env, run.learner.params, run.states, now.key)
+        _, last_values = actor_critic(run.learner.params, states.observation, states.legal_action_mask)
+        advantages = seat_advantages(steps, states.current_player, last_values)
+        learner = learn(optimizer, run.learner, steps, advantages, now.entropy_weight)
+        actor = learner.params.actor
+        snapshots = jax.tree.map(lambda stack, array: stack.at[now.snapshot].set(array), run.snapshots, actor)
+        return RunState(learner, states, snapshots), None
+
+    schedule = Schedule(
+        key=jax.random.split(updates_key, n_updates),
+        entropy_weight=jnp.geomspace(*ENTROPY, n_updates),
+        snapshot=jnp.array(snapshot_of_each_update(n_updates)),
+    )
+    end, _ = jax.lax.scan(update, start, schedule)
+    return end.snapshots
+
+
+# The command
+
+
+def policy_of(snapshots: list[Layer], seed: int, snapshot: int) -> JaxPolicy:
+    """Make a policy of one actor among all seeds' snapshots."""
+    actor = jax.tree.map(lambda stack: stack[seed, snapshot], snapshots)
+    return as_policy(jax.jit(partial(forward, actor)))
+
+
+def print_strength(game: str, policy: td.Policy) -> None:
+    print(td.evaluate(game, policy, optimum=False))
+    try:
+        print(td.exploit(game, policy), end="\n\n")
+    except ThrowdownError:  # In Memory this network has no exact exploitability, but an exact regret for each move.
+        print(f"Regret: {td.analyze(game, policy).regret:.4f} a game\n")
 
 
 def main() -> None:
@@ -153,33 +298,40 @@ def main() -> None:
         parser.error("--steps and --seeds must be at least 1")
     try:
         is_solo = make(args.game).num_players == 1
-        env = make(args.game, None if args.self_play or is_solo else args.opponent)
+        takes_all_seats = args.self_play or is_solo
+        env = make(args.game, opponent=None if takes_all_seats else args.opponent)
     except ThrowdownError as error:
         parser.error(str(error))
-    if args.record and not (args.self_play or is_solo):
+    if args.record and not takes_all_seats:
         parser.error("--record needs --self-play: a recorded step is a move of any seat, and JAX counts no opponent's")
 
-    keys, n_updates = jax.vmap(jax.random.key)(jnp.arange(args.seeds)), -(-args.steps // (N_GAMES * ROLLOUT_STEPS))
-    runs, config = [], {"self_play": args.self_play, "learning_rate": LEARNING_RATE, "entropy": ENTROPY}
-    steps_at = {tenth: (update + 1) * N_GAMES * ROLLOUT_STEPS for update, tenth in enumerate(tenths(n_updates))}
-    for seed in range(args.seeds if args.record else 0):
-        folder = f"{args.record}/seed-{seed}"
-        runs.append(
-            td.Recorder(args.game, folder, name="jax_ppo", seed=seed, budget=max(steps_at.values()), config=config)
-        )
-    actors = jax.jit(jax.vmap(partial(train, env, n_updates)))(keys)
-    for run in runs:
-        with run:
-            for tenth, steps in steps_at.items():
-                run.log(steps, policy_of(actors, run.seed, tenth))
+    n_updates = math.ceil(args.steps / STEPS_PER_UPDATE)
+    steps_by_snapshot = {}
+    for update, snapshot in enumerate(snapshot_of_each_update(n_updates)):
+        steps_by_snapshot[snapshot] = (update + 1) * STEPS_PER_UPDATE
+
+    # The recorders come first, so that a folder that is taken is refused before the training.
+    recorders = []
+    if args.record:
+        budget = n_updates * STEPS_PER_UPDATE
+        config = {"self_play": args.self_play, "learning_rate": LEARNING_RATE, "entropy": ENTROPY}
+        for seed in range(args.seeds):
+            folder = f"{args.record}/seed-{seed}"
+            recorders.append(td.Recorder(args.game, folder, name="jax_ppo", seed=seed, budget=budget, config=config))
+
+    keys = jax.vmap(jax.random.key)(jnp.arange(args.seeds))
+    train_all_seeds = jax.jit(jax.vmap(partial(train, env, n_updates)))
+    snapshots = train_all_seeds(keys)
+
+    for recorder in recorders:
+        with recorder:
+            for snapshot, steps in steps_by_snapshot.items():
+                recorder.log(steps, policy_of(snapshots, recorder.seed, snapshot))
+    last_snapshot = max(steps_by_snapshot)
     for seed in range(args.seeds):
-        policy = policy_of(actors, seed, max(steps_at))
+        policy = policy_of(snapshots, seed, last_snapshot)
         policy.name = f"seed {seed}"
-        print(td.evaluate(args.game, policy, optimum=False))
-        try:
-            print(td.exploit(args.game, policy), end="\n\n")
-        except ThrowdownError:  # In Memory this network has no exact exploitability, but an exact regret for each move.
-            print(f"Regret: {td.analyze(args.game, policy).regret:.4f} a game\n")
+        print_strength(args.game, policy)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Train MaskablePPO against Memory's handcrafted agents, through the public interface alone.
+"""This script trains MaskablePPO against Memory's handcrafted agents, through the public interface alone.
 
 A plain MLP learns only small boards. `EquivariantPolicy` reads the same raw observation, but treats all cells alike.
 
@@ -59,7 +59,7 @@ def main() -> None:
         n_steps=16,
         batch_size=1024,
         n_epochs=2,
-        learning_rate=lambda remaining: 3e-3 * remaining,
+        learning_rate=lambda share_left: 3e-3 * share_left,
         gae_lambda=0.8,
         ent_coef=0.01,
         seed=args.seed,

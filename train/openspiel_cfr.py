@@ -1,4 +1,4 @@
-"""Run OpenSpiel's Monte Carlo CFR on the pairing game.
+"""This script runs OpenSpiel's Monte Carlo CFR on the pairing game.
 
 Run: python train/openspiel_cfr.py [--game GAME] [--seconds S] [--seed N]    (extra: openspiel)
 """
@@ -28,8 +28,10 @@ def main() -> None:
         solver.iteration()
 
     policy = as_policy(solver.average_policy(), game)
-    for match in td.evaluate(args.game, policy, games=1000, optimum=False).by_opponent:
-        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+    evaluation = td.evaluate(args.game, policy, games=1000, optimum=False)
+    for match in evaluation.by_opponent:
+        half_width = match.ci95[1] - match.mean_return
+        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {half_width:.3f}")
 
 
 if __name__ == "__main__":

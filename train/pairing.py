@@ -1,4 +1,4 @@
-"""Train MaskablePPO against the five pickers, through the public interface alone.
+"""This script trains MaskablePPO against the five pickers, through the public interface alone.
 
 It saves the model in runs/, and shows its returns beside the most that can be won from each opponent.
 
@@ -54,7 +54,7 @@ def main() -> None:
         n_steps=16,
         batch_size=1024,
         n_epochs=2,
-        learning_rate=lambda remaining: 3e-3 * remaining,
+        learning_rate=lambda share_left: 3e-3 * share_left,
         gae_lambda=0.8,
         ent_coef=0.01,
         seed=args.seed,

@@ -1,4 +1,4 @@
-"""Train masked PPO with RLlib, on this machine or on a Ray cluster. Needs the rllib extra.
+"""This script trains masked PPO with RLlib, on this machine or on a Ray cluster. It needs the rllib extra.
 
 Run: python train/rllib_ppo.py [--game GAME] [--opponent AGENT]... [--self-play] [--runners N] [--address HOST:PORT]
 """
@@ -15,11 +15,13 @@ from throwdown_env.adapters.rllib import as_policy, ppo_config
 # After the adapter, which says how to install them.
 import ray
 import torch
+from ray.rllib.algorithms.algorithm import Algorithm
+from ray.rllib.algorithms.ppo import PPOConfig
 
 PICKERS = ["first", "random", "max", "just_max", "thrifty"]
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--game", default="pairing")
     others = parser.add_mutually_exclusive_group()
@@ -30,11 +32,18 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30, help="of training, without Ray's start")
     parser.add_argument("--steps", type=int, default=math.inf, help="stop sooner, after this many")
     parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
+    return parser.parse_args()
 
-    usual = PICKERS if td.make(args.game).metadata["name"].startswith("pairing") else "greedy"
-    config = (
-        ppo_config(args.game, opponent=None if args.self_play else args.opponent or usual)
+
+def make_config(args: argparse.Namespace) -> PPOConfig:
+    is_pairing = td.make(args.game).metadata["name"].startswith("pairing")
+    usual_opponent = PICKERS if is_pairing else "greedy"
+    if args.self_play:
+        opponent = None
+    else:
+        opponent = args.opponent or usual_opponent
+    return (
+        ppo_config(args.game, opponent=opponent)
         .env_runners(num_env_runners=args.runners, num_envs_per_env_runner=32)
         .rl_module(model_config={"fcnet_hiddens": [128, 128], "fcnet_activation": "relu", "vf_share_layers": False})
         .training(
@@ -50,35 +59,55 @@ def main() -> None:
         .debugging(seed=args.seed)
     )
 
-    torch.set_num_threads(1)
-    if args.address:
-        ray.init(address=args.address)
+
+def start_ray(address: str | None, n_runners: int) -> None:
+    """Join the cluster at this address. Without one, start Ray on this machine alone."""
+    if address:
+        ray.init(address=address)
     else:
         ray.init(
             address="local",
-            num_cpus=max(args.runners, 1),
+            num_cpus=max(n_runners, 1),
             num_gpus=0,
             resources={"TPU": 0},
             include_dashboard=False,
             _node_ip_address="127.0.0.1",
         )
+
+
+def train(algorithm: Algorithm, args: argparse.Namespace) -> float:
+    """Train until the steps or the seconds are spent, and return the steps per second."""
+    steps = 0
+    seconds = 0.0
+    start = time.perf_counter()
+    while steps < args.steps and seconds < args.seconds:
+        result = algorithm.train()
+        steps = int(result["num_env_steps_sampled_lifetime"])
+        seconds = time.perf_counter() - start
+        n_healthy = algorithm.env_runner_group.num_healthy_remote_workers()
+        print(f"{steps} steps, {seconds:.0f} s, {n_healthy} of {args.runners} runners", file=sys.stderr)
+    return steps / max(seconds, 1e-9)
+
+
+def main() -> None:
+    args = parse_arguments()
+    config = make_config(args)
+
+    torch.set_num_threads(1)
+    start_ray(args.address, args.runners)
     try:
         algorithm = config.build_algo()
-        steps, seconds, start = 0, 0.0, time.perf_counter()
-        while steps < args.steps and seconds < args.seconds:
-            result = algorithm.train()
-            steps = int(result["num_env_steps_sampled_lifetime"])
-            seconds = time.perf_counter() - start
-            healthy = algorithm.env_runner_group.num_healthy_remote_workers()
-            print(f"{steps} steps, {seconds:.0f} s, {healthy} of {args.runners} runners", file=sys.stderr)
+        throughput = train(algorithm, args)
         policy = as_policy(algorithm)
         algorithm.stop()
     finally:
         ray.shutdown()
 
-    print(f"throughput: {steps / max(seconds, 1e-9):.0f} steps/s with --runners {args.runners}")
-    for match in td.evaluate(args.game, policy, optimum=False).by_opponent:
-        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+    print(f"throughput: {throughput:.0f} steps/s with --runners {args.runners}")
+    evaluation = td.evaluate(args.game, policy, optimum=False)
+    for match in evaluation.by_opponent:
+        half_width = match.ci95[1] - match.mean_return
+        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {half_width:.3f}")
 
 
 if __name__ == "__main__":

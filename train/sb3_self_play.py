@@ -1,4 +1,4 @@
-"""Train MaskablePPO by self-play with a pool of past copies, and follow its distance from perfect play.
+"""This script trains MaskablePPO by self-play with a pool of past copies, and follows its distance from perfect play.
 
 Run: python train/sb3_self_play.py [--game GAME] [--past-copies N] [--steps N] [--seed N] [--log DIR]    (extra: train)
 """
@@ -22,13 +22,14 @@ def main() -> None:
     args = parser.parse_args()
 
     torch.set_num_threads(1)
+    env = td.make_sb3_env(args.game, n_envs=1024, seed=args.seed)
     model = MaskablePPO(
         "MlpPolicy",
-        td.make_sb3_env(args.game, n_envs=1024, seed=args.seed),
+        env,
         n_steps=4,
         batch_size=1024,
         n_epochs=2,
-        learning_rate=lambda remaining: 1e-2 * remaining,
+        learning_rate=lambda share_left: 1e-2 * share_left,
         gamma=1,
         gae_lambda=0.8,
         ent_coef=0.12,  # With too little, self-play circles around a mixed equilibrium instead of nearing it.
@@ -36,9 +37,10 @@ def main() -> None:
         device="cpu",
         tensorboard_log=args.log,
     )
-    every = max(1, args.steps // 10)
-    distance = DistanceCallback(every)
-    model.learn(args.steps, callback=[SelfPlayCallback(args.past_copies, every), distance])
+    tenth_of_run = max(1, args.steps // 10)
+    distance = DistanceCallback(tenth_of_run)
+    self_play = SelfPlayCallback(args.past_copies, tenth_of_run)
+    model.learn(args.steps, callback=[self_play, distance])
 
     for row in distance.metrics:
         metric = "exploitability" if "exploitability" in row else "regret"

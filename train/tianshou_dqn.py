@@ -1,4 +1,4 @@
-"""Masked multi-agent DQN in self-play with Tianshou: one network plays all seats.
+"""This script is masked multi-agent DQN in self-play with Tianshou. One network plays all seats.
 
 Run: python train/tianshou_dqn.py [--game GAME] [--seconds S] [--seed N]    (extra: tianshou)
 """
@@ -6,7 +6,7 @@ Run: python train/tianshou_dqn.py [--game GAME] [--seconds S] [--seed N]    (ext
 import argparse
 import logging
 import time
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -23,21 +23,31 @@ import throwdown_env as td
 from throwdown_env.adapters.tianshou import SeatReplayBuffer, as_policy
 
 N_ENVS = 32
+STEPS_PER_ROUND = 8  # Each round plays this many moves in each env, and then makes as many updates.
 
 
-def build(game: str, seed: int) -> tuple[Any, Any, Any]:
-    """The DQN, the multi-agent algorithm around it, and a collector."""
+class Setup(NamedTuple):
+    """These are the parts of Tianshou that train together."""
+
+    dqn: DQN
+    algorithm: MultiAgentOffPolicyAlgorithm  # It gives every seat to that one DQN.
+    collector: Collector
+
+
+def build(game: str, seed: int) -> Setup:
     env = PettingZooEnv(td.make(game))
     n_inputs = env.observation_space["observation"].shape
     model = Net(state_shape=n_inputs, action_shape=env.action_space.n, hidden_sizes=[64, 64])
     policy = DiscreteQLearningPolicy(model=model, action_space=env.action_space, eps_training=0.4)
     dqn = DQN(policy=policy, optim=AdamOptimizerFactory(lr=2e-3), gamma=1.0, target_update_freq=30)
     algorithm = MultiAgentOffPolicyAlgorithm(algorithms=[dqn] * len(env.agents), env=env)
+
     envs = DummyVectorEnv([lambda: PettingZooEnv(td.make(game))] * N_ENVS)
     envs.seed(seed)
-    collector = Collector(algorithm, envs, SeatReplayBuffer(50_000, N_ENVS), exploration_noise=True)
+    buffer = SeatReplayBuffer(50_000, N_ENVS)
+    collector = Collector(algorithm, envs, buffer, exploration_noise=True)
     collector.reset()
-    return dqn, algorithm, collector
+    return Setup(dqn, algorithm, collector)
 
 
 def main() -> None:
@@ -56,13 +66,15 @@ def main() -> None:
     deadline = time.monotonic() + args.seconds
     with policy_within_training_step(algorithm.policy), policy_within_training_step(dqn.policy):
         while time.monotonic() < deadline:
-            collector.collect(n_step=8 * N_ENVS)
-            for _ in range(8):
+            collector.collect(n_step=STEPS_PER_ROUND * N_ENVS)
+            for _ in range(STEPS_PER_ROUND):
                 algorithm.update(collector.buffer, sample_size=256)
 
-    agent = as_policy(dqn, preprocess=lambda x: x)  # No wrapper changed the observations.
-    for match in td.evaluate(args.game, agent, optimum=False).by_opponent:
-        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+    agent = as_policy(dqn, preprocess=lambda observations: observations)  # No wrapper changed the observations.
+    evaluation = td.evaluate(args.game, agent, optimum=False)
+    for match in evaluation.by_opponent:
+        half_width = match.ci95[1] - match.mean_return
+        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {half_width:.3f}")
 
 
 if __name__ == "__main__":

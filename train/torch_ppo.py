@@ -1,52 +1,114 @@
-"""Masked PPO in one file of plain PyTorch, on the Gymnasium vector env.
+"""This script is masked PPO in one file of plain PyTorch, on the Gymnasium vector env.
 
 Run: python train/torch_ppo.py [--game GAME] [--opponent AGENT] [--steps N] [--seed N]    (extra: torch)
 """
 
 import argparse
-from typing import Any
+from typing import NamedTuple
 
 import gymnasium
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.distributions import Categorical
 
 import throwdown_env as td
 from throwdown_env.adapters.torch import as_policy
 
-N_ENVS, ROLLOUT_STEPS, BATCH_SIZE, EPOCHS = 512, 16, 1024, 2
-LEARNING_RATE, GAE_LAMBDA, CLIP, ENTROPY_WEIGHT = 3e-3, 0.8, 0.2, 0.01
+N_ENVS = 512
+ROLLOUT_STEPS = 16
+BATCH_SIZE = 1024
+EPOCHS = 2
+LEARNING_RATE = 3e-3  # It falls to 0 in a line.
+GAE_LAMBDA = 0.8
+CLIP = 0.2
+ENTROPY_WEIGHT = 0.01
+MAX_GRADIENT_NORM = 0.5
+
+
+class Rollout(NamedTuple):
+    """A rollout holds what happened in all envs. Each field has the shape (steps, envs, ...)."""
+
+    observations: Tensor
+    masks: Tensor
+    actions: Tensor
+    log_probabilities: Tensor  # of the actions
+    rewards: Tensor
+    dones: Tensor
 
 
 def mlp(n_inputs: int, n_outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(n_inputs, 64), nn.Tanh(), nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, n_outputs))
 
 
-def masked(logits: torch.Tensor, masks: torch.Tensor) -> torch.distributions.Categorical:
-    return torch.distributions.Categorical(logits=logits.masked_fill(masks == 0, -torch.inf), validate_args=False)
+def masked_distribution(logits: Tensor, masks: Tensor) -> Categorical:
+    """Return the softmax over the legal actions."""
+    return Categorical(logits=logits.masked_fill(masks == 0, -torch.inf), validate_args=False)
 
 
 @torch.no_grad()
-def collect(envs: Any, observation: torch.Tensor, actor: nn.Module) -> tuple[list[torch.Tensor], torch.Tensor]:
-    """Observations, masks, actions, their log-probabilities, rewards and ends, each (steps, envs, ...)."""
+def collect(envs: td.VectorEnv, observations: Tensor, actor: nn.Module) -> tuple[Rollout, Tensor]:
+    """Play on from these observations. Return the rollout, and the observations that follow it."""
     steps = []
     for _ in range(ROLLOUT_STEPS):
         masks = torch.tensor(envs.action_masks())
-        choice = masked(actor(observation), masks)
-        actions = choice.sample()
-        following, rewards, ends, _, _ = envs.step(actions.numpy())
-        steps.append(
-            (observation, masks, actions, choice.log_prob(actions), torch.tensor(rewards).float(), torch.tensor(ends))
+        distribution = masked_distribution(actor(observations), masks)
+        actions = distribution.sample()
+        next_observations, rewards, dones, _, _ = envs.step(actions.numpy())
+        step = Rollout(
+            observations=observations,
+            masks=masks,
+            actions=actions,
+            log_probabilities=distribution.log_prob(actions),
+            rewards=torch.tensor(rewards).float(),
+            dones=torch.tensor(dones),
         )
-        observation = torch.tensor(following)
-    return [torch.stack(column) for column in zip(*steps, strict=True)], observation
+        steps.append(step)
+        observations = torch.tensor(next_observations)
+    fields = [torch.stack(field_by_step) for field_by_step in zip(*steps, strict=True)]
+    return Rollout(*fields), observations
 
 
-def advantages_of(values: torch.Tensor, rewards: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
+def estimate_advantages(rollout: Rollout, values: Tensor) -> Tensor:
+    """Return GAE, without discount. `values` has one more step than the rollout, for the observations that follow."""
     advantages = torch.zeros_like(values)
     for step in reversed(range(ROLLOUT_STEPS)):
-        future = ~ends[step] * (values[step + 1] + GAE_LAMBDA * advantages[step + 1])
-        advantages[step] = rewards[step] + future - values[step]
+        goes_on = ~rollout.dones[step]
+        future = goes_on * (values[step + 1] + GAE_LAMBDA * advantages[step + 1])
+        advantages[step] = rollout.rewards[step] + future - values[step]
     return advantages[:-1]
+
+
+def learn(
+    actor: nn.Module, critic: nn.Module, optimizer: torch.optim.Optimizer, rollout: Rollout, next_observations: Tensor
+) -> None:
+    """Make PPO's gradient steps on one rollout."""
+    with torch.no_grad():
+        values = critic(torch.cat([rollout.observations, next_observations[None]]))[..., 0]
+    advantages = estimate_advantages(rollout, values)
+    returns = advantages + values[:-1]
+
+    # From here on, each step of each env is one row.
+    observations = rollout.observations.flatten(0, 1)
+    masks = rollout.masks.flatten(0, 1)
+    actions = rollout.actions.flatten()
+    old_log_probabilities = rollout.log_probabilities.flatten()
+    advantages = advantages.flatten()
+    returns = returns.flatten()
+
+    for _ in range(EPOCHS):
+        for rows in torch.randperm(len(actions)).split(BATCH_SIZE):
+            inputs = observations[rows]
+            distribution = masked_distribution(actor(inputs), masks[rows])
+            ratios = (distribution.log_prob(actions[rows]) - old_log_probabilities[rows]).exp()
+            normalised = (advantages[rows] - advantages[rows].mean()) / (advantages[rows].std() + 1e-8)
+            surrogate = torch.min(ratios * normalised, ratios.clamp(1 - CLIP, 1 + CLIP) * normalised)
+            value_loss = (critic(inputs)[:, 0] - returns[rows]) ** 2 / 2
+            loss = value_loss - surrogate - ENTROPY_WEIGHT * distribution.entropy()
+
+            optimizer.zero_grad()
+            loss.mean().backward()
+            nn.utils.clip_grad_norm_([*actor.parameters(), *critic.parameters()], MAX_GRADIENT_NORM)
+            optimizer.step()
 
 
 def main() -> None:
@@ -61,35 +123,26 @@ def main() -> None:
     torch.set_num_threads(1)
     env_id = "throwdown/Memory-v0" if args.game.startswith("memory") else "throwdown/Pairing-v0"
     # With same-step resets every step is a real move, so no row has to be left out of the loss.
-    envs: Any = gymnasium.make_vec(env_id, N_ENVS, game=args.game, opponent=args.opponent, autoreset_mode="SameStep")
-    observation = torch.tensor(envs.reset(seed=args.seed)[0])
-    actor, critic = mlp(observation.shape[1], envs.single_action_space.n), mlp(observation.shape[1], 1)
-    weights = [*actor.parameters(), *critic.parameters()]
-    optimizer = torch.optim.Adam(weights, LEARNING_RATE)
+    envs = gymnasium.make_vec(env_id, N_ENVS, game=args.game, opponent=args.opponent, autoreset_mode="SameStep")
+    assert isinstance(envs, td.VectorEnv)
+    first_observations, _ = envs.reset(seed=args.seed)
+    observations = torch.tensor(first_observations)
+
+    n_inputs = observations.shape[1]
+    n_actions = envs.action_masks().shape[1]
+    actor = mlp(n_inputs, n_actions)
+    critic = mlp(n_inputs, 1)
+    optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()], LEARNING_RATE)
 
     for steps_done in range(0, args.steps, N_ENVS * ROLLOUT_STEPS):
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - steps_done / args.steps)
-        (observations, masks, actions, log_probabilities, rewards, ends), observation = collect(
-            envs, observation, actor
-        )
-        with torch.no_grad():
-            values = critic(torch.cat([observations, observation[None]]))[..., 0]
-        advantages = advantages_of(values, rewards, ends)
-        columns = (observations, masks, actions, log_probabilities, advantages, advantages + values[:-1])
-        for rows in torch.cat([torch.randperm(N_ENVS * ROLLOUT_STEPS) for _ in range(EPOCHS)]).split(BATCH_SIZE):
-            inputs, mask, action, before, advantage, target = (column.flatten(0, 1)[rows] for column in columns)
-            choice = masked(actor(inputs), mask)
-            ratio = (choice.log_prob(action) - before).exp()
-            advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-            gain = torch.min(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
-            loss = (critic(inputs)[:, 0] - target) ** 2 / 2 - gain - ENTROPY_WEIGHT * choice.entropy()
-            optimizer.zero_grad()
-            loss.mean().backward()
-            nn.utils.clip_grad_norm_(weights, 0.5)
-            optimizer.step()
+        rollout, observations = collect(envs, observations, actor)
+        learn(actor, critic, optimizer, rollout, observations)
 
-    for match in td.evaluate(args.game, as_policy(actor), optimum=False).by_opponent:
-        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+    evaluation = td.evaluate(args.game, as_policy(actor), optimum=False)
+    for match in evaluation.by_opponent:
+        half_width = match.ci95[1] - match.mean_return
+        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {half_width:.3f}")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,15 @@
-"""Masked PPO in self-play with TorchRL, through its PettingZoo wrapper.
+"""This script is masked PPO in self-play with TorchRL, through its PettingZoo wrapper.
 
 Run: python train/torchrl_ppo.py [--game GAME] [--seconds S] [--seed N]    (extra: torchrl)
 """
 
 import argparse
 import time
-from typing import Any
 
 import torch
+from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModule
-from torchrl.envs import ExplorationType
+from torchrl.envs import EnvBase, ExplorationType
 from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
 from torchrl.objectives.value import GAE
@@ -21,12 +21,17 @@ from throwdown_env.adapters.torchrl import make_env, seat_trajectories
 OBSERVATION = ("observation", "observation")
 GAMES_PER_UPDATE = 12
 EPOCHS = 6
+MOST_MOVES = 10**6  # A rollout needs a limit, and every game ends before this one.
 
 
-def masked_actor(network: torch.nn.Module, *group: str) -> Any:
-    """The env keeps its keys under a group; the seats' trajectories do not."""
+def masked_actor(network: torch.nn.Module, group: tuple[str, ...] = ()) -> ProbabilisticActor:
+    """Make an actor that samples among the legal actions.
+
+    The env keeps its keys under a `group`. The seats' trajectories have none.
+    """
+    logits_module = TensorDictModule(network, [(*group, *OBSERVATION)], [(*group, "logits")])
     return ProbabilisticActor(
-        TensorDictModule(network, [(*group, *OBSERVATION)], [(*group, "logits")]),
+        logits_module,
         in_keys={"logits": (*group, "logits"), "mask": (*group, "action_mask")},
         out_keys=[(*group, "action")],
         distribution_class=MaskedCategorical,
@@ -36,9 +41,11 @@ def masked_actor(network: torch.nn.Module, *group: str) -> Any:
 
 
 @torch.no_grad()
-def collect(env: Any, network: torch.nn.Module, n_games: int) -> Any:
-    actor = masked_actor(network, "agents")
-    return seat_trajectories(torch.cat([env.rollout(10**6, actor) for _ in range(n_games)]))
+def collect(env: EnvBase, network: torch.nn.Module, n_games: int) -> TensorDictBase:
+    """Play whole games, and return each seat's own moves as a trajectory."""
+    actor = masked_actor(network, group=("agents",))
+    games = [env.rollout(MOST_MOVES, actor) for _ in range(n_games)]
+    return seat_trajectories(torch.cat(games))
 
 
 def main() -> None:
@@ -54,27 +61,32 @@ def main() -> None:
     env = make_env(args.game, args.seed, reward="margin")
     n_inputs = env.observation_spec["agents"][OBSERVATION].shape[-1]
     n_actions = env.observation_spec["agents", "action_mask"].shape[-1]
+
     network = MLP(n_inputs, n_actions, num_cells=[64])
     actor = masked_actor(network)
     critic = ValueOperator(MLP(n_inputs, 1, num_cells=[64]), [OBSERVATION])
-    advantage = GAE(gamma=0.5, lmbda=0.7, value_network=critic, deactivate_vmap=True)
+    add_advantages = GAE(gamma=0.5, lmbda=0.7, value_network=critic, deactivate_vmap=True)
     # With less entropy, self-play settles into one line of play, and loses to anyone who leaves it.
-    ppo = ClipPPOLoss(actor, critic, normalize_advantage=True, entropy_coeff=0.15)
-    optimizer = torch.optim.Adam(ppo.parameters(), 5e-3)
+    ppo_loss = ClipPPOLoss(actor, critic, normalize_advantage=True, entropy_coeff=0.15)
+    optimizer = torch.optim.Adam(ppo_loss.parameters(), 5e-3)
 
     deadline = time.monotonic() + args.seconds
     while time.monotonic() < deadline:
-        moves = collect(env, network, GAMES_PER_UPDATE)
+        trajectories = collect(env, network, GAMES_PER_UPDATE)
         with torch.no_grad():
-            moves = advantage(moves)[moves["mask"]]
+            trajectories = add_advantages(trajectories)
+        moves = trajectories[trajectories["mask"]]  # The other rows hold only rewards.
         for _ in range(EPOCHS):
-            losses = ppo(moves)
+            losses = ppo_loss(moves)
+            loss = losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
             optimizer.zero_grad()
-            (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
+            loss.backward()
             optimizer.step()
 
-    for match in td.evaluate(args.game, as_policy(network), optimum=False).by_opponent:
-        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {match.ci95[1] - match.mean_return:.3f}")
+    evaluation = td.evaluate(args.game, as_policy(network), optimum=False)
+    for match in evaluation.by_opponent:
+        half_width = match.ci95[1] - match.mean_return
+        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {half_width:.3f}")
 
 
 if __name__ == "__main__":
