@@ -66,6 +66,14 @@ def test_each_gets_its_own_neighbours_and_leaves_none_behind(style, tmp_path):
     assert sys.path == path
 
 
+@pytest.mark.parametrize("neighbour", ["execute", "full_name"])
+def test_a_neighbour_may_have_any_name(neighbour, tmp_path):
+    (tmp_path / f"{neighbour}.py").write_text("")
+    (tmp_path / "slots.py").write_text("SLOT = 3\n")
+    (tmp_path / "entry.py").write_text(f"import {neighbour}\nimport slots\npick = lambda *_, **__: slots.SLOT\n")
+    assert opening(td.make_agent(f"{tmp_path}/entry.py:pick", "pairing")) == 3
+
+
 def test_the_programs_own_module_of_that_name_is_neither_used_nor_lost(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "model", pytest)
     assert opening(td.make_agent(write_entries(tmp_path, "late")[0], "pairing")) == 1

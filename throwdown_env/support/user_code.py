@@ -28,6 +28,7 @@ from throwdown_env.support.files import user_path
 
 _PREFIX = "_throwdown_"
 _OUR_PACKAGE = Path(__file__).parents[1]
+_folders_by_package: dict[str, "_Folder"] = {}
 _aliases: list[str] = []  # Neighbours that `pickle` or `importlib` asked for by their plain names, during this call.
 
 
@@ -66,28 +67,35 @@ def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:16]
 
 
-class _Folder(ModuleType):
-    """This package stands for one folder of the user's code, under a private name."""
+class _Folder:
+    """A folder of the user's code is imported as a package with a private name.
+
+    The package is an object of its own, since each imported file becomes one of its attributes.
+    """
 
     def __init__(self, path: Path) -> None:
-        super().__init__(_PREFIX + _digest(bytes(path)))
-        self.__path__ = [str(path)]
-        self.__spec__ = ModuleSpec(self.__name__, None, is_package=True)
+        self.package_name = _PREFIX + _digest(bytes(path))
+        self._search_path = [str(path)]  # The folder itself comes first.
         self._sys_path_before: list[str] | None = None  # It is set while one of the folder's files is being run.
         self.full_name = cache(self._full_name)
-        sys.modules[self.__name__] = self
+
+        package = ModuleType(self.package_name)
+        package.__path__ = self._search_path
+        package.__spec__ = ModuleSpec(self.package_name, None, is_package=True)
+        sys.modules[self.package_name] = package
+        _folders_by_package[self.package_name] = self
 
     def _full_name(self, name: str) -> str:
         """Return the name of the module that `import name` means in this folder."""
         top_level = _top_level(name)
         if top_level in sys.stdlib_module_names or top_level == "throwdown_env":
             return name
-        neighbour = PathFinder.find_spec(top_level, self.__path__)
+        neighbour = PathFinder.find_spec(top_level, self._search_path)
         if neighbour is None:
             return name
         if self._keeps_plain_name(neighbour) and top_level not in _aliases:
             return name
-        return f"{self.__name__}.{name}"
+        return f"{self.package_name}.{name}"
 
     def _keeps_plain_name(self, neighbour: ModuleSpec) -> bool:
         """Tell whether an ordinary import is right for the name of this module or folder, which lies here."""
@@ -98,7 +106,7 @@ class _Folder(ModuleType):
             ordinary = PathFinder.find_spec(neighbour.name)
         if ordinary is None:
             return False
-        is_on_sys_path = self.__path__[0] in map(os.path.abspath, sys.path)
+        is_on_sys_path = self._search_path[0] in map(os.path.abspath, sys.path)
         if not neighbour.origin:
             # A folder without `__init__.py`, such as `wandb/`, hides no installed package.
             return bool(ordinary.origin) or is_on_sys_path
@@ -109,14 +117,14 @@ class _Folder(ModuleType):
         """Keep for this folder alone what its code has added to `sys.path` nearby. A library's own additions stay."""
         if not self._sys_path_before:
             return
-        home = Path(self.__path__[0])
+        home = Path(self._search_path[0])
         new_entries = [entry for entry in sys.path if entry not in self._sys_path_before]
         for entry in new_entries:
             added = Path(entry).resolve()
             is_nearby = added.is_relative_to(home.parent) or home.is_relative_to(added)
             if is_nearby and "site-packages" not in added.parts:
                 sys.path.remove(entry)
-                self.__path__.append(str(added))
+                self._search_path.append(str(added))
                 self.full_name.cache_clear()
 
     def _import(
@@ -137,7 +145,7 @@ class _Folder(ModuleType):
         if fromlist or full_name == name:
             return module
         # `import a.b` binds `a`, but what came back is the folder's package.
-        return sys.modules[f"{self.__name__}.{_top_level(name)}"]
+        return sys.modules[f"{self.package_name}.{_top_level(name)}"]
 
     def execute(self, code: CodeType, module: ModuleType) -> None:
         """Run the code of one of the folder's files in its module."""
@@ -159,8 +167,7 @@ def _folder_at(path: Path) -> _Folder:
 
 def _folder_of(module_name: str) -> _Folder | None:
     """Return the folder that this module belongs to, or `None` if its name is not a private one."""
-    package = sys.modules.get(_top_level(module_name))
-    return package if isinstance(package, _Folder) else None
+    return _folders_by_package.get(_top_level(module_name))
 
 
 def _calling_folder() -> _Folder | None:
@@ -211,7 +218,7 @@ class _Finder:
 
 def _load_file(folder: _Folder, path: Path, content: bytes) -> ModuleType:
     """Return one module for each content: an edited file loads anew, and an unchanged one keeps its classes."""
-    name = f"{folder.__name__}._{_digest(bytes(path) + content)}"
+    name = f"{folder.package_name}._{_digest(bytes(path) + content)}"
     if name in sys.modules:
         return sys.modules[name]
     spec = spec_from_file_location(name, path)
