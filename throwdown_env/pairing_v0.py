@@ -1,4 +1,4 @@
-"""The pairing game as a PettingZoo AEC environment, under PettingZoo's usual names.
+"""This module offers the pairing game as a PettingZoo AEC environment, under PettingZoo's usual names.
 
 `pairing_v0.env(**settings)` gives the same `GameEnv` as `td.make("pairing", **settings)`.
 Its keywords are the game's settings, `render_mode` and `illegal_action`.
@@ -8,6 +8,7 @@ Its keywords are the game's settings, `render_mode` and `illegal_action`.
 from throwdown_env.envs.aec import env_class
 from throwdown_env.games.pairing import SPEC
 
-env = raw_env = env_class(SPEC)
+env = env_class(SPEC)
+raw_env = env
 
 __all__ = ["env", "raw_env"]

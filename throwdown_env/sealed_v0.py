@@ -1,4 +1,4 @@
-"""The sealed game as a PettingZoo environment, under PettingZoo's usual names.
+"""This module offers the sealed game as a PettingZoo environment, under PettingZoo's usual names.
 
 `sealed_v0.env(**settings)` gives the same `GameEnv` as `td.make("sealed", **settings)`.
 Its keywords are the game's settings, `render_mode` and `illegal_action`.
@@ -12,7 +12,8 @@ from throwdown_env.envs.aec import env_class
 from throwdown_env.envs.parallel import ParallelGameEnv
 from throwdown_env.games.sealed import SPEC
 
-env = raw_env = env_class(SPEC)
+env = env_class(SPEC)
+raw_env = env
 
 
 def parallel_env(game: str = SPEC.name, **settings: Any) -> ParallelGameEnv:

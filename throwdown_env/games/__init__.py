@@ -1,4 +1,4 @@
-"""One folder for each game. Everything else reaches a game through the registry."""
+"""Each game has a folder here. Everything else reaches a game through the registry."""
 
 from throwdown_env.core.registry import register
 from throwdown_env.games import matchup, memory, pairing, sealed

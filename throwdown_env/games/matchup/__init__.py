@@ -1,8 +1,11 @@
-"""The match-up game: the pairing game's order of moves, on a table of who beats whom."""
+"""The match-up game plays the pairing game's order of moves on a table of who beats whom.
+
+`game.py` describes its spaces and rewards, and `rules.py` plays it.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -15,9 +18,13 @@ if TYPE_CHECKING:
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.matchup.game import Matchup
+    from throwdown_env.games.matchup.torch_network import TableModule
+    from throwdown_env.games.teams.scene import TableScene
 
 
 class MatchupSpec(GameSpec["Matchup"]):
+    """This spec names the match-up game's presets and agents, and imports each of its parts on first use."""
+
     name = "matchup"
     presets: ClassVar = {
         "matchup": Preset("a new table in every game, so a policy must generalise"),
@@ -60,7 +67,7 @@ class MatchupSpec(GameSpec["Matchup"]):
 
         return scene(game, state, seat, in_person)
 
-    def paint(self, scene: Any, notes: "Notes") -> "Picture":
+    def paint(self, scene: "TableScene", notes: "Notes") -> "Picture":
         from throwdown_env.games.teams.picture import paint
 
         return paint(scene, notes)
@@ -75,7 +82,7 @@ class MatchupSpec(GameSpec["Matchup"]):
 
         return Training(training.NETWORKS, training.recipe_for)
 
-    def torch_module(self, game: "Matchup", recipe: "Recipe") -> Any:
+    def torch_module(self, game: "Matchup", recipe: "Recipe") -> "TableModule":
         from throwdown_env.games.matchup.torch_network import TableModule
 
         return TableModule(game.layout, recipe.hidden, recipe.critic)

@@ -1,68 +1,122 @@
-"""States from observations. The match-up game hides nothing, so there is nothing to deal again."""
+"""This module builds state rows from observations. The match-up game hides nothing, so nothing is dealt again.
+
+The public functions are those of `Resampling` in `core/spec.py`. They work on N games at once, of n members a team.
+"""
 
 import numpy as np
+from numpy.random import Generator
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, UNREVEALED, Matchup
-from throwdown_env.games.reveals import ACTIVE, HANDS, N_REVEALED, OFFER, OPENING, PAIRING, PHASE, POINTS
+from throwdown_env.games.reveals import ACTIVE, N_REVEALED, OPENING, PAIRING, PHASE
+from throwdown_env.games.reveals.rows import hands_of, offers_of, points_of, reveal_numbers_of
 from throwdown_env.games.teams.table import from_other_side, restored_chances
 
+Array = np.ndarray
+Parts = dict[str, Array]  # the parts of N observations by name
 
-def resample(game: Matchup, rows: np.ndarray, masks: np.ndarray, seats: np.ndarray, generator: object) -> None:
-    pass
-
-
-def _is_possible(seen: dict[str, np.ndarray], phase: np.ndarray, is_over: np.ndarray) -> np.ndarray:
-    """What writing the observation again would not show. The mover's side comes first."""
-    own, other, pairings = seen["own"], seen["opponent"], seen["pairings"]
-    n_paired, is_open = pairings.sum((1, 2)), ~is_over & (phase == OPENING)
-    counts = np.stack([own.sum(1), other.sum(1)], 1)[..., IS_ACTIVE:PAIRED]
-    on_table = np.array(
-        [[[0, 0, 0], [0, 0, 0]], [[0, 0, 0], [1, 0, 0]], [[0, 1, 0], [1, 0, 0]], [[1, 0, 0], [0, 1, 1]]]
-    )
-    checks = (
-        ((seen["chances"] >= 0) & (seen["chances"] <= 1)).all((1, 2)),
-        ((pairings.sum(2) == own[..., PAIRED]) & (pairings.sum(1) == other[..., PAIRED])).all(1),
-        (counts == on_table[phase]).all((1, 2)),
-        np.where(is_over, n_paired == own.shape[1], n_paired <= np.where(is_open, 0, own.shape[1] - 2)),
-    )
-    return np.all(checks, 0)
+# In each phase, this many members are active, offered first and offered second: the mover's, and then the other's.
+_ON_THE_TABLE_BY_PHASE = np.array(
+    [
+        [[0, 0, 0], [0, 0, 0]],  # OPENING
+        [[0, 0, 0], [1, 0, 0]],  # FIRST_REVEAL
+        [[0, 1, 0], [1, 0, 0]],  # SECOND_REVEAL
+        [[1, 0, 0], [0, 1, 1]],  # PAIRING
+    ]
+)
 
 
-def from_observations(
-    game: Matchup, observations: np.ndarray, generator: object
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """State rows, their masks, and which are positions of the game. A finished game is taken as `player_0`'s."""
-    seen, n, at = (
-        game.layout.split(np.nan_to_num(observations, nan=-1, posinf=-1, neginf=-1)),
-        game.n_pieces,
-        game.columns,
-    )
-    phase, is_over, n_paired = seen["phase"].argmax(1), ~seen["phase"].any(1), seen["pairings"].astype(bool).sum((1, 2))
-    is_owner = (phase == OPENING) | (phase == PAIRING)
-    seat = np.where(is_over, 0, (game.first_player + n_paired + ~is_owner) % 2)
-    is_second = seat[:, None, None] == 1
-    chances = restored_chances(seen["chances"])
-    tables = np.where(is_second, from_other_side(chances), chances)
-    pairings = np.where(is_second, seen["pairings"].swapaxes(1, 2), seen["pairings"]) != 0
-    both = np.stack([seen["own"], seen["opponent"]], 1)
-    is_revealed = np.where(is_second, both[:, ::-1, :, UNREVEALED], both[..., UNREVEALED]) == 0
+def resample(game: Matchup, rows: Array, masks: Array, seats: Array, generator: Generator) -> None:
+    """Leave the rows as they are, since each seat sees all of them."""
+
+
+def _is_possible(n: int, parts: Parts, phases: Array, is_over: Array) -> Array:
+    """Tell which observations can occur, in the respects that writing them again from their rows would not show."""
+    own = parts["own"]
+    opponent = parts["opponent"]
+    pairings = parts["pairings"]
+    are_chances = ((parts["chances"] >= 0) & (parts["chances"] <= 1)).all((1, 2))
+
+    own_paired_fit = pairings.sum(2) == own[..., PAIRED]
+    opponents_paired_fit = pairings.sum(1) == opponent[..., PAIRED]
+    pairings_fit_statuses = (own_paired_fit & opponents_paired_fit).all(1)
+
+    n_by_status = np.stack([own.sum(1), opponent.sum(1)], 1)
+    n_on_the_table = n_by_status[..., [IS_ACTIVE, FIRST_OFFERED, SECOND_OFFERED]]
+    table_fits_phase = (n_on_the_table == _ON_THE_TABLE_BY_PHASE[phases]).all((1, 2))
+
+    n_pairings = pairings.sum((1, 2))
+    most_pairings = np.where(phases == OPENING, 0, n - 2)  # The last two pairings are made by one move.
+    count_fits_phase = np.where(is_over, n_pairings == n, n_pairings <= most_pairings)
+    return are_chances & pairings_fit_statuses & table_fits_phase & count_fits_phase
+
+
+def _movers(game: Matchup, parts: Parts, phases: Array, is_over: Array) -> Array:
+    """Return the seat to move, which an observation does not show. It follows from the number of pairings."""
+    n_pairings = parts["pairings"].astype(bool).sum((1, 2))
+    active_owners = (game.first_player + n_pairings) % 2
+    owner_moves = (phases == OPENING) | (phases == PAIRING)
+    movers = np.where(owner_moves, active_owners, 1 - active_owners)
+    return np.where(is_over, 0, movers)
+
+
+def _write_members(n: int, rows: Array, parts: Parts, is_second_seat: Array) -> None:
+    """Write the teams, which members have been revealed, and which are on the table."""
+    statuses = np.stack([parts["own"], parts["opponent"]], 1)  # (N, team, member, status), the mover's team first
+    is_revealed = statuses[..., UNREVEALED] == 0
+    is_revealed[is_second_seat] = is_revealed[is_second_seat, ::-1]
+    hands_of(n, rows)[:] = np.arange(n)
+    reveal_numbers_of(n, rows)[:] = is_revealed  # An observation does not tell their order.
+    rows[:, N_REVEALED] = is_revealed.sum((1, 2))
+
+    member_by_status = statuses.sum(1).argmax(1)
+    rows[:, ACTIVE] = member_by_status[:, IS_ACTIVE]
+    offers_of(rows)[:] = member_by_status[:, [FIRST_OFFERED, SECOND_OFFERED]]
+
+
+def _write_table_and_pairings(game: Matchup, rows: Array, parts: Parts, is_second_seat: Array) -> None:
+    """Write the table and the pairings from the side of `player_0`, and what those pairings have scored."""
+    is_transposed = is_second_seat[:, None, None]
+    chances = restored_chances(parts["chances"])
+    tables = np.where(is_transposed, from_other_side(chances), chances)
+    pairings = np.where(is_transposed, parts["pairings"].swapaxes(1, 2), parts["pairings"]) != 0
+    game.tables(rows)[:] = tables
+    partners = slice(game.columns.partners, game.columns.partners + game.n_pieces)
+    rows[:, partners] = np.where(pairings.any(2), pairings.argmax(2) + 1, 0)
+
+    points = points_of(rows)
+    points[:, 0] = (pairings * tables).sum((1, 2))
+    points[:, 1] = (pairings * (1 - tables)).sum((1, 2))
+    if game.reward == "margin":
+        rows[:, game.columns.result] = points[:, 0] - points[:, 1]
+
+
+def _masks(parts: Parts, phases: Array) -> Array:
+    is_pairing = (phases == PAIRING)[:, None]
+    may_reveal = (parts["own"][..., UNREVEALED] != 0) & ~is_pairing
+    return np.concatenate([may_reveal, is_pairing, is_pairing], 1).astype(np.int8)
+
+
+def from_observations(game: Matchup, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
+    """Return the state rows of movers' observations, their masks, and which of the rows are positions of the game.
+
+    The observation of a finished game is taken as `player_0`'s.
+    """
+    parts = game.layout.split(np.nan_to_num(observations, nan=-1, posinf=-1, neginf=-1))
+    phases = parts["phase"].argmax(1)
+    is_over = ~parts["phase"].any(1)
+    movers = _movers(game, parts, phases, is_over)
+    is_second_seat = movers == 1
 
     rows = np.zeros((len(observations), game.state_width))
-    rows[:, MOVER], rows[:, OVER], rows[:, PHASE], rows[:, N_REVEALED] = seat, is_over, phase, is_revealed.sum((1, 2))
-    rows[:, [ACTIVE, OFFER, OFFER + 1]] = both.sum(1).argmax(1)[:, [IS_ACTIVE, FIRST_OFFERED, SECOND_OFFERED]]
-    rows[:, HANDS : HANDS + 2 * n], rows[:, HANDS + 2 * n : HANDS + 4 * n] = (
-        np.tile(range(n), 2),
-        is_revealed.reshape(-1, 2 * n),
-    )
-    rows[:, at.partners : at.partners + n] = pairings.any(2) * (pairings.argmax(2) + 1)
-    rows[:, at.table :] = tables.reshape(-1, n * n)
-    rows[:, POINTS], rows[:, POINTS + 1] = ((pairings * each).sum((1, 2)) for each in (tables, 1 - tables))
-    rows[:, at.result] = (rows[:, POINTS] - rows[:, POINTS + 1]) * (game.reward == "margin")
-    is_pairing = (phase == PAIRING)[:, None]
-    masks = np.concatenate([(seen["own"][..., UNREVEALED] != 0) & ~is_pairing, is_pairing, is_pairing], 1)
-    return rows, masks.astype(np.int8), _is_possible(seen, phase, is_over)
+    rows[:, MOVER] = movers
+    rows[:, OVER] = is_over
+    rows[:, PHASE] = phases
+    _write_members(game.n_pieces, rows, parts, is_second_seat)
+    _write_table_and_pairings(game, rows, parts, is_second_seat)
+    return rows, _masks(parts, phases), _is_possible(game.n_pieces, parts, phases, is_over)
 
 
-def could_observe(game: Matchup, observations: np.ndarray) -> None:
-    return None
+def could_observe(game: Matchup, observations: Array) -> None:
+    """Return `None`, since `from_observations` takes this game's only view."""
+    return

@@ -1,12 +1,18 @@
-"""The match-up game for a language model. Members go by their labels alone."""
+"""This module tells the match-up game to a language model. Members go by their labels alone.
+
+The public names are those of `Text` in `core/spec.py`.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from throwdown_env.core.scene import spaced, who
 from throwdown_env.games.matchup.game import UNREVEALED, Matchup
-from throwdown_env.games.matchup.scene import scene
+from throwdown_env.games.matchup.scene import MatchupScene, scene
 from throwdown_env.games.reveals import ORDER_OF_PLAY
 from throwdown_env.games.teams.members import label
+from throwdown_env.games.teams.scene import Member
 from throwdown_env.games.teams.text import FORM_OF_A_MOVE, MARGIN_AS_THE_GOAL, chances_left, introduction, new_pairings
 from throwdown_env.games.teams.text import MOVE as MOVE
 from throwdown_env.games.teams.text import example as example
@@ -14,6 +20,7 @@ from throwdown_env.games.teams.text import spelled as spelled
 
 
 def rules(game: Matchup, seat: int) -> list[str]:
+    """Return the rules as they are told to a seat, in paragraphs."""
     if game.reward == "margin":
         goal = MARGIN_AS_THE_GOAL
     else:
@@ -27,22 +34,36 @@ def rules(game: Matchup, seat: int) -> list[str]:
 
 
 def news(game: Matchup, before: np.ndarray, action: int, after: np.ndarray, seat: int) -> list[str]:
-    earlier, now, lines = scene(game, before, seat), scene(game, after, seat), []
+    """Return what a seat sees of the move between two state rows."""
+    earlier = scene(game, before, seat)
+    now = scene(game, after, seat)
     assert earlier.mover is not None
-    if len(earlier.offer) < 2:
-        lines.append(
-            f"{who(earlier.mover, seat, 'offer' if earlier.active else 'put up')} {label(earlier.mover, action)}."
-        )
+    lines = []
+    if not earlier.is_pairing:
+        verb = "offer" if earlier.active else "put up"
+        lines.append(f"{who(earlier.mover, seat, verb)} {label(earlier.mover, action)}.")
     return lines + new_pairings(earlier, now)
 
 
-def situation(game: Matchup, state: np.ndarray, seat: int) -> list[str]:
-    shown = scene(game, state, seat)
-    lines = chances_left(shown)
-    own, theirs = ([each.label for each in team if each.status == UNREVEALED] for team in (shown.rows, shown.columns))
-    lines.append(f"Not yet put up: yours {spaced(own)}; the other's {spaced(theirs)}.")
+def _listed_unrevealed(team: Sequence[Member]) -> str:
+    return spaced(member.label for member in team if member.status == UNREVEALED)
+
+
+def _request(shown: MatchupScene) -> str:
+    """Say what the mover is to do."""
     if shown.active is None:
-        return [*lines, "Put up your opening member."]
-    if len(shown.offer) == 2:
-        return [*lines, f"Choose which offered member your active {shown.active.label} is paired with."]
-    return [*lines, f"Offer a {'second' if shown.offer else 'first'} member against the active {shown.active.label}."]
+        return "Put up your opening member."
+    if shown.is_pairing:
+        return f"Choose which offered member your active {shown.active.label} is paired with."
+    place = "second" if shown.offer else "first"
+    return f"Offer a {place} member against the active {shown.active.label}."
+
+
+def situation(game: Matchup, state: np.ndarray, seat: int) -> list[str]:
+    """Return what a seat is told before its move: the chances and the members that are left, and what it is to do."""
+    shown = scene(game, state, seat)
+    return [
+        *chances_left(shown),
+        f"Not yet put up: yours {_listed_unrevealed(shown.rows)}; the other's {_listed_unrevealed(shown.columns)}.",
+        _request(shown),
+    ]

@@ -1,8 +1,11 @@
-"""The pairing game."""
+"""In the pairing game, two seats pair off their numbered pieces, and the higher number wins a point.
 
-from collections.abc import Callable, Mapping
+`game.py` describes its spaces and rewards, and `rules.py` plays it.
+"""
+
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -14,17 +17,19 @@ if TYPE_CHECKING:
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.pairing.game import Pairing
-
-_HIDDEN = {"open_hands": False}
+    from throwdown_env.games.pairing.pickers import Picker
+    from throwdown_env.games.pairing.scene import PairingScene
 
 
 class PairingSpec(GameSpec["Pairing"]):
+    """This spec names the pairing game's presets and agents, and imports each of its parts on first use."""
+
     name = "pairing"
     presets: ClassVar = {
         "pairing": Preset("the original game"),
         "pairing-open": Preset("many deals, perfect information", {"deck_size": 8}),
-        "pairing-hidden": Preset("imperfect information, still solvable", {"deck_size": 8, **_HIDDEN}),
-        "pairing-large": Preset("too large to solve", {"n_pieces": 9, "deck_size": 15, **_HIDDEN}),
+        "pairing-hidden": Preset("imperfect information, still solvable", {"deck_size": 8, "open_hands": False}),
+        "pairing-large": Preset("too large to solve", {"n_pieces": 9, "deck_size": 15, "open_hands": False}),
     }
     agents: ClassVar = {
         "first": AgentSpec("reveals its first piece; pairs with the first offered"),
@@ -65,7 +70,7 @@ class PairingSpec(GameSpec["Pairing"]):
 
         return scene(game, state, seat, in_person)
 
-    def paint(self, scene: Any, notes: "Notes") -> "Picture":
+    def paint(self, scene: "PairingScene", notes: "Notes") -> "Picture":
         from throwdown_env.games.pairing.picture import paint
 
         return paint(scene, notes)
@@ -80,7 +85,7 @@ class PairingSpec(GameSpec["Pairing"]):
 
         return Training(training.NETWORKS, training.recipe_for)
 
-    def picker(self, game: "Pairing", function: Callable[..., Any], name: str) -> "Policy":
+    def picker(self, game: "Pairing", function: "Picker", name: str) -> "Policy":
         from throwdown_env.games.pairing.own_picker import picker_policy
 
         return picker_policy(game, function, name)

@@ -1,8 +1,11 @@
-"""The five pickers of the pairing game, as functions of piece values."""
+"""The pairing game's five pickers are plain functions of piece values.
+
+A picker is asked either to reveal one of its own pieces, or to pair the active piece with one of two offered ones.
+"""
 
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,42 +17,60 @@ Indexes = Iterable[int] | int | None
 Picker = Callable[..., int | None]
 
 
-def _listed(value: Any) -> list[Any]:
+class _Decision(NamedTuple):
+    """A decision is what a picker's arguments ask of it."""
+
+    is_reveal: bool
+    candidates: dict[int, float]  # the pieces to choose from, by their index
+    faced: list[float]  # the pieces that the chosen one is to face
+
+    def points(self, piece: float) -> float:
+        """Return what a piece would score against all the faced ones, with half a point for a tie."""
+        total = 0.0
+        for other in self.faced:
+            if piece > other:
+                total += 1
+            elif piece == other:
+                total += 0.5
+        return total
+
+    def best(self, liking: Callable[[float], float | tuple[float, float]]) -> int | None:
+        """Return the index of the first candidate that is liked most, or `None` if there is no candidate."""
+        return max(self.candidates, key=lambda index: liking(self.candidates[index]), default=None)
+
+
+def _as_list(value: Pieces | Indexes) -> list[Any]:
+    """Return an argument as a list of entries, which are yet to be checked."""
     if isinstance(value, np.ndarray):
         return value.ravel().tolist()
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return [value]
 
 
 def _present(pieces: Pieces) -> dict[int, float]:
-    present = {}
-    for index, piece in enumerate(_listed(pieces)):
+    """Return the pieces by their index, without `None` and NaN."""
+    present: dict[int, float] = {}
+    for index, piece in enumerate(_as_list(pieces)):
+        if piece is None:
+            continue
         try:
-            # An int may be too large for `isnan`.
-            if isinstance(piece, int) or (piece is not None and not math.isnan(piece)):
-                present[index] = piece
+            is_nan = not isinstance(piece, int) and math.isnan(piece)  # An int may be too large for `isnan`.
         except TypeError:
             raise InputTypeError(f"a piece is a number, not {piece!r}") from None
+        if not is_nan:
+            present[index] = piece
     return present
 
 
-def _choice(
-    active: Pieces, revealed: Pieces, type: str, exclude: Indexes
-) -> tuple[bool, dict[int, float], list[float]]:
-    """Whether this is a reveal, the candidates by index, and the numbers that they face."""
+def _read_decision(active: Pieces, revealed: Pieces, type: str, exclude: Indexes) -> _Decision:
     if known_name(type, ("pair", "reveal"), "picker type") == "pair":
-        return False, _present(revealed), list(_present(active).values())
+        return _Decision(is_reveal=False, candidates=_present(revealed), faced=list(_present(active).values()))
     candidates = _present(active)
-    for index in [] if exclude is None else _listed(exclude):
-        candidates.pop(whole_number("an index in exclude", index, 0), None)
-    return True, candidates, list(_present(revealed).values())
-
-
-def _points(piece: float, against: list[float]) -> float:
-    return sum(1 if piece > other else 0.5 if piece == other else 0 for other in against)
-
-
-def _best(candidates: dict[int, float], key: Callable[[float], Any]) -> int | None:
-    return max(candidates, key=lambda index: key(candidates[index]), default=None)
+    if exclude is not None:
+        for index in _as_list(exclude):
+            candidates.pop(whole_number("an index in exclude", index, 0), None)
+    return _Decision(is_reveal=True, candidates=candidates, faced=list(_present(revealed).values()))
 
 
 def picker_first(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
@@ -67,8 +88,8 @@ def picker_first(active: Pieces, revealed: Pieces, type: str = "pair", exclude: 
     Raises:
         InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
     """
-    _, candidates, _ = _choice(active, revealed, type, exclude)
-    return min(candidates, default=None)
+    decision = _read_decision(active, revealed, type, exclude)
+    return min(decision.candidates, default=None)
 
 
 def picker_random(
@@ -93,8 +114,11 @@ def picker_random(
     Raises:
         InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
     """
-    _, candidates, _ = _choice(active, revealed, type, exclude)
-    return int(np.random.default_rng(rng).choice(list(candidates))) if candidates else None
+    decision = _read_decision(active, revealed, type, exclude)
+    if not decision.candidates:
+        return None
+    generator = np.random.default_rng(rng)
+    return int(generator.choice(list(decision.candidates)))
 
 
 def picker_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
@@ -112,8 +136,10 @@ def picker_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: In
     Raises:
         InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
     """
-    revealing, candidates, _ = _choice(active, revealed, type, exclude)
-    return _best(candidates, lambda piece: piece if revealing else -piece)
+    decision = _read_decision(active, revealed, type, exclude)
+    if decision.is_reveal:
+        return decision.best(lambda piece: piece)
+    return decision.best(lambda piece: -piece)
 
 
 def picker_just_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
@@ -133,8 +159,8 @@ def picker_just_max(active: Pieces, revealed: Pieces, type: str = "pair", exclud
     Raises:
         InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
     """
-    _, candidates, against = _choice(active, revealed, type, exclude)
-    return _best(candidates, lambda piece: (_points(piece, against), -piece))
+    decision = _read_decision(active, revealed, type, exclude)
+    return decision.best(lambda piece: (decision.points(piece), -piece))
 
 
 def picker_thrifty(active: Pieces, revealed: Pieces, type: str = "pair", exclude: Indexes = None) -> int | None:
@@ -152,10 +178,11 @@ def picker_thrifty(active: Pieces, revealed: Pieces, type: str = "pair", exclude
     Raises:
         InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
     """
-    revealing, candidates, against = _choice(active, revealed, type, exclude)
-    if revealing:
-        return _best(candidates, lambda piece: (_points(piece, against), -piece))
-    return _best(candidates, lambda piece: (-_points(piece, against), piece))
+    decision = _read_decision(active, revealed, type, exclude)
+    if decision.is_reveal:
+        return decision.best(lambda piece: (decision.points(piece), -piece))
+    # The candidates are the opponent's pieces, so the one with the fewest points is best.
+    return decision.best(lambda piece: (-decision.points(piece), piece))
 
 
 PICKERS: dict[str, Picker] = {

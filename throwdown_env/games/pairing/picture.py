@@ -1,4 +1,6 @@
-"""The pairing game as a picture: a hand above and below, and between them the table and the past pairings."""
+"""This module paints the pairing game: a hand above and one below, the table between them, and then past pairings."""
+
+from math import ceil
 
 from PIL import Image
 
@@ -20,56 +22,114 @@ from throwdown_env.core.canvas import (
 from throwdown_env.core.scene import Notes
 from throwdown_env.games.pairing.scene import Meeting, PairingScene, Piece
 
-_IN_A_ROW = 16
-_PITCH, _WIDTH, _HEIGHT, _GAP = 62, 54, 66, 8
-_LABELS = 84
-_PAST = 28  # the height of a piece in a past pairing
+# Sizes are in pixels.
+_PIECE_WIDTH = 54
+_PIECE_HEIGHT = 66
+_PAST_PIECE_HEIGHT = 28  # in a past pairing
+_GAP = 8
+_COLUMN_PITCH = _PIECE_WIDTH + _GAP
+_LINE_PITCH = _PIECE_HEIGHT + _GAP
+_ROOM_FOR_LABELS = 84
+_ROOM_FOR_A_VALUE = _PIECE_WIDTH - 8
+
+_PIECES_IN_A_LINE = 16
+# The table has five places: the active piece, two that are empty, and the offer.
+_ACTIVE_PLACE = 0
+_OFFER_PLACE = 3
+_PLACES_ON_THE_TABLE = 5
+
+_SPENT_INK = "#8b8f96"
+_EMPTY_PLACE_EDGE = "#cfcabd"
+
+
+def _corner(section_top: int, place: int) -> tuple[int, int]:
+    """Return the left and the top of a place in a section, which wraps into lines."""
+    line, column = divmod(place, _PIECES_IN_A_LINE)
+    return _ROOM_FOR_LABELS + column * _COLUMN_PITCH, section_top + line * _LINE_PITCH
+
+
+def _write_label(image: Image.Image, label: str, left: int, top: int) -> None:
+    """Write a label to the left of the place with this corner."""
+    write(image, (left - 14, top + _PIECE_HEIGHT / 2), label, 15, FAINT, "rm")
+
+
+def _draw_empty_table(image: Image.Image, top: int) -> None:
+    _write_label(image, "offer", *_corner(top, _OFFER_PLACE))
+    outline = tile(_PIECE_WIDTH, _PIECE_HEIGHT, None, _EMPTY_PLACE_EDGE)
+    for place in (_ACTIVE_PLACE, _OFFER_PLACE, _OFFER_PLACE + 1):
+        lay(image, outline, *_corner(top, place))
 
 
 def _draw_piece(image: Image.Image, piece: Piece, left: int, top: int, notes: Notes) -> Box:
+    """Draw a piece, and return its box."""
     if piece.is_spent:
-        fill, edge, ink = SPENT, None, "#8b8f96"
+        face = tile(_PIECE_WIDTH, _PIECE_HEIGHT, SPENT)
+        ink = _SPENT_INK
+    elif piece.value is None:
+        face = tile(_PIECE_WIDTH, _PIECE_HEIGHT, BACK)
+        ink = WHITE
     else:
-        fill, edge, ink = (BACK, None, WHITE) if piece.value is None else (seat_tint(piece.owner), INK, INK)
-    lay(image, tile(_WIDTH, _HEIGHT, fill, edge), left, top)
-    write(image, (left + _WIDTH / 2, top + _HEIGHT / 2 - 2), piece.label, 28, ink, room=_WIDTH - 8)
-    box = (left, top, left + _WIDTH, top + _HEIGHT)
+        face = tile(_PIECE_WIDTH, _PIECE_HEIGHT, seat_tint(piece.owner), INK)
+        ink = INK
+    lay(image, face, left, top)
+    centre = (left + _PIECE_WIDTH / 2, top + _PIECE_HEIGHT / 2 - 2)
+    write(image, centre, piece.label, 28, ink, room=_ROOM_FOR_A_VALUE)
+    box = (left, top, left + _PIECE_WIDTH, top + _PIECE_HEIGHT)
     canvas.annotate(image, box, piece.action, notes)
     return box
 
 
 def _draw_meeting(image: Image.Image, meeting: Meeting, left: int, top: int) -> None:
-    """The winning piece keeps its colour and its rim."""
+    """Draw a past pairing as one piece above the other. The winning piece keeps its colour and its rim."""
     for seat, value in enumerate(meeting.values):
-        has_won, upper = seat == meeting.winner, top + seat * (_PAST + 2)
-        lay(image, tile(_WIDTH, _PAST, seat_tint(seat), INK) if has_won else tile(_WIDTH, _PAST, SPENT), left, upper)
-        write(image, (left + _WIDTH / 2, upper + _PAST / 2), str(value), 17, INK if has_won else FAINT, room=_WIDTH - 8)
+        if seat == meeting.winner:
+            face = tile(_PIECE_WIDTH, _PAST_PIECE_HEIGHT, seat_tint(seat), INK)
+            ink = INK
+        else:
+            face = tile(_PIECE_WIDTH, _PAST_PIECE_HEIGHT, SPENT)
+            ink = FAINT
+        piece_top = top + seat * (_PAST_PIECE_HEIGHT + 2)
+        lay(image, face, left, piece_top)
+        centre = (left + _PIECE_WIDTH / 2, piece_top + _PAST_PIECE_HEIGHT / 2)
+        write(image, centre, str(value), 17, ink, room=_ROOM_FOR_A_VALUE)
+
+
+def _placed_pieces(scene: PairingScene, tops: dict[str, int]) -> list[tuple[Piece, tuple[int, int]]]:
+    """Return each piece in the hands and on the table, with its corner."""
+    placed = []
+    for hand in scene.hands:
+        for place, piece in enumerate(hand):
+            placed.append((piece, _corner(tops[f"player_{piece.owner}"], place)))
+    for place, piece in enumerate(scene.offer, _OFFER_PLACE):
+        placed.append((piece, _corner(tops["active"], place)))
+    if scene.active:
+        placed.append((scene.active, _corner(tops["active"], _ACTIVE_PLACE)))
+    return placed
 
 
 def paint(scene: PairingScene, notes: Notes) -> Picture:
-    n_pieces, line = scene.game.n_pieces, _HEIGHT + _GAP
-    band = -(-n_pieces // _IN_A_ROW) * line + 2 * _GAP
-    tops = {"player_0": _GAP, "active": _GAP + band, "player_1": 3 * _GAP + band + line}
-    tops["pairings"] = tops["player_1"] + band
-    width = _LABELS + max(5, min(n_pieces, _IN_A_ROW)) * _PITCH
-    image = Image.new("RGB", (width, tops["pairings"] + band - 3 * _GAP), PAPER)
+    """Return the picture of a scene, with the box in which each legal action is clicked."""
+    n = scene.game.n_pieces
+    hand_height = ceil(n / _PIECES_IN_A_LINE) * _LINE_PITCH + 2 * _GAP
+    table_height = _LINE_PITCH + 2 * _GAP
+    tops = {"player_0": _GAP}  # of each section, by its label
+    tops["active"] = tops["player_0"] + hand_height
+    tops["player_1"] = tops["active"] + table_height
+    tops["pairings"] = tops["player_1"] + hand_height
 
-    def corner(row: str, index: int) -> tuple[int, int]:
-        return _LABELS + index % _IN_A_ROW * _PITCH, tops[row] + index // _IN_A_ROW * line
+    n_columns = max(_PLACES_ON_THE_TABLE, min(n, _PIECES_IN_A_LINE))
+    width = _ROOM_FOR_LABELS + n_columns * _COLUMN_PITCH
+    height = tops["pairings"] + hand_height - 3 * _GAP
+    image = Image.new("RGB", (width, height), PAPER)
 
     for label, top in tops.items():
-        write(image, (_LABELS - 14, top + _HEIGHT / 2), label, 15, FAINT, "rm")
-    write(image, (corner("active", 3)[0] - 14, tops["active"] + _HEIGHT / 2), "offer", 15, FAINT, "rm")
-    for index in (0, 3, 4):
-        lay(image, tile(_WIDTH, _HEIGHT, None, "#cfcabd"), *corner("active", index))
-    placed = [(piece, f"player_{piece.owner}", index) for hand in scene.hands for index, piece in enumerate(hand)]
-    placed += [(piece, "active", 3 + index) for index, piece in enumerate(scene.offer)]
-    placed += [(scene.active, "active", 0)] if scene.active else []
+        _write_label(image, label, _ROOM_FOR_LABELS, top)
+    _draw_empty_table(image, tops["active"])
     targets = {}
-    for piece, row, index in placed:
-        box = _draw_piece(image, piece, *corner(row, index), notes)
+    for piece, (left, top) in _placed_pieces(scene, tops):
+        box = _draw_piece(image, piece, left, top, notes)
         if piece.action is not None:
             targets[piece.action] = box
-    for index, meeting in enumerate(scene.meetings):
-        _draw_meeting(image, meeting, *corner("pairings", index))
+    for place, meeting in enumerate(scene.meetings):
+        _draw_meeting(image, meeting, *_corner(tops["pairings"], place))
     return canvas.framed(Picture(image, targets), scene, notes)

@@ -1,4 +1,9 @@
-"""Dealing the opponent's hidden pieces again, and state rows that fit observations."""
+"""This module deals the opponent's hidden pieces again, and builds state rows that fit observations.
+
+The public functions are those of `Resampling` in `core/spec.py`. They work on N games at once, of n pieces a hand.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -6,129 +11,232 @@ from numpy.random import Generator
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.reveals import FIRST_OFFERED_SLOT, HANDS, N_REVEALED, PAIRING, PHASE, POINTS
+from throwdown_env.games.reveals import FIRST_OFFERED_SLOT, N_REVEALED, PAIRING, PHASE
+from throwdown_env.games.reveals.rows import hands_of, points_of, reveal_numbers_of
 
 Array = np.ndarray
+Parts = dict[str, Array]  # the parts of N observations by name, as truth values
 
 
-def _owner(reveal: Array | int) -> Array | int:
-    """Reveals are counted from 1, and go a, b b, a a, b b."""
-    return reveal // 2 % 2
+class _Hand(NamedTuple):
+    """This is one seat's hand in each of N games. Both fields are (N, n), by slot."""
+
+    ranks: Array
+    is_revealed: Array
+
+
+def _revealing_seat(reveal_numbers: Array) -> Array:
+    """Return the seat that makes each of these reveals. They are counted from 1, and go a, b b, a a, b b."""
+    return reveal_numbers // 2 % 2
 
 
 def resample(game: Pairing, rows: Array, masks: Array, seats: Array, generator: Generator) -> None:
-    """In place. The opponent's slots are hidden too, even with open hands."""
+    """Deal again, in place, what each row's seat has not seen. Even open hands hide the opponent's slots."""
     if game.hands:
         return
-    n, games, others = game.n_pieces, np.arange(len(rows))[:, None], 1 - seats
-    slots = HANDS + others[:, None] * n + np.arange(n)
-    # By rank from here on, so that the true slots have no say.
-    ranks, revealed_at = rows[games, slots], np.zeros((len(rows), game.deck_size), rows.dtype)
-    revealed_at[games, ranks] = rows[games, slots + 2 * n]
+    n = game.n_pieces
+    games = np.arange(len(rows))
+    opponents = 1 - seats
+    hands = hands_of(n, rows)
+    reveal_numbers = reveal_numbers_of(n, rows)
+
+    # The reveals are kept by rank from here on, so that the true slots have no say.
+    ranks = hands[games, opponents]
+    number_by_rank = np.zeros((len(rows), game.deck_size), rows.dtype)
+    number_by_rank[games[:, None], ranks] = reveal_numbers[games, opponents]
     if not game.open_hands:
-        ranks = np.where(revealed_at, -1, generator.random(revealed_at.shape)).argsort(1)[:, :n]
+        revealed_first_then_random = np.where(number_by_rank, -1, generator.random(number_by_rank.shape))
+        ranks = revealed_first_then_random.argsort(1)[:, :n]
     ranks = np.sort(ranks, 1)
     if game.shuffle:
         ranks = generator.permuted(ranks, axis=1)
-    revealed_at = revealed_at[games, ranks]
-    rows[games, slots], rows[games, slots + 2 * n] = ranks, revealed_at
+    number_by_slot = number_by_rank[games[:, None], ranks]
+    hands[games, opponents] = ranks
+    reveal_numbers[games, opponents] = number_by_slot
 
-    first_offered = np.minimum(rows[:, N_REVEALED], 2 * n - 1) // 2 * 2
-    is_theirs = (first_offered > 0) & (_owner(first_offered) == others)
-    rows[is_theirs, FIRST_OFFERED_SLOT] = (revealed_at == first_offered[:, None]).argmax(1)[is_theirs]
-    they_reveal = (rows[:, MOVER] == others) & (rows[:, PHASE] != PAIRING) & (rows[:, OVER] == 0)
-    masks[they_reveal, :n] = revealed_at[they_reveal] == 0
+    # Two more things name the opponent's slots: the first piece of its latest offer, and its mask.
+    n_revealed_by_choice = np.minimum(rows[:, N_REVEALED], 2 * n - 1)
+    first_offered_number = n_revealed_by_choice // 2 * 2  # Every offer starts with an even number.
+    is_opponents_offer = (first_offered_number > 0) & (_revealing_seat(first_offered_number) == opponents)
+    first_offered_slots = (number_by_slot == first_offered_number[:, None]).argmax(1)
+    rows[is_opponents_offer, FIRST_OFFERED_SLOT] = first_offered_slots[is_opponents_offer]
+
+    opponent_reveals = (rows[:, MOVER] == opponents) & (rows[:, PHASE] != PAIRING) & (rows[:, OVER] == 0)
+    masks[opponent_reveals, :n] = number_by_slot[opponent_reveals] == 0
 
 
-def _listed(counts: Array, n: int) -> Array:
-    """Each row's ranks, as often as they are counted, and then the deck's size up to the length `n`."""
-    return (np.arange(n)[:, None] >= counts.cumsum(1)[:, None, :]).sum(2)
+def _lowest_sorted_hand(game: Pairing, n_revealed: Array, n_known: Array, n_available: Array | int) -> _Hand:
+    """Return sorted hands of the known pieces, filled up with the lowest of the others.
+
+    Args:
+        game: The game.
+        n_revealed: (N, deck): how many pieces of each rank have been revealed.
+        n_known: (N, deck): how many the hand is known to hold, revealed or not.
+        n_available: How many it can hold at most.
+    """
+    n = game.n_pieces
+    slots = np.arange(n)
+    n_spare = np.maximum(n_available - n_known, 0)
+    n_missing = n - n_known.sum(1, keepdims=True)
+    n_filled_up_to_rank = np.minimum(n_spare.cumsum(1), n_missing)
+    n_held = n_known + np.diff(n_filled_up_to_rank, prepend=0)
+
+    # A slot's rank is the number of ranks whose pieces all lie before it.
+    end_by_rank = n_held.cumsum(1)
+    ranks = (slots[:, None] >= end_by_rank[:, None, :]).sum(2)
+    ranks = np.minimum(ranks, game.deck_size - 1)  # An impossible observation may leave slots unfilled.
+
+    # Of equal pieces, the first ones count as the revealed ones.
+    start_by_rank = end_by_rank - n_held
+    n_equal_before = slots - np.take_along_axis(start_by_rank, ranks, 1)
+    return _Hand(ranks, is_revealed=n_equal_before < np.take_along_axis(n_revealed, ranks, 1))
 
 
-def _opponents_hand(game: Pairing, parts: dict[str, Array], others: Array) -> tuple[Array, Array]:
-    """(N, n) each: ranks that fit, and which of them are revealed."""
-    n, revealed = game.n_pieces, parts["opponent_revealed"].sum(1)
-    known = revealed + (parts["opponent_unrevealed"].sum(1) if game.open_hands else 0)
-    if game.hands:
-        fixed = game.arrangement({})[HANDS].reshape(2, n)[others]
-        dealt = (fixed[:, :, None] == np.arange(game.deck_size)).sum(1)
-    spare = np.maximum((dealt if game.hands else 1) - known, 0)
-    missing = n - known.sum(1, keepdims=True)
-    counts = known + np.diff(np.minimum(spare.cumsum(1), missing), prepend=0)
-    ranks = np.minimum(_listed(counts, n), game.deck_size - 1)
-    copy = np.arange(n) - np.take_along_axis(counts.cumsum(1) - counts, ranks, 1)
-    is_revealed = copy < np.take_along_axis(revealed, ranks, 1)
+def _opponents_hand(game: Pairing, parts: Parts, opponents: Array) -> _Hand:
+    """Return hands that fit what the observations show of the opponent's."""
+    n_revealed = parts["opponent_revealed"].sum(1)
+    n_known = n_revealed
+    if game.open_hands:
+        n_known = n_revealed + parts["opponent_unrevealed"].sum(1)
     if not game.hands:
-        return ranks, is_revealed
-    order = fixed.argsort(1, kind="stable").argsort(1)
-    return np.take_along_axis(ranks, order, 1), np.take_along_axis(is_revealed, order, 1)
+        return _lowest_sorted_hand(game, n_revealed, n_known, n_available=1)
+
+    # Fixed hands may repeat a rank, and need not be sorted.
+    fixed_ranks = game.arranged_ranks({})[opponents]
+    n_dealt = (fixed_ranks[:, :, None] == np.arange(game.deck_size)).sum(1)
+    in_order = _lowest_sorted_hand(game, n_revealed, n_known, n_available=n_dealt)
+    place_by_slot = fixed_ranks.argsort(1, kind="stable").argsort(1)
+    return _Hand(
+        ranks=np.take_along_axis(in_order.ranks, place_by_slot, 1),
+        is_revealed=np.take_along_axis(in_order.is_revealed, place_by_slot, 1),
+    )
 
 
-def _order_of_reveals(is_revealed: Array, ranks: Array, last: list[Array], generator: Generator) -> Array:
-    """(N, n) slots. The revealed come first, and end with those of the one-hot ranks in `last`, if any."""
-    games, times = np.arange(len(ranks)), np.where(is_revealed, generator.random(ranks.shape), np.inf)
-    for time, wanted in enumerate(last, 1):
-        fits = np.take_along_axis(wanted, ranks, 1) & (times < 1)
-        times[games[fits.any(1)], fits.argmax(1)[fits.any(1)]] = time
+def _order_of_reveals(hand: _Hand, last_pieces: list[Array], generator: Generator) -> Array:
+    """Return the slots (N, n) in an order in which they may have been revealed, with the unrevealed ones at the end.
+
+    The revealed pieces come in random order, and end with those in `last_pieces`. Each of these is (N, deck): a one-hot
+    rank, or zeros in a game that has no such piece.
+    """
+    games = np.arange(len(hand.ranks))
+    times = np.where(hand.is_revealed, generator.random(hand.ranks.shape), np.inf)  # Random times lie below 1.
+    for time, piece in enumerate(last_pieces, 1):
+        fits = np.take_along_axis(piece, hand.ranks, 1) & (times < 1)
+        is_found = fits.any(1)
+        slots = fits.argmax(1)
+        times[games[is_found], slots[is_found]] = time
     return times.argsort(1)
 
 
-def _orders(
-    game: Pairing, parts: dict[str, Array], hand: Array, theirs: Array, is_revealed: Array, generator: Generator
+def _recorded_orders(game: Pairing, parts: Parts, opponents_hand: _Hand, generator: Generator) -> tuple[Array, Array]:
+    """Return the observer's slots and the opponent's, in the order of the reveals that `history` shows."""
+    n = game.n_pieces
+    revealed_slots = parts["revealed_slots"]  # (N, own reveal, slot)
+    time_by_slot = np.where(revealed_slots.any(1), revealed_slots.argmax(1), n)
+    own_order = time_by_slot.argsort(1)
+
+    observers = parts["seat"][:, 1:]
+    is_opponents_reveal = _revealing_seat(np.arange(1, 2 * n + 1)) != observers
+    opponents_reveals = parts["reveals"][is_opponents_reveal].reshape(len(observers), n, game.deck_size)
+    opponents_order = _order_of_reveals(opponents_hand, list(opponents_reveals.swapaxes(0, 1)), generator)
+    return own_order, opponents_order
+
+
+def _invented_orders(
+    parts: Parts, own_ranks: Array, opponents_hand: _Hand, generator: Generator
 ) -> tuple[Array, Array]:
-    """The slots in the order in which the observer reveals them, and its opponent."""
-    n, is_spent = game.n_pieces, ~parts["unrevealed"]
-    if game.history:
-        slots, their_turn = parts["revealed_slots"], _owner(np.arange(1, 2 * n + 1)) != parts["seat"][:, 1:]
-        reveals = parts["reveals"][their_turn].reshape(len(hand), n, game.deck_size)
-        own_order = np.where(slots.any(1), slots.argmax(1), n).argsort(1)
-        return own_order, _order_of_reveals(is_revealed, theirs, list(reveals.swapaxes(0, 1)), generator)
-    is_pairing = parts["phase"][:, [PAIRING]]  # Then the active piece is the mover's, and the offer is not.
-    own_order = _order_of_reveals(is_spent & ~parts["first_offered"], hand, [parts["active"] & is_pairing], generator)
-    later = np.take_along_axis(parts["unrevealed"], own_order, 1).argsort(1, kind="stable")
-    last = [parts["active"] & ~is_pairing, *(parts["offer"].swapaxes(0, 1) & is_pairing)]
-    return np.take_along_axis(own_order, later, 1), _order_of_reveals(is_revealed, theirs, last, generator)
+    """Return the observer's slots and the opponent's, in a random order that ends with the pieces on the table."""
+    # At a pairing the active piece is the mover's, and the offer is the opponent's. At a reveal it is the reverse.
+    is_pairing = parts["phase"][:, [PAIRING]]
+
+    # The first piece of an own offer is ordered as an unrevealed one, and then moved ahead of those.
+    is_revealed_earlier = ~parts["unrevealed"] & ~parts["first_offered"]
+    own_active = parts["active"] & is_pairing
+    own_order = _order_of_reveals(_Hand(own_ranks, is_revealed_earlier), [own_active], generator)
+    revealed_first = np.take_along_axis(parts["unrevealed"], own_order, 1).argsort(1, kind="stable")
+    own_order = np.take_along_axis(own_order, revealed_first, 1)
+
+    opponents_last_pieces = [
+        parts["active"] & ~is_pairing,
+        parts["offer"][:, 0] & is_pairing,
+        parts["offer"][:, 1] & is_pairing,
+    ]
+    return own_order, _order_of_reveals(opponents_hand, opponents_last_pieces, generator)
+
+
+def _by_seat(observers: Array, own: Array, opponents: Array) -> Array:
+    """Stack what is each observer's and what is its opponent's as (N, seat, ...)."""
+    stacked = np.stack([own, opponents], 1)
+    is_second_seat = observers == 1
+    stacked[is_second_seat] = stacked[is_second_seat, ::-1]
+    return stacked
 
 
 def _replay(game: Pairing, hands: Array, orders: Array, choices: Array, n_moves: Array) -> tuple[Array, Array]:
-    """Play the first `n_moves` of each game. All are legal, since each order holds every slot once."""
-    n, count = game.n_pieces, len(hands)
-    rows, masks = np.zeros((count, game.state_width), game.state_dtype), np.zeros((count, game.n_actions), np.int8)
-    rows[:, HANDS : HANDS + 2 * n], masks[:, :n] = hands.reshape(count, 2 * n), 1
+    """Play the first `n_moves` of each game, and return the state rows and their masks.
+
+    `orders` (N, seat, n) holds every slot once, in the order of its seat's reveals, so all moves are legal.
+    """
+    n = game.n_pieces
+    n_games = len(hands)
+    rows = np.zeros((n_games, game.state_width), game.state_dtype)
+    hands_of(n, rows)[:] = hands
+    masks = np.zeros((n_games, game.n_actions), np.int8)
+    masks[:, :n] = 1
+
     moves = [orders[:, 0, 0]]
-    for turn in range(n - 1):
-        moves += [orders[:, 1 - turn % 2, turn], orders[:, 1 - turn % 2, turn + 1], n + choices[:, turn]]
-    rewards = np.zeros((count, 2))
-    for number, actions in enumerate(moves):
-        games = np.flatnonzero(n_moves > number)
+    for pairing in range(n - 1):
+        offering_seat = 1 - pairing % 2  # It has revealed as many pieces as there have been pairings.
+        moves.append(orders[:, offering_seat, pairing])
+        moves.append(orders[:, offering_seat, pairing + 1])
+        moves.append(n + choices[:, pairing])
+
+    rewards = np.zeros((n_games, 2))
+    for n_made, actions in enumerate(moves):
+        games = np.flatnonzero(n_moves > n_made)
         kernels_of(game).move_many(game.setup, rows, masks, rewards, games, actions[games].astype(np.int64))
     return rows, masks
 
 
 def from_observations(game: Pairing, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
-    """State rows, their masks, and which rows are positions. Hidden pieces are the lowest that fit.
+    """Return state rows that fit the observations, their masks, and which of the rows are positions of the game.
 
-    Without `history` the past is made up, and need not explain the points.
+    Each row comes from replaying a game that leads to its observation. Hidden pieces are the lowest that fit. Without
+    `history` the past is made up, and need not explain the points.
     """
-    n, parts = game.n_pieces, game.layout.split(observations != 0)
-    seats, hand, points = parts["seat"].argmax(1), parts["hand"].argmax(2), parts["points"].argmax(2)
-    theirs, is_revealed = _opponents_hand(game, parts, 1 - seats)
+    n = game.n_pieces
+    parts = game.layout.split(observations != 0)
+    observers = parts["seat"].argmax(1)
+    own_ranks = parts["hand"].argmax(2)
+    opponents_hand = _opponents_hand(game, parts, 1 - observers)
+    if game.history:
+        own_order, opponents_order = _recorded_orders(game, parts, opponents_hand, generator)
+        choices = parts["pairings"].argmax(2)
+    else:
+        own_order, opponents_order = _invented_orders(parts, own_ranks, opponents_hand, generator)
+        choices = np.zeros((len(observers), n - 1), np.int64)
 
-    def by_seat(own_first: Array) -> Array:
-        return own_first[np.arange(len(seats))[:, None], seats[:, None] ^ np.arange(2)]
+    is_over = ~parts["phase"].any(1)
+    n_revealed = n - parts["unrevealed"].sum(1) + opponents_hand.is_revealed.sum(1)
+    n_offers = np.maximum(n_revealed - 1, 0) // 2
+    # An offer may still await its choice, and the last pairing of a game has no offer.
+    n_pairings = n_offers - parts["phase"][:, PAIRING] + is_over
 
-    hands = by_seat(np.stack([hand, theirs], 1))
-    orders = by_seat(np.stack(_orders(game, parts, hand, theirs, is_revealed, generator), 1))
-    choices = parts["pairings"].argmax(2) if game.history else np.zeros((len(seats), n - 1), np.int64)
-    n_revealed, is_over = n - parts["unrevealed"].sum(1) + is_revealed.sum(1), ~parts["phase"].any(1)
-    n_pairings = np.maximum(n_revealed - 1, 0) // 2 - parts["phase"][:, PAIRING] + is_over
-    rows, masks = _replay(game, hands, orders, choices, n_revealed + n_pairings)
+    hands = _by_seat(observers, own_ranks, opponents_hand.ranks)
+    orders = _by_seat(observers, own_order, opponents_order)
+    rows, masks = _replay(game, hands, orders, choices, n_moves=n_revealed + n_pairings)
+    points = parts["points"].argmax(2)
     if not game.history:
-        rows[:, POINTS : POINTS + 2] = by_seat(points)
-    rows[is_over, MOVER] = seats[is_over]
-    has_no_repeats = bool(game.hands) | np.diff(np.sort(hands)).all((1, 2))
-    return rows, masks, has_no_repeats & (points.sum(1) <= n_pairings) & (is_over == rows[:, OVER])
+        points_of(rows)[:] = _by_seat(observers, points[:, 0], points[:, 1])
+    rows[is_over, MOVER] = observers[is_over]
+
+    is_possible = (points.sum(1) <= n_pairings) & (is_over == rows[:, OVER])
+    if not game.hands:
+        has_no_repeats = np.diff(np.sort(hands)).all((1, 2))
+        is_possible &= has_no_repeats
+    return rows, masks, is_possible
 
 
-def could_observe(game: Pairing, observations: np.ndarray) -> None:
-    return None
+def could_observe(game: Pairing, observations: Array) -> None:
+    """Return `None`, since `from_observations` takes every view of this game."""
+    return

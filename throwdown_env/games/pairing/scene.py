@@ -1,4 +1,4 @@
-"""The pairing game as a seat sees it: its frame in text, and its moves as people type and read them."""
+"""This module shows the pairing game as a seat sees it, in text, and reads the moves that people type."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -18,12 +18,15 @@ from throwdown_env.games.pairing.game import Decoded, Pairing, decode
 from throwdown_env.games.reveals import PAIRING
 from throwdown_env.support.display import listed
 
-_TASKS = ("reveal the opening piece", "offer a first piece", "offer a second piece", "choose a pairing")
-_MOST_LISTED = 9
+_TASK_BY_PHASE = ("reveal the opening piece", "offer a first piece", "offer a second piece", "choose a pairing")
+_MOST_LISTED_CHOICES = 9
 _SEAT_STYLES = ("bold cyan", "bold yellow")
+_SIGN_BY_WINNER = {0: ">", 1: "<", None: "="}
 
 
 class Piece(NamedTuple):
+    """A scene shows one piece like this."""
+
     owner: int
     value: float | None  # None: hidden
     is_spent: bool = False
@@ -35,14 +38,16 @@ class Piece(NamedTuple):
 
 
 class Meeting(NamedTuple):
-    """The two pieces of a past pairing."""
+    """A meeting holds the two pieces of a past pairing."""
 
     values: tuple[float, ...]  # by seat
-    winner: int | None
+    winner: int | None  # None: a tie
 
 
 @dataclass(frozen=True, kw_only=True)
 class PairingScene(Scene):
+    """This scene holds both hands, the table and the past pairings, as far as its viewer knows them."""
+
     game: Pairing
     hands: tuple[tuple[Piece, ...], ...]  # by seat
     active: Piece | None
@@ -51,29 +56,37 @@ class PairingScene(Scene):
 
     @property
     def choices(self) -> list[Piece]:
-        return [piece for piece in (*self.hands[0], *self.hands[1], *self.offer) if piece.action is not None]
+        """Return the pieces that the mover can choose."""
+        pieces = (*self.hands[0], *self.hands[1], *self.offer)
+        return [piece for piece in pieces if piece.action is not None]
+
+    @property
+    def is_pairing(self) -> bool:
+        """Tell whether the mover is to choose a pairing."""
+        return len(self.offer) == 2
 
     def public(self) -> "PairingScene":
         if self.game.open_hands:
             return self
-        spent = [sorted(piece for piece in hand if piece.is_spent) for hand in self.hands]
-        hidden = [[Piece(seat, None)] * (self.game.n_pieces - len(spent[seat])) for seat in range(2)]
-        return replace(self, hands=tuple((*spent[seat], *hidden[seat]) for seat in range(2)))
+        hands = []
+        for seat, hand in enumerate(self.hands):
+            spent = [piece for piece in hand if piece.is_spent]
+            hands.append(_known_then_hidden(seat, spent, self.game.n_pieces))
+        return replace(self, hands=tuple(hands))
 
-    def _is_pairing(self) -> bool:
-        return len(self.offer) == 2
-
-    def _options(self) -> str:
-        labels = list(dict.fromkeys(piece.label for piece in self.choices))
-        return listed(labels, "or") if len(labels) <= _MOST_LISTED else f"such as {labels[0]}"
+    def _listed_choices(self) -> str:
+        labels = list(dict.fromkeys(piece.label for piece in self.choices))  # Equal pieces are listed once.
+        if len(labels) > _MOST_LISTED_CHOICES:
+            return f"such as {labels[0]}"
+        return listed(labels, "or")
 
     def question(self) -> str:
-        if self.active and self._is_pairing():
-            return f"Enter the piece that your {self.active.label} is to meet ({self._options()})"
-        return f"Enter a piece of yours ({self._options()})"
+        if self.active and self.is_pairing:
+            return f"Enter the piece that your {self.active.label} is to meet ({self._listed_choices()})"
+        return f"Enter a piece of yours ({self._listed_choices()})"
 
     def what_to_click(self) -> str:
-        return "Click one of the two pieces on offer." if self._is_pairing() else "Click a piece in your hand."
+        return "Click one of the two pieces on offer." if self.is_pairing else "Click a piece in your hand."
 
     def move_name(self, action: int) -> str:
         return next(piece.label for piece in self.choices if piece.action == action)
@@ -86,107 +99,166 @@ class PairingScene(Scene):
         for piece in self.choices:
             if piece.value == value and piece.action is not None:
                 return piece.action
+
         assert self.mover is not None
-        if self._is_pairing():
+        if self.is_pairing:
             raise InputError(f"{value} is not on offer")
-        is_spent = any(piece.value == value for piece in self.hands[self.mover])
-        raise InputError(f"{value} has already been revealed" if is_spent else f"you hold no {value}")
+        if any(piece.value == value for piece in self.hands[self.mover]):
+            raise InputError(f"{value} has already been revealed")
+        raise InputError(f"you hold no {value}")
+
+    def piece_revealed_since(self, earlier: "PairingScene") -> Piece | None:
+        """Return the piece that the move after the earlier scene has put on the table, if it has put one there.
+
+        The action would not tell, since the scenes may be the other seat's, which knows no slots.
+        """
+        if earlier.is_pairing or self.active is None:
+            return None
+        return self.offer[-1] if self.offer else self.active
+
+    def meetings_since(self, earlier: "PairingScene") -> tuple[Meeting, ...]:
+        return self.meetings[len(earlier.meetings) :]
 
     def narrate(self, action: int, after: "PairingScene") -> list[str]:
-        """The scenes may be the other seat's, which knows no slots."""
         events = []
-        if not self._is_pairing() and after.active:
-            piece = after.offer[-1] if after.offer else after.active
-            events.append(f"player_{self.mover} {'offers' if after.offer else 'opens with'} {piece.label}.")
-        for meeting in after.meetings[len(self.meetings) :]:
-            seat = meeting.winner or 0
-            own, other = meeting.values[seat], meeting.values[1 - seat]
-            won = f"player_{seat}'s {own} beats {other}."
-            events.append(f"{own} meets {other}: no point." if meeting.winner is None else won)
+        piece = after.piece_revealed_since(self)
+        if piece is not None:
+            verb = "offers" if after.offer else "opens with"
+            events.append(f"player_{self.mover} {verb} {piece.label}.")
+        for values, winner in after.meetings_since(self):
+            if winner is None:
+                events.append(f"{values[0]} meets {values[1]}: no point.")
+            else:
+                events.append(f"player_{winner}'s {values[winner]} beats {values[1 - winner]}.")
         return events
 
     def draw(self, notes: Notes, width: int, is_plain: bool) -> Text:
-        def on_table(pieces: Sequence[Piece]) -> list[Text]:
-            owner = [Text(f" from player_{piece.owner}", "dim") for piece in pieces[:1]]
-            return [*(_piece(piece, notes) for piece in pieces), *owner]
+        lines = []
+        for seat, hand in enumerate(self.hands):
+            lines += wrapped_row(f"player_{seat}", [_piece_text(piece, notes) for piece in hand], width)
+        lines.append(Text())
+        active = [self.active] if self.active else []
+        lines += wrapped_row("active", _texts_with_owner(active, notes), width)
+        lines += wrapped_row("offer", _texts_with_owner(self.offer, notes), width)
+        lines += wrapped_row("pairings", [_meeting_text(meeting) for meeting in self.meetings], width)
+        return framed(lines, self, notes, width)
 
-        rows = {f"player_{seat}": [_piece(piece, notes) for piece in hand] for seat, hand in enumerate(self.hands)}
-        rows["active"] = on_table([self.active] if self.active else [])
-        rows["offer"] = on_table(self.offer)
-        rows["pairings"] = list(map(_meeting, self.meetings))
-        lines = [wrapped_row(label, entries, width) for label, entries in rows.items()]
-        return framed([*lines[0], *lines[1], Text(), *lines[2], *lines[3], *lines[4]], self, notes, width)
+
+def _piece_text(piece: Piece, notes: Notes) -> Text:
+    if piece.is_spent:
+        return Text(f"({piece.label})", "dim")
+    is_best = piece.action in notes.best
+    text = Text(f">{piece.label}<", BEST) if is_best else Text(f" {piece.label} ")
+    text.stylize(_SEAT_STYLES[piece.owner])
+    probability = notes.probability_text(piece.action)
+    if probability:
+        text.append(f"[{probability}] ")
+    return text
+
+
+def _texts_with_owner(pieces: Sequence[Piece], notes: Notes) -> list[Text]:
+    """Return the texts of one seat's pieces on the table, and then whose they are."""
+    texts = [_piece_text(piece, notes) for piece in pieces]
+    if pieces:
+        texts.append(Text(f" from player_{pieces[0].owner}", "dim"))
+    return texts
+
+
+def _meeting_text(meeting: Meeting) -> Text:
+    first = (str(meeting.values[0]), _SEAT_STYLES[0])
+    second = (str(meeting.values[1]), _SEAT_STYLES[1])
+    return Text.assemble(" ", first, _SIGN_BY_WINNER[meeting.winner], second, " ")
+
+
+def _known_then_hidden(owner: int, known: list[Piece], n_pieces: int) -> tuple[Piece, ...]:
+    """Return a hand by value, with its hidden pieces last: a slot would reveal their rank."""
+    hidden = [Piece(owner, value=None)] * (n_pieces - len(known))
+    return (*sorted(known), *hidden)
 
 
 def _own_hand(decoded: Decoded) -> tuple[Piece, ...]:
     may_reveal = decoded.to_move and decoded.phase != PAIRING
-    return tuple(
-        Piece(decoded.seat, value, action=slot if may_reveal else None)
-        if slot in decoded.unrevealed_slots
-        else Piece(decoded.seat, value, is_spent=True)
-        for slot, value in enumerate(decoded.hand)
-    )
+    hand = []
+    for slot, value in enumerate(decoded.hand):
+        if slot in decoded.unrevealed_slots:
+            hand.append(Piece(decoded.seat, value, action=slot if may_reveal else None))
+        else:
+            hand.append(Piece(decoded.seat, value, is_spent=True))
+    return tuple(hand)
 
 
-def _other_hand(decoded: Decoded) -> tuple[Piece, ...]:
-    """By value, and hidden pieces last: a slot would reveal their rank."""
+def _opponents_hand(decoded: Decoded) -> tuple[Piece, ...]:
     owner = 1 - decoded.seat
-    known = [Piece(owner, value, True) for value in decoded.opponent_revealed]
-    known += [Piece(owner, value) for value in decoded.opponent_unrevealed or ()]
-    return (*sorted(known), *[Piece(owner, None)] * (len(decoded.hand) - len(known)))
+    known = [Piece(owner, value, is_spent=True) for value in decoded.opponent_revealed]
+    if decoded.opponent_unrevealed is not None:
+        known += [Piece(owner, value) for value in decoded.opponent_unrevealed]
+    return _known_then_hidden(owner, known, len(decoded.hand))
 
 
-def _meetings(game: Pairing, observation: np.ndarray) -> tuple[Meeting, ...]:
+def _meeting_of(game: Pairing, first_seats_rank: int, second_seats_rank: int) -> Meeting:
+    values = (game.deck[first_seats_rank], game.deck[second_seats_rank])
+    outcome = game.outcomes[0, first_seats_rank, second_seats_rank]
+    if outcome == 0:
+        return Meeting(values, winner=None)
+    return Meeting(values, winner=0 if outcome > 0 else 1)
+
+
+def _past_meetings(game: Pairing, observation: np.ndarray) -> tuple[Meeting, ...]:
+    """Return the pairings so far, from an observation with the history."""
     reveals = game.layout.part(observation, "reveals").nonzero()[1].tolist()
     choices = game.layout.part(observation, "pairings").nonzero()[1].tolist()
-    meetings, active = [], reveals[0] if reveals else 0
-    for number, chosen in enumerate([*choices, 0] if len(reveals) == 2 * game.n_pieces else choices):
-        offer = reveals[2 * number + 1 : 2 * number + 3]
+    if not reveals:
+        return ()
+    if len(reveals) == 2 * game.n_pieces:
+        choices.append(0)  # The last piece of all counts as an offer of one.
+
+    meetings = []
+    active = reveals[0]
+    for pairing, chosen in enumerate(choices):
+        offer = reveals[2 * pairing + 1 : 2 * pairing + 3]
         challenger = offer.pop(chosen)
-        a, b = (challenger, active) if number % 2 else (active, challenger)
-        meetings.append(Meeting((game.deck[a], game.deck[b]), {1: 0, -1: 1}.get(game.outcomes[0, a, b])))
-        active = offer[0] if offer else active
+        if pairing % 2 == 0:  # The active piece is `player_0`'s.
+            meetings.append(_meeting_of(game, active, challenger))
+        else:
+            meetings.append(_meeting_of(game, challenger, active))
+        if offer:
+            active = offer[0]
     return tuple(meetings)
 
 
 def scene(game: Pairing, state: np.ndarray, seat: int | None, in_person: bool = False) -> PairingScene:
-    """For a seat, or for a spectator who sees both hands. A person sees just what an agent does."""
+    """Return the scene for a seat, or for a spectator who sees both hands. A person sees just what an agent does."""
     return _scene(game, state.tobytes(), seat)
 
 
 @lru_cache(maxsize=64)  # A text asks for the same one several times.
-def _scene(game: Pairing, row: bytes, seat: int | None) -> PairingScene:
+def _scene(game: Pairing, row: bytes, viewer: int | None) -> PairingScene:
     state = np.frombuffer(row, game.state_dtype).copy()
     view = game.in_view({"history": True})
-    observations = {each: observation_of(view, state, each) for each in (range(2) if seat is None else [seat])}
-    known = {each: decode(view, observation) for each, observation in observations.items()}
-    decoded, meetings = known[seat or 0], _meetings(view, observations[seat or 0])
-    owner, is_pairing = len(meetings) % 2, decoded.phase == PAIRING
+    seat = 0 if viewer is None else viewer
+    observation = observation_of(view, state, seat)
+    decoded = decode(view, observation)
+
+    hands = {seat: _own_hand(decoded)}
+    if viewer is None:  # A spectator also has the observation of `player_1`.
+        hands[1] = _own_hand(decode(view, observation_of(view, state, 1)))
+    else:
+        hands[1 - seat] = _opponents_hand(decoded)
+
+    meetings = _past_meetings(view, observation)
+    active_owner = len(meetings) % 2
+    offer = []
+    for place, value in enumerate(decoded.offer):
+        action = game.n_pieces + place if decoded.phase == PAIRING else None
+        offer.append(Piece(1 - active_owner, value, action=action))
+
     return PairingScene(
         game=game,
         points=tuple(state[game.points_columns].tolist()),
         mover=None if decoded.phase is None else int(state[MOVER]),
-        task="" if decoded.phase is None else _TASKS[decoded.phase],
-        hands=tuple(_own_hand(known[each]) if each in known else _other_hand(decoded) for each in range(2)),
-        active=Piece(owner, decoded.active[0]) if decoded.active else None,
-        offer=tuple(
-            Piece(1 - owner, value, action=game.n_pieces + place if is_pairing else None)
-            for place, value in enumerate(decoded.offer)
-        ),
+        task="" if decoded.phase is None else _TASK_BY_PHASE[decoded.phase],
+        hands=(hands[0], hands[1]),
+        active=Piece(active_owner, decoded.active[0]) if decoded.active else None,
+        offer=tuple(offer),
         meetings=meetings,
     )
-
-
-def _piece(piece: Piece, notes: Notes) -> Text:
-    if piece.is_spent:
-        return Text(f"({piece.label})", "dim")
-    text = Text(f">{piece.label}<", BEST) if piece.action in notes.best else Text(f" {piece.label} ")
-    text.stylize(_SEAT_STYLES[piece.owner])
-    probability = notes.probability_text(piece.action)
-    return text.append(f"[{probability}] ") if probability else text
-
-
-def _meeting(meeting: Meeting) -> Text:
-    sign = {0: ">", 1: "<", None: "="}[meeting.winner]
-    first, second = ((str(value), style) for value, style in zip(meeting.values, _SEAT_STYLES, strict=True))
-    return Text.assemble(" ", first, sign, second, " ")

@@ -1,4 +1,7 @@
-"""The pairing game for a language model. It is all read from the seat's scenes."""
+"""This module tells the pairing game to a language model. All that it says is read from the seat's scenes.
+
+The public names are those of `Text` in `core/spec.py`.
+"""
 
 import re
 
@@ -6,34 +9,40 @@ import numpy as np
 
 from throwdown_env.core.scene import spaced, who
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.scene import scene
+from throwdown_env.games.pairing.scene import PairingScene, scene
 from throwdown_env.games.reveals import ORDER_OF_PLAY
 
 MOVE = re.compile(
-    r"(?<!\w)-?(?:\d{1,20}(?:\.\d{1,20})?|(?<!\.)\.\d+)(?:e[+-]?\d{1,3})?(?!\w|\.\d)", re.ASCII | re.IGNORECASE
+    r"(?<!\w)-?"  # a number that does not start within a word
+    r"(?:\d{1,20}(?:\.\d{1,20})?|(?<!\.)\.\d+)"  # such as 3, 3.5 or .5
+    r"(?:e[+-]?\d{1,3})?"  # perhaps with an exponent
+    r"(?!\w|\.\d)",  # and that ends here
+    re.ASCII | re.IGNORECASE,
 )
 
 
 def spelled(move: str) -> str:
+    """Return one spelling for all ways to write a number, such as 3 for 3.0."""
     value = float(move)
     return str(int(value) if value.is_integer() else value)
 
 
 def example(game: Pairing) -> str:
+    """Return a move, to show the form of an answer."""
     return str(game.deck[0])
 
 
 def rules(game: Pairing, seat: int) -> list[str]:
+    """Return the rules as they are told to a seat, in paragraphs."""
     if game.hands:
         deal = f"The values in this game are: {spaced(game.deck)}."
     else:
         deal = f"Each player has drawn them from a deck of their own, which holds 1 to {game.deck_size} once each."
     seen = "Both hands are open." if game.open_hands else "You see the other's pieces only once they are put up."
-    goal = (
-        "Who has more points at the end wins."
-        if game.reward == "win"
-        else "Your return is your points minus the other's."
-    )
+    if game.reward == "win":
+        goal = "Who has more points at the end wins."
+    else:
+        goal = "Your return is your points minus the other's."
     return [
         f"You are player_{seat} in the pairing game, for two players. Each holds {game.n_pieces} numbered pieces. "
         f"{deal} {seen}",
@@ -44,28 +53,46 @@ def rules(game: Pairing, seat: int) -> list[str]:
 
 
 def news(game: Pairing, before: np.ndarray, action: int, after: np.ndarray, seat: int) -> list[str]:
-    earlier, now, lines = scene(game, before, seat), scene(game, after, seat), []
+    """Return what a seat sees of the move between two state rows."""
+    earlier = scene(game, before, seat)
+    now = scene(game, after, seat)
     assert earlier.mover is not None
-    if len(earlier.offer) < 2 and now.active:
-        piece = now.offer[-1] if now.offer else now.active
-        lines.append(f"{who(earlier.mover, seat, 'offer' if now.offer else 'put up')} {piece.label}.")
-    for meeting in now.meetings[len(earlier.meetings) :]:
-        result = "no point" if meeting.winner is None else f"a point for {who(meeting.winner, seat).lower()}"
-        lines.append(f"Your {meeting.values[seat]} is paired with {meeting.values[1 - seat]}: {result}.")
+    lines = []
+    piece = now.piece_revealed_since(earlier)
+    if piece is not None:
+        verb = "offer" if now.offer else "put up"
+        lines.append(f"{who(earlier.mover, seat, verb)} {piece.label}.")
+    for values, winner in now.meetings_since(earlier):
+        result = "no point" if winner is None else f"a point for {who(winner, seat).lower()}"
+        lines.append(f"Your {values[seat]} is paired with {values[1 - seat]}: {result}.")
     return lines
 
 
-def situation(game: Pairing, state: np.ndarray, seat: int) -> list[str]:
-    shown, other = scene(game, state, seat), f"player_{1 - seat}"
-    own, theirs = ([piece.label for piece in shown.hands[each] if not piece.is_spent] for each in (seat, 1 - seat))
-    spent = [piece.label for piece in shown.hands[1 - seat] if piece.is_spent]
-    lines = [
-        f"Points: you {shown.points[seat]}, {other} {shown.points[1 - seat]}.",
-        f"You hold: {spaced(own)}.",
-        f"{other} holds: {spaced(theirs)}." if game.open_hands else f"{other} has put up: {spaced(spent)}.",
-    ]
+def _listed_pieces(shown: PairingScene, seat: int, *, spent: bool) -> str:
+    return spaced(piece.label for piece in shown.hands[seat] if piece.is_spent == spent)
+
+
+def _request(shown: PairingScene) -> str:
+    """Say what the mover is to do."""
     if shown.active is None:
-        return [*lines, "Put up your opening piece."]
-    if len(shown.offer) == 2:
-        return [*lines, f"Choose which offered piece your active {shown.active.label} is paired with."]
-    return [*lines, f"Offer a {'second' if shown.offer else 'first'} piece against the active {shown.active.label}."]
+        return "Put up your opening piece."
+    if shown.is_pairing:
+        return f"Choose which offered piece your active {shown.active.label} is paired with."
+    place = "second" if shown.offer else "first"
+    return f"Offer a {place} piece against the active {shown.active.label}."
+
+
+def situation(game: Pairing, state: np.ndarray, seat: int) -> list[str]:
+    """Return what a seat is told before its move: the points, the hands, and what it is to do."""
+    shown = scene(game, state, seat)
+    opponent = 1 - seat
+    if game.open_hands:
+        opponents_hand = f"player_{opponent} holds: {_listed_pieces(shown, opponent, spent=False)}."
+    else:
+        opponents_hand = f"player_{opponent} has put up: {_listed_pieces(shown, opponent, spent=True)}."
+    return [
+        f"Points: you {shown.points[seat]}, player_{opponent} {shown.points[opponent]}.",
+        f"You hold: {_listed_pieces(shown, seat, spent=False)}.",
+        opponents_hand,
+        _request(shown),
+    ]

@@ -1,4 +1,8 @@
-"""The order of reveals and pairings in JAX. `rules.py` describes it."""
+"""This module plays the order of reveals and pairings in JAX. `rules.py` describes that order.
+
+Traced code cannot branch, so every move computes what each phase would do, and then selects. A set of slots is kept as
+words of flags (see `core/jax_tools.py`). Multiplying words by a truth value keeps them or clears them.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,80 +14,158 @@ from throwdown_env.core.jax_tools import Array, flag, joined, no_flags, one_hot,
 from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, SECOND_REVEAL
 
 Pair = tuple[Array, Array]
+_NONE = -1  # in place of a piece, a slot or a choice
 
 
 def of_seat(pair: Pair, seat: Array) -> Array:
+    """Return a seat's entry of a pair that has `player_0`'s first."""
     return jnp.where(seat == 0, *pair)
 
 
 class Order(NamedTuple):
+    """An order holds how far the reveals and pairings of one game have come."""
+
     mover: Array
     over: Array
     phase: Array
     n_revealed: Array
     unrevealed: Pair  # each seat's slots, as words
     active: Array  # the piece, or −1
-    offer: Pair
-    first_offered: Array  # its slot
-    # Only with the history:
+    offer: Pair  # the first and the second offered piece, or −1
+    first_offered: Array  # the slot of the first, or −1
+    # Without the history, these two are None.
     revealed_at: Array  # (2, n): when each piece was revealed, counted from 1, or 0
-    choices: Array  # (n − 1,): which offered piece each pairing chose
+    choices: Array  # (n − 1,): which offered piece each pairing chose, or −1
 
     @property
     def owner(self) -> Array:
-        """The seat whose piece is active."""
+        """Return the seat whose piece is active."""
         return jnp.where(self.phase == PAIRING, self.mover, 1 - self.mover)
 
     def legal(self, n: int) -> Array:
+        """Return the mover's action mask."""
         is_pairing = self.phase == PAIRING
-        return unpacked(joined([(of_seat(self.unrevealed, self.mover) * ~is_pairing, n), (3 * is_pairing, 2)]), n + 2)
+        reveals = of_seat(self.unrevealed, self.mover) * ~is_pairing
+        pairings = 0b11 * is_pairing
+        return unpacked(joined([(reveals, n), (pairings, 2)]), n + 2)
 
 
 def begin(n: int, opener: int, history: bool = False) -> Order:
-    none, slots = jnp.int32(-1), jnp.array([2 ** min(32, n - start) - 1 for start in range(0, n, 32)], jnp.uint32)
-    past = (jnp.zeros((2, n), jnp.int32), jnp.full(n - 1, none)) if history else (None, None)
-    start = jnp.int32(opener), jnp.bool_(False), jnp.int32(OPENING), jnp.int32(0)
-    return Order(*start, (slots, slots), none, (none, none), none, *past)
+    """Return the order at the start of a game of n pieces each."""
+    flags_by_word = [min(32, n - start) for start in range(0, n, 32)]
+    all_slots = jnp.array([2**count - 1 for count in flags_by_word], jnp.uint32)
+    none = jnp.int32(_NONE)
+    return Order(
+        mover=jnp.int32(opener),
+        over=jnp.bool_(False),
+        phase=jnp.int32(OPENING),
+        n_revealed=jnp.int32(0),
+        unrevealed=(all_slots, all_slots),
+        active=none,
+        offer=(none, none),
+        first_offered=none,
+        revealed_at=jnp.zeros((2, n), jnp.int32) if history else None,
+        choices=jnp.full(n - 1, none) if history else None,
+    )
+
+
+def _unrevealed_after(n: int, order: Order, action: Array) -> Pair:
+    """Return each seat's unrevealed slots, without the one that this action reveals, if it reveals one."""
+    slot = flag(action, n)
+    return (
+        order.unrevealed[0] & ~(slot * (order.mover == 0)),
+        order.unrevealed[1] & ~(slot * (order.mover == 1)),
+    )
+
+
+def _only_slot_left(n: int, unrevealed: Pair) -> Array:
+    """Return the slot of the last unrevealed piece. While there are more, the result means nothing."""
+    words = unrevealed[0] | unrevealed[1]
+    bits_below_the_flag = jax.lax.population_count(words - 1).astype(jnp.int32)
+    slot_by_word = bits_below_the_flag + 32 * jnp.arange(len(no_flags(n)))
+    return (slot_by_word * (words != 0)).sum(dtype=jnp.int32)
+
+
+def _history_after(n: int, order: Order, action: Array, n_revealed: Array, is_last: Array) -> Pair:
+    """Return `revealed_at` and `choices` after an action that brings the count of reveals to `n_revealed`."""
+    if order.revealed_at is None:
+        return None, None
+    is_just_revealed = one_hot(order.mover, 2)[:, None] & one_hot(action, n)
+    revealed_at = jnp.where(is_just_revealed, n_revealed, order.revealed_at)
+    revealed_at = jnp.where(is_last & (revealed_at == 0), 2 * n, revealed_at)
+    is_just_chosen = (order.phase == PAIRING) & one_hot(n_revealed // 2 - 1, n - 1)
+    choices = jnp.where(is_just_chosen, action - n, order.choices)
+    return revealed_at, choices
+
+
+def _meeting(is_made: Array, seat: Array, own_piece: Array, other_piece: Array) -> Pair:
+    """Return the pieces of a pairing by seat, or −1 for both if it is not made. `own_piece` belongs to `seat`."""
+    first_seats = jnp.where(seat == 0, own_piece, other_piece)
+    second_seats = jnp.where(seat == 0, other_piece, own_piece)
+    return jnp.where(is_made, first_seats, _NONE), jnp.where(is_made, second_seats, _NONE)
 
 
 def advance(n: int, order: Order, action: Array, piece_in: Callable[[Array, Array], Array]) -> tuple[Order, list[Pair]]:
-    """Also returns the two pairings that a move may make: each seat's piece, or −1. `piece_in(seat, slot)`."""
-    seat, phase, (first, second) = order.mover, order.phase, order.offer
-    is_pairing, chosen = phase == PAIRING, action - n
-    unrevealed = [each & ~(flag(action, n) * (seat == owner)) for owner, each in enumerate(order.unrevealed)]
-    mover, n_revealed = jnp.where((phase == FIRST_REVEAL) | is_pairing, seat, 1 - seat), order.n_revealed + ~is_pairing
+    """Play one legal action.
+
+    Args:
+        n: The pieces in a hand.
+        order: The order before the move.
+        action: The mover's action.
+        piece_in: `(seat, slot)` returns the piece that lies there.
+
+    Returns:
+        The order after the move, and the two pairings that a move may make: the chosen one, and the last of the game.
+        Each holds the pieces by seat, or −1 for both if it is not made.
+    """
+    seat = order.mover
+    phase = order.phase
+    is_opening = phase == OPENING
+    is_pairing = phase == PAIRING
+    is_reveal = ~is_pairing
+
+    moves_again = (phase == FIRST_REVEAL) | is_pairing
+    next_mover = jnp.where(moves_again, seat, 1 - seat)
+    unrevealed = _unrevealed_after(n, order, action)
+    n_revealed = order.n_revealed + is_reveal
     # The last piece of all meets the active one without a decision.
-    is_last, left = (is_pairing | (phase == OPENING)) & (n_revealed == 2 * n - 1), unrevealed[0] | unrevealed[1]
-    places = jax.lax.population_count(left - 1).astype(jnp.int32) + 32 * jnp.arange(len(no_flags(n)))
+    is_last = (is_pairing | is_opening) & (n_revealed == 2 * n - 1)
+
     # A pairing reveals no piece but the last, so one look into the hands serves both.
-    piece = piece_in(seat, jnp.where(is_pairing, (places * (left != 0)).sum(dtype=jnp.int32), action))
-    active = jnp.where(is_pairing, of_seat(order.offer, 1 - chosen), jnp.where(phase == OPENING, piece, order.active))
+    revealed_slot = jnp.where(is_pairing, _only_slot_left(n, unrevealed), action)
+    revealed_piece = piece_in(seat, revealed_slot)
+    last_piece = revealed_piece if n > 1 else piece_in(next_mover, 0)  # With one piece each, the opening ends the game.
+
+    first_offered, second_offered = order.offer
+    chooses_first = action == n
+    chosen_piece = jnp.where(chooses_first, first_offered, second_offered)
+    spurned_piece = jnp.where(chooses_first, second_offered, first_offered)
+    active = jnp.where(is_opening, revealed_piece, order.active)
+    active = jnp.where(is_pairing, spurned_piece, active)
     meetings = [
-        (is_pairing, seat, (order.active, of_seat(order.offer, chosen))),
-        (is_last, mover, (piece if n > 1 else piece_in(mover, 0), active)),
+        _meeting(is_pairing, seat, order.active, chosen_piece),
+        _meeting(is_last, next_mover, last_piece, active),
     ]
-    revealed_at, choices = order.revealed_at, order.choices
-    if revealed_at is not None:
-        revealed_at = jnp.where(one_hot(seat, 2)[:, None] & one_hot(action, n), n_revealed, revealed_at)
-        revealed_at = jnp.where(is_last & (revealed_at == 0), 2 * n, revealed_at)
-        choices = jnp.where(is_pairing & one_hot(n_revealed // 2 - 1, n - 1), chosen, choices)
 
-    def offered(when: int, new: Array, old: Array) -> Array:
-        return jnp.where(phase == when, new, jnp.where(is_pairing, -1, old))
+    def on_offer(offering_phase: int, new: Array, old: Array) -> Array:
+        """Return a part of the offer, which is set in its own phase, and cleared by the pairing."""
+        kept = jnp.where(is_pairing, _NONE, old)
+        return jnp.where(phase == offering_phase, new, kept)
 
+    revealed_at, choices = _history_after(n, order, action, n_revealed, is_last)
     after = Order(
-        mover,
-        is_last,
-        jnp.where(is_pairing, FIRST_REVEAL, phase + 1),
-        n_revealed + is_last,
-        (unrevealed[0] * ~is_last, unrevealed[1] * ~is_last),
-        jnp.where(is_last, -1, active),
-        (offered(FIRST_REVEAL, piece, first), offered(SECOND_REVEAL, piece, second)),
-        offered(FIRST_REVEAL, action, order.first_offered),
-        revealed_at,
-        choices,
+        mover=next_mover,
+        over=is_last,
+        phase=jnp.where(is_pairing, FIRST_REVEAL, phase + 1),
+        n_revealed=n_revealed + is_last,
+        unrevealed=(unrevealed[0] * ~is_last, unrevealed[1] * ~is_last),
+        active=jnp.where(is_last, _NONE, active),
+        offer=(
+            on_offer(FIRST_REVEAL, revealed_piece, first_offered),
+            on_offer(SECOND_REVEAL, revealed_piece, second_offered),
+        ),
+        first_offered=on_offer(FIRST_REVEAL, action, order.first_offered),
+        revealed_at=revealed_at,
+        choices=choices,
     )
-    return after, [
-        (jnp.where(is_made, of_seat(pieces, by), -1), jnp.where(is_made, of_seat(pieces, 1 - by), -1))
-        for is_made, by, pieces in meetings
-    ]
+    return after, meetings

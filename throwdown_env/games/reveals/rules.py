@@ -1,10 +1,14 @@
-"""The order of reveals and pairings, which two games share: its columns in a state row, and its moves.
+"""These kernels play the order of reveals and pairings, which the pairing game and the match-up game share.
 
 One seat reveals the *active* piece. The other offers two, and the active piece's owner chooses which it meets. The
 other one becomes the active piece, so the roles swap. What a meeting is worth is up to the game.
+
+With n pieces in a hand, an action below n reveals the piece in that slot. The actions n and n + 1 pair the active piece
+with the first and with the second offered piece.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,89 +18,138 @@ from throwdown_env.games.reveals import (
     ACTIVE,
     FIRST_OFFERED_SLOT,
     FIRST_REVEAL,
-    HANDS,
     N_REVEALED,
-    OFFER,
     OPENING,
     PAIRING,
     PHASE,
     SECOND_REVEAL,
 )
+from throwdown_env.games.reveals.state import (
+    clear_all_but_hands,
+    is_revealed,
+    mover_of,
+    offered_piece,
+    piece_in,
+    set_choice,
+    set_offered_piece,
+    set_reveal_number,
+)
+
+
+class RevealsSetup(Protocol):
+    """The order of moves needs only this much of a game's settings."""
+
+    @property
+    def n_pieces(self) -> int: ...
+
+
+Setup = TypeVar("Setup", bound=RevealsSetup)
 
 
 @inlined
-def _allow(n: int, state: np.ndarray, mask: np.ndarray, reveals: bool, pairings: bool) -> None:
-    revealed_at = HANDS + (2 + as_int64(state[MOVER])) * n
+def _write_mask(n: int, state: np.ndarray, mask: np.ndarray, may_reveal: bool, may_pair: bool) -> None:
+    """Write the mover's legal actions. For the processor's sake it has no branches."""
+    mover = mover_of(state)
     for slot in range(n):
-        mask[slot] = reveals & (state[revealed_at + slot] == 0)
-    mask[n] = mask[n + 1] = pairings
+        is_in_hand = not is_revealed(n, state, mover, slot)
+        mask[slot] = may_reveal & is_in_hand
+    mask[n] = may_pair
+    mask[n + 1] = may_pair
 
 
 @inlined
 def begin(n: int, state: np.ndarray, mask: np.ndarray, opener: int) -> None:
-    """Start a game of n pieces each. It leaves the hands as they are."""
-    for column in range(HANDS):
-        state[column] = 0
-    for column in range(HANDS + 2 * n, HANDS + 5 * n):
-        state[column] = 0
+    """Start a game of n pieces each, with the hands that the row holds."""
+    clear_all_but_hands(n, state)
     state[MOVER] = opener
-    _allow(n, state, mask, True, False)
+    _write_mask(n, state, mask, True, False)
 
 
 @inlined
 def _reveal(n: int, state: np.ndarray, seat: int, slot: int) -> int:
-    """Spend a piece and return it."""
-    place = HANDS + seat * n + slot
-    state[N_REVEALED] += 1
-    state[place + 2 * n] = state[N_REVEALED]
-    return as_int64(state[place])
+    """Mark the piece in a slot as revealed, and return it."""
+    number = as_int64(state[N_REVEALED]) + 1
+    state[N_REVEALED] = number
+    set_reveal_number(n, state, seat, slot, number)
+    return piece_in(n, state, seat, slot)
 
 
 @inlined
-def _reveal_last(n: int, state: np.ndarray, seat: int) -> int:
+def _only_slot_left(n: int, state: np.ndarray, seat: int) -> int:
+    """Return the slot of a seat's last unrevealed piece. For the processor's sake it sums, and does not search."""
     last_slot = 0
     for slot in range(n):
-        last_slot += slot * (state[HANDS + (2 + seat) * n + slot] == 0)
-    return _reveal(n, state, seat, last_slot)
+        is_in_hand = not is_revealed(n, state, seat, slot)
+        last_slot += slot * is_in_hand
+    return last_slot
 
 
-def move_kernel(meet: Any, finish: Any) -> Any:
-    """A game's `move`, from two inlined kernels. Its `setup` must have `n_pieces`.
+@inlined
+def _offer_first(n: int, state: np.ndarray, mask: np.ndarray, seat: int, slot: int) -> None:
+    set_offered_piece(state, 0, _reveal(n, state, seat, slot))
+    state[FIRST_OFFERED_SLOT] = slot
+    state[PHASE] = SECOND_REVEAL
+    mask[slot] = 0
+
+
+@inlined
+def _offer_second(n: int, state: np.ndarray, mask: np.ndarray, seat: int, slot: int) -> None:
+    set_offered_piece(state, 1, _reveal(n, state, seat, slot))
+    state[MOVER] = 1 - seat
+    state[PHASE] = PAIRING
+    _write_mask(n, state, mask, False, True)
+
+
+def move_kernel(
+    meet: Callable[[Setup, np.ndarray, np.ndarray, int, int], None],
+    finish: Callable[[Setup, np.ndarray, np.ndarray], None],
+) -> Callable[[Setup, np.ndarray, np.ndarray, np.ndarray, int], bool]:
+    """Build a game's `move` from the two inlined kernels that say how it scores.
 
     Args:
-        meet: `(setup, state, rewards, owner, challenger)`: the active piece, which is `owner`'s, meets the other's.
-        finish: `(setup, state, rewards)`, after the last meeting.
+        meet: `(setup, state, rewards, owner, challenger)` scores a pairing. The active piece belongs to the seat
+            `owner`, and meets the other seat's piece `challenger`.
+        finish: `(setup, state, rewards)` is called after the last pairing.
+
+    Returns:
+        The kernel. It returns whether the move made a pairing, since only then can points or rewards have changed.
     """
 
-    def move(setup: Any, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
+    def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
         if not mask[action]:  # Another thread has moved since the action was checked.
             return False
-        n, seat, phase = setup.n_pieces, as_int64(state[MOVER]), state[PHASE]
+        n = setup.n_pieces
+        seat = mover_of(state)
+        phase = state[PHASE]
+
         if phase == FIRST_REVEAL:
-            state[OFFER] = _reveal(n, state, seat, action)
-            state[FIRST_OFFERED_SLOT], state[PHASE] = action, SECOND_REVEAL
-            mask[action] = 0
+            _offer_first(n, state, mask, seat, action)
             return False
         if phase == SECOND_REVEAL:
-            state[OFFER + 1] = _reveal(n, state, seat, action)
-            state[MOVER], state[PHASE] = 1 - seat, PAIRING
-            _allow(n, state, mask, False, True)
+            _offer_second(n, state, mask, seat, action)
             return False
+
+        # An opening and a pairing both leave a new active piece, against which the other seat is to offer.
         if phase == OPENING:
             state[ACTIVE] = _reveal(n, state, seat, action)
-            state[MOVER] = seat = 1 - seat
+            offering_seat = 1 - seat
+            state[MOVER] = offering_seat
         else:
             chosen = action - n
-            state[HANDS + 4 * n + (as_int64(state[N_REVEALED]) >> 1) - 1] = chosen
-            meet(setup, state, rewards, seat, as_int64(state[OFFER + chosen]))
-            state[ACTIVE] = state[OFFER + 1 - chosen]
+            pairing = as_int64(state[N_REVEALED]) // 2 - 1
+            set_choice(n, state, pairing, chosen)
+            meet(setup, state, rewards, seat, offered_piece(state, chosen))
+            state[ACTIVE] = offered_piece(state, 1 - chosen)
+            offering_seat = seat
         state[PHASE] = FIRST_REVEAL
+
         is_last = state[N_REVEALED] == 2 * n - 1
         if is_last:  # The last piece of all meets the active one without a decision.
-            meet(setup, state, rewards, 1 - seat, _reveal_last(n, state, seat))
+            last_piece = _reveal(n, state, offering_seat, _only_slot_left(n, state, offering_seat))
+            meet(setup, state, rewards, 1 - offering_seat, last_piece)
             state[OVER] = 1
             finish(setup, state, rewards)
-        _allow(n, state, mask, not is_last, False)
+        _write_mask(n, state, mask, not is_last, False)
         return is_last or phase == PAIRING
 
     return small_kernel(move)

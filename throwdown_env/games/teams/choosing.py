@@ -1,4 +1,4 @@
-"""How a deterministic agent chooses among actions that it likes about equally."""
+"""A deterministic agent takes the first of the actions that it likes about equally."""
 
 import numpy as np
 
@@ -9,4 +9,5 @@ def first_of_the_best(likings: np.ndarray, masks: np.ndarray, tolerance: float) 
     """Return probabilities that pick each row's first legal action within `tolerance` of its best."""
     likings = np.where(masks, likings, -np.inf)
     is_best = likings >= likings.max(1, keepdims=True) - tolerance
-    return np.eye(masks.shape[1])[is_best.argmax(1)]
+    actions = is_best.argmax(1)
+    return np.eye(masks.shape[1])[actions]

@@ -1,7 +1,10 @@
-"""The table in JAX. It is kept from both sides, as (seats, n, n): 1 − p in float32 would not be the engine's entry."""
+"""This module deals and reads the table in JAX.
+
+The table is kept from both sides, as (seats, n, n), since 1 − p in float32 would not be the engine's entry.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Protocol, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,22 +12,34 @@ import numpy as np
 from throwdown_env.core.jax_tools import Array, random_bits
 from throwdown_env.games.teams.table import TableGame
 
+Position = TypeVar("Position", bound="_HasChances")
+
+
+class _HasChances(Protocol):
+    """A game's position is a named tuple with the field `chances`."""
+
+    def _replace(self: Position, *, chances: Array) -> Position: ...
+
 
 def _from_both_sides(table: Array) -> Array:
-    table = np.array(table) if isinstance(table, list) else table
+    if isinstance(table, list):  # It is not traced, so the other side is computed with all its digits.
+        table = np.array(table)
     return jnp.stack([jnp.float32(table), jnp.float32(1 - table.T)])
 
 
 def dealt_chances(game: TableGame, key: Array) -> Array:
+    """Return the fixed table, or draw each entry from 0.1, 0.2, … 0.9."""
     if game.matrix:
         return _from_both_sides(list(game.matrix))
     n = game.n_pieces
-    tenths = random_bits(key, n * n).reshape(n, n) % 9
-    return jnp.asarray([each / 10 for each in range(1, 10)])[jnp.stack([tenths, 8 - tenths.T])]
+    possible_chances = jnp.asarray([tenths / 10 for tenths in range(1, 10)])
+    drawn = random_bits(key, n * n).reshape(n, n) % 9
+    drawn_for_other_side = 8 - drawn.T
+    return possible_chances[jnp.stack([drawn, drawn_for_other_side])]
 
 
-def lay(game: TableGame, position: Any, given: Mapping[str, Any]) -> Any:
-    """Return a position that has the field `chances`, with the matrix that the options of `reset` give."""
+def lay(game: TableGame, position: Position, given: Mapping[str, Array]) -> Position:
+    """Return the position with the `matrix` that the options of `reset` give."""
     if given.get("matrix") is None:
         return position
     return position._replace(chances=_from_both_sides(given["matrix"]))
@@ -32,4 +47,5 @@ def lay(game: TableGame, position: Any, given: Mapping[str, Any]) -> Any:
 
 def points_of(chances: Array, pairings: Array) -> Array:
     """Return each seat's points. `pairings` is (n, n), with the members of `player_0` as the rows."""
-    return (chances * jnp.stack([pairings, pairings.T])).sum((1, 2))
+    pairings_by_seat = jnp.stack([pairings, pairings.T])
+    return (chances * pairings_by_seat).sum((1, 2))

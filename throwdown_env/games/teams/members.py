@@ -1,4 +1,4 @@
-"""Members as people name them: by a name from the captain's file, or by a label from A1 to B16."""
+"""People name a member by a name from the captain's file, or by a label from A1 to B16."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -7,39 +7,72 @@ from typing import TypeVar
 from throwdown_env.errors import InputError
 from throwdown_env.support.display import listed
 
-K = TypeVar("K")
+Key = TypeVar("Key")
 TEAMS = "AB"
 Names = tuple[tuple[str, ...], tuple[str, ...]]  # of both teams' members
 
 
 def label(team: int, member: int) -> str:
+    """Return a label such as A1, for a team and a member that are counted from 0."""
     return f"{TEAMS[team]}{member + 1}"
 
 
 def folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """Return a name in the form in which names are compared, where case and spacing make no difference."""
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return " ".join(words)
 
 
 def _without_accents(text: str) -> str:
-    return "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    decomposed = unicodedata.normalize("NFKD", text)
+    return "".join(character for character in decomposed if not unicodedata.combining(character))
 
 
-def find_member(typed: str, names: Mapping[K, Sequence[str]], advice: str = "") -> K | None:
-    """The member of whose `names` this is one, or else the start of one, or a part. Case does not matter.
+def _is_equal(text: str, name: str) -> bool:
+    return text == name
+
+
+def _is_equal_but_for_accents(text: str, name: str) -> bool:
+    return _without_accents(text) == _without_accents(name)
+
+
+def _is_start(text: str, name: str) -> bool:
+    return _without_accents(name).startswith(_without_accents(text))
+
+
+def _is_part(text: str, name: str) -> bool:
+    return _without_accents(text) in _without_accents(name)
+
+
+def find_member(typed: str, names: Mapping[Key, Sequence[str]], advice: str = "") -> Key | None:
+    """Return the member that a person means, or `None` if the text fits nobody.
+
+    A whole name counts first, then the start of one, and then any part. A number must be a whole name. Case does not
+    matter.
+
+    Args:
+        typed: What the person typed.
+        names: All the names of each member.
+        advice: The end of the error's message.
 
     Raises:
         InputError: It fits several. They are shown by their first name.
     """
     text = folded(typed)
-    ways = (
-        lambda name: name == text,
-        lambda name: _without_accents(name) == _without_accents(text),
-        lambda name: not text.isdigit() and _without_accents(name).startswith(_without_accents(text)),
-        lambda name: not text.isdigit() and _without_accents(text) in _without_accents(name),
-    )
-    for fits in ways if text else ():
-        if found := [key for key, own in names.items() if any(fits(folded(name)) for name in own)]:
-            if len(found) > 1:
-                raise InputError(f"{typed.strip()[:40]!r} fits {listed([names[key][0] for key in found])}{advice}")
+    if not text:
+        return None
+    tests = [_is_equal, _is_equal_but_for_accents]
+    if not text.isdigit():
+        tests += [_is_start, _is_part]
+
+    for fits in tests:
+        found = []
+        for member, its_names in names.items():
+            if any(fits(text, folded(name)) for name in its_names):
+                found.append(member)
+        if len(found) > 1:
+            first_names = [names[member][0] for member in found]
+            raise InputError(f"{typed.strip()[:40]!r} fits {listed(first_names)}{advice}")
+        if found:
             return found[0]
     return None

@@ -1,4 +1,6 @@
-"""Two teams as a picture: their table, with a tile for each member beside its row or above its column."""
+"""This module paints two teams: their table, with a tile for each member beside its row or above its column."""
+
+from typing import NamedTuple
 
 from PIL import Image
 
@@ -19,68 +21,105 @@ from throwdown_env.core.canvas import (
 from throwdown_env.core.scene import Notes
 from throwdown_env.games.teams.scene import FREE_ROLE, Member, TableScene, percent
 
-_GAP, _ROW, _HEAD, _ROLE = 4, 46, 54, 56  # the last is the room for a row's role
-_GOOD, _BAD = (120, 190, 160), (232, 150, 130)
+# Sizes are in pixels.
+_GAP = 4
+_ROW_PITCH = 46
+_CELL_HEIGHT = _ROW_PITCH - _GAP
+_ROLE_WIDTH = 56  # left of the rows' tiles
+_ROLE_HEIGHT = 20  # above the columns' tiles
+_HEAD_HEIGHT = 54  # of the columns' tiles, with their gap
+_TABLE_TOP = _ROLE_HEIGHT + _HEAD_HEIGHT
+_MOST_WIDE_COLUMNS = 8
+
+_GOOD = (120, 190, 160)
+_BAD = (232, 150, 130)
 
 
-def _fill(chance: float) -> str:
-    """White at even chances. The figure is written on it too."""
-    colour, share = _GOOD if chance > 0.5 else _BAD, round(abs(2 * chance - 1), 1)
-    return "#" + "".join(f"{round(255 + (each - 255) * share):02x}" for each in colour)
+class _Grid(NamedTuple):
+    """A grid says where the table's cells lie, which depends on the room that the members' names take."""
+
+    left: int
+    column_pitch: int
+
+    def cell(self, row: int, column: int) -> Box:
+        left = self.left + column * self.column_pitch
+        top = _TABLE_TOP + row * _ROW_PITCH
+        return left, top, left + self.column_pitch - _GAP, top + _CELL_HEIGHT
 
 
-def _role(member: Member) -> str:
+def _grid_for(scene: TableScene) -> _Grid:
+    has_names = bool(scene.game.names)
+    row_tile_width = 130 if has_names else 64
+    has_wide_columns = has_names and len(scene.columns) <= _MOST_WIDE_COLUMNS
+    return _Grid(left=_ROLE_WIDTH + row_tile_width + _GAP, column_pitch=84 if has_wide_columns else 60)
+
+
+def _colour_of(chance: float) -> str:
+    """Return a cell's colour, which is white at even chances. The figure is written on it too."""
+    full_colour = _GOOD if chance > 0.5 else _BAD
+    strength = round(abs(2 * chance - 1), 1)
+    red, green, blue = (round(255 + (channel - 255) * strength) for channel in full_colour)
+    return f"#{red:02x}{green:02x}{blue:02x}"
+
+
+def _shown_role(member: Member) -> str:
     """Return the word beside a member's tile. The tile itself shows that it is paired."""
     return FREE_ROLE if member.is_paired else member.role
 
 
 def _draw_member(image: Image.Image, member: Member, box: Box, notes: Notes) -> None:
     left, top, right, bottom = box
-    is_paired, middle = member.is_paired, (left + right) / 2
-    edge, thickness = None if is_paired else INK, 3 if _role(member) else 1
-    lay(
-        image,
-        tile(right - left, bottom - top, SPENT if is_paired else seat_tint(member.seat), edge, thickness),
-        left,
-        top,
-    )
-    write(
-        image,
-        (middle, top + (11 if member.name else 18)),
-        member.label,
-        12 if member.name else 18,
-        FAINT if is_paired else INK,
-    )
-    write(image, (middle, top + 24), member.name, 13, FAINT if is_paired else INK, room=right - left - 8)
+    width = right - left
+    height = bottom - top
+    if member.is_paired:
+        face = tile(width, height, SPENT)
+        ink = FAINT
+    else:
+        thickness = 1 if member.role == FREE_ROLE else 3
+        face = tile(width, height, seat_tint(member.seat), INK, thickness)
+        ink = INK
+    lay(image, face, left, top)
+
+    middle = (left + right) / 2
+    if member.name:
+        write(image, (middle, top + 11), member.label, 12, ink)
+        write(image, (middle, top + 24), member.name, 13, ink, room=width - 8)
+    else:
+        write(image, (middle, top + 18), member.label, 18, ink)
     canvas.annotate(image, box, member.action, notes)
 
 
+def _draw_cell(image: Image.Image, scene: TableScene, row: Member, column: Member, box: Box) -> None:
+    """Draw one chance. A pairing has a rim, and one that can no longer be made is greyed out."""
+    left, top, right, bottom = box
+    chance = scene.chances[row.number][column.number]
+    is_pairing = (row.number, column.number) in scene.pairings
+    is_ruled_out = not is_pairing and (row.is_paired or column.is_paired)
+    fill = SPENT if is_ruled_out else _colour_of(chance)
+    edge = INK if is_pairing else None
+    lay(image, tile(right - left, bottom - top, fill, edge, 3), left, top)
+    centre = ((left + right) / 2, (top + bottom) / 2)
+    write(image, centre, percent(chance), 17, WHITE if is_ruled_out else INK)
+
+
 def paint(scene: TableScene, notes: Notes) -> Picture:
-    n, has_names = len(scene.rows), bool(scene.game.names)
-    pitch, names = 84 if has_names and n <= 8 else 60, 130 if has_names else 64
-    left, top = _ROLE + names + _GAP, 20 + _HEAD
-    image = Image.new("RGB", (left + n * pitch, top + n * _ROW), PAPER)
-    write(image, (left - 12, top - _HEAD / 2), "chances, %", 13, FAINT, "rm")
+    """Return the picture of a scene, with the box in which each legal action is clicked."""
+    n = len(scene.rows)
+    grid = _grid_for(scene)
+    image = Image.new("RGB", (grid.left + n * grid.column_pitch, _TABLE_TOP + n * _ROW_PITCH), PAPER)
+    write(image, (grid.left - 12, _TABLE_TOP - _HEAD_HEIGHT / 2), "chances, %", 13, FAINT, "rm")
+
     targets = {}
     for number, (row, column) in enumerate(zip(scene.rows, scene.columns, strict=True)):
-        x, y = left + number * pitch, top + number * _ROW
-        write(image, (_ROLE - 6, y + (_ROW - _GAP) / 2), _role(row), 13, anchor="rm", room=_ROLE - 6)
-        write(image, (x + (pitch - _GAP) / 2, 9), _role(column), 13)
-        for member, box in (
-            (row, (_ROLE, y, left - _GAP, y + _ROW - _GAP)),
-            (column, (x, 20, x + pitch - _GAP, top - _GAP)),
-        ):
+        left, top, right, bottom = grid.cell(number, number)  # The diagonal's cell places both members.
+        write(image, (_ROLE_WIDTH - 6, (top + bottom) / 2), _shown_role(row), 13, anchor="rm", room=_ROLE_WIDTH - 6)
+        write(image, ((left + right) / 2, 9), _shown_role(column), 13)
+        row_box = (_ROLE_WIDTH, top, grid.left - _GAP, bottom)
+        column_box = (left, _ROLE_HEIGHT, right, _TABLE_TOP - _GAP)
+        for member, box in ((row, row_box), (column, column_box)):
             _draw_member(image, member, box, notes)
             if member.action is not None:
                 targets[member.action] = box
-        for other, chance in zip(scene.columns, scene.chances[number], strict=True):
-            is_pairing, x = (number, other.number) in scene.pairings, left + other.number * pitch
-            is_out = not is_pairing and (row.is_paired or other.is_paired)
-            lay(
-                image,
-                tile(pitch - _GAP, _ROW - _GAP, SPENT if is_out else _fill(chance), INK if is_pairing else None, 3),
-                x,
-                y,
-            )
-            write(image, (x + (pitch - _GAP) / 2, y + (_ROW - _GAP) / 2), percent(chance), 17, WHITE if is_out else INK)
+        for opponent in scene.columns:
+            _draw_cell(image, scene, row, opponent, grid.cell(number, opponent.number))
     return canvas.framed(Picture(image, targets), scene, notes)

@@ -1,54 +1,100 @@
-"""Parts of kernels that deal, read and pay from the table. A `setup` has `n_pieces`, `columns` and `fixed_table`."""
+"""These parts of kernels deal the table, read it, and pay from it.
 
-from typing import Any
+A state row keeps the table from the side of `player_0`: its members are the rows, and the entries are their chances.
+"""
+
+from typing import Protocol
 
 import numpy as np
 
 from throwdown_env.core.kernels.compiling import inlined
 from throwdown_env.core.kernels.rng import below
+from throwdown_env.games.teams.table import TableColumns
+
+
+class TableSetup(Protocol):
+    """These kernels need only this much of a game's `Setup`."""
+
+    @property
+    def n_pieces(self) -> int: ...
+
+    @property
+    def columns(self) -> TableColumns: ...
+
+    @property
+    def fixed_table(self) -> np.ndarray:
+        """Return the table's entries in one row, which is empty if each game draws its own."""
+
+
+class TableOffsets(Protocol):
+    """These kernels need only this much of a game's `Offsets`."""
+
+    @property
+    def n_pieces(self) -> int: ...
+
+    @property
+    def table(self) -> int:
+        """Return where the table starts in a state row."""
+
+    @property
+    def chances(self) -> int:
+        """Return where it starts in an observation."""
 
 
 @inlined
-def deal_table(setup: Any, state: np.ndarray, streams: np.ndarray, game: int) -> None:
+def table_entry(n: int, table: int, state: np.ndarray, row: int, column: int) -> float:
+    """Return the chance of `player_0`'s member `row` against the member `column`. The table starts at `table`."""
+    return state[table + row * n + column]
+
+
+@inlined
+def deal_table(setup: TableSetup, state: np.ndarray, streams: np.ndarray, game: int) -> None:
     """Lay the fixed table, or draw each entry from 0.1, 0.2, … 0.9."""
     is_drawn = len(setup.fixed_table) == 0
     for entry in range(setup.n_pieces * setup.n_pieces):
-        chance = (1 + below(streams, game, 9)) / 10 if is_drawn else setup.fixed_table[entry]
+        if is_drawn:
+            tenths = 1 + below(streams, game, 9)
+            chance = tenths / 10
+        else:
+            chance = setup.fixed_table[entry]
         state[setup.columns.table + entry] = chance
 
 
 @inlined
-def observed_chance(setup: Any, state: np.ndarray, seat: int, own: int, other: int) -> float:
+def observed_chance(setup: TableSetup, state: np.ndarray, seat: int, member: int, opponent: int) -> float:
     """Return the chance of a seat's own member against one of the other's, as rounded in its observation."""
     n = setup.n_pieces
     table = setup.columns.table
-    chance = 1 - state[table + other * n + own] if seat else state[table + own * n + other]
+    if seat == 0:
+        chance = table_entry(n, table, state, member, opponent)
+    else:
+        chance = 1 - table_entry(n, table, state, opponent, member)
     return np.float64(np.float32(chance))
 
 
 @inlined
-def observe_chances(at: Any, state: np.ndarray, seat: int, out: np.ndarray) -> None:
+def observe_chances(offsets: TableOffsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write the part `chances`, with the seat's own members as the rows."""
-    n = at.n_pieces
-    down = 1 if seat else n  # These are the strides of `player_0`'s rows and columns, as this seat sees them.
-    across = n if seat else 1
-    for member in range(n):
-        for other in range(n):
-            chance = state[at.table + member * n + other]
-            out[at.chances + member * down + other * across] = 1 - chance if seat else chance
+    n = offsets.n_pieces
+    row_stride = 1 if seat else n  # `player_1` sees the table transposed.
+    column_stride = n if seat else 1
+    for row in range(n):
+        for column in range(n):
+            chance = table_entry(n, offsets.table, state, row, column)
+            out[offsets.chances + row * row_stride + column * column_stride] = 1 - chance if seat else chance
 
 
 @inlined
-def score_pairing(setup: Any, state: np.ndarray, points: int, member: int, other: int) -> float:
-    """Add a pairing to the two columns from `points` on, and return its margin for `player_0`, who owns `member`."""
-    chance = state[setup.columns.table + member * setup.n_pieces + other]
+def score_pairing(setup: TableSetup, state: np.ndarray, points: int, row: int, column: int) -> float:
+    """Add a pairing to both seats' points, which start at the column `points`. Return its margin for `player_0`."""
+    chance = table_entry(setup.n_pieces, setup.columns.table, state, row, column)
     state[points] += chance
     state[points + 1] += 1 - chance
     return 2 * chance - 1
 
 
 @inlined
-def pay(setup: Any, state: np.ndarray, rewards: np.ndarray, amount: float) -> None:
+def pay(setup: TableSetup, state: np.ndarray, rewards: np.ndarray, amount: float) -> None:
     """Pay `player_0` an amount, which `player_1` loses."""
     state[setup.columns.result] += amount
     rewards[0] += amount

@@ -1,4 +1,4 @@
-"""Seeded samples of drawn tables, on each of which a solver is exact."""
+"""This module draws seeded samples of tables, on each of which a solver is exact."""
 
 import numpy as np
 
@@ -23,13 +23,16 @@ def drawn_tables(game: TableGame, count: int, seed: int) -> np.ndarray:
 
 
 def usual_count(affordable: float) -> int:
-    """Return about this many tables, as a round number."""
-    return int(float(f"{min(max(affordable, _FEWEST_TABLES), MOST_TABLES):.1g}"))
+    """Return about this many tables, as a round number within the limits of a sample."""
+    count = min(max(affordable, _FEWEST_TABLES), MOST_TABLES)
+    to_one_digit = float(f"{count:.1g}")
+    return int(to_one_digit)
 
 
 def usual_count_of_responses(positions_on_a_table: int) -> int:
     """Return on how many tables `exploit` finds the best response, unless it is told."""
-    return usual_count(min(_MOST_TABLES_RESPONDED_ON, _POSITIONS_ASKED / positions_on_a_table))
+    affordable = _POSITIONS_ASKED / positions_on_a_table
+    return usual_count(min(_MOST_TABLES_RESPONDED_ON, affordable))
 
 
 def only_table(game: TableGame) -> np.ndarray:
@@ -42,5 +45,6 @@ def only_table(game: TableGame) -> np.ndarray:
 def solution_from(game: TableGame, values: np.ndarray, method: str, seed: int) -> Solution:
     """Sum up the value of the game's fixed table, or else the values of a sample."""
     if game.matrix:
-        return Solution(game.name, round(values.item(), 12) + 0, method)
+        value = round(values.item(), 12) + 0  # Adding 0 turns −0.0 into 0.0.
+        return Solution(game.name, value, method)
     return Solution(game.name, float(values.mean()), method, deals=len(values), seed=seed, interval=interval(values))

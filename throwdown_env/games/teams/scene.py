@@ -1,8 +1,10 @@
-"""Two teams and their table as a seat sees them: the frame in text, and members as people type and read them."""
+"""This module shows two teams and their table as a seat sees them, in text, and reads the members that people type."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
@@ -18,9 +20,13 @@ FREE_ROLE = ""
 PAIRED_ROLE = "paired"
 _SEAT_STYLES = ("bold cyan", "bold yellow")
 _LONGEST_TITLE = 24
+_NARROWEST_COLUMN = 4  # characters
+_MOST_SPACED_COLUMNS = 12
 
 
 class Member(NamedTuple):
+    """A scene shows one member like this."""
+
     seat: int
     number: int  # from 0
     name: str  # empty if it has none
@@ -34,6 +40,7 @@ class Member(NamedTuple):
 
     @property
     def title(self) -> str:
+        """Return the label, and the name if there is one."""
         return f"{self.label} {self.name}".strip()
 
     @property
@@ -43,6 +50,8 @@ class Member(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TableScene(Scene):
+    """This scene holds both teams and their table. The viewer's own members are the rows."""
+
     game: TableGame
     rows: tuple[Member, ...]
     columns: tuple[Member, ...]
@@ -67,11 +76,17 @@ class TableScene(Scene):
         return (*self.rows, *self.columns)
 
     def having(self, *statuses: int) -> list[Member]:
-        return [each for status in statuses for each in self.everyone if each.status == status]
+        """Return the members of both teams who have these statuses, in the order of the statuses."""
+        members = []
+        for status in statuses:
+            members += [member for member in self.everyone if member.status == status]
+        return members
 
     @property
     def choices(self) -> list[Member]:
-        return sorted((each for each in self.everyone if each.action is not None), key=lambda each: each.action or 0)
+        """Return the members that the mover can choose, in the order of their actions."""
+        members = [member for member in self.everyone if member.action is not None]
+        return sorted(members, key=attrgetter("action"))
 
     @property
     def listed_choices(self) -> str:
@@ -84,11 +99,17 @@ class TableScene(Scene):
         return self.chosen_by(action).label
 
     def read_move(self, typed: str) -> int:
-        """A bare number means a member of the team that is being chosen from."""
+        """Return the action that a label or a name chooses. A bare number means one of the team being chosen from."""
         first_choice = self.choices[0]
-        anyone = {each: (each.title, each.label, each.name) for each in self.everyone}
-        team = {each: (*anyone[each], str(each.number + 1)) for each in anyone if each.seat == first_choice.seat}
-        member = find_member(typed, team) or find_member(typed, anyone)
+        names_of_everyone = {member: (member.title, member.label, member.name) for member in self.everyone}
+        names_in_team = {}
+        for teammate, names in names_of_everyone.items():
+            if teammate.seat == first_choice.seat:
+                names_in_team[teammate] = (*names, str(teammate.number + 1))
+
+        member = find_member(typed, names_in_team)
+        if member is None:
+            member = find_member(typed, names_of_everyone)
         if member is None:
             raise InputError(f"{typed.strip()[:30]!r} is not a member: enter a label such as {first_choice.label}")
         if member.action is None:
@@ -101,6 +122,7 @@ class TableScene(Scene):
         return [(self.rows[row], self.columns[column]) for row, column in new]
 
     def percent_of(self, row: Member, column: Member) -> str:
+        """Return the chance of a row against a column, in percent."""
         return percent(self.chances[row.number][column.number])
 
     def closing_news(self) -> list[str]:
@@ -110,33 +132,55 @@ class TableScene(Scene):
         seat = self.rows[0].seat
         return [f"player_{seat} has a return of {signed(self.returns[seat])}."]
 
+    def _column_width(self) -> int:
+        longest_percent = max(len(percent(chance)) for chance in chain.from_iterable(self.chances))
+        width = max(longest_percent + 2, _NARROWEST_COLUMN)  # A pairing stands in brackets.
+        return width + 1 if len(self.rows) <= _MOST_SPACED_COLUMNS else width
+
+    def _cell(self, row: Member, column: Member) -> tuple[str, str | None]:
+        """Return a cell's text and its style."""
+        if (row.number, column.number) in self.pairings:
+            return f"[{self.percent_of(row, column)}]", "bold"
+        if row.is_paired or column.is_paired:
+            return ". ", "dim"
+        return f"{self.percent_of(row, column)} ", None
+
     def _table(self, width: int) -> list[Text]:
-        cell = 2 + max(len(percent(chance)) for row in self.chances for chance in row)
-        cell = max(cell, 4) + (len(self.rows) <= 12)
-        first = max(4, min(max(cell_len(_title(each)) for each in self.rows) + 1, width - cell * len(self.rows)))
-        lines = [Text.assemble(" " * first, *((f"{each.label} ".rjust(cell), _style(each)) for each in self.columns))]
-        for member in self.rows:
-            line = Text.assemble((set_cell_size(_title(member), first), _style(member)))
-            for other in self.columns:
-                if (member.number, other.number) in self.pairings:
-                    line.append(f"[{self.percent_of(member, other)}]".rjust(cell), "bold")
-                elif member.is_paired or other.is_paired:
-                    line.append(". ".rjust(cell), "dim")
-                else:
-                    line.append(f"{self.percent_of(member, other)} ".rjust(cell))
+        """Return the table's lines. The rows' titles are cut to the room that the columns leave of `width`."""
+        column_width = self._column_width()
+        longest_title = max(cell_len(_short_title(row)) for row in self.rows)
+        room_for_titles = width - column_width * len(self.columns)
+        title_width = max(_NARROWEST_COLUMN, min(longest_title + 1, room_for_titles))
+
+        heading = Text(" " * title_width)
+        for column in self.columns:
+            heading.append(f"{column.label} ".rjust(column_width), _style(column))
+        lines = [heading]
+        for row in self.rows:
+            line = Text()
+            line.append(set_cell_size(_short_title(row), title_width), _style(row))
+            for column in self.columns:
+                text, style = self._cell(row, column)
+                line.append(text.rjust(column_width), style)
             lines.append(line)
         return lines
 
+    def _free_members(self) -> Iterator[tuple[str, Sequence[Member]]]:
+        """Yield each seat's free members, with their heading in the frame."""
+        free = [member for member in self.everyone if member.role == FREE_ROLE]
+        for seat in range(2):
+            yield f"player_{seat}", [member for member in free if member.seat == seat]
+
     def draw(self, notes: Notes, width: int, is_plain: bool) -> Text:
-        lines = [Text(f"Chances of player_{self.rows[0].seat} (rows), in %", "dim"), *self._table(width), Text()]
-        free = [each for each in self.everyone if each.role == FREE_ROLE]
-        teams = [(f"player_{seat}", [each for each in free if each.seat == seat]) for seat in range(2)]
-        for heading, members in (*teams, *self._members_put_up()):
-            lines += wrapped_row(heading, [_entry(member, notes) for member in members], width)
+        caption = Text(f"Chances of player_{self.rows[0].seat} (rows), in %", "dim")
+        lines = [caption, *self._table(width), Text()]
+        for heading, members in (*self._free_members(), *self._members_put_up()):
+            lines += wrapped_row(heading, [_member_text(member, notes) for member in members], width)
         return framed(lines, self, notes, width)
 
 
 def percent(chance: float) -> str:
+    """Return a chance in percent, with at most one decimal and without the sign."""
     return f"{round(100 * chance, 1):g}"
 
 
@@ -149,14 +193,18 @@ def _style(member: Member) -> str:
     return "dim" if member.is_paired else _SEAT_STYLES[member.seat]
 
 
-def _title(member: Member) -> str:
+def _short_title(member: Member) -> str:
     if cell_len(member.title) <= _LONGEST_TITLE:
         return member.title
     return set_cell_size(member.title, _LONGEST_TITLE - 2) + ".."
 
 
-def _entry(member: Member, notes: Notes) -> Text:
-    text = Text(f">{_title(member)}<", BEST) if member.action in notes.best else Text(f" {_title(member)} ")
+def _member_text(member: Member, notes: Notes) -> Text:
+    title = _short_title(member)
+    is_best = member.action in notes.best
+    text = Text(f">{title}<", BEST) if is_best else Text(f" {title} ")
     text.stylize(_style(member))
     probability = notes.probability_text(member.action)
-    return text.append(f"[{probability}] ") if probability else text
+    if probability:
+        text.append(f"[{probability}] ")
+    return text

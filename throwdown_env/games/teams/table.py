@@ -1,11 +1,11 @@
-"""The table as a setting: how it is read, checked and kept in a state row."""
+"""This module reads and checks the table as a setting, and says where a state row keeps it."""
 
 import os
 import re
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -22,27 +22,32 @@ Matrix = tuple[tuple[float, ...], ...]
 
 
 class TableColumns(Protocol):
-    """What the state row of each of these games has."""
+    """The state row of every game on a table has these columns."""
 
     @property
     def result(self) -> int:
-        """The column of what `player_0` has been paid."""
+        """Return the column of what `player_0` has been paid."""
 
     @property
     def table(self) -> int:
-        """The first of the row's last n × n columns: the chances, with the members of `player_0` as rows."""
+        """Return the first of the row's last n × n columns: the chances, with the members of `player_0` as rows."""
 
 
-def _chance(value: Any) -> float:
-    is_percent = isinstance(value, str) and value.endswith("%")
-    chance = finite_number("matrix", value[:-1]) / 100 if is_percent else float(finite_number("matrix", value))
+def _read_chance(value: object) -> float:
+    if isinstance(value, str) and value.endswith("%"):
+        chance = finite_number("matrix", value[:-1]) / 100
+    else:
+        chance = float(finite_number("matrix", value))
     if not 0 <= chance <= 1:
         raise InputError(f"the matrix holds chances from 0 to 1, or percentages with their sign, not {value}")
     return chance
 
 
-def read_matrix(value: Any, fewest_members: int) -> tuple[Matrix, Names | None]:
-    """Read a table from rows of numbers, from text such as `0.6 0.4/0.5 0.7`, or from a captain's file."""
+def read_matrix(value: object, fewest_members: int) -> tuple[Matrix, Names | None]:
+    """Read a table from rows of numbers, from text such as `0.6 0.4/0.5 0.7`, or from a captain's file.
+
+    Return it with the members' names, which only a file has.
+    """
     names = None
     if isinstance(value, os.PathLike) or (isinstance(value, str) and not _TABLE_AS_TEXT.fullmatch(value)):
         from throwdown_env.games.teams.files.ratings import read_ratings
@@ -59,7 +64,8 @@ def read_matrix(value: Any, fewest_members: int) -> tuple[Matrix, Names | None]:
                 f"the matrix must be square, as in matrix=0.6 0.4/0.5 0.7, but it has {len(rows)} rows, and row "
                 f"{number} has {len(row)} entries"
             )
-    return tuple(tuple(map(_chance, row)) for row in rows), names
+    matrix = tuple(tuple(map(_read_chance, row)) for row in rows)
+    return matrix, names
 
 
 def from_other_side(chances: np.ndarray) -> np.ndarray:
@@ -70,7 +76,8 @@ def from_other_side(chances: np.ndarray) -> np.ndarray:
 def restored_chances(observed: np.ndarray) -> np.ndarray:
     """Return observed chances as float64, with those that have few digits as they were before float32 held them."""
     rounded = observed.astype(float).round(_DIGITS_OF_FLOAT32)
-    return np.where(rounded.astype(np.float32) == observed, rounded, observed)
+    has_few_digits = rounded.astype(np.float32) == observed
+    return np.where(has_few_digits, rounded, observed)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,26 +95,27 @@ class TableGame(Game):
     names: Names | None = field(default=None, compare=False, repr=False)  # from the matrix's file, only to be shown
 
     @classmethod
-    def inherited(cls, preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """A matrix brings its own size."""
+    def inherited(cls, preset: Mapping[str, object], given: Mapping[str, object]) -> dict[str, object]:
+        """Return the preset's settings that still hold. A matrix brings its own size."""
         return dict(preset) if is_unset(given.get("matrix")) else {}
 
     def __post_init__(self) -> None:
         matrix = None
         names = None
-        usual = USUAL_MEMBERS
+        default_size = USUAL_MEMBERS
         if not is_unset(self.matrix):
             matrix, names = read_matrix(self.matrix, self.fewest_members)
-            usual = len(matrix)
-        wanted = usual if is_unset(self.n_pieces) else self.n_pieces
-        n_pieces = whole_number("n_pieces", wanted, self.fewest_members, MAX_MEMBERS)
-        if matrix and n_pieces != usual:
-            raise InputError(f"n_pieces={n_pieces} contradicts the matrix, which has {usual} rows")
+            default_size = len(matrix)
+        wanted_size = default_size if is_unset(self.n_pieces) else self.n_pieces
+        n_pieces = whole_number("n_pieces", wanted_size, self.fewest_members, MAX_MEMBERS)
+        if matrix and n_pieces != len(matrix):
+            raise InputError(f"n_pieces={n_pieces} contradicts the matrix, which has {len(matrix)} rows")
         self._settle(n_pieces=n_pieces, matrix=matrix, names=names or self.names)
 
     @property
     @abstractmethod
-    def columns(self) -> TableColumns: ...
+    def columns(self) -> TableColumns:
+        """Return where a state row keeps the result and the table."""
 
     @property
     def n_seats(self) -> int:
@@ -119,25 +127,30 @@ class TableGame(Game):
 
     @property
     def fixed_table(self) -> np.ndarray:
-        """The matrix as kernels take it: flat, and empty if each game draws its own."""
-        return np.array(self.matrix or (), float).ravel()
+        """Return the matrix as kernels take it: flat, and empty if each game draws its own."""
+        if self.matrix is None:
+            return np.zeros(0)
+        return np.array(self.matrix, float).ravel()
 
     @property
     def short_name(self) -> str:
-        """The GAME for a message, which a whole matrix would drown."""
-        return self.name.partition("matrix=")[0].rstrip(":,")
+        """Return the GAME for a message, which a whole matrix would drown."""
+        before_matrix, _, _ = self.name.partition("matrix=")
+        return before_matrix.rstrip(":,")
 
     def tables(self, states: np.ndarray) -> np.ndarray:
-        """(..., n, n), with the members of `player_0` as the rows."""
-        return states[..., self.columns.table :].reshape(*states.shape[:-1], self.n_pieces, self.n_pieces)
+        """Return a view of the state rows' tables, as (..., n, n), with the members of `player_0` as the rows."""
+        entries = states[..., self.columns.table :]
+        return entries.reshape(*states.shape[:-1], self.n_pieces, self.n_pieces)
 
     def scores(self, states: np.ndarray) -> np.ndarray:
+        """Return what each seat has been paid, as (..., seats)."""
         return states[..., self.columns.result, None] * [1, -1]
 
-    def deal_of(self, state: np.ndarray) -> dict[str, Any]:
+    def deal_of(self, state: np.ndarray) -> dict[str, object]:
         return {"matrix": self.tables(state).tolist()}
 
-    def arrangement(self, options: Mapping[str, Any]) -> Arrangement:
+    def arrangement(self, options: Mapping[str, object]) -> Arrangement:
         if options.get("matrix") is None:
             return {}
         matrix, _ = read_matrix(options["matrix"], self.fewest_members)

@@ -1,4 +1,4 @@
-"""What a language model is told of two teams and their table. Members go by their labels alone."""
+"""This module tells a language model of two teams and their table. Members go by their labels alone."""
 
 import re
 
@@ -12,38 +12,45 @@ FORM_OF_A_MOVE = "A move is the label of a member."
 
 
 def spelled(move: str) -> str:
+    """Return one spelling for all ways to write a label."""
     return move.upper()
 
 
 def example(game: TableGame) -> str:
+    """Return a move, to show the form of an answer."""
     return label(0, 0)
 
 
 def introduction(game: TableGame, seat: int, title: str) -> str:
     """Tell a seat which game it plays, and who its members are."""
     n = game.n_pieces
-    teams = [f"{label(team, 0)} to {label(team, n - 1)}" for team in (seat, 1 - seat)]
+    own_team = f"{label(seat, 0)} to {label(seat, n - 1)}"
+    other_team = f"{label(1 - seat, 0)} to {label(1 - seat, n - 1)}"
     return (
         f"You are player_{seat} in {title}, in which two captains pair their teams for {n} independent "
-        f"matches. Your members are {teams[0]}, and the other's {teams[1]}. "
+        f"matches. Your members are {own_team}, and the other's {other_team}. "
         f"Both captains know every member's chance against every other."
     )
 
 
 def new_pairings(earlier: TableScene, now: TableScene) -> list[str]:
-    return [
-        f"Your {own.label} is paired with {other.label}, and has a chance of {now.percent_of(own, other)}%."
-        for own, other in now.paired_since(earlier)
-    ]
+    """Tell a seat of each pairing that was made between two of its scenes."""
+    lines = []
+    for member, opponent in now.paired_since(earlier):
+        chance = now.percent_of(member, opponent)
+        lines.append(f"Your {member.label} is paired with {opponent.label}, and has a chance of {chance}%.")
+    return lines
 
 
 def chances_left(shown: TableScene) -> list[str]:
     """List the part of the table that still matters."""
-    columns = [each for each in shown.columns if not each.is_paired]
+    members = [member for member in shown.rows if not member.is_paired]
+    opponents = [opponent for opponent in shown.columns if not opponent.is_paired]
     lines = ["Your members' chances in the pairings that are still possible:"]
-    for row in shown.rows:
-        if not row.is_paired:
-            chances = shown.chances[row.number]
-            entries = [f"{round(100 * chances[each.number], 4):g}% against {each.label}" for each in columns]
-            lines.append(f"{row.label}: {', '.join(entries)}")
+    for member in members:
+        entries = []
+        for opponent in opponents:
+            percentage = round(100 * shown.chances[member.number][opponent.number], 4)
+            entries.append(f"{percentage:g}% against {opponent.label}")
+        lines.append(f"{member.label}: {', '.join(entries)}")
     return lines
