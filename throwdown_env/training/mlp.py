@@ -1,6 +1,6 @@
 """This module trains an actor and a critic of ReLU layers in NumPy, with PPO's gradient derived by hand.
 
-It is what `train` runs by default for the pairing game and for Memory with recall, and for the network `mlp`. At the
+By default, `train` runs it for the pairing game, the sealed game and Memory with recall, as it does for `mlp`. At the
 size of those networks, torch's overhead exceeds the arithmetic. That is also why they are not written once for both
 libraries: `torch_model.TorchMlp` is the same model for other devices, and a test holds the two together.
 """

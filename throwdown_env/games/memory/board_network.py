@@ -1,6 +1,6 @@
 """The recurrent network `board` plays here, in a kernel. `board_policy.py` explains it, and trains it in torch.
 
-It does not share its code with training through `Operations`. A step is some forty operations on tiny arrays, and in
+It does not share its code with training through `Operations`. A step is dozens of operations on tiny arrays, and in
 NumPy their calls would cost far more than the arithmetic. A test holds the kernel to the torch policy.
 """
 

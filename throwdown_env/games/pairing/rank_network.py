@@ -252,7 +252,7 @@ class RankNetwork(FeedForwardNetwork):
 
     network = "ranks"
     encoder = _encode
-    # The solvers read these.
+    # These let the solvers merge positions between which it cannot tell.
     ignores_slots = True
     ignores_order = True
     ignores_spent = True
