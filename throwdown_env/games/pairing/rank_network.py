@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import ABSENT, MOVER
+from throwdown_env.core.game import ABSENT
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.core.network import MAX_LEAD, FeedForwardNetwork, hot_index
 from throwdown_env.games.pairing.game import Offsets, Pairing
-from throwdown_env.games.reveals import FIRST_REVEAL, HANDS, N_PHASES, OPENING, PAIRING, SECOND_REVEAL
+from throwdown_env.games.reveals import FIRST_REVEAL, N_PHASES, OPENING, PAIRING, SECOND_REVEAL
+from throwdown_env.games.reveals.state import is_revealed, mover_of, piece_in
 from throwdown_env.support.files import Tensors
 
 # A block of features describes one piece. Its shares are those of the pieces that it may have to meet.
@@ -241,10 +242,10 @@ def _mark_opponents_unrevealed(n_pieces: int, states: np.ndarray, all_marks: np.
     for index in range(len(states)):
         state = row(states, index)
         marks = row(all_marks, index)
-        opponent = 1 if state[MOVER] == 0 else 0
+        opponent = 1 if mover_of(state) == 0 else 0
         for slot in range(n_pieces):
-            column = HANDS + n_pieces * opponent + slot
-            marks[state[column]] = state[column + 2 * n_pieces] == 0
+            rank = piece_in(n_pieces, state, opponent, slot)
+            marks[rank] = not is_revealed(n_pieces, state, opponent, slot)
 
 
 class RankNetwork(FeedForwardNetwork):
