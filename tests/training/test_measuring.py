@@ -12,8 +12,8 @@ from tests.playing import PRESETS, WITH_A_SHIPPED_AGENT
 from tests.training.runs import TINY, metrics_of, train
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.evaluation import measures
-from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, UNSEEN
 from throwdown_env.games.memory.cell_network import CellNetwork
+from throwdown_env.games.memory.kinds import IN_KNOWN_PAIR, MATCH, UNSEEN
 from throwdown_env.training import loop, measuring
 from throwdown_env.training.config import make_config
 from throwdown_env.training.run_folder import REGRET_COLUMNS, RETURN_COLUMNS

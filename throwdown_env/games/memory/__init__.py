@@ -66,7 +66,7 @@ class MemorySpec(GameSpec[Memory]):
         return Greedy(game, **settings)
 
     def solver(self, game: Memory) -> "Solver[Memory]":
-        from throwdown_env.games.memory.solvers import MemorySolver
+        from throwdown_env.games.memory.solvers.solver import MemorySolver
 
         return MemorySolver(game)
 

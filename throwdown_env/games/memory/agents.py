@@ -1,117 +1,39 @@
-"""Memory's handcrafted agents as policies over observations, and `greedy` and `forgetful` as opponents in a kernel.
+"""Memory's handcrafted agents come first as policies, and then `greedy` and `forgetful` as opponents in a kernel.
 
-In a kernel their style is their span. They read from a state row only the cards that have been shown. Between the
-replies of one call they keep notes, so that a flip costs the same on any board: two counts, then three lists of at most
-one entry a cell.
+In a kernel, an agent's style is its span. It reads from a state row only the cards that have been shown.
 """
-
-from typing import Any
 
 import numpy as np
 
-from throwdown_env.core.game import ABSENT
 from throwdown_env.core.kernels.compiling import as_int64, inlined, kernel, row, scratch
 from throwdown_env.core.kernels.packing import pack_numbers
 from throwdown_env.core.kernels.rng import below
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy, HiddenState
-from throwdown_env.games.memory.game import AGE_BITS, FIRST_CELL, FLIPS, FOR_EVER, LAST_CELL, Memory, Offsets, Setup
-
-# What is known of a cell. Cells of one kind are interchangeable for a player with perfect recall.
-UNSEEN, SINGLE, IN_KNOWN_PAIR, MATCH, UNAVAILABLE = range(5)
-N_KINDS = 4  # that can be turned
-_HAS_NOTES, _N_PAIRS, _N_UNSEEN = range(3)
-_SHOWN = 3  # For each face: the cells where it was shown, plus 1, in 16 bits each.
-
-
-@inlined
-def _observed_age(at: Offsets, observation: np.ndarray, cell: int) -> int:
-    age = 0
-    if at.age != ABSENT:
-        for bit in range(AGE_BITS):
-            age += np.int64(observation[at.age + cell * AGE_BITS + bit]) << bit  # type: ignore[assignment]
-    return age
-
-
-@inlined
-def classify(at: Offsets, span: int, observation: np.ndarray, cell_of_pair: np.ndarray, kind: np.ndarray) -> None:
-    """Write each cell's kind. `cell_of_pair` is room to work in."""
-    n_pairs = at.n_cells // 2
-    for pair in range(n_pairs):
-        cell_of_pair[pair] = ABSENT
-    for cell in range(at.n_cells):
-        kind[cell] = UNAVAILABLE
-        if observation[at.taken + cell]:
-            continue
-        face = 0  # the pair number plus 1
-        for pair in range(n_pairs):
-            face += (pair + 1) * observation[at.faces + cell * n_pairs + pair]
-        face, is_up = min(face, n_pairs), observation[at.face_up + cell]
-        if not face or _observed_age(at, observation, cell) >= span:
-            kind[cell] = UNAVAILABLE if is_up else UNSEEN
-            continue
-        partner = cell_of_pair[face - 1]
-        if partner == ABSENT:
-            cell_of_pair[face - 1] = cell
-            kind[cell] = UNAVAILABLE if is_up else SINGLE
-        elif is_up:
-            kind[partner] = MATCH
-        elif observation[at.face_up + partner]:
-            kind[cell] = MATCH
-        else:
-            kind[cell] = kind[partner] = IN_KNOWN_PAIR
-
-
-@kernel
-def _classify_many(packed: Any, span: int, observations: np.ndarray, kinds: np.ndarray) -> None:
-    cell_of_pair = scratch(packed[0].n_cells // 2, np.int32)
-    for index in range(len(observations)):
-        classify(packed[0], span, row(observations, index), cell_of_pair, row(kinds, index))
-
-
-def cell_kinds(at: Offsets, observations: np.ndarray, span: int = FOR_EVER) -> np.ndarray:
-    """(N, cells): each cell's kind. A card last shown `span` flips ago or more counts as unseen."""
-    kinds = np.empty((len(observations), at.n_cells), np.uint8)
-    _classify_many(pack_numbers(at), span, np.ascontiguousarray(observations), kinds)
-    return kinds
-
-
-@kernel
-def _play_greedily(packed: Any, span: int, observations: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
-    at = packed[0]
-    cell_of_pair, kind = scratch(at.n_cells // 2, np.int32), scratch(at.n_cells, np.int32)
-    for index in range(len(masks)):
-        observation, probabilities = row(observations, index), row(out, index)
-        classify(at, span, observation, cell_of_pair, kind)
-        card_is_up = False
-        for cell in range(at.n_cells):
-            card_is_up |= observation[at.face_up + cell] != 0
-            kind[cell] = kind[cell] if masks[index, cell] else UNAVAILABLE
-        wanted = MATCH if card_is_up else IN_KNOWN_PAIR
-        oldest = -1
-        for cell in range(at.n_cells):
-            if kind[cell] == wanted:
-                oldest = max(oldest, _observed_age(at, observation, cell))
-        count = 0
-        for cell in range(at.n_cells):
-            chosen = kind[cell] == wanted and _observed_age(at, observation, cell) == oldest
-            probabilities[cell] = chosen = kind[cell] == UNSEEN if oldest < 0 else chosen
-            count += chosen
-        share = 1 / max(count, 1)
-        for cell in range(at.n_cells):
-            probabilities[cell] *= share
+from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, FOR_EVER, LAST_CELL, Memory, Offsets, Setup
+from throwdown_env.games.memory.kinds import IN_KNOWN_PAIR, MATCH, UNAVAILABLE, UNSEEN, classify, observed_age
+from throwdown_env.games.memory.kinds import N_KINDS as N_KINDS
+from throwdown_env.games.memory.kinds import SINGLE as SINGLE
+from throwdown_env.games.memory.state import face_of, is_card_up, is_taken, time_shown, was_shown
 
 
 class Greedy(BuiltinPolicy):
-    """Takes a known pair, else explores. With a `span` it forgets, and plays from the history view."""
+    """The agent `greedy` takes a known pair if there is one, and else turns unseen cards.
+
+    With a `span` it is `forgetful`, which plays from the view with history. It forgets a card after that many flips,
+    and so begins with the known pair that is nearest to being forgotten.
+    """
 
     def __init__(self, game: Memory, span: int = FOR_EVER) -> None:
-        self.span = self.style = span
+        self.span = span
+        self.style = span
         self._offsets = game.in_view({"recall": True, "history": span != FOR_EVER}).offsets
 
     @property
     def view(self) -> dict[str, bool]:
-        return {"recall": True} if self.span == FOR_EVER else {"recall": True, "history": True}
+        if self.span == FOR_EVER:
+            return {"recall": True}
+        return {"recall": True, "history": True}
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.empty(masks.shape)
@@ -119,8 +41,44 @@ class Greedy(BuiltinPolicy):
         return probabilities
 
 
+@kernel
+def _play_greedily(
+    packed: tuple[Offsets], span: int, observations: np.ndarray, masks: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the probabilities of `Greedy` into `out`."""
+    offsets = packed[0]
+    cell_of_pair = scratch(offsets.n_cells // 2, np.int32)
+    kinds = scratch(offsets.n_cells, np.int32)
+    for index in range(len(masks)):
+        observation = row(observations, index)
+        classify(offsets, span, observation, cell_of_pair, kinds)
+        card_is_up = False
+        for cell in range(offsets.n_cells):
+            card_is_up |= observation[offsets.face_up + cell] != 0
+            kinds[cell] = kinds[cell] if masks[index, cell] else UNAVAILABLE
+
+        scoring_kind = MATCH if card_is_up else IN_KNOWN_PAIR
+        greatest_age = -1  # It stays so if no cell is of that kind.
+        for cell in range(offsets.n_cells):
+            if kinds[cell] == scoring_kind:
+                greatest_age = max(greatest_age, observed_age(offsets, observation, cell))
+
+        probabilities = row(out, index)
+        n_chosen = 0
+        for cell in range(offsets.n_cells):
+            if greatest_age < 0:
+                is_chosen = kinds[cell] == UNSEEN
+            else:
+                is_chosen = kinds[cell] == scoring_kind and observed_age(offsets, observation, cell) == greatest_age
+            probabilities[cell] = is_chosen
+            n_chosen += is_chosen
+        share = 1 / max(n_chosen, 1)
+        for cell in range(offsets.n_cells):
+            probabilities[cell] *= share
+
+
 class Sweep(BuiltinPolicy):
-    """Tries the first free card against the others in turn. It shows what can be had without remembering any card.
+    """The agent `sweep` tries the first free card against the others in turn, and so needs to remember no card.
 
     Its hidden state is the second cell of its previous turn. Of an observation, in any view, it reads only `face_up`.
     """
@@ -141,103 +99,165 @@ class Sweep(BuiltinPolicy):
         goes_on = card_is_up & is_further_on.any(1)
         chosen = np.where(goes_on, is_further_on.argmax(1), is_legal.argmax(1))
         probabilities = (cells == chosen[:, None]).astype(float)
-        return probabilities, (np.where(card_is_up, chosen, previous_second),)
+        latest_second = np.where(card_is_up, chosen, previous_second)
+        return probabilities, (latest_second,)
+
+
+# The compiled opponent keeps `notes` between the moves of one call, so that a flip costs the same on any board. They
+# are a flag, two counts, and three lists of at most one entry a cell:
+#
+# - for each face, the *sighting* of its cards: the cells where they were shown, plus 1, in 16 bits each
+# - the sightings of the known pairs
+# - the unseen cells
+#
+# An entry of the last two lists that no longer holds is dropped when it is met.
+_HAS_NOTES = 0
+_N_KNOWN_PAIRS = 1
+_N_UNSEEN = 2
+_SIGHTINGS = 3
+_CELL_BITS = 16
+_CELL_MASK = 2**_CELL_BITS - 1
 
 
 @inlined
-def _lists(setup: Setup) -> tuple[int, int]:
-    """Where the known pairs and the unseen cells start. Entries that no longer hold are dropped when they are met."""
-    return _SHOWN + setup.n_cells, _SHOWN + 2 * setup.n_cells
+def _start_of_known_pairs(setup: Setup) -> int:
+    return _SIGHTINGS + setup.n_cells
 
 
 @inlined
-def _cells(entry: int) -> tuple[int, int]:
-    return (entry & 0xFFFF) - 1, (entry >> 16) - 1
+def _start_of_unseen_cells(setup: Setup) -> int:
+    return _SIGHTINGS + 2 * setup.n_cells
 
 
 @inlined
-def _note(setup: Setup, state: np.ndarray, notes: np.ndarray, cell: int, is_news: bool) -> None:
-    place = _SHOWN + state[setup.layout + cell]
-    before = as_int64(notes[place])
-    notes[place] = notes[_lists(setup)[0] + notes[_N_PAIRS]] = before << 16 | cell + 1 if is_news else before
-    notes[_N_PAIRS] += is_news & (before != 0)
+def _with_cell(sighting: int, cell: int) -> int:
+    return (sighting << _CELL_BITS) | (cell + 1)
 
 
 @inlined
-def _start_notes(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
-    for place in range(_SHOWN + setup.n_cells // 2):
-        notes[place] = 0
-    (pairs, unseen), n_pairs, n_unseen = _lists(setup), 0, 0
-    for cell in range(setup.n_cells):
-        was_shown, place = state[setup.shown_at + cell] != 0, _SHOWN + state[setup.layout + cell]
-        is_known, before = was_shown & (state[setup.taken_by + cell] == 0), as_int64(notes[place])
-        notes[place] = notes[pairs + n_pairs] = (before << 16 | cell + 1) if is_known else before
-        notes[unseen + n_unseen] = cell
-        n_pairs, n_unseen = n_pairs + (is_known & (before != 0)), n_unseen + 1 - was_shown
-    notes[_HAS_NOTES], notes[_N_PAIRS], notes[_N_UNSEEN] = 1, n_pairs, n_unseen
+def _cells_of(sighting: int) -> tuple[int, int]:
+    """Return the cell that was noted last, and the one noted before it. Each is -1 if there is none."""
+    return (sighting & _CELL_MASK) - 1, (sighting >> _CELL_BITS) - 1
 
 
 @inlined
 def _age(setup: Setup, state: np.ndarray, cell: int) -> int:
-    return as_int64(state[FLIPS]) - as_int64(state[setup.shown_at + cell])
-
-
-@inlined
-def _known_pair(setup: Setup, span: int, state: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int) -> int:
-    """A card of a known pair, or `NONE`: any one, or with a span the one that is nearest to being forgotten."""
-    pairs, n_kept, chosen, oldest = _lists(setup)[0], 0, NONE, -1
-    for index in range(notes[_N_PAIRS]):
-        one, other = _cells(notes[pairs + index])
-        if not state[setup.taken_by + one]:
-            notes[pairs + n_kept] = notes[pairs + index]
-            n_kept += 1
-            older = one if _age(setup, state, one) > _age(setup, state, other) else other
-            if oldest < _age(setup, state, older) < span:
-                chosen, oldest = older, _age(setup, state, older)
-    notes[_N_PAIRS] = n_kept
-    if span == FOR_EVER and n_kept:
-        drawn = below(streams, game, 2 * n_kept)
-        return _cells(notes[pairs + (drawn >> 1)] >> 16 * (drawn & 1))[0]
-    return chosen
-
-
-@inlined
-def _new_card(
-    setup: Setup, span: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
-) -> int:
-    """A card that is unseen or forgotten, drawn uniformly. There is one whenever no pair is known."""
-    unseen = _lists(setup)[1]
-    while True:
-        if span == FOR_EVER:
-            place = unseen + below(streams, game, notes[_N_UNSEEN])
-            notes[_N_UNSEEN] -= 1
-            cell, notes[place] = as_int64(notes[place]), notes[unseen + notes[_N_UNSEEN]]
-        else:
-            cell = below(streams, game, setup.n_cells)
-        if not state[setup.shown_at + cell] or (mask[cell] and _age(setup, state, cell) >= span):
-            return cell
+    return as_int64(state[FLIPS]) - time_shown(setup, state, cell)
 
 
 @inlined
 def choose(
     setup: Setup, span: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """The next flip, or `NONE` for a uniform one."""
-    if notes[_HAS_NOTES]:
-        last = as_int64(state[LAST_CELL])
-        one, other = _cells(notes[_SHOWN + state[setup.layout + last]])
-        _note(setup, state, notes, last, (last != one) & (last != other))
+    """Return the next flip of `Greedy` with this span, or `NONE` for a uniform one if the span is `UNIFORM`."""
+    if notes[_HAS_NOTES]:  # Even a uniform move is noted, as another seat may be greedy.
+        _note_last_flip(setup, state, notes)
     elif span != UNIFORM:
         _start_notes(setup, state, notes)
     if span == UNIFORM:
         return NONE
-    if state[FLIPS] & 1:
-        first = as_int64(state[FIRST_CELL])
-        one, other = _cells(notes[_SHOWN + state[setup.layout + first]])
-        if other >= 0 and _age(setup, state, one + other - first) < span:
-            return one + other - first
+
+    if is_card_up(state):
+        first_cell = as_int64(state[FIRST_CELL])
+        later, earlier = _cells_of(notes[_SIGHTINGS + face_of(setup, state, first_cell)])
+        partner = later + earlier - first_cell  # whichever of the two is not up
+        if earlier >= 0 and _age(setup, state, partner) < span:
+            return partner
     else:
-        known = _known_pair(setup, span, state, notes, streams, game)
-        if known != NONE:
-            return known
-    return _new_card(setup, span, state, mask, notes, streams, game)
+        cell = _card_of_known_pair(setup, span, state, notes, streams, game)
+        if cell != NONE:
+            return cell
+    return _unknown_card(setup, span, state, mask, notes, streams, game)
+
+
+@inlined
+def _start_notes(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
+    """Take the notes from the whole board.
+
+    This is written for the processor: every cell is written to the end of both lists, which then grow by 0 or 1.
+    """
+    for place in range(_SIGHTINGS + setup.n_cells // 2):
+        notes[place] = 0
+    known_pairs = _start_of_known_pairs(setup)
+    unseen_cells = _start_of_unseen_cells(setup)
+    n_known_pairs = 0
+    n_unseen = 0
+    for cell in range(setup.n_cells):
+        is_seen = was_shown(setup, state, cell)
+        is_known = is_seen & (not is_taken(setup, state, cell))
+        place = _SIGHTINGS + face_of(setup, state, cell)
+        old_sighting = as_int64(notes[place])
+        sighting = _with_cell(old_sighting, cell) if is_known else old_sighting
+        notes[place] = sighting
+        notes[known_pairs + n_known_pairs] = sighting
+        notes[unseen_cells + n_unseen] = cell
+        n_known_pairs += is_known & (old_sighting != 0)
+        n_unseen += 1 - is_seen
+    notes[_HAS_NOTES] = 1
+    notes[_N_KNOWN_PAIRS] = n_known_pairs
+    notes[_N_UNSEEN] = n_unseen
+
+
+@inlined
+def _note_last_flip(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
+    """Add the card that was turned last to the notes. As in `_start_notes`, no branch asks whether it is news."""
+    cell = as_int64(state[LAST_CELL])
+    place = _SIGHTINGS + face_of(setup, state, cell)
+    old_sighting = as_int64(notes[place])
+    later, earlier = _cells_of(old_sighting)
+    is_news = (cell != later) & (cell != earlier)
+    sighting = _with_cell(old_sighting, cell) if is_news else old_sighting
+    notes[place] = sighting
+    notes[_start_of_known_pairs(setup) + notes[_N_KNOWN_PAIRS]] = sighting
+    notes[_N_KNOWN_PAIRS] += is_news & (old_sighting != 0)
+
+
+@inlined
+def _card_of_known_pair(
+    setup: Setup, span: int, state: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
+) -> int:
+    """Return a card of a known pair, or `NONE`: any one, or with a span the one that is nearest to being forgotten."""
+    known_pairs = _start_of_known_pairs(setup)
+    n_kept = 0
+    oldest_cell = NONE
+    greatest_age = -1
+    for index in range(notes[_N_KNOWN_PAIRS]):
+        sighting = notes[known_pairs + index]
+        one, other = _cells_of(sighting)
+        if is_taken(setup, state, one):
+            continue
+        notes[known_pairs + n_kept] = sighting
+        n_kept += 1
+        older = one if _age(setup, state, one) > _age(setup, state, other) else other
+        age = _age(setup, state, older)
+        if greatest_age < age < span:
+            oldest_cell = older
+            greatest_age = age
+    notes[_N_KNOWN_PAIRS] = n_kept
+
+    if span == FOR_EVER and n_kept:
+        card = below(streams, game, 2 * n_kept)
+        sighting = notes[known_pairs + (card >> 1)]
+        shift = _CELL_BITS * (card & 1)  # This picks one of the pair's two cells without a branch.
+        return _cells_of(sighting >> shift)[0]
+    return oldest_cell
+
+
+@inlined
+def _unknown_card(
+    setup: Setup, span: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
+) -> int:
+    """Draw a card that is unseen or forgotten, uniformly. There is one whenever no pair is known."""
+    unseen_cells = _start_of_unseen_cells(setup)
+    while True:
+        if span == FOR_EVER:  # Take a cell out of the list, and fill its place with the list's last.
+            place = unseen_cells + below(streams, game, notes[_N_UNSEEN])
+            cell = as_int64(notes[place])
+            notes[_N_UNSEEN] -= 1
+            notes[place] = notes[unseen_cells + notes[_N_UNSEEN]]
+        else:
+            cell = below(streams, game, setup.n_cells)
+        if not was_shown(setup, state, cell):
+            return cell
+        if mask[cell] and _age(setup, state, cell) >= span:
+            return cell

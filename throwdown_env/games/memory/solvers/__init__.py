@@ -1,59 +1,21 @@
-"""Memory's exact answers. Each solver loads on first use, since some need Numba and others do not."""
+"""These modules find Memory's exact answers, for seats that remember every card.
 
-from typing import TYPE_CHECKING, Any
+Such a seat needs to know only how many pairs are unseen, half seen and known, and not where they lie. That makes the
+game small enough for backward induction. Begin with `solver.py`, which decides what answers which question.
 
-from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import Estimator, RowOracle, Solution, Solver
-from throwdown_env.games.memory.game import Memory
+Perfect play:
+    induction.py         the value of the game, and the best response to `greedy`, on a board of any size
+    flip_values.py       from those values, what each kind of flip is worth in any position
+    optimal_flips.py     the kernels that choose the best kind
+    oracle.py            the oracle and the agent `optimal`, which use those two
 
-if TYPE_CHECKING:
-    from throwdown_env.core.player import Player
+The best response to any other agent:
+    tables.py            the form in which the recursion takes an agent: its probabilities in every position
+    probing.py           an exact table, from asking the agent about every position
+    fitting.py           an estimated table, from watching the agent play, for `--estimate`
+    recursion.py         the best response to a table, and the policies that play it
+    recursion_kernel.py  its backward induction
+    limits.py            the sizes up to which that is done
 
-
-class MemorySolver(Solver[Memory]):
-    responds_to_any_agent = False
-
-    def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
-        from throwdown_env.games.memory.solvers.induction import solve
-
-        return solve(self.game)
-
-    def optimal(self) -> OptimalPolicy:
-        from throwdown_env.games.memory.solvers.oracle import OptimalMemory
-
-        return OptimalMemory(self.game)
-
-    def oracle(self) -> RowOracle:
-        from throwdown_env.games.memory.solvers.oracle import MemoryOracle
-
-        return MemoryOracle(self.game)
-
-    def best_response(self, player: "Player") -> tuple[float, float]:
-        from throwdown_env.games.memory.solvers.best_response import best_response
-
-        return best_response(self.game, player)
-
-    def best_response_policy(self, player: "Player") -> Any:
-        from throwdown_env.games.memory.solvers.best_response import best_response_policy
-
-        return best_response_policy(self.game, player)
-
-    def effort(self, player: "Player | None") -> float:
-        from throwdown_env.games.memory.solvers.best_response import effort
-
-        return effort(self.game, player)
-
-    def quick_optimum(self, *players: "Player") -> float | None:
-        from throwdown_env.games.memory.solvers.best_response import quick_optimum
-
-        return quick_optimum(self.game, *players)
-
-    def assumption(self, player: "Player") -> str | None:
-        from throwdown_env.games.memory.solvers.probing import assumption
-
-        return assumption(self.game, player)
-
-    def estimator(self, player: "Player") -> Estimator[Memory]:
-        from throwdown_env.games.memory.solvers import best_response
-
-        return best_response
+Both use `positions.py`, which reads the counts from state rows and from observations.
+"""

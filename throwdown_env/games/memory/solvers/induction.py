@@ -1,76 +1,116 @@
-"""Memory with recall, for one or two seats, by backward induction on the number of unseen cards.
+"""Backward induction on the number of unseen cards solves Memory with recall, for one seat or two.
 
-With `m` cards unseen, a position is the number `u` of wholly unseen pairs; the other `k = m - 2u`
-unseen cards match known singles. A layer holds one `m` as an array (u, lead). Values are for the
-seat to move. Under the margin reward the lead is irrelevant, and that axis has one entry.
-A known pair is taken at once, by this seat or the next, so it needs no axis.
+The abstraction is that of Zwick and Paterson, "The memory game", 1993. Each unseen card either belongs to an *unseen
+pair*, or is the partner of a known *single*. A known pair is taken at once, by this seat or the next, so it needs no
+count of its own. That leaves so few positions that any board is quick, and NumPy is enough. `recursion.py` is for
+opponents who may leave a pair lying, or whose passes depend on the stall count.
+
+A *layer* is all positions with the same number of unseen cards. Its values are an array (unseen pairs, lead), for the
+seat to move. Only the reward `win` depends on the lead: with any other, that axis has one entry.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from decimal import Decimal
 from math import comb
 
 import numpy as np
 
-from throwdown_env.core.solving import Solution, TooLargeError
+from throwdown_env.core.solving import TooLargeError
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.support.progress import report
 
-_BARRED = -1e9
+_IMPOSSIBLE = -1e9  # the value of a move that the position does not offer
 
 
 class Scoring:
-    """What points and turns do to a value."""
+    """The scoring tells what a pair and a miss do to a layer's values, under the game's reward.
+
+    Attributes:
+        max_lead: The axis of leads runs from minus this to this. It is 0 unless the reward is for winning.
+        standing: (1, leads): what is still paid if the game ends now.
+    """
 
     def __init__(self, game: Memory) -> None:
         self._is_solo = game.n_players == 1
         self._counts_lead = game.reward == "win" and not self._is_solo
         # A lead of more than half the pairs cannot be caught up, so all such leads are alike.
-        self.reach = game.n_pairs // 2 + 1 if self._counts_lead else 0
-        self.standing = np.sign(np.arange(-self.reach, self.reach + 1.0))[None]
+        self.max_lead = game.n_pairs // 2 + 1 if self._counts_lead else 0
+        leads = np.arange(-self.max_lead, self.max_lead + 1.0)
+        self.standing = np.sign(leads)[None]
 
     def taking(self, values: np.ndarray) -> np.ndarray:
-        """Taking a pair, and moving again with `values`."""
-        return np.concatenate([values[:, 1:], values[:, -1:]], 1) if self._counts_lead else values + 1
+        """Return the value of taking a pair, for a seat that then moves again with `values`."""
+        if self._counts_lead:  # Each lead gets the value of the next higher one.
+            return np.concatenate([values[:, 1:], values[:, -1:]], 1)
+        return values + 1
 
     def missing(self, values: np.ndarray) -> np.ndarray:
-        """A miss, after which whoever moves has `values`."""
-        return values - 1 if self._is_solo else -values[:, ::-1]
+        """Return the value of a miss, after which whoever moves has `values`."""
+        if self._is_solo:
+            return values - 1
+        return -values[:, ::-1]  # The other seat has the opposite lead, and the opposite return.
 
 
 class Layer:
-    """The chances of turning an unseen card when `m` are left."""
+    """A layer averages the values of earlier layers over what an unseen card may turn out to be.
 
-    def __init__(self, m: int, scoring: Scoring) -> None:
-        self.m, self.scoring = m, scoring
-        self.u = np.arange(m // 2 + 1)[:, None]
-        self.k = m - 2 * self.u
+    Attributes:
+        n_unseen_cards: What its positions have in common.
+        unseen_pairs: (positions, 1): how many pairs are wholly unseen, from 0 on.
+        singles: (positions, 1): how many known cards have an unseen partner.
+    """
 
-    def same_u(self, earlier: np.ndarray) -> np.ndarray:
-        """An earlier layer, lined up by `u`. Rows that it lacks have no chance, and are filled."""
-        return earlier if len(earlier) == len(self.u) else np.concatenate([earlier, earlier[-1:]])
+    def __init__(self, n_unseen_cards: int, scoring: Scoring) -> None:
+        self.n_unseen_cards = n_unseen_cards
+        self.scoring = scoring
+        self.unseen_pairs = np.arange(n_unseen_cards // 2 + 1)[:, None]
+        self.singles = n_unseen_cards - 2 * self.unseen_pairs
 
-    def one_u_less(self, earlier: np.ndarray) -> np.ndarray:
-        return np.concatenate([earlier[:1], earlier])[: len(self.u)]
+    def after_partner(self, earlier: np.ndarray) -> np.ndarray:
+        """Line up an earlier layer for a card that is a single's partner, which leaves as many unseen pairs.
 
-    def first_unseen(self, on_match: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """The first card matches a known single, or is new and leads to the last layer's `seconds`."""
-        return (self.k * on_match + 2 * self.u * self.one_u_less(seconds)) / self.m
-
-    def second_unseen(self, own: np.ndarray, following: np.ndarray, given: np.ndarray | None = None) -> np.ndarray:
-        """With one of the `k` singles face up, an unseen card matches it, matches another, or is new.
-
-        `own` and `following` are the last layer's values for this seat and for the next to move. `given` is
-        the latter's with a known pair on the board, if it has better than to take it.
+        A row that the earlier layer lacks has no chance, and is only filled.
         """
-        taking, missing = self.scoring.taking, self.scoring.missing
-        gift = missing(self.same_u(taking(following) if given is None else given))
-        new = missing(self.one_u_less(following))
-        return (taking(self.same_u(own)) + (self.k - 1) * gift + 2 * self.u * new) / self.m
+        if len(earlier) == len(self.unseen_pairs):
+            return earlier
+        return np.concatenate([earlier, earlier[-1:]])
+
+    def after_new_single(self, earlier: np.ndarray) -> np.ndarray:
+        """Line up an earlier layer for a card of an unseen pair, which leaves one fewer. Row 0 is only filled."""
+        shifted = np.concatenate([earlier[:1], earlier])
+        return shifted[: len(self.unseen_pairs)]
+
+    def first_flip_unseen(self, on_partner: np.ndarray, second_flips: np.ndarray) -> np.ndarray:
+        """Return the value of beginning a turn with an unseen card.
+
+        Args:
+            on_partner: The value if that card is a single's partner, lined up with this layer.
+            second_flips: The last layer's values with a single face up, which follow if it is not.
+        """
+        on_new_single = self.after_new_single(second_flips)
+        return (self.singles * on_partner + 2 * self.unseen_pairs * on_new_single) / self.n_unseen_cards
+
+    def second_flip_unseen(
+        self, movers: np.ndarray, next_movers: np.ndarray, next_movers_with_pair: np.ndarray
+    ) -> np.ndarray:
+        """Return the value of turning an unseen card while one of the singles is face up.
+
+        That card matches it, or is the partner of another single, or is a new single.
+
+        Args:
+            movers: The last layer's values for this seat, at the start of a turn.
+            next_movers: Those for the seat that moves after a miss.
+            next_movers_with_pair: That seat's, if there is also a known pair on the board.
+        """
+        on_match = self.scoring.taking(self.after_partner(movers))
+        on_other_partner = self.scoring.missing(self.after_partner(next_movers_with_pair))
+        on_new_single = self.scoring.missing(self.after_new_single(next_movers))
+        total = on_match + (self.singles - 1) * on_other_partner + 2 * self.unseen_pairs * on_new_single
+        return total / self.n_unseen_cards
 
 
 def require_solvable(game: Memory) -> None:
+    """Refuse a game with more than two seats."""
     if game.n_players > 2:
         # Each pair is unseen, half seen, or some seat's.
         size = comb(game.n_pairs + game.n_players + 1, game.n_pairs)
@@ -81,58 +121,97 @@ def require_solvable(game: Memory) -> None:
         )
 
 
-def turn_values(game: Memory) -> Iterator[np.ndarray]:
-    """Each layer's values at the start of a turn, from no unseen card on."""
+def layers_of_perfect_play(game: Memory) -> Iterator[np.ndarray]:
+    """Yield each layer's values at the start of a turn, from the layer with no unseen card on."""
     scoring = Scoring(game)
-    turns = seconds = scoring.standing
+    turns = scoring.standing  # the latest layer's values at the start of a turn
+    second_flips = scoring.standing  # and with a new single face up
     yield turns
-    for m in range(1, game.n_cells + 1):
-        layer = Layer(m, scoring)
-        explore = layer.first_unseen(scoring.taking(layer.same_u(turns)), seconds)
-        second_unseen = layer.second_unseen(turns, turns)
-        # After a pass the other seat explores, or passes too and the game ends as it stands.
-        can_pass = (layer.k >= 2) & (game.n_players == 2)
-        after_pass = np.where(can_pass, np.minimum(scoring.missing(explore), scoring.standing), _BARRED)
-        turns = np.maximum(explore, after_pass)
-        seconds = np.maximum(second_unseen, np.where(layer.k >= 2, scoring.missing(turns), _BARRED))
-        report(f"solving {game.name}", (m / game.n_cells) ** 2)
+    for n_unseen_cards in range(1, game.n_cells + 1):
+        layer = Layer(n_unseen_cards, scoring)
+        on_partner = scoring.taking(layer.after_partner(turns))
+        exploring = layer.first_flip_unseen(on_partner, second_flips)
+        second_unseen = layer.second_flip_unseen(turns, turns, scoring.taking(turns))
+
+        # A pass turns two known singles. The other seat then explores, or passes too and the game ends as it stands.
+        has_two_singles = layer.singles >= 2
+        can_pass = has_two_singles & (game.n_players == 2)
+        after_pass = np.minimum(scoring.missing(exploring), scoring.standing)
+        turns = np.maximum(exploring, np.where(can_pass, after_pass, _IMPOSSIBLE))
+
+        second_known = np.where(has_two_singles, scoring.missing(turns), _IMPOSSIBLE)
+        second_flips = np.maximum(second_unseen, second_known)
+        report(f"solving {game.name}", (n_unseen_cards / game.n_cells) ** 2)
         yield turns
 
 
-def solve(game: Memory) -> Solution:
-    require_solvable(game)
-    (last,) = deque(turn_values(game), 1)
-    value = float(last[-1, Scoring(game).reach])
-    note = None if game.recall else "This is the value for players who remember every card."
-    return Solution(game.name, value, "backward induction", turns=game.mean_turns(game.n_pairs, value), note=note)
+def game_value(game: Memory) -> float:
+    """Return what perfect play returns for the seat that moves first."""
+    for turns in layers_of_perfect_play(game):
+        last_layer = turns
+    return _at_the_deal(last_layer, Scoring(game))
 
 
-def _declining(layer: Layer, theirs: np.ndarray, theirs_before: np.ndarray) -> np.ndarray:
-    """Leaving a match to the opponent. Under the win reward that can pay, against one who never passes."""
-    taking, missing = layer.scoring.taking, layer.scoring.missing
-    by_known = np.where(layer.k >= 2, missing(taking(layer.same_u(theirs))), _BARRED)
-    if layer.m < 2:
-        return by_known
-    two_gifts = missing(taking(taking(layer.same_u(theirs_before))))
-    one_gift = missing(taking(layer.one_u_less(theirs_before)))
-    return np.maximum(by_known, ((layer.k - 1) * two_gifts + 2 * layer.u * one_gift) / (layer.m - 1))
+def _at_the_deal(last_layer: np.ndarray, scoring: Scoring) -> float:
+    """Return the value with all pairs unseen and a lead of 0."""
+    return float(last_layer[-1, scoring.max_lead])
 
 
 def best_response_to_greedy(game: Memory) -> tuple[float, float]:
-    """Its return, moving first and second. `greedy` never passes or leaves a pair, so any board is quick."""
+    """Return what the best response wins from `greedy`, moving first and moving second.
+
+    `greedy` never passes or leaves a pair, so the layers serve here too. Each seat has values of its own.
+    """
     scoring = Scoring(game)
-    taking, missing = scoring.taking, scoring.missing
-    mine = theirs = theirs_before = my_seconds = their_seconds = scoring.standing
-    for m in range(1, game.n_cells + 1):
-        layer = Layer(m, scoring)
-        # A known pair can be left too, by passing with one of its cards and a single.
-        leaving = np.where(Layer(m - 1, scoring).k >= 1, missing(taking(theirs)), _BARRED)
-        my_unseen = layer.second_unseen(mine, theirs)
-        their_unseen = layer.second_unseen(theirs, mine, np.maximum(taking(mine), leaving))
-        on_match = np.maximum(taking(layer.same_u(mine)), _declining(layer, theirs, theirs_before))
-        explore = np.maximum(layer.first_unseen(on_match, my_seconds), np.where(layer.k, my_unseen, _BARRED))
-        theirs_before, theirs = theirs, layer.first_unseen(taking(layer.same_u(theirs)), their_seconds)
-        passing = np.where(layer.k >= 2, missing(theirs), _BARRED)
-        mine, my_seconds, their_seconds = np.maximum(explore, passing), np.maximum(my_unseen, passing), their_unseen
-        report("finding the best response", (m / game.n_cells) ** 2)
-    return float(mine[-1, scoring.reach]), -float(theirs[-1, scoring.reach])
+    responders_turns = scoring.standing
+    responders_second_flips = scoring.standing
+    greedys_turns = scoring.standing
+    greedys_second_flips = scoring.standing
+    greedys_turns_before = scoring.standing  # one layer further back
+    for n_unseen_cards in range(1, game.n_cells + 1):
+        layer = Layer(n_unseen_cards, scoring)
+        last_layer = Layer(n_unseen_cards - 1, scoring)
+
+        # `greedy` takes a known pair. The responder may leave it, by passing with one of its cards and a single.
+        greedys_with_pair = scoring.taking(greedys_turns)
+        leaving_pair = np.where(last_layer.singles >= 1, scoring.missing(greedys_with_pair), _IMPOSSIBLE)
+        responders_with_pair = np.maximum(scoring.taking(responders_turns), leaving_pair)
+        responders_second_unseen = layer.second_flip_unseen(responders_turns, greedys_turns, greedys_with_pair)
+        greedys_second_unseen = layer.second_flip_unseen(greedys_turns, responders_turns, responders_with_pair)
+
+        taking_match = scoring.taking(layer.after_partner(responders_turns))
+        declining_match = _declining_match(layer, greedys_turns, greedys_turns_before)
+        unseen_first = layer.first_flip_unseen(np.maximum(taking_match, declining_match), responders_second_flips)
+        single_first = np.where(layer.singles >= 1, responders_second_unseen, _IMPOSSIBLE)
+        exploring = np.maximum(unseen_first, single_first)
+
+        # From here on, the values become those of this layer.
+        greedys_turns_before = greedys_turns
+        greedys_match = scoring.taking(layer.after_partner(greedys_turns))
+        greedys_turns = layer.first_flip_unseen(greedys_match, greedys_second_flips)
+        greedys_second_flips = greedys_second_unseen
+        passing = np.where(layer.singles >= 2, scoring.missing(greedys_turns), _IMPOSSIBLE)
+        responders_turns = np.maximum(exploring, passing)
+        responders_second_flips = np.maximum(responders_second_unseen, passing)
+        report("finding the best response", (n_unseen_cards / game.n_cells) ** 2)
+    return _at_the_deal(responders_turns, scoring), -_at_the_deal(greedys_turns, scoring)
+
+
+def _declining_match(layer: Layer, greedys_turns: np.ndarray, greedys_turns_before: np.ndarray) -> np.ndarray:
+    """Return the value of leaving the pair to `greedy`, when the first flip has shown a single's partner.
+
+    Under the reward `win` that can pay, against an opponent who never passes. The arguments are the values of `greedy`
+    one layer back and two layers back.
+    """
+    taking = layer.scoring.taking
+    missing = layer.scoring.missing
+    on_known_single = missing(taking(layer.after_partner(greedys_turns)))
+    second_known = np.where(layer.singles >= 2, on_known_single, _IMPOSSIBLE)
+    if layer.n_unseen_cards < 2:
+        return second_known
+
+    on_other_partner = missing(taking(taking(layer.after_partner(greedys_turns_before))))  # It gets two pairs.
+    on_new_single = missing(taking(layer.after_new_single(greedys_turns_before)))
+    total = (layer.singles - 1) * on_other_partner + 2 * layer.unseen_pairs * on_new_single
+    second_unseen = total / (layer.n_unseen_cards - 1)
+    return np.maximum(second_known, second_unseen)

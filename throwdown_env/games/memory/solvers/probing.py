@@ -1,8 +1,9 @@
-"""An agent's table, from asking it about every position.
+"""Probing makes an agent's exact table, by asking it about every position.
 
 The table is the whole truth only if the chance of each option does not depend on where the cards lie or on their faces.
-So the cards are laid at random, and any policy that is not such by construction is asked again with others, and about
-positions from real play.
+So the cards are laid at random. A policy that is not such by construction is then *probed*: it is asked again with the
+cards laid otherwise, and about positions from real play, and must answer alike. For any other agent, there is only the
+estimate of `fitting.py`.
 """
 
 import shlex
@@ -17,51 +18,63 @@ from throwdown_env.core.kernels import sampling
 from throwdown_env.core.player import Player
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.agents import FOR_EVER, Greedy, cell_kinds
-from throwdown_env.games.memory.game import Memory
-from throwdown_env.games.memory.networks import CellNetwork, EquivariantNetwork
+from throwdown_env.games.memory.agents import Greedy
+from throwdown_env.games.memory.cell_network import CellNetwork
+from throwdown_env.games.memory.equivariant_network import EquivariantNetwork
+from throwdown_env.games.memory.game import FOR_EVER, Memory
+from throwdown_env.games.memory.kinds import cell_kinds
+from throwdown_env.games.memory.solvers.limits import require_small_enough, require_small_enough_to_ask
 from throwdown_env.games.memory.solvers.oracle import OptimalMemory
 from throwdown_env.games.memory.solvers.positions import (
-    MATCH_KNOWN,
+    N_CARDS_UP,
     NO_CARD,
+    PAIR_UP,
     SINGLE_UP,
-    columns,
-    read_rows,
+    columns_of,
+    read_states,
 )
-from throwdown_env.games.memory.solvers.recursion import N_OPTIONS, AgentTable, Grid, Responder, by_option, options_of
+from throwdown_env.games.memory.solvers.recursion import Responder
+from throwdown_env.games.memory.solvers.tables import N_OPTIONS, AgentTable, Grid, sum_by_option
 from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
 
 _VIEW = {"recall": True, "history": False}
-_ENTRIES_AT_ONCE = 2**20
-_GAMES_PLAYED, _FLIPS_FOR_A_CARD = 2048, 6  # Games that last longer only pass.
+_OBSERVATION_ENTRIES_AT_ONCE = 2**20
+_GAMES_PLAYED = 2048
+_FLIPS_FOR_A_CARD = 6  # Games that last longer only pass.
 _TOLERANCE = 1e-5  # for a float32 network that sums over the cells in another order
-_MOST_PROBES = 2**19  # of each of the two sorts
-# Most of a game is played at the stall counts 0 and 1, so those positions are probed many times.
-_PROBES_OF_USUAL_POSITIONS, _FEWEST_PROBES = 32, 2**13
+# Most of a game is played at the stall counts 0 and 1, so those usual positions are probed many times.
+_N_USUAL_STALL_COUNTS = 2
+_PROBES_OF_A_USUAL_POSITION = 32
+_FEWEST_USUAL_PROBES = 2**13
+_MOST_PROBES = 2**19  # of the usual positions, and as many of all positions
 
 
 def is_greedy(player: Player) -> bool:
     return type(player.policy) is Greedy and player.policy.span == FOR_EVER
 
 
-def _is_known_to_fit(player: Player) -> bool:
-    """Built-in agents that read only the kinds of the cells, the score and the stall count."""
-    by_kinds = is_greedy(player) or type(player.policy) in (CellNetwork, OptimalMemory, Responder)
-    return type(player.policy) is UniformPolicy or (by_kinds and player.observed.view_flags["recall"])
+def _reads_only_positions(player: Player) -> bool:
+    """Tell whether this is a built-in agent that reads only the kinds of the cells, the score and the stall count."""
+    if type(player.policy) is UniformPolicy:
+        return True
+    goes_by_kinds = is_greedy(player) or type(player.policy) in (CellNetwork, OptimalMemory, Responder)
+    return goes_by_kinds and player.observed.view_flags["recall"]
 
 
-def assumption(game: Memory, player: Player) -> str | None:
-    """What the best response's value rests on, unless that holds by construction."""
-    if _is_known_to_fit(player) or type(player.policy) is EquivariantNetwork:
-        return None
-    return "it treats like cells alike everywhere, as it did in all sampled layouts and games"
+def treats_like_cells_alike(player: Player) -> bool:
+    """Tell whether the agent does so by construction. Of any other, probes can only fail to show the opposite."""
+    return _reads_only_positions(player) or type(player.policy) is EquivariantNetwork
 
 
 def ignores_stall(player: Player) -> bool:
+    """Tell whether the agent is known to play alike at every stall count."""
     policy = player.policy
-    may_read_it = isinstance(policy, Responder) or (isinstance(policy, OptimalMemory) and policy.reward != "margin")
-    return _is_known_to_fit(player) and not may_read_it
+    if isinstance(policy, Responder):
+        return False
+    if isinstance(policy, OptimalMemory) and policy.reward != "margin":
+        return False
+    return _reads_only_positions(player)
 
 
 def _no_exact_figure(game: Memory, player: Player, reason: str) -> InputError:
@@ -73,8 +86,9 @@ def _no_exact_figure(game: Memory, player: Player, reason: str) -> InputError:
 
 
 def require_table(game: Memory, player: Player) -> None:
-    """Refuse what can be told without asking the agent."""
-    if _is_known_to_fit(player):
+    """Refuse a game that is too large, or an agent that can be told to have no table without asking it."""
+    require_small_enough(game)
+    if _reads_only_positions(player):
         return
     reasons = []
     if player.is_stateful:
@@ -87,115 +101,183 @@ def require_table(game: Memory, player: Player) -> None:
         raise _no_exact_figure(game, player, ", and ".join(reasons))
 
 
-def _lay_out(game: Memory, positions: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Observations and masks for these positions, with the cells and the faces in random order."""
-    n_rows, n_pairs = len(positions), game.n_pairs
-    u, k, p, own, stall, up = positions.T[:6, :, None]
-    # The cards 2i and 2i + 1 are pair i. The unseen pairs come first, then the singles, known pairs and taken ones.
-    cards = rng.permuted(np.tile(np.arange(game.n_cells), (n_rows, 1)), axis=1)
-    pairs = cards >> 1
-    faces = np.take_along_axis(rng.permuted(np.tile(np.arange(n_pairs), (n_rows, 1)), axis=1), pairs, 1)
-    observations = np.zeros((n_rows, game.layout.size), np.uint8)
-    parts = game.layout.split(observations)
-    is_shown = pairs >= u + k * (cards & 1)
-    np.put_along_axis(parts["faces"], faces[..., None], is_shown[..., None], 2)
-    parts["taken"][:] = pairs >= u + k + p
-    parts["face_up"][:] = (cards == 2 * (u + k * (up == MATCH_KNOWN))) & (up != NO_CARD)
-    np.put_along_axis(parts["points"], np.stack([own, n_pairs - u - k - p - own], 1), 1, 2)
-    parts["to_move"][:, 0] = 1
-    parts["stall"][:] = stall >> np.arange(game.stall_bits) & 1
-    return observations, (1 - parts["taken"] - parts["face_up"]).astype(np.int8)
+def tabulate(game: Memory, player: Player) -> AgentTable:
+    """Return the agent's table. Raise `InputError` if it turns out to tell like cells apart, or to hide randomness."""
+    require_table(game, player)
+    if not ignores_stall(player):
+        require_small_enough_to_ask(game, player)
+    interview = _Interview(game, player)
+    questions = np.flatnonzero(interview.is_possible)
+    answers = np.zeros((interview.is_possible.size, N_OPTIONS))
+    batches = interview.in_batches(questions)
+
+    needs_probes = not _reads_only_positions(player)
+    probes = []
+    if needs_probes:
+        probes = interview.in_batches(interview.draw_probes(questions))
+        # Most policies that have no table are refused here, at once.
+        first_answers = interview.ask(probes[0], must_repeat=True)
+        interview.require_alike(probes[0], first_answers, interview.ask(probes[0]))
+
+    task = f"asking {player.name} about every position"
+    n_batches = len(batches) + len(probes)
+    for n_done, batch in enumerate(batches, 1):
+        answers[batch] = interview.ask(batch)
+        report(task, n_done / n_batches)
+    for n_done, batch in enumerate(probes, len(batches) + 1):
+        interview.require_alike(batch, answers[batch], interview.ask(batch))
+        report(task, n_done / n_batches)
+    if needs_probes:
+        for n_flips, (batch, answers_in_play) in enumerate(interview.play()):
+            report(f"checking {player.name} in real games", n_flips / (_FLIPS_FOR_A_CARD * game.n_cells))
+            interview.require_alike(batch, answers[batch], answers_in_play)
+    interview.finish()
+
+    table = answers.reshape(*interview.shape, N_OPTIONS)
+    return AgentTable(usual=table, after_new=table)  # Without a hidden state, the agent cannot tell the two apart.
 
 
-class _PositionQueries:
-    """Entries are flat indexes into (position, stall count, `up`)."""
+class _Interview:
+    """An interview asks one agent *questions*, which are flat indexes into an array of its `shape`.
+
+    Attributes:
+        shape: (number in the grid, stall count, `card_up`).
+        is_possible: Which of those positions can occur.
+    """
 
     def __init__(self, game: Memory, player: Player) -> None:
-        self._game, self._player = game.in_view(_VIEW), player
-        self._queried, self._rng = QueriedPlayer(player), np.random.default_rng(0)
-        self._counts = counts = Grid(game.n_pairs).counts()
-        self.shape = (len(counts), 1 if ignores_stall(player) else game.stall_limit, N_OPTIONS)
+        self._game = game
+        self._view = game.in_view(_VIEW)
+        self._player = player
+        self._queried = QueriedPlayer(player)
+        self._generator = np.random.default_rng(0)
+        self._grid = Grid(game.n_pairs)
+        self._positions = self._grid.positions()
+        n_stall_counts = 1 if ignores_stall(player) else game.stall_limit
+        self.shape = (self._grid.size, n_stall_counts, N_CARDS_UP)
         refuse_unless_fits(prod(self.shape) * 8 * (N_OPTIONS + 2), f"the table of {player.name} in {game.name}")
-        self.is_possible = np.zeros(self.shape, bool)
-        u, k, p, _ = counts.T
-        for up, count in ((NO_CARD, u + k + p), (SINGLE_UP, k), (MATCH_KNOWN, p)):
-            self.is_possible[..., up] = count[:, None] > 0
-        self.is_possible[k + p < 2, 1:] = False  # Nobody can have passed.
+        self.is_possible = self._find_possible()
 
-    def in_batches(self, entries: np.ndarray) -> list[np.ndarray]:
-        return np.array_split(entries, 1 + len(entries) * self._game.layout.size // _ENTRIES_AT_ONCE)
+    def _find_possible(self) -> np.ndarray:
+        columns = columns_of(self._positions)
+        n_known_faces = columns.singles + columns.known_pairs
+        pairs_left = columns.unseen_pairs + n_known_faces
+        is_possible = np.zeros(self.shape, bool)
+        is_possible[..., NO_CARD] = pairs_left[:, None] > 0
+        is_possible[..., SINGLE_UP] = columns.singles[:, None] > 0
+        is_possible[..., PAIR_UP] = columns.known_pairs[:, None] > 0
+        is_possible[n_known_faces < 2, 1:] = False  # Nobody can have passed, so the stall count is 0.
+        return is_possible
 
-    def probes(self, entries: np.ndarray) -> np.ndarray:
-        usual = entries[entries // N_OPTIONS % self.shape[1] < 2]
-        n_usual = np.clip(_PROBES_OF_USUAL_POSITIONS * len(usual), _FEWEST_PROBES, _MOST_PROBES)
-        anywhere = self._rng.permutation(entries)[:_MOST_PROBES]
-        return np.concatenate([np.resize(self._rng.permutation(usual), n_usual), anywhere])
+    def in_batches(self, questions: np.ndarray) -> list[np.ndarray]:
+        n_entries = len(questions) * self._view.layout.size
+        return np.array_split(questions, 1 + n_entries // _OBSERVATION_ENTRIES_AT_ONCE)
 
-    def ask(self, entries: np.ndarray, repeats: bool = False) -> np.ndarray:
-        """With `repeats`, a policy whose answers to the same observations differ is refused."""
-        index, stall, up = np.unravel_index(entries, self.shape)
-        positions = np.column_stack([self._counts[index], stall, up])
-        observations, masks = _lay_out(self._game, positions, self._rng)
-        if repeats:
+    def draw_probes(self, questions: np.ndarray) -> np.ndarray:
+        """Return the questions to ask again: the usual ones many times, and then a sample of all."""
+        stalls = questions // N_CARDS_UP % self.shape[1]
+        usual = questions[stalls < _N_USUAL_STALL_COUNTS]
+        n_usual_probes = np.clip(_PROBES_OF_A_USUAL_POSITION * len(usual), _FEWEST_USUAL_PROBES, _MOST_PROBES)
+        sample_of_all = self._generator.permutation(questions)[:_MOST_PROBES]
+        usual_probes = np.resize(self._generator.permutation(usual), n_usual_probes)
+        return np.concatenate([usual_probes, sample_of_all])
+
+    def ask(self, questions: np.ndarray, must_repeat: bool = False) -> np.ndarray:
+        """Return the agent's probabilities (N, N_OPTIONS), with the cards laid at random.
+
+        With `must_repeat`, refuse a policy whose answers to the same observations differ.
+        """
+        numbers, stalls, cards_up = np.unravel_index(questions, self.shape)
+        positions = self._positions[numbers]
+        columns = columns_of(positions)
+        columns.stall[:] = stalls
+        columns.card_up[:] = cards_up
+        observations, masks = _lay_out(self._view, positions, self._generator)
+        if must_repeat:
             probabilities, _ = self._queried.ask(observations, masks, None)
         else:
             probabilities = self._player.probabilities(observations, masks)
-        return by_option(probabilities, options_of(positions, cell_kinds(self._game.offsets, observations)))
+        return sum_by_option(probabilities, positions, cell_kinds(self._view.offsets, observations))
 
     def play(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Entries and answers from games against itself, and in every second one against `greedy`."""
-        game, batch = self._game, BatchState(self._game, _GAMES_PLAYED)
+        """Yield the questions that come up in real games, and the agent's answers, a flip at a time.
+
+        The agent plays itself, but in every second game `greedy` makes the moves of seat 1.
+        """
+        view = self._view
+        batch = BatchState(view, _GAMES_PLAYED)
         batch.seed(0)
         batch.deal(batch.all_games)
-        greedy, rewards, draws = Greedy(game), np.zeros((_GAMES_PLAYED, 2)), batch.streams.copy()
-        for _ in range(_FLIPS_FOR_A_CARD * game.n_cells):
-            if not len(games := np.flatnonzero(~batch.over)):
+        greedy = Greedy(view)
+        rewards = np.zeros((_GAMES_PLAYED, 2))
+        streams = batch.streams.copy()
+        for _ in range(_FLIPS_FOR_A_CARD * view.n_cells):
+            games = np.flatnonzero(~batch.over)
+            if len(games) == 0:
                 return
-            observations, masks = batch.observe(game, games), batch.masks[games]
+            observations = batch.observe(view, games)
+            masks = batch.masks[games]
             probabilities = self._player.probabilities(observations, masks)
-            positions, kinds = read_rows(game, batch.states[games])
-            where = Grid(game.n_pairs).index(positions), columns(positions).stall, columns(positions).up
-            yield np.ravel_multi_index(where, self.shape), by_option(probabilities, options_of(positions, kinds))
-            is_greedys = (games & batch.movers[games] & 1).astype(bool)
+            positions, kinds = read_states(view, batch.states[games])
+            columns = columns_of(positions)
+            numbers = self._grid.numbers(positions)
+            questions = np.ravel_multi_index((numbers, columns.stall, columns.card_up), self.shape)
+            yield questions, sum_by_option(probabilities, positions, kinds)
+
+            is_greedys = (games % 2 == 1) & (batch.movers[games] == 1)
             probabilities[is_greedys] = greedy.probabilities(observations[is_greedys], masks[is_greedys])
-            sampling.draw_weighted(probabilities, draws, games, actions := np.empty(len(games), np.int64))
+            actions = np.empty(len(games), np.int64)
+            sampling.draw_weighted(probabilities, streams, games, actions)
             batch.move(games, actions, rewards)
 
+    def require_alike(self, questions: np.ndarray, expected: np.ndarray, answers: np.ndarray) -> None:
+        """Refuse the agent if its answers to these questions differ from those that it gave with other layouts."""
+        differences = abs(answers - expected).max(1)
+        if differences.max() > _TOLERANCE:
+            # The cause may be hidden randomness instead, for which these two give a refusal of their own.
+            self.ask(questions[differences > _TOLERANCE], must_repeat=True)
+            self.finish()
+            reason = (
+                "it does not treat like cells alike. With the cells and faces permuted, its chance of turning one "
+                f"kind of card changed by {differences.max():.2g}"
+            )
+            raise _no_exact_figure(self._game, self._player, reason)
+
     def finish(self) -> None:
+        """Refuse a policy whose answers have changed since it was first asked."""
         self._queried.finish()
 
 
-def tabulate(game: Memory, player: Player) -> AgentTable:
-    """Raises `InputError` if the agent turns out to tell like cells apart, or to hide randomness."""
-    asking = _PositionQueries(game, player)
-    entries, needs_probes = np.flatnonzero(asking.is_possible), not _is_known_to_fit(player)
-    table = np.zeros((asking.is_possible.size, N_OPTIONS))
+def _shuffled_rows(n_rows: int, length: int, generator: np.random.Generator) -> np.ndarray:
+    """Return a permutation of `range(length)` in each row."""
+    return generator.permuted(np.tile(np.arange(length), (n_rows, 1)), axis=1)
 
-    def probe(batch: np.ndarray, expected: np.ndarray, answers: np.ndarray | None = None) -> None:
-        differences = abs((asking.ask(batch) if answers is None else answers) - expected).max(1)
-        if differences.max() > _TOLERANCE:
-            asking.ask(batch[differences > _TOLERANCE], repeats=True)  # It may be randomness instead.
-            asking.finish()
-            raise _no_exact_figure(
-                game,
-                player,
-                f"it does not treat like cells alike. With the cells and faces permuted, its chance of turning one "
-                f"kind of card changed by {differences.max():.2g}",
-            )
 
-    probes = asking.in_batches(asking.probes(entries)) if needs_probes else []
-    for batch in probes[:1]:  # Most policies that do not fit are refused here, at once.
-        probe(batch, asking.ask(batch, repeats=True))
-    batches = asking.in_batches(entries)
-    for done, batch in enumerate(batches + probes):
-        if done < len(batches):
-            table[batch] = asking.ask(batch)
-        else:
-            probe(batch, table[batch])
-        report(f"asking {player.name} about every position", (done + 1) / (len(batches) + len(probes)))
-    for flip, (batch, answers) in enumerate(asking.play() if needs_probes else ()):
-        report(f"checking {player.name} in real games", flip / (_FLIPS_FOR_A_CARD * game.n_cells))
-        probe(batch, table[batch], answers)
-    asking.finish()
-    whatever_came_first = table.reshape(*asking.shape, N_OPTIONS)
-    return AgentTable(whatever_came_first, whatever_came_first)
+def _lay_out(game: Memory, positions: np.ndarray, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return observations and masks for these positions, with the cells and the faces in random order."""
+    n_rows = len(positions)
+    columns = columns_of(positions)
+    # The cards 2i and 2i + 1 are pair i. The unseen pairs come first, then the singles, known pairs and taken ones.
+    first_single = columns.unseen_pairs[:, None]
+    first_known_pair = first_single + columns.singles[:, None]
+    first_taken_pair = first_known_pair + columns.known_pairs[:, None]
+    cards = _shuffled_rows(n_rows, game.n_cells, generator)
+    pairs = cards >> 1
+    faces = np.take_along_axis(_shuffled_rows(n_rows, game.n_pairs, generator), pairs, 1)
+    is_shown = pairs >= np.where(cards & 1, first_known_pair, first_single)  # Of a single, the even card is known.
+
+    card_up = columns.card_up[:, None]
+    pair_up = np.where(card_up == PAIR_UP, first_known_pair, first_single)
+    movers_points = columns.points[:, None]
+    others_points = game.n_pairs - first_taken_pair - movers_points
+
+    observations = np.zeros((n_rows, game.layout.size), np.uint8)
+    parts = game.layout.split(observations)
+    np.put_along_axis(parts["faces"], faces[..., None], is_shown[..., None], axis=2)
+    parts["taken"][:] = pairs >= first_taken_pair
+    parts["face_up"][:] = (cards == 2 * pair_up) & (card_up != NO_CARD)
+    np.put_along_axis(parts["points"], np.stack([movers_points, others_points], 1), 1, axis=2)
+    parts["to_move"][:, 0] = 1
+    parts["stall"][:] = (columns.stall[:, None] >> np.arange(game.stall_bits)) & 1
+    masks = (1 - parts["taken"] - parts["face_up"]).astype(np.int8)
+    return observations, masks
