@@ -1,10 +1,10 @@
-"""What the games' solvers share: their result, their size limits and their cache."""
+"""The games' solvers share these interfaces, their result, their refusal of large games, and a cache on disk."""
 
 import hashlib
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import InitVar, dataclass, field
 from decimal import Decimal
@@ -19,19 +19,18 @@ from throwdown_env.errors import InputError
 from throwdown_env.support.display import Block, Result, signed
 from throwdown_env.support.files import Tensors, read_tensor_file, user_path, write_tensor_file
 
-# Raise this whenever a solver, or a handcrafted agent, would give another result.
-FORMAT_VERSION = 1
-
-
 if TYPE_CHECKING:
     from throwdown_env.core.player import Player
+
+# This is the version of the cache. Raise it whenever a solver, or a handcrafted agent, would give another result.
+FORMAT_VERSION = 1
 
 G = TypeVar("G", bound=Game)
 G_contra = TypeVar("G_contra", bound=Game, contravariant=True)
 
 
 class TooLargeError(InputError):
-    """No exact answer can be computed."""
+    """No exact answer can be computed. The message is the `reason`, followed by advice on what to do instead."""
 
     def __init__(self, reason: str, advice: str) -> None:
         super().__init__(reason, advice)
@@ -44,6 +43,7 @@ class TooLargeError(InputError):
 def require_within(
     size: int, limit: int, game: Game, task: str, advice: str = "`throwdown evaluate` gives an estimate at any size"
 ) -> None:
+    """Refuse a game with more positions than the limit. `task` completes the words "is too large"."""
     if size > limit:
         raise TooLargeError(
             f"{game.name} is too large {task}: about {Decimal(size):.1e} positions, and the limit is "
@@ -54,7 +54,7 @@ def require_within(
 
 @dataclass(frozen=True)
 class Solution(Result):
-    """A game's value under perfect play.
+    """A solution is a game's value under perfect play.
 
     Attributes:
         game: The GAME.
@@ -83,124 +83,162 @@ class Solution(Result):
     ci95: tuple[float, float] | None = field(init=False)
 
     def __post_init__(self, interval: tuple[float, float] | None) -> None:
-        bounds = (self.value - self.gap / 2, self.value + self.gap / 2)
-        vars(self).update(exact=not (self.gap or interval), ci95=bounds if self.gap else interval)
+        if self.gap:
+            interval = (self.value - self.gap / 2, self.value + self.gap / 2)
+        # A frozen dataclass allows no plain assignment.
+        object.__setattr__(self, "exact", not interval)
+        object.__setattr__(self, "ci95", interval)
 
     def _blocks(self, width: int) -> list[Block]:
         whose = " for the seat that moves first" if self.turns is None else ""
         digits = 3 if self.deals else 6
-        low, high = (signed(each, digits) for each in self.ci95 or (0, 0))
-        lines = (
+        low, high = self.ci95 or (0, 0)
+        bounds = f"{signed(low, digits)} to {signed(high, digits)}"
+        lines: list[Block] = [
             f"{self.game}, solved by {self.method}",
             f"Perfect play returns {signed(self.value, digits)}{whose}.",
-            self.deals
-            and f"That is not exact, but the mean over {self.deals:,} deals (95% interval: {low} to {high}).",
-            self.gap and f"Both best responses bound it: {low} to {high}, a gap of {self.gap:.6f}.",
-            self.turns and f"That is {self.turns:.6f} turns on average.",
-            self.note,
-        )
-        return [line for line in lines if isinstance(line, str)]
+        ]
+        if self.deals:
+            lines.append(f"That is not exact, but the mean over {self.deals:,} deals (95% interval: {bounds}).")
+        if self.gap:
+            lines.append(f"Both best responses bound it: {bounds}, a gap of {self.gap:.6f}.")
+        if self.turns:
+            lines.append(f"That is {self.turns:.6f} turns on average.")
+        if self.note is not None:
+            lines.append(self.note)
+        return lines
 
 
 class RowOracle(ABC):
-    """Action values under perfect play. They use all that the mover has been shown, and nothing else.
+    """An oracle gives action values under perfect play. They use all that the mover has been shown, and nothing else.
 
-    `rows` are C-contiguous state rows (N, state_width), and `masks` the movers', int8 (N, A).
+    Its methods take `rows`, which are C-contiguous state rows (N, state_width), and the movers' `masks`, int8 (N, A).
+
+    Attributes:
+        unit: That of `hint_values`, as a template for a regret and its plural s.
+        tolerance: A smaller regret is within the error of the solver.
+        mistake_kinds: Short phrases, for `analyze`.
+        hint_caveat: A sentence that follows every hint.
     """
 
-    unit: str  # of `hint_values`: a template for a regret and its plural s
-    tolerance: float  # A smaller regret is within the error of the solver.
-    mistake_kinds: tuple[str, ...] = ("move",)  # short phrases, for `analyze`
-    hint_caveat: str | None = None  # a sentence that follows every hint
+    unit: str
+    tolerance: float
+    mistake_kinds: tuple[str, ...] = ("move",)
+    hint_caveat: str | None = None
 
     @abstractmethod
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """float64 (N, A): the mover's return still to come, and NaN where masked."""
+        """Return the mover's return still to come after each action, float64 (N, A), and NaN where it is masked."""
 
     def hint_values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """The same in `unit`, for `play --hints`."""
+        """Return the action values in `unit`, for `play --hints`."""
         return self.values(rows, masks)
 
     def mistakes(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """(N, A): for each action, the index in `mistake_kinds` of the mistake that it would be."""
+        """Return for each action (N, A) the index in `mistake_kinds` of the mistake that it would be."""
         return np.zeros(values.shape, np.int64)
 
 
 class Solver(ABC, Generic[G]):
-    """Exact answers for one game. Each method raises `TooLargeError` at once where the game is too large for it."""
+    """A solver gives one game's exact answers. Each method raises `TooLargeError` at once if the game is too large.
 
-    responds_to_any_agent = True  # If not, `best_response` takes only some.
+    Attributes:
+        game: The game that it solves.
+        responds_to_any_agent: If this is false, `best_response` takes only some agents.
+    """
+
+    responds_to_any_agent = True
 
     def __init__(self, game: G) -> None:
         self.game = game
 
     @abstractmethod
     def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
-        """The value. The arguments count only where it is a mean over a sample of deals."""
+        """Return the game's value. The arguments count only where it is a mean over a sample of deals."""
 
     @abstractmethod
-    def optimal(self) -> OptimalPolicy: ...
+    def optimal(self) -> OptimalPolicy:
+        """Return the policy of the agent `optimal`."""
 
     @abstractmethod
-    def oracle(self) -> RowOracle: ...
+    def oracle(self) -> RowOracle:
+        """Return the oracle, which values every legal action."""
 
     @abstractmethod
     def best_response(self, player: "Player") -> tuple[float, float]:
-        """Its exact return when it moves first, and when it moves second. Without one, it raises `InputError`."""
+        """Return exactly what the best response wins from this agent, moving first and moving second.
+
+        Raises:
+            InputError: No exact figure exists for this agent.
+        """
 
     @abstractmethod
     def best_response_policy(self, player: "Player") -> Any:
-        """That response as a policy, which pickles and sees only observations."""
+        """Return the best response as a policy that pickles and sees only observations. The caller may name it."""
 
     @abstractmethod
     def effort(self, player: "Player | None") -> float:
-        """About how many calls of a small network `best_response` costs, or with `None` the oracle. It paces a run."""
+        """Estimate what `best_response` costs, or with `None` the oracle, in calls of a small network.
+
+        A run paces its measurements by this.
+        """
 
     def assumption(self, player: "Player") -> str | None:
-        """What `best_response` takes for granted of this agent, if anything."""
+        """Say what `best_response` takes for granted of this agent, if anything."""
         return None
 
     def quick_optimum(self, *players: "Player") -> float | None:
-        """The mean of `best_response`, if it takes only seconds. Of several players, each game draws one."""
+        """Return the mean of `best_response`, if that takes only seconds. Of several players, each game draws one."""
         return None
 
     def sampled_best_responses(self, player: "Player", n_deals: int | None, seed: int) -> np.ndarray | None:
-        """Where there are too many deals for `best_response`: its returns (2, deals) on each of a sample."""
+        """Return what the best response wins (2, deals) on a sample of deals, if there are too many to solve all."""
         return None
 
     def estimator(self, player: "Player") -> "Estimator[G] | None":
-        """For `--estimate`. With `None`, that flag changes nothing."""
+        """Return the estimator for `--estimate`. With `None`, that flag changes nothing."""
         return None
 
 
 class Estimator(Protocol[G_contra]):
-    """A lower bound on any agent's exploitability."""
+    """An estimator gives a lower bound on any agent's exploitability, by fitting a response and playing it."""
 
-    def default_deals(self, game: G_contra, player: "Player", seed: int) -> int: ...
+    def default_deals(self, game: G_contra, player: "Player", seed: int) -> int:
+        """Return how many deals to measure if the user does not say."""
 
     def fit(self, game: G_contra, player: "Player", n_deals: int, seed: int) -> Any:
-        """A policy that exploits the agent."""
+        """Return a policy that exploits the agent."""
 
     def measure(self, game: G_contra, policy: Any, player: "Player", n_deals: int, seed: int) -> np.ndarray:
-        """Its returns (2, deals) on other deals, moving first and moving second."""
+        """Return what the policy from `fit` wins (2, deals) on other deals, moving first and moving second."""
 
 
 def regrets(values: np.ndarray, tolerance: float) -> np.ndarray:
-    """How far each action value falls short of its row's best: 0 within `tolerance`, and NaN where masked."""
-    shortfall = np.fmax.reduce(values, -1, keepdims=True) - values
+    """Return how far each action value falls short of its row's best: 0 within `tolerance`, and NaN where masked."""
+    best_values = np.fmax.reduce(values, -1, keepdims=True)
+    shortfall = best_values - values
     return np.where(shortfall <= tolerance, 0, shortfall)
 
 
 def cache_folder() -> Path:
+    """Return where solved games are kept: in `THROWDOWN_CACHE`, or else in the user's cache folder."""
     from platformdirs import user_cache_path
 
-    return user_path(os.environ.get("THROWDOWN_CACHE") or user_cache_path("throwdown", appauthor=False))
+    folder = os.environ.get("THROWDOWN_CACHE") or user_cache_path("throwdown", appauthor=False)
+    return user_path(folder)
 
 
-def cached(topic: str, question: dict[str, Any], compute: Callable[[], Tensors]) -> Tensors:
+def cached(topic: str, question: Mapping[str, object], compute: Callable[[], Tensors]) -> Tensors:
+    """Return the stored answer to a question, or compute and store it.
+
+    Args:
+        topic: What kind of answer it is. The file's name begins with it.
+        question: All that the answer depends on, in values that JSON can hold.
+        compute: What finds the answer, if no file holds it or the file is damaged.
+    """
     key = json.dumps([topic, question], sort_keys=True)
-    name = f"{topic}-v{FORMAT_VERSION}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.safetensors"
-    path = cache_folder() / name
+    digest = hashlib.sha256(key.encode()).hexdigest()[:16]
+    path = cache_folder() / f"{topic}-v{FORMAT_VERSION}-{digest}.safetensors"
     with suppress(InputError):
         manifest, tensors = read_tensor_file(path, "cache", FORMAT_VERSION)
         if manifest.get("key") == key:
