@@ -1,1 +1,5 @@
-"""People and agents at one game: on a terminal, in a window or as a GIF, and its record."""
+"""These modules seat people and agents at one game, and show it.
+
+`session.py` holds the game and its record. `host.py` leads the seats through it, with the hints of `hints.py`, on any
+screen. The screens are in `terminal.py`, and for a window or a GIF in `pictures.py`.
+"""

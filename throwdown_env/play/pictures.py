@@ -1,30 +1,53 @@
-"""The screens that show pictures: a window, and an animated GIF."""
+"""These screens show pictures: in a window, or as an animated GIF."""
 
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.scene import Notes, Scene
-from throwdown_env.envs.rendering import Window, WindowClosed
+from throwdown_env.envs.window import Window, WindowClosed
 from throwdown_env.errors import InputError, require_extra
 from throwdown_env.play.host import KEEP_PASSING, Left
 from throwdown_env.support.files import write_under_free_name
 from throwdown_env.support.progress import report
+
+if TYPE_CHECKING:
+    from throwdown_env.core.canvas import Box, Picture
 
 MAX_PIXELS = 1_000_000_000  # over all frames: Pillow holds them in memory, at a byte each
 _LAST_FRAME_SECONDS = 4
 _SHORTEST_FRAME_SECONDS = 0.02  # Browsers slow down anything faster.
 
 
+def _paint(scene: Scene, notes: Notes) -> "Picture":
+    return spec_of(scene.game).paint(scene, notes)
+
+
+def _clicked_action(targets: "dict[int, Box]", click: tuple[float, float] | None) -> int | None:
+    """Return the action whose box holds the click, if there is a click and such a box."""
+    if click is None:
+        return None
+    x, y = click
+    for action, (left, top, right, bottom) in targets.items():
+        if left <= x < right and top <= y < bottom:
+            return action
+    return None
+
+
 class MouseScreen:
+    """This `Prompter` is a window, in which a person moves by clicking."""
+
     def __init__(self, title: str, delay: float) -> None:
-        self._window, self._delay = Window(title), delay
+        self._window = Window(title)
+        self._delay = delay
 
     @contextmanager
     def opened(self) -> Iterator["MouseScreen"]:
+        """Close the window at the end. If the person closes it first, raise `Left`."""
         try:
             yield self
         except WindowClosed:
@@ -32,8 +55,9 @@ class MouseScreen:
         finally:
             self._window.close()
 
-    def _draw(self, scene: Scene, notes: Notes, *more: str) -> dict[int, tuple[int, int, int, int]]:
-        picture = spec_of(scene.game).paint(scene, replace(notes, lines=[*notes.lines, *more]))
+    def _draw(self, scene: Scene, notes: Notes, *more_lines: str) -> "dict[int, Box]":
+        """Show a frame, and return where to click for each action."""
+        picture = _paint(scene, replace(notes, lines=[*notes.lines, *more_lines]))
         self._window.show(picture.image)
         return picture.targets
 
@@ -46,22 +70,22 @@ class MouseScreen:
         self._window.wait()
 
     def ask(self, scene: Scene, notes: Notes) -> int:
+        offer = " Or press P to keep passing." if notes.may_keep_passing else ""
+        letter = "p" if notes.may_keep_passing else ""
         advice = scene.what_to_click()
         while True:
-            targets = self._draw(scene, notes, advice + " Or press P to keep passing." * notes.may_keep_passing)
-            answer = self._window.wait(letter="p" * notes.may_keep_passing)
+            targets = self._draw(scene, notes, advice + offer)
+            answer = self._window.wait(letter=letter)
             if isinstance(answer, str):
                 return KEEP_PASSING
-            x, y = answer or (-1, -1)
-            for action, (left, top, right, bottom) in targets.items():
-                if left <= x < right and top <= y < bottom:
-                    try:
-                        return scene.checked_move(action)
-                    except InputError as error:
-                        advice = f"{error}. Try again."
-                        break
-            else:
+            action = _clicked_action(targets, answer)
+            if action is None:
                 advice = f"That is no move. {scene.what_to_click()}"
+                continue
+            try:
+                return scene.checked_move(action)
+            except InputError as error:
+                advice = f"{error}. Try again."
 
     def finish(self, scene: Scene, notes: Notes) -> None:
         self._draw(scene, notes, "Click or press Enter to close.")
@@ -71,17 +95,22 @@ class MouseScreen:
 
 
 class GifScreen:
-    """It paints only once the game is over, so that one that is too long is refused before the slow part."""
+    """This `Screen` writes a GIF. It paints once the game is over, so that too long a game is refused before that.
+
+    Attributes:
+        path: Where the GIF goes. If another file takes that name meanwhile, `finish` changes it to a free one.
+    """
 
     def __init__(self, path: Path, delay: float) -> None:
         require_extra("render", "A GIF", "PIL")
-        self.path, self._delay = path, max(delay, _SHORTEST_FRAME_SECONDS)
+        self.path = path
+        self._delay = max(delay, _SHORTEST_FRAME_SECONDS)
         self._frames: list[tuple[Scene, Notes]] = []
         self._most_frames = 0
 
     def show(self, scene: Scene, notes: Notes) -> None:
         if not self._frames:
-            width, height = spec_of(scene.game).paint(scene, notes).image.size
+            width, height = _paint(scene, notes).image.size
             self._most_frames = MAX_PIXELS // (width * height)
         self._frames.append((scene, notes))
         if len(self._frames) > self._most_frames:
@@ -95,10 +124,12 @@ class GifScreen:
 
         self.show(scene, notes)
         images = []
-        for number, frame in enumerate(self._frames):
-            images.append(spec_of(scene.game).paint(*frame).image.quantize(method=Quantize.MAXCOVERAGE))
-            report("drawing", number / len(self._frames))
-        milliseconds = [1000 * self._delay] * (len(images) - 1) + [1000 * _LAST_FRAME_SECONDS]
+        for n_done, frame in enumerate(self._frames):
+            image = _paint(*frame).image
+            images.append(image.quantize(method=Quantize.MAXCOVERAGE))
+            report("drawing", n_done / len(self._frames))
+        milliseconds = [1000 * self._delay] * len(images)
+        milliseconds[-1] = 1000 * _LAST_FRAME_SECONDS
         content = io.BytesIO()
         images[0].save(content, "GIF", save_all=True, append_images=images[1:], duration=milliseconds, loop=0)
         self.path = write_under_free_name(self.path, content.getvalue())

@@ -1,4 +1,4 @@
-"""A game on a terminal, or through pipes."""
+"""This screen shows a game on a terminal, or through pipes, and reads a person's moves there."""
 
 import sys
 import time
@@ -12,65 +12,34 @@ from throwdown_env.core.scene import Notes, Scene, frame_for
 from throwdown_env.errors import InputError
 from throwdown_env.play.host import KEEP_PASSING, Left
 
-_QUIT = ("q", "quit", "exit")
+_QUIT_WORDS = ("q", "quit", "exit")
+_PASS_WORDS = ("p", "pass")
+_BYTE_ORDER_MARK = "\ufeff"  # A piped file may begin with it.
 _LONGEST_LINE = 4096
 _SPARE_LINES = 8  # for the news, a hint, a reason and the question
 
 
 class Terminal:
-    """On a real terminal each frame replaces the last, and only the final one is left. In a pipe they follow."""
+    """This `Prompter` prints its frames.
+
+    On a real terminal each frame replaces the last, and only the final one is left. In a pipe they follow each other.
+    """
 
     def __init__(self, delay: float) -> None:
-        self._console, self._delay = Console(highlight=False, soft_wrap=True), delay
-        self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal
-        self._is_typed = bool(sys.stdin) and sys.stdin.isatty()
+        self._console = Console(highlight=False, soft_wrap=True)
+        self._delay = delay
+        self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal  # It can draw over a frame.
+        self._is_typed = bool(sys.stdin) and sys.stdin.isatty()  # The input comes from a keyboard.
         self._is_on_alt_screen = False
-        self._waiting: str | None = None  # a piped move that came where only Enter was asked for
+        self._early_line = ""  # a piped move that came where only Enter was asked for
 
     @contextmanager
     def opened(self) -> Iterator["Terminal"]:
+        """Put the terminal back at the end, however the game ends."""
         try:
             yield self
         finally:
             self._leave_alt_screen()
-
-    def _leave_alt_screen(self) -> None:
-        if self._is_on_alt_screen:
-            self._console.set_alt_screen(False)
-        self._is_on_alt_screen = False
-
-    def _draw(self, scene: Scene, notes: Notes) -> None:
-        console, frame = self._console, frame_for(self._console, scene, notes)
-        if self._is_live:
-            if frame.plain.count("\n") >= console.height:
-                frame.append("\nThe board does not fit this terminal: scroll up, enlarge it, or use --window.", "dim")
-            # The alternate screen keeps the user's scrollback clean, but cannot scroll, so a tall board does without.
-            if frame.plain.count("\n") + _SPARE_LINES - len(notes.lines) >= console.height:
-                self._leave_alt_screen()
-            elif not self._is_on_alt_screen:
-                self._is_on_alt_screen = True
-                console.set_alt_screen(True)
-            console.clear()
-        else:
-            console.print()
-        console.print(frame)
-
-    def _read(self, question: str) -> str:
-        self._console.print(Text(question), end="")
-        line, self._waiting = self._waiting or (sys.stdin.readline(_LONGEST_LINE) if sys.stdin else ""), None
-        if not (self._is_typed and self._is_live and line.endswith("\n")):
-            self._console.print()
-        if not line or line.strip().lower() in _QUIT:
-            raise Left
-        return line.strip().lstrip("\ufeff")
-
-    def _drop_early_keys(self) -> None:
-        """An Enter pressed while an agent moved must not dismiss its cards before the person has seen them."""
-        if self._is_typed:
-            with suppress(ImportError):
-                import termios
-
-                termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
     def show(self, scene: Scene, notes: Notes) -> None:
         self._draw(scene, notes)
@@ -83,21 +52,22 @@ class Terminal:
         line = self._read("Press Enter to go on. ")
         while line and self._is_typed:  # A move typed now might be played only after the board has changed.
             line = self._read("That was not played. Press Enter to go on. ")
-        self._waiting = line
+        self._early_line = line
 
     def ask(self, scene: Scene, notes: Notes) -> int:
-        offer = ", p to keep passing" * notes.may_keep_passing
+        offer = ", p to keep passing" if notes.may_keep_passing else ""
         self._draw(scene, notes)
         while True:
-            if not (line := self._read(f"{scene.question()}{offer}, or q to quit: ")):
+            line = self._read(f"{scene.question()}{offer}, or q to quit: ")
+            if not line:
                 continue
-            if offer and line.lower() in ("p", "pass"):
+            if notes.may_keep_passing and line.lower() in _PASS_WORDS:
                 return KEEP_PASSING
             try:
                 return scene.read_move(line)
             except InputError as error:
                 reason = Text(f"{error}. Try again.", "bold")
-            if self._is_live:  # Drawn anew, so that mistakes never push the board off the screen.
+            if self._is_live:  # The frame is drawn anew, so that mistakes never push the board off the screen.
                 self._draw(scene, notes)
             self._console.print(reason)
 
@@ -107,3 +77,54 @@ class Terminal:
         self._leave_alt_screen()
         self._console.print()
         self._console.print(frame_for(self._console, scene, notes))
+
+    def _draw(self, scene: Scene, notes: Notes) -> None:
+        console = self._console
+        frame = frame_for(console, scene, notes)
+        if not self._is_live:
+            console.print()
+            console.print(frame)
+            return
+
+        if frame.plain.count("\n") >= console.height:
+            frame.append("\nThe board does not fit this terminal: scroll up, enlarge it, or use --window.", "dim")
+        # The alternate screen keeps the user's scrollback clean, but cannot scroll, so a tall board does without.
+        height_without_notes = frame.plain.count("\n") - len(notes.lines)
+        if height_without_notes + _SPARE_LINES >= console.height:
+            self._leave_alt_screen()
+        else:
+            self._enter_alt_screen()
+        console.clear()
+        console.print(frame)
+
+    def _enter_alt_screen(self) -> None:
+        if not self._is_on_alt_screen:
+            self._is_on_alt_screen = True
+            self._console.set_alt_screen(True)
+
+    def _leave_alt_screen(self) -> None:
+        if self._is_on_alt_screen:
+            self._console.set_alt_screen(False)
+            self._is_on_alt_screen = False
+
+    def _read(self, question: str) -> str:
+        """Ask a question, and return the answer. Raise `Left` if the person quits or the input ends."""
+        self._console.print(Text(question), end="")
+        line = self._early_line
+        self._early_line = ""
+        if not line and sys.stdin:
+            line = sys.stdin.readline(_LONGEST_LINE)
+        was_enter_echoed = self._is_typed and self._is_live and line.endswith("\n")
+        if not was_enter_echoed:
+            self._console.print()
+        if not line or line.strip().lower() in _QUIT_WORDS:
+            raise Left
+        return line.strip().lstrip(_BYTE_ORDER_MARK)
+
+    def _drop_early_keys(self) -> None:
+        """Drop what was typed while an agent moved, lest an Enter dismiss its cards before the person has seen them."""
+        if self._is_typed:
+            with suppress(ImportError):
+                import termios
+
+                termios.tcflush(sys.stdin, termios.TCIFLUSH)
