@@ -1,11 +1,14 @@
-"""The best response to a mixture, in a game where the responder sees everything but which member it plays.
+"""This module finds the best response to a mixture, by expectimax over histories on a graph of positions.
 
-The members have no hidden state, so each is asked once about each position, and the positions form a graph. The
-responder's best move depends on the history too, since the moves so far tell it about the member. A history is thus a
-position with its *reach* (members,): the chance that each member was drawn and played to there.
+It serves games in which the responder sees everything but which of the mixture's members it plays. Those are called
+its *policies* here, since a team has members too. They have no hidden state, so each is asked once about each position.
 
-There are far more histories than positions. But a history needs no search once only one member reaches it, or once
-one way to play on is best against all members. Its value is then the sum of its reach times each member's own value.
+The responder's best move also depends on the history, since the moves so far tell it about the policy. A history is
+thus a position with its *reach probabilities*: for each policy, the chance that it was drawn and played to there.
+
+There are far more histories than positions. But a history needs no search once only one policy reaches it, or once its
+position is *settled*, which means that one way to play on is best against all policies. Its value is then the sum,
+over the policies, of the reach probability times the best response's value against that policy alone.
 """
 
 from collections.abc import Iterator, Sequence
@@ -14,17 +17,17 @@ from typing import NamedTuple
 import numpy as np
 
 END = -1  # in place of a position, where the result is known
-_ENTRIES_AT_ONCE = 2**17  # of the reach of the histories that are expanded together
+_ENTRIES_AT_ONCE = 2**17  # of the reach probabilities of the histories that are expanded together
 
 
 class Layer(NamedTuple):
-    """The moves from all positions of one depth.
+    """A layer holds the moves from all positions of one depth.
 
     Attributes:
         parents: (moves,): the position that each starts from. They rise from 0, and leave none out.
         children: (moves,): the position in the next layer that each leads to, or `END`.
         rewards: (moves,): what each pays the responder.
-        probabilities: (moves, members), or `None` where the responder moves.
+        probabilities: (moves, policies), or `None` where the responder moves.
     """
 
     parents: np.ndarray
@@ -34,7 +37,13 @@ class Layer(NamedTuple):
 
 
 class Branching(NamedTuple):
-    """Moves from some histories. For each move: the history's index, its own index in the layer, and the new reach."""
+    """A branching holds moves from some histories of one layer, with a row for each move.
+
+    Attributes:
+        histories: The index of the history that it starts from. They rise.
+        moves: Its index in the layer.
+        reach: (moves, policies): the reach probabilities after it.
+    """
 
     histories: np.ndarray
     moves: np.ndarray
@@ -44,43 +53,35 @@ class Branching(NamedTuple):
         return Branching(self.histories[rows], self.moves[rows], self.reach[rows])
 
 
-def _starts_of_runs(rising: np.ndarray) -> np.ndarray:
+def _first_occurrences(rising: np.ndarray) -> np.ndarray:
+    """Return where each number first occurs in a sorted array of indexes, as `reduceat` takes it."""
     return np.flatnonzero(np.diff(rising, prepend=-1))
 
 
 class MixtureGraph:
-    """The positions of the first layer are the roots, where a member's reach is its share of the `weights`."""
+    """This graph gives the best response's values and moves.
+
+    The positions of the first layer are the roots. There, a policy's reach probability is its share of the `weights`.
+    """
 
     def __init__(self, layers: Sequence[Layer], weights: np.ndarray) -> None:
         self._layers = layers
-        self._first_moves = [np.append(_starts_of_runs(layer.parents), len(layer.parents)) for layer in layers]
-        self._roots = np.arange(layers[0].parents[-1] + 1)
-        self._root_reach = np.tile(weights / weights.sum(), (len(self._roots), 1))
-        # By depth and position: the value against each member alone, and whether one way to play wins all of those.
-        # The last row of each is that of `END`.
-        self._member_values = {len(layers): np.zeros((1, len(weights)))}
+        # By depth and position: the index of its first move. A last entry ends the moves of the last position.
+        self._first_moves = [np.append(_first_occurrences(layer.parents), len(layer.parents)) for layer in layers]
+        n_roots = layers[0].parents[-1] + 1
+        self._roots = np.arange(n_roots)
+        self._root_reach = np.tile(weights / weights.sum(), (n_roots, 1))
+
+        # By depth and position: the value against each policy alone, and whether the position is settled.
+        # Each has one more row, which `END` indexes as the last.
+        self._values_by_policy = {len(layers): np.zeros((1, len(weights)))}
         self._is_settled = {len(layers): np.ones(1, bool)}
         for depth in reversed(range(len(layers))):
-            self._respond_to_each_member(depth)
-
-    def _respond_to_each_member(self, depth: int) -> None:
-        layer = self._layers[depth]
-        starts = self._first_moves[depth][:-1]
-        move_values = self._member_values[depth + 1].take(layer.children, 0) + layer.rewards[:, None]
-        leads_to_settled = self._is_settled[depth + 1][layer.children]
-        if layer.probabilities is None:
-            values = np.maximum.reduceat(move_values, starts)
-            is_best_for_all = (move_values == values.take(layer.parents, 0)).all(1)
-            is_settled = np.logical_or.reduceat(is_best_for_all & leads_to_settled, starts)
-        else:
-            values = np.add.reduceat(layer.probabilities * move_values, starts)
-            is_settled = np.logical_and.reduceat(leads_to_settled, starts)
-        self._member_values[depth] = np.vstack([values, np.zeros(values.shape[1])])
-        self._is_settled[depth] = np.append(is_settled, True)
+            self._respond_to_each_policy(depth)
 
     def root_values(self) -> np.ndarray:
         """Return what the best response wins from each root."""
-        return self._values(0, self._roots, self._root_reach)
+        return self._history_values(0, self._roots, self._root_reach)
 
     def best_play(self) -> Iterator[Branching]:
         """Yield for each layer the moves that the best response makes, or that the mixture may make against it.
@@ -92,52 +93,81 @@ class MixtureGraph:
         for depth, layer in enumerate(self._layers):
             branching = self._expand(depth, positions, reach)
             if layer.probabilities is None:
-                played = branching.take(self._best_moves(depth, branching))
+                played_rows = self._best_rows(depth, branching)
             else:
-                played = branching.take(np.flatnonzero(branching.reach.any(1)))
+                played_rows = np.flatnonzero(branching.reach.any(1))
+            played = branching.take(played_rows)
             yield played
+
             children = layer.children[played.moves]
-            positions = children[children != END]
-            reach = played.reach[children != END]
-            if not len(positions):
+            goes_on = children != END
+            if not goes_on.any():
                 return
+            positions = children[goes_on]
+            reach = played.reach[goes_on]
+
+    def _respond_to_each_policy(self, depth: int) -> None:
+        """Take one step of backward induction over the positions, as if the responder knew the policy."""
+        layer = self._layers[depth]
+        first_moves = self._first_moves[depth][:-1]
+        move_values = self._values_by_policy[depth + 1].take(layer.children, 0) + layer.rewards[:, None]
+        leads_to_settled = self._is_settled[depth + 1][layer.children]
+        if layer.probabilities is None:
+            values = np.maximum.reduceat(move_values, first_moves)
+            is_best_for_all = (move_values == values.take(layer.parents, 0)).all(1)
+            is_settled = np.logical_or.reduceat(is_best_for_all & leads_to_settled, first_moves)
+        else:
+            values = np.add.reduceat(layer.probabilities * move_values, first_moves)
+            is_settled = np.logical_and.reduceat(leads_to_settled, first_moves)
+        values_at_the_end = np.zeros(values.shape[1])
+        self._values_by_policy[depth] = np.vstack([values, values_at_the_end])
+        self._is_settled[depth] = np.append(is_settled, True)
 
     def _expand(self, depth: int, positions: np.ndarray, reach: np.ndarray) -> Branching:
+        """Return all moves from the histories with these positions and reach probabilities."""
         first_moves = self._first_moves[depth][positions]
         n_moves = self._first_moves[depth][positions + 1] - first_moves
         histories = np.arange(len(positions)).repeat(n_moves)
+        # A history's moves follow one another, both in the layer and in the rows of the result.
         first_rows = n_moves.cumsum() - n_moves
-        moves = np.arange(len(histories)) + (first_moves - first_rows).repeat(n_moves)
-        reach = reach.take(histories, 0)
+        offsets = (first_moves - first_rows).repeat(n_moves)
+        moves = np.arange(len(histories)) + offsets
+
+        reach_after = reach.take(histories, 0)
         probabilities = self._layers[depth].probabilities
         if probabilities is not None:
-            reach *= probabilities.take(moves, 0)
-        return Branching(histories, moves, reach)
+            reach_after *= probabilities.take(moves, 0)
+        return Branching(histories, moves, reach_after)
 
-    def _values(self, depth: int, positions: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    def _history_values(self, depth: int, positions: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """Return each history's value for the responder, times the chance that the mixture plays to it."""
-        values = np.einsum("hm,hm->h", reach, self._member_values[depth].take(positions, 0))
+        values = np.einsum("hp,hp->h", reach, self._values_by_policy[depth].take(positions, 0))
+
+        # That is right, unless the position is not settled and several policies reach it.
         unsettled = np.flatnonzero(~self._is_settled[depth][positions])
-        searched = unsettled[np.count_nonzero(reach.take(unsettled, 0), axis=1) > 1]
+        n_policies_reaching = np.count_nonzero(reach.take(unsettled, 0), axis=1)
+        to_search = unsettled[n_policies_reaching > 1]
         at_once = max(1, _ENTRIES_AT_ONCE // reach.shape[1])
-        for start in range(0, len(searched), at_once):
-            part = searched[start : start + at_once]
+        for start in range(0, len(to_search), at_once):
+            part = to_search[start : start + at_once]
             branching = self._expand(depth, positions[part], reach.take(part, 0))
             move_values = self._move_values(depth, branching)
             if self._layers[depth].probabilities is None:
-                values[part] = np.maximum.reduceat(move_values, _starts_of_runs(branching.histories))
+                values[part] = np.maximum.reduceat(move_values, _first_occurrences(branching.histories))
             else:
-                values[part] = np.bincount(branching.histories, move_values)
+                values[part] = np.bincount(branching.histories, move_values)  # The reach holds the probabilities.
         return values
 
     def _move_values(self, depth: int, branching: Branching) -> np.ndarray:
+        """Return each move's value for the responder, times the chance that the mixture plays to its result."""
         layer = self._layers[depth]
-        paid = np.einsum("h,hm->h", layer.rewards[branching.moves], branching.reach)
-        return paid + self._values(depth + 1, layer.children[branching.moves], branching.reach)
+        rewards = np.einsum("h,hp->h", layer.rewards[branching.moves], branching.reach)
+        children = layer.children[branching.moves]
+        return rewards + self._history_values(depth + 1, children, branching.reach)
 
-    def _best_moves(self, depth: int, branching: Branching) -> np.ndarray:
+    def _best_rows(self, depth: int, branching: Branching) -> np.ndarray:
         """Return the row of each history's first best move."""
         move_values = self._move_values(depth, branching)
-        highest = np.maximum.reduceat(move_values, _starts_of_runs(branching.histories))
-        best = np.flatnonzero(move_values == highest[branching.histories])
-        return best[_starts_of_runs(branching.histories[best])]
+        highest = np.maximum.reduceat(move_values, _first_occurrences(branching.histories))
+        best_rows = np.flatnonzero(move_values == highest[branching.histories])
+        return best_rows[_first_occurrences(branching.histories[best_rows])]
