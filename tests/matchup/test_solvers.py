@@ -12,7 +12,7 @@ import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
 from tests.matchup.tables import TABLE, action_values, after, cases, game_of, search
 from tests.reference_rules import Matchup
-from throwdown_env.games.matchup.solvers import best_response, values
+from throwdown_env.games.matchup.solvers import margin_search, positions, win_search
 from throwdown_env.support.progress import listening
 
 
@@ -59,8 +59,8 @@ def test_the_two_solvers_agree_where_the_payoffs_are_a_line(n):
     tables, apart = np.random.default_rng(n).random((2, n, n)), ~np.eye(n, dtype=bool)
     payoffs = np.tile(np.linspace(-1, 1, n + 1), (2, 1))
     for n_active in (1, n):
-        searched = n * values.win_values(tables, n_active, payoffs)
-        assert values.margin_values(tables, n_active)[..., apart] == pytest.approx(searched[..., apart])
+        searched = n * win_search.win_values(tables, n_active, payoffs)
+        assert margin_search.margin_values(tables, n_active)[..., apart] == pytest.approx(searched[..., apart])
 
 
 @settings(max_examples=20)
@@ -205,11 +205,9 @@ def test_a_mixture_is_exact_in_teams_of_five_and_refused_at_once_in_larger_ones(
             task("matchup:n_pieces=6", td.mixture(["first", "greedy"]))
 
 
-@pytest.mark.parametrize("detail", [best_response.STATUSES, best_response.PAIRINGS, best_response.MOVES])
+@pytest.mark.parametrize("detail", positions.Detail)
 def test_the_count_of_positions_is_right(detail):
-    assert best_response.count_on_a_table(4, detail) == sum(
-        len(step.rows) for step in best_response.steps_of(4, 0, detail)
-    )
+    assert positions.count_positions(4, detail) == sum(len(ply.rows) for ply in positions.plies_of(4, 0, detail))
 
 
 def test_with_drawn_tables_a_figure_is_a_seeded_mean_and_says_so():

@@ -53,7 +53,7 @@ class MatchupSpec(GameSpec["Matchup"]):
         return Captain(game, name)
 
     def solver(self, game: "Matchup") -> "Solver[Matchup]":
-        from throwdown_env.games.matchup.solvers import MatchupSolver
+        from throwdown_env.games.matchup.solvers.solver import MatchupSolver
 
         return MatchupSolver(game)
 

@@ -1,21 +1,27 @@
-"""Advice for a captain who takes turns with the other."""
+"""This module advises a captain who takes turns with the other one.
+
+The names come in the order of play: the opening member, and then in each round the two that are offered and the one of
+them that is met. Each is played at once in the match-up game.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.states import States
+from throwdown_env.core.engine.states import States, rows_of
 from throwdown_env.errors import InputError
 from throwdown_env.games.matchup.game import UNREVEALED, Matchup
 from throwdown_env.games.matchup.scene import MatchupScene, scene
-from throwdown_env.games.matchup.solvers.oracle import Round, exact_observations, read_round
-from throwdown_env.games.matchup.solvers.values import offer_values, pairing_values, payoffs_after, require_solvable
-from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, PHASE
+from throwdown_env.games.matchup.solvers.ranking import Choice, ranked_choices
+from throwdown_env.games.matchup.solvers.values import require_solvable
 from throwdown_env.games.teams.advice import (
     DIGITS,
     SIDES,
+    THEM,
+    US,
+    WHO,
     WHOSE,
     Adviser,
     CaptainsTable,
@@ -24,79 +30,38 @@ from throwdown_env.games.teams.advice import (
     first_choices,
     first_state,
 )
+from throwdown_env.games.teams.scene import Member
 from throwdown_env.support.display import Block, Table, listed
 
-
-class Choice(NamedTuple):
-    """The values are the mover's return still to come."""
-
-    actions: tuple[int, ...]  # An offer has two.
-    value: float
-    if_they_slip: float  # the mean over the other side's next choices, with perfect play after that
-
-
-def _mean_offer(offers: np.ndarray) -> float:
-    return float(offers[np.isfinite(offers)].mean())
-
-
-def _openings(game: Matchup, chances: np.ndarray) -> list[Choice]:
-    if (n := game.n_pieces) == 1:
-        return [Choice((0,), value := 2 * chances.item() - 1, value)]
-    offers = offer_values(pairing_values(chances, n, payoffs_after(chances[:, 0, :0], n, game.reward), game.reward)[0])
-    return [Choice((member,), float(each.min()), _mean_offer(each)) for member, each in enumerate(offers)]
-
-
-def _offers(round_: Round, is_begun: bool) -> list[Choice]:
-    met, members = round_.values[0], round_.columns[0].tolist()
-    pairs = [
-        (x, y)
-        for x in range(len(members))
-        for y in range(len(members))
-        if (x == round_.first[0] != y if is_begun else x < y)
-    ]
-    return [
-        Choice(
-            (members[x], members[y])[is_begun:], -float(max(met[x, y], met[y, x])), -float(met[x, y] + met[y, x]) / 2
-        )
-        for x, y in pairs
-    ]
-
-
-def _pairings(game: Matchup, states: States) -> list[Choice]:
-    """The other side chooses next after the mover's own offer."""
-    found = []
-    for action in (game.n_pieces, game.n_pieces + 1):
-        after, rewards = states.step([action])
-        paid, then = (
-            float(rewards[0, states.player[0]]),
-            Choice((), 0, 0) if after.terminated[0] else ranked(game, after)[0],
-        )
-        found.append(Choice((action,), paid + then.value, paid + then.if_they_slip))
-    return found
-
-
-def ranked(game: Matchup, states: States) -> list[Choice]:
-    """The mover's choices in one state, the best first. Of equal ones, that which gains most from a slip."""
-    row, phase = states._rows[0], states._rows[0, PHASE]
-    seen = game.layout.split(exact_observations(game, row[None]))
-    if phase == OPENING:
-        choices = _openings(game, seen["chances"])
-    elif phase == PAIRING:
-        choices = _pairings(game, states)
-    else:
-        choices = _offers(read_round(game, seen, int(phase)), bool(phase != FIRST_REVEAL))
-    return sorted(choices, key=lambda each: (-round(each.value, DIGITS), -round(each.if_they_slip, DIGITS)))
+_TASK_BY_MEMBERS_OFFERED = ("offer two members against", "offer a second member against", "choose an opponent for")
 
 
 @dataclass(frozen=True)
 class Option:
+    """The captain who is to move can choose these members. Both figures are ours."""
+
     members: list[str]  # An offer has two.
     value: float
-    if_they_slip: float  # the mean over the other side's next choices
+    if_they_slip: float  # the mean over the other captain's next choices
 
 
 @dataclass(frozen=True)
 class Advice(TableAdvice):
+    """This advice ranks the choices at hand, and shows how the pairing ends if both captains play perfectly.
+
+    Attributes:
+        openings: What we get if we open with each of our members.
+        value: What we get if we open, and if they do.
+        opener: The side that opened, or before the first move the one that we should have open.
+        moves: The members' names so far.
+        to_move: The side whose choice is next, or `None` once all members are paired.
+        task: That choice in words, while a member is active.
+        choices: Its options, the best for that side first. Before the first move they are our openings.
+        outcome: What we get at the end of the best line.
+        line: The best line of play from here, a sentence for each choice.
+        pairings: Those in which it ends.
+    """
+
     assumption = "The captains take turns. If you choose at the same time, in secret, give --order sealed."
 
     openings: list[float]
@@ -110,134 +75,220 @@ class Advice(TableAdvice):
     line: list[str]
     pairings: list[Pairing]
 
-    def _start(self) -> Iterator[Block]:
-        we, they = map(self._text, self.value)
+    def _who_should_open(self) -> str:
+        if_we_open, if_they_open = self.value
         verdict = "Open" if self.opener == "us" else "Let them open"
-        tie = " Both are equal, and this gains more if they slip." if self.value[0] == self.value[1] else ""
-        yield from (f"{verdict}. We get {we} if we open, and {they} if they do.{tie}", "", "If we open:")
+        text = f"{verdict}. We get {self._text(if_we_open)} if we open, and {self._text(if_they_open)} if they do."
+        if if_we_open == if_they_open:
+            text += " Both are equal, and this gains more if they slip."
+        return text
 
-    def _choices(self) -> Iterator[Block]:
-        is_ours = self.to_move == "us" or not self.moves
-        header = ["our choice" if is_ours else "their choice", "we get", "if they slip"][: 2 + is_ours]
-        rows = [
-            [" and ".join(each.members), self._text(each.value), self._text(each.if_they_slip)][: len(header)]
-            for each in self.choices
-        ]
-        yield from first_choices(Table(header, rows, (1, 2)))
+    def _moves_so_far(self) -> str:
+        opener = SIDES.index(self.opener)
+        named = []
+        for index, name in enumerate(self.moves):
+            # After the opening, each round names two of one team's members, and then the one that was chosen.
+            round_number = (index + 2) // 3
+            team = (opener + round_number) % 2
+            named.append(f"{WHOSE[team]} {name}")
+        return f"So far: {'; '.join(named)}"
+
+    def _table_of_choices(self) -> Table:
+        is_our_choice = self.to_move == "us" or not self.moves
+        header = ["our choice", "we get", "if they slip"] if is_our_choice else ["their choice", "we get"]
+        rows = []
+        for option in self.choices:
+            cells = [" and ".join(option.members), self._text(option.value)]
+            if is_our_choice:
+                cells.append(self._text(option.if_they_slip))
+            rows.append(cells)
+        return Table(header, rows, (1, 2))
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield from self._heading()
         if self.moves:
-            # After the opening, each round names two of one side's members, and then the one that was chosen.
-            sides = (WHOSE[(SIDES.index(self.opener) + (n + 2) // 3) % 2] for n in range(len(self.moves)))
-            yield "So far: " + "; ".join(map("{} {}".format, sides, self.moves))
+            yield self._moves_so_far()
             yield f"{self.task}:" if self.task else "All members are paired."
         else:
-            yield from self._start()
+            yield self._who_should_open()
+            yield ""
+            yield "If we open:"
         if self.choices:
-            yield from (*self._choices(), "", "The best line:")
-            yield from (f"  {step}" for step in self.line)
-        yield from ("", "That line ends in these pairings:" if self.choices else "The pairings:")
-        yield from (self._table_of(self.pairings), f"We get {self._text(self.outcome)}.")
+            yield from first_choices(self._table_of_choices())
+            yield ""
+            yield "The best line:"
+            for sentence in self.line:
+                yield f"  {sentence}"
+        yield ""
+        yield "That line ends in these pairings:" if self.choices else "The pairings:"
+        yield self._table_of(self.pairings)
+        yield f"We get {self._text(self.outcome)}."
 
 
 @dataclass(frozen=True)
 class _Position:
+    """A position is one state of a game. The game's settings tell who opens."""
+
     game: Matchup
-    states: States
+    state: States
 
     @property
     def scene(self) -> MatchupScene:
-        return scene(self.game, self.states._rows[0], 0)
+        rows, _ = rows_of(self.state, self.game)
+        return scene(self.game, rows[0], US)
+
+    def choices(self) -> list[Choice]:
+        """Return the mover's choices, the best first."""
+        return ranked_choices(self.game, self.state)
 
     def after(self, *actions: int) -> "_Position":
-        return _Position(self.game, self.states.step(actions[:1])[0]).after(*actions[1:]) if actions else self
+        state = self.state
+        for action in actions:
+            state, _ = state.step([action])
+        return _Position(self.game, state)
+
+
+class _BestLine(NamedTuple):
+    sentences: list[str]  # one for each choice
+    pairings: list[Pairing]  # in which it ends
+
+
+def _better_opener(our_openings: list[Choice], their_openings: list[Choice]) -> int:
+    """Return the team that we should have open, given each team's ranked openings."""
+    if_we_open = our_openings[0].value
+    if_they_open = -their_openings[0].value
+    gain = round(if_we_open - if_they_open, DIGITS)
+    if gain == 0:
+        # Where it is all the same, what counts is what a slip of theirs gives us.
+        if_they_offer_at_random = our_openings[0].if_they_slip
+        if_they_open_at_random = -float(np.mean([opening.value for opening in their_openings]))
+        gain = round(if_they_offer_at_random - if_they_open_at_random, DIGITS)
+    return US if gain >= 0 else THEM
 
 
 class TurnsAdviser(Adviser):
-    """The first name tells who opened."""
+    """This adviser follows captains who take turns. The first name tells which of them opened."""
 
     def __init__(self, table: CaptainsTable) -> None:
         super().__init__(table)
         require_solvable(table.size, table.reward, table.source)
-        self._names = table.names
         matrix = table.chances()
-        games = [Matchup(name="matchup", matrix=matrix, first_player=seat, reward=table.reward) for seat in range(2)]
-        self._starts = [_Position(game, first_state(game)) for game in games]
-        self._past: list[_Position] = []  # after each move
+        self._starts = []  # by the team that opens
+        for opener in (US, THEM):
+            game = Matchup(name="matchup", matrix=matrix, first_player=opener, reward=table.reward)
+            self._starts.append(_Position(game, first_state(game)))
+        self._positions: list[_Position] = []  # after each move
 
     @property
     def wanted(self) -> str | None:
-        if not self._past:
+        if not self._positions:
             return "the opening member of either team"
-        return None if self._past[-1].scene.mover is None else "one name"
+        if self._positions[-1].scene.mover is None:
+            return None
+        return "one name"
 
     def _play(self, typed: str) -> str:
-        due_team = self._past[-1].scene.choices[0].seat if self._past else None
-        team, number = self._table.member(typed, due_team)
-        position, name = self._past[-1] if self._past else self._starts[team], self._names[team][number]
+        if self._positions:
+            position = self._positions[-1]
+            due_team = position.scene.choices[0].seat
+            team, number = self._table.find_member(typed, due_team)
+        else:
+            team, number = self._table.find_member(typed, None)
+            position = self._starts[team]
+
         shown = position.scene
-        if (member := (shown.rows, shown.columns)[team][number]).action is None:
-            is_spent = member.status != UNREVEALED and len(shown.offer) < 2
-            options = listed([self._names[each.seat][each.number] for each in shown.choices], "or")
-            cause = "has already been put up" if is_spent else "cannot come next"
-            raise InputError(f"{name} {cause}. {self._task(shown)}: {options}")
-        self._past.append(position.after(member.action))
-        return name
+        teammates = shown.rows if team == US else shown.columns
+        member = teammates[number]
+        if member.action is None:
+            raise self._refusal(member, shown)
+        self._positions.append(position.after(member.action))
+        return self._name(member)
 
     def undo(self) -> None:
-        del self._past[-1:], self.moves[-1:]
-
-    def _task(self, shown: MatchupScene) -> str:
-        assert shown.active and shown.mover is not None
-        who, active = ("We", "They")[shown.mover], self._names[shown.active.seat][shown.active.number]
-        what = ("offer two members against", "offer a second member against", "choose an opponent for")[
-            len(shown.offer)
-        ]
-        return f"{who} {what} {active}"
-
-    def _figure(self, position: _Position, value: float) -> float:
-        """Our result in the file's units, from the mover's return still to come."""
-        total = position.scene.returns[0] + (-value if position.scene.mover else value)
-        return self._table.figure(total)
-
-    def _option(self, position: _Position, choice: Choice) -> Option:
-        by_action = {each.action: self._names[each.seat][each.number] for each in position.scene.choices}
-        figures = (self._figure(position, each) for each in (choice.value, choice.if_they_slip))
-        return Option([by_action[action] for action in choice.actions], *figures)
-
-    def _best_line(self, position: _Position) -> Iterator[Any]:
-        """Its steps in words, and last the pairings that it ends in."""
-        while (shown := position.scene).mover is not None:
-            best = ranked(position.game, position.states)[0]
-            who, members = ("We", "They")[shown.mover], listed(self._option(position, best).members)
-            if shown.active and len(shown.offer) == 2:
-                yield f"{who} pair {self._names[shown.active.seat][shown.active.number]} with {members}."
-            else:
-                yield f"{who} {'offer' if shown.active else 'open with'} {members}."
-            position = position.after(*best.actions)
-        yield self._table.pairings(shown)
+        if self.moves:
+            self.moves.pop()
+            self._positions.pop()
 
     def advice(self) -> Advice:
-        (ours, we_open), (theirs, they_open) = ((each, ranked(each.game, each.states)) for each in self._starts)
-        value = [self._figure(ours, we_open[0].value), self._figure(theirs, they_open[0].value)]
-        # Where it is all the same, what counts is what a slip of theirs gives us.
-        slips = we_open[0].if_they_slip, -float(np.mean([each.value for each in they_open]))
-        gain = round(we_open[0].value + they_open[0].value, DIGITS) or round(slips[0] - slips[1], DIGITS)
-        position = self._past[-1] if self._past else ours if gain >= 0 else theirs
-        shown, asked = position.scene, position if self._past else ours
-        choices = [] if self.wanted is None else ranked(asked.game, asked.states)
-        *line, pairings = self._best_line(position)
+        we_open, they_open = self._starts
+        our_openings = we_open.choices()
+        their_openings = they_open.choices()
+        if self._positions:
+            position = self._positions[-1]
+            options = self._options(position)
+        else:
+            position = self._starts[_better_opener(our_openings, their_openings)]
+            options = self._options(we_open)
+
+        shown = position.scene
+        best_line = self._best_line(position)
+        still_to_come = 0 if shown.mover is None else position.choices()[0].value
+        openings_by_member = sorted(our_openings, key=lambda opening: opening.actions)
         return Advice(
-            **vars(self._table.heading("turns")),
-            openings=[self._figure(ours, each.value) for each in sorted(we_open)],
-            value=value,
+            **asdict(self._table.heading("turns")),
+            openings=[self._figure(we_open, opening.value) for opening in openings_by_member],
+            value=[self._figure(we_open, our_openings[0].value), self._figure(they_open, their_openings[0].value)],
             opener=SIDES[position.game.first_player],
             moves=self.moves.copy(),
             to_move=None if shown.mover is None else SIDES[shown.mover],
             task=self._task(shown) if shown.active else None,
-            choices=[self._option(asked, each) for each in choices],
-            outcome=self._figure(position, ranked(position.game, position.states)[0].value if choices else 0),
-            line=line,
-            pairings=pairings,
+            choices=options,
+            outcome=self._figure(position, still_to_come),
+            line=best_line.sentences,
+            pairings=best_line.pairings,
         )
+
+    def _name(self, member: Member) -> str:
+        return self._table.names[member.seat][member.number]
+
+    def _task(self, shown: MatchupScene) -> str:
+        """Say what the mover is to do, in a position with an active member."""
+        assert shown.active and shown.mover is not None
+        task = _TASK_BY_MEMBERS_OFFERED[len(shown.offer)]
+        return f"{WHO[shown.mover]} {task} {self._name(shown.active)}"
+
+    def _refusal(self, member: Member, shown: MatchupScene) -> InputError:
+        """Say why a member cannot come next, and who can."""
+        is_spent = member.status != UNREVEALED and not shown.is_pairing
+        cause = "has already been put up" if is_spent else "cannot come next"
+        legal_names = listed([self._name(choice) for choice in shown.choices], "or")
+        return InputError(f"{self._name(member)} {cause}. {self._task(shown)}: {legal_names}")
+
+    def _figure(self, position: _Position, movers_value: float) -> float:
+        """Return our result over the whole match in the file's units, given the mover's return still to come."""
+        shown = position.scene
+        our_value = -movers_value if shown.mover == THEM else movers_value
+        return self._table.figure(shown.returns[US] + our_value)
+
+    def _names_in(self, choice: Choice, shown: MatchupScene) -> list[str]:
+        return [self._name(shown.chosen_by(action)) for action in choice.actions]
+
+    def _options(self, position: _Position) -> list[Option]:
+        """Return the mover's options, the best first. A finished game has none."""
+        shown = position.scene
+        if shown.mover is None:
+            return []
+        options = []
+        for choice in position.choices():
+            value = self._figure(position, choice.value)
+            if_they_slip = self._figure(position, choice.if_they_slip)
+            options.append(Option(self._names_in(choice, shown), value, if_they_slip))
+        return options
+
+    def _best_line(self, position: _Position) -> _BestLine:
+        """Make the best choice for both captains, until all members are paired."""
+        sentences = []
+        shown = position.scene
+        while shown.mover is not None:
+            best = position.choices()[0]
+            who = WHO[shown.mover]
+            names = listed(self._names_in(best, shown))
+            if shown.active is None:
+                sentences.append(f"{who} open with {names}.")
+            elif shown.is_pairing:
+                sentences.append(f"{who} pair {self._name(shown.active)} with {names}.")
+            else:
+                sentences.append(f"{who} offer {names}.")
+            position = position.after(*best.actions)
+            shown = position.scene
+        return _BestLine(sentences, self._table.pairings(shown))

@@ -1,30 +1,61 @@
-"""The handcrafted agents: as policies over observations, and as opponents inside a kernel."""
+"""The handcrafted agents are written twice: as a policy over observations, and as an opponent inside a kernel.
+
+`first` takes the first legal action. `greedy` takes the one that it likes best. It likes an opening by the member's
+chances against the whole other team, an offer by its chance against the active member, and a pairing by its chance.
+"""
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER
-from throwdown_env.core.kernels.compiling import as_int64, inlined
+from throwdown_env.core.kernels.compiling import inlined
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, SECOND_OFFERED, Matchup, Setup
-from throwdown_env.games.reveals import ACTIVE, OFFER, OPENING, PAIRING, PHASE
+from throwdown_env.games.reveals import OPENING, PAIRING, PHASE
+from throwdown_env.games.reveals.state import active_piece, mover_of, offered_piece
 from throwdown_env.games.teams.choosing import TIE, first_of_the_best
 from throwdown_env.games.teams.rules import observed_chance
 
-_STYLES = ("first", "greedy")
-FIRST, GREEDY = range(2)
+FIRST, GREEDY = range(2)  # their styles
+_STYLE_BY_NAME = {"first": FIRST, "greedy": GREEDY}
+
+
+class Captain(BuiltinPolicy):
+    """This policy plays as the handcrafted agent of the given name."""
+
+    ignores_pairings = True  # So a best response need not tell positions apart by who has met whom.
+
+    def __init__(self, game: Matchup, name: str) -> None:
+        self._layout = game.layout
+        self.style = _STYLE_BY_NAME[name]
+
+    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        if self.style == FIRST:
+            return first_of_the_best(np.zeros(masks.shape), masks, 0)
+        parts = self._layout.split(observations.astype(float))
+        chances = parts["chances"]
+        is_opening = parts["phase"][:, [OPENING]]
+        counts_as_opponent = parts["opponent"][..., IS_ACTIVE] + is_opening  # At the opening, everyone does.
+        likings_of_members = np.einsum("nij,nj->ni", chances, counts_as_opponent)
+
+        is_active = parts["own"][..., IS_ACTIVE]
+        is_offered = parts["opponent"][..., [FIRST_OFFERED, SECOND_OFFERED]]
+        likings_of_pairings = np.einsum("ni,nij,njk->nk", is_active, chances, is_offered)
+        likings = np.concatenate([likings_of_members, likings_of_pairings], 1)
+        return first_of_the_best(likings, masks, TIE)
 
 
 @inlined
 def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
-    n, active = setup.n_pieces, as_int64(state[ACTIVE])
-    seat = as_int64(state[MOVER])
+    """Return how much `greedy` likes a legal action."""
+    n = setup.n_pieces
+    seat = mover_of(state)
     if state[PHASE] == PAIRING:
-        return observed_chance(setup, state, seat, active, as_int64(state[OFFER + action - n]))
+        return observed_chance(setup, state, seat, active_piece(state), offered_piece(state, action - n))
+    if state[PHASE] != OPENING:
+        return observed_chance(setup, state, seat, action, active_piece(state))
     total = 0.0
-    for other in range(n):
-        if state[PHASE] == OPENING or other == active:
-            total += observed_chance(setup, state, seat, action, other)
+    for opponent in range(n):
+        total += observed_chance(setup, state, seat, action, opponent)
     return total
 
 
@@ -32,34 +63,15 @@ def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
 def choose(
     setup: Setup, style: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """The agent's move in a state row, or `NONE` for a uniform one."""
+    """Return the agent's move in a state row, or `NONE` for a uniform one."""
     if style == UNIFORM:
         return NONE
-    best, chosen = 0.0, NONE
-    for action in range(setup.n_pieces + 2):
-        if mask[action]:
+    n_actions = setup.n_pieces + 2
+    best = 0.0
+    for action in range(n_actions):
+        if style == GREEDY and mask[action]:
             best = max(best, _liking(setup, state, action))
-    for action in range(setup.n_pieces + 2):
-        if chosen == NONE and mask[action] and (style == FIRST or _liking(setup, state, action) >= best - TIE):
-            chosen = action
-    return chosen
-
-
-class Captain(BuiltinPolicy):
-    ignores_pairings = True
-
-    def __init__(self, game: Matchup, name: str) -> None:
-        self._layout, self.style = game.layout, _STYLES.index(name)
-
-    def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        if self.style == FIRST:
-            return first_of_the_best(np.zeros(masks.shape), masks, 0)
-        seen = self._layout.split(observations.astype(float))
-        chances, own, other = seen["chances"], seen["own"], seen["opponent"]
-        against = other[..., IS_ACTIVE] + seen["phase"][:, [OPENING]]
-        offered = other[..., [FIRST_OFFERED, SECOND_OFFERED]]
-        likings = (
-            np.einsum("nij,nj->ni", chances, against),
-            np.einsum("ni,nij,njk->nk", own[..., IS_ACTIVE], chances, offered),
-        )
-        return first_of_the_best(np.concatenate(likings, 1), masks, TIE)
+    for action in range(n_actions):
+        if mask[action] and (style == FIRST or _liking(setup, state, action) >= best - TIE):
+            return action
+    return NONE

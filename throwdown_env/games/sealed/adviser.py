@@ -1,11 +1,11 @@
-"""Advice for a captain who chooses at the same time as the other, and in secret.
+"""This module advises a captain who chooses at the same time as the other one, and in secret.
 
 The names of a round come as they are shown, ours and then theirs: the defenders, the pairs of attackers, and whom each
 defender meets. Once both teams' names for a choice are in, they are played in the sealed game.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,9 @@ from throwdown_env.games.teams.advice import (
     DIGITS,
     MOST_CHOICES_SHOWN,
     SIDES,
+    THEM,
+    US,
+    WHO,
     WHOSE,
     Adviser,
     CaptainsTable,
@@ -32,11 +35,11 @@ from throwdown_env.games.teams.advice import (
 )
 from throwdown_env.support.display import Block, Table, listed
 
-_US, _THEM = range(2)
-
 
 @dataclass(frozen=True)
 class Option:
+    """The captain whose name comes next can choose these members."""
+
     members: list[str]  # Attackers are two.
     probability: float  # with which perfect play chooses it
     value: float  # Ours: what it gets against perfect play. Theirs: what our choice gets against it.
@@ -44,22 +47,25 @@ class Option:
 
 @dataclass(frozen=True)
 class SealedAdvice(TableAdvice):
+    """This advice gives the equilibrium's probabilities for the choice at hand, and what each option is worth."""
+
     assumption = "The captains choose at the same time, in secret. If you take turns, give --order turns."
 
     value: float  # from here on, with the pairings so far
     moves: list[str]
     this_round: list[str]  # its choices so far, in words
     to_move: str | None  # whose name comes next
-    task: str | None
-    choices: list[Option]
+    task: str | None  # the choice at hand, in words
+    choices: list[Option]  # the likeliest first
     drawn: list[str] | None  # the members of the choice that was drawn, if a draw was asked for
     pairings: list[Pairing]  # so far
 
     def _choices(self) -> Iterator[Block]:
-        rows = [
-            [" and ".join(each.members), f"{each.probability:.1%}", self._text(each.value)] for each in self.choices
-        ]
-        n_in_the_mix = sum(each.probability > 0 for each in self.choices)
+        """Yield the table of choices, and say what to do with it."""
+        rows = []
+        for option in self.choices:
+            rows.append([" and ".join(option.members), f"{option.probability:.1%}", self._text(option.value)])
+        n_in_the_mix = sum(option.probability > 0 for option in self.choices)
         header = ["our choice" if self.to_move == "us" else "their choice", "chance", "we get"]
         yield from first_choices(Table(header, rows, (1, 2)), max(MOST_CHOICES_SHOWN, n_in_the_mix))
         if self.to_move == "them":
@@ -90,20 +96,22 @@ class SealedAdvice(TableAdvice):
 
 
 class _Stage(NamedTuple):
-    """The matrix game between both teams' options for the choice at hand."""
+    """A stage is the matrix game between both teams' options for the choice at hand."""
 
     options: tuple[np.ndarray, np.ndarray]  # by team: (options, 1 or 2) members
     payoffs: np.ndarray  # our return still to come, with our options as the rows
 
     def payoffs_of(self, team: int) -> np.ndarray:
-        return self.payoffs if team == _US else -self.payoffs.T
+        return self.payoffs if team == US else -self.payoffs.T
 
     def mix_of(self, team: int) -> np.ndarray:
+        """Return the probability of each of a team's options in an equilibrium."""
         return equilibria(self.payoffs_of(team)[None]).row_mixes[0]
 
     def having(self, team: int, members: list[int]) -> np.ndarray:
         """Tell which of a team's options have all of these members."""
-        return np.isin(self.options[team], members).sum(1) == len(members)
+        n_shared = np.isin(self.options[team], members).sum(1)
+        return n_shared == len(members)
 
     def mix_given(self, team: int, members: list[int]) -> np.ndarray:
         """Return a team's mix once these members are named. If it never names them, it goes on as best it can."""
@@ -111,63 +119,73 @@ class _Stage(NamedTuple):
         weights = self.mix_of(team) * is_open
         if not weights.any():
             values = self.payoffs_of(team) @ self.mix_of(1 - team)
-            weights[np.where(is_open, values.round(DIGITS), -np.inf).argmax()] = 1
+            open_values = np.where(is_open, values.round(DIGITS), -np.inf)
+            weights[open_values.argmax()] = 1
         return weights / weights.sum()
 
 
 @dataclass(frozen=True)
 class _Position:
-    """A state in which neither team has sealed anything, and the members named since: ours and then theirs."""
+    """A position is a state in which nothing is sealed, with the members named since: ours and then theirs."""
 
     game: Sealed
-    states: States
+    state: States
     named: tuple[int, ...] = ()
 
     @property
     def scene(self) -> SealedScene:
-        rows, _ = rows_of(self.states, self.game)
-        return scene(self.game, rows[0], _US)
+        rows, _ = rows_of(self.state, self.game)
+        return scene(self.game, rows[0], US)
 
     @property
-    def _names_a_team(self) -> int:
+    def _names_in_a_choice(self) -> int:
         return 2 if self.scene.phase == FIRST_ATTACKING else 1
 
     @property
     def chooser(self) -> int:
-        """The team whose choice the next name belongs to."""
-        return len(self.named) // self._names_a_team
+        """Return the team whose choice the next name belongs to, or 2 once both choices are complete."""
+        return len(self.named) // self._names_in_a_choice
 
     def team_named_by(self, chooser: int) -> int:
+        """Return the team that a captain chooses from. To meet an attacker, it names one of the other team."""
         return 1 - chooser if self.scene.phase == MEETING else chooser
 
     def named_by(self, chooser: int) -> list[int]:
-        count = self._names_a_team
+        """Return the members named so far for a captain's choice."""
+        count = self._names_in_a_choice
         return list(self.named[chooser * count : (chooser + 1) * count])
 
     def legal_members(self) -> list[int]:
-        states = self.states
-        if self.chooser == _THEM:
-            states, _ = states.step(self.named[:1])
-        legal = np.flatnonzero(states.action_mask[0]).tolist()
+        """Return the members that can be named next."""
+        state = self.state
+        if self.chooser == THEM:
+            state, _ = state.step(self.named[:1])  # A state has a mask only for its mover, and they move after us.
+        legal = np.flatnonzero(state.action_mask[0]).tolist()
         return [member for member in legal if member not in self.named_by(self.chooser)]
 
     def after(self, member: int) -> "_Position":
+        """Return the position after one more name. Once both choices are complete, they are played."""
         position = replace(self, named=(*self.named, member))
-        if position.chooser <= _THEM:
+        if position.chooser in (US, THEM):
             return position
-        states = self.states
-        for ours, theirs in zip(position.named_by(_US), position.named_by(_THEM), strict=True):
-            states, _ = states.step([ours])
-            states, _ = states.step([theirs])
-        return _Position(self.game, states)
+        state = self.state
+        for ours, theirs in zip(position.named_by(US), position.named_by(THEM), strict=True):
+            state, _ = state.step([ours])
+            state, _ = state.step([theirs])
+        return _Position(self.game, state)
 
     def stage(self) -> _Stage:
-        (positions,) = exact_positions(self.game, *rows_of(self.states, self.game))
-        options = (positions.options()[0], positions.from_other_side().options()[0])
-        return _Stage(options, stage_games(positions, EQUILIBRIUM)[0])
+        rows, masks = rows_of(self.state, self.game)
+        (positions,) = exact_positions(self.game, rows, masks)
+        our_options = positions.options()[0]
+        their_options = positions.from_other_side().options()[0]
+        payoffs = stage_games(positions, EQUILIBRIUM)[0]
+        return _Stage((our_options, their_options), payoffs)
 
 
 class SealedAdviser(Adviser):
+    """This adviser follows captains who choose at the same time. For each choice, our names come before theirs."""
+
     def __init__(self, table: CaptainsTable) -> None:
         super().__init__(table)
         if table.reward != "margin":
@@ -199,12 +217,14 @@ class SealedAdviser(Adviser):
             return f"{WHOSE[chooser]} defender"
         if position.scene.phase == MEETING:
             return f"the attacker that {WHOSE[chooser]} {self._defender_of(chooser)} meets"
-        return f"{WHOSE[chooser]} {'second' if position.named_by(chooser) else 'first'} attacker"
+        ordinal = "second" if position.named_by(chooser) else "first"
+        return f"{WHOSE[chooser]} {ordinal} attacker"
 
     def _task(self) -> str:
+        """Say which choice is at hand."""
         position = self._position
         chooser = position.chooser
-        who = ("We", "They")[chooser]
+        who = WHO[chooser]
         if position.scene.phase == DEFENDING:
             return f"{who} choose a defender"
         if position.scene.phase == MEETING:
@@ -215,12 +235,12 @@ class SealedAdviser(Adviser):
     def _play(self, typed: str) -> str:
         position = self._position
         due_team = position.team_named_by(position.chooser)
-        team, number = self._table.member(typed, due_team)
+        team, number = self._table.find_member(typed, due_team)
         name = self._table.names[team][number]
         legal = position.legal_members()
         if team != due_team or number not in legal:
-            options = listed([self._table.names[due_team][member] for member in legal], "or")
-            raise InputError(f"{WHOSE[team]} {name} cannot come next. Name {self.wanted}: {options}")
+            legal_names = listed([self._table.names[due_team][member] for member in legal], "or")
+            raise InputError(f"{WHOSE[team]} {name} cannot come next. Name {self.wanted}: {legal_names}")
         self._positions.append(position.after(number))
         return name
 
@@ -231,16 +251,20 @@ class SealedAdviser(Adviser):
 
     def _this_round(self) -> list[str]:
         """Say what has been named since the last pairings."""
-        lines = []
-        for position, name in reversed(list(zip(self._positions, self.moves, strict=False))):
-            if position.scene.pairings != self._position.scene.pairings:
-                break
+        pairings_so_far = self._position.scene.pairings
+        phrases = []
+        for position, name in zip(self._positions[:-1], self.moves, strict=True):
+            shown = position.scene
+            if shown.pairings != pairings_so_far:
+                continue
             whose = WHOSE[position.chooser]
-            if position.scene.phase == MEETING:
-                lines.append(f"{whose} defender meets {name}")
+            if shown.phase == DEFENDING:
+                phrases.append(f"{whose} defender {name}")
+            elif shown.phase == MEETING:
+                phrases.append(f"{whose} defender meets {name}")
             else:
-                lines.append(f"{whose} {'defender' if position.scene.phase == DEFENDING else 'attacker'} {name}")
-        return lines[::-1]
+                phrases.append(f"{whose} attacker {name}")
+        return phrases
 
     def _ranked_options(self) -> tuple[list[Option], float]:
         """Return the options for the choice at hand, the likeliest first, and our expected return still to come."""
@@ -248,31 +272,36 @@ class SealedAdviser(Adviser):
         chooser = position.chooser
         stage = position.stage()
         mix = stage.mix_given(chooser, position.named_by(chooser))
-        if chooser == _US:
-            values = stage.payoffs @ stage.mix_of(_THEM)
+        if chooser == US:
+            our_values = stage.payoffs @ stage.mix_of(THEM)
+            choosers_values = our_values
         else:
-            values = stage.payoffs[stage.having(_US, position.named_by(_US)).argmax()]
-        worth = values if chooser == _US else -values
-        ranking = np.lexsort((-worth.round(DIGITS), -mix.round(DIGITS)))
+            our_option = stage.having(US, position.named_by(US)).argmax()
+            our_values = stage.payoffs[our_option]
+            choosers_values = -our_values
+
+        ranking = np.lexsort((-choosers_values.round(DIGITS), -mix.round(DIGITS)))  # The last key counts first.
         is_open = stage.having(chooser, position.named_by(chooser))
         names = self._table.names[position.team_named_by(chooser)]
-        options = [
-            Option(
-                members=[names[member] for member in stage.options[chooser][index]],
-                probability=round(float(mix[index]), DIGITS),
-                value=self._table.figure(position.scene.returns[_US] + values[index]),
-            )
-            for index in ranking[is_open[ranking]]
-        ]
-        return options, float(mix @ values)
+        return_so_far = position.scene.returns[US]
+        options = []
+        for index in ranking:
+            if is_open[index]:
+                members = [names[member] for member in stage.options[chooser][index]]
+                probability = round(float(mix[index]), DIGITS)
+                options.append(Option(members, probability, self._table.figure(return_so_far + our_values[index])))
+        return options, float(mix @ our_values)
 
     def advice(self) -> SealedAdvice:
         shown = self._position.scene
         is_over = shown.mover is None
-        choices, still_to_come = ([], 0.0) if is_over else self._ranked_options()
+        choices: list[Option] = []
+        still_to_come = 0.0
+        if not is_over:
+            choices, still_to_come = self._ranked_options()
         return SealedAdvice(
-            **vars(self._table.heading("sealed")),
-            value=self._table.figure(shown.returns[_US] + still_to_come),
+            **asdict(self._table.heading("sealed")),
+            value=self._table.figure(shown.returns[US] + still_to_come),
             moves=self.moves.copy(),
             this_round=self._this_round(),
             to_move=None if is_over else SIDES[self._position.chooser],
@@ -284,13 +313,13 @@ class SealedAdviser(Adviser):
 
     @property
     def can_draw(self) -> bool:
-        return self.wanted is not None and self._position.chooser == _US
+        return self.wanted is not None and self._position.chooser == US
 
     def advice_with_a_draw(self, generator: np.random.Generator) -> SealedAdvice:
         if not self.can_draw:
             reason = f"the next name is {self.wanted}" if self.wanted else "all members are paired"
             raise InputError(f"we have no choice to draw: {reason}")
         advice = self.advice()
-        weights = np.array([each.probability for each in advice.choices])
+        weights = np.array([option.probability for option in advice.choices])
         drawn = generator.choice(len(weights), p=weights / weights.sum())
         return replace(advice, drawn=advice.choices[drawn].members)

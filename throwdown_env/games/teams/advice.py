@@ -1,6 +1,7 @@
-"""What the advice for either order of play shares: a captain's table, its members by name, and its units.
+"""This module holds what the advisers for both orders of play share.
 
-Our team is `player_0`.
+`CaptainsTable` turns the ratings in a captain's file into chances, and a game's returns back into ratings. An `Adviser`
+follows one pairing on that table, and answers with a `TableAdvice`. Our team is `player_0`, and the table's rows.
 """
 
 import os
@@ -24,12 +25,16 @@ from throwdown_env.support.display import Block, Result, Table, listed, signed
 
 DIGITS = 9  # Values that agree to these are equal.
 MOST_CHOICES_SHOWN = 12
+US, THEM = range(2)  # the teams, which index the words below
 SIDES = ("us", "them")
+WHO = ("We", "They")
 WHOSE = ("our", "their")
 
 
 @dataclass(frozen=True)
 class Pairing:
+    """Two members meet, and the captain's file gives them this rating."""
+
     ours: str
     theirs: str
     rating: float
@@ -37,7 +42,7 @@ class Pairing:
 
 @dataclass(frozen=True)
 class TableAdvice(Result):
-    """Every figure is ours, for the whole match, under perfect play."""
+    """Every advice starts with these fields. Its figures are ours, for the whole match, under perfect play."""
 
     assumption: ClassVar[str]  # the order of play in words, and how to ask for the other
 
@@ -50,10 +55,14 @@ class TableAdvice(Result):
     theirs: list[str]
 
     def _text(self, figure: float) -> str:
-        return signed(figure) if self.reward == "win" else f"{round(figure, 3) + 0:.12g}{self.unit}"
+        if self.reward == "win":
+            return signed(figure)
+        rounded = round(figure, 3) + 0  # Adding 0 turns −0.0 into 0.0.
+        return f"{rounded:.12g}{self.unit}"
 
     def _heading(self) -> Iterator[Block]:
-        """A row and a column of counts look like any member's, so only the captain can tell that they are none."""
+        """Say what was read and what is assumed."""
+        # A row and a column of counts look like any member's, so only the captain can tell that they are none.
         yield f"Read {self.cell_range}, with {len(self.ours)} members a side. To read other cells, give --range."
         yield f"Ours: {'; '.join(self.ours)}"
         yield f"Theirs: {'; '.join(self.theirs)}"
@@ -68,7 +77,7 @@ class TableAdvice(Result):
         yield ""
 
     def _table_of(self, pairings: Sequence[Pairing]) -> Table:
-        rows = [[each.ours, each.theirs, f"{each.rating:.12g}{self.unit}"] for each in pairings]
+        rows = [[pairing.ours, pairing.theirs, f"{pairing.rating:.12g}{self.unit}"] for pairing in pairings]
         return Table(["ours", "theirs", "rating"], rows, (2,))
 
 
@@ -80,28 +89,36 @@ def first_choices(table: Table, n_shown: int = MOST_CHOICES_SHOWN) -> Iterator[B
 
 
 def first_state(game: TableGame) -> States:
+    """Return the state in which a game on a fixed table starts."""
     batch = BatchState(game, 1)
     batch.deal(batch.all_games)
     return states_of(batch)
 
 
 def _read_scale(text: str) -> tuple[float, float]:
+    """Return the ratings of a sure loss and of a sure win, from text such as 0:10."""
+    refusal = f"--scale takes the ratings of a sure loss and of a sure win, as in 0:10, not {text!r}"
     try:
-        low, high = (read_rating(part.strip()).value for part in text.split(":"))
+        sure_loss, sure_win = (read_rating(part.strip()).value for part in text.split(":"))
     except ValueError:
-        low = high = 0
-    if low == high:
-        raise InputError(f"--scale takes the ratings of a sure loss and of a sure win, as in 0:10, not {text!r}")
-    return low, high
+        raise InputError(refusal) from None
+    if sure_loss == sure_win:
+        raise InputError(refusal)
+    return sure_loss, sure_win
+
+
+def _labels(team: int, n_members: int) -> tuple[str, ...]:
+    return tuple(label(team, member) for member in range(n_members))
 
 
 class CaptainsTable:
-    """The ratings in a file, as chances for a game and back.
+    """This table turns the ratings in a file into chances for a game, and a return back into the file's units.
 
     Attributes:
-        source: What a message calls it.
-        size: The members in a team.
-        names: By team and member.
+        reward: What the captains play for: `margin` or `win`.
+        source: What a message calls the table.
+        size: The number of members in a team.
+        names: The members' names, by team. Where the file has none, they are labels such as A1.
     """
 
     def __init__(
@@ -112,16 +129,18 @@ class CaptainsTable:
         self._ratings = read_ratings(file, table, cell_range)
         self.source = f"the table in {file}"
         self.size = len(self._ratings.values)
-        labels = tuple(tuple(label(team, member) for member in range(self.size)) for team in range(2))
-        self.names = self._ratings.names or labels
+        self.names = self._ratings.names or (_labels(US, self.size), _labels(THEM, self.size))
 
     @property
     def _less_is_better(self) -> bool:
-        return self.reward == "margin" and self._scale is not None and self._scale[0] > self._scale[1]
+        if self.reward != "margin" or self._scale is None:
+            return False
+        sure_loss, sure_win = self._scale
+        return sure_loss > sure_win
 
     @property
     def _worst_and_best(self) -> tuple[float, float]:
-        """The ratings that count as 0 and 1 for the margin. Any two give the same sums, if they differ."""
+        """Return the ratings that count as 0 and 1 for the margin. Any two give the same sums, if they differ."""
         low = self._ratings.values.min()
         high = self._ratings.values.max()
         if high == low:
@@ -129,6 +148,7 @@ class CaptainsTable:
         return (high, low) if self._less_is_better else (low, high)
 
     def chances(self) -> Matrix:
+        """Return the game's setting `matrix`."""
         if self.reward == "win":
             chances = self._ratings.chances(self._scale, "for --reward win, add --scale LOW:HIGH")
         else:
@@ -141,13 +161,20 @@ class CaptainsTable:
         figure = our_return
         if self.reward == "margin":
             worst, best = self._worst_and_best
-            figure = self.size * worst + (best - worst) * (self.size + our_return) / 2
-        digits_before_the_point = max(0, int(np.log10(abs(self._ratings.values).max() + 1)))
-        return round(float(figure), DIGITS - digits_before_the_point) + 0
+            twice_our_chances = self.size + our_return  # Each pairing returns 2p − 1.
+            figure = self.size * worst + (best - worst) * twice_our_chances / 2
+        largest_rating = abs(self._ratings.values).max()
+        digits_before_the_point = max(0, int(np.log10(largest_rating + 1)))
+        return round(float(figure), DIGITS - digits_before_the_point) + 0  # Adding 0 turns −0.0 into 0.0.
 
     def pairings(self, shown: TableScene) -> list[Pairing]:
-        ours, theirs = self.names
-        return [Pairing(ours[i], theirs[j], float(self._ratings.values[i, j])) for i, j in shown.pairings]
+        """Return the pairings so far in a scene from our side."""
+        our_names, their_names = self.names
+        pairings = []
+        for row, column in shown.pairings:
+            rating = float(self._ratings.values[row, column])
+            pairings.append(Pairing(our_names[row], their_names[column], rating))
+        return pairings
 
     def heading(self, order: str) -> TableAdvice:
         """Return the fields with which every advice on this table starts."""
@@ -157,40 +184,43 @@ class CaptainsTable:
             unit=self._ratings.unit.rstrip("/") if self.reward == "margin" else "",
             less_is_better=self._less_is_better,
             cell_range=self._ratings.cell_range,
-            ours=list(self.names[0]),
-            theirs=list(self.names[1]),
+            ours=list(self.names[US]),
+            theirs=list(self.names[THEM]),
         )
 
-    def member(self, typed: str, due_team: int | None) -> tuple[int, int]:
+    def find_member(self, typed: str, due_team: int | None) -> tuple[int, int]:
         """Return the team and the number of a typed name. One that both teams have goes to the team that is due."""
-        side, colon, rest = typed.partition(":")
-        wanted = typed
-        searches = [[0, 1]]
-        if colon and side.strip().lower() in SIDES:
-            wanted = rest
-            searches = [[SIDES.index(side.strip().lower())]]
-        elif due_team is not None:
-            searches.insert(0, [due_team])
-        for teams in searches:
-            names = {
-                (team, number): (f"{WHOSE[team]} {name}", name, label(team, number))
-                for team in teams
-                for number, name in enumerate(self.names[team])
-            }
-            advice = ". Write more of it"
-            if len(teams) > 1:
-                advice += ", or put us: or them: in front"
-            found = find_member(wanted, names, advice)
-            if found:
-                return found
-        ours, theirs = (listed(each) for each in self.names)
-        raise InputError(
-            f"no member is called {typed.strip()[:40]!r}. Name one of ours ({ours}), or one of theirs ({theirs})"
-        )
+        prefix, colon, name_after_prefix = typed.partition(":")
+        side = prefix.strip().lower()
+        found = None
+        if colon and side in SIDES:
+            found = self._find_among(name_after_prefix, [SIDES.index(side)])
+        else:
+            if due_team is not None:
+                found = self._find_among(typed, [due_team])
+            if found is None:
+                found = self._find_among(typed, [US, THEM])
+        if found is None:
+            ours = listed(self.names[US])
+            theirs = listed(self.names[THEM])
+            raise InputError(
+                f"no member is called {typed.strip()[:40]!r}. Name one of ours ({ours}), or one of theirs ({theirs})"
+            )
+        return found
+
+    def _find_among(self, typed: str, teams: Sequence[int]) -> tuple[int, int] | None:
+        names = {}
+        for team in teams:
+            for number, name in enumerate(self.names[team]):
+                names[team, number] = (f"{WHOSE[team]} {name}", name, label(team, number))
+        advice = ". Write more of it"
+        if len(teams) > 1:
+            advice += ", or put us: or them: in front"
+        return find_member(typed, names, advice)
 
 
 class Adviser(ABC):
-    """It follows one pairing, name by name.
+    """An adviser follows the pairing of two teams, name by name.
 
     Attributes:
         moves: The members' full names so far.
@@ -203,17 +233,19 @@ class Adviser(ABC):
     @property
     @abstractmethod
     def wanted(self) -> str | None:
-        """What the captain is to enter next, or `None` once all members are paired."""
+        """Say what the captain is to enter next, or return `None` once all members are paired."""
 
     @abstractmethod
     def _play(self, typed: str) -> str:
         """Take the next name in a pairing that goes on, and return it in full."""
 
     @abstractmethod
-    def undo(self) -> None: ...
+    def undo(self) -> None:
+        """Take back the last name, if there is one."""
 
     @abstractmethod
-    def advice(self) -> TableAdvice: ...
+    def advice(self) -> TableAdvice:
+        """Return the advice after the names so far."""
 
     def play(self, typed: str) -> None:
         """Take the next member in the order of play, or raise an `InputError` that says why it cannot come."""
@@ -223,6 +255,7 @@ class Adviser(ABC):
 
     @property
     def can_draw(self) -> bool:
+        """Tell whether there is a choice of ours to draw at random."""
         return False
 
     def advice_with_a_draw(self, generator: np.random.Generator) -> TableAdvice:

@@ -1,56 +1,19 @@
-"""The match-up game's exact answers. Each solver loads on first use, since some need Numba and others do not."""
+"""These modules give the match-up game's exact answers. Both captains see everything, and only the table is random.
 
-from typing import TYPE_CHECKING, Any
+    solver.py          the `Solver`: which search answers what, and on how many tables
 
-import numpy as np
+Perfect play:
+    margin_search.py   dynamic programming over the sets of members that are left, for the reward `margin`
+    win_search.py      alpha-beta search, for the reward `win`
+    values.py          the values of pairings, offers and openings for either reward, and the limits of size
+    oracle.py          action values from observations: the oracle, and the agent `optimal`
+    ranking.py         a captain's choices from the best to the worst, for `advise`
 
-from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import RowOracle, Solution, Solver
-from throwdown_env.games.matchup.game import Matchup
+Best responses:
+    positions.py       all positions of a game and the moves between them, which are the same on every table
+    best_response.py   backward induction over those positions, against an agent's probabilities
+    responders.py      the best response as a policy
 
-if TYPE_CHECKING:
-    from throwdown_env.core.player import Player
-
-
-class MatchupSolver(Solver[Matchup]):
-    def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
-        from throwdown_env.games.matchup.solvers.values import solve
-
-        return solve(self.game, n_deals, seed)
-
-    def optimal(self) -> OptimalPolicy:
-        from throwdown_env.games.matchup.solvers.oracle import OptimalMatchup
-
-        return OptimalMatchup(self.game)
-
-    def oracle(self) -> RowOracle:
-        from throwdown_env.games.matchup.solvers.oracle import MatchupOracle
-
-        return MatchupOracle(self.game)
-
-    def best_response(self, player: "Player") -> tuple[float, float]:
-        from throwdown_env.games.matchup.solvers.best_response import best_response
-
-        return best_response(self.game, player)
-
-    def best_response_policy(self, player: "Player") -> Any:
-        from throwdown_env.games.matchup.solvers.responders import MixtureResponder, Responder
-
-        if player.members:
-            return MixtureResponder(self.game, player)
-        return Responder(self.game, player)
-
-    def effort(self, player: "Player | None") -> float:
-        from throwdown_env.games.matchup.solvers.best_response import effort
-
-        return effort(self.game, player)
-
-    def quick_optimum(self, *players: "Player") -> float | None:
-        from throwdown_env.games.matchup.solvers.best_response import quick_optimum
-
-        return quick_optimum(self.game, *players)
-
-    def sampled_best_responses(self, player: "Player", n_deals: int | None, seed: int) -> np.ndarray | None:
-        from throwdown_env.games.matchup.solvers.best_response import best_responses
-
-        return None if self.game.matrix else best_responses(self.game, player, n_deals, seed)
+A *member* is always one of a team here. The members of a mixture are called its *policies*. The *owner* is the captain
+of the active member, and a pairing's *margin* is 2p − 1 for the team whose member wins it with the chance p.
+"""

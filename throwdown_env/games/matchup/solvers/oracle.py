@@ -1,4 +1,7 @@
-"""Action values from observations, since a seat sees all there is: the oracle, and `optimal`."""
+"""This module turns minimax values into action values, for the oracle and for the agent `optimal`.
+
+A seat sees all there is, so both work from observations. They solve only the part of the table that is still in play.
+"""
 
 from typing import NamedTuple
 
@@ -15,83 +18,140 @@ from throwdown_env.games.matchup.solvers.values import (
     payoffs_after,
     require_small_enough,
 )
-from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, RevealsOracle
+from throwdown_env.games.reveals import FIRST_REVEAL, N_PHASES, OPENING, PAIRING, RevealsOracle
 from throwdown_env.games.teams.choosing import first_of_the_best
+from throwdown_env.games.teams.table import from_other_side
 
 _ROUNDING = 1e-9
+_EXACT_DIGITS = 12  # Rounded to these, a table is the same from either seat's observation, and is solved only once.
+_DIGITS_OF_FLOAT32 = 7
 
 
-class Round(NamedTuple):
-    """N positions with an active member."""
+class SolvedRound(NamedTuple):
+    """These are the owner's values in N positions with an active member, where each team has m members left.
 
-    values: np.ndarray  # (N, m, m): as `pairing_values` gives them
-    columns: np.ndarray  # (N, m): the members that those are indexed by
-    first: np.ndarray  # (N,): the index of the first offered, if there is one
-    second: np.ndarray
+    Attributes:
+        pairing_values: (N, m, m): by the place of the member that the active one meets, and that of the next active.
+        challengers: (N, m): the member at each place, of the team that offers.
+        first_offered: (N,): a place, which means nothing until that member is offered.
+        second_offered: (N,): the same.
+    """
+
+    pairing_values: np.ndarray
+    challengers: np.ndarray
+    first_offered: np.ndarray
+    second_offered: np.ndarray
+
+
+def as_read(chances: np.ndarray) -> np.ndarray:
+    """Return observed chances as a policy reads them: in float64, to the seven places that float32 can hold."""
+    return chances.astype(float).round(_DIGITS_OF_FLOAT32)
 
 
 def exact_observations(game: Matchup, states: np.ndarray) -> np.ndarray:
-    """The movers', as float64."""
-    observations, games = np.zeros((len(states), game.layout.size)), np.arange(len(states))
-    kernels_of(game).observe_many(game.offsets, states, games, states[:, MOVER].astype(int), observations)
+    """Return the movers' observations as float64, so that no chance is rounded."""
+    observations = np.zeros((len(states), game.layout.size))
+    games = np.arange(len(states))
+    movers = states[:, MOVER].astype(int)
+    kernels_of(game).observe_many(game.offsets, states, games, movers, observations)
     return observations
 
 
-def read_round(game: Matchup, seen: dict[str, np.ndarray], phase: int) -> Round:
-    """The positions must share their phase and their round."""
-    n, games = game.n_pieces, np.arange(len(seen["own"]))[:, None]
-    m = max(2, n - int(seen["pairings"][0].sum()))
-    chances, pairings, owner, other = seen["chances"], seen["pairings"], seen["own"], seen["opponent"]
-    if phase != PAIRING:
-        chances, pairings, owner, other = 1 - chances.swapaxes(1, 2), pairings.swapaxes(1, 2), other, owner
-    # Only the members that are left, with the active one first.
-    rows = (owner[..., PAIRED] - owner[..., IS_ACTIVE]).argsort(1, "stable")
-    columns = other[..., PAIRED].argsort(1, "stable")[:, :m]
-    payoffs = payoffs_after((chances * pairings).sum(2)[games, rows[:, m:]], n, game.reward)
-    left = chances[games[..., None], rows[:, :m, None], columns[:, None]].round(12)
-    first, second = (other[games, columns, each].argmax(1) for each in (FIRST_OFFERED, SECOND_OFFERED))
-    return Round(pairing_values(left, 1, payoffs, game.reward)[:, 0], columns, first, second)
+def solve_round(game: Matchup, parts: dict[str, np.ndarray], phase: int) -> SolvedRound:
+    """Solve positions of one phase and one round, given the `parts` of their movers' observations."""
+    n = game.n_pieces
+    m = max(2, n - int(parts["pairings"][0].sum()))
+    games = np.arange(len(parts["own"]))[:, None]
 
-
-def _in_a_round(game: Matchup, seen: dict[str, np.ndarray], phase: int) -> np.ndarray:
-    met, columns, first, second = read_round(game, seen, phase)
-    games, values = np.arange(len(met)), np.zeros((len(met), game.n_actions))
+    # Take the side of the owner, who is the mover only at a pairing.
     if phase == PAIRING:
-        values[:, -2], values[:, -1] = met[games, first, second], met[games, second, first]
+        chances = parts["chances"]
+        pairings = parts["pairings"]
+        owners_statuses = parts["own"]
+        challengers_statuses = parts["opponent"]
     else:
-        offers = -offer_values(met)
-        values[games[:, None], columns] = offers.max(2) if phase == FIRST_REVEAL else offers[games, first]
+        chances = from_other_side(parts["chances"])
+        pairings = parts["pairings"].swapaxes(1, 2)
+        owners_statuses = parts["opponent"]
+        challengers_statuses = parts["own"]
+
+    # Sort the active member to the front, and the paired ones to the back.
+    sort_keys = owners_statuses[..., PAIRED] - owners_statuses[..., IS_ACTIVE]
+    owners_members = sort_keys.argsort(1, "stable")
+    unpaired = owners_members[:, :m]
+    paired = owners_members[:, m:]
+    challengers = challengers_statuses[..., PAIRED].argsort(1, "stable")[:, :m]
+
+    chance_against_partner = (chances * pairings).sum(2)
+    payoffs = payoffs_after(chance_against_partner[games, paired], n, game.reward)
+    chances_left = chances[games[..., None], unpaired[:, :, None], challengers[:, None, :]].round(_EXACT_DIGITS)
+    return SolvedRound(
+        pairing_values=pairing_values(chances_left, 1, payoffs, game.reward)[:, 0],
+        challengers=challengers,
+        first_offered=challengers_statuses[games, challengers, FIRST_OFFERED].argmax(1),
+        second_offered=challengers_statuses[games, challengers, SECOND_OFFERED].argmax(1),
+    )
+
+
+def _action_values_in_a_round(game: Matchup, solved: SolvedRound, phase: int) -> np.ndarray:
+    n = game.n_pieces
+    games = np.arange(len(solved.challengers))
+    values = np.zeros((len(games), game.n_actions))
+    if phase == PAIRING:
+        values[:, n] = solved.pairing_values[games, solved.first_offered, solved.second_offered]
+        values[:, n + 1] = solved.pairing_values[games, solved.second_offered, solved.first_offered]
+        return values
+
+    by_offer = -offer_values(solved.pairing_values)  # The mover is the owner's opponent.
+    if phase == FIRST_REVEAL:
+        values[games[:, None], solved.challengers] = by_offer.max(2)
+    else:
+        values[games[:, None], solved.challengers] = by_offer[games, solved.first_offered]
     return values
 
 
 def action_values(game: Matchup, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """float64 (N, A), and NaN where masked."""
-    layout, n = game.layout, game.n_pieces
-    phases, n_paired = layout.part(observations, "phase").argmax(1), layout.part(observations, "pairings").sum((1, 2))
-    kinds = np.where(masks.any(1), 4 * n_paired.clip(0, max(0, n - 2)).astype(int) + phases * (n > 1), -1)
+    """Return the mover's return still to come after each action, as float64 (N, A) with NaN where masked."""
+    n = game.n_pieces
+    layout = game.layout
+    phases = layout.part(observations, "phase").argmax(1)
+    if n == 1:
+        phases[:] = OPENING
+    n_paired = layout.part(observations, "pairings").sum((1, 2))
+    last_round = max(0, n - 2)
+    rounds = n_paired.clip(0, last_round).astype(int)
+
+    # The positions of one round and one phase are solved together.
+    groups = rounds * N_PHASES + phases
+    is_live = masks.any(1)
     values = np.zeros(masks.shape)
-    for kind in np.unique(kinds[kinds >= 0]).tolist():
-        seen, phase = layout.split(observations[rows := kinds == kind].astype(float)), kind % 4
+    for group in np.unique(groups[is_live]).tolist():
+        phase = group % N_PHASES
+        is_in_group = is_live & (groups == group)
+        parts = layout.split(observations[is_in_group].astype(float))
         if phase == OPENING:
-            values[rows, :n] = opening_values(seen["chances"], game.reward)
+            values[is_in_group, :n] = opening_values(parts["chances"], game.reward)
         else:
-            values[rows] = _in_a_round(game, seen, phase)
+            values[is_in_group] = _action_values_in_a_round(game, solve_round(game, parts, phase), phase)
     return np.where(masks, values, np.nan)
 
 
 class MatchupOracle(RevealsOracle):
+    """This oracle gives minimax action values, on the table as the state row holds it."""
+
+    unit = "{} of the return"
     tolerance = _ROUNDING
 
     def __init__(self, game: Matchup) -> None:
         require_small_enough(game)
-        self._game, self.unit = game, "{} of the return"
+        self._game = game
 
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return action_values(self._game, exact_observations(self._game, rows), masks)
 
 
 class OptimalMatchup(OptimalPolicy):
-    """Of equal moves it makes the first. It reads chances to seven places, as float32 gives them."""
+    """The agent `optimal` makes the first of the best moves. It reads chances to seven places, as float32 has them."""
 
     def __init__(self, game: Matchup) -> None:
         super().__init__(game)
@@ -99,5 +159,5 @@ class OptimalMatchup(OptimalPolicy):
         self._game = game
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        values = action_values(self._game, observations.astype(float).round(7), masks)
+        values = action_values(self._game, as_read(observations), masks)
         return first_of_the_best(np.nan_to_num(values), masks, _ROUNDING)

@@ -1,4 +1,8 @@
-"""The best response as a policy. It holds the agent, since it must solve each table as it meets it."""
+"""These policies play the best response that `best_response.py` finds.
+
+Each game may have a table of its own, so they hold the agent, and search each table when they first meet it. The
+result is a *plan*: the responder's moves on that table, by the depth of each ply in which it moves.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -6,76 +10,80 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER
 from throwdown_env.core.player import Player
 from throwdown_env.core.policy import HiddenState, TrustedPolicy
 from throwdown_env.errors import InputError
 from throwdown_env.games.matchup.game import Matchup
 from throwdown_env.games.matchup.solvers.best_response import (
-    count_positions,
+    Search,
+    count_positions_against,
     detail_for,
-    keys_of,
-    mixture_graph,
-    queried_members,
-    respond,
-    steps_of,
+    require_response,
 )
-from throwdown_env.games.matchup.solvers.oracle import OptimalMatchup
+from throwdown_env.games.matchup.solvers.oracle import OptimalMatchup, as_read
+from throwdown_env.games.matchup.solvers.positions import MOVES_IN_A_ROUND, Ply, plies_of, position_keys
+from throwdown_env.games.teams.table import from_other_side
 
-_BYTES_OF_RESPONSES_KEPT = 2**27
+_BYTES_OF_PLANS_KEPT = 2**27
 _BYTES_OF_A_MIXTURE_PLAN = 2**14  # at most, with five members in a team
-_OFF_PLAN = -1
+_OFF_PLAN = -1  # in place of a decision
 
-Moves = TypeVar("Moves")
+Moves = TypeVar("Moves")  # what a plan holds for one ply
 
 
-class _TableSolver(TrustedPolicy, ABC, Generic[Moves]):
-    """A *plan* holds the responder's moves on one table, for each step in which it moves."""
+class _Planner(TrustedPolicy, ABC, Generic[Moves]):
+    """A planner keeps a plan for each table and seat that it has met, until they take too much memory."""
 
     def __init__(self, game: Matchup, player: Player, bytes_of_a_plan: int) -> None:
         self._game = game
         self._player = player
         self._detail = detail_for(game, player)
-        self._most_kept = _BYTES_OF_RESPONSES_KEPT // bytes_of_a_plan
+        self._most_kept = _BYTES_OF_PLANS_KEPT // bytes_of_a_plan
         self._plans: dict[tuple[bytes, int], dict[int, Moves]] = {}
 
-    @abstractmethod
-    def _solve(self, table: np.ndarray, seat: int) -> dict[int, Moves]: ...
+    @property
+    def _plies(self) -> list[Ply]:
+        return plies_of(self._game.n_pieces, self._game.first_player, self._detail)
 
-    def _plan_on(self, chances: np.ndarray, seat: int) -> dict[int, Moves]:
-        key = chances.tobytes(), seat
+    @abstractmethod
+    def _make_plan(self, table: np.ndarray, seat: int) -> dict[int, Moves]:
+        """Search a table, which is from the side of `player_0`, for a response from `seat`."""
+
+    def _plan_on(self, observed_chances: np.ndarray, seat: int) -> dict[int, Moves]:
+        key = (observed_chances.tobytes(), seat)
         if key not in self._plans:
             if len(self._plans) >= self._most_kept:
                 self._plans.clear()
-            table = chances.astype(float).round(7)
-            self._plans[key] = self._solve(1 - table.T if seat else table, seat)
+            chances = as_read(observed_chances)
+            table = from_other_side(chances) if seat == 1 else chances
+            self._plans[key] = self._make_plan(table, seat)
         return self._plans[key]
 
     def _look_up(self, observations: np.ndarray) -> Iterator[tuple[Moves, int]]:
-        """Yield for each observation the plan's moves in its step, and its position in that step."""
-        game = self._game
-        seen = game.layout.split(observations)
-        steps = steps_of(game.n_pieces, game.first_player, self._detail)
-        depths = 3 * seen["pairings"].sum((1, 2)) + seen["phase"].argmax(1)
-        keys = keys_of(game, observations, self._detail)
-        for chances, depth, key in zip(seen["chances"], depths.astype(int).tolist(), keys, strict=True):
-            step = steps[depth]
-            plan = self._plan_on(chances, int(step.rows[0, MOVER]))
-            yield plan[depth], int(np.searchsorted(step.keys, key))
+        """Yield for each observation the plan's moves in its ply, and its position in that ply."""
+        plies = self._plies
+        parts = self._game.layout.split(observations)
+        n_paired = parts["pairings"].sum((1, 2)).astype(int)
+        phases = parts["phase"].argmax(1)  # In the first round, a phase is also the number of moves so far.
+        depths = MOVES_IN_A_ROUND * n_paired + phases
+        keys = position_keys(self._game, observations, self._detail)
+        for chances, depth, key in zip(parts["chances"], depths.tolist(), keys, strict=True):
+            ply = plies[depth]
+            plan = self._plan_on(chances, ply.mover)
+            position = int(np.searchsorted(ply.keys, key))
+            yield plan[depth], position
 
 
-class Responder(_TableSolver[np.ndarray]):
-    """It has a best action for each position."""
+class Responder(_Planner[np.ndarray]):
+    """This response to a single policy has a best action for each position."""
 
     def __init__(self, game: Matchup, player: Player) -> None:
         if player.is_stateful:
             raise InputError(f"{player.name} has a hidden state, so `exploit` measures it, but no response is kept")
-        super().__init__(game, player, count_positions(game, player))
+        super().__init__(game, player, bytes_of_a_plan=count_positions_against(game, player))
 
-    def _solve(self, table: np.ndarray, seat: int) -> dict[int, np.ndarray]:
-        (agent,) = queried_members(self._player)
-        _, actions = respond(self._game, table, self._player, seat, agent)
-        return actions
+    def _make_plan(self, table: np.ndarray, seat: int) -> dict[int, np.ndarray]:
+        return Search(self._game, self._player).respond(table, seat).actions
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.zeros(masks.shape)
@@ -85,34 +93,37 @@ class Responder(_TableSolver[np.ndarray]):
 
 
 class _Decisions(NamedTuple):
-    """The histories of one step that a plan meets. The responder's last decision and the position fix a history."""
+    """A plan has one decision for each history of a ply that it can meet.
 
-    previous: np.ndarray
+    The responder's previous decision and the position fix a history.
+    """
+
+    previous: np.ndarray  # an index into the decisions of the last ply in which the responder moved, or else 0
     positions: np.ndarray
     actions: np.ndarray
 
 
-class MixtureResponder(_TableSolver[_Decisions]):
-    """Its best move depends on the history, which no observation shows. So its hidden state is its last decision.
+class MixtureResponder(_Planner[_Decisions]):
+    """This response to a mixture has a best action for each history, which no observation shows.
 
-    After a move that no member makes, it plays as `optimal` does.
+    So its hidden state is its previous decision. After a move that no policy of the mixture makes, it plays as
+    `optimal` does.
     """
 
     def __init__(self, game: Matchup, player: Player) -> None:
-        count_positions(game, player)  # It refuses teams that are too large.
+        require_response(game, player)
         super().__init__(game, player, _BYTES_OF_A_MIXTURE_PLAN)
         self._optimal = OptimalMatchup(game)
 
-    def _solve(self, table: np.ndarray, seat: int) -> dict[int, _Decisions]:
-        game = self._game
-        steps = steps_of(game.n_pieces, game.first_player, self._detail)
-        graph = mixture_graph(game, table, self._player, seat, queried_members(self._player))
+    def _make_plan(self, table: np.ndarray, seat: int) -> dict[int, _Decisions]:
+        graph = Search(self._game, self._player).mixture_graph(table, seat)
         plan = {}
-        previous = np.zeros(1, np.int32)
-        for depth, (step, played) in enumerate(zip(steps, graph.best_play(), strict=True)):
+        previous = np.zeros(1, np.int32)  # by history
+        for depth, (ply, played) in enumerate(zip(self._plies, graph.best_play(), strict=True)):
             previous = previous[played.histories]
-            if step.rows[0, MOVER] == seat:
-                positions, actions = np.divmod(np.flatnonzero(step.masks)[played.moves], game.n_actions)
+            if ply.mover == seat:
+                entries_of_masks = np.flatnonzero(ply.masks)[played.moves]
+                positions, actions = np.divmod(entries_of_masks, self._game.n_actions)
                 plan[depth] = _Decisions(previous, positions.astype(np.int32), actions.astype(np.int8))
                 previous = np.arange(len(previous), dtype=np.int32)
         return plan
@@ -123,13 +134,16 @@ class MixtureResponder(_TableSolver[_Decisions]):
     def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
         (previous,) = state
         probabilities = np.zeros(masks.shape)
-        made = np.full(len(masks), _OFF_PLAN, np.int32)
+        decided = np.full(len(masks), _OFF_PLAN, np.int32)
         for row, (decisions, position) in enumerate(self._look_up(observations)):
-            found = np.flatnonzero((decisions.previous == previous[row]) & (decisions.positions == position))
-            if len(found):
-                made[row] = found[0]
-                probabilities[row, decisions.actions[found[0]]] = 1
-        is_off_plan = made == _OFF_PLAN
+            is_this_history = (decisions.previous == previous[row]) & (decisions.positions == position)
+            matches = np.flatnonzero(is_this_history)
+            if len(matches):
+                decision = matches[0]
+                decided[row] = decision
+                probabilities[row, decisions.actions[decision]] = 1
+
+        is_off_plan = decided == _OFF_PLAN
         if is_off_plan.any():
             probabilities[is_off_plan] = self._optimal.probabilities(observations[is_off_plan], masks[is_off_plan])
-        return probabilities, (made,)
+        return probabilities, (decided,)
