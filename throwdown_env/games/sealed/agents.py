@@ -1,4 +1,7 @@
-"""The handcrafted agents that need no solver: as policies over observations, and as opponents inside a kernel."""
+"""The handcrafted agents are written twice: as policies over observations, and as opponents inside a kernel.
+
+The agent `maximin` needs a solver, and so is in `solvers/oracle.py`.
+"""
 
 import numpy as np
 
@@ -14,6 +17,8 @@ FIRST, GREEDY = range(2)  # their styles
 
 
 class First(BuiltinPolicy):
+    """The agent `first` takes the first legal action."""
+
     style = FIRST
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -21,7 +26,7 @@ class First(BuiltinPolicy):
 
 
 class Greedy(BuiltinPolicy):
-    """It defends with the best mean chance, attacks with the best chances, and meets the easier attacker."""
+    """The agent `greedy` defends by the mean chance, attacks by the best chances, and meets the easier attacker."""
 
     style = GREEDY
 
@@ -29,26 +34,31 @@ class Greedy(BuiltinPolicy):
         self._layout = game.layout
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        seen = self._layout.split(observations.astype(float))
-        phases = seen["phase"].argmax(1)[:, None]
-        opponents = np.where(phases == DEFENDING, seen["opponent"][..., FREE], seen["opponent"][..., DEFENDER])
-        of_own_members = np.einsum("nij,nj->ni", seen["chances"], opponents)
-        of_own_defender = np.einsum("ni,nij->nj", seen["own"][..., DEFENDER], seen["chances"])
-        likings = np.where(phases == MEETING, of_own_defender, of_own_members)
+        parts = self._layout.split(observations.astype(float))
+        chances = parts["chances"]
+        phases = parts["phase"].argmax(1)[:, None]
+        # A defender may meet any free opponent, and an attacker is sent against their defender.
+        may_be_met = np.where(phases == DEFENDING, parts["opponent"][..., FREE], parts["opponent"][..., DEFENDER])
+        likings_of_own_members = np.einsum("nij,nj->ni", chances, may_be_met)
+        likings_of_attackers_to_meet = np.einsum("ni,nij->nj", parts["own"][..., DEFENDER], chances)
+        likings = np.where(phases == MEETING, likings_of_attackers_to_meet, likings_of_own_members)
         return first_of_the_best(likings, masks, TIE)
 
 
 @inlined
 def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
+    """Return how much `greedy` likes a legal action."""
     seat = mover_of(state)
     if phase_of(state) == MEETING:
-        return observed_chance(setup, state, seat, choice(state, DEFENDING, seat), action)
+        own_defender = choice(state, DEFENDING, seat)
+        return observed_chance(setup, state, seat, own_defender, action)
     if phase_of(state) != DEFENDING:
-        return observed_chance(setup, state, seat, action, choice(state, DEFENDING, 1 - seat))
+        opponents_defender = choice(state, DEFENDING, 1 - seat)
+        return observed_chance(setup, state, seat, action, opponents_defender)
     total = 0.0
-    for other in range(setup.n_pieces):
-        if not is_paired(setup.n_pieces, state, 1 - seat, other):
-            total += observed_chance(setup, state, seat, action, other)
+    for opponent in range(setup.n_pieces):
+        if not is_paired(setup.n_pieces, state, 1 - seat, opponent):
+            total += observed_chance(setup, state, seat, action, opponent)
     return total
 
 

@@ -1,4 +1,6 @@
-"""Zero-sum matrix games in batches: a saddle point where there is one, and else the simplex method.
+"""This module solves zero-sum matrix games in batches: by a saddle point if there is one, or else the simplex method.
+
+Most games of a search are 2 × 2, and those have a closed form of their own.
 
 The row player maximises. Each solution is checked: the best responses to the two mixes must bracket the value
 closely. One that fails is found again with twice the digits.
@@ -16,6 +18,8 @@ _MOST_GAP = 1e-10  # between the two best responses
 
 
 class Equilibria(NamedTuple):
+    """These are the values of N games, and an optimal mix for the row player in each."""
+
     values: np.ndarray  # (N,)
     row_mixes: np.ndarray  # (N, m)
 
@@ -25,12 +29,12 @@ def _best_pure_row(payoffs: np.ndarray, m: int) -> tuple[int, float]:
     """Return the first row whose worst entry is largest, and that entry."""
     best_row = 0
     best = -np.inf
-    for index in range(m):
-        worst = payoffs[index * m]
+    for row_index in range(m):
+        worst = payoffs[row_index * m]
         for column in range(1, m):
-            worst = smaller(worst, payoffs[index * m + column])
+            worst = smaller(worst, payoffs[row_index * m + column])
         if worst > best + ROUNDING:
-            best_row = index
+            best_row = row_index
             best = worst
     return best_row, best
 
@@ -42,8 +46,8 @@ def _best_pure_column(payoffs: np.ndarray, m: int) -> tuple[int, float]:
     best = np.inf
     for column in range(m):
         largest = payoffs[column]
-        for index in range(1, m):
-            largest = larger(largest, payoffs[index * m + column])
+        for row_index in range(1, m):
+            largest = larger(largest, payoffs[row_index * m + column])
         if largest < best:
             best_column = column
             best = largest
@@ -56,13 +60,13 @@ def _bounds(payoffs: np.ndarray, m: int, row_mix: np.ndarray, column_mix: np.nda
     lower = np.inf
     upper = -np.inf
     for pure in range(m):
-        against_column = 0.0
-        of_row = 0.0
+        against_pure_column = 0.0
+        of_pure_row = 0.0
         for mixed in range(m):
-            against_column += row_mix[mixed] * payoffs[mixed * m + pure]
-            of_row += payoffs[pure * m + mixed] * column_mix[mixed]
-        lower = smaller(lower, against_column)
-        upper = larger(upper, of_row)
+            against_pure_column += row_mix[mixed] * payoffs[mixed * m + pure]
+            of_pure_row += payoffs[pure * m + mixed] * column_mix[mixed]
+        lower = smaller(lower, against_pure_column)
+        upper = larger(upper, of_pure_row)
     return lower, upper
 
 
@@ -79,16 +83,20 @@ def _solve_games(games: np.ndarray, values: np.ndarray, row_mixes: np.ndarray) -
         row_mix = row(row_mixes, game)
         best_row, lower = _best_pure_row(payoffs, m)
         best_column, upper = _best_pure_column(payoffs, m)
-        if upper - lower <= 2 * ROUNDING:
+        has_saddle_point = upper - lower <= 2 * ROUNDING
+        if has_saddle_point:
             row_mix[best_row] = 1
         else:
+            is_solved = False
             for attempt in range(2):
-                run_simplex(payoffs, m, tableau, labels, best_column, attempt > 0)
+                is_precise = attempt > 0
+                run_simplex(payoffs, m, tableau, labels, best_column, is_precise)
                 read_mixes(tableau, m, labels, row_mix, column_mix)
                 lower, upper = _bounds(payoffs, m, row_mix, column_mix)
-                if abs(upper - lower) <= _MOST_GAP:
+                is_solved = abs(upper - lower) <= _MOST_GAP
+                if is_solved:
                     break
-            else:
+            if not is_solved:
                 n_failed += 1
         values[game] = (lower + upper) / 2
     return n_failed
@@ -96,16 +104,22 @@ def _solve_games(games: np.ndarray, values: np.ndarray, row_mixes: np.ndarray) -
 
 def equilibria(games: np.ndarray) -> Equilibria:
     """Solve square matrix games (N, m, m)."""
-    count, m, _ = games.shape
-    found = Equilibria(np.empty(count), np.zeros((count, m)))
-    if _solve_games(np.ascontiguousarray(games, float).reshape(count, m * m), *found):
+    n_games, m, _ = games.shape
+    flat_games = np.ascontiguousarray(games, float).reshape(n_games, m * m)
+    values = np.empty(n_games)
+    row_mixes = np.zeros((n_games, m))
+    n_failed = _solve_games(flat_games, values, row_mixes)
+    if n_failed:
         raise ThrowdownError("the simplex method failed on a matrix game of this table. Round its chances a little")
-    return found
+    return Equilibria(values, row_mixes)
 
 
 @kernel
 def _solve_two_by_two(games: np.ndarray, values: np.ndarray) -> None:
-    """This is written for the processor: the inner loop has no branch, so that it is vectorised."""
+    """Write the values of batches of games. A row of `games` holds all top left entries, then all top right, and so on.
+
+    This is written for the processor: the inner loop has no branch, so that it is vectorised.
+    """
     count = values.shape[1]
     for batch in range(len(games)):
         entries = row(games, batch)
@@ -127,5 +141,6 @@ def _solve_two_by_two(games: np.ndarray, values: np.ndarray) -> None:
 def two_by_two_values(games: np.ndarray) -> np.ndarray:
     """Return the values (N, ...) of 2 × 2 games (N, 2, 2, ...), from the closed form."""
     values = np.empty((len(games), *games.shape[3:]))
-    _solve_two_by_two(np.ascontiguousarray(games, float).reshape(len(games), -1), values.reshape(len(games), -1))
+    flat_games = np.ascontiguousarray(games, float).reshape(len(games), -1)
+    _solve_two_by_two(flat_games, values.reshape(len(games), -1))
     return values

@@ -1,4 +1,4 @@
-"""From the options of a matrix game to single actions: the oracle, `optimal` and `maximin`.
+"""This module turns the options of a stage game into single actions, for the oracle, `optimal` and `maximin`.
 
 A pair of attackers is one option but two actions. A first attacker is worth the best pair that it is in.
 """
@@ -16,31 +16,34 @@ from throwdown_env.games.sealed.solvers.values import MAXIMIN, require_at_most
 from throwdown_env.games.teams.choosing import first_of_the_best
 from throwdown_env.games.teams.table import from_other_side
 
-MOST_MEMBERS = 8
+_MOST_MEMBERS_PLAYED = 8
 _ROUNDING = 1e-9
 _EXACT_DIGITS = 12  # Rounded to these, 1 − p is again the number that `optimal` reads, and is solved only once.
 _KIND_OF_PHASE = np.array([0, 1, 1, 2])  # A pair of attackers takes two moves.
 
 
 def require_small_enough(game: Sealed, task: str) -> None:
-    require_at_most(MOST_MEMBERS, game.n_pieces, game.short_name, task, "`throwdown evaluate` plays at any size")
+    """Refuse teams that are too large to solve every position of many games."""
+    advice = "`throwdown evaluate` plays at any size"
+    require_at_most(_MOST_MEMBERS_PLAYED, game.n_pieces, game.short_name, task, advice)
 
 
 def exact_positions(game: Sealed, rows: np.ndarray, masks: np.ndarray) -> list[Positions]:
     """Read the movers' positions from state rows: what they observe, on tables that float32 has not rounded."""
     observations = States(game, rows, masks).observe()["observation"]
     tables = game.tables(rows)
-    chances = np.where(rows[:, MOVER, None, None] == 1, from_other_side(tables), tables)
+    is_second_seat = rows[:, MOVER] == 1
+    chances = np.where(is_second_seat[:, None, None], from_other_side(tables), tables)
     return list(read_positions(game, observations, chances.round(_EXACT_DIGITS)))
 
 
-def open_options(positions: Positions) -> np.ndarray:
+def _open_options(positions: Positions) -> np.ndarray:
     """Tell which options (N, options) are still open. After a first attacker, those are the pairs that it is in."""
     options = positions.options()
     if positions.phase != SECOND_ATTACKING:
         return np.ones(options.shape[:2], bool)
-    own = positions.own
-    first_attackers = own.at((own.statuses == ATTACKER).argmax(1))
+    first_places = (positions.own.statuses == ATTACKER).argmax(1)
+    first_attackers = positions.own.members_at(first_places)
     return (options == first_attackers[:, None, None]).any(2)
 
 
@@ -48,7 +51,7 @@ def _leads_to(positions: Positions) -> np.ndarray:
     """Tell which actions (N, options, n) are part of each option that is still open."""
     actions = np.arange(positions.chances.shape[1])
     is_part = (positions.options()[..., None] == actions).any(2)
-    return is_part & open_options(positions)[..., None]
+    return is_part & _open_options(positions)[..., None]
 
 
 def _by_action(positions: Positions, option_values: np.ndarray) -> np.ndarray:
@@ -57,7 +60,7 @@ def _by_action(positions: Positions, option_values: np.ndarray) -> np.ndarray:
 
 
 class SealedOracle(RowOracle):
-    """Its values are those against `optimal`'s mix for whatever is sealed, and never against the actual choice."""
+    """This oracle values an action against `optimal`'s mix for whatever is sealed, never against the actual choice."""
 
     unit = "{} of the return"
     tolerance = 2e-6  # `optimal` reads chances to seven places.
@@ -80,10 +83,10 @@ class SealedOracle(RowOracle):
 
 
 class OptimalSealed(OptimalPolicy):
-    """A Nash equilibrium of every position. It reads chances to seven places, as float32 gives them.
+    """The agent `optimal` plays a Nash equilibrium of every position.
 
-    It draws a pair of attackers in either order alike. After a first attacker that it would never have chosen, it
-    adds the best second one.
+    It reads chances to seven places, as float32 gives them. It draws a pair of attackers in either order alike. After a
+    first attacker that it would never have chosen, it adds the best second one.
     """
 
     def __init__(self, game: Sealed) -> None:
@@ -95,17 +98,17 @@ class OptimalSealed(OptimalPolicy):
         weights = masks.astype(float)
         for positions in read_positions(self._game, observations):
             legal = masks[positions.rows]
-            mixed = np.einsum("no,noa->na", optimal_mixes(positions), _leads_to(positions)) * legal
-            is_off_the_mix = ~mixed.any(1)
+            action_weights = np.einsum("no,noa->na", optimal_mixes(positions), _leads_to(positions)) * legal
+            is_off_the_mix = ~action_weights.any(1)
             if is_off_the_mix.any():
                 values = _by_action(positions, values_against_optimal(positions))
-                mixed[is_off_the_mix] = first_of_the_best(values, legal, _ROUNDING)[is_off_the_mix]
-            weights[positions.rows] = mixed
+                action_weights[is_off_the_mix] = first_of_the_best(values, legal, _ROUNDING)[is_off_the_mix]
+            weights[positions.rows] = action_weights
         return weights / weights.sum(1, keepdims=True)
 
 
 class Maximin(BuiltinPolicy):
-    """It plays as if the opponent saw each of its choices. No deterministic policy is less exploitable."""
+    """The agent `maximin` plays as if the opponent saw each choice. No deterministic policy is less exploitable."""
 
     def __init__(self, game: Sealed) -> None:
         require_small_enough(game, "for maximin")

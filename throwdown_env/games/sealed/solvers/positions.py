@@ -1,4 +1,7 @@
-"""Observations as the solvers take them: in groups that share their phase and the size of their round."""
+"""This module reads observations into groups that the solvers can take as one batch.
+
+The positions of a group share their phase and the size of their round, so their matrix games have one shape.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -29,41 +32,42 @@ def as_read(chances: np.ndarray) -> np.ndarray:
 
 
 class Team(NamedTuple):
-    """The k members (N, k) that one team has left in N positions, and their statuses (N, k)."""
+    """One team has these k members left in each of N positions. A member's *place* is its index among them."""
 
-    members: np.ndarray
-    statuses: np.ndarray
+    members: np.ndarray  # (N, k), rising
+    statuses: np.ndarray  # (N, k)
 
     @property
     def defender(self) -> np.ndarray:
-        """(N,): its place."""
+        """Return the defender's place (N,), once it is known."""
         return (self.statuses == DEFENDER).argmax(1)
 
     @property
     def attackers(self) -> np.ndarray:
-        """(N, 2): their places, once both are known."""
+        """Return the attackers' places (N, 2), once both are known."""
         return np.argsort(self.statuses != ATTACKER, axis=1, kind="stable")[:, :2]
 
     @property
     def pair(self) -> np.ndarray:
-        """(N,): the index of the attackers in `attacker_pairs`."""
+        """Return the index (N,) of the attackers in `attacker_pairs`."""
         attackers = self.attackers
-        return subset_index(attackers - (attackers > self.defender[:, None]))
+        places_without_the_defender = np.where(attackers > self.defender[:, None], attackers - 1, attackers)
+        return subset_index(places_without_the_defender)
 
-    def at(self, places: np.ndarray) -> np.ndarray:
+    def members_at(self, places: np.ndarray) -> np.ndarray:
         """Return the members at these places (N, ...)."""
         flat_places = places.reshape(len(places), -1)
         return np.take_along_axis(self.members, flat_places, 1).reshape(places.shape)
 
 
 class Positions(NamedTuple):
-    """N positions in the same phase of rounds of the same size, from the side of a seat that is to choose."""
+    """These N positions share their phase and their round's size. They are from the side of a seat that chooses."""
 
     rows: np.ndarray  # (N,): where they lie among the observations
     phase: int
     chances: np.ndarray  # (N, n, n)
     own: Team
-    others: Team
+    opponent: Team
 
     @property
     def size(self) -> int:
@@ -71,41 +75,43 @@ class Positions(NamedTuple):
 
     def from_other_side(self) -> "Positions":
         """Return them as the opponent reads them, who chooses at the same time, but without its first attacker."""
-        return Positions(self.rows, self.phase, as_read(from_other_side(self.chances)), self.others, self.own)
+        chances = as_read(from_other_side(self.chances))
+        return Positions(self.rows, self.phase, chances, own=self.opponent, opponent=self.own)
 
     def options(self) -> np.ndarray:
         """Return the actions (N, options, 1 or 2) that make up each row of the matrix game at hand."""
         if self.phase == DEFENDING:
             return self.own.members[..., None]
         if self.phase == MEETING:
-            return self.others.at(self.others.attackers)[..., None]
-        return self.own.at(attacker_pairs(self.size)[self.own.defender])
+            return self.opponent.members_at(self.opponent.attackers)[..., None]
+        return self.own.members_at(attacker_pairs(self.size)[self.own.defender])
 
 
 def _team(statuses: np.ndarray, size: int) -> Team:
+    """Return the members that are not paired, given the statuses (N, n) of a whole team."""
     members = np.argsort(statuses == PAIRED, axis=1, kind="stable")[:, :size]
     return Team(members, np.take_along_axis(statuses, members, 1))
 
 
 def read_positions(game: Sealed, observations: np.ndarray, chances: np.ndarray | None = None) -> Iterator[Positions]:
     """Group the movers' observations, and leave out finished games. `chances` may give their tables exactly."""
-    seen = game.layout.split(observations)
-    own = seen["own"].argmax(2)
-    others = seen["opponent"].argmax(2)
-    sizes = (own != PAIRED).sum(1)
-    kinds = sizes * N_PHASES + seen["phase"].argmax(1)
-    is_live = seen["phase"].any(1)
-    for kind in np.unique(kinds[is_live]).tolist():
-        size, phase = divmod(kind, N_PHASES)
+    parts = game.layout.split(observations)
+    own_statuses = parts["own"].argmax(2)
+    opponents_statuses = parts["opponent"].argmax(2)
+    sizes = (own_statuses != PAIRED).sum(1)
+    groups = sizes * N_PHASES + parts["phase"].argmax(1)
+    is_live = parts["phase"].any(1)
+    for group in np.unique(groups[is_live]).tolist():
+        size, phase = divmod(group, N_PHASES)
         if size not in round_sizes(game.n_pieces):
             raise InputError(f"an observation has {size} own members left, with which no round of {game.name} starts")
-        group = np.flatnonzero(is_live & (kinds == kind))
-        for start in range(0, len(group), _POSITIONS_AT_ONCE):
-            rows = group[start : start + _POSITIONS_AT_ONCE]
-            tables = as_read(seen["chances"][rows]) if chances is None else chances[rows]
+        rows_of_group = np.flatnonzero(is_live & (groups == group))
+        for start in range(0, len(rows_of_group), _POSITIONS_AT_ONCE):
+            rows = rows_of_group[start : start + _POSITIONS_AT_ONCE]
+            tables = as_read(parts["chances"][rows]) if chances is None else chances[rows]
             if not np.isfinite(tables).all():
                 raise InputError("an observation has chances that are NaN or infinite")
-            yield Positions(rows, phase, tables, _team(own[rows], size), _team(others[rows], size))
+            yield Positions(rows, phase, tables, _team(own_statuses[rows], size), _team(opponents_statuses[rows], size))
 
 
 def distinct(arrays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

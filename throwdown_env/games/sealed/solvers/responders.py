@@ -1,4 +1,8 @@
-"""The best response as a policy. It holds the agent, since it must solve each table as it meets it."""
+"""These policies play the best response that `best_response.py` finds.
+
+Each game may have a table of its own, so they hold the agent, and search each table when they first meet it. The
+result is a `Plan`. An *entry* is a position's index into the plan's choices for its size of round.
+"""
 
 from math import comb
 
@@ -15,20 +19,30 @@ from throwdown_env.games.teams.choosing import first_of_the_best
 _BYTES_OF_PLANS_KEPT = 2**27
 
 
-def _planned_options(choices: Choices, entries: np.ndarray, agents_view: Positions, rows: np.ndarray) -> np.ndarray:
+def _planned_options(
+    choices: Choices, entries: np.ndarray, from_agents_side: Positions, rows: np.ndarray
+) -> np.ndarray:
     """Return the option that these entries of a plan take, in some rows of the positions."""
-    if agents_view.phase == DEFENDING:
+    if from_agents_side.phase == DEFENDING:
         return choices.defender[entries]
-    agent = agents_view.own
-    responder = agents_view.others
-    defenders = (entries, agent.defender[rows], responder.defender[rows])
-    if agents_view.phase == MEETING:
-        return choices.meeting[(*defenders, agent.pair[rows], responder.pair[rows])]
-    return choices.attackers[defenders]
+    agent = from_agents_side.own
+    responder = from_agents_side.opponent
+    agents_defender = agent.defender[rows]
+    own_defender = responder.defender[rows]
+    if from_agents_side.phase == MEETING:
+        return choices.meeting[entries, agents_defender, own_defender, agent.pair[rows], responder.pair[rows]]
+    return choices.attackers[entries, agents_defender, own_defender]
+
+
+def _bytes_of(plan: Plan) -> int:
+    n_bytes = 0
+    for choices in plan.values():
+        n_bytes += sum(array.nbytes for array in choices)
+    return n_bytes
 
 
 class _Planner(TrustedPolicy):
-    """It keeps a plan for each table that it has met."""
+    """A planner keeps a plan for each table that it has met, until they take too much memory."""
 
     def __init__(self, game: Sealed, player: Player) -> None:
         require_response(game, player)
@@ -40,41 +54,43 @@ class _Planner(TrustedPolicy):
         key = table.tobytes()
         if key not in self._plans:
             plan = search.plan(table)
-            n_bytes = sum(part.nbytes for choices in plan.values() for part in choices)
-            if len(self._plans) * n_bytes >= _BYTES_OF_PLANS_KEPT:
+            if len(self._plans) * _bytes_of(plan) >= _BYTES_OF_PLANS_KEPT:
                 self._plans.clear()
             self._plans[key] = plan
         return self._plans[key]
 
     def _follow_plans(self, positions: Positions, entries: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the probabilities (N, n) that make the choices at these entries (N,) of each table's plan."""
-        agents_view = positions.from_other_side()
-        tables, table_indexes = distinct(agents_view.chances)
+        from_agents_side = positions.from_other_side()
+        tables, table_indexes = distinct(from_agents_side.chances)
         search = Search(self._game, self._player)
         options = np.empty(len(entries), int)
         for index, table in enumerate(tables):
             rows = np.flatnonzero(table_indexes == index)
             choices = self._plan_on(table, search)[positions.size]
-            options[rows] = _planned_options(choices, entries[rows], agents_view, rows)
+            options[rows] = _planned_options(choices, entries[rows], from_agents_side, rows)
         actions = positions.options()[np.arange(len(options)), options]
+        # Of a pair of attackers, it takes the first that is still legal.
         is_planned = (actions[..., None] == np.arange(self._game.n_actions)).any(1)
         return first_of_the_best(is_planned, masks, 0)
 
 
 class Responder(_Planner):
-    """It has a best action for each observation."""
+    """This response has a best action for each observation."""
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.zeros(masks.shape)
         for positions in read_positions(self._game, observations):
             n_sets = comb(self._game.n_pieces, positions.size)
-            entries = subset_index(positions.others.members) * n_sets + subset_index(positions.own.members)
+            agents_sets = subset_index(positions.opponent.members)
+            own_sets = subset_index(positions.own.members)
+            entries = agents_sets * n_sets + own_sets
             probabilities[positions.rows] = self._follow_plans(positions, entries, masks[positions.rows])
         return probabilities
 
 
 class MixtureResponder(_Planner):
-    """Its best action in the last round depends on how the first went, which no observation shows.
+    """This response to a mixture plays the last round by how the first went, which no observation shows.
 
     So its hidden state is what the first round has shown: the agent's defender and its own, and then their pairs.
     """
@@ -87,7 +103,7 @@ class MixtureResponder(_Planner):
         probabilities = np.zeros(masks.shape)
         for positions in read_positions(self._game, observations):
             rows = positions.rows
-            agent = positions.others
+            agent = positions.opponent
             responder = positions.own
             entries = np.zeros(len(rows), int)
             if positions.size < self._game.n_pieces:
@@ -98,12 +114,13 @@ class MixtureResponder(_Planner):
         return probabilities, (shown,)
 
     def _histories(self, positions: Positions, shown: np.ndarray) -> np.ndarray:
-        """Return how the first round went, as a flat index. A pair's second was met if its first is still left."""
+        """Return how the first round went, as a flat index, for positions of the last round."""
         n = self._game.n_pieces
         agents_defender, own_defender, agents_pair, own_pair = shown.T
         agents_first = attacker_pairs(n)[agents_defender, agents_pair, :1]
         own_first = attacker_pairs(n)[own_defender, own_pair, :1]
+        # Which of a pair was met, as 0 or 1: it was the second if the first is still left.
         met_by_agent = (positions.own.members == own_first).any(1)
-        met_by_responder = (positions.others.members == agents_first).any(1)
+        met_by_responder = (positions.opponent.members == agents_first).any(1)
         history = (agents_defender, own_defender, met_by_agent, met_by_responder, agents_pair, own_pair)
         return np.ravel_multi_index(history, (n, n, 2, 2, count_pairs(n), count_pairs(n)))

@@ -1,4 +1,4 @@
-"""The sealed game's `Solver`: which search answers what, and up to which size."""
+"""This module holds the sealed game's `Solver`, which decides which search answers what, and up to which size."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from throwdown_env.games.sealed.solvers.best_response import Search, needs_histo
 from throwdown_env.games.sealed.solvers.oracle import OptimalSealed, SealedOracle, require_small_enough
 from throwdown_env.games.sealed.solvers.responders import MixtureResponder, Responder
 from throwdown_env.games.sealed.solvers.values import (
-    MOST_MEMBERS,
+    MOST_MEMBERS_SOLVED,
     count_meetings,
     equilibrium_values,
     require_at_most,
@@ -25,7 +25,7 @@ from throwdown_env.games.teams.sampling import (
 )
 from throwdown_env.games.teams.table import from_other_side
 
-MOST_MEMBERS_ON_DRAWN_TABLES = 10  # A sample has at least ten.
+_MOST_MEMBERS_ON_DRAWN_TABLES = 10  # A sample has at least ten tables.
 _METHOD = "backward induction over matrix games"
 _MEETINGS_SOLVED = 400_000_000  # over a sample of tables, by default
 _MEETINGS_IN_A_NETWORK_CALL = 100
@@ -34,7 +34,7 @@ _OBSERVATIONS_IN_PASSING = 200_000  # what `evaluate` will search without being 
 
 
 class SealedSolver(Solver[Sealed]):
-    """With drawn tables, it is exact on each table of a seeded sample."""
+    """This solver is exact on a fixed table. With drawn tables, it is exact on each table of a seeded sample."""
 
     def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
         game = self.game
@@ -42,9 +42,10 @@ class SealedSolver(Solver[Sealed]):
             require_solvable(game.n_pieces, game.short_name)
             tables = only_table(game)[None]
         else:
-            advice = f"On one given matrix it is {MOST_MEMBERS}"
-            require_at_most(MOST_MEMBERS_ON_DRAWN_TABLES, game.n_pieces, game.short_name, "to solve exactly", advice)
-            tables = drawn_tables(game, n_deals or usual_count(_MEETINGS_SOLVED / count_meetings(game.n_pieces)), seed)
+            advice = f"On one given matrix it is {MOST_MEMBERS_SOLVED}"
+            require_at_most(_MOST_MEMBERS_ON_DRAWN_TABLES, game.n_pieces, game.short_name, "to solve exactly", advice)
+            usual_n_tables = usual_count(_MEETINGS_SOLVED / count_meetings(game.n_pieces))
+            tables = drawn_tables(game, n_deals or usual_n_tables, seed)
         return solution_from(game, equilibrium_values(tables), _METHOD, seed)
 
     def optimal(self) -> OptimalSealed:
@@ -55,21 +56,24 @@ class SealedSolver(Solver[Sealed]):
 
     def _returns(self, player: Player, tables: np.ndarray) -> np.ndarray:
         """Return what the best response wins (2, T) on each table, as `player_0` and as `player_1`."""
-        if isinstance(player.policy, OptimalSealed):
+        if isinstance(player.policy, OptimalSealed):  # Against it, the best response wins just the game's value.
             values = equilibrium_values(tables)
             return np.stack([values, -values])
         from_the_agents_side = np.concatenate([from_other_side(tables), tables])
-        return -Search(self.game, player).values(from_the_agents_side).reshape(2, -1)
+        agents_values = Search(self.game, player).values(from_the_agents_side)
+        return -agents_values.reshape(2, -1)
 
     def best_response(self, player: Player) -> tuple[float, float]:
-        first, second = self._returns(player, only_table(self.game)[None]).ravel().tolist()
+        table = only_table(self.game)
+        first, second = self._returns(player, table[None]).ravel().tolist()
         return first, second
 
     def sampled_best_responses(self, player: Player, n_deals: int | None, seed: int) -> np.ndarray | None:
         if self.game.matrix:
             return None
-        usual = usual_count_of_responses(self._count_questions(player))
-        return self._returns(player, drawn_tables(self.game, n_deals or usual, seed))
+        usual_n_tables = usual_count_of_responses(self._count_questions(player))
+        tables = drawn_tables(self.game, n_deals or usual_n_tables, seed)
+        return self._returns(player, tables)
 
     def best_response_policy(self, player: Player) -> Responder | MixtureResponder:
         if needs_history(self.game, player):
@@ -79,7 +83,8 @@ class SealedSolver(Solver[Sealed]):
     def _count_questions(self, player: Player) -> int:
         """Count the observations that a response from one seat asks about on one table, or refuse the agent."""
         require_response(self.game, player)
-        return count_observations(self.game.n_pieces) * len(player.members_or_self)
+        n_policies = len(player.members_or_self)
+        return count_observations(self.game.n_pieces) * n_policies
 
     def effort(self, player: Player | None) -> float:
         if player is not None:
@@ -89,8 +94,11 @@ class SealedSolver(Solver[Sealed]):
         return 2 * n_tables * count_meetings(self.game.n_pieces) / _MEETINGS_IN_A_NETWORK_CALL
 
     def quick_optimum(self, *players: Player) -> float | None:
-        if len(players) != 1 or players[0].runs_user_code or players[0].is_stateful:
+        if len(players) != 1:
+            return None
+        (player,) = players
+        if player.runs_user_code or player.is_stateful:
             return None
         if self.game.matrix is None or count_observations(self.game.n_pieces) > _OBSERVATIONS_IN_PASSING:
             return None
-        return sum(self.best_response(players[0])) / 2
+        return sum(self.best_response(player)) / 2

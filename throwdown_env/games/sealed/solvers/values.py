@@ -1,4 +1,4 @@
-"""The value of a table, by backward induction over matrix games.
+"""This module finds a table's value in a Nash equilibrium, by backward induction over matrix games.
 
 Each choice of a round is a zero-sum matrix game whose entries are the values of the next choice. Whom the defenders
 meet is a 2 × 2 game. Those are the entries of the game between the pairs of attackers, since a first attacker is not
@@ -8,6 +8,7 @@ With each game worth what its best pure row guarantees, the same induction gives
 """
 
 from collections.abc import Callable
+from functools import partial
 from math import comb
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from throwdown_env.games.sealed.game import round_sizes
 from throwdown_env.games.sealed.solvers.matrix_games import equilibria, two_by_two_values
 from throwdown_env.games.sealed.solvers.rounds import (
     Rounds,
+    RoundValues,
     Starts,
     all_defenders,
     count_pairs,
@@ -26,17 +28,17 @@ from throwdown_env.games.sealed.solvers.rounds import (
 )
 from throwdown_env.support.progress import listening, report
 
-MOST_MEMBERS = 12
+MOST_MEMBERS_SOLVED = 12
 _PAYOFFS_AT_ONCE = 2**16  # so that they stay in the processor's cache
 _OUTCOMES_AT_ONCE = 2**22  # of the tables that are solved together
 
 
 class Criterion(NamedTuple):
-    """What a matrix game is worth to its row player.
+    """A criterion says what a matrix game is worth to its row player.
 
     Attributes:
-        of_meetings: From 2 × 2 games (N, 2, 2, ...) to their values (N, ...).
-        of_games: From games (N, m, m) to their values (N,).
+        of_meetings: Returns the values (N, ...) of 2 × 2 games (N, 2, 2, ...).
+        of_games: Returns the values (N,) of games (N, m, m).
     """
 
     of_meetings: Callable[[np.ndarray], np.ndarray]
@@ -50,13 +52,15 @@ class Criterion(NamedTuple):
         """Return the games (R, k, k) between the defenders."""
         defenders = all_defenders(rounds)
         values = np.empty(len(defenders))
-        at_once = max(1, _PAYOFFS_AT_ONCE // (4 * count_pairs(rounds.size) ** 2))
+        payoffs_after_two_defenders = 4 * count_pairs(rounds.size) ** 2
+        at_once = max(1, _PAYOFFS_AT_ONCE // payoffs_after_two_defenders)
         for start in range(0, len(defenders), at_once):
             part = slice(start, start + at_once)
             values[part] = self.of_games(self.attacker_games(rounds, defenders[part]))
         return values.reshape(rounds.margins.shape)
 
     def round_values(self, starts: Starts, rounds: Rounds) -> np.ndarray:
+        """Return the values (R,) of whole rounds. It is a `RoundValues`, though it needs no `starts`."""
         return self.of_games(self.defender_games(rounds))
 
 
@@ -86,15 +90,21 @@ def require_at_most(most_members: int, n_members: int, what: str, task: str, adv
 
 
 def require_solvable(n_members: int, what: str) -> None:
-    require_at_most(MOST_MEMBERS, n_members, what, "to solve exactly", "Leave out the members that are already paired")
+    """Refuse teams that are too large to solve on one table. The message calls the game or the table `what`."""
+    advice = "Leave out the members that are already paired"
+    require_at_most(MOST_MEMBERS_SOLVED, n_members, what, "to solve exactly", advice)
 
 
 def count_meetings(n_members: int) -> int:
     """Count the 2 × 2 games on one table, which are most of the work."""
-    return sum((comb(n_members, k) * k * count_pairs(k)) ** 2 for k in round_sizes(n_members))
+    count = 0
+    for k in round_sizes(n_members):
+        ways_for_one_team = comb(n_members, k) * k * count_pairs(k)  # who is left, who defends, and who attacks
+        count += ways_for_one_team**2
+    return count
 
 
-def values_of_tables(chances: np.ndarray, value_of: Callable[[Starts, Rounds], np.ndarray]) -> np.ndarray:
+def values_of_tables(chances: np.ndarray, value_of: RoundValues) -> np.ndarray:
     """Return the values (T,) of the first round on tables (T, n, n)."""
     return level_values(chances, chances.shape[1], value_of).ravel()
 
@@ -103,7 +113,8 @@ def table_by_table(chances: np.ndarray, values_of: Callable[[np.ndarray], np.nda
     """Apply `values_of` to a few of the tables (T, n, n) at a time, and report the progress of the task."""
     if len(chances) == 1:  # Its search reports its own progress.
         return values_of(chances)
-    at_once = max(1, _OUTCOMES_AT_ONCE // (4 * count_meetings(chances.shape[1])))
+    outcomes_on_a_table = 4 * count_meetings(chances.shape[1])
+    at_once = max(1, _OUTCOMES_AT_ONCE // outcomes_on_a_table)
     values = []
     for start in range(0, len(chances), at_once):
         report(task, start / len(chances))
@@ -114,4 +125,5 @@ def table_by_table(chances: np.ndarray, values_of: Callable[[np.ndarray], np.nda
 
 def equilibrium_values(chances: np.ndarray) -> np.ndarray:
     """Return what perfect play returns to the rows' team on each table (T, n, n)."""
-    return table_by_table(chances, lambda part: values_of_tables(part, EQUILIBRIUM.round_values), "solving tables")
+    solve = partial(values_of_tables, value_of=EQUILIBRIUM.round_values)
+    return table_by_table(chances, solve, "solving tables")
