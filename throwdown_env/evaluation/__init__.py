@@ -1,1 +1,1 @@
-"""Measuring agents: matches, exact distances from perfect play, tournaments and reports."""
+"""This package measures agents: in matches, in tournaments, and by their exact distance from perfect play."""

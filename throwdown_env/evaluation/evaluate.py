@@ -1,8 +1,8 @@
-"""How an agent does against each of some opponents."""
+"""`evaluate` tells how an agent does against each of some opponents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,14 +14,17 @@ from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.exploit import known_optimum
 from throwdown_env.evaluation.matches import (
+    GAMES_IN_A_MATCH,
+    Players,
     Tally,
+    check_games,
     count_deals,
+    games_to_play,
     larger_view_notes,
     larger_views,
     play_match,
     text_counts,
     text_notes,
-    usual_games,
 )
 from throwdown_env.support.display import Block, Result, Table, signed
 from throwdown_env.support.statistics import Interval, interval
@@ -29,7 +32,7 @@ from throwdown_env.support.statistics import Interval, interval
 
 @dataclass(frozen=True)
 class Score:
-    """An agent's results over rotated seats.
+    """A score holds an agent's results over rotated seats.
 
     Attributes:
         mean_return: The agent's mean return in a game.
@@ -56,15 +59,21 @@ class Score:
     optimum: float | None
     random_moves: int | None = field(default=None, kw_only=True)
 
+    def _share_text(self, count: int | None) -> str | None:
+        return None if count is None else f"{count / self.games:.1%}"
+
     def _cells(self, label: str | None) -> dict[str, str | None]:
-        shares = {name: getattr(self, name) for name in ("wins", "draws", "losses")}
+        """Return its row of the table, by column. A cell is `None` where there is nothing to show."""
+        half_width = self.ci95[1] - self.mean_return
         return {
             "opponent": label,
             "return": signed(self.mean_return),
-            "95% CI": f"±{self.ci95[1] - self.mean_return:.3f}",
+            "95% CI": f"±{half_width:.3f}",
             "optimum": None if self.optimum is None else signed(self.optimum),
             "turns": None if self.mean_turns is None else f"{self.mean_turns:.3f}",
-            **{name: None if count is None else f"{count / self.games:.1%}" for name, count in shares.items()},
+            "wins": self._share_text(self.wins),
+            "draws": self._share_text(self.draws),
+            "losses": self._share_text(self.losses),
             "stalled": f"{self.stalled:,}" if self.stalled else None,
             "random moves": None if self.random_moves is None else f"{self.random_moves:,}",
         }
@@ -72,7 +81,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Match(Score):
-    """The fields of `Score`, against one opponent.
+    """A match has the fields of `Score`, against one opponent.
 
     Attributes:
         opponent: Its name; `None` in a solo game.
@@ -83,7 +92,7 @@ class Match(Score):
 
 @dataclass(frozen=True)
 class Evaluation(Score, Result):
-    """What `evaluate` returns. It has the fields of `Score`, pooled over the matches with equal weight.
+    """`evaluate` returns this. It has the fields of `Score`, pooled over the matches with equal weight.
 
     Attributes:
         game: The GAME.
@@ -101,64 +110,112 @@ class Evaluation(Score, Result):
     larger_views: dict[str, list[str]]
     text_agents: dict[str, dict[str, int]] = field(default_factory=dict)
 
+    def _table(self) -> Table:
+        """Make the table of the matches, without the columns that would be empty."""
+        all_cells = [match._cells(match.opponent) for match in self.by_opponent]
+        if len(self.by_opponent) > 1:
+            all_cells.append(self._cells("all"))
+
+        header = []
+        for title in all_cells[0]:
+            if any(cells[title] is not None for cells in all_cells):
+                header.append(title)
+        rows = []
+        for cells in all_cells:
+            rows.append([cells[title] or "-" for title in header])
+        numbers = [column for column, title in enumerate(header) if title != "opponent"]
+        return Table(header, rows, numbers)
+
     def _blocks(self, width: int) -> Iterator[Block]:
-        matches, title = self.by_opponent, f"{self.agent} on {self.game}"
-        rows = [match._cells(match.opponent) for match in matches]
-        yield f"{title}, {matches[0].games:,} games" + (" a match" if len(matches) > 1 else "")
-        rows += [self._cells("all")] * (len(matches) > 1)
-        header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
-        numbers = [column for column, name in enumerate(header) if name != "opponent"]
-        yield Table(header, [[row[name] or "-" for name in header] for row in rows], numbers)
-        if "optimum" in header and matches[0].opponent:
+        first_match = self.by_opponent[0]
+        unit = "games a match" if len(self.by_opponent) > 1 else "games"
+        yield f"{self.agent} on {self.game}, {first_match.games:,} {unit}"
+        table = self._table()
+        yield table
+        if "optimum" in table.header and first_match.opponent:
             yield "The optimum is the exact return of the best response to that one opponent."
-        yield from larger_view_notes(self.larger_views) + text_notes(self.text_agents)
+        yield from larger_view_notes(self.larger_views)
+        yield from text_notes(self.text_agents)
 
 
-def _score(game: Game, tallies: list[Tally], optimums: list[float | None]) -> dict[str, Any]:
-    returns = np.mean([tally.returns for tally in tallies], axis=0)
-    mean, ci95 = float(returns.mean()), interval(returns)
-    games, wins, draws, stalled, points = (
-        sum(getattr(tally, name) for tally in tallies) for name in ("games", "wins", "draws", "stalled", "points")
+class PlayedMatch(NamedTuple):
+    """This is a match as it was played, from which `summarize` makes its figures."""
+
+    opponent: Player | None  # `None` in a solo game
+    tally: Tally
+    optimum: float | None  # `None` if it is not known
+
+
+def _pooled_score(game: Game, matches: Sequence[PlayedMatch]) -> Score:
+    """Pool matches on the same deals, with equal weight."""
+    tallies = [match.tally for match in matches]
+    returns_by_deal = np.mean([tally.returns for tally in tallies], axis=0)
+    mean_return = float(returns_by_deal.mean())
+    games = sum(tally.games for tally in tallies)
+    wins = sum(tally.wins for tally in tallies)
+    draws = sum(tally.draws for tally in tallies)
+    points = sum(tally.points for tally in tallies)
+    random_moves = [tally.random_moves for tally in tallies if tally.random_moves is not None]
+
+    optimums = [match.optimum for match in matches if match.optimum is not None]
+    knows_all_optimums = len(optimums) == len(matches)
+    is_solo = game.n_seats == 1
+    return Score(
+        mean_return=mean_return,
+        ci95=interval(returns_by_deal),
+        games=games,
+        wins=None if is_solo else wins,
+        draws=None if is_solo else draws,
+        losses=None if is_solo else games - wins - draws,
+        stalled=sum(tally.stalled for tally in tallies),
+        mean_turns=game.mean_turns(points / games, mean_return),
+        optimum=sum(optimums) / len(optimums) if knows_all_optimums else None,
+        random_moves=sum(random_moves) if random_moves else None,
     )
-    solo = game.n_seats == 1
-    known = [optimum for optimum in optimums if optimum is not None]
-    counted = [tally.random_moves for tally in tallies if tally.random_moves is not None]
-    return {
-        "random_moves": sum(counted) if counted else None,
-        "mean_return": mean,
-        "ci95": ci95,
-        "games": games,
-        "wins": None if solo else wins,
-        "draws": None if solo else draws,
-        "losses": None if solo else games - wins - draws,
-        "stalled": stalled,
-        "mean_turns": game.mean_turns(points / games, mean),
-        "optimum": sum(known) / len(known) if len(known) == len(optimums) else None,
-    }
 
 
-def summarize(
-    game: Game, player: Player, matches: list[tuple[Player | None, Tally, float | None]], seed: int
-) -> Evaluation:
-    """Pool `player`'s matches with equal weight. Each is its opponent, its tally and its optimum."""
+def summarize(game: Game, player: Player, matches: Sequence[PlayedMatch], seed: int) -> Evaluation:
+    """Return the figures of each of the player's matches, and of all together."""
+    by_opponent = []
+    for match in matches:
+        score = _pooled_score(game, [match])
+        opponent_name = match.opponent.name if match.opponent else None
+        by_opponent.append(Match(**vars(score), opponent=opponent_name))
+
+    overall_score = _pooled_score(game, matches)
+    opponents = [match.opponent for match in matches]
     return Evaluation(
-        **_score(game, [tally for _, tally, _ in matches], [optimum for _, _, optimum in matches]),
+        **vars(overall_score),
         game=game.name,
         agent=player.name,
         seed=seed,
-        by_opponent=[
-            Match(**_score(game, [tally], [optimum]), opponent=other.name if other else None)
-            for other, tally, optimum in matches
-        ],
-        larger_views=larger_views(game, [player, *(other for other, _, _ in matches if other)]),
-        text_agents=text_counts([player, *(other for other, _, _ in matches)]),
+        by_opponent=by_opponent,
+        larger_views=larger_views(game, [player, *opponents]),
+        text_agents=text_counts([player, *opponents]),
     )
+
+
+def _as_list(opponents: object) -> list[object]:
+    if opponents is None:
+        return []
+    if isinstance(opponents, list | tuple):
+        return list(opponents)
+    return [opponents]
+
+
+def _opponent_of_each_match(game: Game, agents: Sequence[object]) -> Players:
+    """Make these opponents, or else the usual ones. A solo game has one match, against `None`."""
+    if game.n_seats == 1:
+        return [None]
+    if not agents:
+        agents = spec_of(game).usual_agents
+    return [make_player(agent, game) for agent in agents]
 
 
 def evaluate(
     game: str | Game,
-    agent: Any,
-    opponents: Any = None,
+    agent: object,
+    opponents: object = None,
     *,
     games: int | None = None,
     seed: int | None = 0,
@@ -181,18 +238,19 @@ def evaluate(
     Raises:
         InputError: An argument cannot be used, or an agent fails or returns an illegal move.
     """
-    resolved, seed = resolve_game(game), seed_or_drawn(seed)
-    count_deals(resolved, 1 if games is None else games)  # Before any agent is loaded.
-    if not isinstance(opponents, list | tuple):
-        opponents = [] if opponents is None else [opponents]
-    if resolved.n_seats == 1 and opponents:
-        raise InputError(f"{resolved.name} has one seat, so it takes no opponent")
-    player = make_player(agent, resolved)
-    opponents = opponents or spec_of(resolved).usual_agents
-    others = [make_player(each, resolved) for each in opponents if resolved.n_seats > 1]
-    match_opponents: list[Player | None] = [*others] or [None]
-    matches, n_deals = [], count_deals(resolved, usual_games(games, 10_000, [player, *others]))
-    for index, other in enumerate(match_opponents):
-        tally = play_match(resolved, player, other, n_deals, seed, index)
-        matches.append((other, tally, known_optimum(resolved, other) if optimum else None))
-    return summarize(resolved, player, matches, seed)
+    game = resolve_game(game)
+    seed = seed_or_drawn(seed)
+    check_games(games)
+    named_opponents = _as_list(opponents)
+    if game.n_seats == 1 and named_opponents:
+        raise InputError(f"{game.name} has one seat, so it takes no opponent")
+
+    player = make_player(agent, game)
+    opponent_players = _opponent_of_each_match(game, named_opponents)
+    n_deals = count_deals(game, games_to_play(games, GAMES_IN_A_MATCH, [player, *opponent_players]))
+    matches = []
+    for index, opponent in enumerate(opponent_players):
+        tally = play_match(game, player, opponent, n_deals, seed, index)
+        best_return = known_optimum(game, opponent) if optimum else None
+        matches.append(PlayedMatch(opponent, tally, best_return))
+    return summarize(game, player, matches, seed)

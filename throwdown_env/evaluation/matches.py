@@ -1,9 +1,11 @@
-"""Playing a match: one agent takes each seat in turn on equal deals, and one opponent fills the others."""
+"""This module plays a match: one agent takes each seat in turn on equal deals, and one opponent fills the others."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,47 +17,127 @@ from throwdown_env.core.settings import whole_number
 from throwdown_env.text.agent import TextPlayer
 
 MAX_GAMES = 100_000_000
-GAMES_WITH_A_TEXT_AGENT = 10
+GAMES_IN_A_MATCH = 10_000
+GAMES_WITH_A_TEXT_AGENT = 10  # A language model's calls are slow, and cost money.
+_FEWEST_DEALS = 2  # An interval needs so many.
 _MOST_DEALS_AT_ONCE = 4096
 _BYTES_AT_ONCE = 2**25
+
+Players = Sequence[Player | None]  # `None` stands for the opponent that a solo game lacks.
+TextCounts = dict[str, dict[str, int]]  # by a text agent's name, and then by what is counted
 
 
 @dataclass
 class Tally:
-    by_seat: np.ndarray  # (seats, deals): the agent's returns
+    """A tally holds an agent's results in one match.
+
+    Attributes:
+        by_seat: Its returns, as (seats, deals).
+        games: How many were played.
+        wins: Games in which it alone had the highest score.
+        draws: Games in which it shared the highest score.
+        stalled: Games that the stall rule ended.
+        points: Its points in all games together.
+        random_moves: The moves that were made at random for text agents. `None` without one.
+        opponent_returns: For each deal, the mean over the opponent's seats. `None` unless they were asked for.
+    """
+
+    by_seat: np.ndarray
     games: int = 0
     wins: int = 0
     draws: int = 0
     stalled: int = 0
     points: float = 0
-    random_moves: int | None = None  # of text agents
-    opponent_returns: np.ndarray | None = None  # if they were asked for: as `returns`, over the opponent's seats
+    random_moves: int | None = None
+    opponent_returns: np.ndarray | None = None
 
     @property
     def returns(self) -> np.ndarray:
-        """For each deal, the mean over the seats."""
-        return self.by_seat.mean(0)
+        """Return the agent's return on each deal, as the mean over the seats."""
+        return self.by_seat.mean(axis=0)
+
+    def count_outcomes(self, batch: BatchState, seat: int) -> None:
+        """Count a batch of finished games, in which the agent had this seat."""
+        scores = batch.game.scores(batch.states).T.astype(float, order="C")  # (seats, games)
+        scores = scores.round(9)  # Sums of fractions differ in their last bits.
+        agent_scores = scores[seat]
+        best_other_scores = np.delete(scores, seat, axis=0).max(axis=0, initial=-np.inf)
+        self.games += batch.n_games
+        self.wins += int((agent_scores > best_other_scores).sum())
+        self.draws += int((agent_scores == best_other_scores).sum())
+        self.stalled += int(batch.game.is_cut_short(batch.states).sum())
+        self.points += float(batch.points[:, seat].sum())
+
+
+class Round(NamedTuple):
+    """In a round, the agent plays one block of deals from one seat."""
+
+    seating: Seating  # Its batch has a game for each of the deals, and is about to deal them.
+    seat: int
+    deals: slice  # their numbers in the match
+
+
+def check_games(games: int | None) -> None:
+    """Refuse a number of games that cannot be played. Call it before any agent is loaded, which may be slow."""
+    if games is not None:
+        whole_number("games", games, 1, MAX_GAMES)
 
 
 def count_deals(game: Game, games: int) -> int:
-    """Whole rotations, and at least the two that an interval needs."""
-    return max(2, -(-whole_number("games", games, 1, MAX_GAMES) // game.n_seats))
+    """Return how many deals give at least this many games, if each is played once from every seat."""
+    games = whole_number("games", games, 1, MAX_GAMES)
+    return max(_FEWEST_DEALS, math.ceil(games / game.n_seats))
 
 
-def _text_players(players: Sequence[Player | None]) -> list[TextPlayer]:
-    return [player for player in players if isinstance(player, TextPlayer)]
+def games_to_play(asked: int | None, usual: int, players: Players) -> int:
+    """Return the number of games that was asked for. By default it is the `usual` one, or with a text agent a few."""
+    if asked is not None:
+        return asked
+    if _text_players(players):
+        return GAMES_WITH_A_TEXT_AGENT
+    return usual
 
 
-def usual_games(games: int | None, usual: int, players: Sequence[Player | None]) -> int:
-    """A language model's calls are slow, and cost money."""
-    if games is not None:
-        return games
-    return GAMES_WITH_A_TEXT_AGENT if _text_players(players) else usual
+def rounds(
+    game: Game, seated: Sequence[Player], n_deals: int, seed: int, match: int = 0, learner: Player | None = None
+) -> Iterator[Round]:
+    """Cut the deals into blocks that fit in memory, and yield each block once for every seat.
+
+    The engine moves the `seated` players. The caller makes the moves of the `learner`, if there is one.
+    """
+    deals_that_fit = _BYTES_AT_ONCE // bytes_per_game(game, 1)
+    block_size = max(1, min(_MOST_DEALS_AT_ONCE, deals_that_fit))
+    for block, start in enumerate(range(0, n_deals, block_size)):
+        stop = min(start + block_size, n_deals)
+        batch = BatchState(game, stop - start)
+        seating = Seating(batch, seated, learner=learner)
+        seating.seed(seed, block, match)
+        streams_before_dealing = batch.streams.copy()
+        for seat in range(game.n_seats):
+            batch.streams[:] = streams_before_dealing  # So every seat gets the same deals.
+            yield Round(seating, seat, slice(start, stop))
+
+
+def in_groups(seating: Seating, players: Players, games_done: int, games_in_all: int) -> Iterator[np.ndarray]:
+    """Yield a round's games in the groups in which they are played, and keep the match's progress up to date.
+
+    They are one group. With a text agent they come a few at a time, so that some of them end early.
+    """
+    games = seating.batch.all_games
+    text_players = _text_players(players)
+    group_size = max((player.games_at_once for player in text_players), default=len(games))
+    description = " against ".join(player.name for player in players if player)
+    for start in range(0, len(games), group_size):
+        share_done = (games_done + start) / games_in_all
+        seating.progress = (description, share_done)
+        for player in text_players:
+            player.progress = share_done
+        yield games[start : start + group_size]
 
 
 @contextmanager
-def conversing(players: Sequence[Player | None]) -> Iterator[None]:
-    """However the games end, text agents write their transcripts."""
+def conversing(players: Players) -> Iterator[None]:
+    """Let text agents print their progress in this block. However it ends, they then write their transcripts."""
     text_players = _text_players(players)
     try:
         for player in text_players:
@@ -64,53 +146,6 @@ def conversing(players: Sequence[Player | None]) -> Iterator[None]:
     finally:
         for player in text_players:
             player.stop()
-
-
-def in_groups(seating: Seating, players: Sequence[Player | None], done: int, total: int) -> Iterator[np.ndarray]:
-    """A batch's games: all at once, or with a text agent a few at a time, so that some end early. `done` of `total`."""
-    games = seating.batch.all_games
-    text_players = _text_players(players)
-    at_once = max((player.games_at_once for player in text_players), default=len(games))
-    task = " against ".join(player.name for player in players if player)
-    for start in range(0, len(games), at_once):
-        seating.progress = task, (done + start) / total
-        for player in text_players:
-            player.progress = seating.progress[1]
-        yield games[start : start + at_once]
-
-
-def text_counts(players: Sequence[Player | None]) -> dict[str, dict[str, int]]:
-    counts: dict[str, Counter[str]] = {}
-    for player in _text_players(players):
-        counts.setdefault(player.name, Counter()).update(player.counts)
-    return {name: dict(each) for name, each in counts.items()}
-
-
-def text_notes(counts: dict[str, dict[str, int]]) -> list[str]:
-    return [
-        f"{name}: {each['random_moves']:,} of its {each['moves']:,} moves were made at random, and "
-        f"{each['invalid_replies']:,} of its {each['replies']:,} replies named no legal move."
-        for name, each in counts.items()
-    ]
-
-
-def _random_moves(players: Sequence[Player]) -> int:
-    return sum(each["random_moves"] for each in text_counts(players).values())
-
-
-def rotations(
-    game: Game, seated: Sequence[Player], n_deals: int, seed: int, match: int = 0, learner: Player | None = None
-) -> Iterator[tuple[Seating, int, slice]]:
-    """The deals in blocks, each once for every seat: a seating that will deal them, the seat, and their numbers."""
-    at_once = max(1, min(_MOST_DEALS_AT_ONCE, _BYTES_AT_ONCE // bytes_per_game(game, 1)))
-    for block, start in enumerate(range(0, n_deals, at_once)):
-        batch = BatchState(game, min(at_once, n_deals - start))
-        seating = Seating(batch, seated, learner=learner)
-        seating.seed(seed, block, match)
-        streams = batch.streams.copy()
-        for seat in range(game.n_seats):
-            batch.streams[:] = streams
-            yield seating, seat, slice(start, start + batch.n_games)
 
 
 def play_match(
@@ -127,44 +162,75 @@ def play_match(
     All matches with one seed share their deals. The agents' draws also depend on the number `match`.
     """
     players = [agent] if opponent is None else [agent, opponent]
-    tally = Tally(np.zeros((game.n_seats, n_deals)))
+    tally = Tally(by_seat=np.zeros((game.n_seats, n_deals)))
     if with_opponent_returns:
         tally.opponent_returns = np.zeros(n_deals)
-    random_before = _random_moves(players)
-    for seating, seat, deals in rotations(game, players, n_deals, seed, match):
+    earlier_random_moves = _count_random_moves(players)
+
+    for seating, seat, deals in rounds(game, players, n_deals, seed, match):
+        occupants = np.where(np.arange(game.n_seats) == seat, 0, 1)  # for each seat, an index into `players`
         with conversing(players):
             for games in in_groups(seating, players, tally.games, n_deals * game.n_seats):
-                seating.deal(games, occupants=np.arange(game.n_seats) != seat)
+                seating.deal(games, occupants=occupants)  # No seat is a learner's, so this plays them to their end.
         tally.by_seat[seat, deals] = seating.rewards[:, seat]
         if tally.opponent_returns is not None:
-            others = np.delete(seating.rewards, seat, 1)
-            tally.opponent_returns[deals] += others.mean(1, dtype=float) / game.n_seats
-        _count(tally, seating.batch, seat)
-    if text_counts(players):
-        tally.random_moves = _random_moves(players) - random_before
+            other_seats_returns = np.delete(seating.rewards, seat, axis=1)
+            tally.opponent_returns[deals] += other_seats_returns.mean(axis=1, dtype=float) / game.n_seats
+        tally.count_outcomes(seating.batch, seat)
+
+    if _text_players(players):
+        tally.random_moves = _count_random_moves(players) - earlier_random_moves
     return tally
 
 
-def _count(tally: Tally, batch: BatchState, seat: int) -> None:
-    # Sums of fractions differ in their last bits.
-    scores = batch.game.scores(batch.states).T.astype(float, "C").round(9)
-    own, best_other = scores[seat], np.delete(scores, seat, 0).max(0, initial=-np.inf)
-    tally.games += batch.n_games
-    tally.wins += int((own > best_other).sum())
-    tally.draws += int((own == best_other).sum())
-    tally.stalled += int(batch.game.is_cut_short(batch.states).sum())
-    tally.points += float(batch.points[:, seat].sum())
+def _text_players(players: Players) -> list[TextPlayer]:
+    return [player for player in players if isinstance(player, TextPlayer)]
+
+
+def _count_random_moves(players: Players) -> int:
+    return sum(player.counts["random_moves"] for player in _text_players(players))
+
+
+def text_counts(players: Players) -> TextCounts:
+    """Count each text agent's replies and moves so far. Players of one name are added up."""
+    totals: dict[str, Counter[str]] = {}
+    for player in _text_players(players):
+        total = totals.setdefault(player.name, Counter())
+        total.update(player.counts)
+    return {name: dict(total) for name, total in totals.items()}
+
+
+def text_notes(counts_by_agent: TextCounts) -> list[str]:
+    """Say of each text agent how often it failed to name a move."""
+    return [
+        f"{name}: {counts['random_moves']:,} of its {counts['moves']:,} moves were made at random, and "
+        f"{counts['invalid_replies']:,} of its {counts['replies']:,} replies named no legal move."
+        for name, counts in counts_by_agent.items()
+    ]
 
 
 def larger_view(game: Game, player: Player) -> list[str]:
-    """Name what the player is handed beyond the game's own view."""
-    own = game.enlarging_flags
-    return [name for name, is_on in player.observed.enlarging_flags.items() if is_on and not own[name]]
+    """Name the flags by which the player's view is larger than the game's own."""
+    flags_of_game = game.enlarging_flags
+    flags_of_player = player.observed.enlarging_flags
+    return [name for name, is_on in flags_of_player.items() if is_on and not flags_of_game[name]]
 
 
-def larger_views(game: Game, players: list[Player]) -> dict[str, list[str]]:
-    return {player.name: flags for player in players if (flags := larger_view(game, player))}
+def larger_views(game: Game, players: Players) -> dict[str, list[str]]:
+    """Return the `larger_view` of each player that has one, by its name."""
+    flags_by_agent = {}
+    for player in players:
+        if player is None:
+            continue
+        flags = larger_view(game, player)
+        if flags:
+            flags_by_agent[player.name] = flags
+    return flags_by_agent
 
 
-def larger_view_notes(larger: dict[str, list[str]]) -> list[str]:
-    return [f"{name} was handed a larger view than the game's own: {', '.join(each)}." for name, each in larger.items()]
+def larger_view_notes(flags_by_agent: dict[str, list[str]]) -> list[str]:
+    """Say of each of these agents what it was handed beyond the game's own view."""
+    return [
+        f"{name} was handed a larger view than the game's own: {', '.join(flags)}."
+        for name, flags in flags_by_agent.items()
+    ]

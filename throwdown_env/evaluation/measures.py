@@ -1,4 +1,4 @@
-"""Choosing and taking a learner's measure. `train`, the recorder and the SB3 callback all do it here.
+"""This module chooses and takes a learner's measure, for `train`, the recorder and the SB3 callback alike.
 
 Every figure comes from a count of games that follows from the game's size, never from the clock.
 """
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from throwdown_env.agents.agent import make_player, unchecked_player
 from throwdown_env.core.game import Game
@@ -21,20 +21,22 @@ from throwdown_env.evaluation.matches import count_deals
 from throwdown_env.evaluation.regret import play_for_regret
 from throwdown_env.support.statistics import Interval, interval
 
-EXPLOITABILITY, REGRET, MEAN_RETURN = "exploitability", "regret", "mean_return"
+EXPLOITABILITY = "exploitability"
+REGRET = "regret"
+MEAN_RETURN = "mean_return"
 METRICS = (EXPLOITABILITY, REGRET, MEAN_RETURN)  # The strictest comes first.
 _FEWEST_GAMES = 10
 
 
 class Allowance(NamedTuple):
-    """What one figure may cost. A game's `size` is what `count_games` reckons that playing it costs."""
+    """An allowance says what one figure may cost. A game's size is its moves times the length of an observation."""
 
     most_games: int
     most_size: float  # of all its games together
 
 
-FOR_A_POINT = Allowance(2000, 2e8)  # on a learning curve
-FOR_THE_TABLE = Allowance(10_000, 1.5e10)  # at the end of a run
+FOR_A_POINT = Allowance(most_games=2000, most_size=2e8)  # on a learning curve
+FOR_THE_TABLE = Allowance(most_games=10_000, most_size=1.5e10)  # at the end of a run
 
 
 def count_games(game: Game, allowance: Allowance) -> int:
@@ -49,7 +51,7 @@ def count_games(game: Game, allowance: Allowance) -> int:
 
 
 class Figure(NamedTuple):
-    """One measurement of an agent.
+    """A figure is one measurement of an agent.
 
     Attributes:
         metric: One of `METRICS`.
@@ -71,17 +73,18 @@ class Figure(NamedTuple):
         """Return it as the columns of `metrics.csv`."""
         if self.ci95 is None or self.metric == EXPLOITABILITY:
             return {self.metric: self.mean}
+        low, high = self.ci95
         prefix = "regret_" if self.metric == REGRET else ""
-        return {self.metric: self.mean, f"{prefix}ci95_low": self.ci95[0], f"{prefix}ci95_high": self.ci95[1]}
+        return {self.metric: self.mean, f"{prefix}ci95_low": low, f"{prefix}ci95_high": high}
 
 
 class Measures:
-    """Measures agents in one game, on the same deals each time.
+    """This class measures agents in one game, on the same deals each time.
 
     Args:
         game: The game.
         games: How many games measure a regret or a return.
-        seed: Of their deals.
+        seed: Fixes their deals.
         exploit_games: Where there are too many deals to respond to each, the `games` of `exploit`.
     """
 
@@ -113,25 +116,29 @@ class Measures:
                 return EXPLOITABILITY
         return REGRET if self.has_regret() else MEAN_RETURN
 
-    def exploitability(self, agent: Any) -> Figure:
+    def exploitability(self, agent: object) -> Figure:
+        """Measure what the best response wins from the agent."""
         found = exploit(self._game, agent, games=self._exploit_games, seed=self._seed)
         return Figure(EXPLOITABILITY, found.exploitability, found.ci95, found.games)
 
-    def regret(self, agent: Any) -> Figure:
+    def regret(self, agent: object) -> Figure:
         """Measure the regret against `optimal`, or alone in a game of one seat."""
         game = self._game
         player = make_player(agent, game)
         opponent = make_player("optimal", game) if game.n_seats > 1 else None
-        tally = play_for_regret(game, self._oracle, player, opponent, count_deals(game, self._games), self._seed)
+        n_deals = count_deals(game, self._games)
+        tally = play_for_regret(game, self._oracle, player, opponent, n_deals, self._seed)
         mean_return = Figure(MEAN_RETURN, float(tally.returns.mean()), interval(tally.returns), tally.games)
         return Figure(REGRET, float(tally.regrets.mean()), tally.ci95, tally.games, tally.stalled, mean_return)
 
-    def mean_return(self, agent: Any, opponents: Sequence[Any], games: int | None = None) -> Figure:
+    def mean_return(self, agent: object, opponents: Sequence[object], games: int | None = None) -> Figure:
         """Measure the return over all these opponents. `games` is for each match, in place of the usual number."""
-        found = evaluate(self._game, agent, list(opponents), games=games or self._games, seed=self._seed, optimum=False)
+        if not games:
+            games = self._games
+        found = evaluate(self._game, agent, list(opponents), games=games, seed=self._seed, optimum=False)
         return Figure(MEAN_RETURN, found.mean_return, found.ci95, found.games, found.stalled)
 
-    def distance(self, agent: Any, metrics: Sequence[str], most_effort: Mapping[str, float] = {}) -> Figure | None:
+    def distance(self, agent: object, metrics: Sequence[str], most_effort: Mapping[str, float] = {}) -> Figure | None:
         """Measure the distance from perfect play, by the first of these metrics that the agent has.
 
         Args:
@@ -150,14 +157,18 @@ class Measures:
                 return self._distance(agent, metric, most_effort.get(metric))
         return self._distance(agent, metrics[-1], most_effort.get(metrics[-1]))
 
-    def _distance(self, agent: Any, metric: str, most_effort: float | None) -> Figure | None:
-        if most_effort is None:
-            return self.exploitability(agent) if metric == EXPLOITABILITY else self.regret(agent)
-        solver = solver_of(self._game)
+    def _distance(self, agent: object, metric: str, most_effort: float | None) -> Figure | None:
+        """Measure one metric, or return `None` if that would cost more than `most_effort`."""
         if metric == REGRET:
-            return self.regret(agent) if solver.effort(None) <= most_effort else None
+            is_affordable = most_effort is None or solver_of(self._game).effort(None) <= most_effort
+            return self.regret(agent) if is_affordable else None
+        if most_effort is None:
+            return self.exploitability(agent)
+
+        solver = solver_of(self._game)
         player = make_player(agent, self._game)
         if solver.effort(player) > most_effort:
             return None
         # The effort prices one exact search. `exploit` might make one for each of a sample of deals.
-        return Figure(EXPLOITABILITY, sum(solver.best_response(player)) / 2, None, None)
+        returns_by_seat = solver.best_response(player)
+        return Figure(EXPLOITABILITY, sum(returns_by_seat) / 2, ci95=None, games=None)

@@ -1,4 +1,4 @@
-"""Exact action values for any states."""
+"""The oracle gives a user the exact action values of any states."""
 
 from typing import Any
 
@@ -10,24 +10,26 @@ from throwdown_env.core.registry import resolve_game, solver_of
 
 
 class Oracle:
-    """What every move of one game is worth under perfect play. Get it from `make_oracle`.
+    """An oracle tells what every move of one game is worth under perfect play. Get it from `make_oracle`.
 
     Attributes:
         tolerance: Two values that lie closer than this are equal, as far as the solver can tell.
     """
 
     def __init__(self, game: Game) -> None:
-        self._game, self._solved = game, solver_of(game).oracle()
-        self.tolerance: float = self._solved.tolerance
+        self._game = game
+        self._row_oracle = solver_of(game).oracle()
+        self.tolerance: float = self._row_oracle.tolerance
 
     def __repr__(self) -> str:
         return f"<oracle for {self._game.name}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Oracle, (self._game,)  # Its tables can be large, and the slow ones are in the solver cache.
+    def __reduce__(self) -> tuple[type["Oracle"], tuple[Game]]:
+        """Pickle only the game. The tables can be large, and the slow ones are in the solver cache."""
+        return Oracle, (self._game,)
 
     def action_values(self, states: States) -> np.ndarray:
-        """The mover's return still to come after each action, if all seats play perfectly from there.
+        """Return what the mover will still gain after each action, if all seats play perfectly from there.
 
         The values use all that the mover has been shown, whatever its view, and never an unseen card. With hidden hands
         or sealed choices they are those against `optimal`.
@@ -41,7 +43,8 @@ class Oracle:
         Raises:
             InputError: They are not states, or are of another game.
         """
-        return self._solved.values(*rows_of(states, self._game))
+        rows, masks = rows_of(states, self._game)
+        return self._row_oracle.values(rows, masks)
 
 
 def make_oracle(game: str | Game, **settings: Any) -> Oracle:

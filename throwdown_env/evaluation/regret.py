@@ -1,147 +1,280 @@
-"""Playing a match in which the oracle prices each of one agent's decisions."""
+"""This module plays a match in which the oracle prices each of one agent's decisions.
+
+An action's *shortfall* is the best action value minus its own. A decision's *regret* is the expected shortfall.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.seating import LEARNER, Seating
+from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.game import OVER, Game
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import kernel
+from throwdown_env.core.kernels.seated_loops import LEARNER
 from throwdown_env.core.player import Player, no_move_error
 from throwdown_env.core.policy import OptimalPolicy
 from throwdown_env.core.solving import RowOracle
-from throwdown_env.evaluation.matches import conversing, in_groups, rotations
+from throwdown_env.evaluation.matches import conversing, in_groups, rounds
 from throwdown_env.support.progress import report
 from throwdown_env.support.statistics import Interval, regret_interval
 
 Array = np.ndarray
 
-_ROUNDING = 1e-9  # Values that differ by less are equal.
+ROUNDING = 1e-9  # Values that differ by less are equal.
 _KEPT_OF_A_KIND = 3
 
 
 class Decision(NamedTuple):
+    """A decision is one position in which the agent had to move, with what its choice cost."""
+
     regret: float
-    kind: int
-    row: Array
+    kind: int  # of mistake, as an index into the oracle's `mistake_kinds`
+    row: Array  # the state row
     mask: Array
-    values: Array
+    values: Array  # of each action
     probabilities: Array
 
 
-@kernel
-def _price(values: Array, probabilities: Array, regrets: Array, largest: Array) -> None:
-    """Each decision's regret, and that of its worst action. NaN fails every comparison."""
-    for index in range(len(values)):
-        best, worst, regret = -np.inf, np.inf, 0.0
-        for value in values[index]:
-            best, worst = value if value > best else best, value if value < worst else worst
-        for action in range(values.shape[1]):
-            shortfall = best - values[index, action]
-            regret += probabilities[index, action] * (shortfall if shortfall > _ROUNDING else 0.0)
-        regrets[index], largest[index] = regret, best - worst
+class _Decisions(NamedTuple):
+    """These arrays have a row for each of many decisions."""
+
+    regrets: Array
+    rows: Array
+    masks: Array
+    values: Array
+    probabilities: Array
+
+    def subset(self, indices: Array) -> "_Decisions":
+        return _Decisions(*[array[indices] for array in self])
+
+    def copy_of(self, index: int, kind: int) -> Decision:
+        """Return one decision, which keeps none of these arrays alive."""
+        return Decision(
+            regret=float(self.regrets[index]),
+            kind=kind,
+            row=self.rows[index].copy(),
+            mask=self.masks[index].copy(),
+            values=self.values[index].copy(),
+            probabilities=self.probabilities[index].copy(),
+        )
+
+
+class _Likeness(NamedTuple):
+    """Decisions that agree in these two rounded figures teach the same, so only the first of them is kept."""
+
+    regret: float
+    sum_of_values: float
 
 
 @kernel
-def _book(
-    values: Array, probabilities: Array, kinds: Array, tolerance: float, totals: Array, main_kinds: Array
-) -> None:
-    """Add to each kind's regret and expected mistakes, and find the kind of each decision's costliest action."""
-    for index in range(len(values)):
-        best, most = -np.inf, 0.0
-        for value in values[index]:
+def _price(values: Array, probabilities: Array, regrets: Array, largest_shortfalls: Array) -> None:
+    """Write each decision's regret, and the shortfall of its worst action."""
+    # Written for the processor: the conditional expressions need no branch.
+    # A masked action's value is NaN, which fails every comparison.
+    for decision in range(len(values)):
+        best = -np.inf
+        worst = np.inf
+        for value in values[decision]:
             best = value if value > best else best
+            worst = value if value < worst else worst
+
+        regret = 0.0
         for action in range(values.shape[1]):
-            shortfall, probability = best - values[index, action], probabilities[index, action]
-            if shortfall > _ROUNDING:
-                kind = min(max(kinds[index, action], 0), len(totals) - 1)
-                totals[kind, 0] += probability * shortfall
-                totals[kind, 1] += probability * (shortfall > tolerance)
-                if probability * shortfall > most:
-                    most, main_kinds[index] = probability * shortfall, kind
+            shortfall = best - values[decision, action]
+            counted_shortfall = shortfall if shortfall > ROUNDING else 0.0
+            regret += probabilities[decision, action] * counted_shortfall
+        regrets[decision] = regret
+        largest_shortfalls[decision] = best - worst
+
+
+@kernel
+def _add_by_kind(
+    values: Array,
+    probabilities: Array,
+    action_kinds: Array,
+    tolerance: float,
+    regret_by_kind: Array,
+    mistakes_by_kind: Array,
+    main_kinds: Array,
+) -> None:
+    """Add to each kind's regret and expected mistakes. Write the kind of each decision's costliest action."""
+    last_kind = len(regret_by_kind) - 1
+    for decision in range(len(values)):
+        best = -np.inf
+        for value in values[decision]:
+            best = value if value > best else best
+
+        largest_cost = 0.0
+        for action in range(values.shape[1]):
+            shortfall = best - values[decision, action]
+            if shortfall > ROUNDING:  # That of a masked action is NaN.
+                kind = min(max(action_kinds[decision, action], 0), last_kind)  # A kernel checks no index.
+                probability = probabilities[decision, action]
+                cost = probability * shortfall
+                regret_by_kind[kind] += cost
+                mistakes_by_kind[kind] += probability if shortfall > tolerance else 0.0
+                if cost > largest_cost:
+                    largest_cost = cost
+                    main_kinds[decision] = kind
+
+
+def _costliest_unlike(regrets: Array, values: Array) -> dict[_Likeness, int]:
+    """Find the few costliest of these decisions of which no two are alike. Return their indices, the cheapest first."""
+    regrets = regrets.round(9)
+    sums = np.nansum(values, axis=1).round(9)
+    order = np.lexsort((sums, regrets))  # by regret, and then by sum; equal ones stay in their order
+    sorted_regrets = regrets[order]
+    sorted_sums = sums[order]
+
+    differs_from_previous = np.ones(len(order), bool)
+    differs_from_previous[1:] = (sorted_regrets[1:] != sorted_regrets[:-1]) | (sorted_sums[1:] != sorted_sums[:-1])
+    costliest = order[differs_from_previous][-_KEPT_OF_A_KIND:]
+    return {_Likeness(regrets[index], sums[index]): index for index in costliest}
+
+
+class _CostliestDecisions:
+    """This keeps the few costliest decisions of each kind of mistake, of which no two are alike."""
+
+    def __init__(self, n_kinds: int, least_regret: float) -> None:
+        self._kept_by_kind: list[dict[_Likeness, Decision]] = [{} for _ in range(n_kinds)]
+        self._regret_to_beat = np.full(n_kinds, least_regret)
+
+    def offer(self, decisions: _Decisions, kinds: Array) -> None:
+        """Keep those of these decisions that are among the costliest of their kind so far."""
+        is_candidate = decisions.regrets > self._regret_to_beat[kinds]
+        for kind in np.unique(kinds[is_candidate]).tolist():
+            candidates = np.flatnonzero(is_candidate & (kinds == kind))
+            chosen = _costliest_unlike(decisions.regrets[candidates], decisions.values[candidates])
+            for likeness, index in chosen.items():
+                self._kept_by_kind[kind].setdefault(likeness, decisions.copy_of(candidates[index], kind))
+            self._drop_the_cheapest(kind)
+
+    def _drop_the_cheapest(self, kind: int) -> None:
+        kept = self._kept_by_kind[kind]
+        worst_first = sorted(kept, key=lambda likeness: -likeness.regret)  # In a tie, the one kept earlier wins.
+        kept = {likeness: kept[likeness] for likeness in worst_first[:_KEPT_OF_A_KIND]}
+        self._kept_by_kind[kind] = kept
+        if len(kept) == _KEPT_OF_A_KIND:
+            self._regret_to_beat[kind] = min(decision.regret for decision in kept.values())
+
+    def worst_first(self) -> list[Decision]:
+        """Return the kept decisions of all kinds."""
+        decisions: list[Decision] = []
+        for kept in self._kept_by_kind:
+            decisions.extend(kept.values())
+        return sorted(decisions, key=lambda decision: -decision.regret)
 
 
 def _plays_perfectly(game: Game, player: Player) -> bool:
+    """Tell whether this is `optimal`, solved for the game's own reward."""
     return isinstance(player.policy, OptimalPolicy) and player.policy.reward == getattr(game, "reward", 0)
 
 
 class RegretTally:
-    """Sums over all games, unless they are by deal.
+    """This tally holds an agent's regret in one match, and where it comes from.
 
     Attributes:
-        regrets: For each deal, the mean over the agent's seats. So are `returns`.
-        by_kind: (kinds, 2): the regret, and the expected number of mistakes.
+        regrets: For each deal, the mean regret over the agent's seats.
+        returns: For each deal, the mean return over the agent's seats.
+        regret_by_kind: The regret from each kind of mistake, in all games together.
+        mistakes_by_kind: The expected number of mistakes of each kind, in all games together.
+        games: How many were played.
+        decisions: The agent's moves in all games together.
+        stalled: Games that the stall rule ended.
+        points: The agent's points in all games together.
     """
 
     def __init__(self, game: Game, oracle: RowOracle, agent: Player, n_deals: int) -> None:
-        self._game, self._oracle = game, oracle
-        self._is_perfect = all(_plays_perfectly(game, each) for each in agent.members_or_self)
-        self.regrets, self.returns = np.zeros(n_deals), np.zeros(n_deals)
-        self.by_kind = np.zeros((len(oracle.mistake_kinds), 2))
-        self.games = self.decisions = self.stalled = self._n_risky = 0
-        self.points = self._at_risk = 0.0
-        self._kept: list[dict[complex, Decision]] = [{} for _ in self.by_kind]
-        self._least_kept = np.full(len(self.by_kind), max(oracle.tolerance, _ROUNDING))
+        n_kinds = len(oracle.mistake_kinds)
+        self.regrets = np.zeros(n_deals)
+        self.returns = np.zeros(n_deals)
+        self.regret_by_kind = np.zeros(n_kinds)
+        self.mistakes_by_kind = np.zeros(n_kinds)
+        self.games = 0
+        self.decisions = 0
+        self.stalled = 0
+        self.points = 0.0
+
+        self._game = game
+        self._oracle = oracle
+        self._is_perfect = all(_plays_perfectly(game, member) for member in agent.members_or_self)
+        self._n_risky_decisions = 0  # those in which a mistake was possible
+        self._sum_of_largest_shortfalls = 0.0
+        self._costliest = _CostliestDecisions(n_kinds, least_regret=max(oracle.tolerance, ROUNDING))
 
     @property
     def ci95(self) -> Interval:
-        """Any agent but `optimal` may have a mistake that these games missed, as costly as the mean worst move."""
-        unseen = 0 if self._is_perfect else self._at_risk / max(self._n_risky, 1) / self._game.n_seats
-        return regret_interval(self.regrets, unseen)
+        """Return the 95% interval of the mean regret.
+
+        Any agent but `optimal` may have a mistake that these games missed, as costly as the mean worst move.
+        """
+        if self._is_perfect:
+            return regret_interval(self.regrets, unseen=0)
+        mean_largest_shortfall = self._sum_of_largest_shortfalls / max(self._n_risky_decisions, 1)
+        return regret_interval(self.regrets, unseen=mean_largest_shortfall / self._game.n_seats)
 
     @property
     def costliest(self) -> list[Decision]:
-        """A few of each kind, the worst first."""
-        return sorted((each for kept in self._kept for each in kept.values()), key=lambda each: -each.regret)
+        """Return the few costliest decisions of each kind, the worst first."""
+        return self._costliest.worst_first()
 
     def add(self, rows: Array, masks: Array, probabilities: Array) -> Array:
-        """Book one decision in each of these positions, and return their regrets."""
-        values, (regrets, largest) = self._oracle.values(rows, masks), np.empty((2, len(rows)))
-        _price(values, probabilities, regrets, largest)
+        """Count one decision in each of these positions, and return their regrets."""
+        values = self._oracle.values(rows, masks)
+        regrets = np.empty(len(rows))
+        largest_shortfalls = np.empty(len(rows))
+        _price(values, probabilities, regrets, largest_shortfalls)
         self.decisions += len(rows)
-        self._n_risky += int(np.count_nonzero(largest > _ROUNDING))
-        self._at_risk += float(largest.sum())
-        if len(costly := np.flatnonzero(regrets)):
-            parts = rows, masks, values, probabilities
-            self._sort(regrets[costly], *(parts if len(costly) == len(rows) else (each[costly] for each in parts)))
+        self._n_risky_decisions += int(np.count_nonzero(largest_shortfalls > ROUNDING))
+        self._sum_of_largest_shortfalls += float(largest_shortfalls.sum())
+
+        costly = np.flatnonzero(regrets)
+        if len(costly):
+            decisions = _Decisions(regrets, rows, masks, values, probabilities)
+            if len(costly) < len(rows):  # Otherwise the copy is spared.
+                decisions = decisions.subset(costly)
+            self._add_mistakes(decisions)
         return regrets
 
-    def _sort(self, regrets: Array, rows: Array, masks: Array, values: Array, probabilities: Array) -> None:
-        kinds = np.ascontiguousarray(self._oracle.mistakes(rows, values), np.int64)
-        main_kinds = np.zeros(len(rows), np.int64)
-        _book(values, probabilities, kinds, float(self._oracle.tolerance), self.by_kind, main_kinds)
-        is_notable = regrets > self._least_kept[main_kinds]
-        for kind in np.unique(main_kinds[is_notable]).tolist():
-            notable = np.flatnonzero(is_notable & (main_kinds == kind))
-            # Positions with equal regret and equal values teach the same. Complex numbers sort by their real part.
-            marks, firsts = np.unique((regrets[notable] + 1j * np.nansum(values[notable], 1)).round(9), True)
-            kept = self._kept[kind]
-            for mark, at in zip(marks[-_KEPT_OF_A_KIND:], notable[firsts[-_KEPT_OF_A_KIND:]], strict=True):
-                parts = (each[at].copy() for each in (rows, masks, values, probabilities))
-                kept.setdefault(mark, Decision(float(regrets[at]), kind, *parts))
-            self._kept[kind] = kept = dict(sorted(kept.items(), key=lambda item: -item[0].real)[:_KEPT_OF_A_KIND])
-            if len(kept) == _KEPT_OF_A_KIND:
-                self._least_kept[kind] = min(each.regret for each in kept.values())
+    def _add_mistakes(self, decisions: _Decisions) -> None:
+        """Count these decisions by their kind of mistake, and keep the costliest. Each has some regret."""
+        action_kinds = np.ascontiguousarray(self._oracle.mistakes(decisions.rows, decisions.values), np.int64)
+        main_kinds = np.zeros(len(decisions.rows), np.int64)
+        _add_by_kind(
+            decisions.values,
+            decisions.probabilities,
+            action_kinds,
+            float(self._oracle.tolerance),
+            self.regret_by_kind,
+            self.mistakes_by_kind,
+            main_kinds,
+        )
+        self._costliest.offer(decisions, main_kinds)
 
 
-def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, games: Array, regrets: Array) -> None:
+def _play_games(seating: Seating, agent: Player, seat: int, games: Array, tally: RegretTally, regrets: Array) -> None:
+    """Deal these games of the batch and play them out, with the agent in this seat. Add to each one's `regrets`."""
     batch = seating.batch
-    seating.deal(games, occupants=np.where(np.arange(batch.game.n_seats) == seat, LEARNER, 0))
+    occupants = np.zeros(batch.game.n_seats, np.int64)  # The opponent is the seating's only player.
+    occupants[seat] = LEARNER
+    seating.deal(games, occupants=occupants)
     # A mixture's decisions are priced as those of the member that makes them, never by the members' mean.
     agent.draw_members(games, seating.streams, games)
+
     while True:
         games = games[batch.states[games, OVER] == 0]
         if not len(games):
             return
-        rows = batch.states.take(games, 0)
-        masks = batch.masks.take(games, 0)
-        probabilities = agent.probabilities(batch.observe(agent.observed, games), masks, games)
-        probabilities = np.ascontiguousarray(probabilities, float)
+        rows = batch.states.take(games, axis=0)
+        masks = batch.masks.take(games, axis=0)
+        observations = batch.observe(agent.observed, games)
+        probabilities = np.ascontiguousarray(agent.probabilities(observations, masks, games), float)
+
         actions = np.empty(len(games), np.int64)
-        stuck = sampling.draw_weighted(probabilities, seating.streams, games, actions)
-        if stuck != sampling.NONE:
-            raise no_move_error(agent.name, stuck, len(games))
+        stuck_row = sampling.draw_weighted(probabilities, seating.streams, games, actions)
+        if stuck_row != sampling.NONE:
+            raise no_move_error(agent.name, stuck_row, len(games))
         regrets[games] += tally.add(rows, masks, probabilities)
         seating.move(games, actions)
         assert seating.progress
@@ -151,14 +284,17 @@ def _play_seat(seating: Seating, agent: Player, seat: int, tally: RegretTally, g
 def play_for_regret(
     game: Game, oracle: RowOracle, agent: Player, opponent: Player | None, n_deals: int, seed: int
 ) -> RegretTally:
-    """The agent plays each deal once from each seat."""
-    tally, players = RegretTally(game, oracle, agent, n_deals), [agent, opponent]
-    for seating, seat, deals in rotations(game, [opponent] if opponent else [], n_deals, seed, learner=agent):
-        batch, regrets = seating.batch, np.zeros(seating.batch.n_games)
+    """Play the agent in each seat of each deal, and price all of its decisions."""
+    tally = RegretTally(game, oracle, agent, n_deals)
+    players = [agent, opponent]
+    seated = [opponent] if opponent else []
+    for seating, seat, deals in rounds(game, seated, n_deals, seed, learner=agent):
+        batch = seating.batch
+        regrets = np.zeros(batch.n_games)
         agent.start(batch.n_games)
         with conversing(players):
             for games in in_groups(seating, players, tally.games, n_deals * game.n_seats):
-                _play_seat(seating, agent, seat, tally, games, regrets)
+                _play_games(seating, agent, seat, games, tally, regrets)
         tally.regrets[deals] += regrets / game.n_seats
         tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
         tally.games += batch.n_games

@@ -1,10 +1,12 @@
-"""The value of a game under perfect play."""
+"""`solve` finds the value of a game under perfect play."""
 
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.core.solving import Solution
+
+_MAX_DEALS = 100_000_000
 
 
 def solve(game: str | Game, *, games: int | None = None, seed: int | None = 0) -> Solution:
@@ -21,6 +23,7 @@ def solve(game: str | Game, *, games: int | None = None, seed: int | None = 0) -
     Raises:
         InputError: The game is unknown, or too large to solve exactly.
     """
-    resolved = resolve_game(game)
-    n_deals, seed = None if games is None else whole_number("games", games, 2, 10**8), seed_or_drawn(seed)
-    return solver_of(resolved).solve(n_deals, seed)
+    game = resolve_game(game)
+    n_deals = None if games is None else whole_number("games", games, 2, _MAX_DEALS)
+    seed = seed_or_drawn(seed)
+    return solver_of(game).solve(n_deals, seed)

@@ -1,9 +1,10 @@
-"""A round robin, with the same deals in every match."""
+"""`tournament` plays a round robin, with the same deals in every match, and ranks the agents."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count, permutations
-from typing import Any
+from itertools import permutations
+from string import ascii_uppercase
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +15,15 @@ from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
 from throwdown_env.evaluation.matches import (
+    GAMES_IN_A_MATCH,
+    check_games,
     count_deals,
+    games_to_play,
     larger_view_notes,
     larger_views,
     play_match,
     text_counts,
     text_notes,
-    usual_games,
 )
 from throwdown_env.reports.page import PAGE, Heading, Image, Reportable, Section, as_json, page
 from throwdown_env.reports.plots import heat_map
@@ -29,12 +32,22 @@ from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.statistics import Interval, interval
 
 MAX_AGENTS = 64
+_BYTES_PER_RETURN = 8
+
+# Widths in the printed matrix, in characters.
+_ROOM_FOR_LETTERS = 4
 _ROOM_FOR_NAMES = 24
+_ROOM_BETWEEN_COLUMNS = 2
+
+
+def _letter(index: int) -> str:
+    """Return the short label of an agent in the printed matrix: A to Z, and after that its number."""
+    return ascii_uppercase[index] if index < len(ascii_uppercase) else str(index + 1)
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One agent's place in a tournament.
+    """A standing is one agent's place in a tournament.
 
     Attributes:
         rank: 1 plus the number of agents that are significantly better, by the 95% interval of the paired difference.
@@ -53,7 +66,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Tournament(Reportable):
-    """What `tournament` returns.
+    """`tournament` returns this: the ranking, and the result of each match.
 
     Attributes:
         game: The GAME.
@@ -78,107 +91,216 @@ class Tournament(Reportable):
     larger_views: dict[str, list[str]]
     text_agents: dict[str, dict[str, int]] = field(default_factory=dict)
 
+    _FILES = ("ranking.csv", "matches.csv", "tournament.json", PAGE)
+
+    def _is_solo(self) -> bool:
+        return resolve_game(self.game).n_seats == 1
+
     def _ranking_table(self) -> Table:
         rows = []
-        for each in self.ranking:
-            figures = signed(each.mean_return), f"±{each.ci95[1] - each.mean_return:.3f}"
-            rows.append([each.rank, each.agent, *figures, ", ".join(each.level_with) or "-"])
-        return Table(["rank", "agent", "return", "95% CI", "cannot be told apart from"], rows, (0, 2, 3))
+        for standing in self.ranking:
+            half_width = standing.ci95[1] - standing.mean_return
+            level_with = ", ".join(standing.level_with) or "-"
+            rows.append([standing.rank, standing.agent, signed(standing.mean_return), f"±{half_width:.3f}", level_with])
+        return Table(["rank", "agent", "return", "95% CI", "cannot be told apart from"], rows, numbers=(0, 2, 3))
+
+    def _matrix_cell(self, agent: str, opponent: str) -> str:
+        return "" if agent == opponent else signed(self.matrix[agent][opponent])
+
+    def _columns_that_fit(self, width: int) -> int:
+        """Return how many of the matrix's columns fit beside the names."""
+        longest_name = max(len(name) for name in self.matrix)
+        longest_cell = max(len(self._matrix_cell(*pair)) for pair in permutations(self.matrix, 2))
+        room = width - _ROOM_FOR_LETTERS - min(_ROOM_FOR_NAMES, longest_name)
+        return max(1, room // (longest_cell + _ROOM_BETWEEN_COLUMNS))
+
+    def _matrix_blocks(self, width: int) -> Iterator[Block]:
+        """Yield the matrix, cut into as many tables as it takes to keep its numbers whole."""
+        names = list(self.matrix)
+        letters = {name: _letter(index) for index, name in enumerate(names)}
+        n_columns = self._columns_that_fit(width)
+        for start in range(0, len(names), n_columns):
+            if start > 0:
+                yield ""
+            opponents = names[start : start + n_columns]
+            header = ["", ""] + [letters[opponent] for opponent in opponents]
+            rows = []
+            for name in names:
+                cells = [self._matrix_cell(name, opponent) for opponent in opponents]
+                rows.append([letters[name], name, *cells])
+            yield Table(header, rows, numbers=[0, *range(2, len(header))])
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield f"{self.game}, {self.games:,} games a match"
         yield self._ranking_table()
-        is_solo, names = resolve_game(self.game).n_seats == 1, list(self.matrix)
-        yield "\nThe row's " + ("lead over the column" if is_solo else "mean return against the column")
-        letters = {name: chr(ord("A") + index) if index < 26 else str(index + 1) for index, name in enumerate(names)}
-        cells = {(a, b): signed(self.matrix[a][b]) * (a != b) for a in names for b in names}
-        room = width - 4 - min(_ROOM_FOR_NAMES, max(map(len, names)))
-        at_once = max(1, room // (2 + max(map(len, cells.values()))))
-        for block in (names[start : start + at_once] for start in range(0, len(names), at_once)):
-            yield from [""] * (block[0] != names[0])
-            rows = [[letters[name], name, *(cells[name, other] for other in block)] for name in names]
-            yield Table(["", "", *(letters[other] for other in block)], rows, [0, *range(2, 2 + len(block))])
-        yield from larger_view_notes(self.larger_views) + text_notes(self.text_agents)
-        if any(count for row in self.stalled.values() for count in row.values()):
+        if self._is_solo():
+            yield "\nThe row's lead over the column"
+        else:
+            yield "\nThe row's mean return against the column"
+        yield from self._matrix_blocks(width)
+        yield from larger_view_notes(self.larger_views)
+        yield from text_notes(self.text_agents)
+        if any(any(counts.values()) for counts in self.stalled.values()):
             yield "The stall rule ended some games; the field `stalled` counts them, as do --json and --out."
 
-    _FILES = ("ranking.csv", "matches.csv", "tournament.json", PAGE)
+    def _ranking_csv(self) -> str:
+        rows: list[list[object]] = []
+        for standing in self.ranking:
+            low, high = standing.ci95
+            level_with = " | ".join(standing.level_with)
+            rows.append([standing.rank, standing.agent, standing.mean_return, low, high, level_with])
+        return as_csv(["rank", "agent", "mean_return", "ci95_low", "ci95_high", "level_with"], rows)
 
-    def _contents(self) -> list[str]:
-        figures, pairs = ["mean_return", "ci95_low", "ci95_high"], permutations(self.matrix, 2)
-        matches: list[list[Any]] = [
-            [a, b, self.matrix[a][b], *self.ci95[a][b], self.games, self.stalled[a][b]] for a, b in pairs
-        ]
-        standings = [
-            [each.rank, each.agent, each.mean_return, *each.ci95, " | ".join(each.level_with)] for each in self.ranking
-        ]
-        rows = [[a, b, signed(mean), f"{signed(low)} to {signed(high)}", n] for a, b, mean, low, high, _, n in matches]
-        is_solo = resolve_game(self.game).n_seats == 1
-        sections: list[Section] = [
-            f"{self.games:,} games a match, seed {self.seed}. Seats rotate over equal deals, and intervals are over "
-            "deals." + " A match shows the difference between two agents' returns." * is_solo,
+    def _matches_csv(self) -> str:
+        rows: list[list[object]] = []
+        for agent, opponent in permutations(self.matrix, 2):
+            mean_return = self.matrix[agent][opponent]
+            low, high = self.ci95[agent][opponent]
+            rows.append([agent, opponent, mean_return, low, high, self.games, self.stalled[agent][opponent]])
+        return as_csv(["agent", "opponent", "mean_return", "ci95_low", "ci95_high", "games", "stalled"], rows)
+
+    def _matches_table(self) -> Table:
+        rows = []
+        for agent, opponent in permutations(self.matrix, 2):
+            mean_return = signed(self.matrix[agent][opponent])
+            low, high = map(signed, self.ci95[agent][opponent])
+            rows.append([agent, opponent, mean_return, f"{low} to {high}", self.stalled[agent][opponent]])
+        return Table(["agent", "opponent", "mean return", "95% interval", "stalled games"], rows, numbers=(2, 3, 4))
+
+    def _sections(self) -> list[Section]:
+        """Return the parts of the report's page."""
+        introduction = (
+            f"{self.games:,} games a match, seed {self.seed}. "
+            "Seats rotate over equal deals, and intervals are over deals."
+        )
+        if self._is_solo():
+            introduction += " A match shows the difference between two agents' returns."
+        return [
+            introduction,
             Heading("Ranking"),
             self._ranking_table(),
             *larger_view_notes(self.larger_views),
             *text_notes(self.text_agents),
             Heading("Matches"),
             Image(heat_map(self.matrix), "Heat map of the table below"),
-            Table(["agent", "opponent", "mean return", "95% interval", "stalled games"], rows, (2, 3, 4)),
+            self._matches_table(),
         ]
+
+    def _contents(self) -> list[str]:
         return [
-            as_csv(["rank", "agent", *figures, "level_with"], standings),
-            as_csv(["agent", "opponent", *figures, "games", "stalled"], matches),
+            self._ranking_csv(),
+            self._matches_csv(),
             as_json(self, format_version=1),
-            page(f"Tournament: {self.game}", sections),
+            page(f"Tournament: {self.game}", self._sections()),
         ]
 
 
-def _entrants(game: Game, agents: Any) -> list[Player]:
-    if isinstance(agents, str) or not isinstance(agents, Sequence | Mapping | None):
-        agents = [agents]
-    agents = agents or spec_of(game).usual_agents
-    if not 2 <= len(agents) <= MAX_AGENTS:
-        raise InputError(f"a tournament takes 2 to {MAX_AGENTS} agents, not {len(agents)}")
-    labels = list(agents) if isinstance(agents, Mapping) else [None] * len(agents)
-    players = [
-        make_player(agents[label] if label is not None else agents[index], game) for index, label in enumerate(labels)
-    ]
+class _Outcomes(NamedTuple):
+    """These are the outcomes of all matches, by agent. Each array has a number for each deal."""
+
+    mean_returns: dict[str, np.ndarray]  # over all of the agent's opponents
+    matrix: dict[str, dict[str, np.ndarray]]  # and then by opponent, as in `Tournament.matrix`
+    stalled: dict[str, dict[str, int]]
+
+
+def _unique_name(name: str, taken: set[str]) -> str:
+    """Return the first of `name`, `name #2`, `name #3` and so on that is not taken."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name} #{number}"
+    return candidate
+
+
+def _make_players(game: Game, agents: object) -> list[Player]:
+    """Make a player for each of a list or a dict of AGENTs, or for each usual one. No two get the same name."""
+    entrants: Sequence[object]
+    if isinstance(agents, Mapping):
+        entrants = list(agents.values())
+    elif isinstance(agents, Sequence) and not isinstance(agents, str):
+        entrants = agents
+    elif agents is None:
+        entrants = []
+    else:
+        entrants = [agents]
+    if not entrants:
+        entrants = spec_of(game).usual_agents
+    if not 2 <= len(entrants) <= MAX_AGENTS:
+        raise InputError(f"a tournament takes 2 to {MAX_AGENTS} agents, not {len(entrants)}")
+
+    players = [make_player(entrant, game) for entrant in entrants]
+    if agents and isinstance(agents, Mapping):
+        for player, label in zip(players, agents, strict=True):
+            player.name = str(label)
     taken: set[str] = set()
-    for player, label in zip(players, labels, strict=True):
-        name = player.name if label is None else str(label)
-        candidates = (f"{name} #{number}" if number > 1 else name for number in count(1))
-        player.name = next(each for each in candidates if each not in taken)
+    for player in players:
+        player.name = _unique_name(player.name, taken)
         taken.add(player.name)
     return players
 
 
-def _ranking(scores: dict[str, np.ndarray]) -> list[Standing]:
-    """Two agents are told apart if the interval of their difference, deal by deal, leaves out zero."""
-    order = sorted(scores, key=lambda name: -scores[name].mean())
+def _play_alone(game: Game, players: list[Player], n_deals: int, seed: int) -> _Outcomes:
+    """Let each player play a solo game's deals. Against another, it scores the difference of their returns."""
+    names = [player.name for player in players]
+    returns = {}
+    stalled = {}
+    for match, player in enumerate(players):
+        tally = play_match(game, player, None, n_deals, seed, match)
+        returns[player.name] = tally.returns
+        stalled[player.name] = dict.fromkeys(names, tally.stalled)
+
+    leads = {}
+    for name in names:
+        leads[name] = {other: returns[name] - returns[other] for other in names}
+    return _Outcomes(returns, leads, stalled)
+
+
+def _play_round_robin(game: Game, players: list[Player], n_deals: int, seed: int) -> _Outcomes:
+    """Let each player play against each other one. With two seats, one match gives the returns of both."""
+    names = [player.name for player in players]
+    returns = {name: {name: np.zeros(n_deals)} for name in names}  # No agent plays itself.
+    stalled = {name: dict.fromkeys(names, 0) for name in names}
+    has_two_seats = game.n_seats == 2
+    for match, (player, opponent) in enumerate(permutations(players, 2)):
+        if opponent.name in returns[player.name]:  # They have met with their roles exchanged.
+            continue
+        tally = play_match(game, player, opponent, n_deals, seed, match, with_opponent_returns=has_two_seats)
+        returns[player.name][opponent.name] = tally.returns
+        stalled[player.name][opponent.name] = tally.stalled
+        if tally.opponent_returns is not None:  # The two sides' returns need not sum to zero.
+            returns[opponent.name][player.name] = tally.opponent_returns
+            stalled[opponent.name][player.name] = tally.stalled
+
+    n_opponents = len(players) - 1
+    mean_returns = {}
+    for name, by_opponent in returns.items():
+        mean_returns[name] = np.sum(list(by_opponent.values()), axis=0) / n_opponents
+    return _Outcomes(mean_returns, returns, stalled)
+
+
+def _rank(returns: dict[str, np.ndarray]) -> list[Standing]:
+    """Rank agents by their returns. Two are told apart if the interval of their difference by deal leaves out zero."""
+    best_first = sorted(returns, key=lambda name: -returns[name].mean())
     ranking = []
-    for name in order:
-        gaps = {other: interval(scores[other] - scores[name]) for other in order if other != name}
-        rank = 1 + sum(low > 0 for low, _ in gaps.values())
-        level_with = [other for other, (low, high) in gaps.items() if low <= 0 <= high]
-        ranking.append(Standing(rank, name, float(scores[name].mean()), interval(scores[name]), level_with))
+    for name in best_first:
+        n_better = 0
+        level_with = []
+        for other in best_first:
+            if other == name:
+                continue
+            low, high = interval(returns[other] - returns[name])
+            if low > 0:
+                n_better += 1
+            elif low <= 0 <= high:
+                level_with.append(other)
+        ranking.append(Standing(1 + n_better, name, float(returns[name].mean()), interval(returns[name]), level_with))
     return ranking
 
 
-def _play_matches(
-    game: Game, players: list[Player], n_deals: int, seed: int
-) -> Iterator[tuple[str, str, np.ndarray, int]]:
-    """Yield, for each agent and opponent, their names, the agent's return on each deal, and the stalled games."""
-    has_two_seats = game.n_seats == 2
-    for index, (one, other) in enumerate(permutations(players, 2)):
-        if has_two_seats and players.index(other) < players.index(one):
-            continue
-        tally = play_match(game, one, other, n_deals, seed, index, with_opponent_returns=has_two_seats)
-        yield one.name, other.name, tally.returns, tally.stalled
-        if tally.opponent_returns is not None:  # The same games, from the other side. They need not sum to zero.
-            yield other.name, one.name, tally.opponent_returns, tally.stalled
-
-
-def tournament(game: str | Game, agents: Any = None, *, games: int | None = None, seed: int | None = 0) -> Tournament:
+def tournament(
+    game: str | Game, agents: object = None, *, games: int | None = None, seed: int | None = 0
+) -> Tournament:
     """Play a round robin, with the same deals in every match, and rank the agents.
 
     Args:
@@ -194,39 +316,36 @@ def tournament(game: str | Game, agents: Any = None, *, games: int | None = None
     Raises:
         InputError: An argument cannot be used, or an agent fails or returns an illegal move.
     """
-    resolved = resolve_game(game)
+    game = resolve_game(game)
     seed = seed_or_drawn(seed)
-    count_deals(resolved, 1 if games is None else games)  # Before any agent is loaded.
-    players = _entrants(resolved, agents)
-    n_deals = count_deals(resolved, usual_games(games, 10_000, players))
-    refuse_unless_fits(8 * n_deals * len(players) ** 2, "this tournament")
-    names = [player.name for player in players]
-    returns = {name: {name: np.zeros(n_deals)} for name in names}
-    stalled = {name: dict.fromkeys(names, 0) for name in names}
-    if resolved.n_seats == 1:
-        alone = {
-            player.name: play_match(resolved, player, None, n_deals, seed, index)
-            for index, player in enumerate(players)
-        }
-        scores = {name: tally.returns for name, tally in alone.items()}
-        for name in names:
-            returns[name] = {other: scores[name] - scores[other] for other in names}
-            stalled[name] = dict.fromkeys(names, alone[name].stalled)
+    check_games(games)
+    players = _make_players(game, agents)
+    n_deals = count_deals(game, games_to_play(games, GAMES_IN_A_MATCH, players))
+    refuse_unless_fits(_BYTES_PER_RETURN * n_deals * len(players) ** 2, "this tournament")
+
+    if game.n_seats == 1:
+        outcomes = _play_alone(game, players, n_deals, seed)
     else:
-        for name, opponent, by_deal, n_stalled in _play_matches(resolved, players, n_deals, seed):
-            returns[name][opponent] = by_deal
-            stalled[name][opponent] = n_stalled
-        scores = {name: np.sum(list(returns[name].values()), 0) / (len(names) - 1) for name in names}
-    ranking = _ranking(scores)
-    order = [standing.agent for standing in ranking]
+        outcomes = _play_round_robin(game, players, n_deals, seed)
+    ranking = _rank(outcomes.mean_returns)
+
+    best_first = [standing.agent for standing in ranking]
+    matrix = {}
+    ci95 = {}
+    stalled = {}
+    for name in best_first:
+        returns_against = outcomes.matrix[name]
+        matrix[name] = {other: float(returns_against[other].mean()) for other in best_first}
+        ci95[name] = {other: interval(returns_against[other]) for other in best_first}
+        stalled[name] = {other: outcomes.stalled[name][other] for other in best_first}
     return Tournament(
-        game=resolved.name,
+        game=game.name,
         seed=seed,
-        games=n_deals * resolved.n_seats,
+        games=n_deals * game.n_seats,
         ranking=ranking,
-        matrix={name: {other: float(returns[name][other].mean()) for other in order} for name in order},
-        ci95={name: {other: interval(returns[name][other]) for other in order} for name in order},
-        stalled={name: {other: stalled[name][other] for other in order} for name in order},
-        larger_views=larger_views(resolved, players),
+        matrix=matrix,
+        ci95=ci95,
+        stalled=stalled,
+        larger_views=larger_views(game, players),
         text_agents=text_counts(players),
     )

@@ -1,4 +1,4 @@
-"""A training run from start to finish: learn, measure, checkpoint, stop when asked."""
+"""This module leads a training run from start to finish: it learns, measures, saves, and stops when it is asked to."""
 
 import math
 import time
@@ -13,84 +13,61 @@ from throwdown_env.agents.agent_file import save_agent_file
 from throwdown_env.core.player import player_of
 from throwdown_env.evaluation.evaluate import Evaluation
 from throwdown_env.evaluation.measures import EXPLOITABILITY, REGRET
-from throwdown_env.reports.plots import Line, Panel, curves
 from throwdown_env.support.files import DerivedFiles, write_atomically
 from throwdown_env.support.process import generators_kept, seed_generators, use_one_thread
 from throwdown_env.support.progress import report
 from throwdown_env.support.signals import interruptible
 from throwdown_env.training.config import Config
 from throwdown_env.training.learner import DivergedError, Learner
+from throwdown_env.training.learning_curve import learning_curve
 from throwdown_env.training.measuring import Meter
 from throwdown_env.training.ppo import FeedForwardLearner
 from throwdown_env.training.results import Progress, TrainingRun, goes_on
-from throwdown_env.training.run_folder import (
-    REGRET_COLUMNS,
-    RETURN_COLUMNS,
-    Checkpoint,
-    Metrics,
-    RunFolder,
-    filled,
-    write_csv,
-    write_tensorboard,
-)
+from throwdown_env.training.run_folder import Checkpoint, RunFolder, filled, write_csv, write_tensorboard
 
 SECONDS_BETWEEN_CHECKPOINTS = 5
 _POINTS_ON_THE_CURVE = 30
-# With `--seconds`: the share of them that measuring may take, and what the final table gets beyond the same share.
-_SHARE_FOR_MEASURING, _SECONDS_TO_CONCLUDE = 0.25, 30
+
+# These two count only with `--seconds`.
+_SHARE_FOR_MEASURING = 0.25  # The curve's points may take this share of them.
+_SECONDS_TO_CONCLUDE = 30  # The final table gets the same share, and so much more.
 
 
 def make_learner(config: Config, steps_done: int = 0) -> Learner:
-    kind: Callable[[Config, int], Learner] = FeedForwardLearner
+    """Make the recipe's kind of learner. It also seeds the global random generators, and limits the threads to one."""
+    learner_class: Callable[[Config, int], Learner] = FeedForwardLearner
     if config.recipe.recurrent:
         from throwdown_env.training.recurrent_learner import RecurrentLearner  # It needs torch.
 
-        kind = RecurrentLearner
+        learner_class = RecurrentLearner
     use_one_thread()
-    seed = int(np.random.SeedSequence([config.seed, steps_done]).generate_state(1)[0])
+    seed_sequence = np.random.SeedSequence([config.seed, steps_done])  # A resumed run gets new deals.
+    seed = int(seed_sequence.generate_state(1)[0])
     seed_generators(seed)
-    return kind(config, seed)
-
-
-def _panels(metrics: Metrics, references: dict[str, float]) -> list[Panel]:
-    """The return, and under it the distance from perfect play if any row has it."""
-
-    def line(mean: str, *ends: str) -> Line:
-        rows = [row for row in metrics if not math.isnan(row.get(mean, math.nan))]
-        intervals = [[row[end] for end in ends] for row in rows if ends]
-        return Line(
-            "learner, with 95% interval", [row["steps"] for row in rows], [row[mean] for row in rows], intervals
-        )
-
-    distances = [Panel(names[0], True, [line(*names)]) for names in ([EXPLOITABILITY], REGRET_COLUMNS)]
-    return [
-        Panel("mean return", False, [line(*RETURN_COLUMNS)], references),
-        *[each for each in distances if each.lines[0].steps][:1],
-    ]
+    return learner_class(config, seed)
 
 
 class Run:
-    """A learner, its measurements and its files.
+    """A run has a learner, its measurements and its files. Call `train`, then `conclude`, and then `result`.
 
     Attributes:
+        config: What it trains, and how.
         folder: Where it is saved.
     """
 
     def __init__(self, config: Config, folder: RunFolder, start: Checkpoint) -> None:
-        self.config, self.folder, self._state = config, folder, start
-        self._learner, self._meter = make_learner(config, start.steps), Meter(config)
+        self.config = config
+        self.folder = folder
+        self._checkpoint = start  # It follows the run, and is always that of a whole update.
+        self._learner = make_learner(config, start.steps)
+        self._meter = Meter(config)
         self._keeps_snapshots = config.snapshots or folder.snapshots.is_dir()
         if start.tensors:
             self._learner.restore(start.tensors)
         self._copy_learner()
-        self._statistics: dict[str, float] = {}
+        self._statistics: dict[str, float] = {}  # of the last whole update
         self._seconds_allowed = start.time_limit - start.seconds if start.time_limit else math.inf
         self._files = DerivedFiles("the checkpoint is saved")
-
-    def _copy_learner(self) -> None:
-        """Copy the learner between two updates, so that the next one can be interrupted anywhere."""
-        self._policy = self._learner.policy()
-        self._state.tensors = {name: array.copy() for name, array in self._learner.tensors().items()}
 
     def train(self) -> bool:
         """Spend the budget, or as much as the callback allows, and save. An error also saves the last whole update.
@@ -112,8 +89,8 @@ class Run:
         except DivergedError as error:
             self._save()
             raise DivergedError(
-                f"{error} after {self._state.steps:,} steps. The run is saved as it was then, in {self.folder.path}. "
-                "A lower learning_rate may help"
+                f"{error} after {self._checkpoint.steps:,} steps. "
+                f"The run is saved as it was then, in {self.folder.path}. A lower learning_rate may help"
             ) from None
         except Exception:
             with suppress(OSError):
@@ -122,92 +99,8 @@ class Run:
         self._save()
         return True
 
-    def _spend_budget(self) -> None:
-        state, meter, is_wanted = self._state, self._meter, True
-        last_save, last_point, clock, first = -math.inf, -math.inf, None, state.progress
-        meter.seconds_left = for_points = _SHARE_FOR_MEASURING * self._seconds_allowed
-        while is_wanted and state.progress < 1:
-            self._report("training")
-            self._improve()
-            # Slow measurements are spread out, and not cut short.
-            is_in_time = meter.seconds_left * (1 - first) >= for_points * (1 - state.progress)
-            if 1 > state.progress >= last_point + 1 / _POINTS_ON_THE_CURVE and is_in_time:
-                is_wanted, last_point = self._measure(), state.progress
-            # The clock starts after the first round, in which the kernels may have to be compiled.
-            now = time.monotonic()
-            state.seconds += now - (clock or now)
-            clock = now
-            if now >= last_save + SECONDS_BETWEEN_CHECKPOINTS:
-                self._save()
-                last_save = now
-        meter.seconds_left = _SECONDS_TO_CONCLUDE + for_points
-        if not state.metrics or state.metrics[-1]["steps"] != state.steps:
-            self._measure()
-
-    def _report(self, doing: str) -> None:
-        latest = self._state.metrics[-1]["mean_return"] if self._state.metrics else math.nan
-        shown = "" if math.isnan(latest) else f", return {latest:+.3f}"
-        report(f"{doing}: {self._state.steps:,} steps{shown}", self._state.progress)
-
-    def _improve(self) -> None:
-        with interruptible():
-            steps = self._learner.improve(self._state.progress)
-        self._state.steps += steps
-        self._copy_learner()
-        self._statistics = self._learner.statistics
-
-    def _measure(self) -> bool:
-        """Add a row to the metrics. Returns whether the run is to go on."""
-        self._report("measuring")
-        state = self._state
-        paid = [row["steps"] for row in state.metrics if row.keys() & {EXPLOITABILITY, REGRET} and state.progress < 1]
-        row = {"steps": state.steps, "seconds": round(state.seconds, 2), "time": round(time.time(), 2)}
-        row |= self._meter.point(self._as_agent("the learner"), state.steps - int(max(paid, default=0)))
-        games = row.pop("games")
-        state.metrics.append(row | self._statistics | {"games": games})
-        steps, seed = self._state.steps, self.config.seed
-        if self._keeps_snapshots:
-            self.folder.snapshots.mkdir(exist_ok=True)
-            snapshot = self.folder.snapshots / f"{steps}.safetensors"
-            self._files.write(save_agent_file, snapshot, self._policy, seed, steps)
-        if self.config.callback is None:
-            return True
-        policy = self._as_agent(f"{self.folder.path} at {steps:,} steps")
-        with interruptible(), generators_kept():
-            return goes_on(self.config.callback(Progress(steps, filled(self._state.metrics)[-1], policy, seed)))
-
-    def _as_agent(self, name: str) -> Agent:
-        origin = self.config.code.origin if self.config.code else None
-        return Agent(player_of(self._policy, name, self.config.game, origin), self.config.seed)
-
-    def result(self, evaluation: Evaluation | None, is_interrupted: bool) -> TrainingRun:
-        budget, agent = self._state, self.config.agent_name(self.folder.agent)
-        return TrainingRun(
-            self._as_agent(agent),
-            agent,
-            self.folder.path,
-            budget.steps,
-            budget.seconds,
-            self.config.seed,
-            filled(self._state.metrics),
-            budget.progress >= 1 and not is_interrupted,
-            evaluation,
-            self._meter.skipped,
-            sorted(map(str, self._files.not_written)),
-        )
-
-    def _save(self) -> None:
-        self.folder.save(self.config, self._state)
-        self._write_from_checkpoint()
-
-    def _write_from_checkpoint(self) -> None:
-        self._files.write(save_agent_file, self.folder.agent, self._policy, self.config.seed, self._state.steps)
-        if self._state.metrics:
-            self._files.write(write_csv, self.folder.metrics, self._state.metrics)
-            self._files.write(write_tensorboard, self.folder.tensorboard, self._state.metrics)
-
     def conclude(self) -> Evaluation | None:
-        """After `train`: measure the agent, draw the curve, and try again what could not be written.
+        """Measure the trained agent, draw the curve, and try again to write what could not be written.
 
         Returns:
             The final table, or None if none of its matches was played.
@@ -215,13 +108,151 @@ class Run:
         Raises:
             KeyboardInterrupt: At a signal. The run is saved, and can be concluded later.
         """
-        config, meter = self.config, self._meter
-        table = meter.table(self._policy)
-        against = f" against {', '.join(config.evaluation_opponents)}" if config.evaluation_opponents else ""
-        panels = _panels(self._state.metrics, meter.baselines() | meter.optimum(table))
-        self._files.write(write_atomically, self.folder.curve, curves(config.game.name + against, panels))
+        table = self._meter.table(self._policy)
+        references = self._meter.baselines() | self._meter.optimum(table)
+        png = learning_curve(self.config, self._checkpoint.metrics, references)
+        self._files.write(write_atomically, self.folder.curve, png)
+
         if self._files.not_written:
-            self._write_from_checkpoint()
-        if not self._files.not_written:
+            self._write_derived_files()
+        if not self._files.not_written:  # The second try may have succeeded.
             self.folder.incomplete.unlink(missing_ok=True)
-        return table and replace(table, agent=config.agent_name(self.folder.agent))
+
+        if table is None:
+            return None
+        return replace(table, agent=self.config.agent_name(self.folder.agent))
+
+    def result(self, evaluation: Evaluation | None, is_interrupted: bool) -> TrainingRun:
+        """Return what the caller of `train` gets. `evaluation` is the final table, if there is one."""
+        checkpoint = self._checkpoint
+        agent_name = self.config.agent_name(self.folder.agent)
+        return TrainingRun(
+            policy=self._as_agent(agent_name),
+            agent=agent_name,
+            folder=self.folder.path,
+            steps=checkpoint.steps,
+            seconds=checkpoint.seconds,
+            seed=self.config.seed,
+            metrics=filled(checkpoint.metrics),
+            finished=checkpoint.progress >= 1 and not is_interrupted,
+            evaluation=evaluation,
+            not_measured=self._meter.skipped,
+            not_written=sorted(map(str, self._files.not_written)),
+        )
+
+    def _spend_budget(self) -> None:
+        """Improve the learner until the budget is spent or the callback says no. Measure and save now and then."""
+        checkpoint = self._checkpoint
+        progress_at_start = checkpoint.progress
+        progress_at_last_point = -math.inf
+        time_of_last_save = -math.inf
+        time_of_last_update = None
+        self._meter.seconds_left = self._seconds_for_points
+
+        may_go_on = True
+        while may_go_on and checkpoint.progress < 1:
+            self._report("training")
+            self._improve()
+            if self._is_time_for_a_point(progress_at_start, progress_at_last_point):
+                may_go_on = self._measure()
+                progress_at_last_point = checkpoint.progress
+
+            now = time.monotonic()
+            if time_of_last_update is not None:  # The first update is not timed: kernels may have to be compiled.
+                checkpoint.seconds += now - time_of_last_update
+            time_of_last_update = now
+            if now >= time_of_last_save + SECONDS_BETWEEN_CHECKPOINTS:
+                self._save()
+                time_of_last_save = now
+
+        self._meter.seconds_left = _SECONDS_TO_CONCLUDE + self._seconds_for_points
+        if not checkpoint.metrics or checkpoint.metrics[-1]["steps"] != checkpoint.steps:
+            self._measure()
+
+    @property
+    def _seconds_for_points(self) -> float:
+        return _SHARE_FOR_MEASURING * self._seconds_allowed
+
+    def _is_time_for_a_point(self, progress_at_start: float, progress_at_last_point: float) -> bool:
+        """Tell whether to measure the curve's next point. The last one is never due, since it follows the loop."""
+        progress = self._checkpoint.progress
+        is_due = progress_at_last_point + 1 / _POINTS_ON_THE_CURVE <= progress < 1
+        # Slow measurements are spread out, and not cut short: they wait until the share of their time that is left
+        # is at least the share of the training that is left. The shares are cross-multiplied, since time may be inf.
+        training_at_start = 1 - progress_at_start
+        training_left = 1 - progress
+        has_time = self._meter.seconds_left * training_at_start >= self._seconds_for_points * training_left
+        return is_due and has_time
+
+    def _report(self, doing: str) -> None:
+        checkpoint = self._checkpoint
+        description = f"{doing}: {checkpoint.steps:,} steps"
+        latest_return = checkpoint.metrics[-1]["mean_return"] if checkpoint.metrics else math.nan
+        if not math.isnan(latest_return):
+            description += f", return {latest_return:+.3f}"
+        report(description, checkpoint.progress)
+
+    def _improve(self) -> None:
+        """Make one update. Only one that is whole reaches the checkpoint."""
+        with interruptible():
+            steps = self._learner.improve(self._checkpoint.progress)
+        self._checkpoint.steps += steps
+        self._copy_learner()
+        self._statistics = self._learner.statistics
+
+    def _copy_learner(self) -> None:
+        """Copy the learner between two updates, so that the next one can be interrupted anywhere."""
+        self._policy = self._learner.policy()
+        self._checkpoint.tensors = {name: array.copy() for name, array in self._learner.tensors().items()}
+
+    def _measure(self) -> bool:
+        """Add a row to the metrics, keep a snapshot if that is wanted, and tell whether the run may go on."""
+        self._report("measuring")
+        checkpoint = self._checkpoint
+        row = {"steps": checkpoint.steps, "seconds": round(checkpoint.seconds, 2), "time": round(time.time(), 2)}
+        row |= self._meter.point(self._as_agent("the learner"), self._steps_to_pay_with())
+        games = row.pop("games")  # It is the last column.
+        checkpoint.metrics.append(row | self._statistics | {"games": games})
+
+        if self._keeps_snapshots:
+            self.folder.snapshots.mkdir(exist_ok=True)
+            snapshot = self.folder.snapshots / f"{checkpoint.steps}.safetensors"
+            self._files.write(save_agent_file, snapshot, self._policy, self.config.seed, checkpoint.steps)
+        return self._ask_callback()
+
+    def _steps_to_pay_with(self) -> int:
+        """Return the steps that pay for a distance from perfect play: those since the last one, or at the end all."""
+        checkpoint = self._checkpoint
+        if checkpoint.progress >= 1:
+            return checkpoint.steps
+        steps_with_a_distance = [row["steps"] for row in checkpoint.metrics if EXPLOITABILITY in row or REGRET in row]
+        return checkpoint.steps - int(max(steps_with_a_distance, default=0))
+
+    def _ask_callback(self) -> bool:
+        """Show the newest measurement to the caller's callback, and tell whether the run may go on."""
+        if self.config.callback is None:
+            return True
+        steps = self._checkpoint.steps
+        newest_row = filled(self._checkpoint.metrics)[-1]
+        policy = self._as_agent(f"{self.folder.path} at {steps:,} steps")
+        with interruptible(), generators_kept():
+            answer = self.config.callback(Progress(steps, newest_row, policy, self.config.seed))
+        return goes_on(answer)
+
+    def _as_agent(self, name: str) -> Agent:
+        """Return the policy of the last whole update as an `Agent` of this name."""
+        origin = self.config.code.origin if self.config.code else None
+        player = player_of(self._policy, name, self.config.game, origin)
+        return Agent(player, self.config.seed)
+
+    def _save(self) -> None:
+        self.folder.save(self.config, self._checkpoint)
+        self._write_derived_files()
+
+    def _write_derived_files(self) -> None:
+        """Write the agent and the metrics, which follow from the checkpoint."""
+        checkpoint = self._checkpoint
+        self._files.write(save_agent_file, self.folder.agent, self._policy, self.config.seed, checkpoint.steps)
+        if checkpoint.metrics:
+            self._files.write(write_csv, self.folder.metrics, checkpoint.metrics)
+            self._files.write(write_tensorboard, self.folder.tensorboard, checkpoint.metrics)

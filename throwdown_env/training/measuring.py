@@ -1,4 +1,4 @@
-"""The measurements of a run of `train`: which are taken, and what they may cost.
+"""This module decides which measurements a run of `train` takes, and what they may cost.
 
 The clock decides no figure. With `--seconds` it only leaves out, whole, a measurement that would make the run late.
 """
@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from numba.core import event
 
@@ -16,9 +16,9 @@ from throwdown_env.agents.agent import make_agent, make_player
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import solver_of, spec_of
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.evaluate import Evaluation, summarize
+from throwdown_env.evaluation.evaluate import Evaluation, PlayedMatch, summarize
 from throwdown_env.evaluation.exploit import known_optimum
-from throwdown_env.evaluation.matches import Tally, count_deals, play_match, usual_games
+from throwdown_env.evaluation.matches import Players, Tally, count_deals, games_to_play, play_match
 from throwdown_env.evaluation.measures import (
     EXPLOITABILITY,
     FOR_A_POINT,
@@ -43,11 +43,11 @@ _EFFORT_FOR_A_STEP = 0.4
 
 
 class _OutOfTime(Exception):
-    pass
+    """This ends a measurement that has used up its time."""
 
 
 class Meter:
-    """The measurements of one run.
+    """A meter takes the measurements of one run.
 
     Attributes:
         seconds_left: What measuring may still take. Compiling a kernel takes none of it.
@@ -61,8 +61,9 @@ class Meter:
         self._games_for_a_point = count_games(config.game, FOR_A_POINT)
         self._measures = Measures(config.game, self._games_for_a_point, config.seed)
         # Against perfect play, the regret measures the same loss as the return does, with far less noise.
+        has_no_weaker_opponent = all(name == "optimal" for name in self._opponents)  # A solo game has none at all.
         self._is_against_perfect_play = (
-            set(self._opponents) <= {"optimal"} and self._games_for_a_point > 0 and self._measures.has_regret()
+            has_no_weaker_opponent and self._games_for_a_point > 0 and self._measures.has_regret()
         )
         self.seconds_left = math.inf
         self.skipped: list[str] = []
@@ -77,76 +78,87 @@ class Meter:
         start = time.monotonic()
         allowed = self.seconds_left / 2
 
-        def spent() -> float:
-            return time.monotonic() - start - (compiling.duration if compiling.done else 0)
+        def seconds_spent() -> float:
+            seconds_compiling = compiling.duration if compiling.done else 0
+            return time.monotonic() - start - seconds_compiling
 
-        def check(task: str, share: float) -> None:
-            if spent() > allowed:
+        def stop_if_late(doing: str, share: float) -> None:
+            if seconds_spent() > allowed:
                 raise _OutOfTime
 
-        try:  # Training and a user's opponent share the global random generators.
+        try:
             with (
                 event.install_listener("numba:compiler_lock", compiling),
-                listening(check),
+                listening(stop_if_late),
                 interruptible(),
-                generators_kept(),
+                generators_kept(),  # Training and a user's opponent share the global random generators.
             ):
                 return work()
         finally:
-            self.seconds_left -= min(spent(), allowed)
+            self.seconds_left -= min(seconds_spent(), allowed)
 
     def _players(self, names: Iterable[str]) -> list[Player]:
-        return [make_player(self._opponents.get(name, name), self._game) for name in names]
+        """Make a new player for each name. An evaluation opponent is not loaded again."""
+        agents = [self._opponents.get(name, name) for name in names]
+        return [make_player(agent, self._game) for agent in agents]
 
     def _count_games(self, allowance: Allowance, opponents: list[Player]) -> int:
-        return usual_games(None, count_games(self._game, allowance), opponents)
+        """Return how many games to play against these opponents, or 0 if the game is too large to measure."""
+        affordable = count_games(self._game, allowance)
+        return games_to_play(asked=None, usual=affordable, players=opponents)
 
-    def _mean_return(self, agent: Any, allowance: Allowance) -> Figure | None:
+    def _mean_return(self, agent: object, allowance: Allowance) -> Figure | None:
         """Measure the return against all evaluation opponents, which share the games."""
         games = self._count_games(allowance, self._players(self._opponents))
         if games == 0:
             return None
         n_matches = max(1, len(self._opponents))
-        return self._measures.mean_return(agent, list(self._opponents.values()), max(1, games // n_matches))
+        games_in_a_match = max(1, games // n_matches)
+        return self._measures.mean_return(agent, list(self._opponents.values()), games_in_a_match)
 
-    def _distance(self, policy: Any, steps: int) -> Figure | None:
+    def _distance(self, agent: object, steps: int) -> Figure | None:
         """Measure the exact exploitability in self-play. Else, or where there is none, measure the regret."""
         if self._game.n_seats != 2:
             return None
         affordable = _FREE_EFFORT + _EFFORT_FOR_A_STEP * steps
-        most_effort = {EXPLOITABILITY: affordable} if self._config.self_play else {}
+        most_effort = {}  # by metric, in the order in which they are tried
+        if self._config.self_play:
+            most_effort[EXPLOITABILITY] = affordable
         if self._games_for_a_point > 0:
             # A solver can be stopped only now and then, so a costly one would make a timed run late.
-            most_effort[REGRET] = affordable if math.isinf(self.seconds_left) else _FREE_EFFORT
+            is_timed = not math.isinf(self.seconds_left)
+            most_effort[REGRET] = _FREE_EFFORT if is_timed else affordable
         if not most_effort:
             return None
         try:
-            return self._measures.distance(policy, list(most_effort), most_effort)
+            return self._measures.distance(agent, list(most_effort), most_effort)
         except InputError:
             return None
 
-    def point(self, policy: Any, steps: int) -> dict[str, float]:
+    def point(self, agent: object, steps: int) -> dict[str, float]:
         """Measure a row of the metrics. These learner `steps` pay for the distance from perfect play."""
         mean_return = None
         distance = None
         if self._is_against_perfect_play:
             with suppress(_OutOfTime):
-                distance = self._in_time(partial(self._measures.regret, policy))
+                distance = self._in_time(partial(self._measures.regret, agent))
                 mean_return = distance.mean_return
         else:
             with suppress(_OutOfTime):
-                mean_return = self._in_time(partial(self._mean_return, policy, FOR_A_POINT))
+                mean_return = self._in_time(partial(self._mean_return, agent, FOR_A_POINT))
             with suppress(_OutOfTime):
-                distance = self._in_time(partial(self._distance, policy, steps))
+                distance = self._in_time(partial(self._distance, agent, steps))
 
-        columns = dict.fromkeys(RETURN_COLUMNS, math.nan) | {"games": 0}
+        columns = dict.fromkeys(RETURN_COLUMNS, math.nan)
+        columns["games"] = 0
         if mean_return:
-            columns |= mean_return.columns() | {"games": mean_return.games or 0}
+            columns |= mean_return.columns()
+            columns["games"] = mean_return.games or 0
         if distance:
             columns |= distance.columns()
         return columns
 
-    def _final(self, description: str, share: float, work: Callable[[], T]) -> T | None:
+    def _final_figure(self, description: str, share: float, work: Callable[[], T]) -> T | None:
         """Measure one of the figures that follow training, or note that there was no time for it."""
         report(f"saved; measuring {description}", share)
         try:
@@ -155,11 +167,11 @@ class Meter:
             self.skipped.append(description)
             return None
 
-    def table(self, policy: Any) -> Evaluation | None:
-        """Measure the final table, as `evaluate` does with the next seed. Returns `None` if no match was played."""
+    def table(self, agent: object) -> Evaluation | None:
+        """Measure the final table, as `evaluate` does with the next seed. Return `None` if no match was played."""
         game = self._game
         seed = self._config.seed + 1
-        player = make_player(policy, game)
+        player = make_player(agent, game)
         opponents = self._players(self._config.final_opponents)
         games = self._count_games(FOR_THE_TABLE, opponents)
         if games == 0:
@@ -167,19 +179,21 @@ class Meter:
             return None
 
         # The matches come first, since they matter more than the optimums if time runs out.
-        seated: list[Player | None] = [*opponents] or [None]
+        n_deals = count_deals(game, games)
+        seated: Players = opponents if game.n_seats > 1 else [None]
         tallies: dict[int, Tally] = {}
         for index, opponent in enumerate(seated):
-            play = partial(play_match, game, player, opponent, count_deals(game, games), seed, index)
-            tally = self._final(f"the return{_against(opponent)}", index / len(seated), play)
-            if tally:
+            play = partial(play_match, game, player, opponent, n_deals, seed, index)
+            tally = self._final_figure(f"the return{_against(opponent)}", index / len(seated), play)
+            if tally is not None:
                 tallies[index] = tally
+
         matches = []
         for index, tally in tallies.items():
             opponent = seated[index]
             find = partial(known_optimum, game, opponent)
-            optimum = self._final(f"the optimum{_against(opponent)}", index / len(seated), find)
-            matches.append((opponent, tally, optimum))
+            optimum = self._final_figure(f"the optimum{_against(opponent)}", index / len(seated), find)
+            matches.append(PlayedMatch(opponent, tally, optimum))
         return summarize(game, player, matches, seed) if matches else None
 
     def baselines(self) -> dict[str, float]:
@@ -190,24 +204,25 @@ class Meter:
         returns = {}
         for index, name in enumerate(names):
             measure = partial(self._mean_return, name, FOR_THE_TABLE)
-            figure = self._final(f"the curve's baseline {name}", index / len(names), measure)
+            figure = self._final_figure(f"the curve's baseline {name}", index / len(names), measure)
             if figure:
                 returns[name] = figure.mean
         return returns
 
     def optimum(self, table: Evaluation | None) -> dict[str, float]:
-        """Find the most that one policy can win from the evaluation opponents. Returns it under its label, if known."""
+        """Find the most that one policy can win from the evaluation opponents. Return it under its label, if known."""
         if table is None:
             return {}
         if len(self._opponents) <= 1:
             label = "optimum"
             optimums = {match.opponent: match.optimum for match in table.by_opponent}
-            value = optimums.get(next(iter(self._opponents), None))
+            only_opponent = next(iter(self._opponents), None)  # A solo game has none.
+            value = optimums.get(only_opponent)
         elif spec_of(self._game).has("solver") and self._game.n_seats == 2:
             label = "best response to the mix"
-            self.seconds_left *= 2  # It comes last, so it may take all that is left.
+            self.seconds_left *= 2  # It comes last, so it may take all that is left, and not just half.
             find = partial(solver_of(self._game).quick_optimum, *self._players(self._opponents))
-            value = self._final(f"the {label}", 0, find)
+            value = self._final_figure(f"the {label}", 0, find)
         else:
             return {}
         return {} if value is None else {label: value}

@@ -1,4 +1,4 @@
-"""The games that a feed-forward learner trains on, and each seat's advantages in them."""
+"""This module plays the games that a feed-forward learner trains on, and computes each seat's advantages in them."""
 
 from collections.abc import Sequence
 
@@ -18,77 +18,107 @@ _MAX_REDEALS = 10_000
 
 
 class RolloutCollector:
-    """Each game draws one of `opponents` for all other seats, or, by `self_play_share`, the learner itself.
+    """A collector steps many games for a learner, and deals each anew when it ends. Call `reset` first.
 
-    With `random_starts`, a share of the games begins with some uniform moves in the learner's place, up to a number.
+    The learner makes one of its network's *choices*, which may stand for several actions that are alike.
+
+    Args:
+        game: The game.
+        network: Its encoder turns observations into features, and actions into choices. Its weights are not used.
+        n_games: How many are played at once.
+        opponents: Each game draws one of them for all other seats.
+        self_play_share: In this share of the games, the learner takes all seats instead.
+        random_starts: The share of the games that begin with uniform moves in the learner's place, and the most
+            moves that they get.
+
+    Attributes:
+        movers: For each game, the seat that the learner moves next.
+        masks: For each game, which choices are legal.
     """
 
     def __init__(
         self,
         game: Game,
-        encoder: FeedForwardNetwork,
+        network: FeedForwardNetwork,
         n_games: int,
         opponents: Sequence[Player],
         self_play_share: float,
         random_starts: tuple[float, int] = (0, 1),
     ) -> None:
-        self._random_starts = random_starts
-        self.game, self.encoder, self.n_games = game, encoder, n_games
+        self._game = game
+        self._network = network
+        self._n_games = n_games
+        self._random_start_share, self._most_random_moves = random_starts
         self._batch = BatchState(game, n_games, bytes_per_entry=2)
         self._seating = Seating(self._batch, opponents, None, self_play_share)
 
     def reset(self, seed: int) -> None:
+        """Seed all draws, and deal every game."""
         self._seating.seed(seed)
-        self._stream = streams(seed, 1, Purpose.REPLACEMENTS)
-        self._generator = np.random.default_rng([seed, 2])
+        self._stream = streams(seed, 1, Purpose.REPLACEMENTS)  # It draws the actions.
+        self._generator = np.random.default_rng([seed, 2])  # It draws which games start at random, and for how long.
         self._deal_and_observe(self._batch.all_games)
 
-    def _start_at_random(self, games: np.ndarray) -> None:
-        share, most_moves = self._random_starts
-        games = games[self._generator.random(len(games)) < share]
-        moves_left = self._generator.integers(most_moves, size=len(games)) + 1
-        while (is_moving := (moves_left > 0) & ~self._seating.over[games]).any():
-            games, moves_left = games[is_moving], moves_left[is_moving] - 1
-            sampling.draw_legal(self._batch.masks[games], self._stream, actions := np.empty(len(games), np.int64))
-            self._seating.move(games, actions)
-
-    def _deal_and_observe(self, games: np.ndarray) -> None:
-        batch, encoder = self._batch, self.encoder
-        for _ in range(_MAX_REDEALS):  # A game that ends before the learner moves teaches nothing.
-            self._seating.deal(games)
-            if self._random_starts[0]:
-                self._start_at_random(games)
-            if not len(games := games[batch.over[games]]):
-                break
-        else:
-            advice = ": lower random_start_moves" if self._random_starts[0] else ""
-            raise InputError(f"the learner hardly ever gets to move in {self.game.name}{advice}")
-        self.movers = batch.movers
-        observations = batch.observe(encoder.game, batch.all_games, self.movers)
-        self._features, self._choices = encoder.encode(observations, batch.masks)
-        self.masks = encoder.count_actions(self._choices) > 0
-
     def write_features(self, out: np.ndarray) -> None:
-        """The movers' features, and after them the critic's privileged ones."""
-        out[:, : self.encoder.n_features] = self._features
-        if self.encoder.n_privileged:
-            out[:, self.encoder.n_features :] = self.encoder.privileged_features(self._batch.states)
+        """Write the movers' features into `out`, and after them the critic's privileged ones."""
+        network = self._network
+        out[:, : network.n_features] = self._features
+        if network.n_privileged:
+            out[:, network.n_features :] = network.privileged_features(self._batch.states)
 
     def step(self, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Play the movers' choices and the replies. Returns each seat's reward, and which games ended."""
-        actions = np.empty(self.n_games, np.int64)
-        stuck = sampling.draw_legal((self._choices == choices[:, None]).view(np.int8), self._stream, actions)
-        if stuck != sampling.NONE:
-            raise RuntimeError(f"the learner made the masked choice {choices[stuck]}")
+        """Play the movers' choices and the opponents' replies. Return each seat's reward, and which games ended."""
+        fits_choice = self._choice_of_action == choices[:, None]
+        actions = np.empty(self._n_games, np.int64)
+        stuck_row = sampling.draw_legal(fits_choice.view(np.int8), self._stream, actions)
+        if stuck_row != sampling.NONE:
+            raise RuntimeError(f"the learner made the masked choice {choices[stuck_row]}")
+
         self._seating.rewards[:] = 0
         self._seating.move(self._batch.all_games, actions)
-        rewards, done = self._seating.rewards.copy(), self._batch.over
-        self._deal_and_observe(np.flatnonzero(done))
-        return rewards, done
+        rewards = self._seating.rewards.copy()
+        dones = self._batch.over
+        self._deal_and_observe(np.flatnonzero(dones))
+        return rewards, dones
+
+    def _deal_and_observe(self, games: np.ndarray) -> None:
+        """Deal these games anew, and then encode what the mover of every game observes."""
+        batch = self._batch
+        for _ in range(_MAX_REDEALS):
+            self._seating.deal(games)
+            if self._random_start_share:
+                self._start_at_random(games)
+            games = games[batch.over[games]]  # A game that ends before the learner moves teaches nothing.
+            if not len(games):
+                break
+        if len(games):
+            advice = ": lower random_start_moves" if self._random_start_share else ""
+            raise InputError(f"the learner hardly ever gets to move in {self._game.name}{advice}")
+
+        network = self._network
+        self.movers = batch.movers
+        observations = batch.observe(network.game, batch.all_games, self.movers)
+        self._features, self._choice_of_action = network.encode(observations, batch.masks)
+        self.masks = network.count_actions(self._choice_of_action) > 0
+
+    def _start_at_random(self, games: np.ndarray) -> None:
+        """Make a few uniform moves in the learner's place, in a share of these new games."""
+        starts_at_random = self._generator.random(len(games)) < self._random_start_share
+        games = games[starts_at_random]
+        moves_left = self._generator.integers(self._most_random_moves, size=len(games)) + 1
+        while True:
+            is_moving = (moves_left > 0) & ~self._seating.over[games]
+            if not is_moving.any():
+                return
+            games = games[is_moving]
+            moves_left = moves_left[is_moving] - 1
+            actions = np.empty(len(games), np.int64)
+            sampling.draw_legal(self._batch.masks[games], self._stream, actions)
+            self._seating.move(games, actions)
 
 
 @kernel
-def _advantages(
+def _write_advantages(
     movers: np.ndarray,
     values: np.ndarray,
     rewards: np.ndarray,
@@ -97,30 +127,34 @@ def _advantages(
     gamma: float,
     advantages: np.ndarray,
 ) -> None:
+    """Go back through the rollout once for each seat of each game, and write the advantages of that seat's moves."""
     n_steps, n_games, n_seats = rewards.shape
     for game in range(n_games):
         for seat in range(n_seats):
-            # The seat's lambda-return from here. It is unknown where the rollout ends before the seat's next move.
+            # The seat's lambda-return from here on. It is unknown where the rollout ends before the seat's next move.
+            lambda_return = gamma * values[n_steps, game]
             is_known = movers[n_steps, game] == seat
-            future = gamma * values[n_steps, game]
             for step in range(n_steps - 1, -1, -1):
                 if dones[step, game]:
-                    is_known, future = True, np.float64(0)
-                future += rewards[step, game, seat]
+                    lambda_return = np.float64(0)
+                    is_known = True
+                lambda_return += rewards[step, game, seat]
                 if movers[step, game] == seat:
-                    advantage = future - values[step, game] if is_known else 0.0
+                    value = values[step, game]
+                    advantage = lambda_return - value if is_known else 0.0
                     advantages[step, game] = advantage
-                    is_known, future = True, gamma * (values[step, game] + gae_lambda * advantage)
+                    lambda_return = gamma * (value + gae_lambda * advantage)
+                    is_known = True
 
 
 def seat_advantages(
     movers: np.ndarray, values: np.ndarray, rewards: np.ndarray, dones: np.ndarray, gae_lambda: float, gamma: float
 ) -> np.ndarray:
-    """Generalised advantages (T, N) along each seat's own moves, each of which discounts by `gamma`.
+    """Return the generalised advantages (T, N) along each seat's own moves, each of which discounts by `gamma`.
 
     `movers` and `values` are (T + 1, N), `rewards` (T, N, seats) and `dones` (T, N).
     A move after which the rollout ends before the seat's next move, or the game's end, gets an advantage of zero.
     """
     advantages = np.zeros(dones.shape, np.float32)
-    _advantages(movers, values, rewards, dones, gae_lambda, gamma, advantages)
+    _write_advantages(movers, values, rewards, dones, gae_lambda, gamma, advantages)
     return advantages
