@@ -9,7 +9,7 @@ from tests import own_agents
 from tests.cli.running import json_of, run, text_of
 from tests.playing import PRESETS
 from throwdown_env import __version__
-from throwdown_env.cli import terminal
+from throwdown_env.cli import progress_bar
 
 TINY = "pairing:n_pieces=3,deck_size=4"
 
@@ -108,7 +108,7 @@ def test_a_name_is_never_markup(command, tmp_path, monkeypatch):
 
 
 def test_progress_and_a_users_prints_stay_out_of_the_results(tmp_path, monkeypatch):
-    monkeypatch.setattr(terminal, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress_bar, "_QUIET_SECONDS", 0)
     (tmp_path / "chatty.py").write_text("from tests.own_agents import last\nprint('hello')")
     status, out, err = run("exploit", TINY, f"{tmp_path}/chatty.py:last", "--json")
     assert status == 0

@@ -1,11 +1,14 @@
-"""The `throwdown` command. Each command checks its arguments before it imports anything slow."""
+"""This package is the program `throwdown`.
+
+Each command checks its arguments before it imports anything slow. A command's docstring is its help text.
+"""
 
 import sys
 
 import typer
 
 from throwdown_env.cli import advise, benchmark, listing, measure, play, train
-from throwdown_env.cli.terminal import INTERRUPTED, MISTAKE
+from throwdown_env.cli.terminal import EXIT_INTERRUPTED, EXIT_MISTAKE
 from throwdown_env.errors import ThrowdownError
 from throwdown_env.support.display import printable
 from throwdown_env.version import __version__
@@ -30,25 +33,26 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: bool = typer.Option(False, "--version", callback=_print_version, is_eager=True, help="Print the version."),
 ) -> None:
-    pass
+    pass  # Typer needs a function to declare the program's own options on.
 
 
-app.command("list")(listing.command)
+app.command("list")(listing.list_command)
 app.command("train")(train.train_command)
 app.command("compare")(train.compare_command)
-app.command("benchmark")(benchmark.command)
+app.command("benchmark")(benchmark.benchmark_command)
 app.command("evaluate")(measure.evaluate_command)
 app.command("tournament")(measure.tournament_command)
 app.command("analyze")(measure.analyze_command)
 app.command("solve")(measure.solve_command)
 app.command("exploit")(measure.exploit_command)
-app.command("advise")(advise.command)
+app.command("advise")(advise.advise_command)
 app.command("play")(play.play_command)
 app.command("watch")(play.watch_command)
 app.command("replay")(play.replay_command)
 
 
 def main() -> None:
+    """Run the program. A user's mistake ends it with a message, and not with a traceback."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A terminal without Unicode gets a ?, not a traceback.
             stream.reconfigure(errors="replace")
@@ -56,6 +60,6 @@ def main() -> None:
         app(prog_name="throwdown")
     except (ThrowdownError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(MISTAKE)
+        sys.exit(EXIT_MISTAKE)
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(EXIT_INTERRUPTED)

@@ -1,4 +1,4 @@
-"""`throwdown advise`."""
+"""The command `advise` tells a team captain what to play."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 import typer
 
-from throwdown_env.cli.terminal import AsJson, expanded, print_result, say, showing_progress
+from throwdown_env.cli.arguments import AsJson, expand_home
+from throwdown_env.cli.progress_bar import showing_progress
+from throwdown_env.cli.terminal import print_result, say
 from throwdown_env.errors import InputError, known_name
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 _ORDERS = ("turns", "sealed")
 
 
-def _adviser(order: str, table: "CaptainsTable") -> "Adviser":
+def _make_adviser(order: str, table: "CaptainsTable") -> "Adviser":
     if order == "sealed":
         from throwdown_env.games.sealed.adviser import SealedAdviser
 
@@ -26,14 +28,17 @@ def _adviser(order: str, table: "CaptainsTable") -> "Adviser":
     return TurnsAdviser(table)
 
 
-def _show(adviser: "Adviser", as_json: bool, draws: bool) -> None:
+def _show_advice(adviser: "Adviser", as_json: bool, draws: bool) -> None:
     with showing_progress():
-        # A draw takes no seed, since one that can be repeated can be predicted.
-        advice = adviser.advice_with_a_draw(np.random.default_rng()) if draws else adviser.advice()
+        if draws:  # A draw takes no seed, since one that can be repeated can be predicted.
+            advice = adviser.advice_with_a_draw(np.random.default_rng())
+        else:
+            advice = adviser.advice()
     print_result(advice, as_json)
 
 
 def _question(adviser: "Adviser") -> str:
+    """Return the prompt, which names all that can be entered at this point."""
     answers = []
     if adviser.wanted:
         answers.append(adviser.wanted)
@@ -44,32 +49,38 @@ def _question(adviser: "Adviser") -> str:
     return f"\nEnter {', '.join(answers)}, or q to quit: "
 
 
+def _is_interactive() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
 def _follow_the_pairing(adviser: "Adviser", knows_draws: bool) -> None:
+    """Ask for each move and advise on the next, until the captain quits."""
     while True:
         try:
             typed = input(_question(adviser)).strip()
         except EOFError:
             return
-        if typed.lower() in ("q", "quit"):
+        word = typed.lower()
+        if word in ("q", "quit"):
             return
         if not typed:
             continue
-        draws = knows_draws and typed.lower() in ("d", "draw")
+        draws = knows_draws and word in ("d", "draw")
         try:
-            if typed.lower() in ("u", "undo"):
+            if word in ("u", "undo"):
                 adviser.undo()
             elif not draws:
                 adviser.play(typed)
             say()
-            _show(adviser, as_json=False, draws=draws)
+            _show_advice(adviser, as_json=False, draws=draws)
         except InputError as error:
             say(f"{error}.")
 
 
-def command(
+def advise_command(
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", callback=expanded, help="CSV, TSV, text or XLSX, with our team as the rows."),
+        typer.Argument(metavar="FILE", callback=expand_home, help="CSV, TSV, text or XLSX, with our team as the rows."),
     ],
     order: Annotated[
         str, typer.Option(metavar="turns|sealed", help="The captains take turns, or choose at the same time in secret.")
@@ -99,12 +110,13 @@ def command(
     from throwdown_env.games.teams.advice import CaptainsTable
 
     order = known_name(order, _ORDERS, "order")
-    adviser = _adviser(order, CaptainsTable(file, reward, scale, table, cell_range))
+    captains_table = CaptainsTable(file, reward, scale, table, cell_range)
+    adviser = _make_adviser(order, captains_table)
     for number, name in enumerate(move or [], 1):
         try:
             adviser.play(name)
         except InputError as error:
             raise InputError(f"move {number}: {error}") from None
-    _show(adviser, as_json, draw)
-    if not as_json and all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout)):
+    _show_advice(adviser, as_json, draw)
+    if not as_json and _is_interactive():
         _follow_the_pairing(adviser, knows_draws=order == "sealed")

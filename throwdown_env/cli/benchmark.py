@@ -1,43 +1,41 @@
-"""The command `benchmark`."""
+"""The command `benchmark` runs a user's algorithm on a suite, or lists the suites."""
 
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from throwdown_env.cli.terminal import (
-    AsJson,
-    exiting_on_signals,
-    expanded,
-    print_blocks,
-    print_json,
-    print_result,
-    say,
-    setting_pairs,
-    showing_progress,
-)
+from throwdown_env.cli.arguments import AsJson, expand_home, setting_pairs
+from throwdown_env.cli.progress_bar import showing_progress
+from throwdown_env.cli.terminal import exiting_on_signals, print_blocks, print_json, print_result, say
 from throwdown_env.errors import InputError
 from throwdown_env.experiments.keywords import SettingText
 from throwdown_env.experiments.suites import LABELS, N_MEASUREMENTS, SUITES, USUAL_SEEDS, find_suite
 from throwdown_env.support.display import Table
 
+if TYPE_CHECKING:
+    from throwdown_env.experiments.leaderboard import Benchmark
 
-def _list_suites(as_json: bool) -> None:
-    if as_json:
-        suites = [
-            {"suite": suite.full_name, "purpose": suite.purpose, "tasks": [asdict(task) for task in suite.tasks]}
-            for suite in SUITES
-        ]
-        print_json({"suites": suites})
-        return
+
+def _print_suites_as_json() -> None:
+    suites = []
+    for suite in SUITES:
+        tasks = [asdict(task) for task in suite.tasks]
+        suites.append({"suite": suite.full_name, "purpose": suite.purpose, "tasks": tasks})
+    print_json({"suites": suites})
+
+
+def _print_suites_as_tables() -> None:
     for suite in SUITES:
         rows = [[task.name, task.game, f"{task.budget:,}", LABELS[task.metric]] for task in suite.tasks]
-        print_blocks(f"{suite.name}: {suite.purpose}", Table(["task", "game", "steps", "measure"], rows, [2]), "")
+        table = Table(["task", "game", "steps", "measure"], rows, numbers=[2])
+        print_blocks(f"{suite.name}: {suite.purpose}", table, "")
 
 
 def _read_settings(texts: list[str]) -> dict[str, SettingText]:
+    """Return what was given to `--set`, by key."""
     settings = {}
     for key, value in setting_pairs(texts):
         if key in settings:
@@ -46,7 +44,17 @@ def _read_settings(texts: list[str]) -> dict[str, SettingText]:
     return settings
 
 
-def command(
+def _require_complete_runs(result: "Benchmark") -> None:
+    """Raise an error that tells how to try again, if any run has failed."""
+    n_failed = 0
+    for task in result.tasks:
+        n_failed += sum(len(entry.failures) for entry in task.entries)
+    if n_failed and result.folder:
+        flags = f"--out {shlex.quote(result.folder)} --resume"
+        raise InputError(f"not all runs are complete ({n_failed} failed). To try those again, add {flags}")
+
+
+def benchmark_command(
     suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Without one, the suites are listed.")] = None,
     train: Annotated[
         str | None,
@@ -75,7 +83,7 @@ def command(
     jobs: Annotated[int, typer.Option(metavar="N", help="How many run at once.")] = 1,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", callback=expanded, help="For the report. Training defaults to runs/."),
+        typer.Option(metavar="DIR", callback=expand_home, help="For the report. Training defaults to runs/."),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Keep the complete runs in --out, and do the rest.")] = False,
     as_json: AsJson = False,
@@ -83,10 +91,14 @@ def command(
     """Run your algorithm on a suite of tasks, and see it among the baselines."""
     if suite is None:
         if task or agent or runs or name or settings or out or resume:
-            raise InputError(f"name a suite: {', '.join(each.name for each in SUITES)}")
-        _list_suites(as_json)
+            raise InputError(f"name a suite: {', '.join(known.name for known in SUITES)}")
+        if as_json:
+            _print_suites_as_json()
+        else:
+            _print_suites_as_tables()
         return
-    find_suite(suite).tasks_named(task or None)
+
+    find_suite(suite).tasks_named(task or None)  # This refuses unknown names.
     if train and runs and Path(train).is_dir():  # A shell has expanded a pattern.
         raise InputError(f"{train} is a folder: give each folder a --runs of its own, or name the one that holds all")
     keywords = _read_settings(settings or [])
@@ -110,10 +122,10 @@ def command(
                 runs=runs or None,
             )
         print_result(result, as_json)
+
     folder = result.folder or out
-    if folder and not as_json and Path(folder, "report.html").exists():
-        say(f"Report: {Path(folder, 'report.html')}")
-    n_failed = sum(len(entry.failures) for each in result.tasks for entry in each.entries)
-    if n_failed and result.folder:
-        again = f"--out {shlex.quote(result.folder)} --resume"
-        raise InputError(f"not all runs are complete ({n_failed} failed). To try those again, add {again}")
+    if folder and not as_json:
+        page = Path(folder, "report.html")
+        if page.exists():
+            say(f"Report: {page}")
+    _require_complete_runs(result)

@@ -1,22 +1,16 @@
-"""The commands that measure agents and games."""
+"""These commands measure agents and games: `evaluate`, `tournament`, `analyze`, `solve` and `exploit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from throwdown_env.cli.terminal import (
-    AgentText,
-    AsJson,
-    Games,
-    GameText,
-    Seed,
-    checked_game,
-    expanded,
-    print_result,
-    say,
-    showing_progress,
-)
+from throwdown_env.cli.arguments import AgentText, AsJson, Games, GameText, Seed, checked_game, expand_home
+from throwdown_env.cli.progress_bar import showing_progress
+from throwdown_env.cli.terminal import print_result, say
+
+if TYPE_CHECKING:
+    from throwdown_env.reports.page import Reportable
 
 Opponents = Annotated[
     list[str] | None,
@@ -27,7 +21,7 @@ Agents = Annotated[
     typer.Argument(metavar="[AGENT]...", help="Two or more. Default: the handcrafted agents."),
 ]
 TournamentOut = Annotated[
-    Path | None, typer.Option(metavar="DIR", callback=expanded, help="Write CSV, JSON and an HTML report here.")
+    Path | None, typer.Option(metavar="DIR", callback=expand_home, help="Write CSV, JSON and an HTML report here.")
 ]
 Opponent = Annotated[
     str | None, typer.Argument(metavar="[OPPONENT]", help="Fills the other seat. Default: optimal.", show_default=False)
@@ -36,8 +30,20 @@ AnalyzeGames = Annotated[
     int | None, typer.Option(metavar="N", help="Games to play. Default: 1,000, or with a text agent 10.")
 ]
 AnalyzeOut = Annotated[
-    Path | None, typer.Option(metavar="DIR", callback=expanded, help="Write JSON and an HTML report here.")
+    Path | None, typer.Option(metavar="DIR", callback=expand_home, help="Write JSON and an HTML report here.")
 ]
+
+
+def _print_and_write_report(result: "Reportable", out: Path | None, as_json: bool) -> None:
+    """Print the result, and with `out` write its report. If one of the two fails, the other still happens."""
+    from throwdown_env.reports.page import write_report
+
+    try:
+        print_result(result, as_json)
+    finally:  # It comes second, so that a report that cannot be written loses no result.
+        page = write_report(result, out) if out else None
+    if page and not as_json:
+        say(f"Report: {page}")
 
 
 def evaluate_command(
@@ -68,18 +74,13 @@ def tournament_command(
     """Play a round robin, and rank the agents."""
     resolved = checked_game(game, agents or [])
     from throwdown_env.evaluation.tournament import Tournament, tournament
-    from throwdown_env.reports.page import require_writable, write_report
+    from throwdown_env.reports.page import require_writable
 
     if out:
         require_writable(out, Tournament)
     with showing_progress():
         result = tournament(resolved, agents, games=games, seed=seed)
-    try:
-        print_result(result, as_json)
-    finally:  # Printed first, so that a report that cannot be written loses no result.
-        page = write_report(result, out) if out else None
-    if page and not as_json:
-        say(f"Report: {page}")
+    _print_and_write_report(result, out, as_json)
 
 
 def analyze_command(
@@ -92,20 +93,16 @@ def analyze_command(
     as_json: AsJson = False,
 ) -> None:
     """Measure how far AGENT is from perfect play, and show what it gets wrong."""
-    resolved = checked_game(game, [agent] if opponent is None else [agent, opponent])
+    named_agents = [agent] if opponent is None else [agent, opponent]
+    resolved = checked_game(game, named_agents)
     from throwdown_env.evaluation.analyze import Analysis, analyze
-    from throwdown_env.reports.page import require_writable, write_report
+    from throwdown_env.reports.page import require_writable
 
     if out:
         require_writable(out, Analysis)
     with showing_progress():
         result = analyze(resolved, agent, opponent, games=games, seed=seed)
-    try:
-        print_result(result, as_json)
-    finally:  # Printed first, so that a report that cannot be written loses no result.
-        page = write_report(result, out) if out else None
-    if page and not as_json:
-        say(f"Report: {page}")
+    _print_and_write_report(result, out, as_json)
 
 
 def solve_command(

@@ -1,74 +1,94 @@
-"""The commands that make training runs and compare them: `train` and `compare`."""
+"""The command `train` makes training runs, and `compare` sets them side by side."""
 
 import math
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
 import typer
 
-from throwdown_env.cli.terminal import (
-    AGENT_HELP,
-    AsJson,
-    GameText,
-    checked_game,
-    exiting_on_signals,
-    expanded,
-    print_blocks,
-    print_json,
-    print_result,
-    say,
-    setting_pairs,
-    showing_progress,
-)
+from throwdown_env.cli.arguments import AGENT_HELP, AsJson, GameText, checked_game, expand_home, setting_pairs
+from throwdown_env.cli.progress_bar import showing_progress
+from throwdown_env.cli.terminal import exiting_on_signals, print_blocks, print_json, print_result, say
 from throwdown_env.support.display import Table, signed
 
 if TYPE_CHECKING:
+    from throwdown_env.support.statistics import Interval
     from throwdown_env.training.results import TrainingRun
+
 Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="A run's folder, or a folder that holds runs.")]
 CompareOut = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", callback=expanded, help="Write the curves, CSV, JSON and an HTML report here."),
+    typer.Option(metavar="DIR", callback=expand_home, help="Write the curves, CSV, JSON and an HTML report here."),
 ]
 
 
-def _last(run: "TrainingRun", metric: str) -> float:
-    return run.metrics[-1].get(metric, math.nan) if run.metrics else math.nan
+class _OverSeeds(NamedTuple):
+    """This sums up the value with which several runs ended, for one metric."""
+
+    mean: float
+    ci95: "Interval | None"  # Student's, over the seeds; `None` with only one
+    seeds: int
 
 
-def _summary(runs: list["TrainingRun"]) -> dict[str, dict[str, Any]]:
-    """For each metric that all runs ended with: its mean, and Student's 95% interval over the seeds."""
+def _final_value(run: "TrainingRun", metric: str) -> float:
+    """Return the metric in the run's last measurement, or NaN if that lacks it."""
+    if not run.metrics:
+        return math.nan
+    return run.metrics[-1].get(metric, math.nan)
+
+
+def _summarize(runs: list["TrainingRun"]) -> dict[str, _OverSeeds]:
+    """Sum up each metric that all of these runs ended with."""
     from throwdown_env.evaluation.measures import METRICS
     from throwdown_env.support.statistics import interval
 
-    values = {metric: np.array([_last(run, metric) for run in runs]) for metric in METRICS if runs}
-    return {
-        metric: {"mean": float(each.mean()), "ci95": interval(each) if len(each) > 1 else None, "seeds": len(each)}
-        for metric, each in values.items()
-        if np.isfinite(each).all()
-    }
+    if not runs:
+        return {}
+    summary = {}
+    for metric in METRICS:
+        values = np.array([_final_value(run, metric) for run in runs])
+        if np.isfinite(values).all():
+            ci95 = interval(values) if len(runs) > 1 else None
+            summary[metric] = _OverSeeds(float(values.mean()), ci95, seeds=len(runs))
+    return summary
 
 
-def _shown(metric: str, value: float) -> str:
+def _value_text(metric: str, value: float) -> str:
     return signed(value) if metric == "mean_return" else f"{value:.4f}"
 
 
-def print_runs(runs: list["TrainingRun"], as_json: bool) -> None:
-    summary = _summary(finished := [run for run in runs if run.finished])
+def _seeds_table(runs: list["TrainingRun"], summary: dict[str, _OverSeeds]) -> Table:
+    """Make a table with a row for each run. Several runs also get their mean and its interval."""
+    header = ["seed", "steps", "seconds"] + [metric.replace("_", " ") for metric in summary]
+    rows = []
+    for run in runs:
+        values = [_value_text(metric, _final_value(run, metric)) for metric in summary]
+        rows.append([str(run.seed), f"{run.steps:,}", f"{run.seconds:.0f}", *values])
+
+    if len(runs) > 1:
+        row_of_means = ["mean", "", ""]
+        row_of_intervals = ["95% CI", "", ""]
+        for metric, over_seeds in summary.items():
+            assert over_seeds.ci95 is not None
+            half_width = over_seeds.ci95[1] - over_seeds.mean
+            row_of_means.append(_value_text(metric, over_seeds.mean))
+            row_of_intervals.append(f"±{half_width:.4f}")
+        rows += [row_of_means, row_of_intervals]
+    return Table(header, rows, numbers=range(len(header)))
+
+
+def _print_runs(runs: list["TrainingRun"], as_json: bool) -> None:
+    """Print the runs of `--seeds`, and sum up those that finished."""
+    finished = [run for run in runs if run.finished]
+    summary = _summarize(finished)
     if as_json:
-        print_json({"runs": [run.summary() for run in runs], "summary": summary})
+        summary_as_json = {metric: over_seeds._asdict() for metric, over_seeds in summary.items()}
+        print_json({"runs": [run.summary() for run in runs], "summary": summary_as_json})
     elif finished:
-        header = ["seed", "steps", "seconds", *(metric.replace("_", " ") for metric in summary)]
-        rows = [
-            [run.seed, f"{run.steps:,}", f"{run.seconds:.0f}", *(_shown(name, _last(run, name)) for name in summary)]
-            for run in finished
-        ]
-        if len(finished) > 1:
-            rows.append(["mean", "", "", *(_shown(name, each["mean"]) for name, each in summary.items())])
-            rows.append(["95% CI", "", "", *(f"±{each['ci95'][1] - each['mean']:.4f}" for each in summary.values())])
         command = shlex.join(["throwdown", "compare", str(runs[0].folder.parent)])
-        print_blocks(Table(header, rows, range(len(header))), "", f"For their curves: {command}")
+        print_blocks(_seeds_table(finished, summary), "", f"For their curves: {command}")
 
 
 def train_command(
@@ -119,7 +139,8 @@ def train_command(
     ] = None,
     jobs: Annotated[int | None, typer.Option(metavar="N", help="With --seeds: how many run at once.")] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", callback=expanded, help="The run folder. Default: a new one in runs/.")
+        Path | None,
+        typer.Option(metavar="DIR", callback=expand_home, help="The run folder. Default: a new one in runs/."),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
     snapshots: Annotated[bool, typer.Option("--snapshots", help="Keep the agent of every measurement.")] = False,
@@ -130,19 +151,31 @@ def train_command(
     from throwdown_env.training.config import recipe_settings
     from throwdown_env.training.entry import SeedsFailedError, train
 
-    arguments = recipe_settings(setting_pairs(settings or []), resolved)
-    arguments |= {"opponent": opponent, "self_play": self_play, "past_copies": past_copies, "network": network}
-    arguments |= {"steps": steps, "seconds": seconds, "seed": seed, "seeds": seeds, "jobs": jobs}
-    arguments |= {"out": out, "resume": resume, "snapshots": snapshots, "device": device}
+    keywords = recipe_settings(setting_pairs(settings or []), resolved)
+    keywords.update(
+        opponent=opponent,
+        self_play=self_play,
+        past_copies=past_copies,
+        network=network,
+        steps=steps,
+        seconds=seconds,
+        seed=seed,
+        seeds=seeds,
+        jobs=jobs,
+        out=out,
+        resume=resume,
+        snapshots=snapshots,
+        device=device,
+    )
     with exiting_on_signals():
         try:
             with showing_progress():
-                result = train(resolved, **arguments)
+                result = train(resolved, **keywords)
         except SeedsFailedError as error:
-            print_runs(error.runs, as_json)
+            _print_runs(error.runs, as_json)
             raise
         if isinstance(result, list):
-            print_runs(result, as_json)
+            _print_runs(result, as_json)
         elif as_json:
             print_json(result.summary())
         elif result.finished:
@@ -153,6 +186,7 @@ def compare_command(runs: Runs, out: CompareOut = None, as_json: AsJson = False)
     """Compare training runs, with intervals over seeds."""
     from throwdown_env.experiments.comparison import compare
 
-    print_result(compare(runs, out), as_json)
+    comparison = compare(runs, out)
+    print_result(comparison, as_json)
     if out and not as_json:
         say(f"Report: {out / 'report.html'}")
