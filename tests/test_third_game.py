@@ -17,7 +17,11 @@ import throwdown_env as td
 from tests.cli.running import json_of, refusal_of, text_of
 from tests.toy_game import SPEC
 from tests.toy_game.agents import Highest
+from throwdown_env.agents.agent import make_player
 from throwdown_env.core import registry
+from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.solving import RowOracle
+from throwdown_env.evaluation.regret import RegretTally
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -203,3 +207,21 @@ class Empty(Game): ...
     assert 'Signature of "best_response" incompatible with supertype' in found
     assert 'Argument 1 to "Rules" has incompatible type' in found
     assert re.search(r'"Unfinished" with abstract attributes .*"oracle"', found)
+
+
+def test_optimal_has_no_unseen_mistakes_in_a_game_without_the_setting_reward():
+    class Perfect(Highest, OptimalPolicy):
+        def __init__(self, game):
+            Highest.__init__(self, game)
+            OptimalPolicy.__init__(self, game)
+
+    class FirstIsBest(RowOracle):
+        tolerance = 0.0
+
+        def values(self, rows, masks):
+            return np.array([[1.0, 0.0]] * len(rows))
+
+    game = registry.resolve_game("draft")
+    tally = RegretTally(game, FirstIsBest(), make_player(Perfect(game), game), n_deals=2)
+    tally.add(np.zeros((1, 1)), np.ones((1, 2), np.int8), probabilities=np.array([[1.0, 0.0]]))
+    assert tally.ci95 == (0, 0)

@@ -168,7 +168,7 @@ class _CostliestDecisions:
 
 def _plays_perfectly(game: Game, player: Player) -> bool:
     """Tell whether this is `optimal`, solved for the game's own reward."""
-    return isinstance(player.policy, OptimalPolicy) and player.policy.reward == getattr(game, "reward", 0)
+    return isinstance(player.policy, OptimalPolicy) and player.policy.reward == getattr(game, "reward", None)
 
 
 class RegretTally:
