@@ -8,7 +8,7 @@ import pytest
 
 import throwdown_env as td
 from throwdown_env.core import solving as cache
-from throwdown_env.games.pairing.solvers import best_response, equilibrium
+from throwdown_env.games.pairing.solvers import best_response, equilibrium, solver
 from throwdown_env.support.files import read_tensor_file, write_tensor_file
 
 GAME = "pairing-hidden:n_pieces=3,deck_size=5"
@@ -92,7 +92,7 @@ def test_a_users_agent_never_gets_the_entry_of_its_namesake(folder):
 
 def test_entries_of_a_release_are_still_found(folder, solved, monkeypatch):
     shutil.copytree(Path(__file__).parents[1] / "data" / "formats" / "cache-v1", folder)
-    monkeypatch.setattr(best_response, "_search", None)
+    monkeypatch.setattr(best_response.BestResponse, "_search", None)
     assert td.exploit(GAME, "thrifty").exploitability > 0.01
     assert td.evaluate(GAME, "optimal", "thrifty", games=2000).ci95[0] > 0
     assert not solved
@@ -100,7 +100,7 @@ def test_entries_of_a_release_are_still_found(folder, solved, monkeypatch):
 
 def test_best_responses_keep_the_keys_that_a_release_gave_them(monkeypatch):
     keys = []
-    monkeypatch.setattr(best_response, "cached", lambda _, key, compute: keys.append(key["agent"]) or compute())
+    monkeypatch.setattr(solver, "cached", lambda _, key, compute: keys.append(key["agent"]) or compute())
     for agent in ("first", "max", "just_max", "thrifty", "random"):
         td.exploit(GAME, agent)
     assert keys == [0, 1, 2, 3, "random"]

@@ -12,7 +12,7 @@ from throwdown_env.agents.agent import make_player
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers import engine_search, hidden_answers, hidden_search
-from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.pairing.solvers.exploited import ExploitedAgent
 from throwdown_env.games.reveals import mixture_graph
 
 GAMES = [
@@ -112,7 +112,7 @@ def test_rules_and_solvers_read_one_table_of_outcomes(settings, monkeypatch, tmp
 
 def _search(kind, game, name, seat):
     game = resolve_game(game)
-    return kind(game, Target(make_player(AGENTS[name](game), game)), seat).value()
+    return kind(game, ExploitedAgent(make_player(AGENTS[name](game), game)), seat).value()
 
 
 @pytest.mark.parametrize("name", [name for name in AGENTS if name != "stateful"])

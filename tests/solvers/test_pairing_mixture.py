@@ -12,11 +12,10 @@ from tests.reference_rules import Pairing
 from tests.solvers import pairing_search
 from tests.solvers.quirky import Erratic
 from throwdown_env.agents.agent import make_player, unchecked_player
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, solver_of
 from throwdown_env.games.pairing.solvers import hidden_search
-from throwdown_env.games.pairing.solvers.best_response import is_within_reach, quick_optimum
 from throwdown_env.games.pairing.solvers.engine_search import EngineSearch
-from throwdown_env.games.pairing.solvers.target import Target
+from throwdown_env.games.pairing.solvers.exploited import ExploitedAgent
 from throwdown_env.support.progress import listening
 
 NAMES = ("first", "random", "max", "just_max", "thrifty")
@@ -62,8 +61,8 @@ def test_it_agrees_with_a_plain_search(n, size, is_open):
         total += sum(best(worlds, seat, deck) for worlds in deals.values()) / 2
     game = resolve_game("pairing", n_pieces=n, deck_size=size, open_hands=is_open)
     players = [make_player(name, game) for name in NAMES]
-    assert quick_optimum(game, *players) == pytest.approx(total)
-    assert total < np.mean([quick_optimum(game, player) for player in players])
+    assert solver_of(game).quick_optimum(*players) == pytest.approx(total)
+    assert total < np.mean([solver_of(game).quick_optimum(player) for player in players])
     assert td.exploit(game, td.mixture(NAMES)).exploitability == pytest.approx(total)
 
 
@@ -79,7 +78,7 @@ def test_the_fast_searches_agree_with_one_that_merges_no_lines(name, has_network
     weights = [0.6, 0.3, 0.1]
     mixture = td.mixture(members, weights)
     game = resolve_game(name)
-    target = Target(make_player(mixture, game))
+    target = ExploitedAgent(make_player(mixture, game))
     expected = [EngineSearch(game, target, agent_seat).value() for agent_seat in (1, 0)]
     assert td.exploit(game, mixture).best_response == pytest.approx(expected, abs=1e-6)
     responder = td.best_response(game, mixture)
@@ -137,7 +136,7 @@ def test_the_mean_of_the_probabilities_is_another_policy():
 @pytest.mark.parametrize("name", ["pairing-open", "pairing-hidden"])
 def test_the_limit_of_size_is_that_of_one_member(name):
     game = resolve_game(name)
-    assert is_within_reach(game, unchecked_player(td.mixture([Erratic()] * 100), game))
+    assert solver_of(game).estimator(unchecked_player(td.mixture([Erratic()] * 100), game)) is None
 
 
 def test_a_game_that_is_too_large_is_refused_at_once():

@@ -56,7 +56,7 @@ class PairingSpec(GameSpec["Pairing"]):
         return BatchedPicker(game, name)
 
     def solver(self, game: "Pairing") -> "Solver[Pairing]":
-        from throwdown_env.games.pairing.solvers import PairingSolver
+        from throwdown_env.games.pairing.solvers.solver import PairingSolver
 
         return PairingSolver(game)
 

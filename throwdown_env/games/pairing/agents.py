@@ -1,109 +1,172 @@
-"""The four deterministic pickers: as policies over a batch of observations, and as opponents inside a kernel."""
+"""The four deterministic pickers play here: as policies over a batch of observations, and as opponents inside a kernel.
+
+Both forms decide through `_preference` and `_pairs_with_second`. One reads observations, and the other a state row.
+"""
 
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import ABSENT, MOVER
+from throwdown_env.core.game import ABSENT
 from throwdown_env.core.kernels.compiling import as_int64, inlined, kernel, row
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.network import hot_index
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
 from throwdown_env.games.pairing.game import Offsets, Pairing, Setup
-from throwdown_env.games.reveals import ACTIVE, HANDS, OFFER, OPENING, PAIRING, PHASE
+from throwdown_env.games.reveals import OPENING, PAIRING, PHASE
+from throwdown_env.games.reveals.state import active_piece, mover_of, offered_piece, piece_in
 from throwdown_env.support.process import OwnsArrays
 
-_STYLES = ("first", "max", "just_max", "thrifty")
+_STYLES = ("first", "max", "just_max", "thrifty")  # The solver's cache names a picker by its place here.
 FIRST, MAX, JUST_MAX, THRIFTY = range(4)
-_BARRED = -(2**62)
+_BELOW_ANY_PREFERENCE = -(2**62)
 
 
 @inlined
 def _preference(style: int, slot: int, rank: int, points: int) -> int:
-    """The highest is revealed. Its low byte is 255 less the slot, so that the first slot wins a tie."""
-    liking = 0 if style == FIRST else rank if style == MAX else points * 256 - rank
+    """Score a piece that would win these `points`. A picker reveals the piece with the highest score.
+
+    For the processor's sake the low byte holds the slot, so that `max` finds the best slot without a branch. It is 255
+    less the slot, so the first slot wins a tie.
+    """
+    if style == FIRST:
+        liking = 0
+    elif style == MAX:
+        liking = rank
+    else:  # It wants the most points, and then the lowest piece.
+        liking = points * 256 - rank
     return liking * 256 + 255 - slot
 
 
 @inlined
+def _slot_of(preference: int) -> int:
+    return 255 - (preference & 255)
+
+
+@inlined
 def _pairs_with_second(style: int, outcomes: np.ndarray, first: int, second: int) -> bool:
-    """`outcomes` are those of the active piece."""
-    gain = 256 * (as_int64(outcomes[second]) - outcomes[first]) + second - first
-    return gain < 0 if style == JUST_MAX else gain > 0 if style == THRIFTY else (style == MAX) & (second < first)
+    """Tell whether the picker pairs with the second offered piece. `outcomes` are the active piece's, by rank."""
+    outcome_gain = as_int64(outcomes[second]) - outcomes[first]
+    gain = 256 * outcome_gain + second - first  # With equal outcomes, it is a gain to use up the higher piece.
+    if style == JUST_MAX:
+        return gain < 0
+    if style == THRIFTY:
+        return gain > 0
+    return (style == MAX) & (second < first)
+
+
+@inlined
+def _opening_points(setup: Setup, state: np.ndarray, outcomes: np.ndarray) -> int:
+    """Sum one piece's `outcomes` against the second seat's whole hand, or against the whole deck if that is hidden."""
+    total = 0
+    if setup.open_hands:
+        for slot in range(setup.n_pieces):
+            total += outcomes[piece_in(setup.n_pieces, state, 1, slot)]
+    else:
+        for rank in range(setup.deck_size):
+            total += outcomes[rank]
+    return total
 
 
 @inlined
 def choose(
     setup: Setup, style: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """The picker's move in a state row, or `NONE` for a uniform one."""
+    """Return the picker's move in a state row, or `NONE` for a uniform one."""
     if style == UNIFORM:
         return NONE
-    n, seat, outcomes = setup.n_pieces, as_int64(state[MOVER]), setup.outcomes[state[MOVER]]
+    n = setup.n_pieces
+    seat = mover_of(state)
+    outcomes = setup.outcomes[seat]
+    active = active_piece(state)
     if state[PHASE] == PAIRING:
-        offer = as_int64(state[OFFER]), as_int64(state[OFFER + 1])
-        return n + _pairs_with_second(style, row(outcomes, state[ACTIVE]), *offer)
-    best = _BARRED
-    for slot in range(n):
-        rank = as_int64(state[HANDS + seat * n + slot])
-        against = row(outcomes, rank)
-        points = as_int64(against[state[ACTIVE]])
+        return n + _pairs_with_second(style, row(outcomes, active), offered_piece(state, 0), offered_piece(state, 1))
+
+    best = _BELOW_ANY_PREFERENCE
+    for slot in range(n):  # For the processor's sake, spent pieces are scored too, and then passed over.
+        rank = piece_in(n, state, seat, slot)
+        piece_outcomes = row(outcomes, rank)
+        points = as_int64(piece_outcomes[active])
         if state[PHASE] == OPENING and style >= JUST_MAX:
-            points = 0
-            for other in range(n if setup.open_hands else setup.deck_size):
-                points += against[state[HANDS + n + other] if setup.open_hands else other]
-        best = max(best, _preference(style, slot, rank, points) if mask[slot] else _BARRED)
-    return 255 - (best & 255)
+            points = _opening_points(setup, state, piece_outcomes)
+        preference = _preference(style, slot, rank, points)
+        best = max(best, preference if mask[slot] else _BELOW_ANY_PREFERENCE)
+    return _slot_of(best)
 
 
 @inlined
-def _points_at_opening(at: Offsets, outcomes: np.ndarray, observation: np.ndarray) -> int:
-    """Of one piece, against the opponent's whole hand, or the whole deck if it is hidden."""
-    if at.opponent_unrevealed == ABSENT:
+def _observed_opening_points(offsets: Offsets, observation: np.ndarray, outcomes: np.ndarray) -> int:
+    """Sum what `_opening_points` does, from an observation."""
+    if offsets.opponent_unrevealed == ABSENT:
         return outcomes.sum()
     total = 0
-    for start in range(at.opponent_unrevealed, at.active, at.deck_size):
-        for other in range(at.deck_size):
-            total += observation[start + other] * outcomes[other]
+    for copy in range(offsets.copies):
+        start = offsets.opponent_unrevealed + copy * offsets.deck_size
+        for rank in range(offsets.deck_size):
+            total += observation[start + rank] * outcomes[rank]
     return total
 
 
 @inlined
-def _choose_observed(at: Offsets, outcomes: np.ndarray, style: int, observation: np.ndarray, mask: np.ndarray) -> int:
-    deck, active = at.deck_size, hot_index(observation, at.active, at.deck_size)
-    if observation[at.phase + PAIRING]:
-        offer = hot_index(observation, at.offer, deck), hot_index(observation, at.offer + deck, deck)
-        return at.n_pieces + _pairs_with_second(style, row(outcomes, active), *offer)
-    best = _BARRED + 255
-    for slot in range(at.n_pieces):
-        if observation[at.unrevealed + slot] and mask[slot]:
-            rank, is_opening = hot_index(observation, at.hand + slot * deck, deck), observation[at.phase + OPENING]
-            points = _points_at_opening(at, outcomes[rank], observation) if is_opening else outcomes[rank, active]
+def _choose_observed(
+    offsets: Offsets, outcomes: np.ndarray, style: int, observation: np.ndarray, mask: np.ndarray
+) -> int:
+    """Return the picker's move for an observation. `outcomes` are those of its seat."""
+    deck_size = offsets.deck_size
+    active = hot_index(observation, offsets.active, deck_size)
+    if observation[offsets.phase + PAIRING]:
+        first = hot_index(observation, offsets.offer, deck_size)
+        second = hot_index(observation, offsets.offer + deck_size, deck_size)
+        return offsets.n_pieces + _pairs_with_second(style, row(outcomes, active), first, second)
+
+    best = _BELOW_ANY_PREFERENCE + 255  # This names slot 0, for an observation in which no piece can be revealed.
+    for slot in range(offsets.n_pieces):
+        if observation[offsets.unrevealed + slot] and mask[slot]:
+            rank = hot_index(observation, offsets.hand + slot * deck_size, deck_size)
+            if observation[offsets.phase + OPENING]:
+                points = _observed_opening_points(offsets, observation, outcomes[rank])
+            else:
+                points = as_int64(outcomes[rank, active])
             best = max(best, _preference(style, slot, rank, points))
-    return 255 - (best & 255)
+    return _slot_of(best)
+
+
+class _PickerArguments(NamedTuple):
+    offsets: Offsets
+    outcomes: np.ndarray
+    style: int
 
 
 @kernel
-def _pick(packed: Any, observations: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
-    at, outcomes, style = packed[0]
+def _pick(packed: tuple[_PickerArguments], observations: np.ndarray, masks: np.ndarray, out: np.ndarray) -> None:
+    """Write a 1 for the picker's move into each row of `out`, which holds zeros."""
+    offsets, outcomes, style = packed[0]
     for index in range(len(observations)):
         observation = observations[index]
-        out[index, _choose_observed(at, outcomes[observation[at.seat + 1]], style, observation, masks[index])] = 1
+        seat = observation[offsets.seat + 1]
+        action = _choose_observed(offsets, outcomes[seat], style, observation, masks[index])
+        out[index, action] = 1
 
 
 class BatchedPicker(OwnsArrays, BuiltinPolicy):
+    """This policy plays one of the four pickers, which it is given by name."""
+
     transient = ("_packed",)
-    is_deterministic = only_compares = True
+    # These two, and the two in `__init__`, shorten the search for a best response. See `ExploitedAgent`.
+    is_deterministic = True
+    only_compares = True
 
     def __init__(self, game: Pairing, name: str) -> None:
-        self._game, self.style = game, _STYLES.index(name)
-        self.ignores_slots = self.ignores_order = self.style != FIRST
+        self._game = game
+        self.style = _STYLES.index(name)
+        self.ignores_slots = self.style != FIRST
+        self.ignores_order = self.style != FIRST
 
     @cached_property
-    def _packed(self) -> Any:
-        return pack((self._game.offsets, self._game.outcomes, self.style))
+    def _packed(self) -> tuple[_PickerArguments]:
+        return pack(_PickerArguments(self._game.offsets, self._game.outcomes, self.style))
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.zeros(masks.shape)

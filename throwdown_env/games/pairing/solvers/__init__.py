@@ -1,57 +1,23 @@
-"""The pairing game's exact answers. Each solver loads on first use, since some need Numba and others do not."""
+"""These modules give the pairing game's exact answers. `solver.py` decides which of them answers what.
 
-from typing import TYPE_CHECKING, Any
+Both hands are *known* if they are open, fixed, or each the whole deck. The game then has perfect information. Else
+they are *hidden*, and a seat's information state is the public history together with its own hand.
 
-from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.core.solving import Estimator, RowOracle, Solution, Solver
-from throwdown_env.games.pairing.game import Pairing
+Perfect play:
 
-if TYPE_CHECKING:
-    from throwdown_env.core.player import Player
+- With known hands, `minimax.py` solves all deals at once, and `margin_table.py` looks positions up in its result.
+- With hidden hands, `equilibrium.py` runs CFR on the tree of `public_tree.py`, and `tree_table.py` looks positions up.
+- `optimal.py` plays from either table, and `oracle.py` values every action.
 
+The best response. The *agent* is the one that is exploited, and the *responder* plays against it:
 
-class PairingSolver(Solver[Pairing]):
-    def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
-        from throwdown_env.games.pairing.solvers.minimax import Minimax, hands_are_known
+- `best_response.py` chooses one of three searches. They ask the agent through `exploited.py`, and share `searching.py`.
+- `engine_search.py` suits any agent. It starts from `engine_histories.py`, and merges by `transpositions.py`.
+- `mixture_search.py` is faster against a mixture, if hands are known.
+- `hidden_search.py` is faster if hands are hidden. It works with `hidden_answers.py` and `hidden_sums.py`.
+- A search can record its moves through `plan_builder.py`, as the plan of `plan.py`. `responder.py` plays that.
+- `estimate.py` learns a response where the game is too large for any search.
 
-        if hands_are_known(game := self.game) or game.n_pieces == 1:
-            return Solution(game.name, Minimax(game).value(), "minimax")
-        from throwdown_env.games.pairing.solvers.equilibrium import find_equilibrium
-
-        found = find_equilibrium(game)
-        return Solution(game.name, (found.low + found.high) / 2, "discounted CFR", max(0.0, found.high - found.low))
-
-    def optimal(self) -> OptimalPolicy:
-        from throwdown_env.games.pairing.solvers.oracle import optimal_policy
-
-        return optimal_policy(self.game)
-
-    def oracle(self) -> RowOracle:
-        from throwdown_env.games.pairing.solvers.oracle import make_oracle
-
-        return make_oracle(self.game)
-
-    def best_response(self, player: "Player") -> tuple[float, float]:
-        from throwdown_env.games.pairing.solvers.best_response import best_response
-
-        return best_response(self.game, player)
-
-    def best_response_policy(self, player: "Player") -> Any:
-        from throwdown_env.games.pairing.solvers.best_response import best_response_policy
-
-        return best_response_policy(self.game, player)
-
-    def effort(self, player: "Player | None") -> float:
-        from throwdown_env.games.pairing.solvers.best_response import effort
-
-        return effort(self.game, player)
-
-    def quick_optimum(self, *players: "Player") -> float | None:
-        from throwdown_env.games.pairing.solvers.best_response import quick_optimum
-
-        return quick_optimum(self.game, *players)
-
-    def estimator(self, player: "Player") -> Estimator[Pairing] | None:
-        from throwdown_env.games.pairing.solvers import best_response, estimate
-
-        return None if best_response.is_within_reach(self.game, player) else estimate
+For all of them, `subsets.py` numbers hands, `rows.py` reads state rows, and `known_rows.py` makes those from
+observations.
+"""

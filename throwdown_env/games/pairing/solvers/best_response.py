@@ -1,138 +1,107 @@
-"""The exact best response to a pairing agent, by whichever search suits the game."""
+"""An exact best response comes from one of three searches. This module chooses it, and refuses too large a game.
 
-from contextlib import suppress
+Where more than one search fits, they find the same value, and differ only in their speed.
+"""
 
 import numpy as np
 
-from throwdown_env.agents.agent import unchecked_player
 from throwdown_env.core.player import Player
-from throwdown_env.core.policy import Mixture, UniformPolicy
-from throwdown_env.core.solving import TooLargeError, cached, require_within
-from throwdown_env.games.pairing.agents import BatchedPicker
+from throwdown_env.core.solving import TooLargeError, require_within
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers import hidden_search, minimax
-from throwdown_env.games.pairing.solvers.equilibrium import count_endings
-from throwdown_env.games.pairing.solvers.minimax import hands_are_known
-from throwdown_env.games.pairing.solvers.mixture_search import search_on_engine
-from throwdown_env.games.pairing.solvers.oracle import OptimalOpen
-from throwdown_env.games.pairing.solvers.plan import PlanBuilder, Responder
-from throwdown_env.games.pairing.solvers.target import Target
-from throwdown_env.support.files import Tensors
+from throwdown_env.games.pairing.solvers.engine_search import EngineSearch
+from throwdown_env.games.pairing.solvers.exploited import ExploitedAgent
+from throwdown_env.games.pairing.solvers.hidden_search import HiddenSearch
+from throwdown_env.games.pairing.solvers.minimax import POSITIONS_IN_PASSING, hands_are_known
+from throwdown_env.games.pairing.solvers.mixture_search import MixtureSearch
+from throwdown_env.games.pairing.solvers.optimal import OptimalOpen
+from throwdown_env.games.pairing.solvers.plan_builder import PlanBuilder
+from throwdown_env.games.pairing.solvers.responder import Responder
+from throwdown_env.games.pairing.solvers.transpositions import can_merge
 from throwdown_env.support.progress import listening
 
 MAX_POSITIONS = 2_000_000_000  # for each member of a mixture
 MAX_POSITIONS_AT_ONCE = 50_000_000
-# What `evaluate` will search without being asked to: seconds of work, and only once for each game.
-_POSITIONS_IN_PASSING = 100_000_000
+_AGENT_SEATS = (1, 0)  # The responder moves first in the first search, and second in the other.
 
 
-def _suits_public_tree(game: Pairing, target: Target) -> bool:
-    is_sorted = not game.shuffle or target.ignores_slots
-    return not hands_are_known(game) and game.n_pieces > 1 and is_sorted and not target.is_stateful
+class BestResponse:
+    """This is the best response to one player, from both seats. Only `returns` and `policy` search for it."""
+
+    def __init__(self, game: Pairing, player: Player) -> None:
+        self._game = game
+        self._name = player.name
+        self._agent = ExploitedAgent(player)
+
+    def returns(self) -> np.ndarray:
+        """Return what it wins when it moves first, and when it moves second."""
+        returns, _ = self._search(plan=None)
+        return returns
+
+    def policy(self) -> Responder:
+        """Return a policy for either seat, which wins what `returns` says."""
+        plan = PlanBuilder(self._game)
+        _, perfect = self._search(plan)
+        return Responder(self._game, f"best response to {self._name}", plan.finished(), perfect)
+
+    def count_positions(self) -> int:
+        """Return how many positions the search for one seat may visit."""
+        on_engine = max(self._engine_search(seat).size().in_all for seat in _AGENT_SEATS)
+        if self._suits_public_tree():
+            return min(on_engine, hidden_search.count_positions(self._game, self._agent))
+        return on_engine
+
+    def require_small_enough(self) -> None:
+        """Raise `TooLargeError` if the search would take too long, or hold too many positions at once."""
+        task = "for an exact best response to this agent"
+        advice = "With --estimate, or estimate=True, you get a lower bound"
+        require_within(self.count_positions(), MAX_POSITIONS * len(self._agent.members), self._game, task, advice)
+        if self._suits_public_tree():
+            return
+        for seat in _AGENT_SEATS:
+            at_once = self._engine_search(seat).size().at_once
+            require_within(at_once, MAX_POSITIONS_AT_ONCE, self._game, f"{task}, in one deal", advice)
+
+    def is_small_enough(self) -> bool:
+        try:
+            self.require_small_enough()
+        except TooLargeError:
+            return False
+        return True
+
+    def _suits_public_tree(self) -> bool:
+        """Tell whether `HiddenSearch` fits. It takes the agent's hand as sorted, and carries no hidden state."""
+        game = self._game
+        if hands_are_known(game) or game.n_pieces == 1 or self._agent.is_stateful:
+            return False
+        return not game.shuffle or self._agent.ignores_slots
+
+    def _engine_search(self, agent_seat: int, plan: PlanBuilder | None = None) -> EngineSearch:
+        """Return the faster of the two searches on the engine that fit this agent."""
+        if self._agent.is_mixture and can_merge(self._game, self._agent, agent_seat):
+            return MixtureSearch(self._game, self._agent, agent_seat, plan)
+        return EngineSearch(self._game, self._agent, agent_seat, plan)
+
+    def _search(self, plan: PlanBuilder | None) -> tuple[np.ndarray, OptimalOpen | None]:
+        """Return the returns from both seats, and the policy to which the search left its sure wins, if any."""
+        self.require_small_enough()
+        if self._suits_public_tree():
+            perfect = None
+            returns = [HiddenSearch(self._game, self._agent, seat, plan).value() for seat in _AGENT_SEATS]
+        else:
+            searches = [self._engine_search(seat, plan) for seat in _AGENT_SEATS]
+            for search in searches:
+                search.require_ram()
+            perfect = _quick_perfect_play(self._game)
+            table = perfect.table if perfect else None
+            returns = [search.value(table) for search in searches]
+        self._agent.finish()
+        return np.array(returns), perfect
 
 
-def count_positions(game: Pairing, target: Target) -> int:
-    """How many positions the search for one seat may visit."""
-    on_engine = max(search_on_engine(game, target, seat).count_positions()[0] for seat in range(2))
-    if _suits_public_tree(game, target):
-        return min(on_engine, hidden_search.count_positions(game, target))
-    return on_engine
-
-
-def _perfect_play(game: Pairing) -> OptimalOpen | None:
-    if not hands_are_known(game) or minimax.count_positions(game) > _POSITIONS_IN_PASSING:
+def _quick_perfect_play(game: Pairing) -> OptimalOpen | None:
+    """Return the agent `optimal`, if minimax finds it in seconds."""
+    if not hands_are_known(game) or minimax.count_positions(game) > POSITIONS_IN_PASSING:
         return None
     with listening(None):  # It is a small part of the search, whose progress is shown.
         return OptimalOpen(game)
-
-
-def _require_small_enough(game: Pairing, target: Target) -> None:
-    task = "for an exact best response to this agent"
-    advice = "With --estimate, or estimate=True, you get a lower bound"
-    require_within(count_positions(game, target), MAX_POSITIONS * len(target.members), game, task, advice)
-    for seat in () if _suits_public_tree(game, target) else (1, 0):
-        at_once = search_on_engine(game, target, seat).count_positions()[1]
-        require_within(at_once, MAX_POSITIONS_AT_ONCE, game, f"{task}, in one deal", advice)
-
-
-def is_within_reach(game: Pairing, player: Player) -> bool:
-    with suppress(TooLargeError):
-        _require_small_enough(game, Target(player))
-        return True
-    return False
-
-
-def _search(game: Pairing, target: Target, plan: PlanBuilder | None = None) -> tuple[np.ndarray, OptimalOpen | None]:
-    """The returns from both seats, and the agent to which the search left the games that it is sure to win."""
-    _require_small_enough(game, target)
-    if _suits_public_tree(game, target):
-        perfect, returns = None, [hidden_search.HiddenSearch(game, target, agent, plan).value() for agent in (1, 0)]
-    else:
-        searches = [search_on_engine(game, target, agent, plan) for agent in (1, 0)]
-        for each in searches:
-            each.require_ram()
-        perfect = _perfect_play(game)
-        returns = [each.value(perfect.table if perfect else None) for each in searches]
-    target.finish()
-    return np.array(returns), perfect
-
-
-def _handcrafted_styles(player: Player) -> list[int | str] | None:
-    """Return what names each member in the cache, or `None` unless all are handcrafted."""
-    styles: list[int | str] = []
-    for member in player.members_or_self:
-        if isinstance(member.policy, BatchedPicker):
-            styles.append(member.policy.style)
-        elif isinstance(member.policy, UniformPolicy):
-            styles.append("random")
-        else:
-            return None
-    return styles
-
-
-def best_response(game: Pairing, player: Player) -> tuple[float, float]:
-    """Return what the best response wins when it moves first, and when it moves second."""
-
-    def search() -> Tensors:
-        returns, _ = _search(game, Target(player))
-        return {"returns": returns}
-
-    styles = _handcrafted_styles(player)
-    if styles is None:
-        found = search()
-    else:
-        agent = sorted(zip(map(str, styles), player.weights, strict=True)) if player.members else styles[0]
-        found = cached("best-reply", game.settings() | {"history": False, "agent": agent}, search)
-    first, second = found["returns"].tolist()
-    return first, second
-
-
-def best_response_policy(game: Pairing, player: Player) -> Responder:
-    """Return a policy for either seat, which wins what `best_response` says."""
-    plan = PlanBuilder(game)
-    _, perfect = _search(game, Target(player), plan)
-    return Responder(game, f"best response to {player.name}", plan.finished(), perfect)
-
-
-def quick_optimum(game: Pairing, *players: Player) -> float | None:
-    styles: set[int | str] = set()
-    for player in players:
-        own_styles = _handcrafted_styles(player)
-        if own_styles is None:
-            return None
-        styles.update(own_styles)
-    player = players[0]
-    if len(players) > 1:
-        player = unchecked_player(Mixture(players, [1.0] * len(players)), game)
-    if count_positions(game, Target(player)) <= _POSITIONS_IN_PASSING * len(styles):
-        with suppress(TooLargeError):
-            return sum(best_response(game, player)) / 2
-    return None
-
-
-def effort(game: Pairing, player: Player | None) -> float:
-    if player:
-        target = Target(player)
-        _require_small_enough(game, target)
-        return count_positions(game, target) / 30  # Most positions share their observation with others.
-    return minimax.count_positions(game) / 100 if hands_are_known(game) else count_endings(game) / 10

@@ -1,350 +1,322 @@
-"""The best response in any pairing game, by playing every line on the engine.
+"""Expectimax over the responder's information states finds a best response, by playing every history on the engine.
 
-A *group* holds the positions that the responding seat cannot tell apart. Where one is a single
-position and the agent keeps no past, lines that meet again are searched once. Nor is a game searched further once
-perfect play is sure to win it.
+This search suits any game and any agent, even one with a hidden state. The other two are faster where they fit. It
+goes one move at a time, for many histories at once. An information state is worth its best child where the responder
+moves, and the mean of its children where the agent does.
+
+It has two shortcuts. It merges transpositions, where that is sound. And it searches no further once perfect play is
+sure to win.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import permutations
-from math import comb, factorial
-from typing import Any
+from math import factorial
+from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import kernel, row
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.minimax import hands_are_known, stocks
-from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, moves_by_action, standing_for
-from throwdown_env.games.pairing.solvers.rows import MarginTable, leads
-from throwdown_env.games.pairing.solvers.subsets import all_subsets, binomials
-from throwdown_env.games.pairing.solvers.target import Target
-from throwdown_env.games.reveals import (
-    ACTIVE,
-    FIRST_REVEAL,
-    HANDS,
-    N_REVEALED,
-    OFFER,
-    OPENING,
-    PAIRING,
-    PHASE,
-    POINTS,
+from throwdown_env.games.pairing.solvers.engine_histories import (
+    Histories,
+    count_hands,
+    count_in_a_deal,
+    count_roots,
+    deal_histories,
+    distinct_comparisons,
 )
+from throwdown_env.games.pairing.solvers.exploited import ExploitedAgent
+from throwdown_env.games.pairing.solvers.margin_table import MarginTable
+from throwdown_env.games.pairing.solvers.minimax import hands_are_known
+from throwdown_env.games.pairing.solvers.plan import moves_by_action
+from throwdown_env.games.pairing.solvers.plan_builder import NOT_SEARCHED, PlanBuilder, Tracer, tracer_of_merged
+from throwdown_env.games.pairing.solvers.rows import leads, observe
+from throwdown_env.games.pairing.solvers.searching import Progress, Searched, join_halves, starts_of_runs
+from throwdown_env.games.pairing.solvers.transpositions import (
+    MERGING_PHASES,
+    can_merge,
+    find_transpositions,
+    responder_sees_position,
+)
+from throwdown_env.games.reveals import FIRST_REVEAL, N_REVEALED, OPENING, PAIRING, PHASE
+from throwdown_env.games.reveals.rows import hands_of, points_of
 from throwdown_env.support.process import refuse_unless_fits
-from throwdown_env.support.progress import report
 
 _ROWS_AT_ONCE = 100_000
 _QUESTIONS_AT_ONCE = 16_384
-_BYTES_TO_FOLLOW = 4  # for each position counted, most of which are in the last round and need none
+_BYTES_TO_TRACE = 4  # for each position counted, most of which are in the last round and need none
 
 
-@dataclass
-class Lines:
-    states: np.ndarray
-    masks: np.ndarray
-    groups: np.ndarray  # rising, from 0, with none left out
-    chances: np.ndarray  # within the group
-    hidden_state: Any
+class SearchSize(NamedTuple):
+    """These are the most positions that a search visits in all, and in the largest part that it must hold at once."""
+
+    in_all: int
+    at_once: int
 
 
-@kernel
-def _write_keys(
-    n: int, deck: int, agent: int, keeps_order: bool, binomials: np.ndarray, states: np.ndarray, keys: np.ndarray
-) -> None:
-    """Equal for positions that differ only in their past. The rows of one deal lie together.
+class _Moves(NamedTuple):
+    """These are the moves from some histories, ordered by the information state that each leads to.
 
-    With `binomials`, the responder's spent pieces are the past too, and so are the points beyond the lead. Hands are
-    sorted then, and the rows of one hand of the agent's lie together.
+    Attributes:
+        rows: The history that each move is made in.
+        actions: Its action.
+        reach: That history's belief, times the probability of the action if it is the agent's.
+        children: The information state that it leads to.
+        parents: For each of those, and not for each move: the information state before it.
     """
-    deal, ignores_spent = 0, len(binomials) > 0
-    n_sets = binomials[min(n, deck // 2), deck] if ignores_spent else 2**n
-    theirs, own = HANDS + agent * n, HANDS + (1 - agent) * n
-    for index in range(len(states)):
-        state, before = row(states, index), row(states, max(index - 1, 0))
-        is_new_deal, their_set, own_set, n_held = False, 0, 0, 0
-        for slot in range(n):
-            is_new_deal |= state[theirs + slot] != before[theirs + slot]
-            their_set = 2 * their_set + (state[theirs + 2 * n + slot] != 0)
-            is_held = state[own + 2 * n + slot] == 0
-            if ignores_spent:
-                n_held += is_held
-                own_set += is_held * row(binomials, n_held)[state[own + slot]]
-            else:
-                is_new_deal |= state[own + slot] != before[own + slot]
-                own_set = 2 * own_set + is_held
-        deal += is_new_deal
-        key = (((deal << n) + their_set) * n_sets + own_set) * deck + state[ACTIVE]
-        key = key * (2 * n + 1) + n + state[POINTS] - state[POINTS + 1]
-        key = key * (n + 1) + (0 if ignores_spent else np.int64(state[POINTS]))
-        if state[PHASE] == PAIRING:
-            first, second = state[OFFER], state[OFFER + 1]
-            if first > second and not keeps_order:
-                first, second = second, first
-            key = (key * deck + first) * deck + second
-        keys[index] = key
 
-
-def _sees_position(game: Pairing, target: Target, agent_seat: int) -> bool:
-    """Whether the responder knows all of a position that matters to the rest of the game."""
-    if not hands_are_known(game) or (game.shuffle and not target.ignores_slots):
-        return False
-    has_repeats = game.hands is not None and len(set(game.hands[agent_seat])) < game.n_pieces
-    if not has_repeats:
-        return True
-    # Which of two equal pieces the agent reveals is hidden. It may matter to it later, or tell two members apart.
-    return not target.is_mixture and (target.ignores_slots or target.is_deterministic)
-
-
-def can_merge(game: Pairing, target: Target, agent_seat: int) -> bool:
-    """Whether each member plays on alike from lines that meet again."""
-    keeps_past = target.observed.history or target.is_stateful
-    return _sees_position(game, target, agent_seat) and not keeps_past
+    rows: np.ndarray
+    actions: np.ndarray
+    reach: np.ndarray
+    children: np.ndarray
+    parents: np.ndarray
 
 
 class EngineSearch:
-    shares_lines = False  # If not, each member of a mixture has lines of its own, as each hidden hand has.
+    """This search finds the best response to the agent in one seat. With a `plan`, it also records its moves."""
 
-    def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
+    members_share_histories = False  # If not, each member of a mixture has its own, as each hidden hand has.
+
+    def __init__(self, game: Pairing, agent: ExploitedAgent, agent_seat: int, plan: PlanBuilder | None = None) -> None:
         self._game = game
-        self._target = target
-        self._agent = agent_seat
+        self._agent = agent
+        self._agent_seat = agent_seat
         self._plan = plan
         self._table: MarginTable | None = None
-        self._is_shuffled = game.shuffle and not target.ignores_slots
-        self._weights = np.ones(1) if self.shares_lines else target.weights  # of the lines that each deal starts
-        self._is_certain = len(self._weights) == 1 and _sees_position(game, target, agent_seat)
-        self._merges = self._is_certain and can_merge(game, target, agent_seat)
-        self._n_hands = comb(stocks(game).shape[1], game.n_pieces)
-        self._merges_deals = self._merges and target.ignores_spent and self._n_hands > 1
+        self._n_hands = count_hands(game)
+        # These are the weights of the histories that each deal starts.
+        self._weights = np.ones(1) if self.members_share_histories else agent.weights
+        # With perfect information, each information state is a single history.
+        self._has_perfect_information = len(self._weights) == 1 and responder_sees_position(game, agent, agent_seat)
+        self._merges = self._has_perfect_information and can_merge(game, agent, agent_seat)
+        self._merges_deals = self._merges and agent.ignores_spent and self._n_hands > 1
 
-    def count_positions(self) -> tuple[int, int]:
-        """Return the most positions in all, and in the largest part that must be held at once."""
-        members = self._target.members
-        orders = factorial(self._game.n_pieces) if self._is_shuffled else 1
-        size = sum(self._count_in_a_deal(member.is_deterministic, self._merges) for member in members)
-        n_hidden_hands = 1 if hands_are_known(self._game) else self._n_hands
-        together = size if self._merges else orders * n_hidden_hands * len(members)
-        return size * orders * self._n_hands**2, together
+    def size(self) -> SearchSize:
+        """Return upper bounds on the work, without searching."""
+        game = self._game
+        members = self._agent.members
+        n_orders = factorial(game.n_pieces) if game.shuffle and not self._agent.ignores_slots else 1
+        in_a_deal = sum(self._count_in_a_deal(member.is_deterministic, self._merges) for member in members)
+        in_all = in_a_deal * n_orders * self._n_hands**2
+        if self._merges:
+            return SearchSize(in_all, at_once=in_a_deal)
+        n_hidden_hands = 1 if hands_are_known(game) else self._n_hands
+        return SearchSize(in_all, at_once=n_orders * n_hidden_hands * len(members))
 
     def _count_in_a_deal(self, is_deterministic: bool, merges: bool) -> int:
-        """Return the most positions against one member."""
-        n = self._game.n_pieces
-        lines = n if self._agent == 1 or not is_deterministic else 1
-        size = lines
-        for round_number in range(n - 1):
-            held = n - round_number
-            if merges:
-                leads = round_number // 2 + 1 + round_number // 3
-                lines = min(lines, comb(n, held) * comb(n, held - 1) * (round_number + 1) * leads)
-            agent_reveals = self._agent != round_number % 2
-            if not (agent_reveals and is_deterministic):
-                lines *= held * (held - 1)
-            if agent_reveals or not is_deterministic:
-                lines *= 2
-            size += lines
-        return size
+        return count_in_a_deal(self._game.n_pieces, self._agent_seat, is_deterministic, merges)
 
     def require_ram(self) -> None:
-        """A plan is drawn from all the lines of one first group."""
+        """Refuse a plan that would not fit. It is drawn from all the histories of one root."""
         if self._plan:
-            n_positions = self.count_positions()[0] // self._n_hands ** (2 if hands_are_known(self._game) else 1)
-            refuse_unless_fits(_BYTES_TO_FOLLOW * n_positions, f"a best response that plays {self._game.name}")
+            n_positions = self.size().in_all // count_roots(self._game)
+            refuse_unless_fits(_BYTES_TO_TRACE * n_positions, f"a best response that plays {self._game.name}")
 
     def value(self, table: MarginTable | None = None) -> float:
-        """With the game's `table`, the plan leaves sure wins to perfect play."""
+        """Return what the best response wins. With the game's `table`, it leaves sure wins to perfect play."""
         self._table = table if self._game.reward == "win" else None
-        groups, counts = self._first_groups()
-        at_once = max(1, _ROWS_AT_ONCE * (4 if self._merges else 1) // self.count_positions()[1])
-        if self._merges_deals:  # Whole hands of the agent's, where they fit.
-            at_once = 4 * at_once // self._n_hands * self._n_hands or 4 * at_once
+        roots, counts = self._roots()
+        at_once = self._roots_at_once()
         values = []
-        for start in range(0, len(groups), at_once):
-            part = groups[start : start + at_once]
-            found, follow = self._values(self._deal(part), start / len(groups), len(part) / len(groups))
-            values.append(found)
+        for start in range(0, len(roots), at_once):
+            part = roots[start : start + at_once]
+            progress = Progress(self._agent_seat, start / len(roots), len(part) / len(roots))
+            histories = deal_histories(self._game, self._agent, self._agent_seat, part, self._weights)
+            searched = self._search(histories, progress)
+            values.append(searched.values)
             if self._plan:
-                self._plan.add_roots(follow, len(part))
+                self._plan.add_roots(searched.tracer, len(part))
         return float(np.average(np.concatenate(values), weights=counts))
 
-    def _first_groups(self) -> tuple[np.ndarray, np.ndarray]:
-        """What the responding seat can know at the deal, by number, and how many deals each stands for."""
-        game = self._game
-        groups = np.arange(self._n_hands ** (2 if hands_are_known(game) else 1))
-        if not (game.open_hands and self._target.only_compares) or len(groups) == 1 or self._plan:
-            return groups, np.ones(len(groups))
-        hands = all_subsets(game.deck_size, game.n_pieces)
-        results = np.ascontiguousarray(game.outcomes[0][hands[:, None, :, None], hands[None, :, None, :]])
-        patterns = results.reshape(len(groups), -1).view(f"V{game.n_pieces**2}")[:, 0]
-        return np.unique(patterns, return_index=True, return_counts=True)[1:]
+    def _roots(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the roots to search, and how many each stands for. A plan needs them all."""
+        n_roots = count_roots(self._game)
+        if self._game.open_hands and self._agent.only_compares and n_roots > 1 and not self._plan:
+            return distinct_comparisons(self._game)
+        return np.arange(n_roots), np.ones(n_roots)
 
-    def _deal(self, groups: np.ndarray) -> Lines:
-        game, n = self._game, self._game.n_pieces
-        hands = all_subsets(stocks(game).shape[1], n)
-        own = hands[groups % len(hands)][:, None]
-        theirs = hands[groups // len(hands)][:, None] if hands_are_known(game) else hands[None]
-        if self._is_shuffled:
-            theirs = theirs[..., list(permutations(range(n)))].reshape(len(theirs), -1, n)
-        deals = np.concatenate(np.broadcast_arrays(*((theirs, own) if self._agent == 0 else (own, theirs))), 2)
-        n_deals = deals.shape[1]  # in a group
-        chances = np.tile(self._weights / (n_deals * self._weights.sum()), len(groups) * n_deals)
-        deals = deals.repeat(len(self._weights), 1)
-        n_alike = deals.shape[1]
-        batch = BatchState(game, len(groups) * n_alike)
-        batch.deal(batch.all_games, None if game.hands else {HANDS: deals.reshape(-1, 2 * n)})
-        hidden_state = self._target.initial_state(batch.n_games)
-        return Lines(batch.states, batch.masks, batch.all_games // n_alike, chances, hidden_state)
+    def _roots_at_once(self) -> int:
+        """Return how many roots to search together. The more that merges, the more of them fit."""
+        n_rows = 4 * _ROWS_AT_ONCE if self._merges else _ROWS_AT_ONCE
+        n_roots = max(1, n_rows // self.size().at_once)
+        if self._merges_deals:
+            n_roots *= 4
+            if n_roots >= self._n_hands:  # Deals merge within one hand of the agent's, so those are taken whole.
+                n_roots -= n_roots % self._n_hands
+        return n_roots
 
-    def _take(self, lines: Lines, rows: np.ndarray, groups: np.ndarray, chances: np.ndarray) -> Lines:
-        hidden_state = self._target.copy_state(lines.hidden_state, rows)
-        return Lines(lines.states.take(rows, 0), lines.masks.take(rows, 0), groups, chances, hidden_state)
+    def _take(
+        self, histories: Histories, rows: np.ndarray, information_states: np.ndarray, beliefs: np.ndarray
+    ) -> Histories:
+        """Return copies of some histories, with new information states and beliefs."""
+        hidden_states = self._agent.copy_states(histories.hidden_states, rows)
+        states = histories.states.take(rows, 0)
+        masks = histories.masks.take(rows, 0)
+        return Histories(states, masks, information_states, beliefs, hidden_states)
 
-    def _values(self, lines: Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
-        """Each group's value for the responding seat. Groups are the points of the plan."""
-        n_groups, state = lines.groups[-1] + 1, lines.states[0]
+    def _search(self, histories: Histories, progress: Progress) -> Searched:
+        """Return the responder's value in each information state of these histories."""
+        state = histories.states[0]
         if state[OVER]:
-            self._report(start + share)
-            return np.bincount(lines.groups, lines.chances * self._returns(lines.states)), None
-        if self._merges and state[PHASE] in (FIRST_REVEAL, PAIRING):
-            merged, same_as = self._merged(lines)
-            values, follow = self._unless_won(merged, start, share)
-            return values[same_as], standing_for(follow, same_as)
-        if not self._merges and len(lines.groups) > _ROWS_AT_ONCE and n_groups > 1:
-            halves = np.split(np.arange(len(lines.groups)), [np.searchsorted(lines.groups, n_groups // 2)])
-            parts = [
-                self._take(lines, rows, lines.groups[rows] - lines.groups[rows[0]], lines.chances[rows])
-                for rows in halves
-            ]
-            found = [self._values(part, start + index * share / 2, share / 2) for index, part in enumerate(parts)]
-            return np.concatenate([each[0] for each in found]), joined([each[1] for each in found], n_groups // 2)
-        return self._unless_won(lines, start, share)
+            progress.report_end()
+            weighted_returns = histories.beliefs * self._returns(histories.states)
+            return Searched(np.bincount(histories.information_states, weighted_returns))
+        if self._merges and state[PHASE] in MERGING_PHASES:
+            return self._search_merged(histories, progress)
+        is_too_large = not self._merges and len(histories.states) > _ROWS_AT_ONCE
+        if is_too_large and histories.information_states[-1] > 0:
+            return self._search_in_halves(histories, progress)
+        return self._search_unless_won(histories, progress)
 
-    def _merged(self, lines: Lines) -> tuple[Lines, np.ndarray]:
-        """One of each set of equal groups, and for each group the one that stands for it."""
-        _, first, same_as = np.unique(self._keys(lines.states), return_index=True, return_inverse=True)
-        return self._take(lines, first, np.arange(len(first)), np.ones(len(first))), same_as
+    def _transpositions(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return find_transpositions(self._game, self._agent, self._agent_seat, states, self._merges_deals)
 
-    def _report(self, share: float) -> None:
-        report("finding the best response", (1 - self._agent + share) / 2)
+    def _search_merged(self, histories: Histories, progress: Progress) -> Searched:
+        """Search one history for each position."""
+        rows, same_as = self._transpositions(histories.states)
+        merged = self._take(histories, rows, np.arange(len(rows)), np.ones(len(rows)))
+        values, tracer = self._search_unless_won(merged, progress)
+        return Searched(values[same_as], tracer_of_merged(tracer, same_as))
 
-    def _keys(self, states: np.ndarray) -> np.ndarray:
-        n, keys = self._game.n_pieces, np.empty(len(states), np.int64)
-        keeps_order = bool(states[0, MOVER] == self._agent and not self._target.ignores_order)
-        numbering = binomials(n)[: None if self._merges_deals else 0]
-        _write_keys(n, self._game.deck_size, self._agent, keeps_order, numbering, states, keys)
-        return keys
+    def _search_in_halves(self, histories: Histories, progress: Progress) -> Searched:
+        """Search half of the information states at a time, to bound the RAM."""
+        information_states = histories.information_states
+        n_information_states = information_states[-1] + 1
+        middle = np.searchsorted(information_states, n_information_states // 2)
+        halves = []
+        for rows in np.split(np.arange(len(information_states)), [middle]):
+            renumbered = information_states[rows] - information_states[rows[0]]
+            halves.append(self._take(histories, rows, renumbered, histories.beliefs[rows]))
+        first_progress, second_progress = progress.halves()
+        return join_halves(self._search(halves[0], first_progress), self._search(halves[1], second_progress))
 
     def _knows_sure_wins(self, state: np.ndarray) -> bool:
-        return self._table is not None and state[MOVER] != self._agent and state[PHASE] in (OPENING, PAIRING)
+        """Tell whether to look for sure wins here: once in each turn of the responder, if there is a table."""
+        return self._table is not None and state[MOVER] != self._agent_seat and state[PHASE] in (OPENING, PAIRING)
 
     def _is_unsure(self, states: np.ndarray) -> np.ndarray:
         """Return where perfect play would not win for the responder, who is to move."""
         assert self._table is not None
-        return self._table.margins(states).max(1) <= -leads(states)[:, 0]
+        best_margins = self._table.margins(states).max(1)
+        return best_margins <= -leads(states)[:, 0]
 
-    def _unless_won(self, lines: Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
-        """Search on from the groups in which the responder has no sure win."""
-        if not self._knows_sure_wins(lines.states[0]):
-            return self._move(lines, start, share)
-        states = lines.states[np.flatnonzero(np.diff(lines.groups, prepend=-1))]
-        is_unsure = self._is_unsure(states)
-        values = np.ones(len(states))
-        places = np.where(is_unsure, is_unsure.cumsum() - 1, -1)
-        rows = np.flatnonzero(is_unsure[lines.groups])
-        if not len(rows):
-            self._report(start + share)
-            return values, None
-        rest = self._take(lines, rows, places[lines.groups[rows]], lines.chances[rows])
-        values[is_unsure], follow = self._move(rest, start, share)
-        return values, standing_for(follow, places)
+    def _search_unless_won(self, histories: Histories, progress: Progress) -> Searched:
+        """Search on from the information states in which the responder has no sure win."""
+        if not self._knows_sure_wins(histories.states[0]):
+            return self._search_moves(histories, progress)
+        information_states = histories.information_states
+        is_unsure = self._is_unsure(histories.states[starts_of_runs(information_states)])
+        values = np.ones(len(is_unsure))
+        if not is_unsure.any():
+            progress.report_end()
+            return Searched(values)
 
-    def _move(self, lines: Lines, start: float, share: float) -> tuple[np.ndarray, Follow]:
+        searched_as = np.where(is_unsure, is_unsure.cumsum() - 1, NOT_SEARCHED)
+        rows = np.flatnonzero(is_unsure[information_states])
+        unsure = self._take(histories, rows, searched_as[information_states[rows]], histories.beliefs[rows])
+        searched = self._search_moves(unsure, progress)
+        values[is_unsure] = searched.values
+        return Searched(values, tracer_of_merged(searched.tracer, searched_as))
+
+    def _search_moves(self, histories: Histories, progress: Progress) -> Searched:
+        """Make every move, search on from there, and back the values up."""
+        state = histories.states[0]
+        moves = self._branch(histories)
+        child_probabilities = np.bincount(moves.children, moves.reach)
+        beliefs = moves.reach / np.maximum(child_probabilities, 1e-300)[moves.children]
+        children = self._take(histories, moves.rows, moves.children, beliefs)
+        self._play(children.states, children.masks, moves.actions)
+        after = self._search(children, progress)
+
+        if state[MOVER] == self._agent_seat:
+            values = np.bincount(moves.parents, child_probabilities * after.values)
+        else:
+            values = np.maximum.reduceat(after.values, starts_of_runs(moves.parents))
+        return Searched(values, self._tracer(histories, moves, values, after))
+
+    def _branch(self, histories: Histories) -> _Moves:
+        """List the responder's legal moves, or the moves that the agent may make."""
         game = self._game
-        n = game.n_pieces
-        state = lines.states[0]
-        agent_moves = state[MOVER] == self._agent
+        state = histories.states[0]
+        is_agents_move = state[MOVER] == self._agent_seat
         if self._is_forced(state):
-            weights = np.eye(n + 2, dtype=np.int8)[lines.masks.argmax(1)]
+            weights = np.eye(game.n_actions, dtype=np.int8)[histories.masks.argmax(1)]
+        elif is_agents_move:
+            weights = self._ask(histories)
         else:
-            weights = self._ask(lines) if agent_moves else lines.masks
-        rows, actions = np.divmod(np.flatnonzero(weights), n + 2)
-        chances = lines.chances[rows] * weights[rows, actions]
-        if self._is_certain:
-            parents, groups = rows, np.arange(len(rows))
-        else:
-            shown = actions
-            if agent_moves and lines.states[0, PHASE] != PAIRING:
-                shown = lines.states[rows, HANDS + self._agent * n + actions]
-            width = max(game.deck_size, n + 2)
-            keys = lines.groups[rows] * width + shown
-            order = np.argsort(keys, kind="stable")
-            rows, actions, chances = rows[order], actions[order], chances[order]
-            keys, groups = np.unique(keys[order], return_inverse=True)
-            parents = keys // width
-        totals = np.bincount(groups, chances)
-        children = self._take(lines, rows, groups, chances / np.maximum(totals, 1e-300)[groups])
-        self._play(children.states, children.masks, actions)
-        values, follow = self._values(children, start, share)
-        if agent_moves:
-            best = np.bincount(parents, totals * values)
-        else:
-            best = np.maximum.reduceat(values, np.flatnonzero(np.diff(parents, prepend=-1)))
+            weights = histories.masks
+        rows, actions = np.divmod(np.flatnonzero(weights), game.n_actions)
+        reach = histories.beliefs[rows] * weights[rows, actions]
+        if self._has_perfect_information:
+            return _Moves(rows, actions, reach, children=np.arange(len(rows)), parents=rows)
+
+        # Moves from one information state lead to the same one if they look the same to the responder.
+        seen = actions
+        if is_agents_move and state[PHASE] != PAIRING:  # It sees the piece, and not its slot.
+            seen = hands_of(game.n_pieces, histories.states)[rows, self._agent_seat, actions]
+        base = max(game.deck_size, game.n_actions)
+        keys = histories.information_states[rows] * base + seen
+        order = np.argsort(keys, kind="stable")
+        distinct_keys, children = np.unique(keys[order], return_inverse=True)
+        return _Moves(rows[order], actions[order], reach[order], children, parents=distinct_keys // base)
+
+    def _tracer(self, histories: Histories, moves: _Moves, values: np.ndarray, after: Searched) -> Tracer | None:
+        """Return the tracer of a layer with these `values`, if the plan needs one."""
+        state = histories.states[0]
         if not self._plan or not self._needs_plan(state):
-            return best, None
-        firsts = np.flatnonzero(np.diff(groups, prepend=-1))
-        moves = moves_by_action(game, lines.states)[rows[firsts], actions[firsts]]
-        if agent_moves:
-            return best, self._plan.agent_moves(parents, moves, follow)
-        ties = np.flatnonzero(values == best[parents])
-        chosen = ties[np.diff(parents[ties], prepend=-1) > 0]
-        moves = moves[chosen]
-        return best, self._plan.responder_moves(lambda points: (moves[points], chosen[points]), follow)
+            return None
+        firsts = starts_of_runs(moves.children)  # one move to each child
+        names = moves_by_action(self._game, histories.states)[moves.rows[firsts], moves.actions[firsts]]
+        if state[MOVER] == self._agent_seat:
+            return self._plan.agent_tracer(moves.parents, names, after.tracer)
+
+        best_children = np.flatnonzero(after.values == values[moves.parents])
+        chosen = best_children[starts_of_runs(moves.parents[best_children])]  # the first best of each parent
+        chosen_names = names[chosen]
+        return self._plan.responder_tracer(lambda parents: (chosen_names[parents], chosen[parents]), after.tracer)
 
     def _is_last_round(self, state: np.ndarray) -> bool:
-        n_revealed = state[N_REVEALED] - (state[PHASE] == PAIRING)
-        return state[PHASE] != OPENING and n_revealed >= 2 * self._game.n_pieces - 3
+        if state[PHASE] == OPENING:
+            return False
+        n_pairings = (int(state[N_REVEALED]) - int(state[PHASE])) // 2  # A phase counts the pieces on the table.
+        return n_pairings >= self._game.n_pieces - 2
 
     def _is_forced(self, state: np.ndarray) -> bool:
-        """Whether the mover must offer both its pieces, and their order changes nothing."""
+        """Tell whether the mover must offer both its pieces, and their order changes nothing."""
         if not self._is_last_round(state) or state[PHASE] == PAIRING:
             return False
-        return state[MOVER] == self._agent or self._target.ignores_order
+        return state[MOVER] == self._agent_seat or self._agent.ignores_order
 
     def _needs_plan(self, state: np.ndarray) -> bool:
-        """Whether a plan must hold this move. Of the last round, it needs only the order of the responder's offer."""
+        """Tell whether a plan must hold this move. Of the last round, that is only the responder's order of offer."""
         if not self._is_last_round(state):
             return True
         return state[PHASE] == FIRST_REVEAL and not self._is_forced(state)
 
     def _play(self, states: np.ndarray, masks: np.ndarray, actions: np.ndarray) -> None:
+        """Make one move in each row, in place."""
         rewards = np.zeros((len(states), 2))
         kernels_of(self._game).move_many(self._game.setup, states, masks, rewards, np.arange(len(states)), actions)
 
     def _returns(self, states: np.ndarray) -> np.ndarray:
         """Return what the responder has won in these finished games."""
-        points = states[:, self._game.points_columns].astype(np.int64)
-        margins = points[:, 1 - self._agent] - points[:, self._agent]
+        points = points_of(states).astype(np.int64)
+        margins = points[:, 1 - self._agent_seat] - points[:, self._agent_seat]
         return margins if self._game.reward == "margin" else np.sign(margins)
 
     def _observe_in_parts(self, states: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield runs of these states with the agent's observations. A hidden state is not split."""
-        observed = self._target.observed
-        at_once = _QUESTIONS_AT_ONCE
-        if self._target.is_stateful or len(self._weights) > 1:
-            at_once = len(states)
+        """Yield slices of these states with the agent's observations. Hidden states cannot be split."""
+        has_hidden_states = self._agent.is_stateful or len(self._weights) > 1
+        at_once = len(states) if has_hidden_states else _QUESTIONS_AT_ONCE
         for start in range(0, len(states), at_once):
             rows = np.arange(start, min(start + at_once, len(states)))
-            observations = np.zeros((len(rows), observed.layout.size), np.uint8)
-            seats = np.full(len(rows), self._agent)
-            kernels_of(observed).observe_many(observed.offsets, states, rows, seats, observations)
-            yield slice(start, start + at_once), observations
+            yield slice(start, start + at_once), observe(self._agent.observed, states, rows, self._agent_seat)
 
-    def _ask(self, lines: Lines) -> np.ndarray:
+    def _ask(self, histories: Histories) -> np.ndarray:
+        """Return the agent's probabilities, and move the histories' hidden states on."""
         answers = []
-        for part, observations in self._observe_in_parts(lines.states):
-            probabilities, lines.hidden_state = self._target.ask(observations, lines.masks[part], lines.hidden_state)
+        for part, observations in self._observe_in_parts(histories.states):
+            probabilities, hidden_states = self._agent.ask(observations, histories.masks[part], histories.hidden_states)
+            histories.hidden_states = hidden_states
             answers.append(probabilities)
         return np.concatenate(answers)

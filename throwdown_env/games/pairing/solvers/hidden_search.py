@@ -1,300 +1,319 @@
-"""The best response when hands are hidden and sorted: a walk of the public tree, for all hands at once.
+"""This search finds the best response where hands are hidden, in one walk of the public tree for all hands at once.
 
-`reach` (nodes, the agent's hands) is the chance that the agent holds a hand and has played to a node. A mixture has
-those columns for each of its members.
-Values are (nodes, the responder's hands), weighted by that chance. Those are the points of the plan too.
+The agent's reach probabilities go down the tree, and the responder's counterfactual values come up. `EngineSearch`
+would play each pair of hands apart, so this is far faster. But it needs an agent without a hidden state, whose hand is
+sorted or might as well be.
+
+`reach` is (histories, the agent's hands): the probability that the agent holds a hand and has played to a history. A
+mixture has those columns for each of its members. Values are (histories, the responder's hands), which are the
+responder's information states.
 """
 
 from collections.abc import Callable
-from functools import partial
 from math import comb
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import kernel, row, scratch
 from throwdown_env.games.pairing.game import Pairing
+from throwdown_env.games.pairing.solvers.exploited import ExploitedAgent
 from throwdown_env.games.pairing.solvers.hidden_answers import Answers
-from throwdown_env.games.pairing.solvers.plan import Follow, PlanBuilder, joined, standing_for
+from throwdown_env.games.pairing.solvers.hidden_sums import (
+    find_best_reveals,
+    spread_over_reveals,
+    sum_rows,
+    weigh_options,
+)
+from throwdown_env.games.pairing.solvers.plan_builder import PlanBuilder, Tracer, tracer_of_merged
 from throwdown_env.games.pairing.solvers.public_tree import (
     Nodes,
+    best_choice_payoffs,
     count_endings,
-    expected_payoff,
+    last_chooser,
+    last_offers,
     last_round_payoffs,
-    revealer,
 )
-from throwdown_env.games.pairing.solvers.subsets import all_subsets, ways_to_give
-from throwdown_env.games.pairing.solvers.target import Target
-from throwdown_env.support.progress import report
+from throwdown_env.games.pairing.solvers.searching import Progress, Searched, join_halves
+from throwdown_env.games.pairing.solvers.subsets import ways_to_reveal
+from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, SECOND_REVEAL
 
-_TASK = "finding the best response"
 _ENTRIES_AT_ONCE = 12_000_000
 
-_Found = tuple[np.ndarray, Follow]
 
-
-def count_positions(game: Pairing, target: Target) -> int:
-    """Offers in order, save where the order cannot matter."""
-    offers = game.n_pieces - 1
-    return len(target.members) * count_endings(game) * 2 ** (offers // 2 if target.ignores_order else offers)
-
-
-def _revealing(nodes: Nodes, ranks: np.ndarray) -> Nodes:
-    return nodes.revealing(ranks[:, None])
+def count_positions(game: Pairing, agent: ExploitedAgent) -> int:
+    """Return how many positions the search visits. An offer counts in both orders, unless the order cannot matter."""
+    n_offers = game.n_pieces - 1
+    n_ordered_offers = n_offers // 2 if agent.ignores_order else n_offers
+    return len(agent.members) * count_endings(game) * 2**n_ordered_offers
 
 
 class _Histories(NamedTuple):
-    """Nodes of the tree. Those that the agent cannot tell apart form a class, and share the work on it."""
+    """These are public histories of equal length. Those that the agent cannot tell apart share a node, and its work."""
 
-    classes: Nodes  # one node of each
-    of_class: np.ndarray
+    nodes: Nodes
+    node_of: np.ndarray  # by history
+
+    def reached_hands(self, reach: np.ndarray) -> np.ndarray:
+        """Return which of the agent's hands reach each node, by any of its histories."""
+        return sum_rows(self.node_of, reach, len(self.nodes)) > 0
+
+
+def _one_history_for_each_node(histories: _Histories, reach: np.ndarray) -> np.ndarray | None:
+    """Return a history that stands for each node, if all of a node's have the same reach. Else return `None`."""
+    nodes, node_of = histories
+    stand_ins = np.empty(len(nodes), np.int64)
+    stand_ins[node_of] = np.arange(len(node_of))
+    for rows in (slice(None, None, 64), slice(None)):  # The sample is a quick way to a no.
+        if not np.allclose(reach[rows], reach[stand_ins[node_of[rows]]], rtol=1e-13, atol=0):
+            return None
+    return stand_ins
 
 
 class HiddenSearch:
-    def __init__(self, game: Pairing, target: Target, agent_seat: int, plan: PlanBuilder | None = None) -> None:
-        self._game, self._target, self._agent, self._plan = game, target, agent_seat, plan
-        self._n, self._deck, self._n_members = game.n_pieces, game.deck_size, len(target.members)
-        self._answers = Answers(game, target, agent_seat)
+    """This search finds the best response to the agent in one seat. With a `plan`, it also records its moves."""
+
+    def __init__(self, game: Pairing, agent: ExploitedAgent, agent_seat: int, plan: PlanBuilder | None = None) -> None:
+        self._game = game
+        self._agent = agent
+        self._agent_seat = agent_seat
+        self._plan = plan
+        self._n_members = len(agent.members)
+        self._answers = Answers(game, agent, agent_seat)
 
     def value(self) -> float:
-        n_hands = comb(self._deck, self._n)
-        weights = self._target.weights
+        """Return what the best response wins."""
+        n_hands = comb(self._game.deck_size, self._game.n_pieces)
+        weights = self._agent.weights
         reach = (weights / (n_hands * weights.sum())).repeat(n_hands)
         root = _Histories(Nodes.root(), np.zeros(1, np.int64))
-        values, follow = self._values(root, reach[None], 0.0, 1.0)
-        report(_TASK, 1 - self._agent / 2)
+        progress = Progress(self._agent_seat)
+        values, tracer = self._search(root, reach[None], progress)
+        progress.report_end()
         if self._plan:
-            self._plan.add_roots(follow, n_hands)
+            self._plan.add_roots(tracer, n_hands)
         return float(values.mean())
 
-    def _after(
-        self, nodes: Nodes, of_class: np.ndarray, moves: np.ndarray, play: Callable[[Nodes, np.ndarray], Nodes]
+    def _after_moves(
+        self, nodes: Nodes, node_of: np.ndarray, moves: np.ndarray, play: Callable[[Nodes, np.ndarray], Nodes]
     ) -> _Histories:
-        """Each history after its move. `play` is called once for each pair of a class and a move."""
-        codes, child_of = of_class * self._deck + moves, np.zeros(len(nodes) * self._deck, np.int64)
-        child_of[codes] = 1
-        pairs = np.flatnonzero(child_of)
-        children = play(nodes.take(pairs // self._deck), (pairs % self._deck).astype(np.uint8))
-        first, child_of[pairs] = self._alike(children)
-        return _Histories(children.take(first), child_of[codes])
+        """Return each history after its move. `play` gets each pair of a node and a move only once."""
+        deck_size = self._game.deck_size
+        pair_of = node_of * deck_size + moves
+        occurs = np.zeros(len(nodes) * deck_size, bool)
+        occurs[pair_of] = True
+        pairs = np.flatnonzero(occurs)
+        children = play(nodes.take(pairs // deck_size), (pairs % deck_size).astype(np.uint8))
 
-    def _values(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
-        """`start` and `share` place these nodes within the whole walk, for the progress bar."""
-        nodes, group = histories
-        n_own = comb(*nodes.holding(self._game, 1 - self._agent))
-        limit = _ENTRIES_AT_ONCE // (100 if self._target.observed.history else 1)
-        if len(group) > 1 and len(group) * max(n_own, reach.shape[1]) > limit:
-            parts = []
-            for index, rows in enumerate([slice(len(group) // 2), slice(len(group) // 2, None)]):
-                half = self._after(nodes, group[rows], np.zeros(1, np.int64), lambda same, _: same)
-                parts.append(self._values(half, reach[rows], start + index * share / 2, share / 2))
-            return np.concatenate([each[0] for each in parts]), joined([each[1] for each in parts], parts[0][0].size)
-        n_reveals, n_pairings = nodes.reveals.shape[1], nodes.pairings.shape[1]
-        report(_TASK, (1 - self._agent + start) / 2)
-        if n_reveals and n_pairings == self._n - 2:
+        child_of_pair = np.zeros(len(occurs), np.int64)
+        if self._agent.observed.history:  # The agent tells all histories apart.
+            child_of_pair[pairs] = np.arange(len(pairs))
+            return _Histories(children, child_of_pair[pair_of])
+        rows, same_as = children.distinct(deck_size)
+        child_of_pair[pairs] = same_as
+        return _Histories(children.take(rows), child_of_pair[pair_of])
+
+    def _after_reveals(self, nodes: Nodes, node_of: np.ndarray, ranks: np.ndarray) -> _Histories:
+        return self._after_moves(nodes, node_of, ranks, lambda parents, moves: parents.after_reveals(moves[:, None]))
+
+    def _after_pairings(self, nodes: Nodes, node_of: np.ndarray, chosen: np.ndarray) -> _Histories:
+        outcomes = self._game.outcomes
+        return self._after_moves(nodes, node_of, chosen, lambda parents, moves: parents.after_pairing(moves, outcomes))
+
+    def _after_both_pairings(self, nodes: Nodes, node_of: np.ndarray) -> _Histories:
+        return self._after_pairings(nodes, node_of.repeat(2), np.tile([0, 1], len(node_of)))
+
+    def _some_of(self, histories: _Histories, rows: slice) -> _Histories:
+        """Return some of the histories, with only the nodes that those have."""
+        no_move = np.zeros(1, np.int64)
+        return self._after_moves(histories.nodes, histories.node_of[rows], no_move, lambda parents, _: parents)
+
+    def _search(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+        """Return the responder's counterfactual value in each of these histories, with each of its hands."""
+        nodes, node_of = histories
+        n = self._game.n_pieces
+        n_hands = comb(*nodes.holding(self._game, 1 - self._agent_seat))
+        most_entries = _ENTRIES_AT_ONCE // 100 if self._agent.observed.history else _ENTRIES_AT_ONCE
+        if len(node_of) > 1 and len(node_of) * max(n_hands, reach.shape[1]) > most_entries:
+            return self._search_in_halves(histories, reach, progress)
+        progress.report_start()
+
+        if nodes.phase != OPENING and nodes.n_pairings == n - 2:
             return self._last_round(histories, reach)
-        if n_reveals == 2 * n_pairings + 1:
-            # If the past tells nothing of the agent's hand, as with `random`, one node stands for all its like.
-            (first := np.empty(len(nodes), np.int64))[group] = np.arange(len(group))
-            samples = slice(None, None, 64), slice(None)  # The first is a quick way to a no.
-            if all(np.allclose(reach[rows], reach[first[group[rows]]], rtol=1e-13, atol=0) for rows in samples):
-                values, follow = self._reveal(_Histories(nodes, np.arange(len(nodes))), reach[first], start, share)
-                return values[group], standing_for(follow, group, n_own)
-        if n_reveals != 2 * n_pairings + 3:
-            return self._reveal(histories, reach, start, share)
-        if n_pairings == self._n - 3 and not self._plan:
-            return self._last_two_pairings(histories, reach), None
-        return self._pairing(histories, reach, start, share)
+        if nodes.phase == PAIRING:
+            if nodes.n_pairings == n - 3 and not self._plan:
+                return Searched(self._last_two_pairings(histories, reach))
+            return self._pairing(histories, reach, progress)
+        if nodes.phase == FIRST_REVEAL:
+            stand_ins = _one_history_for_each_node(histories, reach)
+            if stand_ins is not None:  # The past tells nothing of the agent's hand, as with `random`.
+                merged = _Histories(nodes, np.arange(len(nodes)))
+                values, tracer = self._reveal(merged, reach[stand_ins], progress)
+                return Searched(values[node_of], tracer_of_merged(tracer, node_of, n_hands))
+        return self._reveal(histories, reach, progress)
 
-    def _reveal(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
-        nodes, group = histories
-        n_reveals = nodes.reveals.shape[1]
-        seat = revealer(n_reveals)
-        n_unspent, n_held = nodes.holding(self._game, seat)
-        gifts, rests = ways_to_give(n_unspent, n_held, 1)
-        ranks = nodes.unspent(seat, self._deck).take(group, 0)
-        n_after = comb(n_unspent - 1, n_held - 1)
-        if seat == self._agent:
-            chances = self._answers.ask(nodes, _reached_by(group, len(nodes), reach))
-            leads_to = (gifts * self._n_members + np.arange(self._n_members)[:, None, None]) * n_after + rests
-            after = np.empty((len(group), n_unspent, self._n_members * n_after))
-            _spread_reach(reach, chances, group, leads_to.reshape(-1, n_held), after.reshape(len(group), -1))
-            parents, places = np.nonzero(np.einsum("nch->nc", after))
-            children = self._after(nodes, group[parents], ranks[parents, places], _revealing)
-            found = self._values(children, after[parents, places], start, share)
-            return self._over_agents_moves(parents, ranks[parents, places], found)
-        allowed = np.ones(ranks.shape, bool)
-        if self._target.ignores_order and n_reveals:  # Then the lower piece may as well come first.
-            if n_reveals % 2:
-                allowed[:, -1] = False
-            else:
-                allowed = ranks > nodes.reveals[group, -1:]
-        parents, places = np.nonzero(allowed)
-        children = self._after(nodes, group[parents], ranks[parents, places], _revealing)
-        values = np.full((len(group), n_unspent, n_after), -np.inf)
-        values[parents, places], follow = self._values(children, reach.take(parents, 0), start, share)
-        highest, best = np.empty((len(group), len(gifts))), np.empty((len(group), len(gifts)), np.uint8)
-        _find_best_ways(values.reshape(len(group), -1), gifts * n_after + rests, highest, best)
+    def _search_in_halves(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+        """Search half of the histories at a time, to bound the RAM."""
+        middle = len(reach) // 2
+        halves = []
+        for rows, half_progress in zip((slice(middle), slice(middle, None)), progress.halves(), strict=True):
+            halves.append(self._search(self._some_of(histories, rows), reach[rows], half_progress))
+        return join_halves(*halves)
+
+    def _reveal(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+        if histories.nodes.mover == self._agent_seat:
+            return self._agent_reveals(histories, reach, progress)
+        return self._responder_reveals(histories, reach, progress)
+
+    def _agent_reveals(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+        """Split the reach by the rank that is revealed, and search on after each that any hand would reveal."""
+        nodes, node_of = histories
+        n_unspent, n_held = nodes.holding(self._game, nodes.mover)
+        n_hands_after = comb(n_unspent - 1, n_held - 1)
+        revealed, rests = ways_to_reveal(n_unspent, n_held, 1)
+        members = np.arange(self._n_members)[:, None, None]
+        leads_to = ((revealed * self._n_members + members) * n_hands_after + rests).reshape(-1, n_held)
+
+        probabilities = self._answers.ask(nodes, histories.reached_hands(reach))
+        reach_after = np.empty((len(node_of), n_unspent, self._n_members * n_hands_after))
+        spread_over_reveals(reach, probabilities, node_of, leads_to, reach_after.reshape(len(node_of), -1))
+
+        parents, places = np.nonzero(np.einsum("nch->nc", reach_after))
+        ranks = nodes.unspent(nodes.mover, self._game.deck_size)[node_of[parents], places]
+        children = self._after_reveals(nodes, node_of[parents], ranks)
+        after = self._search(children, reach_after[parents, places], progress)
+        return self._sum_over_agents_moves(parents, ranks, after)
+
+    def _ranks_to_try(self, histories: _Histories, unspent: np.ndarray) -> np.ndarray:
+        """Return which of its `unspent` ranks the responder tries to reveal in each history."""
+        nodes, node_of = histories
+        is_tried = np.ones(unspent.shape, bool)
+        if self._agent.ignores_order:  # Then the lower piece of an offer may as well come first.
+            if nodes.phase == FIRST_REVEAL:
+                is_tried[:, -1] = False
+            elif nodes.phase == SECOND_REVEAL:
+                is_tried = unspent > nodes.on_offer[node_of]
+        return is_tried
+
+    def _responder_reveals(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+        """Search on after each rank, and give each hand the best of those that it holds."""
+        nodes, node_of = histories
+        n_unspent, n_held = nodes.holding(self._game, nodes.mover)
+        n_hands_after = comb(n_unspent - 1, n_held - 1)
+        revealed, rests = ways_to_reveal(n_unspent, n_held, 1)
+        n_hands = len(revealed)
+
+        unspent = nodes.unspent(nodes.mover, self._game.deck_size).take(node_of, 0)
+        is_tried = self._ranks_to_try(histories, unspent)
+        parents, places = np.nonzero(is_tried)
+        children = self._after_reveals(nodes, node_of[parents], unspent[parents, places])
+        after = self._search(children, reach.take(parents, 0), progress)
+
+        values_after = np.full((len(node_of), n_unspent, n_hands_after), -np.inf)
+        values_after[parents, places] = after.values
+        values = np.empty((len(node_of), n_hands))
+        best_reveals = np.empty(values.shape, np.uint8)
+        leads_to = revealed * n_hands_after + rests
+        find_best_reveals(values_after.reshape(len(node_of), -1), leads_to, values, best_reveals)
         if not self._plan:
-            return highest, None
-        child_of = allowed.cumsum().reshape(allowed.shape) - 1
+            return Searched(values)
 
-        def choose(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            node, hand = np.divmod(points, len(gifts))
-            place, rest = gifts[hand, best[node, hand]], rests[hand, best[node, hand]]
-            return ranks[node, place], child_of[node, place] * n_after + rest
+        child_of = is_tried.cumsum().reshape(is_tried.shape) - 1
 
-        return highest, self._plan.responder_moves(choose, follow)
+        def best_moves(information_states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            history, hand = np.divmod(information_states, n_hands)
+            reveal = best_reveals[history, hand]
+            place = revealed[hand, reveal]
+            return unspent[history, place], child_of[history, place] * n_hands_after + rests[hand, reveal]
 
-    def _over_agents_moves(self, parents: np.ndarray, moves: np.ndarray, found: _Found) -> _Found:
-        values, follow = found
-        follow = self._plan.agent_moves(parents, moves, follow, values.shape[1]) if self._plan else None
-        return _sum_by(parents, values), follow
+        return Searched(values, self._plan.responder_tracer(best_moves, after.tracer))
 
-    def _pairing(self, histories: _Histories, reach: np.ndarray, start: float, share: float) -> _Found:
-        nodes, group = histories
-        offers, pairing = nodes.reveals[:, -2:].take(group, 0), partial(Nodes.pairing, outcomes=self._game.outcomes)
-        if revealer(nodes.reveals.shape[1]) == self._agent:
-            chances = self._answers.ask(nodes, _reached_by(group, len(nodes), reach))
-            after = reach[:, None] * chances.take(group, 0).transpose(0, 2, 1)
-            parents, chosen = np.nonzero(np.einsum("nch->nc", after))
-            children = self._after(nodes, group[parents], chosen, pairing)
-            found = self._values(children, after[parents, chosen], start, share)
-            return self._over_agents_moves(parents, offers[parents, chosen], found)
-        children = self._after(nodes, group.repeat(2), np.tile([0, 1], len(group)), pairing)
-        values, follow = self._values(children, reach.repeat(2, 0), start, share)
-        return self._better_of_two(values[0::2], values[1::2], offers[:, None], follow)
+    def _pairing(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+        """Search on after both choices of the responder, or after each that the agent would make."""
+        nodes, node_of = histories
+        offers = nodes.on_offer.take(node_of, 0)
+        if nodes.mover != self._agent_seat:
+            children = self._after_both_pairings(nodes, node_of)
+            values, tracer = self._search(children, reach.repeat(2, 0), progress)
+            return self._better_of_two(values[0::2], values[1::2], offers[:, None], tracer)
 
-    def _better_of_two(self, one: np.ndarray, other: np.ndarray, moves: np.ndarray, follow: Follow) -> _Found:
-        """The responder's choice between two `moves`: (nodes, 1 or its hands, 2)."""
+        probabilities = self._answers.ask(nodes, histories.reached_hands(reach))
+        reach_after = reach[:, None] * probabilities.take(node_of, 0).transpose(0, 2, 1)
+        parents, chosen = np.nonzero(np.einsum("nch->nc", reach_after))
+        children = self._after_pairings(nodes, node_of[parents], chosen)
+        after = self._search(children, reach_after[parents, chosen], progress)
+        return self._sum_over_agents_moves(parents, offers[parents, chosen], after)
+
+    def _sum_over_agents_moves(self, parents: np.ndarray, moves: np.ndarray, after: Searched) -> Searched:
+        """Back values up through the agent's `moves`. Their `parents` rise, and leave out no history."""
+        values = sum_rows(parents, after.values, parents[-1] + 1)
         if not self._plan:
-            return np.maximum(one, other), None
-        best, moves = other > one, np.broadcast_to(moves, (*one.shape, 2))
+            return Searched(values)
+        return Searched(values, self._plan.agent_tracer(parents, moves, after.tracer, n_hands=values.shape[1]))
 
-        def choose(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            node, hand = np.divmod(points, best.shape[1])
-            chosen = best[node, hand].astype(np.int64)
-            return moves[node, hand, chosen], (2 * node + chosen) * best.shape[1] + hand
+    def _better_of_two(
+        self, first: np.ndarray, second: np.ndarray, moves: np.ndarray, next_tracer: Tracer | None
+    ) -> Searched:
+        """Let the responder choose between the values of two `moves`, which are (histories, 1 or its hands, 2)."""
+        values = np.maximum(first, second)
+        if not self._plan:
+            return Searched(values)
+        n_hands = values.shape[1]
+        is_second_better = second > first
+        moves = np.broadcast_to(moves, (*values.shape, 2))
 
-        return np.maximum(one, other), self._plan.responder_moves(choose, follow)
+        def best_moves(information_states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            history, hand = np.divmod(information_states, n_hands)
+            chosen = is_second_better[history, hand].astype(np.int64)
+            child = 2 * history + chosen
+            return moves[history, hand, chosen], child * n_hands + hand
 
-    def _last_payoffs(self, histories: _Histories, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The last round as tables (tables, orders of the offer, the agent's hands, the responder's hands).
+        return Searched(values, self._plan.responder_tracer(best_moves, next_tracer))
 
-        Also which table each history has.
+    def _last_round_tables(self, histories: _Histories, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the responder's payoffs in the last round, and for each history its options among them.
+
+        Returns:
+            The tables, as (..., the agent's hands, the responder's hands), and (histories, options) the numbers of
+            tables. The responder has two options if it makes the offer and the agent minds the order, and else one.
         """
-        nodes, of_class = histories
-        offers = all_subsets(self._deck - self._n + 2, 2)
-        if self._agent != self._n % 2:  # The responder chooses.
-            first, merged = nodes.alike(self._deck)
-            best = last_round_payoffs(self._game, nodes.take(first).offering(offers, self._deck)).max(0).T
-            tables = np.tile(best.reshape(len(first), 1, len(offers), -1), (1, 1, self._n_members, 1))
-            return np.ascontiguousarray(tables, float), merged[of_class]
-        orders = [offers] if self._target.ignores_order else [offers, offers[:, ::-1]]
-        ends = nodes.offering(np.concatenate(orders), self._deck)
-        payoffs = np.tile(last_round_payoffs(self._game, ends), (1, self._n_members, 1))
-        gain = (payoffs[1] - payoffs[0]).T  # Mostly zero, and then the agent need not be asked.
-        needed = _reached_by(of_class, len(nodes), reach).repeat(len(ends) // len(nodes), 0) & (gain != 0)
-        expected = -payoffs[0].T - gain * self._answers.ask(ends, needed)[..., 1]
-        return np.ascontiguousarray(expected.reshape(len(nodes), len(orders), len(offers), -1).swapaxes(2, 3)), of_class
+        nodes, node_of = histories
+        if self._agent_seat != last_chooser(self._game):
+            payoffs, table_of_node = best_choice_payoffs(self._game, nodes)
+            tables = np.tile(payoffs, (1, self._n_members, 1))
+            return np.ascontiguousarray(tables, float), table_of_node[node_of, None]
 
-    def _last_round(self, histories: _Histories, reach: np.ndarray) -> _Found:
-        tables, table_of = self._last_payoffs(histories, reach)
-        by_order = [
-            _weigh_options(reach, tables, table_of[:, None] * tables.shape[1] + order, np.arange(len(reach)))
-            for order in range(tables.shape[1])
-        ]
+        offers = last_offers(self._game)
+        orders = [offers] if self._agent.ignores_order else [offers, offers[:, ::-1]]
+        after_offers = nodes.after_each_offer(np.concatenate(orders), self._game.deck_size)
+        with_first, with_second = np.tile(last_round_payoffs(self._game, after_offers), (1, self._n_members, 1))
+        agents_gain = (with_second - with_first).T  # Mostly zero, and then the agent need not be asked.
+        is_reached = histories.reached_hands(reach).repeat(len(orders) * len(offers), 0)
+        probabilities = self._answers.ask(after_offers, is_reached & (agents_gain != 0))
+        expected = -with_first.T - agents_gain * probabilities[..., 1]
+        tables = expected.reshape(len(nodes), len(orders), len(offers), -1).swapaxes(2, 3)
+        options = node_of[:, None] * len(orders) + np.arange(len(orders))
+        return np.ascontiguousarray(tables), options
+
+    def _last_round(self, histories: _Histories, reach: np.ndarray) -> Searched:
+        """Value the last round from its tables. All that the responder may have to plan is the order of its offer."""
+        tables, options = self._last_round_tables(histories, reach)
+        by_order = []
+        for order in range(options.shape[1]):
+            only_option = np.ascontiguousarray(options[:, order, None])
+            by_order.append(weigh_options(reach, tables, only_option, np.arange(len(reach))))
         if len(by_order) == 1:
-            return by_order[0], None
-        pieces = histories.classes.unspent(1 - self._agent, self._deck)[:, all_subsets(self._deck - self._n + 2, 2)]
-        return self._better_of_two(by_order[0], by_order[1], pieces[histories.of_class], None)
+            return Searched(by_order[0])
+        nodes, node_of = histories
+        pieces = nodes.unspent(1 - self._agent_seat, self._game.deck_size)[:, last_offers(self._game)]
+        return self._better_of_two(by_order[0], by_order[1], pieces[node_of], None)
 
     def _last_two_pairings(self, histories: _Histories, reach: np.ndarray) -> np.ndarray:
-        """`_pairing` and then `_last_round`, without listing the histories in between, which are the most."""
-        nodes, group = histories
-        reached, chances = _reached_by(group, len(nodes), reach), None
-        if revealer(nodes.reveals.shape[1]) == self._agent:
-            chances = self._answers.ask(nodes, reached)
-        pairing = partial(Nodes.pairing, outcomes=self._game.outcomes)
-        children = self._after(nodes, np.arange(len(nodes)).repeat(2), np.tile([0, 1], len(nodes)), pairing)
-        tables, table_of = self._last_payoffs(children, reached.repeat(2, 0).astype(float))
-        options = table_of[:, None] * tables.shape[1] + np.arange(tables.shape[1])
-        return _weigh_options(reach, tables, options.reshape(len(nodes), -1), group, chances)
-
-    def _alike(self, nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
-        """Group the nodes that the agent cannot tell apart."""
-        return (np.arange(len(nodes)),) * 2 if self._target.observed.history else nodes.alike(self._deck)
-
-
-@kernel
-def _spread_reach(reach: np.ndarray, chances: np.ndarray, group: np.ndarray, leads_to: np.ndarray, after: Any) -> None:
-    """Each hand's reach, times the chance of each way to reveal, goes to the column that this way leads to."""
-    for node in range(len(reach)):
-        for hand in range(len(leads_to)):
-            for way in range(leads_to.shape[1]):
-                row(after, node)[leads_to[hand, way]] = reach[node, hand] * chances[group[node], hand, way]
-
-
-@kernel
-def _find_best_ways(values: np.ndarray, leads_to: np.ndarray, highest: np.ndarray, best: np.ndarray) -> None:
-    """For each node and hand, the first best of the columns of `values` that its ways to reveal lead to."""
-    for node in range(len(values)):
-        for hand in range(len(leads_to)):
-            top, chosen = -np.inf, 0
-            for way in range(leads_to.shape[1]):
-                value = row(values, node)[leads_to[hand, way]]
-                top, chosen = max(top, value), way if value > top else chosen
-            row(highest, node)[hand], row(best, node)[hand] = top, chosen
-
-
-@kernel
-def _find_option_values(
-    reach: np.ndarray, tables: np.ndarray, options: np.ndarray, group: np.ndarray, chances: np.ndarray, values: Any
-) -> None:
-    n_hands, n_own, is_agents = reach.shape[1], values.shape[1], len(chances) > 0
-    weights = scratch(n_hands, np.float64)
-    for node in range(len(reach)):
-        out = row(values, node)
-        for option in range(options.shape[1]):
-            table = row(tables, row(options, group[node])[option])
-            for hand in range(n_hands):
-                chance = row(chances, group[node])[2 * hand + option] if is_agents else 1.0
-                weights[hand] = row(reach, node)[hand] * chance
-            for own in range(n_own):
-                value = expected_payoff(weights, n_hands, table, own, n_own)
-                out[own] = value if not option else out[own] + value if is_agents else max(out[own], value)
-
-
-def _weigh_options(
-    reach: np.ndarray, tables: np.ndarray, options: np.ndarray, group: np.ndarray, chances: np.ndarray | None = None
-) -> np.ndarray:
-    """Each history's `reach @ table`, for the best of the tables that `options` lists for its group.
-
-    With `chances` (groups, hands, 2), the agent chooses between two.
-    """
-    values = np.empty((len(reach), tables.shape[-1]))
-    chances = np.empty((0, 0)) if chances is None else chances.reshape(len(chances), -1)
-    tables = tables.reshape(-1, reach.shape[1] * values.shape[1])
-    _find_option_values(np.ascontiguousarray(reach), tables, options, group, chances, values)
-    return values
-
-
-@kernel
-def _add_rows(targets: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
-    for index in range(len(targets)):
-        for column in range(values.shape[1]):
-            row(sums, targets[index])[column] += values[index, column]
-
-
-def _sum_by(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`parents` rises, and leaves out no node."""
-    sums = np.zeros((parents[-1] + 1, values.shape[1]))
-    _add_rows(parents, values, sums)
-    return sums
-
-
-def _reached_by(group: np.ndarray, n_groups: int, reach: np.ndarray) -> np.ndarray:
-    """Which hands reach any node of each group."""
-    counts = np.zeros((n_groups, reach.shape[1]))
-    _add_rows(group, reach, counts)
-    return counts > 0
+        """Do `_pairing` and then `_last_round`, without listing the histories in between, which are the most."""
+        nodes, node_of = histories
+        is_reached = histories.reached_hands(reach)
+        probabilities = None
+        if nodes.mover == self._agent_seat:
+            probabilities = self._answers.ask(nodes, is_reached)
+        children = self._after_both_pairings(nodes, np.arange(len(nodes)))
+        tables, options = self._last_round_tables(children, is_reached.repeat(2, 0).astype(float))
+        return weigh_options(reach, tables, options.reshape(len(nodes), -1), node_of, probabilities)

@@ -1,7 +1,10 @@
-"""The pairing game where both hands are known, by minimax over all deals at once.
+"""Minimax solves the pairing game where both hands are known, by backward induction over all deals at once.
+
+The rest of a game depends only on the pieces that are still held, and on the active one. So deals share their
+positions, and one table holds them all. Where hands are hidden, `equilibrium.py` takes over.
 
 Only the margin is solved: with no chance left, the best margin also gives the best outcome.
-A seat's *stock* is all that it could hold: the deck, or its fixed hand. Hands are subsets of it.
+A seat's *stock* is all that it could hold: the deck, or its fixed hand. Hands are subsets of places in it.
 """
 
 from math import comb, prod
@@ -14,69 +17,95 @@ from throwdown_env.games.pairing.solvers.subsets import all_subsets, index_of
 from throwdown_env.support.progress import report
 
 MAX_POSITIONS = 500_000_000
+# What is solved or searched without being asked for, as by `evaluate`: seconds of work, and only once for each game.
+POSITIONS_IN_PASSING = 100_000_000
+_BELOW_ANY_MARGIN = -128
 
 
 def hands_are_known(game: Pairing) -> bool:
+    """Tell whether each seat knows the other's hand: it is open, or fixed, or the whole deck."""
     return game.open_hands or game.hands is not None or game.deck_size == game.n_pieces
 
 
 def stocks(game: Pairing) -> np.ndarray:
-    """(2, stock size): ranks, rising."""
+    """Return the ranks in each seat's stock, rising, as (2, stock size)."""
     if game.hands is None:
         return np.tile(np.arange(game.deck_size), (2, 1))
     return np.array([sorted(map(game.deck.index, hand)) for hand in game.hands])
 
 
-def _shapes(game: Pairing) -> list[tuple[int, int, int]]:
-    size = stocks(game).shape[1]
-    return [(comb(size, held), size, comb(size, held - 1)) for held in range(1, game.n_pieces + 1)]
+def _round_shapes(game: Pairing) -> list[tuple[int, int, int]]:
+    """Return the shape of each round's margins, from the last round to the first."""
+    stock_size = stocks(game).shape[1]
+    shapes = []
+    for n_held in range(1, game.n_pieces + 1):
+        shapes.append((comb(stock_size, n_held), stock_size, comb(stock_size, n_held - 1)))
+    return shapes
 
 
 def count_positions(game: Pairing) -> int:
-    return sum(map(prod, _shapes(game)))
+    return sum(prod(shape) for shape in _round_shapes(game))
 
 
 class Minimax:
-    """`margins(r)[x, active, y]`: the margin still to come for the seat that is to reveal from the `r` pieces `x`.
+    """This table holds the margin that is still to come at the start of each round, under perfect play.
 
-    The other seat holds the `r - 1` pieces `y`, and `active` is a place in that seat's stock. All rounds lie in the
-    flat `table`, each from `starts[r]`.
+    A round goes by `n_held`, the number of pieces of the seat that is to offer. The other seat owns the active piece,
+    and holds one piece less.
+
+    Attributes:
+        table: The margins of all rounds, flat.
+        starts: Where each round starts in it, by `n_held`.
     """
 
     def __init__(self, game: Pairing) -> None:
         require_within(count_positions(game), MAX_POSITIONS, game, "to solve")
-        self.game, self.stocks = game, stocks(game)
-        self.starts = np.cumsum([0, 0, *map(prod, _shapes(game))])
-        self.table = np.full(self.starts[-1], -128, np.int8)
-        self.margins(1)[..., 0] = self._results(1)
-        for held in range(2, game.n_pieces + 1):
-            self._solve_round(held)
-            report(f"solving {game.name}", held / game.n_pieces)
+        self.game = game
+        self.stocks = stocks(game)
+        round_sizes = [prod(shape) for shape in _round_shapes(game)]
+        self.starts = np.cumsum([0, 0, *round_sizes])
+        self.table = np.full(self.starts[-1], _BELOW_ANY_MARGIN, np.int8)
 
-    def margins(self, held: int) -> np.ndarray:
-        return self.table[self.starts[held] : self.starts[held + 1]].reshape(_shapes(self.game)[held - 1])
+        self.margins(1)[..., 0] = self._outcomes(1)  # The last two pieces meet without a choice.
+        for n_held in range(2, game.n_pieces + 1):
+            self._solve_round(n_held)
+            report(f"solving {game.name}", n_held / game.n_pieces)
 
-    def _results(self, held: int) -> np.ndarray:
-        """(piece, active): the revealing seat's result in each pairing."""
-        seat = (self.game.n_pieces - held + 1) % 2
+    def margins(self, n_held: int) -> np.ndarray:
+        """Return the offering seat's margins as a view (its hand, the active piece's place, the other seat's hand)."""
+        shape = _round_shapes(self.game)[n_held - 1]
+        return self.table[self.starts[n_held] : self.starts[n_held + 1]].reshape(shape)
+
+    def _outcomes(self, n_held: int) -> np.ndarray:
+        """Return the offering seat's outcome in each pairing, as (its piece's place, the active piece's place)."""
+        seat = (self.game.n_pieces - n_held + 1) % 2
         return self.game.outcomes[seat, self.stocks[seat][:, None], self.stocks[1 - seat]]
 
-    def _solve_round(self, held: int) -> None:
-        hands, results = all_subsets(self.stocks.shape[1], held), self._results(held)
-        following = np.ascontiguousarray(self.margins(held - 1).transpose(2, 1, 0))
-        best = self.margins(held)
-        for offer in all_subsets(held, 2):
-            one, other = hands[:, offer].T
+    def _solve_round(self, n_held: int) -> None:
+        """Give each position its best offer, which is worth the worse of its two pairings."""
+        hands = all_subsets(self.stocks.shape[1], n_held)
+        outcomes = self._outcomes(n_held)
+        # The roles swap, so these are the other seat's margins: (this seat's hand, the active piece, its own hand).
+        next_margins = np.ascontiguousarray(self.margins(n_held - 1).transpose(2, 1, 0))
+        best = self.margins(n_held)
+
+        def after_pairing(paired: np.ndarray, left_active: np.ndarray, rest: np.ndarray) -> np.ndarray:
+            return outcomes[paired][:, :, None] - next_margins[rest, left_active][:, None]
+
+        for offer in all_subsets(n_held, 2):
+            lower, higher = hands[:, offer].T
             rest = index_of(np.delete(hands, offer, 1))
-            worse = results[one][:, :, None] - following[rest, other][:, None]
-            np.minimum(worse, results[other][:, :, None] - following[rest, one][:, None], out=worse)
+            worse = after_pairing(lower, higher, rest)
+            np.minimum(worse, after_pairing(higher, lower, rest), out=worse)
             np.maximum(best, worse, out=best)
 
     def value(self) -> float:
-        """The opener's expected return."""
+        """Return the opener's expected return, if it opens each deal with its best piece."""
         n = self.game.n_pieces
         hands = all_subsets(self.stocks.shape[1], n)
-        best = np.full((len(hands), len(hands)), -128, np.int8)
+        best = np.full((len(hands), len(hands)), _BELOW_ANY_MARGIN, np.int8)
         for slot in range(n):
-            np.maximum(best, -self.margins(n)[:, hands[:, slot], index_of(np.delete(hands, slot, 1))], out=best)
-        return float((best if self.game.reward == "margin" else np.sign(best)).mean())
+            rest = index_of(np.delete(hands, slot, 1))
+            np.maximum(best, -self.margins(n)[:, hands[:, slot], rest], out=best)
+        returns = best if self.game.reward == "margin" else np.sign(best)
+        return float(returns.mean())

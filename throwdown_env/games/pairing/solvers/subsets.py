@@ -1,4 +1,7 @@
-"""Numbering the subsets of a given size, in colexicographic order. A subset is a rising array."""
+"""These functions number the subsets of a given size in colexicographic order, so that a hand can index an array.
+
+A subset is a rising array. Its number is C(first, 1) + C(second, 2) + ..., whatever set it was drawn from.
+"""
 
 from functools import lru_cache
 from itertools import combinations
@@ -17,12 +20,12 @@ def _binomials(k: int) -> np.ndarray:
 
 @lru_cache
 def binomials(largest: int) -> np.ndarray:
-    """`[k, n]` is C(n, k), for `k` up to `largest`."""
+    """Return a table whose entry `[k, n]` is C(n, k), for `k` up to `largest`."""
     return np.array([_binomials(k) for k in range(largest + 1)])
 
 
 def index_of(subsets: np.ndarray) -> np.ndarray:
-    """The number of each subset along the last axis."""
+    """Return the number of each subset along the last axis."""
     index = np.zeros(subsets.shape[:-1], np.int64)
     for place in range(subsets.shape[-1]):
         index += _binomials(place + 1)[subsets[..., place]]
@@ -30,39 +33,49 @@ def index_of(subsets: np.ndarray) -> np.ndarray:
 
 
 def index_of_unsorted(subsets: np.ndarray) -> np.ndarray:
-    """As `index_of`, for rows in any order."""
+    """Return the number of the subset in each row, whose items may lie in any order."""
     columns = list(np.ascontiguousarray(subsets.T))
-    for end in range(1, len(columns)):  # Whole columns at a time, which beats sorting short rows.
+    if not columns:
+        return np.zeros(len(subsets), np.int64)
+    # An insertion sort of whole columns at a time beats sorting many short rows.
+    for end in range(1, len(columns)):
         for place in range(end, 0, -1):
-            pair = columns[place - 1], columns[place]
-            columns[place - 1], columns[place] = np.minimum(*pair), np.maximum(*pair)
-    return index_of(np.array(columns).T) if columns else np.zeros(len(subsets), np.int64)
+            left = columns[place - 1]
+            right = columns[place]
+            columns[place - 1] = np.minimum(left, right)
+            columns[place] = np.maximum(left, right)
+    return index_of(np.array(columns).T)
 
 
 @lru_cache(maxsize=64)
 def all_subsets(n: int, size: int) -> np.ndarray:
-    """(C(n, size), size): the subsets of `range(n)`, by number."""
+    """Return the subsets of `range(n)` by number, as (C(n, size), size)."""
     subsets = np.array(list(combinations(range(n), size)), np.int64).reshape(comb(n, size), size)
     return subsets[np.argsort(index_of(subsets))]
 
 
-def renumbered(items: np.ndarray, gone: np.ndarray) -> np.ndarray:
-    """Each item's place among what is left once `gone` is removed. Both run along the last axis."""
+def _renumbered(items: np.ndarray, removed: np.ndarray) -> np.ndarray:
+    """Return each item's place among what is left without the `removed` ones. Both run along the last axis."""
     items = items.astype(np.int64)
     places = items.copy()
-    for place in range(gone.shape[-1]):
-        places -= gone[..., place, None] < items
+    for place in range(removed.shape[-1]):
+        places -= removed[..., place, None] < items
     return places
 
 
-def ways_to_give(n: int, size: int, given: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each hand of `size` out of `n`, and each way to give up `given` of its pieces:
+def ways_to_reveal(n: int, hand_size: int, n_revealed: int) -> tuple[np.ndarray, np.ndarray]:
+    """List each way to reveal `n_revealed` pieces from each hand of `hand_size` out of `n`.
 
-    the number of the set given up, and the number of the rest as a hand out of what is left.
+    Returns:
+        Two arrays (hands, ways): the number of the revealed subset, and the number of the rest of the hand, as a subset
+        of the `n - n_revealed` pieces that are left.
     """
-    hands = all_subsets(n, size)
-    gifts, rests = [], []
-    for places in all_subsets(size, given):
-        gifts.append(index_of(hands[:, places]))
-        rests.append(index_of(renumbered(np.delete(hands, places, 1), hands[:, places])))
-    return np.stack(gifts, 1), np.stack(rests, 1)
+    hands = all_subsets(n, hand_size)
+    revealed_numbers = []
+    rest_numbers = []
+    for places in all_subsets(hand_size, n_revealed):
+        revealed = hands[:, places]
+        rest = np.delete(hands, places, 1)
+        revealed_numbers.append(index_of(revealed))
+        rest_numbers.append(index_of(_renumbered(rest, revealed)))
+    return np.stack(revealed_numbers, 1), np.stack(rest_numbers, 1)
