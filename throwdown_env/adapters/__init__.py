@@ -1,4 +1,4 @@
-"""One module for each outside library. Nothing else in the package imports them."""
+"""Each outside library has a module here. Of the rest of the package, only the games' OpenSpiel states import one."""
 
 from pathlib import Path
 

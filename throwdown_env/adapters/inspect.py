@@ -1,7 +1,7 @@
-"""Two tasks for Inspect: `inspect eval throwdown_env/play`, and `throwdown_env/positions`."""
+"""This adapter has two tasks for Inspect: `inspect eval throwdown_env/play`, and `throwdown_env/positions`."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from throwdown_env.errors import InputError, require_extra
 
@@ -22,13 +22,19 @@ __all__ = ["play", "positions"]
 _MOVE_METRICS = {"regret": [mean(), stderr()], "invalid_replies": [mean()]}
 _GAME_METRICS = _MOVE_METRICS | {"return": [mean(), stderr()], "cut_short": [mean()]}
 _PROVIDERS_WITHOUT_A_STOP_REASON = ("nnterp", "transformer_lens")
+_MOST_GAMES = 10**6  # Each seed of the task has so many seeds of games to itself.
+
+# Inspect's `-T` cuts a value at its commas, and reads one with ": " as a dict.
+_GameArgument = str | list[object] | Mapping[str, object]
 
 
-def _game_text(game: Any) -> str:
-    """Inspect's `-T` cuts a value at its commas, and reads one with ": " as a dict."""
+def _game_text(game: _GameArgument) -> str:
+    """Join a GAME again that Inspect has taken apart."""
     if isinstance(game, Mapping):
         return ",".join(f"{key}:{value}" for key, value in game.items())
-    return ",".join(map(str, game)) if isinstance(game, list) else game
+    if isinstance(game, list):
+        return ",".join(map(str, game))
+    return game
 
 
 def _reply(output: ModelOutput) -> str:
@@ -54,8 +60,14 @@ def _require_stop_reasons() -> Solver:
     return solve
 
 
-class _Game:
-    """The model's side of one game, and its figures so far."""
+class _ModelsGame:
+    """This is the model's side of one game.
+
+    Attributes:
+        message: What the model is to read next.
+        is_over: Whether the game has ended.
+        figures: The task's metrics so far.
+    """
 
     def __init__(self, env: "TextEnv") -> None:
         self._env = env
@@ -83,7 +95,7 @@ class _Game:
             self.reply("")
 
 
-async def _converse(game: _Game, state: TaskState, generate: Generate) -> TaskState:
+async def _converse(game: _ModelsGame, state: TaskState, generate: Generate) -> TaskState:
     """Let the model play until the game is over, or its context is full."""
     from throwdown_env.text.agent import NO_REPLY
 
@@ -108,7 +120,7 @@ def _play_a_game(game: str, opponent: str | None, retries: int) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         env = make_text(game, opponent=opponent, seat=state.metadata["seat"], regret=True, retries=retries)
         env.reset(seed=state.metadata["seed"])
-        played = _Game(env)
+        played = _ModelsGame(env)
         try:
             return await _converse(played, state, generate)
         finally:  # At a limit, Inspect raises inside `generate` or cancels it, and then scores the sample.
@@ -130,8 +142,10 @@ def _game_regret() -> Scorer:
 
 
 @task
-def play(game: Any = "pairing-open", opponent: str = "optimal", n: int = 20, seed: int = 0, retries: int = 1) -> Task:
-    """Whole games. Their regret is the sum over the model's replies, invalid ones included.
+def play(
+    game: _GameArgument = "pairing-open", opponent: str = "optimal", n: int = 20, seed: int = 0, retries: int = 1
+) -> Task:
+    """Have the model play whole games. Their regret is the sum over the model's replies, invalid ones included.
 
     Where a limit or a full context ends a game, each reply that is still due counts as invalid. The metric `cut_short`
     is the share of such games.
@@ -151,15 +165,17 @@ def play(game: Any = "pairing-open", opponent: str = "optimal", n: int = 20, see
     from throwdown_env.text.env import make_text
 
     resolved = resolve_game(_game_text(game))
-    n = whole_number("n", n, 1, 10**6)
+    n = whole_number("n", n, 1, _MOST_GAMES)
     seed = whole_number("seed", seed, 0)
-    other = opponent if resolved.n_seats > 1 else None
-    make_text(resolved, opponent=other, regret=True, retries=retries)  # A mistake shows before any call of the model.
+    opponent_if_any = opponent if resolved.n_seats > 1 else None
+    # This shows a mistake before any call of the model.
+    make_text(resolved, opponent=opponent_if_any, regret=True, retries=retries)
     samples = []
     for index in range(n):
-        seat = None if other is None else index % resolved.n_seats
-        samples.append(Sample(input=resolved.name, id=index + 1, metadata={"seed": seed * 10**6 + index, "seat": seat}))
-    solvers = [_require_stop_reasons(), _play_a_game(resolved.name, other, retries)]
+        seat = None if opponent_if_any is None else index % resolved.n_seats
+        metadata = {"seed": seed * _MOST_GAMES + index, "seat": seat}
+        samples.append(Sample(input=resolved.name, id=index + 1, metadata=metadata))
+    solvers = [_require_stop_reasons(), _play_a_game(resolved.name, opponent_if_any, retries)]
     return Task(samples, solver=solvers, scorer=_game_regret())
 
 
@@ -176,8 +192,8 @@ def _move_regret() -> Scorer:
 
 
 @task
-def positions(game: Any = "pairing-open", n: int = 200, seed: int = 0, split: str | None = None) -> Task:
-    """Single decisions, from `text_positions`.
+def positions(game: _GameArgument = "pairing-open", n: int = 200, seed: int = 0, split: str | None = None) -> Task:
+    """Ask the model for single decisions, from `text_positions`.
 
     Args:
         game: A GAME that can be solved.
@@ -190,9 +206,11 @@ def positions(game: Any = "pairing-open", n: int = 200, seed: int = 0, split: st
     """
     from throwdown_env.text.positions import text_positions
 
-    kinds = {"user": ChatMessageUser, "assistant": ChatMessageAssistant}
+    rows = text_positions(_game_text(game), n, seed, split=split)
+    class_for_role = {"user": ChatMessageUser, "assistant": ChatMessageAssistant}
     samples = []
-    for index, row in enumerate(text_positions(_game_text(game), n, seed, split=split), 1):
-        messages = [kinds[message["role"]](content=message["content"]) for message in row.pop("prompt")]
-        samples.append(Sample(input=messages, target=row["best"], id=index, metadata=row))
+    for number, row in enumerate(rows, 1):
+        prompt = row.pop("prompt")
+        messages = [class_for_role[message["role"]](content=message["content"]) for message in prompt]
+        samples.append(Sample(input=messages, target=row["best"], id=number, metadata=row))
     return Task(samples, solver=[_require_stop_reasons(), generate()], scorer=_move_regret())

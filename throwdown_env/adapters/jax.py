@@ -1,11 +1,8 @@
-"""The games as Pgx environments, and JAX networks as our policies."""
+"""This adapter makes the games Pgx environments, and JAX networks our policies."""
 
-import textwrap
 from collections.abc import Callable, Mapping
 from functools import partial
-from html import escape
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
@@ -16,61 +13,55 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pgx
-from pgx._src import struct
 
 from throwdown_env.adapters.jax_policy import as_policy
+from throwdown_env.adapters.jax_state import DRAWN_OPPONENT, LEARNERS_SEAT, Position, State
 from throwdown_env.agents.names import BuiltinName, read_agent_name
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.game import Game
 from throwdown_env.core.jax_tools import Array, one_hot, pick, uniform_over
 from throwdown_env.core.registry import resolve_game, spec_of
-from throwdown_env.support.files import write_atomically
 
 __all__ = ["Env", "SingleAgentEnv", "as_policy", "make"]
 
 
-@struct.dataclass  # Pgx's own, which also registers a state with `flax.serialization`.
-class State(pgx.State):
-    """Pgx's fields. Those with an underscore hold the true position, so give a policy only the others."""
+class _Move(NamedTuple):
+    """This is what an action brings about. Only a legal move in a live game changes the position."""
 
-    _x: Any
-    _seats: Array  # with an opponent: the learner's seat, and which opponent the game drew
-    _unpaid: Array  # what the learner got before its first move
-    _env_id: str = struct.field(pytree_node=False)
-
-    @property
-    def env_id(self) -> Any:
-        return self._env_id
-
-    def to_svg(self, *, color_theme: str | None = None, scale: float | None = None) -> str:
-        """The whole position, hidden cards included, as its named arrays. Pgx can draw only its own games' boards."""
-        leaves = jax.tree_util.tree_leaves_with_path(self._x)
-        named = (f"{jax.tree_util.keystr(path)[1:]} = {np.asarray(leaf).tolist()}" for path, leaf in leaves)
-        lines = [part for line in (self.env_id, *named) for part in textwrap.wrap(line, 100, max_lines=20)]
-        ink, paper = ("white", "black") if color_theme == "dark" else ("black", "white")
-        width, height = 9 * max(map(len, lines)) + 20, 20 * len(lines) + 10
-        texts = "".join(f'<text x="10" y="{20 * row}">{escape(line)}</text>' for row, line in enumerate(lines, 1))
-        return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width * (scale or 1)}">'
-            f'<rect width="100%" height="100%" fill="{paper}"/>'
-            f'<g font-family="monospace" font-size="14" fill="{ink}">{texts}</g></svg>'
-        )
-
-    def save_svg(self, filename: Any, **style: Any) -> None:
-        write_atomically(Path(filename), self.to_svg(**style))
+    is_legal: Array
+    position: Position
+    rewards: Array
 
 
-def _either(condition: Array, one: Any, other: Any) -> Any:
-    return jax.tree.map(lambda first, second: jnp.where(condition, first, second), one, other)
+class _Replies(NamedTuple):
+    """The loop over the opponents' moves carries these."""
+
+    position: Position
+    reward: Array  # the learner's, summed over those moves
+    n_moves: Array | int
 
 
-def _draw(probabilities: Array, key: Array) -> Array:
-    below = jnp.cumsum(probabilities)
-    return ((below > jax.random.uniform(key) * below[-1]) & (probabilities > 0)).argmax().astype(jnp.int32)
+def _select(condition: Array, if_true: Position, if_false: Position) -> Position:
+    return jax.tree.map(partial(jnp.where, condition), if_true, if_false)
+
+
+def _draw_action(probabilities: Array, key: Array) -> Array:
+    cumulative = jnp.cumsum(probabilities)
+    threshold = jax.random.uniform(key) * cumulative[-1]
+    is_past_threshold = (cumulative > threshold) & (probabilities > 0)
+    return is_past_threshold.argmax().astype(jnp.int32)
+
+
+def _is_live(state: State) -> Array:
+    return ~(state.terminated | state.truncated)
+
+
+def _is_traced(value: object) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
 class Env(pgx.Env):
-    """A game in which the caller plays all seats. Player ids are seats, and `observation` is the mover's.
+    """In this environment the caller plays all seats. Player ids are seats, and `observation` is the mover's.
 
     In a live game, observations, masks and rewards are those of the other environments, with the mask as bool. A
     finished game stays as it is, with a mask of all true. An illegal action ends the game, and pays its seat no more
@@ -78,25 +69,26 @@ class Env(pgx.Env):
     """
 
     def __init__(self, game: Game) -> None:
-        self._game, self._rules = game, spec_of(game).jax()
-        self._arguments: tuple[Any, ...] = (game,)
+        self._game = game
+        self._rules = spec_of(game).jax()
+        self._arguments: tuple[object, ...] = (game,)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Env"], tuple[object, ...]]:
         return type(self), self._arguments
 
     @property
-    def id(self) -> Any:
-        """`throwdown/` and the GAME."""
+    def id(self) -> str:
+        """This is `throwdown/` and the GAME."""
         return f"throwdown/{self._game.name}"
 
     @property
     def version(self) -> str:
-        """The environment's version, as in `v0`."""
+        """This is the environment's version, as in `v0`."""
         return f"v{spec_of(self._game).version}"
 
     @property
     def num_players(self) -> int:
-        """The length of `rewards`."""
+        """This is the length of `rewards`."""
         return self._game.n_seats
 
     def init(self, key: Array, options: Mapping[str, Any] | None = None) -> State:
@@ -113,39 +105,58 @@ class Env(pgx.Env):
         Raises:
             InputError: The deal is invalid.
         """
-        return self._first(self._dealt(key, options), jnp.zeros(2, jnp.int32), jnp.float32(0))
+        position = self._deal(key, options)
+        return self._first_state(position, seats=jnp.zeros(2, jnp.int32), unpaid=jnp.float32(0))
 
-    def _dealt(self, key: Array, options: Mapping[str, Any] | None) -> Any:
+    def _deal(self, key: Array, options: Mapping[str, Any] | None) -> Position:
         position = self._rules.deal(self._game, key)
         if options is None:
             return position
         if not isinstance(options, Mapping):
             raise InputTypeError(f"options must be a dict, not {options!r}")
-        known = {
-            name: np.asarray(value).tolist() if isinstance(value, jax.Array) else value
-            for name, value in options.items()
-            if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
-        }
-        traced = {name: jnp.asarray(value) for name, value in options.items() if name not in known}
-        return self._rules.lay(self._game, position, traced | self._as_lists(known))
+        traced = {}
+        concrete = {}
+        for name, value in options.items():
+            if _is_traced(value):
+                traced[name] = jnp.asarray(value)
+            elif isinstance(value, jax.Array):
+                concrete[name] = np.asarray(value).tolist()
+            else:
+                concrete[name] = value
+        return self._rules.lay(self._game, position, traced | self._checked_options(concrete))
 
-    def _as_lists(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Checked, and read from text or a file, by the engine's own code."""
+    def _checked_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the options as lists. The engine's own code checks them, and reads those that are text or a file."""
         row: np.ndarray = np.zeros(self._game.state_width, self._game.state_dtype)
         for column, values in self._game.arrangement(options).items():
             row[column : column + len(values)] = values
-        return {name: value for name, value in self._game.deal_of(row).items() if options.get(name) is not None}
+        whole_deal = self._game.deal_of(row)
+        return {name: value for name, value in whole_deal.items() if options.get(name) is not None}
 
-    def _first(self, position: Any, seats: Array, unpaid: Array) -> State:
-        no, rewards = jnp.bool_(False), jnp.zeros(self.num_players, jnp.float32)
-        return self._showing(State(None, None, rewards, no, no, None, jnp.int32(0), position, seats, unpaid, self.id))
+    def _first_state(self, position: Position, seats: Array, unpaid: Array) -> State:
+        has_ended = jnp.bool_(False)
+        state = State(
+            current_player=None,
+            observation=None,
+            rewards=jnp.zeros(self.num_players, jnp.float32),
+            terminated=has_ended,
+            truncated=has_ended,
+            legal_action_mask=None,
+            _step_count=jnp.int32(0),
+            _x=position,
+            _seats=seats,
+            _unpaid=unpaid,
+            _env_id=self.id,
+        )
+        return self._with_observation(state)
 
-    def _showing(self, state: State) -> State:
+    def _with_observation(self, state: State) -> State:
+        """Fill in what a policy gets to see: the player to move, its observation and its mask."""
         mask = self._rules.legal(self._game, state._x) | state.terminated
         return state.replace(current_player=state._x.mover, observation=self.observe(state), legal_action_mask=mask)
 
     def observe(self, state: State, player_id: Array = None) -> Array:
-        """What a seat sees.
+        """Return what a seat sees.
 
         Args:
             state: One game.
@@ -154,27 +165,36 @@ class Env(pgx.Env):
         Returns:
             The observation, as float32 (D,).
         """
-        return self._rules.observe(self._game, state._x, state._x.mover if player_id is None else player_id)
+        seat = state._x.mover if player_id is None else player_id
+        return self._rules.observe(self._game, state._x, seat)
 
-    def _moved(self, state: State, action: Array) -> tuple[Array, Any, Array]:
-        """Whether the action is legal, the next position, and the rewards. Only a legal move in a live game is made."""
-        game, n, position, is_legal = self._game, self._game.n_seats, state._x, pick(state.legal_action_mask, action)
-        after, rewards = self._rules.move(game, position, action)
-        shares = jnp.where(one_hot(position.mover, n), 1, -1 / max(n - 1, 1))
-        rewards = jnp.where(is_legal, rewards, self._rules.worst_rest(game, position, position.mover) * shares)
-        is_made = is_legal & ~(state.terminated | state.truncated | position.over)
-        return is_legal, _either(is_made, after, position), rewards.astype(jnp.float32)
+    def _try_move(self, state: State, action: Array) -> _Move:
+        game = self._game
+        before = state._x
+        is_legal = pick(state.legal_action_mask, action)
+        after, rewards = self._rules.move(game, before, action)
 
-    def _settled(self, state: State, is_legal: Array, position: Any, rewards: Array) -> State:
-        is_live = ~(state.terminated | state.truncated)
+        # For an illegal action, the other seats share evenly what the mover loses.
+        n_others = max(game.n_seats - 1, 1)
+        shares = jnp.where(one_hot(before.mover, game.n_seats), 1, -1 / n_others)
+        forfeit = self._rules.worst_rest(game, before, before.mover) * shares
+        rewards = jnp.where(is_legal, rewards, forfeit)
+
+        is_made = is_legal & ~(state.terminated | state.truncated | before.over)
+        return _Move(is_legal, _select(is_made, after, before), rewards.astype(jnp.float32))
+
+    def _next_state(self, state: State, move: _Move) -> State:
+        is_live = _is_live(state)
+        rewards = move.rewards * is_live
+        ends_now = is_live & (move.position.over | ~move.is_legal)
         after = state.replace(
-            rewards=rewards * is_live,
-            terminated=state.terminated | (is_live & (position.over | ~is_legal)),
+            rewards=rewards,
+            terminated=state.terminated | ends_now,
             _step_count=state._step_count + is_live,
-            _x=position,
+            _x=move.position,
             _unpaid=jnp.float32(0),
         )
-        return self._showing(after)
+        return self._with_observation(after)
 
     def step(self, state: State, action: Array, key: Array = None) -> State:
         """Make one move.
@@ -187,11 +207,16 @@ class Env(pgx.Env):
         Returns:
             The next state, whose `rewards` are every seat's for this move.
         """
-        return self._settled(state, *self._moved(state, jnp.asarray(action, jnp.int32)))
+        move = self._try_move(state, jnp.asarray(action, jnp.int32))
+        return self._next_state(state, move)
 
-    _init, _step, _observe = init, step, observe
+    # Pgx declares these as abstract, though only the three methods that are replaced above would call them.
+    _init = init
+    _step = step
+    _observe = observe
 
-    def _policy(self, agent: Any) -> Callable[[Any], Array]:
+    def _policy(self, agent: object) -> Callable[[Position], Array]:
+        """Return a handcrafted agent as a function from a position to probabilities."""
         game = self._game
         rules = self._rules
         known = [name for name in spec_of(game).agents if name == "random" or name in rules.AGENTS]
@@ -205,7 +230,7 @@ class Env(pgx.Env):
         return partial(rules.AGENTS[meant.name], game, **meant.settings)
 
     def opponent(self, agent: str) -> Callable[[State], Array]:
-        """A handcrafted agent as a pure function.
+        """Return a handcrafted agent as a pure function.
 
         Args:
             agent: Such as `"thrifty"` or `"forgetful:span=4"`.
@@ -221,44 +246,44 @@ class Env(pgx.Env):
 
 
 class SingleAgentEnv(Env):
-    """A game for one learner, who is always player 0. `rewards` has one entry.
+    """This environment has one learner, who is always player 0. `rewards` has one entry.
 
     A step is its move and the opponents' replies, and pays all that fell meanwhile; the first also pays what fell
     before it. If a game ends before the learner moves, the first mask allows action 0 alone.
     """
 
-    def __init__(self, game: Game, opponent: Any, seat: int | str | None) -> None:
+    def __init__(self, game: Game, opponent: object, seat: int | str | None) -> None:
         super().__init__(game)
-        self._arguments = game, opponent, seat
+        self._arguments = (game, opponent, seat)
         if game.n_seats == 1:
             raise InputError(f"{game.name} has one seat, so it takes no opponent")
-        if not (agents := opponent if isinstance(opponent, list | tuple) else [opponent]):
+        agents = opponent if isinstance(opponent, list | tuple) else [opponent]
+        if not agents:
             raise InputError("the list of opponents is empty")
-        self._policies, self._seat = (
-            list(map(self._policy, agents)),
-            None if seat is None else seat_number(seat, game.n_seats),
-        )
+        self._policies = [self._policy(agent) for agent in agents]
+        self._fixed_seat = None if seat is None else seat_number(seat, game.n_seats)
 
     @property
     def num_players(self) -> int:
-        """1."""
+        """This is 1, since only the learner counts."""
         return 1
 
-    def _replied(self, position: Any, seats: Array, key: Array, is_live: Array) -> tuple[Any, Array]:
-        """Play up to the learner's turn. Returns its reward too."""
+    def _play_opponents(self, position: Position, seats: Array, key: Array, is_live: Array) -> _Replies:
+        """Play up to the learner's turn."""
 
-        def reply(carried: tuple[Any, Array, Array]) -> tuple[Any, Array, Array]:
-            position, paid, count = carried
-            probabilities = pick(jnp.stack([policy(position) for policy in self._policies]), seats[1])
-            position, rewards = self._rules.move(
-                self._game, position, _draw(probabilities, jax.random.fold_in(key, count))
-            )
-            return position, paid + pick(rewards, seats[0]).astype(jnp.float32), count + 1
+        def is_opponents_turn(so_far: _Replies) -> Array:
+            goes_on = is_live & ~so_far.position.over
+            return goes_on & (so_far.position.mover != seats[LEARNERS_SEAT])
 
-        def is_theirs(carried: tuple[Any, ...]) -> Array:
-            return is_live & ~carried[0].over & (carried[0].mover != seats[0])
+        def reply(so_far: _Replies) -> _Replies:
+            by_opponent = jnp.stack([policy(so_far.position) for policy in self._policies])
+            probabilities = pick(by_opponent, seats[DRAWN_OPPONENT])
+            action = _draw_action(probabilities, jax.random.fold_in(key, so_far.n_moves))
+            after, rewards = self._rules.move(self._game, so_far.position, action)
+            reward = pick(rewards, seats[LEARNERS_SEAT]).astype(jnp.float32)
+            return _Replies(after, so_far.reward + reward, so_far.n_moves + 1)
 
-        return jax.lax.while_loop(is_theirs, reply, (position, jnp.float32(0), 0))[:2]
+        return jax.lax.while_loop(is_opponents_turn, reply, _Replies(position, jnp.float32(0), 0))
 
     def init(self, key: Array, options: Mapping[str, Any] | None = None) -> State:
         """Deal a game, draw the seat and the opponent, and play up to the learner's turn.
@@ -270,14 +295,17 @@ class SingleAgentEnv(Env):
         Returns:
             The first state.
         """
-        deal_key, seat_key, key = jax.random.split(key, 3)
-        seats = jax.random.randint(seat_key, (2,), 0, jnp.array([self._game.n_seats, len(self._policies)]), jnp.int32)
-        seats = seats if self._seat is None else seats.at[0].set(self._seat)
-        position, paid = self._replied(self._dealt(deal_key, options), seats, key, jnp.bool_(True))
-        return self._first(position, seats, paid)
+        deal_key, seat_key, reply_key = jax.random.split(key, 3)
+        n_choices = jnp.array([self._game.n_seats, len(self._policies)])
+        seats = jax.random.randint(seat_key, (2,), 0, n_choices, jnp.int32)
+        if self._fixed_seat is not None:
+            seats = seats.at[LEARNERS_SEAT].set(self._fixed_seat)
+        position = self._deal(deal_key, options)
+        replies = self._play_opponents(position, seats, reply_key, is_live=jnp.bool_(True))
+        return self._first_state(replies.position, seats, unpaid=replies.reward)
 
     def observe(self, state: State, player_id: Array = None) -> Array:
-        """What the learner sees.
+        """Return what the learner sees.
 
         Args:
             state: One game.
@@ -286,11 +314,12 @@ class SingleAgentEnv(Env):
         Returns:
             The observation, as float32 (D,).
         """
-        return self._rules.observe(self._game, state._x, state._seats[0])
+        return self._rules.observe(self._game, state._x, state._seats[LEARNERS_SEAT])
 
-    def _showing(self, state: State) -> State:
-        shown = super()._showing(state)
-        mask = jnp.where(state._x.over & ~state.terminated, one_hot(0, self._game.n_actions), shown.legal_action_mask)
+    def _with_observation(self, state: State) -> State:
+        shown = super()._with_observation(state)
+        ended_before_first_move = state._x.over & ~state.terminated
+        mask = jnp.where(ended_before_first_move, one_hot(0, self._game.n_actions), shown.legal_action_mask)
         return shown.replace(current_player=jnp.int32(0), legal_action_mask=mask)
 
     def step(self, state: State, action: Array, key: Array = None) -> State:
@@ -309,13 +338,15 @@ class SingleAgentEnv(Env):
         """
         if key is None:
             raise InputError("with an opponent, step needs its key: step(state, action, key)")
-        is_legal, position, rewards = self._moved(state, jnp.asarray(action, jnp.int32))
-        position, paid = self._replied(position, state._seats, key, is_legal & ~(state.terminated | state.truncated))
-        reward = state._unpaid + pick(rewards, state._seats[0]) * ~state._x.over + paid
-        return self._settled(state, is_legal, position, reward[None])
+        move = self._try_move(state, jnp.asarray(action, jnp.int32))
+        replies = self._play_opponents(move.position, state._seats, key, is_live=move.is_legal & _is_live(state))
+        # In a game that ended before the learner's first move, the action earns nothing.
+        reward_of_move = pick(move.rewards, state._seats[LEARNERS_SEAT]) * ~state._x.over
+        reward = state._unpaid + reward_of_move + replies.reward
+        return self._next_state(state, _Move(move.is_legal, replies.position, reward[None]))
 
 
-def make(game: str, opponent: Any = None, seat: int | str | None = None, **settings: Any) -> Env:
+def make(game: str, opponent: object = None, seat: int | str | None = None, **settings: Any) -> Env:
     """Make a `pgx.Env`, whose `init` and `step` can be jitted and vmapped.
 
     Args:
@@ -332,6 +363,8 @@ def make(game: str, opponent: Any = None, seat: int | str | None = None, **setti
         InputError: An argument is invalid, or the opponent is not handcrafted.
     """
     resolved = resolve_game(game, **settings)
-    if opponent is None and seat is not None:
+    if opponent is not None:
+        return SingleAgentEnv(resolved, opponent, seat)
+    if seat is not None:
         raise InputError("seat goes with an opponent")
-    return Env(resolved) if opponent is None else SingleAgentEnv(resolved, opponent, seat)
+    return Env(resolved)

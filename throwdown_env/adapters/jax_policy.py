@@ -1,7 +1,6 @@
-"""A JAX network as one of our policies. Users get it from `adapters.jax`."""
+"""`as_policy` makes a JAX network one of our policies. Users get it from `adapters.jax`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import jax
 import numpy as np
@@ -12,14 +11,17 @@ from throwdown_env.core.kernels.sampling import masked_softmax
 from throwdown_env.core.settings import truth
 from throwdown_env.errors import InputError, InputTypeError
 
+Network = Callable[[jax.Array], jax.Array]  # from observations (N, D) to logits (N, A)
+
+_FEWEST_ROWS_AT_ONCE = 16
 _MOST_ROWS_AT_ONCE = 4096
 
 
 class JaxPolicy:
-    """A function from observations to logits as a policy. `as_policy` makes one."""
+    """This policy plays a function from observations to logits. `as_policy` makes one."""
 
     def __init__(
-        self, logits: Callable[[Any], Any], deterministic: bool, view: Mapping[str, bool] | None, output: str | None
+        self, logits: Network, deterministic: bool, view: Mapping[str, bool] | None, output: str | None
     ) -> None:
         self._logits = logits
         self._deterministic = deterministic
@@ -27,21 +29,26 @@ class JaxPolicy:
         self.view = view
         self.name = name_of(logits)
 
-    def _padded(self, observations: np.ndarray) -> np.ndarray:
-        """To a power of two, since JAX compiles anew for every shape."""
+    def _call_padded(self, observations: np.ndarray) -> np.ndarray:
+        """Call the network with the last row repeated up to a power of two, since JAX compiles anew for every shape."""
         n_rows = len(observations)
-        rows = np.arange(max(16, 1 << (n_rows - 1).bit_length())).clip(max=n_rows - 1)
-        logits = np.asarray(self._logits(jax.numpy.asarray(observations[rows])), np.float64)
-        return logits[:n_rows] if logits.shape[:1] == rows.shape else logits[None]
+        next_power_of_two = 1 << (n_rows - 1).bit_length()
+        n_padded = max(_FEWEST_ROWS_AT_ONCE, next_power_of_two)
+        rows = np.arange(n_padded).clip(max=n_rows - 1)
+        outputs = np.asarray(self._logits(jax.numpy.asarray(observations[rows])), np.float64)
+        if outputs.shape[:1] != (n_padded,):
+            return outputs[None]  # As one row, its whole shape is in the caller's message.
+        return outputs[:n_rows]
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        parts = [
-            self._padded(observations[at : at + _MOST_ROWS_AT_ONCE]) for at in range(0, len(masks), _MOST_ROWS_AT_ONCE)
-        ]
-        shape = parts[0].shape[1:]
-        if shape != masks.shape[1:]:
-            raise InputError(f"the logits must have shape (N, {masks.shape[1]}), but each row has {shape}")
-        logits = np.where(masks, self._output.logits(np.concatenate(parts), masks), -np.inf)
+        parts = []
+        for start in range(0, len(masks), _MOST_ROWS_AT_ONCE):
+            parts.append(self._call_padded(observations[start : start + _MOST_ROWS_AT_ONCE]))
+        row_shape = parts[0].shape[1:]
+        if row_shape != masks.shape[1:]:
+            raise InputError(f"the logits must have shape (N, {masks.shape[1]}), but each row has {row_shape}")
+        logits = self._output.logits(np.concatenate(parts), masks)
+        logits = np.where(masks, logits, -np.inf)
         if not np.isfinite(logits.max(1)).all():
             raise InputError("the logits of the legal actions hold NaN or infinity")
         if self._deterministic:
@@ -50,7 +57,7 @@ class JaxPolicy:
 
 
 def as_policy(
-    logits: Callable[[Any], Any],
+    logits: Network,
     deterministic: bool = False,
     view: Mapping[str, bool] | None = None,
     *,

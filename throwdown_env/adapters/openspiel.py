@@ -1,5 +1,6 @@
-"""Importing this registers `throwdown_pairing`, `throwdown_memory` and `throwdown_sealed` with OpenSpiel."""
+"""Importing this adapter registers `throwdown_pairing`, `throwdown_memory` and `throwdown_sealed` with OpenSpiel."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -22,110 +23,161 @@ __all__ = ["as_openspiel_policy", "as_policy", "load_game"]
 
 _UNSET = -1  # OpenSpiel's parameters cannot be None.
 
+_Parameters = dict[str, object]
 
-def _parameters(game: Game, settings: dict[str, Any]) -> dict[str, Any]:
-    def parameter(name: str, value: Any) -> Any:
-        if name in spec_of(game).openspiel().text_settings:
-            return setting_text(value)
-        return _UNSET if value is None else len(value) if isinstance(value, tuple) else value  # A list is its count.
 
-    return {name: parameter(name, value) for name, value in settings.items()}
+def _state_class(game: Game) -> type[GameState]:
+    return spec_of(game).openspiel()
+
+
+def _parameters(game: Game, settings: Mapping[str, object]) -> _Parameters:
+    """Turn a game's settings into the kinds of value that OpenSpiel takes."""
+    parameters: _Parameters = {}
+    for name, value in settings.items():
+        if name in _state_class(game).text_settings:
+            parameters[name] = setting_text(value)
+        elif value is None:
+            parameters[name] = _UNSET
+        elif isinstance(value, tuple):  # A list is given by its count.
+            parameters[name] = len(value)
+        else:
+            parameters[name] = value
+    return parameters
 
 
 def _short_name(game: Game) -> str:
-    return f"throwdown_{default_game(spec_of(game)).replace('-', '_')}"
+    preset = default_game(spec_of(game))
+    return f"throwdown_{preset.replace('-', '_')}"
 
 
-def _game_type(game: Any) -> Any:
-    kinds, state, is_solo = pyspiel.GameType, spec_of(game).openspiel(), game.n_seats == 1
-    hides = not state.has_perfect_information(game)
-    defaults = {each.name: each.default for each in fields(game) if each.metadata}
-    return kinds(
+def _game_type(game: Game) -> pyspiel.GameType:
+    state_class = _state_class(game)
+    fewest_seats, most_seats = state_class.seat_range
+    if state_class.has_perfect_information(game):
+        information = pyspiel.GameType.Information.PERFECT_INFORMATION
+    else:
+        information = pyspiel.GameType.Information.IMPERFECT_INFORMATION
+    if game.n_seats == 1:
+        utility = pyspiel.GameType.Utility.GENERAL_SUM
+    else:
+        utility = pyspiel.GameType.Utility.ZERO_SUM
+    defaults = {field.name: field.default for field in fields(game) if field.metadata}  # Only settings have metadata.
+    return pyspiel.GameType(
         short_name=_short_name(game),
         long_name=f"throwdown {spec_of(game).name}",
-        dynamics=kinds.Dynamics.SEQUENTIAL,
-        chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
-        information=kinds.Information.IMPERFECT_INFORMATION if hides else kinds.Information.PERFECT_INFORMATION,
-        utility=kinds.Utility.GENERAL_SUM if is_solo else kinds.Utility.ZERO_SUM,
-        reward_model=kinds.RewardModel.TERMINAL,
-        max_num_players=state.seat_range[1],
-        min_num_players=state.seat_range[0],
+        dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+        chance_mode=pyspiel.GameType.ChanceMode.EXPLICIT_STOCHASTIC,
+        information=information,
+        utility=utility,
+        reward_model=pyspiel.GameType.RewardModel.TERMINAL,
+        max_num_players=most_seats,
+        min_num_players=fewest_seats,
         provides_information_state_string=True,
-        provides_information_state_tensor=state.has_information_tensor,
+        provides_information_state_tensor=state_class.has_information_tensor,
         provides_observation_string=True,
         provides_observation_tensor=True,
         parameter_specification=_parameters(game, defaults),
     )
 
 
-def _game_info(game: Any) -> Any:
-    (n_outcomes, most, length), is_solo = spec_of(game).openspiel().bounds(game), game.n_seats == 1
-    most = most if is_solo or game.reward == "margin" else 1
+def _game_info(game: Game) -> pyspiel.GameInfo:
+    most_outcomes, most_points, most_steps = _state_class(game).bounds(game)
+    if game.n_seats == 1:
+        highest_return = most_points
+        lowest_return = -most_steps / 2
+        sum_of_returns = None
+    else:
+        highest_return = most_points if game.settings()["reward"] == "margin" else 1
+        lowest_return = -highest_return
+        sum_of_returns = 0.0
     return pyspiel.GameInfo(
         num_distinct_actions=game.n_actions,
-        max_chance_outcomes=n_outcomes,
+        max_chance_outcomes=most_outcomes,
         num_players=game.n_seats,
-        min_utility=-length / 2 if is_solo else -most,
-        max_utility=most,
-        utility_sum=None if is_solo else 0.0,
-        max_game_length=length,
+        min_utility=lowest_return,
+        max_utility=highest_return,
+        utility_sum=sum_of_returns,
+        max_game_length=most_steps,
     )
 
 
 class _Observer:
-    def __init__(self, view: Game, recalls_all: bool) -> None:
-        self._view, self._recalls_all = view, recalls_all
+    """OpenSpiel reads a player's observation from this, or with `perfect_recall` its information state."""
+
+    def __init__(self, view: Game, perfect_recall: bool) -> None:
+        self._view = view
+        self._perfect_recall = perfect_recall
         self.tensor = np.zeros(view.layout.size, np.float32)
-        self.dict = {name: part for name, part in view.layout.split(self.tensor).items() if part.size}
+        parts = view.layout.split(self.tensor)
+        self.dict = {name: part for name, part in parts.items() if part.size}
 
     def set_from(self, state: GameState, player: int) -> None:
         self.tensor[:] = state.observation_of(player, self._view)
 
     def string_from(self, state: GameState, player: int) -> str:
-        return (
-            state.information(player) if self._recalls_all else marks(player, state.observation_of(player, self._view))
-        )
+        if self._perfect_recall:
+            return state.information(player)
+        return marks(player, state.observation_of(player, self._view))
+
+
+def _is_one_players_whole_view(observation_type: pyspiel.IIGObservationType | None) -> bool:
+    if observation_type is None:
+        return True
+    return observation_type.public_info and observation_type.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
 
 
 class _SpielGame(pyspiel.Game):
+    """OpenSpiel gets a subclass of this for each of our games, with that game's default `preset`."""
+
     preset: str
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         params = params or {}
-        self.game = resolve_game(self.preset, **{name: value for name, value in params.items() if value != _UNSET})
+        settings = {name: value for name, value in params.items() if value != _UNSET}
+        self.game = resolve_game(self.preset, **settings)
         super().__init__(_game_type(self.game), _game_info(self.game), params)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[Callable[..., pyspiel.Game], tuple[str, _Parameters]]:
         # OpenSpiel's own pickle restores only the C++ half of a game.
         return _load, (_short_name(self.game), self.get_parameters())
 
     def new_initial_state(self) -> GameState:
-        return spec_of(self.game).openspiel()(self, self.game.name)
+        state_class = spec_of(self.game).openspiel()
+        return state_class(self, self.game.name)
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> _Observer:
+    def make_py_observer(
+        self, iig_obs_type: pyspiel.IIGObservationType | None = None, params: _Parameters | None = None
+    ) -> _Observer:
         if isinstance(iig_obs_type, dict):  # OpenSpiel passes the parameters first when it names no type.
-            iig_obs_type, params = None, iig_obs_type
-        is_usual = iig_obs_type is None or (
-            iig_obs_type.public_info and iig_obs_type.private_info == pyspiel.PrivateInfoType.SINGLE_PLAYER
-        )
-        if params or not is_usual:
+            params = iig_obs_type
+            iig_obs_type = None
+        if params or not _is_one_players_whole_view(iig_obs_type):
             raise InputError("these games offer only one player's whole observation and information state")
-        recalls_all = bool(iig_obs_type and iig_obs_type.perfect_recall)
-        wants_history = recalls_all and "history" in self.game.view_settings
-        return _Observer(self.game.in_view({"history": True}) if wants_history else self.game, recalls_all)
+        perfect_recall = iig_obs_type is not None and iig_obs_type.perfect_recall
+        view = self.game
+        if perfect_recall and "history" in self.game.view_settings:
+            view = self.game.in_view({"history": True})
+        return _Observer(view, perfect_recall)
 
 
-def _load(short_name: str, parameters: dict[str, Any]) -> Any:
-    """A pickle names this, so that the process that reads it registers the games."""
+def _load(short_name: str, parameters: _Parameters) -> pyspiel.Game:
+    """Load a game. A pickle names this function, so that the process that reads it registers the games."""
     return pyspiel.load_game(short_name, parameters)
 
 
-for _preset in [default_game(spec) for spec in specs() if spec.has("openspiel")]:
-    pyspiel.register_game(_game_type(resolve_game(_preset)), type("SpielGame", (_SpielGame,), {"preset": _preset}))
+def _register_games() -> None:
+    for spec in specs():
+        if spec.has("openspiel"):
+            preset = default_game(spec)
+            game_class = type("SpielGame", (_SpielGame,), {"preset": preset})
+            pyspiel.register_game(_game_type(resolve_game(preset)), game_class)
 
 
-def load_game(game: str) -> Any:
-    """GAME as a `pyspiel.Game`.
+_register_games()
+
+
+def load_game(game: str) -> pyspiel.Game:
+    """Return GAME as a `pyspiel.Game`.
 
     Args:
         game: GAME.
@@ -142,20 +194,21 @@ def load_game(game: str) -> Any:
 
 
 class _OurAgent(Policy):
-    def __init__(self, agent: Any, spiel_game: Any) -> None:
+    """This OpenSpiel policy asks one of our agents."""
+
+    def __init__(self, agent: object, spiel_game: pyspiel.Game) -> None:
         super().__init__(spiel_game, list(range(spiel_game.num_players())))
         self._agent = make_agent(agent, spiel_game.game)
         self._view = spiel_game.game.in_view(self._agent.view)
 
     def action_probabilities(self, state: GameState, player_id: int | None = None) -> dict[int, float]:
-        chances = self._agent.probabilities(
-            state.observation_of(state.current_player(), self._view), state.legal_actions_mask()
-        )
-        return {action: float(chances[action]) for action in state.legal_actions()}
+        observation = state.observation_of(state.current_player(), self._view)
+        probabilities = self._agent.probabilities(observation, state.legal_actions_mask())
+        return {action: float(probabilities[action]) for action in state.legal_actions()}
 
 
-def as_openspiel_policy(agent: Any, spiel_game: Any) -> Any:
-    """An AGENT as an OpenSpiel policy.
+def as_openspiel_policy(agent: object, spiel_game: pyspiel.Game) -> Policy:
+    """Make an AGENT an OpenSpiel policy.
 
     Args:
         agent: Any AGENT without a hidden state.
@@ -171,24 +224,28 @@ def as_openspiel_policy(agent: Any, spiel_game: Any) -> Any:
 
 
 class _TheirPolicy:
-    def __init__(self, policy: Any, spiel_game: Any) -> None:
-        self._policy, self._spiel_game, self.name = policy, spiel_game, type(policy).__name__
+    """This policy of ours asks an OpenSpiel policy, in a state that it rebuilds from each observation."""
+
+    def __init__(self, policy: Policy, spiel_game: pyspiel.Game) -> None:
+        self._policy = policy
+        self._spiel_game = spiel_game
+        self.name = type(policy).__name__
         game = spiel_game.game
-        self.view = {"history": True} if spec_of(game).openspiel().has_information_tensor else game.view_flags
+        self.view = {"history": True} if _state_class(game).has_information_tensor else game.view_flags
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        distinct, same_as = np.unique(observations, axis=0, return_inverse=True)
+        distinct, index_in_distinct = np.unique(observations, axis=0, return_inverse=True)
         probabilities = np.zeros((len(distinct), masks.shape[1]))
         for index, observation in enumerate(distinct):
             state = self._spiel_game.new_initial_state()
             state.enter(observation)
-            for action, chance in self._policy.action_probabilities(state).items():
-                probabilities[index, action] = chance
-        return probabilities[same_as.ravel()]
+            for action, probability in self._policy.action_probabilities(state).items():
+                probabilities[index, action] = probability
+        return probabilities[index_in_distinct.ravel()]
 
 
-def as_policy(policy: Any, spiel_game: Any) -> _TheirPolicy:
-    """An OpenSpiel policy as one of ours.
+def as_policy(policy: Policy, spiel_game: pyspiel.Game) -> _TheirPolicy:
+    """Make an OpenSpiel policy one of ours.
 
     Args:
         policy: Anything with `action_probabilities(state)`. In Memory and the sealed game it must play from the

@@ -1,4 +1,4 @@
-"""Our games as OpenSpiel states. Chance lays the pieces and cards; every move is made by our own rules."""
+"""`GameState` is the base of our OpenSpiel states. Chance lays the pieces and cards, and our rules make each move."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -14,17 +14,23 @@ from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
 
-Outcomes = list[tuple[int, float]]
+Outcomes = list[tuple[int, float]]  # of a chance node, each with its probability
 
 
 class _Kernels:
+    """All states of one game share these: its compiled rules, and a dealt row and mask to start from."""
+
     def __init__(self, name: str) -> None:
-        self.game: Any = resolve_game(name)
-        game, batch = self.game, BatchState(self.game, 1)
+        game = resolve_game(name)
+        batch = BatchState(game, 1)
         batch.deal(batch.all_games)
-        self.first_row, self.first_mask = batch.states[0], batch.masks[0]
-        self.move = entry_point(kernels_of(game).move, game.setup, self.first_row, self.first_mask, np.zeros(1), 0)
-        self.observe = entry_point(kernels_of(game).observe, game.offsets, self.first_row, 0, np.zeros(1, np.float32))
+        self.game = game
+        self.first_row = batch.states[0]
+        self.first_mask = batch.masks[0]
+        # An entry point is compiled for the types of these example arguments.
+        kernels = kernels_of(game)
+        self.move = entry_point(kernels.move, game.setup, self.first_row, self.first_mask, np.zeros(1), 0)
+        self.observe = entry_point(kernels.observe, game.offsets, self.first_row, 0, np.zeros(1, np.float32))
 
 
 # States hold only the game's name, as OpenSpiel copies and pickles all that they hold.
@@ -35,27 +41,29 @@ class GameState(pyspiel.State):
     """A game's subclass adds its chance nodes, and says what OpenSpiel must know of it."""
 
     text_settings: ClassVar[tuple[str, ...]] = ("reward",)  # OpenSpiel takes the others as numbers.
-    seat_range: ClassVar[tuple[int, int]]  # over all settings
+    seat_range: ClassVar[tuple[int, int]]  # the fewest and the most seats, over all settings
     has_information_tensor: ClassVar[bool]  # whether the `history` view is an information state
 
     @staticmethod
     def bounds(game: Any) -> tuple[int, int, int]:
-        """The most outcomes of a chance node, the most points, and the most steps."""
+        """Return the most outcomes of a chance node, the most points, and the most steps."""
         raise NotImplementedError
 
     @staticmethod
     def has_perfect_information(game: Any) -> bool:
         return True
 
-    def __init__(self, spiel_game: Any, name: str) -> None:
+    def __init__(self, spiel_game: pyspiel.Game, name: str) -> None:
         super().__init__(spiel_game)
         self._name = name
         kernels = _kernels(name)
-        self._row, self._mask = kernels.first_row.copy(), kernels.first_mask.copy()
-        self._paid = np.zeros(kernels.game.n_seats)
+        self._row = kernels.first_row.copy()
+        self._mask = kernels.first_mask.copy()
+        self._paid = np.zeros(kernels.game.n_seats)  # each seat's rewards so far
 
     @property
     def _game(self) -> Any:
+        """This is the game's settings, of the class that a subclass knows."""
         return _kernels(self._name).game
 
     def _awaits_chance(self) -> bool:
@@ -65,13 +73,19 @@ class GameState(pyspiel.State):
         raise NotImplementedError
 
     def information(self, seat: int) -> str:
-        """All that the seat has seen and done."""
+        """Return the seat's information state: all that it has seen and done."""
+        raise NotImplementedError
+
+    def enter(self, observation: np.ndarray) -> None:
+        """Make this new state one in which the seat to move has this observation."""
         raise NotImplementedError
 
     def current_player(self) -> int:
         if self._awaits_chance():
             return pyspiel.PlayerId.CHANCE
-        return pyspiel.PlayerId.TERMINAL if self._row[OVER] else int(self._row[MOVER])
+        if self._row[OVER]:
+            return pyspiel.PlayerId.TERMINAL
+        return int(self._row[MOVER])
 
     def is_terminal(self) -> bool:
         return bool(self._row[OVER])
@@ -81,7 +95,10 @@ class GameState(pyspiel.State):
 
     def _apply_action(self, action: int) -> None:
         is_chance = self._awaits_chance()
-        allowed = [outcome for outcome, _ in self.chance_outcomes()] if is_chance else self._legal_actions(0)
+        if is_chance:
+            allowed = [outcome for outcome, _ in self.chance_outcomes()]
+        else:
+            allowed = self._legal_actions(player=0)  # It is the mover's mask, whoever asks.
         if action not in allowed:  # OpenSpiel does not check, and neither do the kernels.
             raise InputError(f"action {action} is illegal here; the legal actions are {allowed}")
         if is_chance:
@@ -94,12 +111,14 @@ class GameState(pyspiel.State):
         kernels.move(kernels.game.setup, self._row, self._mask, self._paid, action)
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> "GameState":
-        """A state that this player cannot tell from this one, drawn uniformly. A game that hides nothing has one."""
+        """Draw uniformly a state that this player cannot tell from this one. A game that hides nothing has one."""
         return self.clone()
 
     def returns(self) -> list[float]:
-        """All is paid at the end, since OpenSpiel's agents read rewards only then and on their own turns."""
-        return self._paid.tolist() if self._row[OVER] else [0.0] * len(self._paid)
+        """Pay all at the end, since OpenSpiel's agents read rewards only then and on their own turns."""
+        if self._row[OVER]:
+            return self._paid.tolist()
+        return [0.0] * len(self._paid)
 
     def rewards(self) -> list[float]:
         return self.returns()
@@ -114,5 +133,5 @@ class GameState(pyspiel.State):
 
 
 def marks(seat: int, observation: np.ndarray) -> str:
-    """An observation as text: where its ones lie."""
+    """Write an observation as text, which says where its ones lie."""
     return f"player_{seat}: {observation.nonzero()[0].tolist()}"

@@ -1,17 +1,18 @@
-"""RLlib: the games as a `MultiAgentEnv`, masked PPO on it, and a trained module as a policy."""
+"""This adapter gives RLlib the games as a `MultiAgentEnv` and masked PPO on it, and makes a trained module a policy."""
 
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 
 from throwdown_env.agents.agent import make_opponents
 from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, one_action
-from throwdown_env.core.engine.seating import LEARNER, Seating
+from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.engine.seeds import Purpose, checked_seed, streams
 from throwdown_env.core.kernels.loops import observation_of
+from throwdown_env.core.kernels.seated_loops import LEARNER
 from throwdown_env.core.policy import masked_logits
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.envs.common import flat_space
@@ -30,6 +31,9 @@ from ray.rllib.env.multi_agent_env import MultiAgentEnv  # noqa: E402
 
 from throwdown_env.adapters.torch import Preprocess, TorchPolicy, missing_preprocess  # noqa: E402
 
+if TYPE_CHECKING:
+    from ray.rllib.env.env_runner import EnvRunner
+
 __all__ = ["MaskedPPOModule", "RLlibEnv", "as_policy", "ppo_config"]
 
 _CONFIG_KEYS = ("game", "opponent", "seat", "illegal_action")
@@ -43,11 +47,12 @@ _DEFAULT_CONNECTORS = (
     "NumpyToTensor",
 )
 
-_BySeat = dict[str, Any]
+_BySeat = dict[str, Any]  # by the seat's name
+_Columns = dict[str, Any]  # RLlib's batch, or a module's output for one
 
 
 class RLlibEnv(MultiAgentEnv):
-    """A game as an RLlib `MultiAgentEnv`, whose agents are the seats `player_0`, `player_1` and so on.
+    """This is a game as an RLlib `MultiAgentEnv`, whose agents are the seats `player_0`, `player_1` and so on.
 
     An observation is a dict of `"observations"` (D,) and `"action_mask"` (A,), both float32.
     RLlib drops a reward that follows no action. So a seat's rewards are held until it observes again after a move,
@@ -72,14 +77,21 @@ class RLlibEnv(MultiAgentEnv):
         if "game" not in given:
             raise InputError('env_config must name a game, as in {"game": "pairing"}')
         game = resolve_game(given["game"])
-        opponent, seat = given.get("opponent"), given.get("seat")
+        opponent = given.get("opponent")
+        seat = given.get("seat")
         if opponent is None and seat is not None:
             raise InputError("a seat needs an opponent: without one RLlib plays every seat")
-        self._action_check, self._batch = ActionCheck(given.get("illegal_action", "random")), BatchState(game, 1)
-        opponents = [] if opponent is None else make_opponents(opponent, game)
-        self._seating = Seating(self._batch, opponents, seat, self_play_share=opponent is None)
+
+        self._action_check = ActionCheck(given.get("illegal_action", "random"))
+        self._batch = BatchState(game, 1)
+        if opponent is None:
+            self._seating = Seating(self._batch, [], self_play_share=1)
+        else:
+            self._seating = Seating(self._batch, make_opponents(opponent, game), seat)
         self._runner_index = getattr(config, "worker_index", None) or 0
-        self._is_seeded = self._is_under_way = False
+        self._is_seeded = False
+        self._is_under_way = False
+
         self.possible_agents = [f"player_{number}" for number in range(game.n_seats)]
         self.agents = self.possible_agents.copy()
         mask_space = spaces.Box(0, 1, (game.n_actions,), np.float32)
@@ -103,16 +115,22 @@ class RLlibEnv(MultiAgentEnv):
         batch = self._batch
         arrangement = batch.arrangement(options)
         if seed is not None or not self._is_seeded:
-            # RLlib adds the indexes of runner and env to one seed, so that runners would share most of their deals.
-            own = int(streams(checked_seed(seed), 1, Purpose.DEALS, self._runner_index)[0] >> np.uint64(1))
-            self._seating.seed(own)
-            self._action_check.seed(own)
+            self._seed_runner(seed)
         self._seating.deal(batch.all_games, arrangement)
-        self._is_seeded = self._is_under_way = True
-        self._seats = np.flatnonzero(self._seating.occupants[0] == LEARNER).tolist()
-        self.agents = [self.possible_agents[seat] for seat in self._seats]
-        self._yet_to_move, self._illegal_moves = self._seats.copy(), [0] * batch.game.n_seats
-        return self._show(self._seats_to_act())
+        self._is_seeded = True
+        self._is_under_way = True
+        self._learners_seats = np.flatnonzero(self._seating.occupants[0] == LEARNER).tolist()
+        self.agents = [self.possible_agents[seat] for seat in self._learners_seats]
+        self._yet_to_move = self._learners_seats.copy()  # those that have made no move in this game
+        self._illegal_moves = [0] * batch.game.n_seats
+        return self._observations_and_infos(self._seats_to_act())
+
+    def _seed_runner(self, seed: int | None) -> None:
+        # RLlib adds the indexes of runner and env to one seed, so that runners would share most of their deals.
+        stream = streams(checked_seed(seed), 1, Purpose.DEALS, self._runner_index)[0]
+        runners_seed = int(stream >> np.uint64(1))  # It has 63 bits.
+        self._seating.seed(runners_seed)
+        self._action_check.seed(runners_seed)
 
     def step(self, action_dict: _BySeat) -> tuple[_BySeat, _BySeat, _BySeat, _BySeat, _BySeat]:
         """Play one move, and then the opponents' moves up to RLlib's next turn.
@@ -129,35 +147,56 @@ class RLlibEnv(MultiAgentEnv):
         """
         if not self._is_under_way:
             raise OrderError("no game is under way: call reset() first")
-        if self._batch.over[0]:
+        if self._batch.over[0]:  # This is the step after the game, for the seats that never moved.
             self._yet_to_move.clear()
         else:
             self._move(int(self._batch.movers[0]), action_dict)
         to_act = self._seats_to_act()
-        shown, self._is_under_way = to_act or self._seats, bool(to_act)
-        paid, unpaid = [seat for seat in shown if seat not in self._yet_to_move], self._seating.rewards[0]
-        rewards = {self.possible_agents[seat]: float(unpaid[seat]) for seat in paid}
-        unpaid[paid] = 0
-        observations, infos = self._show(shown)
-        return observations, rewards, dict.fromkeys([*observations, "__all__"], not to_act), {"__all__": False}, infos
+        self._is_under_way = bool(to_act)
+        observers = to_act if self._is_under_way else self._learners_seats
+        rewards = self._pay_out(observers)
+        observations, infos = self._observations_and_infos(observers)
+        terminations = dict.fromkeys([*observations, "__all__"], not self._is_under_way)
+        truncations = {"__all__": False}
+        return observations, rewards, terminations, truncations, infos
 
     def _seats_to_act(self) -> list[int]:
-        return self._yet_to_move if self._batch.over[0] else self._batch.movers.tolist()
+        """Return the mover, or after the game the seats that never moved."""
+        if self._batch.over[0]:
+            return self._yet_to_move
+        return self._batch.movers.tolist()
 
     def _move(self, seat: int, action_dict: _BySeat) -> None:
-        if (mover := self.possible_agents[seat]) not in action_dict:
-            raise InputError(f"{mover} is to move, but the actions are for {list(action_dict)}")
-        actions = np.array([one_action(action_dict[mover], self._batch.game.n_actions)])
+        name = self.possible_agents[seat]
+        if name not in action_dict:
+            raise InputError(f"{name} is to move, but the actions are for {list(action_dict)}")
+        action = one_action(action_dict[name], self._batch.game.n_actions)
+        actions = np.array([action])
         replaced = self._action_check.approve(self._batch, actions)
-        self._illegal_moves[seat] += replaced is not None
-        self._yet_to_move = [each for each in self._yet_to_move if each != seat]
+        if replaced is not None:
+            self._illegal_moves[seat] += 1
+        self._yet_to_move = [other for other in self._yet_to_move if other != seat]
         self._seating.move(self._batch.all_games, actions)
 
-    def _show(self, seats: list[int]) -> tuple[_BySeat, _BySeat]:
-        batch, observations, infos = self._batch, {}, {}
+    def _pay_out(self, seats: list[int]) -> _BySeat:
+        """Return the rewards that were held for these seats. Those of a seat that has yet to move stay held."""
+        held = self._seating.rewards[0]
+        rewards = {}
         for seat in seats:
-            name, mask = self.possible_agents[seat], batch.masks[0].astype(np.float32)
-            mask[0] += batch.over[0]
+            if seat not in self._yet_to_move:
+                rewards[self.possible_agents[seat]] = float(held[seat])
+                held[seat] = 0
+        return rewards
+
+    def _observations_and_infos(self, seats: list[int]) -> tuple[_BySeat, _BySeat]:
+        batch = self._batch
+        observations = {}
+        infos = {}
+        for seat in seats:
+            name = self.possible_agents[seat]
+            mask = batch.masks[0].astype(np.float32)
+            if batch.over[0]:  # The game's own mask is then empty.
+                mask[0] = 1
             observation = observation_of(batch.game, batch.states[0], seat).astype(np.float32)
             observations[name] = {"observations": observation, "action_mask": mask}
             infos[name] = {"points": batch.points.item(seat), "illegal_moves": self._illegal_moves[seat]}
@@ -165,21 +204,25 @@ class RLlibEnv(MultiAgentEnv):
 
 
 class _CatalogWithoutMask(PPOCatalog):
-    def __init__(self, observation_space: spaces.Dict, action_space: spaces.Discrete, model_config_dict: Any) -> None:
+    """This catalog builds RLlib's usual network for the observations alone."""
+
+    def __init__(
+        self, observation_space: spaces.Dict, action_space: spaces.Discrete, model_config_dict: dict[str, Any]
+    ) -> None:
         super().__init__(observation_space["observations"], action_space, model_config_dict)
 
 
-def _without_mask(batch: dict[str, Any]) -> dict[str, Any]:
+def _without_mask(batch: _Columns) -> _Columns:
     return {**batch, Columns.OBS: batch[Columns.OBS]["observations"]}
 
 
-def _masked(outputs: dict[str, Any], batch: dict[str, Any]) -> dict[str, Any]:
+def _with_masked_logits(outputs: _Columns, batch: _Columns) -> _Columns:
     logits = masked_logits(outputs[Columns.ACTION_DIST_INPUTS], batch[Columns.OBS]["action_mask"])
     return {**outputs, Columns.ACTION_DIST_INPUTS: logits}
 
 
 class MaskedPPOModule(DefaultPPOTorchRLModule):
-    """RLlib's own PPO network for `RLlibEnv`, with no probability on masked actions.
+    """This is RLlib's own PPO network for `RLlibEnv`, with no probability on masked actions.
 
     Args:
         **settings: The arguments of an `RLModule`, which an `RLModuleSpec` passes. `model_config` shapes the network
@@ -187,16 +230,19 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
     """
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings | {"catalog_class": _CatalogWithoutMask})
+        settings["catalog_class"] = _CatalogWithoutMask
+        super().__init__(**settings)
 
-    def _forward(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        return _masked(super()._forward(_without_mask(batch), **kwargs), batch)
+    def _forward(self, batch: _Columns, **kwargs: Any) -> _Columns:
+        outputs = super()._forward(_without_mask(batch), **kwargs)
+        return _with_masked_logits(outputs, batch)
 
-    def _forward_train(self, batch: dict[str, Any], **kwargs: Any) -> dict[str, Any]:
-        return _masked(super()._forward_train(_without_mask(batch), **kwargs), batch)
+    def _forward_train(self, batch: _Columns, **kwargs: Any) -> _Columns:
+        outputs = super()._forward_train(_without_mask(batch), **kwargs)
+        return _with_masked_logits(outputs, batch)
 
-    def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> torch.Tensor:
-        """The critic's values.
+    def compute_values(self, batch: _Columns, embeddings: torch.Tensor | None = None) -> torch.Tensor:
+        """Return the critic's values.
 
         Args:
             batch: B steps, with the observation dicts of `RLlibEnv` under `"obs"`.
@@ -208,12 +254,13 @@ class MaskedPPOModule(DefaultPPOTorchRLModule):
         return super().compute_values(_without_mask(batch), embeddings)
 
 
-def _module_for(*_: Any, **__: Any) -> str:
+def _module_for(*_: object, **__: object) -> str:
+    """Map every seat to the one module."""
     return _MODULE_ID
 
 
-def ppo_config(game: str, opponent: Any = None, seat: int | str | None = None) -> PPOConfig:
-    """Masked PPO on GAME, with one module, "learner", for all of RLlib's seats.
+def ppo_config(game: str, opponent: object = None, seat: int | str | None = None) -> PPOConfig:
+    """Configure masked PPO on GAME, with one module, "learner", for all of RLlib's seats.
 
     Args:
         game: GAME.
@@ -239,29 +286,41 @@ def ppo_config(game: str, opponent: Any = None, seat: int | str | None = None) -
 
 
 class _ModulePolicy(TorchPolicy):
+    """This policy plays an `RLModule`, which takes the observation dicts of `RLlibEnv`."""
+
     def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
-        batch = {Columns.OBS: {"observations": inputs, "action_mask": torch.tensor(masks, dtype=torch.float32)}}
-        return self._network.forward_inference(batch)[Columns.ACTION_DIST_INPUTS]
+        observations = {"observations": inputs, "action_mask": torch.tensor(masks, dtype=torch.float32)}
+        outputs = self._network.forward_inference({Columns.OBS: observations})
+        return outputs[Columns.ACTION_DIST_INPUTS]
 
 
-def _module_and_connectors(runner: Any) -> tuple[Any, list[str]]:
-    """An env runner's module, and the names of the connectors before it that are not RLlib's defaults."""
-    names = [type(each).__name__ for each in runner._env_to_module.connectors]
+def _module_and_connectors(runner: "EnvRunner") -> tuple[RLModule, list[str]]:
+    """Return an env runner's module, and the names of the connectors before it that are not RLlib's defaults."""
+    names = [type(connector).__name__ for connector in runner._env_to_module.connectors]
     return runner.module, [name for name in names if name not in _DEFAULT_CONNECTORS]
 
 
-def _ask_a_runner(algorithm: Algorithm) -> tuple[Any, list[str]]:
+def _ask_a_runner(algorithm: Algorithm) -> tuple[RLModule, list[str]]:
+    """Return `_module_and_connectors` of the local env runner, or else of the first remote one that answers."""
     if algorithm.env_runner is not None:
         return _module_and_connectors(algorithm.env_runner)
     group = algorithm.env_runner_group
-    for runner in group.healthy_worker_ids():
-        for answer in group.foreach_env_runner(_module_and_connectors, remote_worker_ids=[runner]):
-            return answer
+    for runner_id in group.healthy_worker_ids():
+        answers = group.foreach_env_runner(_module_and_connectors, remote_worker_ids=[runner_id])
+        if answers:
+            return answers[0]
     raise InputError("no env runner of this algorithm is alive: pass RLModule.from_checkpoint(path)")
 
 
-def as_policy(trained: Any, *, preprocess: Preprocess | None = None) -> TorchPolicy:
-    """A copy of a trained module as a policy, in evaluation mode.
+def _only_module(modules: MultiRLModule) -> RLModule:
+    ids = sorted(modules.keys())
+    if len(ids) != 1:
+        raise InputError(f"there are several modules, {ids}: pass one, as in algorithm.get_module({ids[0]!r})")
+    return modules[ids[0]]
+
+
+def as_policy(trained: Algorithm | RLModule, *, preprocess: Preprocess | None = None) -> TorchPolicy:
+    """Make a copy of a trained module a policy, in evaluation mode.
 
     Args:
         trained: An `RLModule`, or an `Algorithm` or `MultiRLModule` that has only one.
@@ -275,18 +334,17 @@ def as_policy(trained: Any, *, preprocess: Preprocess | None = None) -> TorchPol
         InputTypeError: `trained` is something else.
         InputError: There are several modules, the module is recurrent, or `preprocess` is missing for a connector.
     """
-    connectors = ["a connector, which a module alone does not know of,"]
     if isinstance(trained, Algorithm):
-        trained, connectors = _ask_a_runner(trained)
-    if isinstance(trained, MultiRLModule):
-        ids = sorted(trained.keys())
-        if len(ids) != 1:
-            raise InputError(f"there are several modules, {ids}: pass one, as in algorithm.get_module({ids[0]!r})")
-        trained = trained[ids[0]]
-    if not isinstance(trained, RLModule):
-        raise InputTypeError(f"as_policy takes an Algorithm or an RLModule, not a {type(trained).__name__}")
-    if trained.is_stateful():
+        module, connectors = _ask_a_runner(trained)
+    else:
+        module = trained
+        connectors = ["a connector, which a module alone does not know of,"]
+    if isinstance(module, MultiRLModule):
+        module = _only_module(module)
+    if not isinstance(module, RLModule):
+        raise InputTypeError(f"as_policy takes an Algorithm or an RLModule, not a {type(module).__name__}")
+    if module.is_stateful():
         raise InputError("as_policy takes no recurrent module")
     if preprocess is None and connectors:
         raise missing_preprocess(" and ".join(connectors))
-    return _ModulePolicy(deepcopy(trained).cpu(), False, "rllib", preprocess)
+    return _ModulePolicy(deepcopy(module).cpu(), deterministic=False, name="rllib", preprocess=preprocess)

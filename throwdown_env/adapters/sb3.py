@@ -1,11 +1,10 @@
-"""Stable-Baselines3 models as our policies, and callbacks for them. The environments need no adapter."""
+"""This adapter makes Stable-Baselines3 models our policies, and has callbacks for them. The environments need none."""
 
 import json
 import zipfile
 from collections import deque
 from copy import deepcopy
 from pathlib import Path
-from typing import Any
 
 from throwdown_env.errors import InputError, InputTypeError, known_name, require_extra
 
@@ -17,24 +16,26 @@ import torch
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import json_to_data
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from throwdown_env.adapters.sb3_wrappers import preprocessing, unknown_change
-from throwdown_env.adapters.torch import NetworkPolicy, TorchPolicy, legal_probabilities
+from throwdown_env.adapters.torch import NetworkPolicy, Preprocess, TorchPolicy, legal_probabilities
 from throwdown_env.agents.agent import make_opponents
 from throwdown_env.core.engine.states import could_observe
 from throwdown_env.core.game import Game
-from throwdown_env.core.policy import LibraryPolicy
+from throwdown_env.core.policy import HiddenState, LibraryPolicy
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.evaluation.measures import EXPLOITABILITY, REGRET, Measures
 from throwdown_env.experiments.recorder import Recorder
 from throwdown_env.recurrent import MaskableRecurrentPolicy, MaskableRecurrentPPO
-from throwdown_env.recurrent.board import __getattr__ as __getattr__
+from throwdown_env.recurrent.board import __getattr__ as __getattr__  # It finds `EquivariantPolicy`.
 from throwdown_env.support.process import generators_kept
 from throwdown_env.support.user_code import blamed_on
 
@@ -43,40 +44,49 @@ _MOST_PAST_COPIES = 64
 _METRICS = (EXPLOITABILITY, REGRET)
 
 
-def _checked_shape(observations: torch.Tensor, network: Any) -> torch.Tensor:
-    if observations.shape[1:] != (shape := network.observation_space.shape):
+def _require_shape(observations: torch.Tensor, network: BasePolicy) -> None:
+    shape = network.observation_space.shape
+    if observations.shape[1:] != shape:
         raise InputError(
             f"the model was made for another game or view, or for stacked frames: it takes observations of shape "
             f"{shape}, not {tuple(observations.shape[1:])}"
         )
-    return observations
 
 
 class _ModelPolicy(NetworkPolicy, LibraryPolicy):
-    def __init__(self, model: Any, deterministic: bool, preprocess: Any) -> None:
-        function, self._last_seen = preprocessing(model, preprocess)
-        super().__init__(model.policy, deterministic, type(model).__name__, function)
+    """This is the base of the policies that play a model's network, behind what preprocessed its observations."""
+
+    def __init__(self, model: BaseAlgorithm, deterministic: bool, preprocess: Preprocess | VecNormalize | None) -> None:
+        found = preprocessing(model, preprocess)
+        self._last_seen = found.last_seen
+        super().__init__(model.policy, deterministic, type(model).__name__, found.function)
 
     def require_fit(self, game: Game) -> None:
-        seen = self._last_seen
-        is_for_it = seen is not None and seen.shape[1:] == (game.in_view(getattr(self, "view", {})).layout.size,)
-        if is_for_it and spec_of(game).has("resampling") and not could_observe(game, seen):
+        if self._last_seen is None:
+            return
+        view = game.in_view(getattr(self, "view", {}))
+        has_same_size = self._last_seen.shape[1:] == (view.layout.size,)
+        can_be_checked = has_same_size and spec_of(game).has("resampling")
+        if can_be_checked and not could_observe(game, self._last_seen):
             raise unknown_change(f"{self.name} was trained on changed observations: its last are not of {game.name}")
 
 
 class _FeedForwardPolicy(_ModelPolicy, TorchPolicy):
+    """This policy plays an actor's logits, or a DQN's Q-values."""
+
     def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
-        network, inputs = self._network, _checked_shape(inputs, self._network)
+        network = self._network
+        _require_shape(inputs, network)
         if hasattr(network, "q_net"):
             return network.q_net(inputs)
         return network.get_distribution(inputs).distribution.logits
 
 
 class RecurrentTorchPolicy(_ModelPolicy):
-    """A `MaskableRecurrentPolicy` as a policy with a hidden state."""
+    """This policy plays a `MaskableRecurrentPolicy`, and so has a hidden state."""
 
-    def initial_state(self, n_games: int) -> tuple[np.ndarray, ...]:
-        """The hidden state at the start of a game.
+    def initial_state(self, n_games: int) -> HiddenState:
+        """Return the hidden state at the start of a game.
 
         Args:
             n_games: How many games.
@@ -86,8 +96,8 @@ class RecurrentTorchPolicy(_ModelPolicy):
         """
         return tuple(part.detach().cpu().numpy() for part in self._network.initial_state(n_games))
 
-    def step(self, observations: np.ndarray, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
-        """One move in each of N games.
+    def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
+        """Answer for one move in each of N games.
 
         Args:
             observations: Shape (N, D).
@@ -100,14 +110,20 @@ class RecurrentTorchPolicy(_ModelPolicy):
         Raises:
             InputError: The model does not fit the observations or the actions.
         """
-        network, starts = self._network, np.zeros(len(masks), bool)
+        episode_starts = np.zeros(len(masks), bool)  # A new game comes with its initial state instead.
         with self._evaluating(observations) as inputs:
-            logits, _, after = network.step(_checked_shape(inputs, network), tuple(map(torch.tensor, state)), starts)
-        return legal_probabilities(logits, masks, self._deterministic), tuple(part.cpu().numpy() for part in after)
+            _require_shape(inputs, self._network)
+            tensors = tuple(torch.tensor(part) for part in state)
+            logits, _, next_tensors = self._network.step(inputs, tensors, episode_starts)
+        probabilities = legal_probabilities(logits, masks, self._deterministic)
+        next_state = tuple(part.cpu().numpy() for part in next_tensors)
+        return probabilities, next_state
 
 
-def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None) -> TorchPolicy | RecurrentTorchPolicy:
-    """A Stable-Baselines3 model as a policy that keeps to the legal actions.
+def as_policy(
+    model: BaseAlgorithm, deterministic: bool = False, *, preprocess: Preprocess | VecNormalize | None = None
+) -> TorchPolicy | RecurrentTorchPolicy:
+    """Make a Stable-Baselines3 model a policy that keeps to the legal actions.
 
     Each call runs in evaluation mode, and changes neither the model nor its `VecNormalize` statistics.
 
@@ -125,48 +141,59 @@ def as_policy(model: Any, deterministic: bool = False, *, preprocess: Any = None
         InputError: The model was, or may have been, trained on changed observations, and `preprocess` does not say
             how. Some changes show only once the policy is given a game, and are refused then.
     """
-    network, name = getattr(model, "policy", None), type(model).__name__
+    network = getattr(model, "policy", None)
     if isinstance(network, MaskableRecurrentPolicy):
         return RecurrentTorchPolicy(model, deterministic, preprocess)
-    is_dqn = hasattr(network, "q_net")
-    if not (is_dqn or hasattr(network, "get_distribution")) or hasattr(network, "lstm_actor"):
-        raise InputTypeError(
-            f"as_policy takes a MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model, not a {name}"
-        )
-    return _FeedForwardPolicy(model, deterministic or is_dqn, preprocess)
+    if not hasattr(network, "lstm_actor"):  # sb3-contrib's RecurrentPPO has one.
+        if hasattr(network, "q_net"):
+            return _FeedForwardPolicy(model, deterministic=True, preprocess=preprocess)
+        if hasattr(network, "get_distribution"):
+            return _FeedForwardPolicy(model, deterministic, preprocess)
+    raise InputTypeError(
+        f"as_policy takes a MaskablePPO, MaskableRecurrentPPO, PPO, A2C or DQN model, not a {type(model).__name__}"
+    )
+
+
+def _algorithm_of(policy_class: type, fields: dict[str, object]) -> type[BaseAlgorithm]:
+    """Tell which algorithm saved a zip. The zip does not name it, but its policy class and its fields tell."""
+    if issubclass(policy_class, MaskableRecurrentPolicy):
+        return MaskableRecurrentPPO
+    if issubclass(policy_class, MaskableActorCriticPolicy):
+        return MaskablePPO
+    if "exploration_rate" in fields:
+        return DQN
+    if "clip_range" in fields:
+        return PPO
+    return A2C
 
 
 def load_policy(path: Path) -> TorchPolicy | RecurrentTorchPolicy:
-    """The AGENT `sb3_pickle:PATH`. A zip does not name its algorithm, but its fields tell."""
+    """Load the AGENT `sb3_pickle:PATH`."""
     try:
         with zipfile.ZipFile(path) as archive:
             fields = json.loads(archive.read("data"))
-        pickled = json.dumps({"policy_class": fields["policy_class"]})
+        only_policy_class = json.dumps({"policy_class": fields["policy_class"]})
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError):
         raise InputError(f"{path} is not a model that Stable-Baselines3 saved") from None
-    kind: Any = DQN if "exploration_rate" in fields else PPO if "clip_range" in fields else A2C
     with blamed_on(f"loading {path}"), generators_kept():  # Loading seeds the global generators.
-        policy_class = json_to_data(pickled)["policy_class"]
-        if issubclass(policy_class, MaskableRecurrentPolicy):
-            kind = MaskableRecurrentPPO
-        elif issubclass(policy_class, MaskableActorCriticPolicy):
-            kind = MaskablePPO
-        model = kind.load(path, device="cpu")
+        policy_class = json_to_data(only_policy_class)["policy_class"]
+        model = _algorithm_of(policy_class, fields).load(path, device="cpu")
     return as_policy(model)
 
 
-def _game_and_policy(callback: BaseCallback, preprocess: Any) -> tuple[Game, Any]:
-    """Asked through the VecEnv, since the games may be in other processes."""
+def _training_game(callback: BaseCallback) -> Game:
+    """Return the game that a callback's model learns. The VecEnv is asked, since it may be in other processes."""
     env = callback.training_env
     if not (env.has_attr("get_state") and env.has_attr("set_opponent")):
         raise InputError(
             f"{type(callback).__name__} needs a model that learns on one of throwdown's single-agent environments"
         )
-    return env.env_method("get_state", indices=0)[0]._game, as_policy(callback.model, preprocess=preprocess)
+    states = env.env_method("get_state", indices=0)[0]
+    return states._game
 
 
 class SelfPlayCallback(BaseCallback):
-    """Makes the model its own opponent, with a pool of its past copies.
+    """This callback makes the model its own opponent, with a pool of its past copies.
 
     Each game draws its opponent evenly from the learner as it is now, the pool, and `opponents`. The games that are
     under way when `learn` begins are finished against the opponent that they have. The model learns from its own
@@ -187,41 +214,59 @@ class SelfPlayCallback(BaseCallback):
     """
 
     def __init__(
-        self, past_copies: int = 0, every: int = 50_000, *, opponents: Any = (), preprocess: Any = None
+        self,
+        past_copies: int = 0,
+        every: int = 50_000,
+        *,
+        opponents: object = (),
+        preprocess: Preprocess | VecNormalize | None = None,
     ) -> None:
         super().__init__()
-        self.pool: deque[Any] = deque(maxlen=whole_number("past_copies", past_copies, 0, _MOST_PAST_COPIES))
-        self._every, self._preprocess = whole_number("every", every, 1), preprocess
-        self._others = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
-        self._last_copy = 0
+        pool_size = whole_number("past_copies", past_copies, 0, _MOST_PAST_COPIES)
+        self.pool: deque[TorchPolicy | RecurrentTorchPolicy] = deque(maxlen=pool_size)
+        self._every = whole_number("every", every, 1)
+        self._preprocess = preprocess
+        self._fixed_opponents = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
+        self._steps_at_last_copy = 0
 
     def _on_training_start(self) -> None:
-        game, self._learner = _game_and_policy(self, self._preprocess)
+        game = _training_game(self)
+        self._learner = as_policy(self.model, preprocess=self._preprocess)
         if game.n_seats == 1:
             raise InputError(f"{game.name} has one seat, so it has no self-play")
-        make_opponents([self._learner, *self._others], game)  # An error inside a worker would end that worker.
-        if not self.model.num_timesteps:
-            self._last_copy = 0
-        self._updates_seated: int | None = None
+        # They are tried here, since an error inside a worker would end that worker.
+        make_opponents([self._learner, *self._fixed_opponents], game)
+        if self.model.num_timesteps == 0:
+            self._steps_at_last_copy = 0
+        self._updates_when_seated: int | None = None  # None until the opponents are seated
 
     def _on_rollout_start(self) -> None:
-        steps, updates, env = self.model.num_timesteps, self.model._n_updates, self.training_env
-        if is_due := bool(self.pool.maxlen) and steps >= self._last_copy + self._every:
-            copy, self._last_copy = deepcopy(self._learner), steps
+        steps = self.model.num_timesteps
+        keeps_copies = self.pool.maxlen != 0
+        is_copy_due = keeps_copies and steps >= self._steps_at_last_copy + self._every
+        if is_copy_due:
+            copy = deepcopy(self._learner)
             copy.name = f"{copy.name} at {steps:,} steps"
             self.pool.append(copy)
+            self._steps_at_last_copy = steps
+        if is_copy_due or not self._is_learner_seated():
+            self.training_env.env_method("set_opponent", [self._learner, *self.pool, *self._fixed_opponents])
+            self._updates_when_seated = self.model._n_updates
+
+    def _is_learner_seated(self) -> bool:
+        """Tell whether the environments' opponent plays the learner's latest weights."""
+        if self._updates_when_seated is None:
+            return False
         # In this process the opponent plays the learner's own weights. Another process has to be sent them.
-        is_here = isinstance(env.unwrapped, LearnerVecEnv | DummyVecEnv)
-        if is_due or self._updates_seated is None or not (is_here or updates == self._updates_seated):
-            env.env_method("set_opponent", [self._learner, *self.pool, *self._others])
-            self._updates_seated = updates
+        is_in_this_process = isinstance(self.training_env.unwrapped, LearnerVecEnv | DummyVecEnv)
+        return is_in_this_process or self.model._n_updates == self._updates_when_seated
 
     def _on_step(self) -> bool:
         return True
 
 
 class DistanceCallback(BaseCallback):
-    """Logs how far the model is from perfect play, as `eval/exploitability` or `eval/regret`.
+    """This callback logs how far the model is from perfect play, as `eval/exploitability` or `eval/regret`.
 
     It measures when `learn` begins and ends, and between rollouts. It does not change what the model learns.
 
@@ -243,12 +288,18 @@ class DistanceCallback(BaseCallback):
     """
 
     def __init__(
-        self, every: int = 50_000, metric: str | None = None, *, games: int = 1000, preprocess: Any = None
+        self,
+        every: int = 50_000,
+        metric: str | None = None,
+        *,
+        games: int = 1000,
+        preprocess: Preprocess | VecNormalize | None = None,
     ) -> None:
         super().__init__()
-        self._every, self._games = whole_number("every", every, 1), whole_number("games", games, 1)
-        self._first_metrics = list(_METRICS) if metric is None else [known_name(metric, _METRICS, "metric")]
-        self._possible_metrics = self._first_metrics
+        self._every = whole_number("every", every, 1)
+        self._n_games = whole_number("games", games, 1)
+        self._allowed_metrics = list(_METRICS) if metric is None else [known_name(metric, _METRICS, "metric")]
+        self._possible_metrics = self._allowed_metrics
         self._preprocess = preprocess
         self.metrics: list[dict[str, float]] = []
 
@@ -266,9 +317,10 @@ class DistanceCallback(BaseCallback):
         self.logger.dump(steps)
 
     def _on_training_start(self) -> None:
-        game, self._policy = _game_and_policy(self, self._preprocess)
-        self._measures = Measures(game, self._games, seed=0)
-        self._possible_metrics = self._first_metrics
+        game = _training_game(self)
+        self._policy = as_policy(self.model, preprocess=self._preprocess)
+        self._measures = Measures(game, self._n_games, seed=0)
+        self._possible_metrics = self._allowed_metrics
         self._measure()
 
     def _on_rollout_start(self) -> None:
@@ -284,7 +336,7 @@ class DistanceCallback(BaseCallback):
 
 
 class RecorderCallback(BaseCallback):
-    """Logs the model to a `Recorder` after each update, and ends `learn` at the run's budget.
+    """This callback logs the model to a `Recorder` after each update, and ends `learn` at the run's budget.
 
     The steps that it logs are the environments' `n_moves`, which count the opponents' moves too, as a suite does.
     It stops `learn` when the next step might pass the budget, and logs the model at the budget. A rollout that is cut
@@ -299,7 +351,7 @@ class RecorderCallback(BaseCallback):
             budget's moves, or `as_policy` refuses the model.
     """
 
-    def __init__(self, run: Recorder, *, preprocess: Any = None) -> None:
+    def __init__(self, run: Recorder, *, preprocess: Preprocess | VecNormalize | None = None) -> None:
         super().__init__()
         if not isinstance(run, Recorder):
             raise InputTypeError(f"RecorderCallback takes a td.Recorder, not a {type(run).__name__}")
@@ -309,11 +361,13 @@ class RecorderCallback(BaseCallback):
 
     def _count_moves(self) -> int:
         counts = self.training_env.get_attr("n_moves")
-        is_one_for_all = isinstance(self.training_env.unwrapped, LearnerVecEnv)
-        return counts[0] if is_one_for_all else sum(counts)
+        if isinstance(self.training_env.unwrapped, LearnerVecEnv):  # It gives its total for each game.
+            return counts[0]
+        return sum(counts)
 
     def _on_training_start(self) -> None:
-        _, self._policy = _game_and_policy(self, self._preprocess)
+        _training_game(self)  # It refuses an environment that is not ours.
+        self._policy = as_policy(self.model, preprocess=self._preprocess)
         self._n_moves = self._count_moves()
         self._has_stopped = False
         if self._n_moves >= self._run.budget:
@@ -338,4 +392,5 @@ class RecorderCallback(BaseCallback):
         return not self._has_stopped
 
     def _on_training_end(self) -> None:
-        self._run.log(self._run.budget if self._has_stopped else self._n_moves, self._policy)
+        steps = self._run.budget if self._has_stopped else self._n_moves
+        self._run.log(steps, self._policy)

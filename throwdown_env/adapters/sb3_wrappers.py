@@ -1,30 +1,41 @@
-"""What the wrappers of a Stable-Baselines3 model's environment did to its observations."""
+"""`preprocessing` finds out what the wrappers of a Stable-Baselines3 model's environment did to its observations."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
 from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3.common import vec_env
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecNormalize
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper, VecNormalize
 
+from throwdown_env.adapters.torch import Preprocess
 from throwdown_env.envs.factories import make_sb3_env
 from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.envs.single import SingleAgentEnv
 from throwdown_env.errors import InputError
 
 # These are not tried out: what they do to observations is known, and some would write files.
-_KNOWN = (
-    *(VecNormalize, vec_env.VecMonitor, vec_env.VecCheckNan, vec_env.VecVideoRecorder, Monitor, ActionMasker),
-    *(wrappers.OrderEnforcing, wrappers.PassiveEnvChecker, wrappers.RecordVideo, wrappers.HumanRendering),
-    *(wrappers.TimeLimit, wrappers.RecordEpisodeStatistics),
+_KNOWN_WRAPPERS = (
+    VecNormalize,
+    vec_env.VecMonitor,
+    vec_env.VecCheckNan,
+    vec_env.VecVideoRecorder,
+    Monitor,
+    ActionMasker,
+    wrappers.OrderEnforcing,
+    wrappers.PassiveEnvChecker,
+    wrappers.RecordVideo,
+    wrappers.HumanRendering,
+    wrappers.TimeLimit,
+    wrappers.RecordEpisodeStatistics,
 )
 _TRIAL_STEPS = 8
 _AS_FUNCTION = (
@@ -32,102 +43,189 @@ _AS_FUNCTION = (
     "What depends on earlier steps, as stacked frames do, needs a policy of your own with initial_state and step"
 )
 
+_Layer = VecEnv | gymnasium.Env  # a wrapper, or the environment inside
+_Wrapper = TypeVar("_Wrapper", bound=_Layer)
+_Observations = np.ndarray | dict[str, np.ndarray]
+_Statistics = tuple[RunningMeanStd, float, float]  # moments, epsilon and clip, as pickled policies hold them
+
 
 class Preprocessing(NamedTuple):
-    function: Any  # from the game's observations to the model's, or None
-    last_seen: Any = None  # by the model, before `function`. They must be the game's own.
+    """This is what stood between the game and a model.
+
+    Attributes:
+        function: From the game's observations to the model's, or `None` if they are the same.
+        last_seen: The model's last observations, before `function`. They must be the game's own.
+    """
+
+    function: Preprocess | None
+    last_seen: np.ndarray | None = None
 
 
 def unknown_change(clue: str) -> InputError:
+    """Return the error for a model whose observations may have been changed in a way that is not known."""
     return InputError(
         f"{clue}. If it was trained under VecNormalize, pass as_policy preprocess=VecNormalize.load(path, env). Only "
         f"if nothing changed its observations, pass preprocess=lambda x: x. For another wrapper, {_AS_FUNCTION}"
     )
 
 
-def preprocessing(model: Any, given: Any) -> Preprocessing:
-    """What stood between the game and the model. Refuses where that is not known."""
-    if not (given is None or isinstance(given, VecNormalize)):
+def preprocessing(model: BaseAlgorithm, given: Preprocess | VecNormalize | None) -> Preprocessing:
+    """Find what stood between the game and the model, and refuse the model where that is not known."""
+    if given is not None and not isinstance(given, VecNormalize):
         return Preprocessing(given)
-    layers = list(_layers(model.env))
-    found = [each for each in reversed(layers) if isinstance(each, VecNormalize)]
-    normalizers: list[Any] = [each for each in (found if given is None else [given]) if each.norm_obs]
+    layers = _layers(model.env)
+    normalizers = _normalizers(layers if given is None else [given])
+
     # A saved model keeps its last observations, but `load` with an environment drops them.
-    last, original = model._last_obs, model._last_original_obs
-    seen = original if last is None or normalizers else last
-    for change in _changes(layers, seen):
+    has_last_observations = model._last_obs is not None
+    if has_last_observations and not normalizers:
+        last_seen = model._last_obs
+    else:
+        last_seen = model._last_original_obs
+
+    change = _first_change(layers, last_seen)
+    if change:
         raise InputError(f"{change} this model's observations: {_AS_FUNCTION}")
-    has_statistics = any(each.obs_rms.count >= each.num_envs + 1 for each in normalizers)
-    if given is None and last is None and model.num_timesteps and not has_statistics:
+    has_lost_its_past = model.num_timesteps > 0 and not has_last_observations
+    if given is None and has_lost_its_past and not any(map(_has_statistics, normalizers)):
         raise unknown_change("this model was loaded with an environment or given a new one, which hides its past")
-    if seen is not None and (isinstance(seen, dict) or not ((seen >= 0) & (seen <= 1)).all()):
+    if isinstance(last_seen, dict) or (last_seen is not None and not _lie_between_0_and_1(last_seen)):
         raise unknown_change("this model was trained on changed observations")
-    # Not the wrapper itself: it holds the environment, and cannot be pickled twice.
-    statistics = [(each.obs_rms, each.epsilon, each.clip_obs) for each in normalizers]
-    return Preprocessing(partial(_normalized, statistics) if statistics else None, deepcopy(seen))
+
+    # The function holds no wrapper, which holds the environment and cannot be pickled twice.
+    statistics = [(_moments_of(normalizer), normalizer.epsilon, normalizer.clip_obs) for normalizer in normalizers]
+    function = partial(_normalized, statistics) if statistics else None
+    return Preprocessing(function, deepcopy(last_seen))
 
 
-def _normalized(statistics: list[tuple[Any, float, float]], observations: np.ndarray) -> np.ndarray:
+def _lie_between_0_and_1(observations: np.ndarray) -> bool:
+    is_within = (observations >= 0) & (observations <= 1)
+    return bool(is_within.all())
+
+
+def _normalizers(layers: Sequence[_Layer]) -> list[VecNormalize]:
+    """Return the layers that normalize observations, from the inside out."""
+    return [layer for layer in reversed(layers) if isinstance(layer, VecNormalize) and layer.norm_obs]
+
+
+def _moments_of(normalizer: VecNormalize) -> RunningMeanStd:
+    # It is a dict only where the observations are, and no model that was trained on those plays here.
+    return normalizer.obs_rms  # type: ignore[return-value]
+
+
+def _has_statistics(normalizer: VecNormalize) -> bool:
+    """Tell whether it has seen more observations than those of one `reset`."""
+    return _moments_of(normalizer).count >= normalizer.num_envs + 1
+
+
+def _normalized(statistics: list[_Statistics], observations: np.ndarray) -> np.ndarray:
     for moments, epsilon, clip in statistics:
         if observations.shape[1:] == moments.mean.shape:  # Otherwise the policy raises a clearer error.
-            observations = np.clip((observations - moments.mean) / np.sqrt(moments.var + epsilon), -clip, clip)
+            standardized = (observations - moments.mean) / np.sqrt(moments.var + epsilon)
+            observations = np.clip(standardized, -clip, clip)
     return observations
 
 
-def _layers(env: Any) -> Iterator[Any]:
-    """The wrappers from the outside in, and then the environment."""
+def _inner_layer(layer: _Layer) -> _Layer | None:
+    if isinstance(layer, VecEnvWrapper):
+        return layer.venv
+    if isinstance(layer, DummyVecEnv):
+        return layer.envs[0]
+    if isinstance(layer, gymnasium.Wrapper):
+        return layer.env
+    return None
+
+
+def _layers(env: _Layer | None) -> list[_Layer]:
+    """List the wrappers from the outside in, and then the environment."""
+    layers = []
     while env is not None:
-        yield env
-        if isinstance(env, VecEnvWrapper):
-            env = env.venv
-        else:
-            env = (
-                env.envs[0] if isinstance(env, DummyVecEnv) else env.env if isinstance(env, gymnasium.Wrapper) else None
-            )
+        layers.append(env)
+        env = _inner_layer(env)
+    return layers
 
 
-def _unknown_in_workers(env: vec_env.SubprocVecEnv, seen: Any) -> Iterator[str]:
-    """Wrappers in other processes cannot be tried. They pass if the model last saw just what the games show."""
-    with suppress(OSError, EOFError):  # The workers have ended.
-        if env.closed or not env.has_attr("set_opponent"):
-            return
-        names = {name for text in env.env_method("__str__") for name in re.findall(r"<(\w+)", text)}
-        unknown = sorted(names - {kind.__name__ for kind in (*_KNOWN, SingleAgentEnv)} - {"throwdown"})
-        if seen is None or not np.array_equal(seen, [each["observation"] for each in env.env_method("observe")]):
-            yield from unknown
-
-
-def _changes(layers: list[Any], seen: Any) -> Iterator[str]:
-    """The wrappers, other than VecNormalize, that change observations or may do so, each with its verb."""
-    core = layers[-1] if layers else None
+def _first_change(layers: list[_Layer], last_seen: _Observations | None) -> str | None:
+    """Name the outermost wrapper, other than VecNormalize, that changes observations or may do so, with its verb."""
     for layer in layers:
-        name = type(layer).__name__
-        if isinstance(layer, vec_env.VecFrameStack):
-            if layer.stacked_obs.n_stack > 1:
-                yield f"{name} changes"
-        elif isinstance(layer, vec_env.SubprocVecEnv):
-            yield from (f"{each}, in a worker, may change" for each in _unknown_in_workers(layer, seen))
-        elif isinstance(layer, VecEnvWrapper | gymnasium.Wrapper) and type(layer) not in _KNOWN:
-            try:
-                if isinstance(core, LearnerVecEnv | SingleAgentEnv) and _changes_in_a_trial(layer, core):
-                    yield f"{name} changes"
-            except Exception as error:
-                yield f"{name}, which cannot be tried ({error!r}), may change"
+        change = _change_by(layer, layers[-1], last_seen)
+        if change:
+            return change
+    return None
 
 
-def _changes_in_a_trial(wrapper: Any, core: Any) -> bool:
-    """Plays a copy of the wrapper on a new environment, since its class does not tell what it changes."""
-    is_vector, game = isinstance(wrapper, VecEnvWrapper), core._learner.game.name
-    inner = wrapper.venv if is_vector else wrapper.env
-    bare: Any = make_sb3_env(game, wrapper.num_envs, seed=0) if is_vector else SingleAgentEnv(game)
-    copy = object.__new__(type(wrapper))  # deepcopy fails on a VecEnvWrapper, and on its `class_attributes`.
-    shared = vars(wrapper).get("class_attributes")
-    vars(copy).update(deepcopy(vars(wrapper), {id(wrapper): copy, id(inner): bare, id(core): bare, id(shared): shared}))
-    env: Any = copy if is_vector else DummyVecEnv([lambda: copy])
-    env.seed(0)
-    observations = env.reset()
+def _change_by(layer: _Layer, core: _Layer, last_seen: _Observations | None) -> str | None:
+    name = type(layer).__name__
+    if isinstance(layer, vec_env.VecFrameStack):
+        return f"{name} changes" if layer.stacked_obs.n_stack > 1 else None
+    if isinstance(layer, vec_env.SubprocVecEnv):
+        suspects = _suspects_in_workers(layer, last_seen)
+        return f"{suspects[0]}, in a worker, may change" if suspects else None
+    if not isinstance(layer, VecEnvWrapper | gymnasium.Wrapper) or type(layer) in _KNOWN_WRAPPERS:
+        return None
+    if not isinstance(core, LearnerVecEnv | SingleAgentEnv):
+        return None
+    try:
+        return f"{name} changes" if _changes_in_a_trial(layer, core) else None
+    except Exception as error:
+        return f"{name}, which cannot be tried ({error!r}), may change"
+
+
+def _suspects_in_workers(env: vec_env.SubprocVecEnv, last_seen: _Observations | None) -> list[str]:
+    """Name the unknown wrappers in other processes, which cannot be tried.
+
+    They all pass if the model last saw just what the games show.
+    """
+    try:
+        if env.closed or not env.has_attr("set_opponent"):
+            return []
+        names = set()
+        for text in env.env_method("__str__"):  # such as "<Monitor<SingleAgentEnv<throwdown/Pairing-v0>>>"
+            names.update(re.findall(r"<(\w+)", text))
+        if last_seen is not None:
+            shown = [observed["observation"] for observed in env.env_method("observe")]
+            if not isinstance(last_seen, dict) and np.array_equal(last_seen, shown):
+                return []
+    except (OSError, EOFError):  # The workers have ended.
+        return []
+    known_names = {wrapper.__name__ for wrapper in _KNOWN_WRAPPERS} | {SingleAgentEnv.__name__, "throwdown"}
+    return sorted(names - known_names)
+
+
+def _copy_around(wrapper: _Wrapper, core: _Layer, new_env: _Layer) -> _Wrapper:
+    """Copy a wrapper, with `new_env` in place of all that lies inside it.
+
+    The copy is made by hand, since `deepcopy` fails on a VecEnvWrapper, and on its `class_attributes`.
+    """
+    copy = object.__new__(type(wrapper))
+    class_attributes = vars(wrapper).get("class_attributes")
+    replacements = {  # `deepcopy` takes these for copies that it has already made.
+        id(wrapper): copy,
+        id(_inner_layer(wrapper)): new_env,
+        id(core): new_env,
+        id(class_attributes): class_attributes,
+    }
+    vars(copy).update(deepcopy(vars(wrapper), replacements))
+    return copy
+
+
+def _changes_in_a_trial(wrapper: VecEnvWrapper | gymnasium.Wrapper, core: LearnerVecEnv | SingleAgentEnv) -> bool:
+    """Play a copy of the wrapper on a new environment, since its class does not tell what it changes."""
+    game = core._learner.game.name
+    bare: LearnerVecEnv | SingleAgentEnv
+    wrapped: VecEnv
+    if isinstance(wrapper, VecEnvWrapper):
+        bare = make_sb3_env(game, wrapper.num_envs, seed=0)
+        wrapped = _copy_around(wrapper, core, bare)
+    else:
+        bare = SingleAgentEnv(game)
+        copy = _copy_around(wrapper, core, bare)
+        wrapped = DummyVecEnv([lambda: copy])
+    wrapped.seed(0)
+    observations: Any = wrapped.reset()  # A wrapper may make anything of them.
     for _ in range(_TRIAL_STEPS):
         if not np.array_equal(observations, bare._learner.observations()):
             return True
-        observations = env.step(bare._learner.action_masks().argmax(1))[0]
+        first_legal_actions = bare._learner.action_masks().argmax(1)
+        observations = wrapped.step(first_legal_actions)[0]
     return False

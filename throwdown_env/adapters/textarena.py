@@ -1,4 +1,4 @@
-"""The games in TextArena. Importing this registers each preset, as in `Throwdown-MemorySoloNoRecall-v0`."""
+"""Importing this adapter registers each preset with TextArena, as in `Throwdown-MemorySoloNoRecall-v0`."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ __all__ = ["ENV_IDS", "ThrowdownEnv"]
 
 
 class ThrowdownEnv(ta.Env):
-    """A `make_text` environment behind TextArena's interface. A player's reward is its return.
+    """This puts a `make_text` environment behind TextArena's interface. A player's reward is its return.
 
     Args:
         game: A GAME.
@@ -29,7 +29,7 @@ class ThrowdownEnv(ta.Env):
 
     def __init__(self, game: str, **arguments: Any) -> None:
         self._env = make_text(game, **arguments)
-        self._seats = self._env.possible_agents
+        self._seat_names = self._env.possible_agents
 
     def reset(self, num_players: int | None = None, seed: int | None = None) -> None:
         """Deal a game.
@@ -41,20 +41,22 @@ class ThrowdownEnv(ta.Env):
         Raises:
             InputError: The game has another number of seats.
         """
-        if num_players not in (None, len(self._seats)):
-            raise InputError(f"this game has {len(self._seats)} players, not {num_players}")
+        n_seats = len(self._seat_names)
+        if num_players not in (None, n_seats):
+            raise InputError(f"this game has {n_seats} players, not {num_players}")
         self._env.reset(seed=seed)
-        self.state = ta.State(len(self._seats))  # With a seed, it would seed Python's global generator.
-        self.state.standard_resets(game_state={}, role_mapping=dict(enumerate(self._seats)))
-        self._returns = dict.fromkeys(range(len(self._seats)), 0.0)
-        self._prompt()
+        self.state = ta.State(n_seats)  # With a seed, it would seed Python's global generator.
+        self.state.standard_resets(game_state={}, role_mapping=dict(enumerate(self._seat_names)))
+        self._returns = dict.fromkeys(range(n_seats), 0.0)
+        self._prompt_mover()
 
-    def _prompt(self) -> None:
-        state, seat = self.state, self._seats.index(self._env.agent_selection)
-        is_first = not any(player == seat for player, _ in state.logs)
-        kind = ta.ObservationType.PROMPT if is_first else ta.ObservationType.GAME_MESSAGE
-        state.current_player_id = seat
-        state.add_observation(self._env.observe(self._seats[seat]), kind, to_id=seat)
+    def _prompt_mover(self) -> None:
+        name = self._env.agent_selection
+        seat = self._seat_names.index(name)
+        has_been_prompted = any(player == seat for player, _ in self.state.logs)
+        kind = ta.ObservationType.GAME_MESSAGE if has_been_prompted else ta.ObservationType.PROMPT
+        self.state.current_player_id = seat
+        self.state.add_observation(self._env.observe(name), kind, to_id=seat)
 
     def step(self, action: str) -> tuple[bool, dict[str, Any]]:
         """Reply for the player to move. No other player is shown the reply, since its reasoning may tell its hand.
@@ -65,30 +67,44 @@ class ThrowdownEnv(ta.Env):
         Returns:
             Whether the game is over, and that player's info from `make_text`.
         """
-        if not hasattr(self, "state") or self.state.done:
-            raise OrderError(GAME_OVER if hasattr(self, "state") else NO_GAME)
-        env, state, seat = self._env, self.state, self.state.current_player_id
-        env.step(action)
-        state.logs.append((seat, action))
-        state.turn += 1
-        state.game_info[seat]["turn_count"] += 1
-        for player, name in enumerate(self._seats):
-            self._returns[player] += env.rewards[name]
-            state.game_info[player] |= {key: env.infos[name][key] for key in ("invalid_replies", "random_moves")}
-            state.game_info[player]["invalid_move"] = env.infos[name]["random_moves"] > 0
-        state.done = all(env.terminations.values())
+        if not hasattr(self, "state"):
+            raise OrderError(NO_GAME)
+        state = self.state
         if state.done:
-            state.rewards = self._returns
-            for player, name in enumerate(self._seats):
-                state.game_info[player]["reason"] = env.observe(name).rpartition("\n")[2]
-                state.add_observation(env.observe(name), ta.ObservationType.GAME_MESSAGE, to_id=player)
+            raise OrderError(GAME_OVER)
+        mover = state.current_player_id
+        self._env.step(action)
+        state.logs.append((mover, action))
+        state.turn += 1
+        state.game_info[mover]["turn_count"] += 1
+        self._book_rewards_and_infos()
+        state.done = all(self._env.terminations.values())
+        if state.done:
+            self._announce_result()
         else:
-            self._prompt()
-        return state.done, dict(env.infos[self._seats[seat]])
+            self._prompt_mover()
+        return state.done, dict(self._env.infos[self._seat_names[mover]])
+
+    def _book_rewards_and_infos(self) -> None:
+        for seat, name in enumerate(self._seat_names):
+            self._returns[seat] += self._env.rewards[name]
+            info = self._env.infos[name]
+            game_info = self.state.game_info[seat]
+            game_info["invalid_replies"] = info["invalid_replies"]
+            game_info["random_moves"] = info["random_moves"]
+            game_info["invalid_move"] = info["random_moves"] > 0
+
+    def _announce_result(self) -> None:
+        self.state.rewards = self._returns
+        for seat, name in enumerate(self._seat_names):
+            message = self._env.observe(name)
+            last_line = message.rpartition("\n")[2]
+            self.state.game_info[seat]["reason"] = last_line
+            self.state.add_observation(message, ta.ObservationType.GAME_MESSAGE, to_id=seat)
 
 
 class _OneGameAtATime(ta.wrappers.LLMObservationWrapper):
-    """TextArena's own wrapper keeps the text of earlier games."""
+    """This wrapper forgets the text of earlier games, which TextArena's own keeps."""
 
     def reset(self, num_players: int | None = None, seed: int | None = None) -> None:
         self.env.reset(num_players=num_players, seed=seed)
@@ -96,12 +112,14 @@ class _OneGameAtATime(ta.wrappers.LLMObservationWrapper):
 
 
 def _register() -> dict[str, str]:
-    games = {
-        f"Throwdown-{preset.title().replace('-', '')}-v{spec.version}": f"{preset}-v{spec.version}"
-        for spec in specs()
-        if spec.has("text")
-        for preset in spec.presets
-    }
+    """Register the ids that TextArena lacks, and return the GAME of every id."""
+    games = {}
+    for spec in specs():
+        if not spec.has("text"):
+            continue
+        for preset in spec.presets:
+            camel_case = preset.title().replace("-", "")
+            games[f"Throwdown-{camel_case}-v{spec.version}"] = f"{preset}-v{spec.version}"
     for env_id in games.keys() - ENV_REGISTRY.keys():
         wrappers = {"default": [_OneGameAtATime], "-train": [_OneGameAtATime]}
         register_with_versions(env_id, ThrowdownEnv, wrappers, game=games[env_id])
@@ -109,4 +127,4 @@ def _register() -> dict[str, str]:
 
 
 ENV_IDS = _register()
-"""The GAME of each id. With `-raw` after it, an id has no wrapper."""
+"""This has the GAME of each id. With `-raw` after it, an id has no wrapper."""

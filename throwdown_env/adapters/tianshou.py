@@ -1,6 +1,7 @@
-"""Tianshou's multi-agent DQN with each seat's own transitions."""
+"""This adapter gives Tianshou's multi-agent DQN each seat's own transitions, and makes a trained one a policy."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,9 +9,13 @@ from throwdown_env.errors import InputError, require_extra
 
 require_extra("tianshou", "The Tianshou adapter", "tianshou")
 
-from tianshou.data import VectorReplayBuffer  # noqa: E402
+import torch  # noqa: E402
+from tianshou.data import Batch, VectorReplayBuffer  # noqa: E402
 
 from throwdown_env.adapters.torch import Preprocess, TorchPolicy, missing_preprocess  # noqa: E402
+
+if TYPE_CHECKING:
+    from tianshou.algorithm import DQN
 
 __all__ = ["SeatReplayBuffer", "as_policy"]
 
@@ -18,7 +23,7 @@ _NO_ROW = -1
 
 
 class SeatReplayBuffer(VectorReplayBuffer):
-    """A replay buffer whose transitions run from a seat's move to that seat's next move, or to the end of the game.
+    """In this replay buffer, a transition runs from a seat's move to its next move, or to the end of the game.
 
     Tianshou's own leaves a seat's rewards and next observation on the rows of whoever moves in between.
     This one is for one-step targets. The reward of a seat that never moves stays on the game's last row.
@@ -40,9 +45,10 @@ class SeatReplayBuffer(VectorReplayBuffer):
             keep_statistics: Keep the return and the length of the episodes under way.
         """
         super().reset(keep_statistics)
-        self._open_rows, self._unclaimed = {}, {}
+        self._open_rows = {}
+        self._unclaimed = {}
 
-    def add(self, batch: Any, buffer_ids: Any = None) -> Any:
+    def add(self, batch: Batch, buffer_ids: np.ndarray | Sequence[int] | None = None) -> tuple[np.ndarray, ...]:
         """Store one step of each of N environments, and complete the earlier transitions that it ends.
 
         Args:
@@ -53,27 +59,35 @@ class SeatReplayBuffer(VectorReplayBuffer):
             What `VectorReplayBuffer.add` does: each step's index, and its episode's return, length and first index.
         """
         added = super().add(batch, buffer_ids)
-        for env, row in zip(range(self.buffer_num) if buffer_ids is None else buffer_ids, added[0], strict=True):
+        rows = added[0]
+        envs = range(self.buffer_num) if buffer_ids is None else buffer_ids
+        for env, row in zip(envs, rows, strict=True):
             self._complete_transitions(int(env), row)
         return added
 
     def _complete_transitions(self, env: int, row: int) -> None:
+        """Move a new row's rewards to each seat's open transition, and close those that end with this row."""
         stored = self._meta
-        rewards, following = stored.rew, stored.obs_next
-        open_rows = self._open_rows.setdefault(env, np.full(rewards.shape[1], _NO_ROW))
-        unclaimed = self._unclaimed.setdefault(env, np.zeros(rewards.shape[1]))
+        rewards = stored.rew
+        n_seats = rewards.shape[1]
+        open_rows = self._open_rows.setdefault(env, np.full(n_seats, _NO_ROW))
+        unclaimed = self._unclaimed.setdefault(env, np.zeros(n_seats))
         unclaimed += rewards[row]
         rewards[row] = 0
-        open_rows[_seat(stored.obs.agent_id[row])] = row
+        mover = _seat_number(stored.obs.agent_id[row])
+        open_rows[mover] = row
+
+        is_game_over = stored.done[row]
         for seat in np.flatnonzero(open_rows != _NO_ROW):
-            own = open_rows[seat]
-            rewards[own, seat] += unclaimed[seat]
+            open_row = open_rows[seat]
+            rewards[open_row, seat] += unclaimed[seat]
             unclaimed[seat] = 0
-            if stored.done[row] or seat == _seat(following.agent_id[row]):
-                for part in following.values():
-                    part[own] = part[row]
-                stored.terminated[own], open_rows[seat] = stored.terminated[row], _NO_ROW
-        if stored.done[row]:
+            if is_game_over or seat == _seat_number(stored.obs_next.agent_id[row]):
+                for part in stored.obs_next.values():
+                    part[open_row] = part[row]
+                stored.terminated[open_row] = stored.terminated[row]
+                open_rows[seat] = _NO_ROW
+        if is_game_over:  # What is left belongs to the seats that never moved.
             rewards[row] += unclaimed
             unclaimed[:] = 0
 
@@ -87,23 +101,26 @@ class SeatReplayBuffer(VectorReplayBuffer):
             Their indexes, which may be a few less than `batch_size`.
         """
         indices = super().sample_indices(batch_size)
-        return indices[~np.isin(indices, list(self._open_rows.values()))]
+        is_open = np.isin(indices, list(self._open_rows.values()))
+        return indices[~is_open]
 
 
-def _seat(agent_id: str) -> int:
+def _seat_number(agent_id: str) -> int:
     return int(agent_id.removeprefix("player_"))
 
 
 class _QPolicy(TorchPolicy):
-    def _scores(self, inputs: Any, masks: np.ndarray) -> Any:
+    """This policy plays a Tianshou network, which returns a hidden state beside its Q-values."""
+
+    def _scores(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
         values, hidden_state = self._network(inputs)
         if hidden_state is not None:
             raise InputError("as_policy takes no recurrent network: write a policy with initial_state and step")
         return values
 
 
-def as_policy(dqn: Any, *, preprocess: Preprocess | None = None) -> TorchPolicy:
-    """A Tianshou `DQN` as a policy that takes its best legal action, in evaluation mode.
+def as_policy(dqn: "DQN", *, preprocess: Preprocess | None = None) -> TorchPolicy:
+    """Make a Tianshou `DQN` a policy that takes its best legal action, in evaluation mode.
 
     Args:
         dqn: The algorithm. Its network must not be recurrent.
@@ -119,4 +136,4 @@ def as_policy(dqn: Any, *, preprocess: Preprocess | None = None) -> TorchPolicy:
     """
     if preprocess is None:
         raise missing_preprocess("a wrapper, which a DQN does not know of,")
-    return _QPolicy(dqn.policy.model, True, type(dqn).__name__, preprocess)
+    return _QPolicy(dqn.policy.model, deterministic=True, name=type(dqn).__name__, preprocess=preprocess)

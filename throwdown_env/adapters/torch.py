@@ -1,4 +1,4 @@
-"""Any PyTorch network as one of our policies."""
+"""This adapter makes any PyTorch network one of our policies."""
 
 import inspect
 import io
@@ -32,6 +32,7 @@ _MODE_LOCK = threading.RLock()  # Or one thread would restore training mode in t
 
 
 def missing_preprocess(culprit: str) -> InputError:
+    """Return the error for a network that may have been trained on changed observations."""
     return InputError(
         f"{culprit} may change what the network observes: pass as_policy a function from the game's observations "
         "(N, D) to the network's as preprocess=, or preprocess=lambda x: x if nothing does"
@@ -53,52 +54,76 @@ def legal_probabilities(
     if output is not None:
         logits = output.logits(logits, masks)
     if deterministic and not np.isnan(logits[masks != 0]).any():  # NaN is passed on, to be reported.
-        return np.eye(masks.shape[1])[np.where(masks, logits, -np.inf).argmax(1)]
+        best_actions = np.where(masks, logits, -np.inf).argmax(1)
+        return np.eye(masks.shape[1])[best_actions]
     return masked_softmax(logits, masks)
 
 
-def _modules_in(network: Any) -> list[torch.nn.Module]:
-    """The module itself, or those that a method, partial, function or callable object refers to directly."""
+def _modules_in(network: Callable[..., object]) -> list[torch.nn.Module]:
+    """Return the module itself, or those that a method, partial, function or callable object refers to directly."""
     if isinstance(network, torch.nn.Module):
         return [network]
-    held = [getattr(network, "__self__", None), *getattr(network, "__dict__", {}).values()]
+    referents = [getattr(network, "__self__", None)]
+    referents += getattr(network, "__dict__", {}).values()
     if isinstance(network, partial):
-        held += [*_modules_in(network.func), *network.args, *network.keywords.values()]
+        referents += _modules_in(network.func)
+        referents += network.args
+        referents += network.keywords.values()
     with suppress(TypeError, ValueError):  # It is no Python function, or a variable that it uses is unset.
         variables = inspect.getclosurevars(network)
-        held += [*variables.nonlocals.values(), *variables.globals.values(), *(network.__defaults__ or ())]
-    return [each for each in held if isinstance(each, torch.nn.Module)]
+        referents += variables.nonlocals.values()
+        referents += variables.globals.values()
+        referents += network.__defaults__ or ()
+    return [referent for referent in referents if isinstance(referent, torch.nn.Module)]
+
+
+def _device_of(network: Callable[..., object]) -> torch.device | None:
+    """Return the device of the network's first parameter, if one can be found."""
+    for module in _modules_in(network):
+        parameter = next(iter(module.parameters()), None)
+        if parameter is not None:
+            return parameter.device
+    return None
 
 
 @contextmanager
-def _evaluation_mode(network: Any) -> Iterator[None]:
-    """No gradients, and evaluation mode for each module that `network` uses. Every `training` flag is restored."""
+def _evaluation_mode(network: Callable[..., object]) -> Iterator[None]:
+    """Turn gradients off, and evaluation mode on in each module that `network` uses. Restore every `training` flag."""
     thread = threading.get_ident()
+    undo = ExitStack()  # It calls its callbacks in reverse order.
 
-    def switch(module: torch.nn.Module, *_: Any) -> None:
+    def switch_to_evaluation(module: torch.nn.Module, *_: object) -> None:
+        if threading.get_ident() != thread:  # As a hook, this is called for the modules of all threads.
+            return
         parts = [part for part in module.modules() if hasattr(part, "training")]  # Frozen TorchScript has no flag.
-        if threading.get_ident() == thread and any(part.training for part in parts):
-            for part in parts:
-                undo.callback(setattr, part, "training", part.training)
-            undo.callback(module.train, module.training)  # A module may do more in `train` than set its flag.
-            module.eval()
+        if not any(part.training for part in parts):
+            return
+        for part in parts:
+            undo.callback(setattr, part, "training", part.training)
+        undo.callback(module.train, module.training)  # A module may do more in `train` than set its flag.
+        module.eval()
 
-    with _MODE_LOCK, torch.no_grad(), ExitStack() as undo:
+    with _MODE_LOCK, torch.no_grad(), undo:
         for module in _modules_in(network):
-            switch(module)
+            switch_to_evaluation(module)
         if not isinstance(network, torch.nn.Module):  # A function may reach modules in any way.
-            undo.enter_context(register_module_forward_pre_hook(switch))
+            undo.enter_context(register_module_forward_pre_hook(switch_to_evaluation))
         yield
 
 
+def _map_location() -> str | None:
+    """Tell torch where to load tensors: on the device that they came from, unless this machine has no GPU."""
+    return None if torch.cuda.is_available() else "cpu"
+
+
 def _load_script(content: bytes) -> torch.jit.ScriptModule:
-    return torch.jit.load(io.BytesIO(content), map_location=None if torch.cuda.is_available() else "cpu")
+    return torch.jit.load(io.BytesIO(content), map_location=_map_location())
 
 
 class _Pickler(cloudpickle.Pickler):
-    """It also takes TorchScript, which only `torch.jit` can save."""
+    """This pickler also takes TorchScript, which only `torch.jit` can save."""
 
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> object:
         if isinstance(value, torch.jit.ScriptModule | torch.jit.ScriptFunction):
             file = io.BytesIO()
             torch.jit.save(value, file)
@@ -111,42 +136,45 @@ _PICKLE_MODULE = SimpleNamespace(__name__=cloudpickle.__name__, Pickler=_Pickler
 
 
 class NetworkPolicy:
-    """What the policies of all PyTorch libraries share. It plays the network itself, not a copy."""
+    """This is the base of the policies of all PyTorch libraries. It plays the network itself, not a copy."""
 
     def __init__(self, network: Any, deterministic: bool, name: str, preprocess: Preprocess | None = None) -> None:
-        if not (preprocess is None or callable(preprocess)):
+        if preprocess is not None and not callable(preprocess):
             raise InputTypeError(f"preprocess must be a function of observations, not a {type(preprocess).__name__}")
-        self._network, self._deterministic, self.name, self._preprocess = network, deterministic, name, preprocess
+        self._network = network  # Each subclass calls it in its library's way.
+        self._deterministic = deterministic
+        self.name = name
+        self._preprocess = preprocess
 
     @contextmanager
     def _evaluating(self, observations: np.ndarray) -> Iterator[torch.Tensor]:
-        """Yields the network's input, while the network is in evaluation mode."""
+        """Yield the network's input, while the network is in evaluation mode."""
         if self._preprocess is not None:
             observations = self._preprocess(observations)
-        device = next((each.device for module in _modules_in(self._network) for each in module.parameters()), None)
+        device = _device_of(self._network)
         with _evaluation_mode(self._network):
             yield torch.tensor(np.ascontiguousarray(observations), dtype=torch.float32, device=device)
 
-    # As bytes, since pickle refuses lambdas, and multiprocessing refuses the tensors that training leaves behind.
+    # The state is bytes, since pickle refuses lambdas, and multiprocessing the tensors that training leaves behind.
     def __getstate__(self) -> bytes:
         file = io.BytesIO()
-        torch.save(vars(self), file, pickle_module=_PICKLE_MODULE)
+        torch.save(self.__dict__, file, pickle_module=_PICKLE_MODULE)
         return file.getvalue()
 
     def __setstate__(self, state: bytes) -> None:
-        device = None if torch.cuda.is_available() else "cpu"
-        vars(self).update(torch.load(io.BytesIO(state), device, weights_only=False))
+        attributes = torch.load(io.BytesIO(state), _map_location(), weights_only=False)
+        self.__dict__.update(attributes)
 
 
 class TorchPolicy(NetworkPolicy):
-    """A feed-forward network as a policy."""
+    """This policy plays a feed-forward network."""
 
     view: Mapping[str, bool]
     _output: NetworkOutput | None = None  # A library's networks return logits.
     _dtype = torch.float32  # of the inputs that the network last took
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Each action's probability.
+        """Return each action's probability.
 
         Args:
             observations: Shape (N, D).
@@ -162,21 +190,26 @@ class TorchPolicy(NetworkPolicy):
             if not inputs.is_cpu or len(inputs) <= _ROWS_AT_ONCE:
                 scores = self._scores_in_any_dtype(inputs, masks)
             else:
-                parts = [slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(inputs), _ROWS_AT_ONCE)]
-                scores = torch.cat([self._scores_in_any_dtype(inputs[rows], masks[rows]) for rows in parts])
+                parts = []
+                for start in range(0, len(inputs), _ROWS_AT_ONCE):
+                    rows = slice(start, start + _ROWS_AT_ONCE)
+                    parts.append(self._scores_in_any_dtype(inputs[rows], masks[rows]))
+                scores = torch.cat(parts)
             return legal_probabilities(scores, masks, self._deterministic, self._output)
 
     def _scores_in_any_dtype(self, inputs: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
         """Try each dtype until the network takes one. Its weights do not tell: a function may hide them, or convert."""
         first_error = None
-        for dtype in dict.fromkeys((self._dtype, *_DTYPES)):
+        other_dtypes = [dtype for dtype in _DTYPES if dtype != self._dtype]
+        for dtype in [self._dtype, *other_dtypes]:
             try:
                 scores = self._scores(inputs.to(dtype), masks)
             except (RuntimeError, ValueError) as error:
                 last_line = str(error).strip().rpartition("\n")[2]  # TorchScript quotes the code above it.
                 if "type" not in last_line:
                     raise
-                first_error = first_error or error
+                if first_error is None:
+                    first_error = error
             else:
                 self._dtype = dtype
                 return scores
@@ -218,7 +251,8 @@ def as_policy(
     """
     name = type(network).__name__
     if isinstance(network, torch.ScriptMethod):  # Only through its module can it be saved, or put in evaluation mode.
-        network = partial(_call_method, torch.jit._recursive.wrap_cpp_module(network.owner), network.name)
+        module = torch.jit._recursive.wrap_cpp_module(network.owner)
+        network = partial(_call_method, module, network.name)
     policy = TorchPolicy(network, deterministic, name)
     policy._output = NetworkOutput(output, deterministic)
     if view is not None:

@@ -1,8 +1,8 @@
-"""TorchRL's PettingZoo wrapper, and each seat's own trajectory out of its rollouts."""
+"""This adapter puts the games in TorchRL's PettingZoo wrapper, and cuts its rollouts into each seat's trajectories."""
 
 import warnings
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from throwdown_env.errors import InputError, require_extra
 
@@ -10,20 +10,23 @@ require_extra("torchrl", "The TorchRL adapter", "torchrl")
 
 import torch  # noqa: E402
 from pettingzoo.utils import BaseWrapper  # noqa: E402
-from torchrl.data import Categorical, Unbounded  # noqa: E402
+from tensordict import TensorDictBase  # noqa: E402
+from torchrl.data import Categorical, Composite, Unbounded  # noqa: E402
 from torchrl.envs import MarlGroupMapType, PettingZooWrapper  # noqa: E402
 
 from throwdown_env.envs.aec import make  # noqa: E402
 
 __all__ = ["make_env", "seat_trajectories"]
 
-_ACTION, _LAST_ACTION = ("agents", "action"), ("agents", "last_action")
+_ACTION = ("agents", "action")
+_LAST_ACTION = ("agents", "last_action")
 _NOT_MOVED = -1
-_ANY_LEGAL = -100  # Far from every action, so that no off-by-one error is taken for it.
+# This asks the environment to draw a legal action. It is far from every action, so that no off-by-one error gives it.
+_ANY_LEGAL = -100
 
 
 class _WithoutInfos(BaseWrapper):
-    """TorchRL fails on a mask that is in both the observation and an info with other keys."""
+    """This hides the infos. TorchRL fails on a mask that is in both the observation and an info with other keys."""
 
     @property
     def infos(self) -> dict[str, dict[str, Any]]:
@@ -31,49 +34,65 @@ class _WithoutInfos(BaseWrapper):
 
 
 class _LegalActions(Categorical):
-    """Transforms, batched envs and collectors draw from copies of the spec, whose masks nobody updates.
+    """This action spec leaves a random draw to the environment unless it has a mask.
 
-    So a copy has no mask, and a spec without one leaves the draw to the environment.
+    Transforms, batched envs and collectors draw from copies of the spec, whose masks nobody updates. So a copy
+    gets none.
     """
 
     def clone(self) -> "_LegalActions":
         return _LegalActions(self.n, self.shape, self.device, self.dtype)
 
-    def rand(self, shape: Any = None) -> torch.Tensor:
+    def rand(self, shape: torch.Size | None = None) -> torch.Tensor:
         actions = super().rand(shape)
-        return actions.fill_(_ANY_LEGAL) if self.mask is None else actions
+        if self.mask is None:
+            actions.fill_(_ANY_LEGAL)
+        return actions
 
     def is_in(self, actions: torch.Tensor) -> bool:
-        return bool((actions == _ANY_LEGAL).all()) or super().is_in(actions)
+        if (actions == _ANY_LEGAL).all():
+            return True
+        return super().is_in(actions)
 
 
 class _GameWrapper(PettingZooWrapper):
-    def _make_group_specs(self, group_name: str, agent_names: list[str]) -> tuple[Any, ...]:
-        observations, actions, *rest = super()._make_group_specs(group_name, agent_names)
-        usual = actions["action"]
-        actions["action"] = _LegalActions(usual.n, usual.shape, usual.device, usual.dtype)
-        observations["last_action"] = Unbounded(usual.shape, device=usual.device, dtype=usual.dtype)
-        return observations, actions, *rest
+    """This wrapper draws the random actions itself, and shows what each seat last played."""
 
-    def _reset(self, tensordict: Any = None, **kwargs: Any) -> Any:
+    def _make_group_specs(self, group_name: str, agent_names: list[str]) -> tuple[Composite, ...]:
+        observation_spec, action_spec, *other_specs = super()._make_group_specs(group_name, agent_names)
+        usual = action_spec["action"]
+        action_spec["action"] = _LegalActions(usual.n, usual.shape, usual.device, usual.dtype)
+        observation_spec["last_action"] = Unbounded(usual.shape, device=usual.device, dtype=usual.dtype)
+        return observation_spec, action_spec, *other_specs
+
+    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: Any) -> TensorDictBase:
         first = super()._reset(tensordict, **kwargs)
-        self._last_actions = first[_LAST_ACTION].fill_(_NOT_MOVED).clone()
+        first[_LAST_ACTION].fill_(_NOT_MOVED)
+        self._last_actions = first[_LAST_ACTION].clone()
         return first
 
-    def _step(self, tensordict: Any) -> Any:
-        actions, seat = tensordict[_ACTION], self.possible_agents.index(self.agent_selection)
+    def _draw_legal_action(self) -> int:
+        mask = torch.as_tensor(self._env.unwrapped.action_masks())
+        legal = mask.nonzero().flatten()
+        return int(legal[torch.randint(len(legal), ())])
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        actions = tensordict[_ACTION]
+        seat = self.possible_agents.index(self.agent_selection)
         if actions[seat] == _ANY_LEGAL:  # In place, so that the rollout holds what was played.
-            legal = torch.as_tensor(self._env.unwrapped.action_masks()).nonzero().flatten()
-            actions.fill_(legal[torch.randint(len(legal), ())].item())
+            actions.fill_(self._draw_legal_action())
         following = super()._step(tensordict)
         self._last_actions[seat] = actions[seat]
         if following["done"].any():  # No action is legal, and TorchRL cannot draw from an empty mask.
             self.full_action_spec[_ACTION].update_mask(None)
-        return following.set(_LAST_ACTION, self._last_actions.to(following[_LAST_ACTION].device, copy=True))
+        last_actions = self._last_actions.to(following[_LAST_ACTION].device, copy=True)
+        return following.set(_LAST_ACTION, last_actions)
 
 
-def make_env(game: str, seed: int | None = None, *, device: Any = None, **settings: Any) -> Any:
-    """GAME in TorchRL's `PettingZooWrapper`, with all seats in the group `"agents"`, so that one network can play them.
+def make_env(
+    game: str, seed: int | None = None, *, device: torch.device | str | None = None, **settings: Any
+) -> PettingZooWrapper:
+    """Make GAME in TorchRL's `PettingZooWrapper`. All seats are in the group `"agents"`, so one network can play them.
 
     Random actions are legal, also under a transform, a batched environment or a collector.
 
@@ -96,23 +115,62 @@ def make_env(game: str, seed: int | None = None, *, device: Any = None, **settin
         return _GameWrapper(env, use_mask=True, group_map=MarlGroupMapType.ALL_IN_ONE_GROUP, seed=seed, device=device)
 
 
-def _stretches(rollout: Any) -> tuple[Any, list[int]]:
-    """The real steps in one row, and the index after each unbroken stretch of one game."""
-    ends = rollout["next", "done"].reshape(rollout.shape).clone()
-    ends[..., -1] = True
-    steps, ends = rollout.reshape(-1), ends.flatten()
-    if (ids := steps.get(("collector", "traj_ids"), None)) is not None:
-        ends[:-1] |= ids[1:] != ids[:-1]
-    if (last := steps.get(_LAST_ACTION, None)) is not None:  # Rollouts that were joined in mid-game.
-        ends[:-1] |= (last[1:] != steps["next"][_LAST_ACTION][:-1]).any(1)
-    if (is_real := steps.get(("collector", "mask"), None)) is not None:  # `split_trajs` pads.
-        ends[:-1] |= ~is_real[1:]
-        steps, ends = steps[is_real], ends[is_real]
-    return steps, (ends.nonzero().flatten() + 1).tolist()
+def _stretches(rollout: TensorDictBase) -> tuple[TensorDictBase, list[int]]:
+    """Return the real steps in one row, and the index after each unbroken stretch of one game."""
+    is_last = rollout["next", "done"].reshape(rollout.shape).clone()
+    is_last[..., -1] = True
+    is_last = is_last.flatten()
+    steps = rollout.reshape(-1)
+
+    trajectory_ids = steps.get(("collector", "traj_ids"), None)
+    if trajectory_ids is not None:
+        is_last[:-1] |= trajectory_ids[1:] != trajectory_ids[:-1]
+
+    last_actions = steps.get(_LAST_ACTION, None)
+    if last_actions is not None:  # Where rollouts were joined in mid-game, a step does not follow from the one before.
+        last_actions_after = steps["next"][_LAST_ACTION]
+        is_last[:-1] |= (last_actions[1:] != last_actions_after[:-1]).any(1)
+
+    is_real = steps.get(("collector", "mask"), None)
+    if is_real is not None:  # `split_trajs` pads.
+        is_last[:-1] |= ~is_real[1:]
+        steps = steps[is_real]
+        is_last = is_last[is_real]
+
+    ends = is_last.nonzero().flatten() + 1
+    return steps, ends.tolist()
 
 
-def seat_trajectories(rollout: Any) -> Any:
-    """A rollout as one trajectory for each seat of each game, laid end to end, ready for `GAE`.
+class _Transition(NamedTuple):
+    """A transition covers the steps from one move of a seat up to its next. Its numbers are indexes of steps."""
+
+    seat: int
+    move: int
+    start: int  # of its rewards. For the first move in a stretch, that is the stretch's start.
+    stop: int  # after its last step
+    ends_trajectory: bool
+
+
+def _transitions(steps: TensorDictBase, stretch_ends: list[int]) -> list[_Transition]:
+    """List the transitions stretch by stretch, and within a stretch seat by seat."""
+    is_acting = steps["agents", "mask"]
+    last_actions = steps.get(_LAST_ACTION, torch.full(is_acting.shape, _NOT_MOVED))
+    has_moved = last_actions != _NOT_MOVED
+    transitions = []
+    for start, end in pairwise([0, *stretch_ends]):
+        for seat in range(is_acting.shape[1]):
+            moves = (start + is_acting[start:end, seat].nonzero().flatten()).tolist()
+            # Rewards that belong to no move in this stretch get a row that is no move.
+            if not moves or (has_moved[start, seat] and moves[0] != start):
+                moves.insert(0, start)
+            bounds = [start, *moves[1:], end]
+            for move, (first, stop) in zip(moves, pairwise(bounds), strict=True):
+                transitions.append(_Transition(seat, move, first, stop, ends_trajectory=stop == end))
+    return transitions
+
+
+def seat_trajectories(rollout: TensorDictBase) -> TensorDictBase:
+    """Turn a rollout into one trajectory for each seat of each game, laid end to end, ready for `GAE`.
 
     Args:
         rollout: Steps of `make_env`, of shape (T,) or (..., T). Games may be cut at either end.
@@ -127,30 +185,26 @@ def seat_trajectories(rollout: Any) -> Any:
     Raises:
         InputError: The rollout has no steps, or is not from `make_env`.
     """
-    if not (rollout.ndim and rollout.shape.numel()) or rollout.get(("next", "agents", "reward"), None) is None:
+    has_steps = rollout.ndim > 0 and rollout.shape.numel() > 0
+    if not has_steps or rollout.get(("next", "agents", "reward"), None) is None:
         raise InputError("seat_trajectories takes a rollout of make_env with at least one step, and time last")
-    steps, ends = _stretches(rollout)
-    acting, paid = steps["agents", "mask"], steps["next", "agents", "reward"]
-    has_moved = steps.get(_LAST_ACTION, torch.full(acting.shape, _NOT_MOVED)) != _NOT_MOVED
-    rows: list[int] = []
-    last_rows, seats, rewards, finals = [], [], [], []
-    for start, end in pairwise([0, *ends]):
-        for seat in range(acting.shape[1]):
-            moves = (start + acting[start:end, seat].nonzero().flatten()).tolist()
-            if not moves or (has_moved[start, seat] and moves[0] != start):
-                moves.insert(0, start)
-            bounds = [start, *moves[1:], end]
-            rewards += [paid[first:stop, seat].sum(0) for first, stop in pairwise(bounds)]
-            rows += moves
-            last_rows += [stop - 1 for stop in bounds[1:]]
-            seats += [seat] * len(moves)
-            finals.append(len(rows) - 1)
-    trajectories = steps["agents"][rows, seats]
-    trajectories["seat"] = torch.tensor(seats, device=acting.device)
-    following = steps["next", "agents"][last_rows, seats].set("reward", torch.stack(rewards))
-    following["done"][finals] = True
-    following["truncated"][finals] = ~following["terminated"][finals]
+    steps, stretch_ends = _stretches(rollout)
+    transitions = _transitions(steps, stretch_ends)
+    seats = [transition.seat for transition in transitions]
+    moves = [transition.move for transition in transitions]
+    last_steps = [transition.stop - 1 for transition in transitions]
+    final_rows = [row for row, transition in enumerate(transitions) if transition.ends_trajectory]
+    step_rewards = steps["next", "agents", "reward"]
+    rewards = [step_rewards[transition.start : transition.stop, transition.seat].sum(0) for transition in transitions]
+
+    trajectories = steps["agents"][moves, seats]
+    trajectories["seat"] = torch.tensor(seats, device=steps["agents", "mask"].device)
+    following = steps["next", "agents"][last_steps, seats]
+    following.set("reward", torch.stack(rewards))
+    following["done"][final_rows] = True
+    following["truncated"][final_rows] = ~following["terminated"][final_rows]
     if "last_action" in following:  # An environment in another process cannot write its draw into the rollout.
         actions = trajectories["action"]
-        trajectories["action"] = actions.where(actions != _ANY_LEGAL, following["last_action"].clamp(min=0))
+        drawn = following["last_action"].clamp(min=0)
+        trajectories["action"] = actions.where(actions != _ANY_LEGAL, drawn)
     return trajectories.set("next", following)
