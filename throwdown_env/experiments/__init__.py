@@ -1,1 +1,1 @@
-"""Training runs side by side: `compare` and its report."""
+"""This part handles many runs: it records them, benchmarks them against stored baselines, and compares them."""

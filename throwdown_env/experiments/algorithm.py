@@ -1,4 +1,4 @@
-"""A user's algorithm, packed so that every worker runs the same code, and runs it as `python file.py` would.
+"""A user's algorithm is packed here, so that every worker runs the same code, as `python file.py` would.
 
 A function that is named by text is imported in the worker under its module's own name, with its folder first on the
 path. One that is given as an object travels as a pickle. Either way its own modules come from one snapshot.
@@ -32,6 +32,7 @@ _is_loading = False  # whether this process is importing an algorithm's module
 
 @contextmanager
 def _loading(what: str) -> Iterator[None]:
+    """Run a user's module-level code, which is blamed for any error and must not start a benchmark."""
     global _is_loading
     _is_loading = True
     try:
@@ -42,14 +43,15 @@ def _loading(what: str) -> Iterator[None]:
 
 
 @cache
-def _unpickled(content: bytes) -> tuple[Any, dict[str, Any]]:
-    """Unpickle a function once in each process. Returns it, and the names that it needs in `__main__`."""
+def _unpickled(content: bytes) -> tuple[object, dict[str, Any]]:
+    """Unpickle a function once in each process. Return it, and the names that it needs in `__main__`."""
     with _loading("the function in a new process"):
         function, script_definitions, module_settings = pickle.loads(content)
         # An import gives a module's variables as its file has them, but the caller may have changed them.
         for place, value in module_settings.items():
             module = import_module(place.module)
-            setattr(getattr(module, place.owner) if place.owner else module, place.name, value)
+            owner = getattr(module, place.owner) if place.owner else module
+            setattr(owner, place.name, value)
     return function, script_definitions
 
 
@@ -59,7 +61,7 @@ def _installed_snapshot() -> Snapshot:
 
 @dataclass(frozen=True)
 class Algorithm:
-    """All that a worker needs to run the user's function. It holds only plain data, so any executor can send it.
+    """This holds all that a worker needs to run the user's function, as plain data that any executor can send.
 
     Attributes:
         name: The function's, which is its entry's by default.
@@ -93,7 +95,7 @@ class Algorithm:
         _, script_definitions = _unpickled(self.pickled_function)
         return script_definitions
 
-    def function(self) -> Callable[..., Any]:
+    def function(self) -> Callable[..., object]:
         """Load the function, in a process that is prepared."""
         if self.pickled_function:
             function, _ = _unpickled(self.pickled_function)
@@ -125,25 +127,37 @@ def _module_name_for(file: Path) -> str:
 
 
 def _from_text(text: str) -> Algorithm:
-    source, _, name = (part.strip() for part in text.rpartition(":"))
+    source, _, name = text.rpartition(":")
+    source = source.strip()
+    name = name.strip()
     if not (source and name.isidentifier()):
         raise InputError(f"name the function that trains, as in file.py:train, not {text!r}")
-    if not source.endswith(".py"):
-        snapshot = Snapshot(own_package=source.partition(".")[0])
-        return Algorithm(name, Identity(f"{source}:{name}", {}, {}), snapshot, [os.getcwd()], [source], source)
-    if not user_path(source).is_file():
-        raise InputError(f"there is no file {user_path(source)}")
-    file = user_path(source).resolve()
+    if source.endswith(".py"):
+        return _from_file(user_path(source), name)
+    return _from_module(source, name)
+
+
+def _from_module(module: str, name: str) -> Algorithm:
+    package = module.partition(".")[0]
+    identity = Identity(f"{module}:{name}", settings={}, code={})
+    return Algorithm(name, identity, Snapshot(own_package=package), folders=[os.getcwd()], argv=[module], module=module)
+
+
+def _from_file(path: Path, name: str) -> Algorithm:
+    if not path.is_file():
+        raise InputError(f"there is no file {path}")
+    file = path.resolve()
     module = _module_name_for(file)
     snapshot = Snapshot()
     with blamed_on(f"reading {file.name}"):
         snapshot.sources[module] = Source.read(file)
-    return Algorithm(name, Identity(f"{module}:{name}", {}, {}), snapshot, [str(file.parent)], [str(file)], module)
+    identity = Identity(f"{module}:{name}", settings={}, code={})
+    return Algorithm(name, identity, snapshot, folders=[str(file.parent)], argv=[str(file)], module=module)
 
 
-def _from_object(function: Any) -> Algorithm:
+def _from_object(function: object) -> Algorithm:
     fingerprint = Fingerprint(function)
-    travelling = function, fingerprint.script_definitions, fingerprint.module_settings
+    travelling = (function, fingerprint.script_definitions, fingerprint.module_settings)  # as `_unpickled` takes it
     pickled = pickled_for_worker(travelling, "the function")
     code = {"the function": fingerprint.digest}
     for variable, digest in sorted(fingerprint.variables.items()):
@@ -152,8 +166,10 @@ def _from_object(function: Any) -> Algorithm:
             code[f"the global {variable}"] = digest
     inner = function.func if isinstance(function, partial) else function
     name = name_of(inner)
-    identity = Identity(f"{getattr(inner, '__module__', '')}:{name}", {}, code)
-    folders = [os.path.abspath(entry) for entry in sys.path if is_own_path(os.path.abspath(entry))]
+    module = getattr(inner, "__module__", "")
+    identity = Identity(f"{module}:{name}", settings={}, code=code)
+    import_path = [os.path.abspath(folder) for folder in sys.path]
+    folders = [folder for folder in import_path if is_own_path(folder)]
     imports = sorted(fingerprint.imports)
     return Algorithm(name, identity, Snapshot(), folders, sys.argv, pickled_function=pickled, later_imports=imports)
 
@@ -167,7 +183,7 @@ def _with_settings(algorithm: Algorithm, settings: dict[str, Any]) -> Algorithm:
 
 
 def _examine(algorithm: Algorithm, ask: Ask) -> Algorithm:
-    """In a worker: load the function as a run will, check its settings, and complete the snapshot."""
+    """Load the function in a worker, as a run will. Check its settings, and complete the snapshot."""
     function = algorithm.function()
     settings = checked_settings(function, algorithm.name, algorithm.settings())
     snapshot = _installed_snapshot()
@@ -177,7 +193,7 @@ def _examine(algorithm: Algorithm, ask: Ask) -> Algorithm:
     return replace(algorithm, identity=identity, snapshot=snapshot, pickled_settings=cloudpickle.dumps(settings))
 
 
-def load_algorithm(train: Any, settings: Mapping[str, Any]) -> Algorithm:
+def load_algorithm(train: object, settings: Mapping[str, Any]) -> Algorithm:
     """Pack a function or `file.py:name`, and try it in a worker. Call it inside `signals.caught`.
 
     Raises:
@@ -188,7 +204,8 @@ def load_algorithm(train: Any, settings: Mapping[str, Any]) -> Algorithm:
         raise InputError('loading this file would start a benchmark: put that under `if __name__ == "__main__":`')
     algorithm = _from_text(train) if isinstance(train, str) else _from_object(train)
     algorithm = _with_settings(algorithm, dict(settings))
-    (outcome,) = run_jobs([Job("", partial(_examine, algorithm), prepare=algorithm.prepare)])
+    job = Job("", partial(_examine, algorithm), prepare=algorithm.prepare)
+    outcome = run_jobs([job])[0]
     if outcome.was_stopped:
         raise KeyboardInterrupt
     if outcome.failure:

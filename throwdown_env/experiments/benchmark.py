@@ -1,11 +1,12 @@
-"""Running an algorithm over a suite's tasks and seeds, and setting runs and agents beside the stored baselines."""
+"""`benchmark` runs an algorithm over a suite's tasks and seeds, and sets runs and agents beside the baselines."""
 
 import os
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from throwdown_env.core.settings import truth, whole_number
 from throwdown_env.errors import InputError, InputTypeError
@@ -15,7 +16,7 @@ from throwdown_env.experiments.entries import Entry, agent_entry, baseline_entri
 from throwdown_env.experiments.leaderboard import Benchmark, TaskResult
 from throwdown_env.experiments.planned_run import Executor, PlannedRun, run_plans
 from throwdown_env.experiments.ranking import overall_figures, ranked, what_entries_lack
-from throwdown_env.experiments.stored_runs import StoredRun, find_runs, read_runs
+from throwdown_env.experiments.stored_runs import Runs, StoredRun, find_runs, read_runs
 from throwdown_env.experiments.suites import N_MEASUREMENTS, USUAL_SEEDS, Suite, Task, find_suite
 from throwdown_env.reports.page import require_writable, write_report
 from throwdown_env.support import signals
@@ -30,6 +31,32 @@ from throwdown_env.version import __version__
 _MOST_MEASUREMENTS = 1000
 _HIGHEST_SEED = 2**32 - 1  # NumPy's global generator takes no higher one.
 _ALL_LEVELS = 64  # of folders. Only a link that leads in a circle goes deeper.
+
+
+class _Request(NamedTuple):
+    """These are the checked arguments that say what a benchmark's result is to show.
+
+    Attributes:
+        suite: The one that was named.
+        tasks: Those of its tasks that were chosen.
+        given_runs: The runs of earlier benchmarks that are shown too.
+    """
+
+    suite: Suite
+    tasks: list[Task]
+    given_runs: list[StoredRun]
+
+
+class _Training(NamedTuple):
+    """These are the checked arguments that say which runs to train, and where. `benchmark` describes them."""
+
+    train: Callable[..., object] | str
+    settings: Mapping[str, Any]
+    seeds: range
+    n_measurements: int
+    jobs: int
+    executor: Executor | None
+    resume: bool
 
 
 def _require_of_suite(run: StoredRun, suite: Suite) -> None:
@@ -49,7 +76,7 @@ def _require_of_suite(run: StoredRun, suite: Suite) -> None:
         )
 
 
-def _read_given_runs(runs: Any, suite: Suite) -> list[StoredRun]:
+def _read_given_runs(runs: Runs, suite: Suite) -> list[StoredRun]:
     found = read_runs(find_runs(runs, _ALL_LEVELS))
     for run in found:
         _require_of_suite(run, suite)
@@ -61,12 +88,16 @@ def _result(
     tasks: list[Task],
     runs: list[StoredRun],
     agents: Mapping[str, Entry],
-    names_gaps: bool,
+    notes_gaps: bool,
     folder: Path | None = None,
 ) -> Benchmark:
-    """Set runs, and a finished agent's entry for each task, beside the baselines."""
-    shown = [task.name for task in tasks]
-    own_entries, notes = entries_of([run for run in runs if run.recording and run.recording.task in shown])
+    """Set runs, and a finished agent's entry for each task, beside the baselines.
+
+    With `notes_gaps`, the notes also say which tasks and seeds each entry lacks.
+    """
+    task_names = [task.name for task in tasks]
+    shown_runs = [run for run in runs if run.recording and run.recording.task in task_names]
+    own_entries, notes = entries_of(shown_runs)
     stored = stored_baselines(suite)
     results = []
     for task in tasks:
@@ -77,10 +108,11 @@ def _result(
         results.append(TaskResult(task.name, task.game, task.budget, task.metric, ranked(entries), references))
     by_task = {result.name: result.entries for result in results}
     random_play = {task.name: stored[task.name]["references"]["random"] for task in suite.tasks}
-    if names_gaps:
+    if notes_gaps:
         notes += what_entries_lack(by_task)
     overall = overall_figures(by_task, random_play)
-    return Benchmark(suite.full_name, __version__, results, str(folder) if folder else None, overall, notes)
+    folder_name = str(folder) if folder else None
+    return Benchmark(suite.full_name, __version__, results, folder_name, overall, notes)
 
 
 def _write_own_report(result: Benchmark, folder: Path) -> None:
@@ -97,14 +129,34 @@ def _train_missing_runs(plans: list[PlannedRun], jobs: int, executor: Executor |
     missing = [plan for plan in plans if not is_complete(plan)]
     for plan in missing:
         set_aside(plan)
-    for plan, outcome in zip(missing, run_plans(missing, jobs, executor), strict=True):
+    outcomes = run_plans(missing, jobs, executor)
+    for plan, outcome in zip(missing, outcomes, strict=True):
         record_ending(plan, outcome)
 
 
-def _require_arguments_that_go_together(train: Any, agent: Any, out: Any, resume: bool, only_to_train: Any) -> None:
+def _require_usable_executor(executor: Executor, jobs: int) -> None:
+    if not hasattr(executor, "submit"):
+        raise InputTypeError(f"an executor has submit(function, *arguments), which a {type(executor).__name__} lacks")
+    if jobs > 1:
+        raise InputError("an executor decides how many runs go at once, so leave out jobs")
+
+
+def _checked_name(name: object) -> str | None:
+    if name is None:
+        return None
+    text = str(name)
+    if text.rstrip().endswith(("(baseline)", "(reference)")):
+        raise InputError(f"{text!r} would be taken for one of the stored entries: choose another --name")
+    return text
+
+
+def _require_arguments_that_go_together(
+    train: object, agent: object, folder: Path | None, resume: bool, only_to_train: Mapping[str, bool]
+) -> None:
+    """Refuse arguments that contradict each other. `only_to_train` tells which of the flags for training are given."""
     if train is not None and agent is not None:
         raise InputError("give a function that trains or --agent, not both")
-    if resume and (train is None or out is None):
+    if resume and (train is None or folder is None):
         raise InputError("--resume needs the function that trains, and --out, the folder of its runs")
     for flag, is_given in only_to_train.items():
         if is_given and train is None:
@@ -113,9 +165,9 @@ def _require_arguments_that_go_together(train: Any, agent: Any, out: Any, resume
 
 def benchmark(
     suite: str,
-    train: Callable[..., Any] | str | None = None,
+    train: Callable[..., object] | str | None = None,
     *,
-    tasks: Any = None,
+    tasks: str | Sequence[str] | None = None,
     name: str | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -125,8 +177,8 @@ def benchmark(
     executor: Executor | None = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
-    agent: Any = None,
-    runs: Any = None,
+    agent: object = None,
+    runs: Runs | None = None,
 ) -> Benchmark:
     """Run your algorithm on a suite, and set it beside the stored baselines. Without one, give those alone.
 
@@ -158,8 +210,8 @@ def benchmark(
         InputError: An argument is invalid, `out` is in use, or its complete runs are of another algorithm. Nothing is
             overwritten.
     """
-    found = find_suite(suite)
-    chosen = found.tasks_named(tasks)
+    chosen_suite = find_suite(suite)
+    chosen_tasks = chosen_suite.tasks_named(tasks)
     folder = None if out is None else user_path(out)
     resume = truth("resume", resume)
     n_seeds = whole_number("--seeds", seeds, 1, MAX_SEEDS)
@@ -168,68 +220,82 @@ def benchmark(
     jobs = whole_number("--jobs", jobs, 1)
     if not isinstance(settings, Mapping | None):
         raise InputTypeError(f"settings must be a dict of keywords, not a {type(settings).__name__}")
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputTypeError(f"an executor has submit(function, *arguments), which a {type(executor).__name__} lacks")
-    if executor is not None and jobs > 1:
-        raise InputError("an executor decides how many runs go at once, so leave out jobs")
+    if executor is not None:
+        _require_usable_executor(executor, jobs)
     only_to_train = {
-        "--set": settings,
+        "--set": bool(settings),
         "--seed": first_seed != 0,
         "--measurements": n_measurements != N_MEASUREMENTS,
         "executor": executor is not None,
     }
-    _require_arguments_that_go_together(train, agent, out, resume, only_to_train)
-    name = None if name is None else str(name)
-    if name and name.rstrip().endswith(("(baseline)", "(reference)")):
-        raise InputError(f"{name!r} would be taken for one of the stored entries: choose another --name")
-    given_runs = [] if runs is None else _read_given_runs(runs, found)
+    _require_arguments_that_go_together(train, agent, folder, resume, only_to_train)
+    name = _checked_name(name)
+    given_runs = [] if runs is None else _read_given_runs(runs, chosen_suite)
 
+    request = _Request(chosen_suite, chosen_tasks, given_runs)
     if train is None:
-        if folder:
-            require_writable(folder, Benchmark)
-        agents = {} if agent is None else {task.name: agent_entry(task, agent, name) for task in chosen}
-        result = _result(found, chosen, given_runs, agents, names_gaps=bool(given_runs))
-        if folder:
-            write_report(result, folder)
-        return result
+        return _without_training(request, agent, name, folder)
+    all_seeds = range(first_seed, first_seed + n_seeds)
+    training = _Training(train, settings or {}, all_seeds, n_measurements, jobs, executor, resume)
+    return _with_training(request, training, name, folder)
 
-    if folder is None:
+
+def _without_training(request: _Request, agent: object, name: str | None, out: Path | None) -> Benchmark:
+    """Show the baselines and the given runs, with a finished agent if there is one."""
+    if out:
+        require_writable(out, Benchmark)
+    agents = {}
+    if agent is not None:
+        agents = {task.name: agent_entry(task, agent, name) for task in request.tasks}
+    result = _result(request.suite, request.tasks, request.given_runs, agents, notes_gaps=bool(request.given_runs))
+    if out:
+        write_report(result, out)
+    return result
+
+
+def _with_training(request: _Request, training: _Training, name: str | None, out: Path | None) -> Benchmark:
+    """Take a folder, train the runs that it lacks, and show all of its runs."""
+    suite = request.suite
+    if out is None:
         require_writable_folder(RUNS)
-    elif resume:
-        name = BenchmarkFolder(folder).name_to_resume(found.full_name, name)
+    elif training.resume:
+        name = BenchmarkFolder(out).name_to_resume(suite.full_name, name)
     else:
-        BenchmarkFolder(folder).require_unused()
+        BenchmarkFolder(out).require_unused()
+
     with signals.deferred():
-        algorithm = load_algorithm(train, settings or {})
+        algorithm = load_algorithm(training.train, training.settings)
         name = name or algorithm.name
-        own = BenchmarkFolder(folder or RunFolder.claim(RUNS, found.name).path)
-        with RunFolder(own.path).held():
-            if resume:
-                own.require_same_algorithm(algorithm.identity)
+        folder = BenchmarkFolder(out or RunFolder.claim(RUNS, suite.name).path)
+        with RunFolder(folder.path).held():
+            if training.resume:
+                folder.require_same_algorithm(algorithm.identity)
             else:
-                own.require_unused()  # Another command may have taken it while the algorithm was loading.
-            own.claim(found.full_name, name)
-            plans = [
-                PlannedRun(algorithm, found.full_name, task, name, each, n_measurements, own.folder_of(task.name, each))
-                for task in chosen
-                for each in range(first_seed, first_seed + n_seeds)
-            ]
-            _train_missing_runs(plans, jobs, executor)
-            return _concluded(found, chosen, own, given_runs)
+                folder.require_unused()  # Another command may have taken it while the algorithm was loading.
+            folder.claim(suite.full_name, name)
+            plans = []
+            for task, seed in product(request.tasks, training.seeds):
+                run_folder = folder.folder_of(task.name, seed)
+                plans.append(
+                    PlannedRun(algorithm, suite.full_name, task, name, seed, training.n_measurements, run_folder)
+                )
+            _train_missing_runs(plans, training.jobs, training.executor)
+            return _conclude(request, folder)
 
 
-def _concluded(suite: Suite, chosen: list[Task], own: BenchmarkFolder, given_runs: list[StoredRun]) -> Benchmark:
+def _conclude(request: _Request, folder: BenchmarkFolder) -> Benchmark:
     """Read all runs of the folder, and write their report unless a signal has come."""
-    own_runs = own.runs()
+    suite = request.suite
+    own_runs = folder.runs()
     for run in own_runs:
         _require_of_suite(run, suite)
-    in_folder = {run.recording.task for run in own_runs if run.recording}
-    tasks = [task for task in suite.tasks if task in chosen or task.name in in_folder]
-    other_runs = [run for run in given_runs if not run.folder.resolve().is_relative_to(own.path.resolve())]
-    result = _result(suite, tasks, own_runs + other_runs, {}, names_gaps=bool(given_runs), folder=own.path)
+    tasks_in_folder = {run.recording.task for run in own_runs if run.recording}
+    tasks = [task for task in suite.tasks if task in request.tasks or task.name in tasks_in_folder]
+    other_runs = [run for run in request.given_runs if not folder.holds(run)]
+    result = _result(suite, tasks, own_runs + other_runs, {}, notes_gaps=bool(request.given_runs), folder=folder.path)
     if signals.received():
-        again = f"--out {shlex.quote(str(own.path))} --resume"
+        again = f"--out {shlex.quote(str(folder.path))} --resume"
         warn(printable(f"Stopped. The complete runs are kept: to go on, add {again}"))
     else:
-        _write_own_report(result, own.path)
+        _write_own_report(result, folder.path)
     return result

@@ -1,4 +1,4 @@
-"""The folder of a benchmark's runs: `entry.json`, and a folder `TASK/seed-N` for each run."""
+"""A benchmark keeps its runs in one folder: `entry.json`, and a folder `TASK/seed-N` for each run."""
 
 import json
 from dataclasses import replace
@@ -24,6 +24,8 @@ def _recording_in(folder: Path) -> Recording | None:
 
 
 class BenchmarkFolder:
+    """This folder holds the runs of one entry on one suite, both of which its `entry.json` names."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._entry = path / _ENTRY
@@ -39,19 +41,23 @@ class BenchmarkFolder:
             raise InputError(f"there is no benchmark to resume in {self.path}: it has no {_ENTRY}. Leave out --resume")
         require_writable_folder(self.path)
         with stored_json(self._entry, FORMAT_VERSION) as stored:
-            own_suite = stored["suite"]
-            own_name = str(stored["name"])
-        name = given_name or own_name
-        if (own_suite, own_name) != (suite, name):
-            raise InputError(f"{self.path} holds {own_name} on {own_suite}, not {name} on {suite}: change --out")
+            stored_suite = stored["suite"]
+            stored_name = str(stored["name"])
+        name = given_name or stored_name
+        if (stored_suite, stored_name) != (suite, name):
+            raise InputError(f"{self.path} holds {stored_name} on {stored_suite}, not {name} on {suite}: change --out")
         return name
 
     def claim(self, suite: str, name: str) -> None:
+        """Write down whose runs it holds."""
         entry = {"format_version": FORMAT_VERSION, "suite": suite, "name": name}
         write_atomically(self._entry, json.dumps(entry, indent=2) + "\n")
 
     def folder_of(self, task: str, seed: int) -> Path:
         return self.path.absolute() / task / f"seed-{seed}"
+
+    def holds(self, run: StoredRun) -> bool:
+        return run.folder.resolve().is_relative_to(self.path.resolve())
 
     def runs(self) -> list[StoredRun]:
         """Read all of its runs, whichever command made them."""
@@ -70,11 +76,12 @@ class BenchmarkFolder:
                 continue
             # A run also records the modules that it imported by a computed name, which cannot be known beforehand.
             known_code = {part: digest for part, digest in stored.code.items() if part in identity.code}
-            compared = [identity_settings(replace(stored, code=known_code)), identity_settings(identity)]
-            if compared[0] != compared[1]:
+            earlier = identity_settings(replace(stored, code=known_code))
+            current = identity_settings(identity)
+            if earlier != current:
                 raise InputError(
                     f"the complete runs in {self.path} are of another algorithm, so new ones cannot join them. "
-                    f"They differ in {differences_in_words(compared)}. Change --out"
+                    f"They differ in {differences_in_words([earlier, current])}. Change --out"
                 )
 
 
@@ -90,8 +97,11 @@ def set_aside(plan: PlannedRun) -> None:
     """Keep an attempt that did not complete, under a hidden name."""
     if not plan.folder.exists():
         return
-    hidden_names = (plan.folder.with_name(f".{plan.folder.name}-{number}") for number in count(1))
-    plan.folder.rename(next(name for name in hidden_names if not name.exists()))
+    for number in count(1):
+        hidden = plan.folder.with_name(f".{plan.folder.name}-{number}")
+        if not hidden.exists():
+            plan.folder.rename(hidden)
+            return
 
 
 def record_ending(plan: PlannedRun, outcome: Outcome) -> None:

@@ -1,4 +1,4 @@
-"""Runs side by side, grouped by what differs in their settings."""
+"""`compare` sets runs side by side, grouped by what differs in their settings."""
 
 import os
 from collections.abc import Iterator
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.measures import METRICS
+from throwdown_env.evaluation.measures import MEAN_RETURN, METRICS
 from throwdown_env.experiments.pooling import Curve, mean_curve, pool_runs, settings_as_text, settings_that_differ
-from throwdown_env.experiments.stored_runs import StoredRun, find_runs, read_runs
+from throwdown_env.experiments.stored_runs import Runs, StoredRun, find_runs, read_runs
 from throwdown_env.reports.page import (
     PAGE,
     Heading,
@@ -27,7 +27,7 @@ from throwdown_env.support.display import Block, Table, as_csv, signed
 from throwdown_env.support.files import user_path
 from throwdown_env.support.statistics import Interval, interval
 
-_UNEVEN = 1.25
+_UNEVEN = 1.25  # A note warns of a group whose longest run has over so many times the steps of its shortest.
 _MEANINGS = {
     "exploitability": "exploitability (perfect play has 0)",
     "regret": "regret a game (perfect play has 0)",
@@ -37,7 +37,7 @@ _MEANINGS = {
 
 @dataclass(frozen=True)
 class Group:
-    """The runs that differ only in their seed.
+    """A group has the runs that differ only in their seed.
 
     Attributes:
         name: The settings that tell it from the other groups, as text.
@@ -65,12 +65,23 @@ class Group:
     curves: dict[str, Curve]
 
     def _figure(self, value: float) -> str:
-        return signed(value) if self.metric == "mean_return" else f"{value:.4f}"
+        return signed(value) if self.metric == MEAN_RETURN else f"{value:.4f}"
+
+    def _range(self, low: float, high: float) -> str:
+        return f"{self._figure(low)} to {self._figure(high)}"
+
+    def _table_row(self) -> list[object]:
+        steps = f"{min(self.steps):,}"
+        if max(self.steps) != min(self.steps):
+            steps += f" to {max(self.steps):,}"
+        lowest_to_highest = self._range(min(self.values), max(self.values))
+        ci95 = self._range(*self.ci95) if self.ci95 else "none"
+        return [self.name, len(self.seeds), steps, self._figure(self.mean), lowest_to_highest, ci95]
 
 
 @dataclass(frozen=True)
 class Comparison(Reportable):
-    """Training runs of one game, side by side.
+    """A comparison sets training runs of one game side by side.
 
     Attributes:
         game: The GAME.
@@ -84,20 +95,22 @@ class Comparison(Reportable):
     shared: dict[str, Any]
     notes: list[str]
 
+    _FILES = ("groups.csv", "comparison.json", "curves.png", PAGE)
+
+    def _metric_label(self) -> str:
+        return self.groups[0].metric.replace("_", " ")
+
     def _table(self) -> Table:
-        rows = [
-            [
-                group.name,
-                len(group.seeds),
-                " to ".join(f"{steps:,}" for steps in sorted({min(group.steps), max(group.steps)})),
-                group._figure(group.mean),
-                f"{group._figure(min(group.values))} to {group._figure(max(group.values))}",
-                " to ".join(map(group._figure, group.ci95)) if group.ci95 else "none",
-            ]
-            for group in self.groups
-        ]
-        metric = self.groups[0].metric.replace("_", " ")
-        return Table(["group", "seeds", "steps", metric, "lowest to highest", "95% interval"], rows, (1, 2, 3, 4, 5))
+        header = ["group", "seeds", "steps", self._metric_label(), "lowest to highest", "95% interval"]
+        rows = [group._table_row() for group in self.groups]
+        return Table(header, rows, (1, 2, 3, 4, 5))
+
+    def _table_of_runs(self) -> Table:
+        rows = []
+        for group in self.groups:
+            for run, seed, steps, value in zip(group.runs, group.seeds, group.steps, group.values, strict=True):
+                rows.append([run, group.name, seed, f"{steps:,}", group._figure(value)])
+        return Table(["run", "group", "seed", "steps", self._metric_label()], rows, (2, 3, 4))
 
     def _summary(self) -> str:
         return f"Each run's last {_MEANINGS[self.groups[0].metric]}, with the mean, range and interval over seeds."
@@ -107,44 +120,51 @@ class Comparison(Reportable):
         if self.notes:
             yield from ("", *self.notes)
 
-    _FILES = ("groups.csv", "comparison.json", "curves.png", PAGE)
-
     def _plot(self) -> bytes:
         panels = []
         for metric in METRICS:
-            drawn = [(group.name, group.curves.get(metric)) for group in self.groups[:MOST_LINES]]
-            lines = [Line(name, curve.steps, curve.mean, by_seed=curve.by_seed) for name, curve in drawn if curve]
+            lines = []
+            for group in self.groups[:MOST_LINES]:
+                curve = group.curves.get(metric)
+                if curve:
+                    lines.append(Line(group.name, curve.steps, curve.mean, by_seed=curve.by_seed))
             if lines:
-                panels.append(Panel(metric.replace("_", " "), metric != "mean_return", lines))
+                is_loss = metric != MEAN_RETURN
+                panels.append(Panel(metric.replace("_", " "), is_loss, lines))
         return curves(f"{self.game}: the mean over seeds, and a thin line for each seed", panels)
 
-    def _contents(self) -> list[str | bytes]:
-        png, metric = self._plot(), self.groups[0].metric.replace("_", " ")
-        runs = [
-            [run, group.name, seed, f"{steps:,}", group._figure(value)]
-            for group in self.groups
-            for run, seed, steps, value in zip(group.runs, group.seeds, group.steps, group.values, strict=True)
-        ]
-        method = "A curve covers the steps that all of its seeds have."
+    def _csv(self) -> str:
+        rows: list[list[object]] = []
+        for group in self.groups:
+            ci95 = group.ci95 or ("", "")
+            rows.append([group.name, len(group.seeds), group.metric, group.mean, *ci95])
+        return as_csv(["group", "seeds", "metric", "mean", "ci95_low", "ci95_high"], rows)
+
+    def _page(self, png: bytes) -> str:
+        caption = "A curve covers the steps that all of its seeds have."
         if len(self.groups) > MOST_LINES:
-            method += f" The best {MOST_LINES} groups are drawn."
+            caption += f" The best {MOST_LINES} groups are drawn."
         sections: list[Section] = [self._summary(), self._table(), *self.notes]
-        sections += [Heading("Curves"), Image(png, "Each group's learning curves", method)]
-        sections += [Heading("Runs"), Table(["run", "group", "seed", "steps", metric], runs, (2, 3, 4))]
+        sections += [Heading("Curves"), Image(png, "Each group's learning curves", caption)]
+        sections += [Heading("Runs"), self._table_of_runs()]
         sections += [Heading("Settings that all share"), settings_as_text(self.shared, ", ")]
-        rows: list[list[object]] = [
-            [each.name, len(each.seeds), each.metric, each.mean, *(each.ci95 or ("", ""))] for each in self.groups
-        ]
-        table = as_csv(["group", "seeds", "metric", "mean", "ci95_low", "ci95_high"], rows)
-        return [table, as_json(self, format_version=1), png, page(f"Comparison: {self.game}", sections)]
+        return page(f"Comparison: {self.game}", sections)
+
+    def _contents(self) -> list[str | bytes]:
+        png = self._plot()
+        return [self._csv(), as_json(self, format_version=1), png, self._page(png)]
 
 
-def _metrics_of(runs: list[StoredRun]) -> list[str]:
+def _shared_metrics(runs: list[StoredRun]) -> list[str]:
     return [metric for metric in METRICS if all(metric in run.curves for run in runs)]
 
 
 def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Group:
-    steps, values = np.array([run.curves[metric][:, -1] for run in runs]).T
+    last_points = np.array([run.curves[metric][:, -1] for run in runs])
+    steps, values = last_points.T
+    mean_curves = {}
+    for name in _shared_metrics(runs):
+        mean_curves[name] = mean_curve([run.curves[name] for run in runs])
     return Group(
         name=settings_as_text(settings) or runs[0].settings.get("name", "all runs"),
         settings=settings,
@@ -155,7 +175,7 @@ def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Grou
         values=values.tolist(),
         steps=steps.astype(int).tolist(),
         runs=[str(run.folder) for run in runs],
-        curves={name: mean_curve([run.curves[name] for run in runs]) for name in _metrics_of(runs)},
+        curves=mean_curves,
     )
 
 
@@ -163,10 +183,12 @@ def _notes(runs: list[StoredRun], groups: list[Group]) -> Iterator[str]:
     measured = [run for run in runs if run.curves]
     if any(group.ci95 is None for group in groups):
         yield "A group with one seed has no interval: add runs with other seeds."
-    if groups[0].metric == "mean_return" and len({run.evaluation_opponents for run in measured}) > 1:
+    opponents = {run.evaluation_opponents for run in measured}
+    if groups[0].metric == MEAN_RETURN and len(opponents) > 1:
         yield "These returns are against different opponents. `throwdown tournament` gives the agents the same ones."
-    for group in (group for group in groups if max(group.steps) > _UNEVEN * min(group.steps)):
-        yield f"The runs of {group.name} end at very different steps, so their mean mixes short and long ones."
+    for group in groups:
+        if max(group.steps) > _UNEVEN * min(group.steps):
+            yield f"The runs of {group.name} end at very different steps, so their mean mixes short and long ones."
     unfinished = [str(run.folder) for run in measured if not run.settings["finished"]]
     if unfinished:
         yield f"Not finished, and so not grouped with finished runs: {', '.join(unfinished)}"
@@ -176,6 +198,14 @@ def _notes(runs: list[StoredRun], groups: list[Group]) -> Iterator[str]:
     built_in = [str(run.folder) for run in measured if run.recording and run.recording.built_in]
     if built_in:
         yield f"These runs handed in a built-in agent: {', '.join(built_in)}"
+
+
+def _shared_settings(all_settings: list[dict[str, Any]]) -> dict[str, Any]:
+    shared = {}
+    for name, value in all_settings[0].items():
+        if all((name, value) in settings.items() for settings in all_settings):
+            shared[name] = value
+    return shared
 
 
 def _comparison(found: list[StoredRun]) -> Comparison:
@@ -189,24 +219,22 @@ def _comparison(found: list[StoredRun]) -> Comparison:
     runs = [run for run in found if run.curves]
     if not runs:
         raise InputError(f"there is nothing to compare: {first.folder} has no measurement yet")
-    metrics = _metrics_of(runs)
+    metrics = _shared_metrics(runs)
     if not metrics:
         raise InputError(f"there is nothing to compare: none of {', '.join(METRICS)} is in every run's metrics.csv")
+    # The metrics go from the strictest to the return, by which a run that exploits its opponents is judged.
     metric = metrics[0] if all(run.seeks_perfect_play for run in runs) else metrics[-1]
 
     pools, notes = pool_runs(runs)
-    differing = settings_that_differ([pool.settings for pool in pools])
+    all_settings = [pool.settings for pool in pools]
+    differing = settings_that_differ(all_settings)
     groups = [_group(settings, pool.runs, metric) for settings, pool in zip(differing, pools, strict=True)]
-    groups.sort(key=lambda group: -group.mean if metric == "mean_return" else group.mean)
-    shared = {
-        name: value
-        for name, value in pools[0].settings.items()
-        if all((name, value) in pool.settings.items() for pool in pools)
-    }
-    return Comparison(first.game.name, groups, shared, [*notes, *_notes(found, groups)])
+    groups.sort(key=lambda group: group.mean, reverse=metric == MEAN_RETURN)
+    notes += _notes(found, groups)
+    return Comparison(first.game.name, groups, _shared_settings(all_settings), notes)
 
 
-def compare(runs: Any, out: str | os.PathLike[str] | None = None) -> Comparison:
+def compare(runs: Runs, out: str | os.PathLike[str] | None = None) -> Comparison:
     """Group training runs by what differs in their settings, and give each group's mean over its seeds.
 
     Args:

@@ -1,4 +1,4 @@
-"""A benchmark's entries: an algorithm's runs on one task, pooled, or a finished agent."""
+"""A benchmark's entries are made here: from an algorithm's pooled runs on one task, or from a finished agent."""
 
 import json
 import os
@@ -33,7 +33,7 @@ _UNFINISHED = "it has not finished"
 
 @dataclass(frozen=True)
 class Entry:
-    """An algorithm's runs on one task, or a finished agent. The runs differ in their seed alone.
+    """An entry is an algorithm's runs on one task, or a finished agent. The runs differ in their seed alone.
 
     Attributes:
         name: The algorithm's or the agent's.
@@ -53,8 +53,7 @@ class Entry:
         built_in: Whether it is one of the package's own agents, or a run handed in such an agent.
         stalled: In the suite `memory`, the share of its games that the stall rule ended, if its runs recorded that.
         rank: 1 more than the number of entries that are shown to be better, and never above that of an entry with a
-            better mean. It is `None` for an entry that has a failure,
-            tuning seeds, a single seed or a built-in agent.
+            better mean. It is `None` for an entry that has a failure, tuning seeds, a single seed or a built-in agent.
         level_with: The labels of the ranked entries that it cannot be told apart from.
         runs: The folder of each complete run. A baseline has none.
     """
@@ -80,7 +79,7 @@ class Entry:
 
     @property
     def _title(self) -> str:
-        """What it is called on all tasks."""
+        """This is what it is called on all tasks."""
         title = f"{self.name} [{self.variant}]" if self.variant else self.name
         if self.baseline:
             return f"{title} (baseline)"
@@ -88,6 +87,7 @@ class Entry:
 
     @property
     def _label(self) -> str:
+        """This is what it is called on this task."""
         return f"{self._title} ({self.remark})" if self.remark else self._title
 
 
@@ -98,24 +98,24 @@ def _remark(built_in: bool, larger_view: list[str]) -> str:
     return ", ".join(remarks)
 
 
-def agent_entry(task: Task, agent: Any, name: str | None) -> Entry:
+def agent_entry(task: Task, agent: object, name: str | None) -> Entry:
     """Measure a finished agent on a task. In its text, `{task}` stands for the task's name."""
     if isinstance(agent, str | os.PathLike):
         name = name or os.fspath(agent)
         agent = os.fspath(agent).replace("{task}", task.name)
-    found = score(task, agent)
-    figure = found.figures[task.metric]
+    result = score(task, agent)
+    figure = result.figures[task.metric]
     return Entry(
         name=name or name_of(agent),
         baseline=False,
         seeds=[],
         values=[figure],
         mean=figure,
-        ci95=found.ci95,
+        ci95=result.ci95,
         forgetting=[forgetting(task, agent)] if task.metric == REGRET_PER_PAIR else [],
-        remark=_remark(found.built_in, found.larger_view),
-        built_in=found.built_in,
-        stalled=found.stalled,
+        remark=_remark(result.built_in, result.larger_view),
+        built_in=result.built_in,
+        stalled=result.stalled,
     )
 
 
@@ -128,9 +128,10 @@ def _entry_of(pool: Pool) -> Entry:
     recordings = [_recording_of(run) for run in pool.runs]
     first = recordings[0]
     curves = [run.curves[first.metric] for run in pool.runs]
-    values = np.array([values[-1] for _, values in curves])
+    values = np.array([curve_values[-1] for _, curve_values in curves])
     built_in = any(recording.built_in for recording in recordings)
     stalled = [recording.stalled for recording in recordings if recording.stalled is not None]
+    larger_view = [setting for recording in recordings for setting in recording.larger_view]
     return Entry(
         name=first.name,
         baseline=False,
@@ -141,7 +142,7 @@ def _entry_of(pool: Pool) -> Entry:
         config=first.config,
         curve=mean_curve(curves),
         forgetting=[recording.forgetting for recording in recordings if recording.forgetting],
-        remark=_remark(built_in, [name for recording in recordings for name in recording.larger_view]),
+        remark=_remark(built_in, larger_view),
         tuning=first.seed >= FIRST_TUNING_SEED,
         built_in=built_in,
         stalled=float(np.mean(stalled)) if stalled else None,
@@ -151,16 +152,24 @@ def _entry_of(pool: Pool) -> Entry:
 
 @dataclass
 class _Draft:
-    """An entry that has yet to be told from others of its name."""
+    """A draft is an entry that has yet to be told from others of its name."""
 
     task: str
     algorithm: Settings  # It is the same on all tasks.
     settings: Settings  # They also hold the config, which may differ from task to task.
     entry: Entry
 
+    def has_place_of(self, other: "_Draft") -> bool:
+        """Tell whether the two have the same task and title."""
+        return self.task == other.task and self.entry._title == other.entry._title
+
     def is_beside(self, other: "_Draft") -> bool:
         """Tell whether the two would be one entry, but for their configs or their folders."""
-        return (self.task, self.algorithm, self.entry._title) == (other.task, other.algorithm, other.entry._title)
+        return self.has_place_of(other) and self.algorithm == other.algorithm
+
+    def may_belong_to(self, other: "_Draft") -> bool:
+        """Tell whether all that this one has recorded of its algorithm holds for the other too."""
+        return self.has_place_of(other) and self.algorithm.items() <= other.algorithm.items()
 
 
 def _draft(run: StoredRun, settings: Settings, entry: Entry) -> _Draft:
@@ -171,24 +180,21 @@ def _draft(run: StoredRun, settings: Settings, entry: Entry) -> _Draft:
 def _add_failure(drafts: list[_Draft], run: StoredRun) -> None:
     """Book a run that is not complete. It may have ended before it wrote its config, or imported all of its code."""
     recording = _recording_of(run)
-    empty = Entry(recording.name, False, [], [], None, None, tuning=run.seed >= FIRST_TUNING_SEED)
-    own = _draft(run, run.settings, empty)
-    matching = [
-        draft
-        for draft in drafts
-        if (draft.task, draft.entry._title) == (own.task, empty._title)
-        and own.algorithm.items() <= draft.algorithm.items()
-    ]
+    is_tuning = run.seed >= FIRST_TUNING_SEED
+    empty = Entry(recording.name, baseline=False, seeds=[], values=[], mean=None, ci95=None, tuning=is_tuning)
+    failed = _draft(run, run.settings, empty)
+    matching = [draft for draft in drafts if failed.may_belong_to(draft)]
     if any(run.seed in draft.entry.seeds for draft in matching):  # It was tried again, with success.
         return
     if not matching:
-        drafts.append(own)
-    for draft in matching or [own]:
+        drafts.append(failed)
+        matching = [failed]
+    for draft in matching:
         draft.entry.failures[run.seed] = recording.cause or _UNFINISHED
 
 
 def _told_apart(namesakes: list[_Draft]) -> tuple[list[Entry], list[str]]:
-    """Give entries of one name their variants. Returns them, and notes that say what differs."""
+    """Give entries of one name their variants. Return them, and notes that say what differs."""
     algorithms = []
     for draft in namesakes:
         if draft.algorithm not in algorithms:
@@ -212,7 +218,7 @@ def _told_apart(namesakes: list[_Draft]) -> tuple[list[Entry], list[str]]:
 
 
 def entries_of(runs: list[StoredRun]) -> tuple[dict[str, list[Entry]], list[str]]:
-    """Pool a benchmark's runs. Returns the entries by task, and notes on what was not pooled, and why."""
+    """Pool a benchmark's runs. Return the entries by task, and notes on what was not pooled, and why."""
     pools, notes = pool_runs([run for run in runs if _recording_of(run).is_complete])
     drafts = [_draft(pool.runs[0], pool.settings, _entry_of(pool)) for pool in pools]
     for run in sorted(runs, key=lambda run: run.seed):
@@ -226,8 +232,8 @@ def entries_of(runs: list[StoredRun]) -> tuple[dict[str, list[Entry]], list[str]
     by_task: dict[str, list[Entry]] = {}
     for name in dict.fromkeys(draft.entry.name for draft in drafts):
         namesakes = [draft for draft in drafts if draft.entry.name == name]
-        entries, own_notes = _told_apart(namesakes)
-        notes += own_notes
+        entries, notes_on_variants = _told_apart(namesakes)
+        notes += notes_on_variants
         for draft, entry in zip(namesakes, entries, strict=True):
             by_task.setdefault(draft.task, []).append(entry)
     return by_task, notes
@@ -240,6 +246,11 @@ def stored_baselines(suite: Suite) -> dict[str, Any]:
 
 def baseline_entries(stored_runs: Mapping[str, list[dict[str, Any]]]) -> list[Entry]:
     """Pool the stored runs of one task, which are given by the name of their baseline."""
-    runs = [stored_run(Path(name), Recording.from_json(each)) for name in stored_runs for each in stored_runs[name]]
+    runs = []
+    for name, recordings in stored_runs.items():
+        runs += [stored_run(Path(name), Recording.from_json(recording)) for recording in recordings]
     by_task, _ = entries_of(runs)
-    return [replace(entry, baseline=True, runs=[]) for entries in by_task.values() for entry in entries]
+    baselines = []
+    for entries in by_task.values():
+        baselines += [replace(entry, baseline=True, runs=[]) for entry in entries]
+    return baselines

@@ -1,10 +1,10 @@
-"""A benchmark's result: entries beside the stored baselines, as tables, curves and a page."""
+"""A benchmark's result shows its entries beside the stored baselines, as tables, curves and a page."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from throwdown_env.experiments.entries import Entry
+from throwdown_env.experiments.paper_table import Cell, PaperTable
 from throwdown_env.experiments.pooling import settings_as_text
 from throwdown_env.experiments.ranking import Overall, by_title
 from throwdown_env.experiments.suites import LABELS, WITHOUT_MEMORY
@@ -12,42 +12,53 @@ from throwdown_env.reports.page import PAGE, Heading, Image, Reportable, Section
 from throwdown_env.reports.plots import Line, Panel, curves
 from throwdown_env.support.display import Block, Table
 
-_IN_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-_IN_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_IN_LATEX |= {"†": r"$^\dagger$", "‡": r"$^\ddagger$"}
-_IN_LATEX |= {sign: "\\" + sign for sign in "&%$#_{}"}
 _NO_BETTER_THAN_SWEEP = "†"
 _MOSTLY_STALLS = "‡"
 _MARKS = {
     _NO_BETTER_THAN_SWEEP: f"does not beat {WITHOUT_MEMORY}, which never looks at a face",
     _MOSTLY_STALLS: "the stall rule ends most of its games",
 }
-
-
-@dataclass(frozen=True)
-class _Cell:
-    """A figure in a table, and the range or interval that goes with it."""
-
-    figure: str = ""
-    spread: str = ""
-
-    def as_text(self, separator: str = " ") -> str:
-        return f"{self.figure}{separator}({self.spread})" if self.spread else self.figure
+_ON_RANKS = (
+    "Entries that cannot be told apart share a rank (Welch's 95% interval for their difference holds 0). "
+    "One seed, tuning seeds or a built-in agent get none."
+)
 
 
 def _short(value: float) -> str:
     """Write three significant digits, and four decimals at most, so that a table of all tasks fits a page."""
-    decimals = 4 - sum(value >= limit for limit in (0.1, 1, 10))
-    return f"{value:.{decimals}f}"
+    if value >= 10:
+        return f"{value:.1f}"
+    if value >= 1:
+        return f"{value:.2f}"
+    if value >= 0.1:
+        return f"{value:.3f}"
+    return f"{value:.4f}"
 
 
 def _spread(low: float, high: float) -> str:
     return f"{_short(low)} to {_short(high)}"
 
 
+def _label_on_all_tasks(title: str, entries: Collection[Entry]) -> str:
+    """Add each distinct remark to an entry's title, all in one line."""
+    remarks = dict.fromkeys(entry.remark for entry in entries if entry.remark)
+    label = f"{title} ({'; '.join(remarks)})" if remarks else title
+    return " ".join(label.split())
+
+
+def _seeds_on_all_tasks(entries: Collection[Entry]) -> str:
+    """Say how many seeds an entry has on each task, as in "3" or "2 to 3"."""
+    counts = [len(entry.seeds) for entry in entries if entry.seeds]
+    if not counts:
+        return ""
+    if min(counts) == max(counts):
+        return str(counts[0])
+    return f"{min(counts)} to {max(counts)}"
+
+
 @dataclass(frozen=True)
 class TaskResult:
-    """One task of a benchmark.
+    """This is a benchmark's result on one task.
 
     Attributes:
         name: The task's.
@@ -68,9 +79,9 @@ class TaskResult:
     def _title(self) -> str:
         return f"{self.name}: {self.game}, {self.budget:,} steps"
 
-    def _cell(self, entry: Entry) -> _Cell:
+    def _cell(self, entry: Entry) -> Cell:
         if entry.failures or entry.mean is None:
-            return _Cell("incomplete")
+            return Cell("incomplete")
         figure = f"{entry.mean:.4f}"
         if entry.ci95 and not entry.seeds:
             figure += f" ± {entry.ci95[1] - entry.mean:.4f}"
@@ -79,39 +90,61 @@ class TaskResult:
         if entry.stalled is not None and entry.stalled > 0.5:
             figure += _MOSTLY_STALLS
         if len(entry.seeds) == 1:
-            return _Cell(figure, "one seed")
+            return Cell(figure, "one seed")
         if not entry.seeds:
-            return _Cell(figure, "one agent")
-        return _Cell(figure, _spread(min(entry.values), max(entry.values)))
+            return Cell(figure, "one agent")
+        return Cell(figure, _spread(min(entry.values), max(entry.values)))
 
     def _table(self) -> Table:
         header = ["rank", "entry", "seeds", LABELS[self.metric], "lowest to highest", "hidden state"]
         rows: list[list[object]] = []
         for entry in self.entries:
-            n_seeds = str(len(entry.seeds) or "")
+            n_seeds = str(len(entry.seeds)) if entry.seeds else ""
             if entry.failures:
                 n_seeds = f"{len(entry.seeds)} of {len(entry.seeds) + len(entry.failures)}"
             cell = self._cell(entry)
             state_size = entry.config.get("state_size")
             state = f"{state_size:,}" if isinstance(state_size, int) else ""
             rows.append([entry.rank or "", entry._label, n_seeds, cell.figure, cell.spread, state])
-        rows += [["", f"{name} (reference)", "", f"{value:.4f}", "", ""] for name, value in self.references.items()]
-        if not any(row[-1] for row in rows):
+        for name, value in self.references.items():
+            rows.append(["", f"{name} (reference)", "", f"{value:.4f}", "", ""])
+        has_hidden_states = any(row[-1] for row in rows)
+        if not has_hidden_states:
             return Table(header[:-1], [row[:-1] for row in rows], (0, 2, 3, 4))
         return Table(header, rows, (0, 2, 3, 4, 5))
 
-    def _drawn(self) -> list[Entry]:
+    def _entries_to_draw(self) -> list[Entry]:
         """Order the entries by name and not by rank, so that colours do not change with the result."""
         return sorted(self.entries, key=lambda entry: (not entry.baseline, entry._title))
 
+    def _curves_panel(self) -> Panel:
+        lines = []
+        levels = {}
+        for entry in self._entries_to_draw():
+            if entry.curve:
+                lines.append(Line(entry._label, entry.curve.steps, entry.curve.mean, by_seed=entry.curve.by_seed))
+            elif entry.mean is not None:
+                levels[f"agent {entry._label}"] = entry.mean
+        return Panel(
+            LABELS[self.metric], is_loss=True, lines=lines, references=levels | self.references, title=self.name
+        )
+
+    def _forgetting_lines(self) -> list[Line]:
+        lines = []
+        for entry in self._entries_to_draw():
+            lines += [Line(entry._label, run["flips"], run["chance"]) for run in entry.forgetting]
+        return lines
+
     def _failures(self) -> list[str]:
-        failures = [(entry, *failure) for entry in self.entries for failure in entry.failures.items()]
-        return [f"{entry._title}, seed {seed}: {cause}" for entry, seed, cause in failures]
+        failures = []
+        for entry in self.entries:
+            failures += [f"{entry._title}, seed {seed}: {cause}" for seed, cause in entry.failures.items()]
+        return failures
 
 
 @dataclass(frozen=True)
 class Benchmark(Reportable):
-    """What `benchmark` returns.
+    """This is the result that `benchmark` returns.
 
     Attributes:
         suite: Its name with its version, such as `"equilibrium-v1"`.
@@ -148,16 +181,12 @@ class Benchmark(Reportable):
         sentences += [f"{mark}: {meaning}." for mark, meaning in _MARKS.items() if mark in figures]
         return " ".join(sentences)
 
-    def _on_ranks(self) -> str:
-        return (
-            "Entries that cannot be told apart share a rank (Welch's 95% interval for their difference holds 0). "
-            "One seed, tuning seeds or a built-in agent get none."
-        )
-
-    def _overall_cells(self) -> dict[str, _Cell]:
-        return {
-            each.entry: _Cell(f"{each.mean:.4f}", _spread(*each.ci95) if each.ci95 else "") for each in self.overall
-        }
+    def _overall_cells(self) -> dict[str, Cell]:
+        cells = {}
+        for overall in self.overall:
+            spread = _spread(*overall.ci95) if overall.ci95 else ""
+            cells[overall.entry] = Cell(f"{overall.mean:.4f}", spread)
+        return cells
 
     def _blocks(self, width: int) -> Iterator[Block]:
         for task in self.tasks:
@@ -169,85 +198,47 @@ class Benchmark(Reportable):
             yield from ("all tasks", Table(["entry", "overall", "95% interval"], rows, (1, 2)), "")
         if self.notes:
             yield from (*self.notes, "")
-        yield f"{self._caption()} {self._on_ranks()}"
+        yield f"{self._caption()} {_ON_RANKS}"
 
-    def _grid(self) -> tuple[list[str], dict[str, list[_Cell]]]:
-        """Lay out the table of all tasks. Returns its header, and each row's cells by its label."""
+    def _entry_rows(self) -> dict[str, list[Cell]]:
+        """Return each entry's cells by its label. Those with an overall figure come first."""
         overall = self._overall_cells()
         entries = by_title({task.name: task.entries for task in self.tasks})
         rows = {}
         for title in dict.fromkeys([*overall, *entries]):
             by_task = entries[title]
-            remarks = dict.fromkeys(entry.remark for entry in by_task.values() if entry.remark)
-            label = f"{title} ({'; '.join(remarks)})" if remarks else title
-            cells = [task._cell(by_task[task.name]) if task.name in by_task else _Cell() for task in self.tasks]
+            cells = []
+            for task in self.tasks:
+                entry = by_task.get(task.name)
+                cells.append(task._cell(entry) if entry else Cell())
             if overall:
-                cells.append(overall.get(title, _Cell()))
-            counts = [len(entry.seeds) for entry in by_task.values() if entry.seeds]
-            fewest_and_most = sorted({min(counts), max(counts)}) if counts else []
-            rows[" ".join(label.split())] = [*cells, _Cell(" to ".join(map(str, fewest_and_most)))]
+                cells.append(overall.get(title, Cell()))
+            cells.append(Cell(_seeds_on_all_tasks(by_task.values())))
+            rows[_label_on_all_tasks(title, by_task.values())] = cells
+        return rows
 
-        last_columns = ["overall", "seeds"] if overall else ["seeds"]
-        for name in dict.fromkeys(name for task in self.tasks for name in task.references):
+    def _paper_table(self) -> PaperTable:
+        task_names = [task.name for task in self.tasks]
+        last_columns = ["overall", "seeds"] if self.overall else ["seeds"]
+        header = [LABELS[self.tasks[0].metric], *task_names, *last_columns]
+        rows = self._entry_rows()
+        references = dict.fromkeys(name for task in self.tasks for name in task.references)
+        for name in references:
             values = [task.references.get(name) for task in self.tasks]
-            cells = [_Cell() if value is None else _Cell(f"{value:.4f}") for value in values]
-            rows[f"{name} (reference)"] = cells + [_Cell()] * len(last_columns)
-        return [LABELS[self.tasks[0].metric], *(task.name for task in self.tasks), *last_columns], rows
+            cells = [Cell() if value is None else Cell(f"{value:.4f}") for value in values]
+            rows[f"{name} (reference)"] = cells + [Cell()] * len(last_columns)
+        return PaperTable(header, rows, self._caption())
 
     def markdown(self) -> str:
-        """The table for a paper, with its caption, as Markdown."""
-        header, rows = self._grid()
-        lines = [header, ["---"] * len(header)]
-        for label, cells in rows.items():
-            escaped = re.sub(r"([\\`*_\[\]<>|&$~#!])", r"\\\1", label)
-            lines.append([escaped, *(cell.as_text() for cell in cells)])
-        table = [f"| {' | '.join(line)} |" for line in lines]
-        return "\n".join([*table, "", self._caption(), ""])
+        """Return the table for a paper, with its caption, as Markdown."""
+        return self._paper_table().markdown()
 
     def latex(self) -> str:
-        """The same as LaTeX, for the package `booktabs`. Each range stands under its figure."""
-        escapes = str.maketrans(_IN_LATEX)
-        header, rows = self._grid()
-
-        def line(cells: list[str], gap: str = "") -> str:
-            return " & ".join(cells) + r" \\" + gap
-
-        body = []
-        for label, cells in rows.items():
-            figures = [label.translate(escapes), *(cell.figure.translate(escapes) for cell in cells)]
-            spreads = [rf"{{\tiny {cell.spread.replace(' to ', '--')}}}" if cell.spread else "" for cell in cells]
-            if any(spreads):
-                body += [line(figures, gap="[-2pt]"), line(["", *spreads], gap="[2pt]")]
-            else:
-                body.append(line(figures))
-        return "\n".join(
-            [
-                r"\begin{table}",
-                r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-                rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
-                r"\toprule",
-                line([title.translate(escapes) for title in header]),
-                r"\midrule",
-                *body,
-                r"\bottomrule",
-                r"\end{tabular}",
-                rf"\caption{{{self._caption().translate(escapes)}}}",
-                r"\end{table}",
-                "",
-            ]
-        )
+        """Return the table for a paper as LaTeX, for the package `booktabs`. Each range stands under its figure."""
+        return self._paper_table().latex()
 
     def _curves(self, file_format: str = "png") -> bytes:
-        panels = []
-        for task in self.tasks:
-            lines = []
-            levels = {}
-            for entry in task._drawn():
-                if entry.curve:
-                    lines.append(Line(entry._label, entry.curve.steps, entry.curve.mean, by_seed=entry.curve.by_seed))
-                elif entry.mean is not None:
-                    levels[f"agent {entry._label}"] = entry.mean
-            panels.append(Panel(LABELS[task.metric], True, lines, levels | task.references, task.name))
+        panels = [task._curves_panel() for task in self.tasks]
         title = f"{self.suite}: the mean over seeds, and a thin line for each seed"
         return curves(title, panels, min(2, len(panels)), file_format)
 
@@ -256,23 +247,23 @@ class Benchmark(Reportable):
         against = "flips since its card was seen"
         panels = []
         for task in self.tasks:
-            lines = [
-                Line(entry._label, run["flips"], run["chance"]) for entry in task._drawn() for run in entry.forgetting
-            ]
+            lines = task._forgetting_lines()
             if lines:
-                panels.append(Panel(label, False, lines, title=task.name, against=against, is_chance=True))
-        return curves("Where it forgets: a line for each seed", panels, min(2, len(panels))) if panels else None
+                panels.append(
+                    Panel(label, is_loss=False, lines=lines, title=task.name, against=against, is_chance=True)
+                )
+        if not panels:
+            return None
+        return curves("Where it forgets: a line for each seed", panels, min(2, len(panels)))
 
     def _page(self, png: bytes) -> str:
-        header, rows = self._grid()
-        body = [[label, *(cell.as_text("\n") for cell in cells)] for label, cells in rows.items()]
-        sections: list[Section] = [Table(header, body, range(1, len(header))), self._caption(), *self.notes]
+        sections: list[Section] = [self._paper_table().for_page(), self._caption(), *self.notes]
         caption = "The axis is logarithmic, so a reference that is far below the curves is only in the legend."
         sections += [Heading("Curves"), Image(png, "Each entry's learning curves", caption)]
         forgetting = self._forgetting()
         if forgetting:
             sections.append(Image(forgetting, "Each entry's chance of taking a known match"))
-        sections += [Heading("Tasks"), self._on_ranks()]
+        sections += [Heading("Tasks"), _ON_RANKS]
         for task in self.tasks:
             sections += [Heading(task._title(), 3), task._table(), *task._failures()]
             for entry in task.entries:

@@ -1,4 +1,4 @@
-"""One run of a benchmark as a job: in a worker on this machine, or through a user's executor on another."""
+"""Each run of a benchmark is a job: for a worker on this machine, or for a user's executor on another."""
 
 import tempfile
 import threading
@@ -22,7 +22,7 @@ Files = dict[str, bytes]  # by their paths in a run's folder
 
 
 class Executor(Protocol):
-    """What sends work elsewhere, as the executors of `concurrent.futures` and submitit do."""
+    """An executor sends work elsewhere, as those of `concurrent.futures` and submitit do."""
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any:
         """Start the call, and return something whose `result()` waits for it."""
@@ -30,7 +30,7 @@ class Executor(Protocol):
 
 @dataclass(frozen=True)
 class PlannedRun:
-    """An algorithm on one task with one seed.
+    """A planned run trains an algorithm on one task with one seed.
 
     Attributes:
         algorithm: What trains.
@@ -51,9 +51,16 @@ class PlannedRun:
     folder: Path
 
     def blank_recording(self) -> Recording:
-        task = self.task
-        identity = self.algorithm.identity
-        return Recording(self.name, task.game, self.seed, task.budget, task.metric, self.suite, task.name, identity)
+        return Recording(
+            name=self.name,
+            game=self.task.game,
+            seed=self.seed,
+            budget=self.task.budget,
+            metric=self.task.metric,
+            suite=self.suite,
+            task=self.task.name,
+            algorithm=self.algorithm.identity,
+        )
 
     def job(self) -> Job:
         label = f"{self.task.name}, seed {self.seed}"
@@ -79,17 +86,18 @@ def _train(plan: PlannedRun, ask: Ask) -> None:
 
 
 def _train_in_scratch_folder(plan: PlannedRun) -> tuple[Outcome, Files]:
-    """On the executor's machine: do the run in a worker there, and return all files that it wrote."""
+    """Do the run in a worker on the executor's machine, and return all files that it wrote."""
     with tempfile.TemporaryDirectory(prefix="throwdown-", ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch, "run")
         job = replace(plan, folder=folder).job()
-        (outcome,) = run_jobs([job._replace(label="")])  # The caller reports a failure.
+        outcome = run_jobs([job._replace(label="")])[0]  # Without a label, it leaves a failure to the caller to report.
         paths = [path for path in folder.rglob("*") if path.is_file()]
-        return outcome, {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        return outcome, files
 
 
 class ExecutorWorker:
-    """A run that an executor does. Its files are stored as soon as they come back."""
+    """This stands in for the worker of a run that an executor does. It stores the files as soon as they come back."""
 
     def __init__(self, executor: Executor, plan: PlannedRun) -> None:
         self._folder = plan.folder
@@ -103,9 +111,10 @@ class ExecutorWorker:
         try:
             self._answer = self._future.result()
         except BaseException as error:  # A cancelled future raises one that is no `Exception`.
-            self._answer = Outcome(failure=f"the executor lost it: {type(error).__name__}: {error}".strip()), {}
+            failure = f"the executor lost it: {type(error).__name__}: {error}".strip()
+            self._answer = (Outcome(failure=failure), {})
 
-    def send(self, kind: str, content: Any = None) -> None:
+    def send(self, kind: str, content: object = None) -> None:
         if kind == STOP and self._answer is None:
             self._is_given_up = True
             with suppress(Exception):  # Not every future can be cancelled.
@@ -117,7 +126,7 @@ class ExecutorWorker:
         if self._answer is None:
             return None
         outcome, files = self._answer
-        self._answer = outcome, {}
+        self._answer = (outcome, {})  # The files are written only once.
         # The recording goes last, since it says that the run is complete.
         for name in sorted(files, key=lambda name: name == RECORDING):
             path = self._folder / name

@@ -1,4 +1,4 @@
-"""Pooling runs as the seeds of one algorithm. `compare` and a benchmark's tables both do it here."""
+"""Runs are pooled here as the seeds of one algorithm, both for `compare` and for a benchmark's tables."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,9 @@ _LONGEST_VALUE = 120  # characters
 
 @dataclass(frozen=True)
 class Curve:
-    """One metric's mean over a group's seeds, at each step where one was measured and all had begun and not ended.
+    """A curve is one metric's mean over a group's seeds.
+
+    It has each step at which one of them was measured, and all had begun and not ended.
 
     Attributes:
         steps: The learner steps. Between two of its measurements, a run's value lies on a straight line.
@@ -45,22 +47,22 @@ def mean_curve(curves: list[np.ndarray]) -> Curve:
 
 
 class Pool(NamedTuple):
-    """Runs that differ in their seed alone, in the order of their seeds."""
+    """A pool has runs that differ in their seed alone, in the order of their seeds."""
 
     settings: Settings
     runs: list[StoredRun]
 
 
-def _split(runs: list[StoredRun], key: Callable[[StoredRun], Any]) -> list[list[StoredRun]]:
+def _split(runs: list[StoredRun], key: Callable[[StoredRun], object]) -> list[list[StoredRun]]:
     """Group the runs whose keys are equal. A key need not be hashable."""
-    keys: list[Any] = []
+    keys: list[object] = []
     groups: list[list[StoredRun]] = []
     for run in runs:
-        own_key = key(run)
-        if own_key not in keys:
-            keys.append(own_key)
+        key_of_run = key(run)
+        if key_of_run not in keys:
+            keys.append(key_of_run)
             groups.append([])
-        groups[keys.index(own_key)].append(run)
+        groups[keys.index(key_of_run)].append(run)
     return groups
 
 
@@ -97,7 +99,8 @@ def pool_runs(runs: list[StoredRun]) -> tuple[list[Pool], list[str]]:
     notes = []
     for alike in _split(runs, lambda run: run.settings):
         distinct = []
-        for copies in _split(sorted(alike, key=lambda run: run.seed), _seed_and_last_figures):
+        by_seed = sorted(alike, key=lambda run: run.seed)
+        for copies in _split(by_seed, _seed_and_last_figures):
             distinct.append(copies[0])
             if len(copies) > 1:
                 notes.append(f"These are one run, with the same seed and figure, and count once: {_folders_of(copies)}")
@@ -121,7 +124,8 @@ def _names_that_differ(one: Settings, other: Settings) -> list[str]:
     names = []
     for name in one | other:
         if name in one and name in other:
-            tells_apart = one[name] != other[name] and (is_same_function or not name.startswith(CODE))
+            follows_from_function = name.startswith(CODE) and not is_same_function
+            tells_apart = one[name] != other[name] and not follows_from_function
         else:
             tells_apart = is_same_function or name == "folder"
         if tells_apart:
@@ -130,7 +134,9 @@ def _names_that_differ(one: Settings, other: Settings) -> list[str]:
 
 
 def _all_names_that_differ(all_settings: Sequence[Settings]) -> list[str]:
-    names = (name for one, other in combinations(all_settings, 2) for name in _names_that_differ(one, other))
+    names = []
+    for one, other in combinations(all_settings, 2):
+        names += _names_that_differ(one, other)
     return list(dict.fromkeys(names))
 
 
@@ -153,12 +159,14 @@ def differences_in_words(all_settings: Sequence[Settings]) -> str:
     return listed(differences)
 
 
-def _value_as_text(value: Any) -> str:
+def _value_as_text(value: object) -> str:
     """Write a value as `--set` takes it: a schedule is a pair of floats, and layers are whole numbers."""
     if isinstance(value, list):
         texts = [_value_as_text(item) for item in value]
         is_schedule = len(value) == 2 and any(isinstance(item, float) for item in value)
-        return ":".join(dict.fromkeys(texts)) if is_schedule else ",".join(texts) or "none"
+        if is_schedule:
+            return ":".join(dict.fromkeys(texts))  # A constant one is a single number.
+        return ",".join(texts) or "none"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     if value is None or isinstance(value, bool):
@@ -174,5 +182,9 @@ def _shortened(text: str) -> str:
 
 
 def settings_as_text(settings: Mapping[str, Any], separator: str = " ") -> str:
-    pairs = [f"{name.removeprefix(CODE)}={_shortened(_value_as_text(value))}" for name, value in settings.items()]
+    """Write settings as in "rate=0.1 hidden=64,64"."""
+    pairs = []
+    for name, value in settings.items():
+        text = _shortened(_value_as_text(value))
+        pairs.append(f"{name.removeprefix(CODE)}={text}")
     return separator.join(pairs)

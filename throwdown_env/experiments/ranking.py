@@ -1,4 +1,4 @@
-"""What a benchmark's runs show, and no more: ranks that ties share, an overall figure, and what is missing."""
+"""This says no more than a benchmark's runs show: ranks that ties share, an overall figure, and what is missing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +20,9 @@ from throwdown_env.support.statistics import (
 
 @dataclass(frozen=True)
 class Overall:
-    """One figure for an entry that is complete on all tasks of its suite, with reported seeds and no built-in agent.
+    """This is an entry's figure over all tasks of its suite.
+
+    An entry has one if it is complete on all of them, with reported seeds and no built-in agent.
 
     Attributes:
         entry: The entry's label, as in the tables.
@@ -34,9 +36,13 @@ class Overall:
     ci95: Interval | None
 
 
+def _competes(entry: Entry) -> bool:
+    return not (entry.failures or entry.tuning or entry.built_in)
+
+
 def _estimate(entry: Entry) -> Estimate | None:
     """Say how well the entry's figure is known, or return `None` if it gets no rank."""
-    if entry.mean is None or entry.failures or entry.built_in or entry.tuning or len(entry.seeds) == 1:
+    if entry.mean is None or not _competes(entry) or len(entry.seeds) == 1:
         return None
     if entry.seeds:
         return estimate_from_sample(np.array(entry.values))
@@ -74,8 +80,8 @@ def ranked(entries: Sequence[Entry]) -> list[Entry]:
 def by_title(entries: Mapping[str, Sequence[Entry]]) -> dict[str, dict[str, Entry]]:
     """Turn each task's entries into each entry's tasks."""
     rows: dict[str, dict[str, Entry]] = {}
-    for task, of_task in entries.items():
-        for entry in of_task:
+    for task, task_entries in entries.items():
+        for entry in task_entries:
             rows.setdefault(entry._title, {})[task] = entry
     return rows
 
@@ -90,12 +96,13 @@ def overall_figures(entries: Mapping[str, Sequence[Entry]], random_play: Mapping
     figures = []
     for title, by_task in by_title(entries).items():
         has_all_tasks = by_task.keys() == random_play.keys()
-        if not has_all_tasks or any(entry.failures or entry.tuning or entry.built_in for entry in by_task.values()):
+        if not has_all_tasks or not all(_competes(entry) for entry in by_task.values()):
             continue
         scaled = [np.array(by_task[task].values) / random_play[task] for task in random_play]
-        mean = float(np.mean([of_task.mean() for of_task in scaled]))
-        has_interval = all(len(of_task) > 1 for of_task in scaled)
-        figures.append(Overall(title, mean, stratified_interval(scaled) if has_interval else None))
+        mean = float(np.mean([values.mean() for values in scaled]))
+        has_interval = all(len(values) > 1 for values in scaled)
+        ci95 = stratified_interval(scaled) if has_interval else None
+        figures.append(Overall(title, mean, ci95))
     return sorted(figures, key=lambda figure: figure.mean)
 
 
@@ -106,7 +113,9 @@ def what_entries_lack(entries: Mapping[str, Sequence[Entry]]) -> list[str]:
     """
     notes = []
     for title, by_task in by_title(entries).items():
-        seeds = [seed for entry in by_task.values() for seed in (*entry.seeds, *entry.failures)]
+        seeds = []
+        for entry in by_task.values():
+            seeds += [*entry.seeds, *entry.failures]
         if not seeds or any(entry.baseline or entry.tuning for entry in by_task.values()):
             continue
         wanted = range(max(USUAL_SEEDS, max(seeds) + 1))
@@ -117,7 +126,8 @@ def what_entries_lack(entries: Mapping[str, Sequence[Entry]]) -> list[str]:
             if not complete:
                 gaps.append(f"all of {task}")
             elif missing:
-                gaps.append(f"{'seed' if len(missing) == 1 else 'seeds'} {listed(missing)} of {task}")
+                noun = "seed" if len(missing) == 1 else "seeds"
+                gaps.append(f"{noun} {listed(missing)} of {task}")
         if gaps:
             notes.append(f"{title} lacks {'; '.join(gaps)}.")
     return notes

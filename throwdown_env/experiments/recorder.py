@@ -1,4 +1,4 @@
-"""Exact learning curves from anyone's training loop."""
+"""`Recorder` takes exact learning curves from anyone's training loop."""
 
 import os
 import time
@@ -33,22 +33,22 @@ from throwdown_env.support.process import generators_kept
 from throwdown_env.support.progress import listening, report, warn
 from throwdown_env.training.run_folder import RunFolder, write_csv
 
-_MOST_OVERRUN = 1.01
+_MOST_OVERRUN = 1.01  # times the budget
 _OWN_COLUMNS = {"steps", "seconds", REGRET_PER_PAIR, *METRICS}
 _THIS_FOLDER = "<the run's folder>"  # in a config, since it differs from seed to seed
 
 
 class _Call(NamedTuple):
-    """The arguments of a call of `log`, and when it came."""
+    """These are the arguments of a call of `log`, and when it came."""
 
     steps: int
     seconds: float
-    policy: Any
+    policy: object
     scalars: Mapping[str, Any]
 
 
 class Recorder:
-    """Records one training run of any algorithm, in a folder that `compare` takes. Use it in a `with` block.
+    """This records one training run of any algorithm, in a folder that `compare` takes. Use it in a `with` block.
 
     It measures ten times, at equal shares of the budget: the exact exploitability where the game has one for any
     agent, else the regret where it can be solved, and always the mean return against the handcrafted agents.
@@ -86,7 +86,8 @@ class Recorder:
         if not isinstance(config, Mapping | None):
             raise InputTypeError(f"config must be a dict, not a {type(config).__name__}")
         task = task_for(resolve_game(game), whole_number("budget", budget, 1))
-        recording = Recording(str(name), task.game, whole_number("seed", seed, 0), task.budget, task.metric)
+        seed = whole_number("seed", seed, 0)
+        recording = Recording(str(name), task.game, seed, task.budget, task.metric)
         self._begin(task, user_path(out), recording, config or {})
 
     @classmethod
@@ -159,7 +160,7 @@ class Recorder:
         if not self._is_measured_at_budget:
             self._set_status(FAILED, cause)
 
-    def log(self, steps: int, policy: Any, **scalars: float) -> None:
+    def log(self, steps: int, policy: object, **scalars: float) -> None:
         """Tell how far the run is. Call it after every update: it measures only when a measurement is due.
 
         It measures at the first call that reaches the budget. If the run's very last call is a later one, and within
@@ -176,7 +177,9 @@ class Recorder:
                 unless it has been measured at its budget.
         """
         try:
-            self._log(_Call(whole_number("steps", steps, 0), time.monotonic() - self._start, policy, scalars))
+            steps = whole_number("steps", steps, 0)
+            seconds = time.monotonic() - self._start
+            self._log(_Call(steps, seconds, policy, scalars))
         except InputError as error:
             self._fail(str(error))
             raise
@@ -208,33 +211,36 @@ class Recorder:
     def _is_due(self, steps: int) -> bool:
         """Tell whether the run has entered another of the equal shares of its budget since it was last measured."""
         steps_measured = self._rows[-1]["steps"] if self._rows else 0
-        return steps * self._n_measurements // self.budget > steps_measured * self._n_measurements // self.budget
+        shares_done = steps * self._n_measurements // self.budget
+        shares_measured = steps_measured * self._n_measurements // self.budget
+        return shares_done > shares_measured
 
     def _measure(self, call: _Call) -> None:
         recording = self._recording
-        own_figures = _checked_scalars(call.scalars)
+        users_figures = _checked_scalars(call.scalars)
         is_final = call.steps >= self.budget
         with generators_kept(), listening(None):
-            found = score(self._task, call.policy)
+            result = score(self._task, call.policy)
             if is_final and self._task.metric == REGRET_PER_PAIR:
                 recording.forgetting = forgetting(self._task, call.policy)
             if is_final:
                 self._keep(call.policy)
 
         if self._is_measured_at_budget:  # This one takes the place of that measurement.
-            del self._rows[-1], recording.measurements[-1]
+            self._rows.pop()
+            recording.measurements.pop()
         when = {"steps": call.steps, "seconds": round(call.seconds, 2)}
-        self._rows.append(when | own_figures | found.figures)
-        recording.measurements.append(when | found.figures)
-        recording.built_in = found.built_in
-        recording.view = found.view
-        recording.larger_view = found.larger_view
-        recording.stalled = found.stalled
+        self._rows.append(when | users_figures | result.figures)
+        recording.measurements.append(when | result.figures)
+        recording.built_in = result.built_in
+        recording.view = result.view
+        recording.larger_view = result.larger_view
+        recording.stalled = result.stalled
         recording.status = COMPLETE if is_final else UNFINISHED
         self._write()
         self._is_measured_at_budget = is_final
 
-    def _keep(self, policy: Any) -> None:
+    def _keep(self, policy: object) -> None:
         """Write `policy.pkl`. A policy that cannot be kept is reported, and fails nothing."""
         path = self.folder / POLICY_FILE
         self._recording.policy_not_kept = ""
@@ -282,7 +288,8 @@ def _checked_scalars(scalars: Mapping[str, Any]) -> dict[str, float]:
         if name in _OWN_COLUMNS:
             raise InputError(f"{name} is a column that the recorder writes: give your figure another name")
         try:
-            figures[name] = float(value.detach() if hasattr(value, "detach") else value)
+            number = value.detach() if hasattr(value, "detach") else value  # A tensor may need a gradient.
+            figures[name] = float(number)
         except (TypeError, ValueError, RuntimeError):
             raise InputTypeError(f"{name} must be one number, not {value!r}") from None
     return figures

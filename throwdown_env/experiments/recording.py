@@ -1,4 +1,4 @@
-"""`recording.json`, which says what a run was and what it measured. Earlier versions are converted as they are read."""
+"""A `recording.json` says what a run was and what it measured. Earlier versions are converted as they are read."""
 
 import json
 import math
@@ -18,13 +18,29 @@ from throwdown_env.version import __version__
 
 FORMAT_VERSION = 2
 RECORDING = "recording.json"
-COMPLETE, UNFINISHED, FAILED = "complete", "unfinished", "failed"
+
+# A run's status.
+COMPLETE = "complete"
+UNFINISHED = "unfinished"
+FAILED = "failed"
+
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_TYPES_OF_FIELDS: dict[str, type] = {
+    "name": str,
+    "game": str,
+    "seed": int,
+    "budget": int,
+    "cause": str,
+    "config": dict,
+    "measurements": list,
+    "built_in": bool,
+    "larger_view": list,
+}
 
 
 @dataclass(frozen=True)
 class Identity:
-    """Which algorithm a benchmark ran. With the name and the config, it tells whose seed a run is.
+    """This says which algorithm a benchmark ran. With the name and the config, it tells whose seed a run is.
 
     Attributes:
         function: Its module and its name, as in `self_play:ppo`.
@@ -39,7 +55,7 @@ class Identity:
 
 @dataclass
 class Recording:
-    """One run of an algorithm.
+    """A recording describes one run of an algorithm.
 
     Attributes:
         name: The algorithm's.
@@ -99,7 +115,7 @@ class Recording:
         """Build a recording from any version. It raises `KeyError`, `TypeError` or `ValueError` if that is damaged."""
         if stored["format_version"] == 1:
             stored = _from_version_1(stored)
-        values = {each.name: stored[each.name] for each in fields(cls)}
+        values = {declared.name: stored[declared.name] for declared in fields(cls)}
         if values["algorithm"] is not None:
             values["algorithm"] = Identity(**values["algorithm"])
         recording = cls(**values)
@@ -112,19 +128,20 @@ class Recording:
             return cls.from_json(stored)
 
     def _check(self) -> None:
-        kinds: dict[str, type] = {"name": str, "game": str, "seed": int, "budget": int, "cause": str}
-        kinds |= {"config": dict, "measurements": list, "built_in": bool, "larger_view": list}
-        for name, kind in kinds.items():
-            if type(getattr(self, name)) is not kind:
-                raise TypeError(f"its {name} is {getattr(self, name)!r}")
-        if self.algorithm and not (type(self.algorithm.settings) is type(self.algorithm.code) is dict):
+        for name, expected_type in _TYPES_OF_FIELDS.items():
+            value = getattr(self, name)
+            if type(value) is not expected_type:
+                raise TypeError(f"its {name} is {value!r}")
+        if self.algorithm and (type(self.algorithm.settings) is not dict or type(self.algorithm.code) is not dict):
             raise TypeError(f"its algorithm is {self.algorithm!r}")
         if self.status not in (COMPLETE, UNFINISHED, FAILED):
             raise ValueError(f"its status is {self.status!r}")
         for row in self.measurements:
-            if not all(math.isfinite(value) for value in (row["steps"], row[self.metric], *row.values())):
+            required = (row["steps"], row[self.metric])
+            if not all(math.isfinite(value) for value in (*required, *row.values())):
                 raise ValueError(f"a measurement is {row!r}")
-        if self.is_complete and not (self.measurements and self.measurements[-1]["steps"] >= self.budget):
+        has_reached_budget = bool(self.measurements) and self.measurements[-1]["steps"] >= self.budget
+        if self.is_complete and not has_reached_budget:
             raise ValueError("it is called complete, but has no measurement at its budget")
 
 
@@ -136,9 +153,10 @@ def _from_version_1(stored: Mapping[str, Any]) -> dict[str, Any]:
     for name in ("name", "game", "seed", "budget", "metric", "status", "measurements"):
         if name not in stored:
             raise KeyError(name)
-    config = json.loads(_ADDRESS.sub("", json.dumps(stored["config"])))
-    not_recorded = asdict(Recording("", "", 0, 0, ""))  # The fields that it lacks get their defaults.
-    return {**not_recorded, **stored, "suite": suite, "config": as_plain_data(config)}
+    without_addresses = _ADDRESS.sub("", json.dumps(stored["config"]))
+    config = json.loads(without_addresses)
+    defaults = asdict(Recording(name="", game="", seed=0, budget=0, metric=""))  # for the fields that it lacks
+    return {**defaults, **stored, "suite": suite, "config": as_plain_data(config)}
 
 
 def as_plain_data(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
@@ -160,9 +178,14 @@ def as_plain_data(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
         return os.fsdecode(value)
     if id(value) in enclosing:
         return "..."
-    convert = partial(as_plain_data, enclosing=(*enclosing, id(value)))
+    return _container_as_plain_data(value, (*enclosing, id(value)))
+
+
+def _container_as_plain_data(value: object, enclosing: tuple[int, ...]) -> object:
+    """Convert a container item by item. Any other object becomes text."""
+    convert = partial(as_plain_data, enclosing=enclosing)
     if is_dataclass(value) and not isinstance(value, type):
-        return {each.name: convert(getattr(value, each.name)) for each in fields(value)}
+        return {declared.name: convert(getattr(value, declared.name)) for declared in fields(value)}
     if isinstance(value, Mapping):
         return {str(convert(key)): convert(item) for key, item in value.items()}
     if isinstance(value, Set):
@@ -174,12 +197,13 @@ def as_plain_data(value: Any, enclosing: tuple[int, ...] = ()) -> Any:
     return _object_as_text(value)
 
 
-def _object_as_text(value: Any) -> str:
+def _object_as_text(value: object) -> str:
     """Name an object without its address. Where a name is all that it shows, a digest tells two of them apart."""
     text = str(value)
     if isinstance(value, type):
         return f"{value.__module__}.{value.__qualname__}"
-    if not (isinstance(value, FunctionType | MethodType | partial) or _ADDRESS.search(text)):
+    is_function = isinstance(value, FunctionType | MethodType | partial)
+    if not is_function and not _ADDRESS.search(text):
         return text
     name = getattr(value, "__qualname__", type(value).__qualname__)
     return f"{name} ({Fingerprint(value).whole})"

@@ -1,6 +1,7 @@
-"""Measuring an agent on a task, and finding out what kind of agent it is."""
+"""`score` measures an agent on a task, and finds out what kind of agent it is."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from throwdown_env.support.statistics import Interval
 
 
 class Score(NamedTuple):
-    """An agent's measurement on a task.
+    """A score is an agent's measurement on a task.
 
     Attributes:
         figures: The task's metric and the mean return, by name.
@@ -39,13 +40,19 @@ class Score(NamedTuple):
     stalled: float | None
 
 
+def _are_equal(weights: Mapping[str, np.ndarray], others: Mapping[str, np.ndarray]) -> bool:
+    if weights.keys() != others.keys():
+        return False
+    return all(np.array_equal(weights[name], others[name]) for name in weights)
+
+
 def _has_shipped_weights(network: Network) -> bool:
     folder = spec_of(network.game).weights
-    for path in folder.glob("*.safetensors") if folder else ():
+    if folder is None:
+        return False
+    for path in folder.glob("*.safetensors"):
         _, shipped = read_tensor_file(path, "agent", FORMAT_VERSION)
-        if shipped.keys() == network.weights.keys() and all(
-            np.array_equal(shipped[name], network.weights[name]) for name in shipped
-        ):
+        if _are_equal(shipped, network.weights):
             return True
     return False
 
@@ -63,15 +70,17 @@ def is_built_in(player: Player) -> bool:
 
 
 def _games_for(game: Game) -> int:
+    """Return how many games a point of a curve can afford, or 2 where it can afford none."""
     return count_games(game, FOR_A_POINT) or 2
 
 
 def task_for(game: Game, budget: int) -> Task:
     """Make the task of a run outside of any suite, with the strictest metric that its game has."""
-    return Task("", game.name, budget, Measures(game, _games_for(game), SEED).strictest_metric())
+    metric = Measures(game, _games_for(game), SEED).strictest_metric()
+    return Task("", game.name, budget, metric)
 
 
-def score(task: Task, agent: Any) -> Score:
+def score(task: Task, agent: object) -> Score:
     """Measure an agent on a task, on that task's fixed deals.
 
     Raises:
@@ -92,7 +101,8 @@ def score(task: Task, agent: Any) -> Score:
     opponents = game.usual_opponents if game.n_seats > 1 else ()
     stalled = None
     if task.metric == MEAN_RETURN:
-        figure = mean_return = measures.mean_return(agent, opponents)
+        figure = measures.mean_return(agent, opponents)
+        mean_return = figure
     elif task.metric == EXPLOITABILITY:
         figure = measures.exploitability(agent)
         mean_return = measures.mean_return(agent, opponents)
@@ -108,6 +118,7 @@ def score(task: Task, agent: Any) -> Score:
         assert ci95
         for_each_pair = 2 / game.n_actions
         figures[REGRET_PER_PAIR] = figures[REGRET] * for_each_pair
-        ci95 = ci95[0] * for_each_pair, ci95[1] * for_each_pair
+        low, high = ci95
+        ci95 = (low * for_each_pair, high * for_each_pair)
     figures[MEAN_RETURN] = mean_return.mean
     return Score(figures, ci95, built_in, player.observed.view_flags, larger, stalled)

@@ -1,25 +1,24 @@
-"""Finding runs, and reading their settings and curves. It runs no code."""
+"""This finds runs on disk, and reads their settings and curves. It runs none of their code."""
 
 import csv
 import math
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.evaluation.measures import METRICS
+from throwdown_env.evaluation.measures import MEAN_RETURN, METRICS
 from throwdown_env.experiments.recording import RECORDING, Identity, Recording
 from throwdown_env.experiments.suites import FIRST_TUNING_SEED
 from throwdown_env.support.files import user_path
 from throwdown_env.training.config import Config
-from throwdown_env.training.run_folder import RunFolder
+from throwdown_env.training.run_folder import Checkpoint, RunFolder
 
 FUNCTION = "function"
 CODE = "code of "  # It begins the name of each setting that is a digest of the user's code.
@@ -27,12 +26,22 @@ _NOT_RECORDED = "not recorded"
 _USUAL_LEVELS = 3  # of folders searched below the one that is named
 # The settings that we give a recorded run. A key of its config that has such a name gets a prefix.
 _OWN_SETTINGS = ("name", "steps", "finished", "folder", "task", "seeds", FUNCTION)
+# Of a run of `train`, these are left out of the settings: from its config, and from its recipe.
 _NO_SETTINGS = ("game", "settings", "seed", "recipe", "own_network", "network_digest")
 _FOLLOW_FROM_OTHERS = ("name", "recurrent")
 
 
+class _HasFolder(Protocol):
+    @property
+    def folder(self) -> str | os.PathLike[str]: ...
+
+
+Run = str | os.PathLike[str] | _HasFolder  # a folder, or what `train` returns
+Runs = Run | Iterable[Run]
+
+
 class StoredRun(NamedTuple):
-    """A run of `train` or of a recorder.
+    """This is a run of `train` or of a recorder, as its folder shows it.
 
     Attributes:
         folder: Where it lies.
@@ -58,12 +67,13 @@ class StoredRun(NamedTuple):
 def _runs_below(folder: Path, levels: int) -> Iterator[Path]:
     if RunFolder(folder).record.is_file() or (folder / RECORDING).is_file():
         yield folder
-    elif levels:
-        for child in sorted(each for each in folder.iterdir() if each.is_dir() and each.name[0] != "."):
-            yield from _runs_below(child, levels - 1)
+    elif levels > 0:
+        for child in sorted(folder.iterdir()):
+            if child.is_dir() and not child.name.startswith("."):
+                yield from _runs_below(child, levels - 1)
 
 
-def _runs_named_by(run: Any, levels: int) -> list[Path]:
+def _runs_named_by(run: object, levels: int) -> list[Path]:
     if isinstance(run, list | tuple):
         return find_runs(run, levels)
     name = getattr(run, "folder", run)
@@ -78,11 +88,13 @@ def _runs_named_by(run: Any, levels: int) -> list[Path]:
     return inside
 
 
-def find_runs(runs: Any, levels: int = _USUAL_LEVELS) -> list[Path]:
+def find_runs(runs: Runs, levels: int = _USUAL_LEVELS) -> list[Path]:
     """List each run's folder once. A folder that is no run stands for all the runs in it, down to so many levels."""
-    is_several = isinstance(runs, Iterable) and not isinstance(runs, str)
-    found: dict[Path, Path] = {}
-    for run in runs if is_several else [runs]:
+    named: Iterable[object] = [runs]
+    if isinstance(runs, Iterable) and not isinstance(runs, str):
+        named = runs
+    found: dict[Path, Path] = {}  # by where each really lies
+    for run in named:
         for folder in _runs_named_by(run, levels):
             found.setdefault(folder.resolve(), folder)
     if not found:
@@ -90,50 +102,77 @@ def find_runs(runs: Any, levels: int = _USUAL_LEVELS) -> list[Path]:
     return list(found.values())
 
 
-def _curves(path: Path) -> dict[str, np.ndarray]:
+def _curve(rows: list[dict[str, str]], metric: str) -> np.ndarray:
+    """Return a metric's finite values as (2, points), in the order of their steps. Of equal steps, the last counts."""
+    value_by_steps = {}
+    for row in rows:
+        if row.get(metric, "") != "":
+            steps = int(float(row["steps"]))
+            value_by_steps[steps] = float(row[metric])
+    points = [(steps, value) for steps, value in value_by_steps.items() if math.isfinite(value)]
+    return np.array(sorted(points)).T
+
+
+def _read_curves(path: Path) -> dict[str, np.ndarray]:
+    """Read a `metrics.csv`, and return the curve of each metric that has a measurement."""
     if not path.exists():
         return {}
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = [row for row in csv.DictReader(file) if any(row.values())]
-        points = {
-            metric: {int(float(row["steps"])): float(row[metric]) for row in rows if row.get(metric, "") != ""}
-            for metric in METRICS
-        }
-        if rows and "mean_return" not in rows[0]:
-            raise KeyError("mean_return")
+        curves = {metric: _curve(rows, metric) for metric in METRICS}
+        if rows and MEAN_RETURN not in rows[0]:
+            raise KeyError(MEAN_RETURN)
     except (ValueError, KeyError, TypeError, OverflowError, csv.Error) as error:
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from None
-    measured = {name: sorted(each for each in points[name].items() if math.isfinite(each[1])) for name in METRICS}
-    return {name: np.array(each).T for name, each in measured.items() if each}
+    return {metric: curve for metric, curve in curves.items() if curve.size}
 
 
 class _OwnNetwork(NamedTuple):
+    """This stands for a user's network in a run's settings, until all runs are read and it can be named."""
+
     label: str
     digest: str
 
 
 def _network_digest(folder: RunFolder, config: Config) -> str:
-    """The checkpoint knows whether the code changed at a resumption. An earlier release left only the shapes."""
-    with suppress(InputError):
+    """Return what tells a user's network from others.
+
+    The checkpoint knows whether the code changed at a resumption. An earlier release left only the weights' shapes.
+    """
+    try:
         latest, checkpoint = folder.load()
-        shapes = sorted((name, each.shape) for name, each in checkpoint.tensors.items() if name.startswith("weights."))
-        return latest.network_digest or f"{zlib.crc32(repr(shapes).encode()):08x}"
-    return config.network_digest or "unknown"
+    except InputError:
+        return config.network_digest or "unknown"
+    if latest.network_digest:
+        return latest.network_digest
+    shapes = [(name, tensor.shape) for name, tensor in checkpoint.tensors.items() if name.startswith("weights.")]
+    checksum = zlib.crc32(repr(sorted(shapes)).encode())
+    return f"{checksum:08x}"
+
+
+def _name_own_networks(runs: list[StoredRun]) -> None:
+    """Give users' networks that are the same one name, and those that differ different ones."""
+    with_own_network = [run for run in runs if isinstance(run.settings.get("network"), _OwnNetwork)]
+    label_by_digest: dict[str, str] = {}
+    for run in with_own_network:
+        network = run.settings["network"]
+        label_by_digest.setdefault(network.digest, network.label)
+    labels = list(label_by_digest.values())
+    for run in with_own_network:
+        digest = run.settings["network"].digest
+        label = label_by_digest[digest]
+        is_ambiguous = labels.count(label) > 1
+        run.settings["network"] = f"{label} ({digest})" if is_ambiguous else label
 
 
 def read_runs(paths: list[Path]) -> list[StoredRun]:
-    """Users' networks that are the same get one name, and those that differ get different ones."""
-    runs, labels = list(map(_read_run, paths)), dict[str, str]()
-    for run in runs if any("name" in run.settings for run in runs) else ():
-        run.settings.setdefault("name", "throwdown train")
-    for run in runs:
-        if isinstance(network := run.settings.get("network"), _OwnNetwork):
-            labels.setdefault(network.digest, network.label)
-    for run in runs:
-        if isinstance(network := run.settings.get("network"), _OwnNetwork):
-            is_shared = list(labels.values()).count(label := labels[network.digest]) > 1
-            run.settings["network"] = f"{label} ({network.digest})" if is_shared else label
+    """Read runs that are to be shown together, with names that tell them apart."""
+    runs = [_read_run(path) for path in paths]
+    if any("name" in run.settings for run in runs):  # Only a recorded run has a name of its own.
+        for run in runs:
+            run.settings.setdefault("name", "throwdown train")
+    _name_own_networks(runs)
     return runs
 
 
@@ -145,10 +184,12 @@ def _without_seed(config: Any) -> Any:
 
 
 def _as_settings(config: dict[str, Any]) -> dict[str, Any]:
+    """Return a user's config with a prefix on each key that we use ourselves."""
     settings = {}
     for key, value in config.items():
         is_taken = key in _OWN_SETTINGS or key.startswith(CODE)
-        settings[f"config.{key}" if is_taken else key] = value
+        name = f"config.{key}" if is_taken else key
+        settings[name] = value
     return settings
 
 
@@ -160,49 +201,86 @@ def _code_settings(identity: Identity | None) -> dict[str, Any]:
 
 def identity_settings(identity: Identity | None) -> dict[str, Any]:
     """Flatten what a benchmark's run says of its algorithm, which is the same on all tasks."""
-    return _as_settings(_without_seed(identity.settings) if identity else {}) | _code_settings(identity)
+    keywords = _without_seed(identity.settings) if identity else {}
+    return _as_settings(keywords) | _code_settings(identity)
+
+
+def _recorded_settings(recording: Recording) -> dict[str, Any]:
+    config = _without_seed(recording.config)
+    settings = _as_settings(config)
+    settings["name"] = recording.name
+    settings["steps"] = recording.budget
+    settings["finished"] = recording.is_complete
+    if recording.suite:
+        settings["task"] = recording.task
+        settings["seeds"] = "tuning" if recording.seed >= FIRST_TUNING_SEED else "reported"
+        settings |= _code_settings(recording.algorithm)
+    if recording.algorithm:
+        for key, value in _without_seed(recording.algorithm.settings).items():
+            if key not in config or config[key] != value:  # The run has changed its config.
+                settings[f"{key} as given"] = value
+    return settings
+
+
+def _recorded_curves(recording: Recording) -> dict[str, np.ndarray]:
+    rows = recording.measurements
+    steps = [row["steps"] for row in rows]
+    curves = {}
+    for metric in (*METRICS, recording.metric):
+        if rows and all(metric in row for row in rows):
+            values = [row[metric] for row in rows]
+            curves[metric] = np.array([steps, values])
+    return curves
 
 
 def stored_run(folder: Path, recording: Recording) -> StoredRun:
     """Make the `StoredRun` of a recording."""
-    config = _without_seed(recording.config)
-    settings = _as_settings(config)
-    settings |= {"name": recording.name, "steps": recording.budget, "finished": recording.is_complete}
-    if recording.suite:
-        purpose = "tuning" if recording.seed >= FIRST_TUNING_SEED else "reported"
-        settings |= {"task": recording.task, "seeds": purpose} | _code_settings(recording.algorithm)
-    for key, value in _without_seed(recording.algorithm.settings).items() if recording.algorithm else ():
-        if key not in config or config[key] != value:  # The run has changed its config.
-            settings[f"{key} as given"] = value
-
-    rows = recording.measurements
-    curves = {}
-    for metric in (*METRICS, recording.metric):
-        if rows and all(metric in row for row in rows):
-            curves[metric] = np.array([[row["steps"] for row in rows], [row[metric] for row in rows]])
     try:
         game = resolve_game(recording.game)
     except InputError as error:
         raise InputError(f"{folder / RECORDING} names a game that this release lacks: {error}") from None
-    opponents = frozenset(game.usual_opponents if game.n_seats > 1 else ())
-    return StoredRun(folder, game, recording.seed, settings, opponents, True, curves, recording)
+    opponents = game.usual_opponents if game.n_seats > 1 else ()
+    return StoredRun(
+        folder=folder,
+        game=game,
+        seed=recording.seed,
+        settings=_recorded_settings(recording),
+        evaluation_opponents=frozenset(opponents),
+        seeks_perfect_play=True,
+        curves=_recorded_curves(recording),
+        recording=recording,
+    )
+
+
+def _training_settings(folder: RunFolder, config: Config, record: Checkpoint) -> dict[str, Any]:
+    # The config fills in what an earlier release did not store, so that its runs group with today's.
+    stored = config.as_json()
+    settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}
+    settings |= {name: value for name, value in stored["recipe"].items() if name not in _FOLLOW_FROM_OTHERS}
+    if config.own_network:  # Its sizes are in its code.
+        settings.pop("hidden", None)
+        settings.pop("critic", None)
+        settings["network"] = _OwnNetwork(config.own_network, _network_digest(folder, config))
+    settings["steps"] = record.step_limit
+    settings["seconds"] = record.time_limit
+    settings["opponents"] = sorted(map(str, config.opponents))
+    settings["finished"] = not folder.incomplete.exists()
+    # JSON has only lists, and so have the settings of a recorded run.
+    return {name: list(value) if type(value) is tuple else value for name, value in settings.items()}
 
 
 def _read_run(path: Path) -> StoredRun:
     if (path / RECORDING).is_file():
         return stored_run(path, Recording.read(path))
-    # The config fills in what an earlier release did not store, so that its runs group with today's.
     folder = RunFolder(path)
-    config, budget = folder.read_record()
-    stored = config.as_json()
-    settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}
-    settings |= {name: value for name, value in stored["recipe"].items() if name not in _FOLLOW_FROM_OTHERS}
-    if config.own_network:  # Its sizes are in its code.
-        settings = {name: value for name, value in settings.items() if name not in ("hidden", "critic")}
-        settings["network"] = _OwnNetwork(config.own_network, _network_digest(folder, config))
-    settings |= {"steps": budget.step_limit, "seconds": budget.time_limit}
-    settings |= {"opponents": sorted(map(str, config.opponents)), "finished": not folder.incomplete.exists()}
-    settings = {name: list(value) if type(value) is tuple else value for name, value in settings.items()}
+    config, record = folder.read_record()
     opponents = frozenset(config.evaluation_opponents)
-    seeks_perfect_play = config.self_play or opponents <= {"optimal"}
-    return StoredRun(path, config.game, config.seed, settings, opponents, seeks_perfect_play, _curves(folder.metrics))
+    return StoredRun(
+        folder=path,
+        game=config.game,
+        seed=config.seed,
+        settings=_training_settings(folder, config, record),
+        evaluation_opponents=opponents,
+        seeks_perfect_play=config.self_play or opponents <= {"optimal"},
+        curves=_read_curves(folder.metrics),
+    )
