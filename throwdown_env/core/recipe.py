@@ -18,7 +18,8 @@ MEMORYLESS = "memoryless"  # the game's own feed-forward network
 MLP = "mlp"  # ReLU layers on the raw observation
 OWN = "own"  # a user's feed-forward module, on the raw observation
 OWN_RECURRENT = "own-recurrent"  # a user's recurrent policy, on the raw observation
-OTHER_NETWORKS = f", {MLP}; or give your own as file.py:name"  # ends a message's list of a game's networks
+OWN_NETWORKS = "; or give your own as file.py:name"
+OTHER_NETWORKS = f", {MLP}{OWN_NETWORKS}"  # This ends a list of a game's networks.
 
 _FEED_FORWARD_ONLY = (
     "critic",

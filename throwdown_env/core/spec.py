@@ -101,7 +101,8 @@ class Training(NamedTuple):
     """These are the game's own networks and hyperparameters. Without them, `train` uses a plain MLP.
 
     Attributes:
-        networks: By the name that agent files store. The recipe `memoryless` trains the first.
+        networks: By the name that agent files store. The recipe `memoryless` trains the first. A game that has
+            recipes of its own for `mlp` lists that too.
         recipe: Makes the recipe from the game, whether it is self-play, and the value of `--network` if any.
         training_game: Returns a variant of the game that has the same best moves, and is quicker to learn.
     """

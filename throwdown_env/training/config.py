@@ -196,9 +196,10 @@ def _training_game(game: Game, recipe: Recipe) -> Game:
 def _usual_recipe(game: Game, self_play: bool, network: str | None) -> Recipe:
     """Return the recipe that this game and network have if the caller changes nothing."""
     name = (network or "").lower()
-    if name in (MLP, OWN, OWN_RECURRENT):
-        return raw_recipe(game, self_play, name)
     spec = spec_of(game)
+    is_games_own = spec.has("training") and name in spec.training().networks
+    if name in (MLP, OWN, OWN_RECURRENT) and not is_games_own:
+        return raw_recipe(game, self_play, name)
     if spec.has("training"):
         return spec.training().recipe(game, self_play, network)
     if network:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.matchup.game import Matchup
-    from throwdown_env.games.matchup.torch_network import TableModule
     from throwdown_env.games.teams.scene import TableScene
+    from throwdown_env.games.teams.torch_network import TableModule
 
 
 class MatchupSpec(GameSpec["Matchup"]):
@@ -83,9 +83,10 @@ class MatchupSpec(GameSpec["Matchup"]):
         return Training(training.NETWORKS, training.recipe_for)
 
     def torch_module(self, game: "Matchup", recipe: "Recipe") -> "TableModule":
-        from throwdown_env.games.matchup.torch_network import TableModule
+        from throwdown_env.games.matchup.table_network import MatchupNetwork
+        from throwdown_env.games.teams.torch_network import TableModule
 
-        return TableModule(game.layout, recipe.hidden, recipe.critic)
+        return TableModule(MatchupNetwork, game.layout, recipe.hidden, recipe.critic)
 
     def jax(self) -> JaxRules["Matchup"]:
         from throwdown_env.games.matchup import jax_rules

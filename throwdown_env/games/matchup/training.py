@@ -5,14 +5,14 @@ from dataclasses import replace
 from throwdown_env.core.recipe import OTHER_NETWORKS, Recipe
 from throwdown_env.errors import known_name
 from throwdown_env.games.matchup.game import Matchup
-from throwdown_env.games.matchup.table_network import TableNetwork
+from throwdown_env.games.matchup.table_network import MatchupNetwork
 
-NETWORKS = {TableNetwork.network: TableNetwork}
+NETWORKS = {MatchupNetwork.network: MatchupNetwork}
 
 _TABLE = Recipe(
     "matchup",
     steps=2_000_000,
-    network=TableNetwork.network,
+    network=MatchupNetwork.network,
     hidden=(32, 16, 16, 16),
     critic=(64,),
     n_games=512,

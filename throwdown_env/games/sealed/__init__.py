@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, JaxRules, Preset, Resampling, Rules, Text
+from throwdown_env.core.spec import RANDOM, AgentSpec, GameSpec, JaxRules, Preset, Resampling, Rules, Text, Training
 
 if TYPE_CHECKING:
     from throwdown_env.core.canvas import Picture
     from throwdown_env.core.policy import Policy
+    from throwdown_env.core.recipe import Recipe
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.sealed.game import Sealed
     from throwdown_env.games.sealed.openspiel import SealedState
     from throwdown_env.games.sealed.scene import SealedScene
+    from throwdown_env.games.teams.torch_network import TableModule
 
 
 def _in_tenths(*rows: str) -> tuple[tuple[float, ...], ...]:
@@ -105,6 +107,17 @@ class SealedSpec(GameSpec["Sealed"]):
         from throwdown_env.games.sealed import text
 
         return text
+
+    def training(self) -> Training:
+        from throwdown_env.games.sealed import training
+
+        return Training(training.NETWORKS, training.recipe_for)
+
+    def torch_module(self, game: "Sealed", recipe: "Recipe") -> "TableModule":
+        from throwdown_env.games.sealed.table_network import SealedNetwork
+        from throwdown_env.games.teams.torch_network import TableModule
+
+        return TableModule(SealedNetwork, game.layout, recipe.hidden, recipe.critic)
 
     def jax(self) -> JaxRules["Sealed"]:
         from throwdown_env.games.sealed import jax_rules
