@@ -14,6 +14,7 @@ from torch import nn
 
 import throwdown_env as td
 from benchmarks import machine
+from throwdown_env.agents.agent_like import AgentLike
 
 ROWS_AT_ONCE = (512, 2048, 8192)  # The bare passes take whichever is fastest.
 _SHARE_TIMED, _N_PASSES = 0.1, 2
@@ -69,7 +70,7 @@ def measure(game: str, width: int = WIDTH) -> dict[str, float]:
 def measure_mixture(game: str) -> dict[str, float]:
     """Time a mixture, and one member before and after it, so that both meet the same machine speed."""
 
-    def cpu_seconds(agent: object) -> float:
+    def cpu_seconds(agent: AgentLike) -> float:
         start = time.process_time()
         td.exploit(game, agent, games=_MATCHUP_GAMES)
         return time.process_time() - start

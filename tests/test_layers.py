@@ -99,7 +99,7 @@ def test_nothing_else_switches_on_a_games_name(layer):
     for path in (PACKAGE / layer).rglob("*.py"):
         texts = {node.value for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Constant)}
         # A controller of cgroups, and names of suites and tasks.
-        other_meanings = {"process.py": {"memory"}, "suites.py": {"memory", "matchup"}}.get(path.name, set())
+        other_meanings = {"ram.py": {"memory"}, "suites.py": {"memory", "matchup"}}.get(path.name, set())
         assert texts & set(GAMES) <= other_meanings, path
 
 

@@ -24,7 +24,6 @@ from .envs.sb3 import LearnerVecEnv as LearnerVecEnv
 from .envs.single import SingleAgentEnv as SingleAgentEnv
 from .envs.vector import VectorEnv as VectorEnv
 from .evaluation.analyze import Analysis as Analysis
-from .evaluation.analyze import Position as Position
 from .evaluation.analyze import analyze as analyze
 from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import Match as Match
@@ -35,6 +34,7 @@ from .evaluation.exploit import best_response as best_response
 from .evaluation.exploit import exploit as exploit
 from .evaluation.oracle import Oracle as Oracle
 from .evaluation.oracle import make_oracle as make_oracle
+from .evaluation.position import Position as Position
 from .evaluation.solve import solve as solve
 from .evaluation.tournament import Standing as Standing
 from .evaluation.tournament import Tournament as Tournament

@@ -8,8 +8,9 @@ import throwdown_env as td
 from tests.playing import plain, random_actions
 from throwdown_env.agents.agent import make_player
 from throwdown_env.core.engine.batch_state import BatchState
-from throwdown_env.core.engine.seating import LEARNER, Seating
+from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.kernels.sampling import NONE
+from throwdown_env.core.kernels.seated_loops import LEARNER
 from throwdown_env.core.player import Player
 from throwdown_env.core.policy import NOT_COMPILED
 from throwdown_env.core.registry import resolve_game

@@ -12,7 +12,7 @@ import pytest
 
 import throwdown_env as td
 from tests.playing import is_over, plain
-from throwdown_env.support import process
+from throwdown_env.support import ram
 
 
 def delivered_read_only(thing):
@@ -158,7 +158,7 @@ def test_the_ram_guard_knows_a_containers_limit(own, files, tmp_path, monkeypatc
     ).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(str(content))
-    monkeypatch.setattr(process, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(process, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(ram, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(ram, "_CGROUP_ROOT", tmp_path)
     with pytest.raises(ValueError, match=r"but 0\.25 GiB is free"):
         td.make_batch("memory", 10**6)

@@ -96,7 +96,7 @@ def test_the_opponents_slots_stay_true_to_its_new_hand(game):
 
 
 def cards_of(states):
-    return Counter(map(tuple, states._rows[:, states._game.columns.layout :][:, : states._game.n_cells].tolist()))
+    return Counter(map(tuple, states._rows[:, states._game.columns.pair_numbers :][:, : states._game.n_cells].tolist()))
 
 
 def hands_of(states):

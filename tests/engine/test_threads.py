@@ -10,7 +10,7 @@ import pytest
 
 import throwdown_env as td
 from tests.playing import plain, random_actions
-from throwdown_env.core.engine.batch_state import in_threads
+from throwdown_env.core.engine.threads import in_threads
 
 N_GAMES = 1100
 

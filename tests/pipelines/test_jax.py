@@ -117,7 +117,7 @@ def test_a_key_deals_what_it_always_did(game, digest):
 
 
 def test_the_largest_deals_are_legal():
-    layout = jax.jit(make("memory:n_rows=32,n_cols=32,symbols=64").init)(KEY)._x.layout
+    layout = jax.jit(make("memory:n_rows=32,n_cols=32,symbols=64").init)(KEY)._x.pair_numbers
     assert Counter(layout.tolist()) == dict.fromkeys(range(512), 2)
     hands = jax.jit(make("pairing:n_pieces=64,deck_size=256").init)(KEY)._x.hands
     assert (np.diff(hands) > 0).all()

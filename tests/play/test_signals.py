@@ -8,7 +8,7 @@ from functools import partial
 
 import pytest
 
-from throwdown_env.play.session import read_record
+from throwdown_env.play.records import read_record
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 

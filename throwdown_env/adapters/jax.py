@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
+from throwdown_env.agents.agent_like import AgentLike, OneOrMoreAgents, listed_agents
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
 require_extra("jax", "The JAX adapter", "jax", "pgx")
@@ -215,7 +216,7 @@ class Env(pgx.Env):
     _step = step
     _observe = observe
 
-    def _policy(self, agent: object) -> Callable[[Position], Array]:
+    def _policy(self, agent: AgentLike) -> Callable[[Position], Array]:
         """Return a handcrafted agent as a function from a position to probabilities."""
         game = self._game
         rules = self._rules
@@ -252,12 +253,12 @@ class SingleAgentEnv(Env):
     before it. If a game ends before the learner moves, the first mask allows action 0 alone.
     """
 
-    def __init__(self, game: Game, opponent: object, seat: int | str | None) -> None:
+    def __init__(self, game: Game, opponent: OneOrMoreAgents, seat: int | str | None) -> None:
         super().__init__(game)
         self._arguments = (game, opponent, seat)
         if game.n_seats == 1:
             raise InputError(f"{game.name} has one seat, so it takes no opponent")
-        agents = opponent if isinstance(opponent, list | tuple) else [opponent]
+        agents = listed_agents(opponent)
         if not agents:
             raise InputError("the list of opponents is empty")
         self._policies = [self._policy(agent) for agent in agents]
@@ -346,7 +347,7 @@ class SingleAgentEnv(Env):
         return self._next_state(state, _Move(move.is_legal, replies.position, reward[None]))
 
 
-def make(game: str, opponent: object = None, seat: int | str | None = None, **settings: Any) -> Env:
+def make(game: str, opponent: OneOrMoreAgents | None = None, seat: int | str | None = None, **settings: Any) -> Env:
     """Make a `pgx.Env`, whose `init` and `step` can be jitted and vmapped.
 
     Args:

@@ -6,10 +6,10 @@ import jax
 import numpy as np
 
 from throwdown_env.adapters.network_output import NetworkOutput
-from throwdown_env.agents.lookup import name_of
 from throwdown_env.core.kernels.sampling import masked_softmax
-from throwdown_env.core.settings import truth
+from throwdown_env.core.settings import true_or_false
 from throwdown_env.errors import InputError, InputTypeError
+from throwdown_env.support.user_code import name_of
 
 Network = Callable[[jax.Array], jax.Array]  # from observations (N, D) to logits (N, A)
 
@@ -81,4 +81,4 @@ def as_policy(
     """
     if not callable(logits):
         raise InputTypeError(f"as_policy takes a function from observations to logits, not {type(logits).__name__}")
-    return JaxPolicy(logits, truth("deterministic", deterministic), view, output)
+    return JaxPolicy(logits, true_or_false("deterministic", deterministic), view, output)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from throwdown_env.agents.agent import make_agent
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import default_game, resolve_game, spec_of, specs
 from throwdown_env.core.settings import setting_text
@@ -17,7 +18,7 @@ require_extra("openspiel", "The OpenSpiel adapter", "pyspiel")
 import pyspiel  # noqa: E402
 from open_spiel.python.policy import Policy  # noqa: E402
 
-from throwdown_env.adapters.openspiel_state import GameState, marks  # noqa: E402
+from throwdown_env.adapters.openspiel_state import GameState, observation_as_text  # noqa: E402
 
 __all__ = ["as_openspiel_policy", "as_policy", "load_game"]
 
@@ -81,23 +82,23 @@ def _game_type(game: Game) -> pyspiel.GameType:
 
 
 def _game_info(game: Game) -> pyspiel.GameInfo:
-    most_outcomes, most_points, most_steps = _state_class(game).bounds(game)
+    bounds = _state_class(game).bounds(game)
     if game.n_seats == 1:
-        highest_return = most_points
-        lowest_return = -most_steps / 2
+        highest_return = bounds.most_points
+        lowest_return = -bounds.most_steps / 2
         sum_of_returns = None
     else:
-        highest_return = most_points if game.settings()["reward"] == "margin" else 1
+        highest_return = bounds.most_points if game.settings()["reward"] == "margin" else 1
         lowest_return = -highest_return
         sum_of_returns = 0.0
     return pyspiel.GameInfo(
         num_distinct_actions=game.n_actions,
-        max_chance_outcomes=most_outcomes,
+        max_chance_outcomes=bounds.most_outcomes,
         num_players=game.n_seats,
         min_utility=lowest_return,
         max_utility=highest_return,
         utility_sum=sum_of_returns,
-        max_game_length=most_steps,
+        max_game_length=bounds.most_steps,
     )
 
 
@@ -117,7 +118,7 @@ class _Observer:
     def string_from(self, state: GameState, player: int) -> str:
         if self._perfect_recall:
             return state.information(player)
-        return marks(player, state.observation_of(player, self._view))
+        return observation_as_text(player, state.observation_of(player, self._view))
 
 
 def _is_one_players_whole_view(observation_type: pyspiel.IIGObservationType | None) -> bool:
@@ -196,7 +197,7 @@ def load_game(game: str) -> pyspiel.Game:
 class _OurAgent(Policy):
     """This OpenSpiel policy asks one of our agents."""
 
-    def __init__(self, agent: object, spiel_game: pyspiel.Game) -> None:
+    def __init__(self, agent: AgentLike, spiel_game: pyspiel.Game) -> None:
         super().__init__(spiel_game, list(range(spiel_game.num_players())))
         self._agent = make_agent(agent, spiel_game.game)
         self._view = spiel_game.game.in_view(self._agent.view)
@@ -207,7 +208,7 @@ class _OurAgent(Policy):
         return {action: float(probabilities[action]) for action in state.legal_actions()}
 
 
-def as_openspiel_policy(agent: object, spiel_game: pyspiel.Game) -> Policy:
+def as_openspiel_policy(agent: AgentLike, spiel_game: pyspiel.Game) -> Policy:
     """Make an AGENT an OpenSpiel policy.
 
     Args:

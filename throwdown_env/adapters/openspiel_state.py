@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pyspiel
@@ -37,6 +37,14 @@ class _Kernels:
 _kernels = lru_cache(maxsize=64)(_Kernels)
 
 
+class Bounds(NamedTuple):
+    """OpenSpiel must know these limits of a game beforehand."""
+
+    most_outcomes: int  # of a chance node
+    most_points: int
+    most_steps: int
+
+
 class GameState(pyspiel.State):
     """A game's subclass adds its chance nodes, and says what OpenSpiel must know of it."""
 
@@ -45,8 +53,7 @@ class GameState(pyspiel.State):
     has_information_tensor: ClassVar[bool]  # whether the `history` view is an information state
 
     @staticmethod
-    def bounds(game: Any) -> tuple[int, int, int]:
-        """Return the most outcomes of a chance node, the most points, and the most steps."""
+    def bounds(game: Any) -> Bounds:
         raise NotImplementedError
 
     @staticmethod
@@ -132,6 +139,6 @@ class GameState(pyspiel.State):
         return " ".join(map(str, self._row.tolist()))
 
 
-def marks(seat: int, observation: np.ndarray) -> str:
+def observation_as_text(seat: int, observation: np.ndarray) -> str:
     """Write an observation as text, which says where its ones lie."""
     return f"player_{seat}: {observation.nonzero()[0].tolist()}"

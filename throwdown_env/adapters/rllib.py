@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from throwdown_env.agents.agent import make_opponents
-from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, one_action
+from throwdown_env.agents.agent_like import OneOrMoreAgents
+from throwdown_env.core.engine.actions import ActionCheck, one_action
+from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.engine.seeds import Purpose, checked_seed, streams
 from throwdown_env.core.kernels.loops import observation_of
@@ -259,7 +261,7 @@ def _module_for(*_: object, **__: object) -> str:
     return _MODULE_ID
 
 
-def ppo_config(game: str, opponent: object = None, seat: int | str | None = None) -> PPOConfig:
+def ppo_config(game: str, opponent: OneOrMoreAgents | None = None, seat: int | str | None = None) -> PPOConfig:
     """Configure masked PPO on GAME, with one module, "learner", for all of RLlib's seats.
 
     Args:

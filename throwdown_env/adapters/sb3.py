@@ -6,6 +6,7 @@ from collections import deque
 from copy import deepcopy
 from pathlib import Path
 
+from throwdown_env.agents.agent_like import OneOrMoreAgents, listed_agents
 from throwdown_env.errors import InputError, InputTypeError, known_name, require_extra
 
 require_extra("train", "The Stable-Baselines3 adapter", "stable_baselines3", "sb3_contrib")
@@ -218,7 +219,7 @@ class SelfPlayCallback(BaseCallback):
         past_copies: int = 0,
         every: int = 50_000,
         *,
-        opponents: object = (),
+        opponents: OneOrMoreAgents = (),
         preprocess: Preprocess | VecNormalize | None = None,
     ) -> None:
         super().__init__()
@@ -226,7 +227,7 @@ class SelfPlayCallback(BaseCallback):
         self.pool: deque[TorchPolicy | RecurrentTorchPolicy] = deque(maxlen=pool_size)
         self._every = whole_number("every", every, 1)
         self._preprocess = preprocess
-        self._fixed_opponents = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
+        self._fixed_opponents = listed_agents(opponents)
         self._steps_at_last_copy = 0
 
     def _on_training_start(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from throwdown_env.agents.agent_like import AgentLike, OneOrMoreAgents, listed_agents
 from throwdown_env.agents.consistency import require_declared_memory
 from throwdown_env.agents.lookup import find_player
 from throwdown_env.agents.views import require_fitting_view
@@ -18,7 +19,7 @@ from throwdown_env.core.player import Player, RecurrentPlayer, no_move_error
 from throwdown_env.core.policy import LibraryPolicy, Policy, UniformPolicy
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 # The dtype and strides of an observation, and those of a mask, as an environment gives them.
 _USUAL_ARRAYS = (np.dtype(np.float32), (4,), np.dtype(np.int8), (1,))
@@ -294,12 +295,12 @@ class Agent(OwnsArrays):
         return binary, masks
 
 
-def unwrapped(agent: object) -> object:
+def unwrapped(agent: AgentLike) -> AgentLike:
     """Return the player of an `Agent`, which `find_player` takes, and any other AGENT as it is."""
     return agent._player if isinstance(agent, Agent) else agent
 
 
-def unchecked_player(agent: object, game: Game) -> Player:
+def unchecked_player(agent: AgentLike, game: Game) -> Player:
     """Make a new player for an AGENT or an `Agent`, without trying whether it can play many games at once."""
     player = find_player(unwrapped(agent), game)
     for member in player.members_or_self:
@@ -308,7 +309,7 @@ def unchecked_player(agent: object, game: Game) -> Player:
     return player
 
 
-def make_player(agent: object, game: Game) -> Player:
+def make_player(agent: AgentLike, game: Game) -> Player:
     """Make a new player for an AGENT or an `Agent`, and check that it can play many games at once."""
     player = unchecked_player(agent, game)
     for member in player.members_or_self:
@@ -319,14 +320,12 @@ def make_player(agent: object, game: Game) -> Player:
     return player
 
 
-def make_opponents(opponent: object, game: Game) -> list[Player]:
+def make_opponents(opponent: OneOrMoreAgents | None, game: Game) -> list[Player]:
     """Make the players from which each game draws its opponent: of one AGENT, a list, or `None` for the usual ones."""
     has_opponents = game.n_seats > 1
-    agents: list[object] = []
-    if isinstance(opponent, list | tuple):
-        agents.extend(opponent)
-    elif opponent is not None:
-        agents.append(opponent)
+    agents: list[AgentLike] = []
+    if opponent is not None:
+        agents.extend(listed_agents(opponent))
     elif has_opponents:
         agents.extend(game.usual_opponents)
     if has_opponents and not agents:
@@ -334,7 +333,7 @@ def make_opponents(opponent: object, game: Game) -> list[Player]:
     return [make_player(agent, game) for agent in agents]
 
 
-def make_agent(agent: object, game: str | Game, seed: int | None = None, **settings: Any) -> Agent:
+def make_agent(agent: AgentLike, game: str | Game, seed: int | None = None, **settings: Any) -> Agent:
     """Make an agent that samples actions from observations.
 
     Args:

@@ -69,7 +69,7 @@ def save_agent_file(path: Path, policy: Network, seed: int, steps: int) -> None:
         "game": policy.game.name,
         "settings": policy.game.settings(),
         "encoding_version": spec_of(policy.game).version,
-        "network": policy.network,
+        "network": policy.name_in_files,
         "seed": seed,
         "steps": steps,
     }

@@ -4,9 +4,10 @@ import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeGuard
+from typing import TypeGuard, cast
 
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.agents.names import (
     BEST_RESPONSE,
     BestResponseName,
@@ -25,22 +26,16 @@ from throwdown_env.core.policy import Mixture, OptimalPolicy, TrustedPolicy, Uni
 from throwdown_env.core.registry import GAMES, resolve_game, solver_of, spec_of
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 from throwdown_env.support import user_code
-from throwdown_env.support.user_code import Origin
+from throwdown_env.support.user_code import Origin, name_of
 
 
-def find_player(agent: object, game: Game) -> Player:
+def find_player(agent: AgentLike, game: Game) -> Player:
     """Make a new player for an AGENT, without trying its policy. A `Player` counts as an AGENT here."""
     if isinstance(agent, Player):
         return _for_game(agent, game)
     if isinstance(agent, str | os.PathLike):
         return _from_text(os.fspath(agent).strip(), game)
     return _from_code(agent, name_of(agent), None, game)
-
-
-def name_of(code: object) -> str:
-    """Return what results call a user's policy, class or function."""
-    name = getattr(code, "name", None) or getattr(code, "__name__", None)
-    return name if isinstance(name, str) else type(code).__name__
 
 
 def is_picker(agent: object) -> TypeGuard[Callable[..., int]]:
@@ -220,7 +215,7 @@ def _mixture_of_players(mixture: Mixture, origin: Origin | None, game: Game) -> 
     members: list[Player | Mixture] = []
     weights = []
     for member, weight in zip(mixture.members, mixture.weights, strict=True):
-        player = find_player(member, game)
+        player = find_player(cast(AgentLike, member), game)
         if weight == 0:
             continue
         if isinstance(player.policy, Mixture):

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from throwdown_env.agents.agent import unwrapped
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.policy import Mixture
 from throwdown_env.errors import InputError, InputTypeError
 
 
-def mixture(members: Sequence[object], weights: Sequence[float] | np.ndarray | None = None) -> Mixture:
+def mixture(members: Sequence[AgentLike], weights: Sequence[float] | np.ndarray | None = None) -> Mixture:
     """Make an AGENT that draws one member for each game and seat, which then makes all of that seat's moves.
 
     That is another policy than the mean of the members' probabilities, which draws anew at every move. The draw comes

@@ -18,8 +18,9 @@ from throwdown_env.core.policy import HiddenState
 from throwdown_env.core.recipe import OWN, OWN_RECURRENT
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support import user_code
+from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import OwnsArrays, seed_generators
+from throwdown_env.support.process import seed_generators
 
 _ROWS_IN_A_TRIAL = 7
 _SAMPLE_GAMES = 16
@@ -261,8 +262,8 @@ class _WithCode(OwnsArrays, Network):
 class OwnNetwork(_WithCode, RawNetwork):
     """A user's feed-forward network plays as this policy."""
 
-    network = OWN
-    is_layers = False
+    name_in_files = OWN
+    has_plain_layers = False
 
     @torch.no_grad()
     def logits(self, features: np.ndarray) -> np.ndarray:
@@ -273,7 +274,7 @@ class OwnNetwork(_WithCode, RawNetwork):
 class OwnRecurrentNetwork(_WithCode):
     """A user's recurrent network plays as this policy, with its hidden state in NumPy arrays."""
 
-    network = OWN_RECURRENT
+    name_in_files = OWN_RECURRENT
 
     @torch.no_grad()
     def initial_state(self, n_games: int) -> HiddenState:

@@ -17,7 +17,8 @@ from throwdown_env.support.display import printable
 
 if TYPE_CHECKING:
     from throwdown_env.core.solving import RowOracle
-    from throwdown_env.play.host import Screen, Seats
+    from throwdown_env.play.host import Seats
+    from throwdown_env.play.screen import Screen
     from throwdown_env.play.session import GameSession
 
 USUAL_DELAY = 0.8
@@ -149,7 +150,7 @@ def replay_command(
 ) -> None:
     """Show a saved game again."""
     from throwdown_env.play.host import watch
-    from throwdown_env.play.session import read_record
+    from throwdown_env.play.records import read_record
 
     session, actions = read_record(record)
     session.players = tuple(_shown_name(name) for name in session.players)

@@ -15,7 +15,7 @@ from throwdown_env.support.progress import warn
 from throwdown_env.support.signals import interruptible
 
 if TYPE_CHECKING:
-    from throwdown_env.play.host import Prompter, Screen
+    from throwdown_env.play.screen import Prompter, Screen
     from throwdown_env.play.session import GameSession
 
 MAX_DELAY = 60
@@ -91,8 +91,8 @@ def run_session(
     session: "GameSession", opened_screen: AbstractContextManager[S], run: Callable[[S], None], save: Path | None = None
 ) -> None:
     """Call `run` with the screen. However it ends, the screen is put back and the record is written."""
-    from throwdown_env.play.host import Left
-    from throwdown_env.play.session import write_record
+    from throwdown_env.play.records import write_record
+    from throwdown_env.play.screen import Left
 
     record_path = None
     with exiting_on_signals():

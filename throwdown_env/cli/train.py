@@ -11,7 +11,7 @@ import typer
 from throwdown_env.cli.arguments import AGENT_HELP, AsJson, GameText, checked_game, expand_home, setting_pairs
 from throwdown_env.cli.progress_bar import showing_progress
 from throwdown_env.cli.terminal import exiting_on_signals, print_blocks, print_json, print_result, say
-from throwdown_env.support.display import Table, signed
+from throwdown_env.support.display import Table, with_sign
 
 if TYPE_CHECKING:
     from throwdown_env.support.statistics import Interval
@@ -56,7 +56,7 @@ def _summarize(runs: list["TrainingRun"]) -> dict[str, _OverSeeds]:
 
 
 def _value_text(metric: str, value: float) -> str:
-    return signed(value) if metric == "mean_return" else f"{value:.4f}"
+    return with_sign(value) if metric == "mean_return" else f"{value:.4f}"
 
 
 def _seeds_table(runs: list["TrainingRun"], summary: dict[str, _OverSeeds]) -> Table:
@@ -149,7 +149,8 @@ def train_command(
     """Train an agent with masked PPO, and show how it does."""
     resolved = checked_game(game, opponent or [])
     from throwdown_env.training.config import recipe_settings
-    from throwdown_env.training.entry import SeedsFailedError, train
+    from throwdown_env.training.entry import train
+    from throwdown_env.training.seeds import SeedsFailedError
 
     keywords = recipe_settings(setting_pairs(settings or []), resolved)
     keywords.update(

@@ -84,7 +84,7 @@ def tile(width: int, height: int, fill: str | None, edge: str | None = None, thi
     return image.reduce(SMOOTHING)
 
 
-def lay(image: Image.Image, sprite: Image.Image, left: int, top: int) -> None:
+def paste(image: Image.Image, sprite: Image.Image, left: int, top: int) -> None:
     """Paste a sprite, with the image showing through where it is transparent."""
     image.paste(sprite, (left, top), sprite)
 
@@ -97,13 +97,13 @@ def annotate(image: Image.Image, box: Box, action: int | None, notes: Notes) -> 
     if action in notes.best:
         for color, thickness in ((WHITE, 8), (MARK, 4)):  # The white shows it to those who see red as dark.
             ring = tile(width + 4, height + 4, None, color, thickness)
-            lay(image, ring, left - 2, top - 2)
+            paste(image, ring, left - 2, top - 2)
     probability = notes.probability_text(action)
     if probability:
         font_size = max(10, min(14, width // 4))
         middle = (left + right) // 2
         badge = tile(3 * font_size, font_size + 4, BADGE)
-        lay(image, badge, middle - badge.width // 2, bottom - font_size - 3)
+        paste(image, badge, middle - badge.width // 2, bottom - font_size - 3)
         write(image, (middle, bottom - font_size // 2 - 1), probability, font_size)
 
 
@@ -133,7 +133,7 @@ def _paint_leaderboard(image: Image.Image, scene: Scene, notes: Notes, top: int,
         chip_left = MARGIN + _CHIP_GAP // 2 + column * (chip_width + _CHIP_GAP)
         chip_top = top + row * (_CHIP_HEIGHT + _CHIP_GAP)
         edge = INK if seat == scene.mover else None
-        lay(image, tile(chip_width, _CHIP_HEIGHT, seat_tint(seat), edge, 2), chip_left, chip_top)
+        paste(image, tile(chip_width, _CHIP_HEIGHT, seat_tint(seat), edge, 2), chip_left, chip_top)
         middle = chip_top + _CHIP_HEIGHT // 2
         name = f"{place}. {notes.name(seat)}"
         write(image, (chip_left + _CHIP_PADDING, middle), name, 15, anchor="lm", room=room_for_name)
@@ -157,7 +157,7 @@ def _shifted(box: Box, rightwards: int, downwards: int) -> Box:
     return left + rightwards, top + downwards, right + rightwards, bottom + downwards
 
 
-def framed(board: Picture, scene: Scene, notes: Notes) -> Picture:
+def framed_picture(board: Picture, scene: Scene, notes: Notes) -> Picture:
     """Put the leaderboard, the headline and the notes under a board. The size stays the same all game."""
     width = _made_even(max(MIN_WIDTH, board.image.width + 2 * MARGIN))
     room = width - 2 * MARGIN

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from throwdown_env.core.settings import named_settings, truth
+from throwdown_env.core.settings import named_settings, true_or_false
 from throwdown_env.errors import InputError, InputTypeError
 
 ABSENT = -1  # the offset of a part that a view lacks
@@ -137,7 +137,7 @@ class Game(ABC):
         if not view.keys() <= flags.keys():  # Forgiving a spelling is slow, and a loop may ask at every move.
             preset, _, _ = self.name.partition(":")
             view = named_settings(view.items(), self.view_settings, f"{preset} view")
-        asked = {name: truth(name, value) for name, value in view.items()}
+        asked = {name: true_or_false(name, value) for name, value in view.items()}
         for name, is_on in asked.items():
             if is_on:
                 excluded = self.view_settings if name in self.smaller_views else self.smaller_views

@@ -20,10 +20,10 @@ from throwdown_env.core.kernels.layers import (
 )
 from throwdown_env.core.kernels.packing import pack, pack_numbers
 from throwdown_env.core.kernels.sampling import by_weight
-from throwdown_env.core.policy import BuiltinPolicy, Lookup
+from throwdown_env.core.policy import Lookup, TrustedPolicy
 from throwdown_env.core.recipe import MLP
+from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import OwnsArrays
 
 Shapes = dict[str, tuple[int, ...]]  # of a network's weights, by name
 MAX_LEAD = 8  # In features, a larger lead counts as this one.
@@ -45,18 +45,19 @@ def hot_index(observation: np.ndarray, start: int, length: int) -> int:
     return min(found, length - 1)  # A part with several ones must not lead outside an array.
 
 
-class Network(BuiltinPolicy, ABC):
+class Network(TrustedPolicy, ABC):
     """A network holds trained weights, and the game and view that they were trained on.
 
     Attributes:
-        network: Its name in agent files. New features or layers need a new name.
+        name_in_files: What agent files call it. New features or layers need a new name.
         format_version: The lowest version of agent file that can hold it.
         reads_all: Whether it reads the whole observation, so that another game's must have the same parts.
     """
 
-    network: ClassVar[str]
+    name_in_files: ClassVar[str]
     format_version: ClassVar[int]
     reads_all: ClassVar[bool] = False
+    runs_user_code = False
 
     def __init__(self, game: Game, weights: Tensors) -> None:
         self.game = game
@@ -115,8 +116,8 @@ class FeedForwardNetwork(OwnsArrays, Network):
     where a piece or card happens to lie. The layers give one logit for each choice, and its actions share it equally.
 
     Attributes:
-        is_layers: Whether plain ReLU layers follow the encoder. If not, the subclass has its own `logits`, and is
-            trained as the spec's `torch_module`.
+        has_plain_layers: Whether plain ReLU layers follow the encoder. If not, the subclass has its own `logits`, and
+            is trained as the spec's `torch_module`.
         encoder: A kernel that takes `(packed settings, observations, features, choices)`, and writes the last two.
         settings: The numbers that the encoder needs.
         choice_type: The dtype in which the encoder writes the choices.
@@ -124,7 +125,7 @@ class FeedForwardNetwork(OwnsArrays, Network):
     """
 
     format_version = 1
-    is_layers = True
+    has_plain_layers = True
     encoder: ClassVar[Callable[..., None] | None] = None
     settings: tuple[object, ...]
     choice_type: ClassVar[type] = np.int16
@@ -178,7 +179,7 @@ class FeedForwardNetwork(OwnsArrays, Network):
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.empty(masks.shape)
-        if len(masks) == 1 and self.is_layers:
+        if len(masks) == 1 and self.has_plain_layers:
             if self._packed_weights is not self.weights:
                 self._packed = pack(self._layers_for_kernels())
                 self._packed_weights = self.weights
@@ -228,7 +229,7 @@ class FeedForwardNetwork(OwnsArrays, Network):
 class RawNetwork(FeedForwardNetwork):
     """This network reads the raw observation, and has a logit for each action. Nothing about a game is built in."""
 
-    network = MLP
+    name_in_files = MLP
     reads_all = True
 
     def __init__(self, game: Game, weights: Tensors) -> None:

@@ -7,7 +7,7 @@ from numbers import Number
 from typing import Any, TypeVar
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
+from throwdown_env.core.settings import finite_number, is_unset, listed_items, whole_number
 from throwdown_env.errors import InputError
 
 Schedule = tuple[float, float]  # a value at the start of the budget, and at its end
@@ -57,7 +57,7 @@ def _read_schedule(name: str, value: object, high: float | None = None, may_be_z
     elif isinstance(value, Number):
         ends = [value]
     else:
-        ends = items(name, value)
+        ends = listed_items(name, value)
     has_comma = isinstance(value, str) and "," in value
     if len(ends) not in (1, 2) or has_comma:
         raise InputError(f"{name} must be a number, or a start and an end as in {name}=0.2:0.05, not {value!r}")
@@ -72,11 +72,11 @@ def _read_schedule(name: str, value: object, high: float | None = None, may_be_z
 def _read_widths(name: str, value: object) -> tuple[int, ...]:
     """Read the widths of layers from one number, a sequence, or text such as `64,64`."""
     if isinstance(value, str):
-        widths = items(name, value.replace(",", " "))
+        widths = listed_items(name, value.replace(",", " "))
     elif isinstance(value, Number):
         widths = [value]
     else:
-        widths = items(name, value)
+        widths = listed_items(name, value)
     if not 1 <= len(widths) <= _MOST_LAYERS:
         raise InputError(f"{name} must hold 1 to {_MOST_LAYERS} widths, as in {name}=64,64")
     return tuple(whole_number(f"a width in {name}", width, 1, _WIDEST_LAYER) for width in widths)
@@ -215,7 +215,7 @@ def raw_recipe(game: Game, self_play: bool, network: str) -> Recipe:
     return recipe
 
 
-def setting_as_text(value: object) -> str:
+def recipe_value_text(value: object) -> str:
     """Write a field's value as `--set` takes it: widths with commas, and a schedule with a colon."""
     if not isinstance(value, tuple):
         return str(value).lower()

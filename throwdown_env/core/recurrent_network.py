@@ -69,7 +69,7 @@ class RecurrentNetwork(Network):
 class LstmNetwork(RecurrentNetwork):
     """This network plays what `LstmPolicy` has learned. Its hidden state is the LSTM's output and its cell."""
 
-    network = "lstm"
+    name_in_files = "lstm"
     sb3_policy = "MlpLstmPolicy"
 
     @staticmethod
@@ -114,7 +114,7 @@ class AttentionNetwork(RecurrentNetwork):
     Its hidden state is the keys of the past observations in the window, oldest first, and the number of moves so far.
     """
 
-    network = "attention"
+    name_in_files = "attention"
     sb3_policy = "MlpAttentionPolicy"
     format_version = 3
 

@@ -31,7 +31,7 @@ class Scene(ABC):
     game: Game
     points: tuple[float, ...]  # by seat
     mover: int | None  # None: the game is over
-    task: str  # what the mover is to do, as in "turn a card"
+    next_move: str  # what the mover is to do, as in "turn a card"
     passes: int = 0  # the turns in a row that have passed; 0 if the seat may not know
 
     @property
@@ -81,7 +81,7 @@ class Scene(ABC):
         """Tell what a move did, given the same seat's scene after it."""
 
 
-class Standing(NamedTuple):
+class SeatStanding(NamedTuple):
     """This is a seat's line in the leaderboard."""
 
     place: int  # counted from 1; equal points share one
@@ -89,7 +89,7 @@ class Standing(NamedTuple):
     points: str
 
 
-def standings(scene: Scene) -> list[Standing]:
+def standings(scene: Scene) -> list[SeatStanding]:
     """Rank the seats, the best first."""
     scores = scene.scores
     best_first = sorted(range(len(scores)), key=lambda seat: -scores[seat])
@@ -97,7 +97,7 @@ def standings(scene: Scene) -> list[Standing]:
     for seat in best_first:
         n_ahead = sum(score > scores[seat] for score in scores)
         points = round(scene.points[seat], 2)
-        ranked.append(Standing(1 + n_ahead, seat, f"{points:g}"))
+        ranked.append(SeatStanding(1 + n_ahead, seat, f"{points:g}"))
     return ranked
 
 
@@ -128,7 +128,7 @@ class Notes:
 def headline(scene: Scene, notes: Notes) -> str:
     """Say whose turn it is, or who has won."""
     if scene.mover is not None:
-        return f"{notes.name(scene.mover)} to {scene.task}"
+        return f"{notes.name(scene.mover)} to {scene.next_move}"
     winners = [notes.name(standing.seat) for standing in standings(scene) if standing.place == 1]
     if len(scene.points) == 1:
         return f"Game over: {winners[0]} has finished"
@@ -185,7 +185,7 @@ def leaderboard(scene: Scene, notes: Notes, width: int) -> list[Text]:
     return [gap.join(entries[start : start + n_columns]) for start in range(0, len(entries), n_columns)]
 
 
-def framed(board: list[Text], scene: Scene, notes: Notes, width: int) -> Text:
+def framed_text(board: list[Text], scene: Scene, notes: Notes, width: int) -> Text:
     """Put the leaderboard, the notes and the headline under the lines of a board."""
     lines = [*board, Text(), *leaderboard(scene, notes, width), Text()]
     lines += [Text(note) for note in notes.lines]

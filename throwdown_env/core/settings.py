@@ -45,7 +45,7 @@ def finite_number(name: str, value: object) -> float:
     return float(value)
 
 
-def truth(name: str, value: object) -> bool:
+def true_or_false(name: str, value: object) -> bool:
     """Read a flag: true, yes or 1, or else false, no or 0."""
     text = str(value).strip().lower()
     if text not in _TRUTH:
@@ -53,7 +53,7 @@ def truth(name: str, value: object) -> bool:
     return _TRUTH[text]
 
 
-def items(name: str, value: object) -> list[Any]:
+def listed_items(name: str, value: object) -> list[Any]:
     """Read a list from a sequence, or from text with spaces between the items."""
     if isinstance(value, str):
         return value.strip().removeprefix("[").removesuffix("]").split()

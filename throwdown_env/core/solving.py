@@ -9,14 +9,14 @@ from contextlib import suppress
 from dataclasses import InitVar, dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from throwdown_env.core.game import Game
-from throwdown_env.core.policy import OptimalPolicy
+from throwdown_env.core.policy import OptimalPolicy, Policy, RecurrentPolicy
 from throwdown_env.errors import InputError
-from throwdown_env.support.display import Block, Result, signed
+from throwdown_env.support.display import Block, Result, with_sign
 from throwdown_env.support.files import Tensors, read_tensor_file, user_path, write_tensor_file
 
 if TYPE_CHECKING:
@@ -41,12 +41,12 @@ class TooLargeError(InputError):
 
 
 def require_within(
-    size: int, limit: int, game: Game, task: str, advice: str = "`throwdown evaluate` gives an estimate at any size"
+    size: int, limit: int, game: Game, purpose: str, advice: str = "`throwdown evaluate` gives an estimate at any size"
 ) -> None:
-    """Refuse a game with more positions than the limit. `task` completes the words "is too large"."""
+    """Refuse a game with more positions than the limit. `purpose` completes the words "is too large"."""
     if size > limit:
         raise TooLargeError(
-            f"{game.name} is too large {task}: about {Decimal(size):.1e} positions, and the limit is "
+            f"{game.name} is too large {purpose}: about {Decimal(size):.1e} positions, and the limit is "
             f"{Decimal(limit):.1e}",
             advice,
         )
@@ -93,10 +93,10 @@ class Solution(Result):
         whose = " for the seat that moves first" if self.turns is None else ""
         digits = 3 if self.deals else 6
         low, high = self.ci95 or (0, 0)
-        bounds = f"{signed(low, digits)} to {signed(high, digits)}"
+        bounds = f"{with_sign(low, digits)} to {with_sign(high, digits)}"
         lines: list[Block] = [
             f"{self.game}, solved by {self.method}",
-            f"Perfect play returns {signed(self.value, digits)}{whose}.",
+            f"Perfect play returns {with_sign(self.value, digits)}{whose}.",
         ]
         if self.deals:
             lines.append(f"That is not exact, but the mean over {self.deals:,} deals (95% interval: {bounds}).")
@@ -173,7 +173,7 @@ class Solver(ABC, Generic[G]):
         """
 
     @abstractmethod
-    def best_response_policy(self, player: "Player") -> Any:
+    def best_response_policy(self, player: "Player") -> Policy | RecurrentPolicy:
         """Return the best response as a policy that pickles and sees only observations. The caller may name it."""
 
     @abstractmethod
@@ -206,10 +206,12 @@ class Estimator(Protocol[G_contra]):
     def default_deals(self, game: G_contra, player: "Player", seed: int) -> int:
         """Return how many deals to measure if the user does not say."""
 
-    def fit(self, game: G_contra, player: "Player", n_deals: int, seed: int) -> Any:
+    def fit(self, game: G_contra, player: "Player", n_deals: int, seed: int) -> Policy | RecurrentPolicy:
         """Return a policy that exploits the agent."""
 
-    def measure(self, game: G_contra, policy: Any, player: "Player", n_deals: int, seed: int) -> np.ndarray:
+    def measure(
+        self, game: G_contra, policy: Policy | RecurrentPolicy, player: "Player", n_deals: int, seed: int
+    ) -> np.ndarray:
         """Return what the policy from `fit` wins (2, deals) on other deals, moving first and moving second."""
 
 

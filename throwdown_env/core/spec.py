@@ -12,6 +12,7 @@ from throwdown_env.errors import InputTypeError
 
 if TYPE_CHECKING:
     from jax import Array as JaxArray
+    from torch import nn
 
     from throwdown_env.core.canvas import Picture
     from throwdown_env.core.game import Game
@@ -57,16 +58,22 @@ class Rules(NamedTuple):
     choose: Callable[[Any, int, Array, Array, Array, Array, int], int] | None = None
 
 
+class FittingStates(NamedTuple):
+    """These states were made to fit observations."""
+
+    rows: Array
+    masks: Array
+    is_possible: Array  # which of them are positions that the kernels can safely play
+
+
 class Resampling(Protocol[G_contra]):
     """This makes states that fit what a seat knows, for `States.resample` and `sample_states`."""
 
     def resample(self, game: G_contra, rows: Array, masks: Array, seats: Array, generator: np.random.Generator) -> None:
         """Deal again, in place, what each row's seat has not seen."""
 
-    def from_observations(
-        self, game: G_contra, observations: Array, generator: np.random.Generator
-    ) -> tuple[Array, Array, Array]:
-        """Return state rows that fit, their masks, and which of them are positions that the kernels can safely play."""
+    def from_observations(self, game: G_contra, observations: Array, generator: np.random.Generator) -> FittingStates:
+        """Return a state that fits each observation."""
 
     def could_observe(self, game: G_contra, observations: Array) -> bool | None:
         """Tell whether all of these can occur, in a view that `from_observations` refuses. In others, return `None`."""
@@ -231,7 +238,7 @@ class GameSpec(ABC, Generic[G]):
         """Return the game's own networks and recipes."""
         raise self._lacks("training")
 
-    def torch_module(self, game: G, recipe: "Recipe") -> Any:
+    def torch_module(self, game: G, recipe: "Recipe") -> "nn.Module":
         """Make a module from features to logits and values, for a feed-forward network that is more than ReLU layers.
 
         Its `state_dict`, without `critic.*`, is the network's weights.

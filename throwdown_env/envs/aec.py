@@ -15,7 +15,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, one_action
+from throwdown_env.core.engine.actions import ActionCheck, one_action
+from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.states import States, rows_of, states_of
 from throwdown_env.core.game import MOVER, OVER, Game
@@ -26,7 +27,7 @@ from throwdown_env.core.spec import GameSpec
 from throwdown_env.envs.common import blank_arrays, flat_space
 from throwdown_env.envs.rendering import Frame, Renderer, render_metadata
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, OrderError
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 
 class GameEnv(OwnsArrays, AECEnv):

@@ -9,12 +9,13 @@ from gymnasium import spaces
 from gymnasium.utils import seeding
 
 from throwdown_env.agents.agent import make_opponents
+from throwdown_env.agents.agent_like import OneOrMoreAgents
 from throwdown_env.core.engine.single_agent import SingleAgentBatch
 from throwdown_env.core.engine.states import States, states_of
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import spec_of
 from throwdown_env.envs.rendering import RENDER_FPS, Frame, Renderer, render_metadata
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 Seeds = int | list[int | None] | None  # one for all games, or one for each
 
@@ -49,7 +50,7 @@ class LearnerEnv(OwnsArrays):
         self,
         game: Game,
         n_games: int,
-        opponent: Any,
+        opponent: OneOrMoreAgents | None,
         seat: int | str | None,
         illegal_action: str,
         render_mode: str | None,
@@ -63,15 +64,15 @@ class LearnerEnv(OwnsArrays):
         self._learner = SingleAgentBatch(game, n_games, opponents, seat, illegal_action, **batch_options)
 
     @property
-    def opponent(self) -> Any:
+    def opponent(self) -> OneOrMoreAgents | None:
         """This is the opponent as it was given. Setting it calls `set_opponent`."""
         return self._opponent
 
     @opponent.setter
-    def opponent(self, opponent: Any) -> None:
+    def opponent(self, opponent: OneOrMoreAgents | None) -> None:
         self.set_opponent(opponent)
 
-    def set_opponent(self, opponent: Any) -> None:
+    def set_opponent(self, opponent: OneOrMoreAgents | None) -> None:
         """Play against another opponent, from each game's next deal.
 
         Args:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from throwdown_env.agents.agent_like import OneOrMoreAgents
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import require_extra
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 def make_sb3_env(
     game: str,
     n_envs: int = 1,
-    opponent: Any = None,
+    opponent: OneOrMoreAgents | None = None,
     seed: int | None = None,
     *,
     seat: int | str | None = None,

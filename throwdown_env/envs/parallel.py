@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from throwdown_env.core.engine.batch_state import ActionCheck, one_action
+from throwdown_env.core.engine.actions import ActionCheck, one_action
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.states import rows_of
 from throwdown_env.core.registry import resolve_game, spec_of

@@ -11,12 +11,13 @@ from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from throwdown_env.agents.agent_like import OneOrMoreAgents
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.loops import scatter_rows
 from throwdown_env.envs.common import LearnerEnv, flat_space
 from throwdown_env.envs.rendering import RENDER_FPS
 from throwdown_env.errors import InputError
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 
 _FIXED_ATTRIBUTES = ("game", "seat", "illegal_action", "n_threads", "num_envs", "observation_space", "action_space")
 _N_USUAL_POINTS = 32  # Infos are prepared for whole points below this, which must be a power of 2.
@@ -54,7 +55,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self,
         game: Game,
         n_envs: int,
-        opponent: Any,
+        opponent: OneOrMoreAgents | None,
         seed: int | None,
         seat: int | str | None,
         illegal_action: str,

@@ -8,7 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from throwdown_env.core.engine.batch_state import one_action
+from throwdown_env.agents.agent_like import OneOrMoreAgents
+from throwdown_env.core.engine.actions import one_action
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.kernels.sampling import NONE
@@ -39,7 +40,7 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     def __init__(
         self,
         game: str,
-        opponent: Any = None,
+        opponent: OneOrMoreAgents | None = None,
         seat: int | str | None = None,
         illegal_action: str = "random",
         render_mode: str | None = None,

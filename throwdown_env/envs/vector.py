@@ -10,6 +10,7 @@ from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
+from throwdown_env.agents.agent_like import OneOrMoreAgents
 from throwdown_env.core.engine.single_agent import Shown
 from throwdown_env.core.kernels.loops import scatter_rows
 from throwdown_env.core.registry import resolve_game
@@ -48,7 +49,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         self,
         num_envs: int,
         game: str,
-        opponent: Any = None,
+        opponent: OneOrMoreAgents | None = None,
         seat: int | str | None = None,
         illegal_action: str = "random",
         render_mode: str | None = None,

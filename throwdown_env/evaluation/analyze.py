@@ -4,23 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import resolve_game, solver_of, spec_of
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.matches import (
-    check_games,
-    count_deals,
-    games_to_play,
-    larger_view_notes,
-    larger_views,
-    text_counts,
-    text_notes,
-)
+from throwdown_env.evaluation.caveats import larger_view_notes, larger_views, text_counts, text_notes
+from throwdown_env.evaluation.matches import check_games, count_deals, games_to_play
 from throwdown_env.evaluation.position import Position, position_of, small_number_text, small_share_text
 from throwdown_env.evaluation.regret import play_for_regret
 from throwdown_env.reports.page import PAGE, Heading, Reportable, Section, as_json, page
-from throwdown_env.support.display import Block, Table, signed
+from throwdown_env.support.display import Block, Table, with_sign
 from throwdown_env.support.statistics import Interval, interval
 
 _USUAL_GAMES = 1000
@@ -87,7 +81,7 @@ class Analysis(Reportable):
         yield f"Regret: {regret} a game (95% interval {low} to {high}; perfect play has 0)"
         yield f"Mistakes: {small_share_text(self.mistake_rate)} of its {self.decisions:.1f} moves a game"
         half_width = self.return_ci95[1] - self.mean_return
-        yield f"Return: {signed(self.mean_return)} ±{half_width:.3f}"
+        yield f"Return: {with_sign(self.mean_return)} ±{half_width:.3f}"
 
         if self.opponent not in (None, "optimal"):
             yield "Moves are priced as if perfect play followed, so here the regret is not the lost return."
@@ -148,7 +142,11 @@ class Analysis(Reportable):
 
 
 def analyze(
-    game: str | Game, agent: object, opponent: object = "optimal", games: int | None = None, seed: int | None = 0
+    game: str | Game,
+    agent: AgentLike,
+    opponent: AgentLike | None = "optimal",
+    games: int | None = None,
+    seed: int | None = 0,
 ) -> Analysis:
     """Play an agent, with seats rotating over equal deals, and price each of its decisions with the oracle.
 

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_like import AgentLike, OneOrMoreAgents, listed_agents
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
+from throwdown_env.evaluation.caveats import larger_view_notes, larger_views, text_counts, text_notes
 from throwdown_env.evaluation.exploit import known_optimum
 from throwdown_env.evaluation.matches import (
     GAMES_IN_A_MATCH,
@@ -20,13 +22,9 @@ from throwdown_env.evaluation.matches import (
     check_games,
     count_deals,
     games_to_play,
-    larger_view_notes,
-    larger_views,
     play_match,
-    text_counts,
-    text_notes,
 )
-from throwdown_env.support.display import Block, Result, Table, signed
+from throwdown_env.support.display import Block, Result, Table, with_sign
 from throwdown_env.support.statistics import Interval, interval
 
 
@@ -67,9 +65,9 @@ class Score:
         half_width = self.ci95[1] - self.mean_return
         return {
             "opponent": label,
-            "return": signed(self.mean_return),
+            "return": with_sign(self.mean_return),
             "95% CI": f"±{half_width:.3f}",
-            "optimum": None if self.optimum is None else signed(self.optimum),
+            "optimum": None if self.optimum is None else with_sign(self.optimum),
             "turns": None if self.mean_turns is None else f"{self.mean_turns:.3f}",
             "wins": self._share_text(self.wins),
             "draws": self._share_text(self.draws),
@@ -195,15 +193,7 @@ def summarize(game: Game, player: Player, matches: Sequence[PlayedMatch], seed: 
     )
 
 
-def _as_list(opponents: object) -> list[object]:
-    if opponents is None:
-        return []
-    if isinstance(opponents, list | tuple):
-        return list(opponents)
-    return [opponents]
-
-
-def _opponent_of_each_match(game: Game, agents: Sequence[object]) -> Players:
+def _opponent_of_each_match(game: Game, agents: Sequence[AgentLike]) -> Players:
     """Make these opponents, or else the usual ones. A solo game has one match, against `None`."""
     if game.n_seats == 1:
         return [None]
@@ -214,8 +204,8 @@ def _opponent_of_each_match(game: Game, agents: Sequence[object]) -> Players:
 
 def evaluate(
     game: str | Game,
-    agent: object,
-    opponents: object = None,
+    agent: AgentLike,
+    opponents: OneOrMoreAgents | None = None,
     *,
     games: int | None = None,
     seed: int | None = 0,
@@ -241,7 +231,7 @@ def evaluate(
     game = resolve_game(game)
     seed = seed_or_drawn(seed)
     check_games(games)
-    named_opponents = _as_list(opponents)
+    named_opponents = [] if opponents is None else listed_agents(opponents)
     if game.n_seats == 1 and named_opponents:
         raise InputError(f"{game.name} has one seat, so it takes no opponent")
 

@@ -1,7 +1,6 @@
 """This module plays a match: one agent takes each seat in turn on equal deals, and one opponent fills the others."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,7 +23,6 @@ _MOST_DEALS_AT_ONCE = 4096
 _BYTES_AT_ONCE = 2**25
 
 Players = Sequence[Player | None]  # `None` stands for the opponent that a solo game lacks.
-TextCounts = dict[str, dict[str, int]]  # by a text agent's name, and then by what is counted
 
 
 @dataclass
@@ -93,7 +91,7 @@ def games_to_play(asked: int | None, usual: int, players: Players) -> int:
     """Return the number of games that was asked for. By default it is the `usual` one, or with a text agent a few."""
     if asked is not None:
         return asked
-    if _text_players(players):
+    if text_players_among(players):
         return GAMES_WITH_A_TEXT_AGENT
     return usual
 
@@ -124,7 +122,7 @@ def in_groups(seating: Seating, players: Players, games_done: int, games_in_all:
     They are one group. With a text agent they come a few at a time, so that some of them end early.
     """
     games = seating.batch.all_games
-    text_players = _text_players(players)
+    text_players = text_players_among(players)
     group_size = max((player.games_at_once for player in text_players), default=len(games))
     description = " against ".join(player.name for player in players if player)
     for start in range(0, len(games), group_size):
@@ -138,7 +136,7 @@ def in_groups(seating: Seating, players: Players, games_done: int, games_in_all:
 @contextmanager
 def conversing(players: Players) -> Iterator[None]:
     """Let text agents print their progress in this block. However it ends, they then write their transcripts."""
-    text_players = _text_players(players)
+    text_players = text_players_among(players)
     try:
         for player in text_players:
             player.prints_progress = True
@@ -178,59 +176,14 @@ def play_match(
             tally.opponent_returns[deals] += other_seats_returns.mean(axis=1, dtype=float) / game.n_seats
         tally.count_outcomes(seating.batch, seat)
 
-    if _text_players(players):
+    if text_players_among(players):
         tally.random_moves = _count_random_moves(players) - earlier_random_moves
     return tally
 
 
-def _text_players(players: Players) -> list[TextPlayer]:
+def text_players_among(players: Players) -> list[TextPlayer]:
     return [player for player in players if isinstance(player, TextPlayer)]
 
 
 def _count_random_moves(players: Players) -> int:
-    return sum(player.counts["random_moves"] for player in _text_players(players))
-
-
-def text_counts(players: Players) -> TextCounts:
-    """Count each text agent's replies and moves so far. Players of one name are added up."""
-    totals: dict[str, Counter[str]] = {}
-    for player in _text_players(players):
-        total = totals.setdefault(player.name, Counter())
-        total.update(player.counts)
-    return {name: dict(total) for name, total in totals.items()}
-
-
-def text_notes(counts_by_agent: TextCounts) -> list[str]:
-    """Say of each text agent how often it failed to name a move."""
-    return [
-        f"{name}: {counts['random_moves']:,} of its {counts['moves']:,} moves were made at random, and "
-        f"{counts['invalid_replies']:,} of its {counts['replies']:,} replies named no legal move."
-        for name, counts in counts_by_agent.items()
-    ]
-
-
-def larger_view(game: Game, player: Player) -> list[str]:
-    """Name the flags by which the player's view is larger than the game's own."""
-    flags_of_game = game.enlarging_flags
-    flags_of_player = player.observed.enlarging_flags
-    return [name for name, is_on in flags_of_player.items() if is_on and not flags_of_game[name]]
-
-
-def larger_views(game: Game, players: Players) -> dict[str, list[str]]:
-    """Return the `larger_view` of each player that has one, by its name."""
-    flags_by_agent = {}
-    for player in players:
-        if player is None:
-            continue
-        flags = larger_view(game, player)
-        if flags:
-            flags_by_agent[player.name] = flags
-    return flags_by_agent
-
-
-def larger_view_notes(flags_by_agent: dict[str, list[str]]) -> list[str]:
-    """Say of each of these agents what it was handed beyond the game's own view."""
-    return [
-        f"{name} was handed a larger view than the game's own: {', '.join(flags)}."
-        for name, flags in flags_by_agent.items()
-    ]
+    return sum(player.counts["random_moves"] for player in text_players_among(players))

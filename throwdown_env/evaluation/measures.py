@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from throwdown_env.agents.agent import make_player, unchecked_player
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import UniformPolicy
 from throwdown_env.core.registry import solver_of
@@ -116,12 +117,12 @@ class Measures:
                 return EXPLOITABILITY
         return REGRET if self.has_regret() else MEAN_RETURN
 
-    def exploitability(self, agent: object) -> Figure:
+    def exploitability(self, agent: AgentLike) -> Figure:
         """Measure what the best response wins from the agent."""
         found = exploit(self._game, agent, games=self._exploit_games, seed=self._seed)
         return Figure(EXPLOITABILITY, found.exploitability, found.ci95, found.games)
 
-    def regret(self, agent: object) -> Figure:
+    def regret(self, agent: AgentLike) -> Figure:
         """Measure the regret against `optimal`, or alone in a game of one seat."""
         game = self._game
         player = make_player(agent, game)
@@ -131,14 +132,16 @@ class Measures:
         mean_return = Figure(MEAN_RETURN, float(tally.returns.mean()), interval(tally.returns), tally.games)
         return Figure(REGRET, float(tally.regrets.mean()), tally.ci95, tally.games, tally.stalled, mean_return)
 
-    def mean_return(self, agent: object, opponents: Sequence[object], games: int | None = None) -> Figure:
+    def mean_return(self, agent: AgentLike, opponents: Sequence[AgentLike], games: int | None = None) -> Figure:
         """Measure the return over all these opponents. `games` is for each match, in place of the usual number."""
         if not games:
             games = self._games
         found = evaluate(self._game, agent, list(opponents), games=games, seed=self._seed, optimum=False)
         return Figure(MEAN_RETURN, found.mean_return, found.ci95, found.games, found.stalled)
 
-    def distance(self, agent: object, metrics: Sequence[str], most_effort: Mapping[str, float] = {}) -> Figure | None:
+    def distance(
+        self, agent: AgentLike, metrics: Sequence[str], most_effort: Mapping[str, float] = {}
+    ) -> Figure | None:
         """Measure the distance from perfect play, by the first of these metrics that the agent has.
 
         Args:
@@ -157,7 +160,7 @@ class Measures:
                 return self._distance(agent, metric, most_effort.get(metric))
         return self._distance(agent, metrics[-1], most_effort.get(metrics[-1]))
 
-    def _distance(self, agent: object, metric: str, most_effort: float | None) -> Figure | None:
+    def _distance(self, agent: AgentLike, metric: str, most_effort: float | None) -> Figure | None:
         """Measure one metric, or return `None` if that would cost more than `most_effort`."""
         if metric == REGRET:
             is_affordable = most_effort is None or solver_of(self._game).effort(None) <= most_effort

@@ -12,7 +12,7 @@ from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.core.solving import regrets
 from throwdown_env.evaluation.regret import ROUNDING, Decision
 from throwdown_env.reports.page import Image
-from throwdown_env.support.display import Block, Preformatted, Result, signed
+from throwdown_env.support.display import Block, Preformatted, Result, with_sign
 
 _MOST_MOVES_NAMED = 3
 _FRAME_WIDTH = 80
@@ -86,7 +86,7 @@ class Position(Result):
 
     def _value_text(self, action: int) -> str:
         value = self.action_values[action]
-        return signed(0 if value is None else value)
+        return with_sign(0 if value is None else value)
 
     def _advice(self) -> str:
         probability = small_share_text(self.probabilities[self.action])

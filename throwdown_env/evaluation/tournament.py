@@ -9,26 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_like import AgentLike, OneOrMoreAgents
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.matches import (
-    GAMES_IN_A_MATCH,
-    check_games,
-    count_deals,
-    games_to_play,
-    larger_view_notes,
-    larger_views,
-    play_match,
-    text_counts,
-    text_notes,
-)
+from throwdown_env.evaluation.caveats import larger_view_notes, larger_views, text_counts, text_notes
+from throwdown_env.evaluation.matches import GAMES_IN_A_MATCH, check_games, count_deals, games_to_play, play_match
 from throwdown_env.reports.page import PAGE, Heading, Image, Reportable, Section, as_json, page
 from throwdown_env.reports.plots import heat_map
-from throwdown_env.support.display import Block, Table, as_csv, signed
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.display import Block, Table, as_csv, with_sign
+from throwdown_env.support.ram import refuse_unless_fits
 from throwdown_env.support.statistics import Interval, interval
 
 MAX_AGENTS = 64
@@ -101,11 +93,13 @@ class Tournament(Reportable):
         for standing in self.ranking:
             half_width = standing.ci95[1] - standing.mean_return
             level_with = ", ".join(standing.level_with) or "-"
-            rows.append([standing.rank, standing.agent, signed(standing.mean_return), f"±{half_width:.3f}", level_with])
+            rows.append(
+                [standing.rank, standing.agent, with_sign(standing.mean_return), f"±{half_width:.3f}", level_with]
+            )
         return Table(["rank", "agent", "return", "95% CI", "cannot be told apart from"], rows, numbers=(0, 2, 3))
 
     def _matrix_cell(self, agent: str, opponent: str) -> str:
-        return "" if agent == opponent else signed(self.matrix[agent][opponent])
+        return "" if agent == opponent else with_sign(self.matrix[agent][opponent])
 
     def _columns_that_fit(self, width: int) -> int:
         """Return how many of the matrix's columns fit beside the names."""
@@ -162,8 +156,8 @@ class Tournament(Reportable):
     def _matches_table(self) -> Table:
         rows = []
         for agent, opponent in permutations(self.matrix, 2):
-            mean_return = signed(self.matrix[agent][opponent])
-            low, high = map(signed, self.ci95[agent][opponent])
+            mean_return = with_sign(self.matrix[agent][opponent])
+            low, high = map(with_sign, self.ci95[agent][opponent])
             rows.append([agent, opponent, mean_return, f"{low} to {high}", self.stalled[agent][opponent]])
         return Table(["agent", "opponent", "mean return", "95% interval", "stalled games"], rows, numbers=(2, 3, 4))
 
@@ -213,9 +207,9 @@ def _unique_name(name: str, taken: set[str]) -> str:
     return candidate
 
 
-def _make_players(game: Game, agents: object) -> list[Player]:
+def _make_players(game: Game, agents: OneOrMoreAgents | Mapping[str, AgentLike] | None) -> list[Player]:
     """Make a player for each of a list or a dict of AGENTs, or for each usual one. No two get the same name."""
-    entrants: Sequence[object]
+    entrants: Sequence[AgentLike]
     if isinstance(agents, Mapping):
         entrants = list(agents.values())
     elif isinstance(agents, Sequence) and not isinstance(agents, str):
@@ -299,7 +293,11 @@ def _rank(returns: dict[str, np.ndarray]) -> list[Standing]:
 
 
 def tournament(
-    game: str | Game, agents: object = None, *, games: int | None = None, seed: int | None = 0
+    game: str | Game,
+    agents: Sequence[AgentLike] | Mapping[str, AgentLike] | None = None,
+    *,
+    games: int | None = None,
+    seed: int | None = 0,
 ) -> Tournament:
     """Play a round robin, with the same deals in every match, and rank the agents.
 

@@ -17,14 +17,13 @@ from typing import Any
 
 import cloudpickle
 
-from throwdown_env.agents.lookup import name_of
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.experiments.keywords import checked_settings, keyword_defaults
 from throwdown_env.experiments.recording import Identity, as_plain_data
 from throwdown_env.support.files import user_path
 from throwdown_env.support.fingerprint import Fingerprint
 from throwdown_env.support.sources import Snapshot, Source, is_own_path
-from throwdown_env.support.user_code import attribute_named, blamed_on
+from throwdown_env.support.user_code import attribute_named, blamed_on, name_of
 from throwdown_env.support.workers import Ask, Job, pickled_for_worker, run_jobs, worker_folder
 
 _is_loading = False  # whether this process is importing an algorithm's module

@@ -8,7 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from throwdown_env.core.settings import truth, whole_number
+from throwdown_env.agents.agent_like import AgentLike
+from throwdown_env.core.settings import true_or_false, whole_number
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.experiments.algorithm import load_algorithm
 from throwdown_env.experiments.benchmark_folder import BenchmarkFolder, is_complete, record_ending, set_aside
@@ -151,7 +152,7 @@ def _checked_name(name: object) -> str | None:
 
 
 def _require_arguments_that_go_together(
-    train: object, agent: object, folder: Path | None, resume: bool, only_to_train: Mapping[str, bool]
+    train: object, agent: AgentLike | None, folder: Path | None, resume: bool, only_to_train: Mapping[str, bool]
 ) -> None:
     """Refuse arguments that contradict each other. `only_to_train` tells which of the flags for training are given."""
     if train is not None and agent is not None:
@@ -177,7 +178,7 @@ def benchmark(
     executor: Executor | None = None,
     out: str | os.PathLike[str] | None = None,
     resume: bool = False,
-    agent: object = None,
+    agent: AgentLike | None = None,
     runs: Runs | None = None,
 ) -> Benchmark:
     """Run your algorithm on a suite, and set it beside the stored baselines. Without one, give those alone.
@@ -213,7 +214,7 @@ def benchmark(
     chosen_suite = find_suite(suite)
     chosen_tasks = chosen_suite.tasks_named(tasks)
     folder = None if out is None else user_path(out)
-    resume = truth("resume", resume)
+    resume = true_or_false("resume", resume)
     n_seeds = whole_number("--seeds", seeds, 1, MAX_SEEDS)
     first_seed = whole_number("--seed", seed, 0, _HIGHEST_SEED + 1 - n_seeds)
     n_measurements = whole_number("--measurements", measurements, 1, _MOST_MEASUREMENTS)
@@ -240,7 +241,7 @@ def benchmark(
     return _with_training(request, training, name, folder)
 
 
-def _without_training(request: _Request, agent: object, name: str | None, out: Path | None) -> Benchmark:
+def _without_training(request: _Request, agent: AgentLike | None, name: str | None, out: Path | None) -> Benchmark:
     """Show the baselines and the given runs, with a finished agent if there is one."""
     if out:
         require_writable(out, Benchmark)

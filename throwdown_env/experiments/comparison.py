@@ -23,7 +23,7 @@ from throwdown_env.reports.page import (
     write_report,
 )
 from throwdown_env.reports.plots import MOST_LINES, Line, Panel, curves
-from throwdown_env.support.display import Block, Table, as_csv, signed
+from throwdown_env.support.display import Block, Table, as_csv, with_sign
 from throwdown_env.support.files import user_path
 from throwdown_env.support.statistics import Interval, interval
 
@@ -65,7 +65,7 @@ class Group:
     curves: dict[str, Curve]
 
     def _figure(self, value: float) -> str:
-        return signed(value) if self.metric == MEAN_RETURN else f"{value:.4f}"
+        return with_sign(value) if self.metric == MEAN_RETURN else f"{value:.4f}"
 
     def _range(self, low: float, high: float) -> str:
         return f"{self._figure(low)} to {self._figure(high)}"

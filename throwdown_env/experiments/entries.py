@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from throwdown_env.agents.lookup import name_of
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.experiments.forgetting import forgetting
 from throwdown_env.experiments.pooling import (
     Curve,
@@ -26,6 +26,7 @@ from throwdown_env.experiments.scoring import score
 from throwdown_env.experiments.stored_runs import StoredRun, identity_settings, stored_run
 from throwdown_env.experiments.suites import FIRST_TUNING_SEED, REGRET_PER_PAIR, Suite, Task
 from throwdown_env.support.statistics import Interval, interval
+from throwdown_env.support.user_code import name_of
 
 BASELINES = Path(__file__).with_name("baselines")
 _UNFINISHED = "it has not finished"
@@ -98,7 +99,7 @@ def _remark(built_in: bool, larger_view: list[str]) -> str:
     return ", ".join(remarks)
 
 
-def agent_entry(task: Task, agent: object, name: str | None) -> Entry:
+def agent_entry(task: Task, agent: AgentLike, name: str | None) -> Entry:
     """Measure a finished agent on a task. In its text, `{task}` stands for the task's name."""
     if isinstance(agent, str | os.PathLike):
         name = name or os.fspath(agent)

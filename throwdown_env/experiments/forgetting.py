@@ -3,6 +3,7 @@
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.engine.batch import Batch
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
@@ -64,7 +65,7 @@ def _draw_actions(probabilities: np.ndarray, generator: np.random.Generator) -> 
     return (probabilities / generator.exponential(size=probabilities.shape)).argmax(1)
 
 
-def forgetting(task: Task, agent: object) -> dict[str, list[float]]:
+def forgetting(task: Task, agent: AgentLike) -> dict[str, list[float]]:
     """Play the task's games, and return the agent's curve of forgetting.
 
     Returns:

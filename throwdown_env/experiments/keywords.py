@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from inspect import Parameter
 from typing import Any
 
-from throwdown_env.core.settings import finite_number, truth
+from throwdown_env.core.settings import finite_number, true_or_false
 from throwdown_env.errors import InputError
 
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf"), "-inf": float("-inf")}
@@ -54,7 +54,7 @@ def _read_text(key: str, text: str, default: object) -> object:
     if value is None:
         return None
     if isinstance(default, bool):
-        return truth(key, text)
+        return true_or_false(key, text)
     if isinstance(default, int | float):
         number = value if type(value) in (int, float) else finite_number(key, text)
         is_whole = isinstance(default, int) and float(number).is_integer()

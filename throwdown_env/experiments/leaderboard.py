@@ -244,13 +244,13 @@ class Benchmark(Reportable):
 
     def _forgetting(self) -> bytes | None:
         label = "chance of taking\na known match"
-        against = "flips since its card was seen"
+        x_label = "flips since its card was seen"
         panels = []
         for task in self.tasks:
             lines = task._forgetting_lines()
             if lines:
                 panels.append(
-                    Panel(label, is_loss=False, lines=lines, title=task.name, against=against, is_chance=True)
+                    Panel(label, is_loss=False, lines=lines, title=task.name, x_label=x_label, is_chance=True)
                 )
         if not panels:
             return None

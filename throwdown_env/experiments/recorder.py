@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Any, NamedTuple
 
 from throwdown_env.agents.agent import Agent, unchecked_player
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.agents.policy_file import POLICY_FILE, pickled_policy
 from throwdown_env.core.policy import Mixture
 from throwdown_env.core.registry import resolve_game
@@ -43,7 +44,7 @@ class _Call(NamedTuple):
 
     steps: int
     seconds: float
-    policy: object
+    policy: AgentLike
     scalars: Mapping[str, Any]
 
 
@@ -160,7 +161,7 @@ class Recorder:
         if not self._is_measured_at_budget:
             self._set_status(FAILED, cause)
 
-    def log(self, steps: int, policy: object, **scalars: float) -> None:
+    def log(self, steps: int, policy: AgentLike, **scalars: float) -> None:
         """Tell how far the run is. Call it after every update: it measures only when a measurement is due.
 
         It measures at the first call that reaches the budget. If the run's very last call is a later one, and within
@@ -240,7 +241,7 @@ class Recorder:
         self._write()
         self._is_measured_at_budget = is_final
 
-    def _keep(self, policy: object) -> None:
+    def _keep(self, policy: AgentLike) -> None:
         """Write `policy.pkl`. A policy that cannot be kept is reported, and fails nothing."""
         path = self.folder / POLICY_FILE
         self._recording.policy_not_kept = ""

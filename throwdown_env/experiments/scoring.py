@@ -7,20 +7,21 @@ import numpy as np
 
 from throwdown_env.agents.agent import make_agent, unchecked_player
 from throwdown_env.agents.agent_file import FORMAT_VERSION
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.game import Game
 from throwdown_env.core.network import Network
 from throwdown_env.core.player import Player
 from throwdown_env.core.policy import BuiltinPolicy, UniformPolicy
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.matches import larger_view
+from throwdown_env.evaluation.caveats import larger_view
 from throwdown_env.evaluation.measures import EXPLOITABILITY, FOR_A_POINT, MEAN_RETURN, REGRET, Measures, count_games
 from throwdown_env.experiments.suites import REGRET_PER_PAIR, SEED, Task
 from throwdown_env.support.files import read_tensor_file
 from throwdown_env.support.statistics import Interval
 
 
-class Score(NamedTuple):
+class TaskScore(NamedTuple):
     """A score is an agent's measurement on a task.
 
     Attributes:
@@ -80,7 +81,7 @@ def task_for(game: Game, budget: int) -> Task:
     return Task("", game.name, budget, metric)
 
 
-def score(task: Task, agent: object) -> Score:
+def score(task: Task, agent: AgentLike) -> TaskScore:
     """Measure an agent on a task, on that task's fixed deals.
 
     Raises:
@@ -121,4 +122,4 @@ def score(task: Task, agent: object) -> Score:
         low, high = ci95
         ci95 = (low * for_each_pair, high * for_each_pair)
     figures[MEAN_RETURN] = mean_return.mean
-    return Score(figures, ci95, built_in, player.observed.view_flags, larger, stalled)
+    return TaskScore(figures, ci95, built_in, player.observed.view_flags, larger, stalled)

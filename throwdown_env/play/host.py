@@ -6,7 +6,6 @@
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 from throwdown_env.agents.lookup import find_player
 from throwdown_env.agents.names import HUMAN, is_human
@@ -16,40 +15,16 @@ from throwdown_env.core.registry import spec_of
 from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.core.solving import RowOracle
 from throwdown_env.errors import InputError
-from throwdown_env.evaluation.matches import text_counts, text_notes
+from throwdown_env.evaluation.caveats import text_counts, text_notes
 from throwdown_env.play.hints import Hint
+from throwdown_env.play.screen import KEEP_PASSING, Prompter, Screen
 from throwdown_env.play.session import GameSession
 
-KEEP_PASSING = -1  # in place of an action
 Seats = list[Player | None]  # `None` stands for a person.
 Move = tuple[int, Sequence[float]]  # an action, and the agent's probabilities if they are known
 _ROUNDS_OF_PASSES_SHOWN = 2
 _MOST_FRAMES_HELD_BACK = 10_000
 _MOST_LINES_OF_NEWS = 4
-
-
-class Left(Exception):
-    """The person has quit, closed the window or ended the input."""
-
-
-class Screen(Protocol):
-    """A screen shows frames, each of which is a scene with notes."""
-
-    def show(self, scene: Scene, notes: Notes) -> None:
-        """Show a frame for the time between two moves."""
-
-    def finish(self, scene: Scene, notes: Notes) -> None:
-        """Show the last frame."""
-
-
-class Prompter(Screen, Protocol):
-    """A prompter is a screen at which a person can also move."""
-
-    def ask(self, scene: Scene, notes: Notes) -> int:
-        """Return a legal action, or `KEEP_PASSING` if the notes allow it. All else gets a reason and another try."""
-
-    def hold(self, scene: Scene, notes: Notes) -> None:
-        """Show a frame until the person moves on."""
 
 
 def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:

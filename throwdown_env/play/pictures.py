@@ -11,7 +11,7 @@ from throwdown_env.core.registry import spec_of
 from throwdown_env.core.scene import Notes, Scene
 from throwdown_env.envs.window import Window, WindowClosed
 from throwdown_env.errors import InputError, require_extra
-from throwdown_env.play.host import KEEP_PASSING, Left
+from throwdown_env.play.screen import KEEP_PASSING, Left
 from throwdown_env.support.files import write_under_free_name
 from throwdown_env.support.progress import report
 

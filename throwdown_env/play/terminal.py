@@ -10,7 +10,7 @@ from rich.text import Text
 
 from throwdown_env.core.scene import Notes, Scene, frame_for
 from throwdown_env.errors import InputError
-from throwdown_env.play.host import KEEP_PASSING, Left
+from throwdown_env.play.screen import KEEP_PASSING, Left
 
 _QUIT_WORDS = ("q", "quit", "exit")
 _PASS_WORDS = ("p", "pass")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.support.display import signed
+from throwdown_env.support.display import with_sign
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -48,7 +48,7 @@ class Panel(NamedTuple):
     lines: Sequence[Line]
     references: Mapping[str, float] = {}  # level lines, by name
     title: str = ""
-    against: str = "steps"  # the label of the horizontal axis
+    x_label: str = "steps"
     is_chance: bool = False  # A chance is shown from 0 to 1, so that noise does not look like a trend.
 
 
@@ -168,7 +168,7 @@ def _draw_panel(axes: "Axes", panel: Panel, labels: Sequence[str]) -> None:
         axes.set_ylim(0, 1.05)
     else:
         _scale_for_return(axes, shown, panel.references)
-    axes.set(ylabel=panel.label, xlabel=panel.against, xlim=(0, None))
+    axes.set(ylabel=panel.label, xlabel=panel.x_label, xlim=(0, None))
     axes.set_title(panel.title, fontsize=10, parse_math=False)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color="0.92")
@@ -218,7 +218,7 @@ def _write_into_cells(axes: "Axes", returns: np.ndarray, largest: float) -> None
     for (row, column), value in np.ndenumerate(returns):
         if row != column:
             color = "white" if abs(value) > 0.6 * largest else "black"
-            axes.text(column, row, signed(value, 2), ha="center", va="center", color=color, fontsize=9)
+            axes.text(column, row, with_sign(value, 2), ha="center", va="center", color=color, fontsize=9)
 
 
 def heat_map(matrix: Mapping[str, Mapping[str, float]]) -> bytes:

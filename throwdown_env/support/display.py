@@ -39,7 +39,7 @@ def listed(items: Sequence[str], conjunction: str = "and") -> str:
     return f"{all_but_last} {conjunction} {items[-1]}"
 
 
-def signed(value: float, digits: int = 3) -> str:
+def with_sign(value: float, digits: int = 3) -> str:
     """Format a number with its sign, unless it rounds to zero."""
     if round(value, digits) == 0:
         return f"{0:.{digits}f}"

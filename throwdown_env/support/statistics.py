@@ -56,23 +56,23 @@ class Estimate(NamedTuple):
 
     mean: float
     variance: float
-    freedom: float
+    degrees_of_freedom: float
 
 
 def estimate_from_sample(sample: np.ndarray) -> Estimate:
     """Estimate a mean from independent draws."""
     variance_of_mean = float(sample.var(ddof=1)) / len(sample)
-    return Estimate(float(sample.mean()), variance_of_mean, freedom=len(sample) - 1)
+    return Estimate(float(sample.mean()), variance_of_mean, degrees_of_freedom=len(sample) - 1)
 
 
 def estimate_from_interval(mean: float, ci95: Interval | None) -> Estimate:
     """Recover the estimate behind a 95% interval over many deals. Without an interval, the mean is exact."""
     if not ci95:
-        return Estimate(mean, variance=0.0, freedom=math.inf)
+        return Estimate(mean, variance=0.0, degrees_of_freedom=math.inf)
     low, high = ci95
     half_width = (high - low) / 2
     standard_error = float(half_width / ndtri(0.975))
-    return Estimate(mean, standard_error**2, freedom=math.inf)
+    return Estimate(mean, standard_error**2, degrees_of_freedom=math.inf)
 
 
 def difference_interval(one: Estimate, other: Estimate) -> Interval:
@@ -80,7 +80,7 @@ def difference_interval(one: Estimate, other: Estimate) -> Interval:
     difference = one.mean - other.mean
     variance = one.variance + other.variance
     # The degrees of freedom are Welch and Satterthwaite's. With infinitely many, the distribution is the normal one.
-    denominator = one.variance**2 / one.freedom + other.variance**2 / other.freedom
+    denominator = one.variance**2 / one.degrees_of_freedom + other.variance**2 / other.degrees_of_freedom
     if denominator:
         quantile = stdtrit(variance**2 / denominator, 0.975)
     else:

@@ -281,3 +281,9 @@ def load(source: str, name: str) -> tuple[Any, Origin]:
     """Return what is called `name` in the user's file or module `source`, and where it came from."""
     origin = _origin_of(source)
     return attribute_named(origin.module(), name, source), origin
+
+
+def name_of(code: object) -> str:
+    """Return what results call a user's policy, class or function."""
+    name = getattr(code, "name", None) or getattr(code, "__name__", None)
+    return name if isinstance(name, str) else type(code).__name__

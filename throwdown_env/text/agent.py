@@ -12,7 +12,6 @@ from functools import partial
 
 import numpy as np
 
-from throwdown_env.agents.lookup import name_of
 from throwdown_env.core.game import MOVER, OVER, Game
 from throwdown_env.core.player import Player, PlayerFactory, Undo
 from throwdown_env.core.registry import spec_of
@@ -21,7 +20,7 @@ from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.files import user_path
 from throwdown_env.support.progress import is_listened_to, report, warn
 from throwdown_env.support.signals import unwind_on_termination
-from throwdown_env.support.user_code import Origin, blamed_on
+from throwdown_env.support.user_code import Origin, blamed_on, name_of
 from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, MAX_RETRIES, Dialogue, Message, require_text
 from throwdown_env.text.threads import as_they_finish
 from throwdown_env.text.transcripts import Conversation, GameLog, Transcripts

@@ -8,6 +8,7 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from throwdown_env.agents.agent import make_opponents
+from throwdown_env.agents.agent_like import OneOrMoreAgents
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.engine.states import States, rows_of
@@ -16,7 +17,7 @@ from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.loops import observation_of
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import resolve_game, solver_of
-from throwdown_env.core.settings import truth, whole_number
+from throwdown_env.core.settings import true_or_false, whole_number
 from throwdown_env.core.solving import regrets
 from throwdown_env.envs.aec import make
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, InputTypeError, OrderError
@@ -42,7 +43,7 @@ class TextEnv(AECEnv):
         regret: bool,
         retries: int,
         render_mode: str | None,
-        opponent: object = None,
+        opponent: OneOrMoreAgents | None = None,
         seat: int | str | None = None,
     ) -> None:
         require_text(game)
@@ -54,7 +55,7 @@ class TextEnv(AECEnv):
         self._opponents = [] if opponent is None else make_opponents(opponent, game)
         fixed_seat = None if seat is None else seat_number(seat, game.n_seats)
         self._retries = whole_number("retries", retries, 0, MAX_RETRIES)
-        self._oracle = solver_of(game).oracle() if truth("regret", regret) else None
+        self._oracle = solver_of(game).oracle() if true_or_false("regret", regret) else None
         self._env = make(game, render_mode=render_mode)  # type: ignore[arg-type]
         self._opponent: Player | None = None  # the one that this game has drawn
         self._dialogues: dict[str, Dialogue] = {}  # for the seats that the caller holds
@@ -235,7 +236,7 @@ class TextEnv(AECEnv):
 def make_text(
     game: str | Game,
     *,
-    opponent: object = None,
+    opponent: OneOrMoreAgents | None = None,
     seat: int | str | None = None,
     regret: bool = False,
     retries: int = 1,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seeds import Purpose, seed_or_drawn, streams
 from throwdown_env.core.engine.states import rows_of, states_of
@@ -250,8 +251,8 @@ def text_positions(
     game: str,
     n: int = 1000,
     seed: int | None = 0,
-    player: object = "random",
-    opponent: object = "optimal",
+    player: AgentLike = "random",
+    opponent: AgentLike = "optimal",
     split: str | None = None,
 ) -> list[dict[str, Any]]:
     """Collect decisions from played games, as plain rows for `datasets.Dataset.from_list`.

@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from throwdown_env.agents.lookup import name_of
+from throwdown_env.agents.agent_like import AgentLike, OneOrMoreAgents, listed_agents
 from throwdown_env.agents.names import BEST_RESPONSE, BestResponseName, BuiltinName, CodeName, read_agent_name
 from throwdown_env.core.game import Game
 from throwdown_env.core.recipe import OWN, OWN_RECURRENT
 from throwdown_env.errors import InputError, require_extra
+from throwdown_env.support.user_code import name_of
 
 if TYPE_CHECKING:
     from throwdown_env.agents.own_network import NetworkCode
@@ -19,7 +20,7 @@ class Opponents(NamedTuple):
     """These are a run's opponents, by names that are checked and properly spelled."""
 
     names: tuple[str, ...]
-    objects: dict[str, object]  # those that were not given as text, by their names
+    objects: dict[str, AgentLike]  # those that were not given as text, by their names
 
 
 class NetworkChoice(NamedTuple):
@@ -46,7 +47,7 @@ def _spelled_out(text: str, game: Game) -> str:
     return with_home_expanded(text)
 
 
-def _name_for_object(agent: object, number: int) -> str:
+def _name_for_object(agent: AgentLike, number: int) -> str:
     """Name an opponent that is an object. The name has the form `source:identifier`, so it counts as code."""
     identifier = re.sub(r"\W", "_", name_of(agent), flags=re.ASCII)
     if identifier[:1].isdigit():
@@ -54,14 +55,13 @@ def _name_for_object(agent: object, number: int) -> str:
     return f"<object {number}>:{identifier}"
 
 
-def read_opponents(given: object, game: Game) -> Opponents:
+def read_opponents(given: OneOrMoreAgents | None, game: Game) -> Opponents:
     """Read the argument `opponent`, which is an AGENT, a list of those, or `None`."""
     if given is None:
         return Opponents((), {})
-    agents = given if isinstance(given, list | tuple) else [given]
     names = []
-    objects: dict[str, object] = {}
-    for agent in agents:
+    objects: dict[str, AgentLike] = {}
+    for agent in listed_agents(given):
         if isinstance(agent, str | os.PathLike):
             name = _spelled_out(os.fspath(agent), game)
         else:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from throwdown_env.agents.agent_file import networks_of
+from throwdown_env.agents.agent_like import AgentLike, OneOrMoreAgents
 from throwdown_env.agents.names import names_code
 from throwdown_env.core.engine.seeds import seed_or_drawn
 from throwdown_env.core.game import Game
@@ -21,7 +22,7 @@ from throwdown_env.core.recipe import (
     Recipe,
     raw_recipe,
     recipe_from_json,
-    setting_as_text,
+    recipe_value_text,
 )
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.core.settings import named_settings, whole_number
@@ -52,7 +53,7 @@ class Config:
 
     # These may differ from one call of `train` to the next.
     code: "NetworkCode | None" = field(default=None, compare=False)  # of the user's own network
-    objects: Mapping[str, object] = field(default_factory=dict, compare=False)  # opponents that are no text, by name
+    objects: Mapping[str, AgentLike] = field(default_factory=dict, compare=False)  # opponents that are no text, by name
     network_digest: str | None = field(default=None, compare=False)  # of the user's own, whose code may be edited
     steps: int | None = field(default=None, compare=False)  # more of them, as of this call
     seconds: float | None = field(default=None, compare=False)  # likewise
@@ -60,7 +61,7 @@ class Config:
     snapshots: bool = field(default=False, compare=False)
     callback: "Callback | None" = field(default=None, compare=False)
 
-    def agent(self, name: str) -> object:
+    def agent(self, name: str) -> AgentLike:
         """Return the AGENT that an opponent's name stands for: the caller's object, or else the name itself."""
         return self.objects.get(name, name)
 
@@ -82,7 +83,7 @@ class Config:
     @property
     def needs_torch(self) -> bool:
         """Tell whether the network learns in torch. A plain stack of layers can learn in NumPy."""
-        return self.recipe.recurrent or not getattr(self.network, "is_layers", False)
+        return self.recipe.recurrent or not getattr(self.network, "has_plain_layers", False)
 
     def agent_name(self, path: Path) -> str:
         """Return the AGENT that names a file which this run writes."""
@@ -126,7 +127,7 @@ class Config:
         usual = _usual_recipe(self.game, self.self_play, self.recipe.network)
         for name, value in self.recipe.settings().items():
             if value != getattr(usual, name):
-                words += ["--set", f"{name}={setting_as_text(value)}"]
+                words += ["--set", f"{name}={recipe_value_text(value)}"]
         return words
 
     @property
@@ -238,7 +239,7 @@ def make_config(
     game: Game,
     saved: Config | None = None,
     *,
-    opponent: object = None,
+    opponent: OneOrMoreAgents | None = None,
     self_play: bool = False,
     past_copies: int | None = None,
     seed: int | None = None,
@@ -345,6 +346,6 @@ def _require_same_settings(
     if network is not None:
         _require_same("--network", network, saved.recipe.network)
     for name in recipe.settings():
-        given_text = setting_as_text(getattr(recipe, name))
-        saved_text = setting_as_text(getattr(saved.recipe, name))
+        given_text = recipe_value_text(getattr(recipe, name))
+        saved_text = recipe_value_text(getattr(saved.recipe, name))
         _require_same(name, given_text, saved_text)

@@ -23,7 +23,7 @@ from throwdown_env.training.learning_curve import learning_curve
 from throwdown_env.training.measuring import Meter
 from throwdown_env.training.ppo import FeedForwardLearner
 from throwdown_env.training.results import Progress, TrainingRun, goes_on
-from throwdown_env.training.run_folder import Checkpoint, RunFolder, filled, write_csv, write_tensorboard
+from throwdown_env.training.run_folder import Checkpoint, RunFolder, with_all_columns, write_csv, write_tensorboard
 
 SECONDS_BETWEEN_CHECKPOINTS = 5
 _POINTS_ON_THE_CURVE = 30
@@ -133,7 +133,7 @@ class Run:
             steps=checkpoint.steps,
             seconds=checkpoint.seconds,
             seed=self.config.seed,
-            metrics=filled(checkpoint.metrics),
+            metrics=with_all_columns(checkpoint.metrics),
             finished=checkpoint.progress >= 1 and not is_interrupted,
             evaluation=evaluation,
             not_measured=self._meter.skipped,
@@ -233,7 +233,7 @@ class Run:
         if self.config.callback is None:
             return True
         steps = self._checkpoint.steps
-        newest_row = filled(self._checkpoint.metrics)[-1]
+        newest_row = with_all_columns(self._checkpoint.metrics)[-1]
         policy = self._as_agent(f"{self.folder.path} at {steps:,} steps")
         with interruptible(), generators_kept():
             answer = self.config.callback(Progress(steps, newest_row, policy, self.config.seed))

@@ -13,6 +13,7 @@ from typing import TypeVar
 from numba.core import event
 
 from throwdown_env.agents.agent import make_agent, make_player
+from throwdown_env.agents.agent_like import AgentLike
 from throwdown_env.core.player import Player
 from throwdown_env.core.registry import solver_of, spec_of
 from throwdown_env.errors import InputError
@@ -107,7 +108,7 @@ class Meter:
         affordable = count_games(self._game, allowance)
         return games_to_play(asked=None, usual=affordable, players=opponents)
 
-    def _mean_return(self, agent: object, allowance: Allowance) -> Figure | None:
+    def _mean_return(self, agent: AgentLike, allowance: Allowance) -> Figure | None:
         """Measure the return against all evaluation opponents, which share the games."""
         games = self._count_games(allowance, self._players(self._opponents))
         if games == 0:
@@ -116,7 +117,7 @@ class Meter:
         games_in_a_match = max(1, games // n_matches)
         return self._measures.mean_return(agent, list(self._opponents.values()), games_in_a_match)
 
-    def _distance(self, agent: object, steps: int) -> Figure | None:
+    def _distance(self, agent: AgentLike, steps: int) -> Figure | None:
         """Measure the exact exploitability in self-play. Else, or where there is none, measure the regret."""
         if self._game.n_seats != 2:
             return None
@@ -135,7 +136,7 @@ class Meter:
         except InputError:
             return None
 
-    def point(self, agent: object, steps: int) -> dict[str, float]:
+    def point(self, agent: AgentLike, steps: int) -> dict[str, float]:
         """Measure a row of the metrics. These learner `steps` pay for the distance from perfect play."""
         mean_return = None
         distance = None
@@ -167,7 +168,7 @@ class Meter:
             self.skipped.append(description)
             return None
 
-    def table(self, agent: object) -> Evaluation | None:
+    def table(self, agent: AgentLike) -> Evaluation | None:
         """Measure the final table, as `evaluate` does with the next seed. Return `None` if no match was played."""
         game = self._game
         seed = self._config.seed + 1

@@ -14,7 +14,7 @@ from throwdown_env.core.kernels import sampling
 from throwdown_env.core.network import FeedForwardNetwork, Network
 from throwdown_env.core.registry import spec_of
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 from throwdown_env.training.config import Config
 from throwdown_env.training.learner import DivergedError, Learner
 from throwdown_env.training.mlp import Mlp
@@ -66,7 +66,7 @@ class FeedForwardLearner(Learner):
         bytes_per_step = 4 * n_features + 5 * n_choices + 8 * self._game.n_seats + 64
         refuse_unless_fits(recipe.n_games * (recipe.rollout_steps + 2) * bytes_per_step, "a rollout")
         self._collector = self._make_collector(config)
-        if self._average.is_layers:
+        if self._average.has_plain_layers:
             self._model = self._make_mlp(seed, config.device)
         else:
             self._model = self._make_torch_model(config.device)

@@ -7,7 +7,7 @@ from throwdown_env.core.recurrent_network import RecurrentNetwork
 from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.recurrent import MaskableRecurrentPPO
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 from throwdown_env.training import torch_model
 from throwdown_env.training.config import Config
 from throwdown_env.training.learner import DivergedError, Learner

@@ -245,7 +245,7 @@ class RunFolder:
         write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)
 
 
-def filled(metrics: Metrics) -> Metrics:
+def with_all_columns(metrics: Metrics) -> Metrics:
     """Return new rows, each with all columns. What was not measured is NaN."""
     empty_row: dict[str, float] = {}
     for row in metrics:
@@ -254,7 +254,7 @@ def filled(metrics: Metrics) -> Metrics:
 
 
 def write_csv(path: Path, metrics: Metrics) -> None:
-    rows = filled(metrics)
+    rows = with_all_columns(metrics)
     text = io.StringIO()
     writer = csv.DictWriter(text, fieldnames=list(rows[0]), lineterminator="\n")
     writer.writeheader()

@@ -40,12 +40,12 @@ def train_once(configure: Configure, out: Path | None, resume: bool) -> Training
             config = configure(saved_config)
             start.allow(config.steps, config.seconds)
         else:
-            config, start = begin(configure, folder, is_named=out is not None)
+            config, start = start_new_run(configure, folder, is_named=out is not None)
         # A run that was cut off after its last checkpoint still has its other files to write.
         if start.progress >= 1 and folder.is_complete:
             raise InputError(f"the run in {folder.path} has spent its budget: add --steps or --seconds")
 
-        run = until_the_end.enter_context(built(config, folder, start))
+        run = until_the_end.enter_context(prepared_run(config, folder, start))
         if not resume:  # A new folder is made only after all checks.
             if out is None:
                 folder = RunFolder.claim(RUNS, config.game.name)
@@ -55,7 +55,7 @@ def train_once(configure: Configure, out: Path | None, resume: bool) -> Training
         return _train_and_conclude(run, config.resume_command(folder.path))
 
 
-def begin(configure: Configure, folder: RunFolder, is_named: bool) -> tuple[Config, Checkpoint]:
+def start_new_run(configure: Configure, folder: RunFolder, is_named: bool) -> tuple[Config, Checkpoint]:
     """Check the folder of a new run, and return the run's config and an empty checkpoint with its budget.
 
     `is_named` tells whether the user has chosen the folder. If not, it is the one in which a new folder will be made.
@@ -70,7 +70,7 @@ def begin(configure: Configure, folder: RunFolder, is_named: bool) -> tuple[Conf
 
 
 @contextmanager
-def built(config: Config, folder: RunFolder, start: Checkpoint) -> Iterator["Run"]:
+def prepared_run(config: Config, folder: RunFolder, start: Checkpoint) -> Iterator["Run"]:
     """Yield a run that is ready to train. Refuse what cannot be trained with, and write nothing.
 
     A run sets the process's numbers of threads and seeds its global generators. Leaving the context puts them back.

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, in_threads, many_actions
+from throwdown_env.core.engine.actions import ActionCheck, many_actions
+from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.states import States, rows_of, states_of
+from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.loops import MoverBuffers, kernels_of
 from throwdown_env.core.registry import resolve_game
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 
 def _lend(buffer: np.ndarray) -> np.ndarray:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from throwdown_env.core.engine.batch_state import BatchState, blank_observations, in_threads
+from throwdown_env.core.engine.batch_state import BatchState, blank_observations
 from throwdown_env.core.engine.seeds import Purpose, streams
+from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import MOVER, Arrangement
 from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.kernels.loops import PackedBatch, kernels_of
@@ -20,7 +21,7 @@ from throwdown_env.core.policy import NOT_COMPILED, Lookup
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import known_name
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.progress import report
 
 _MOVES_BETWEEN_REPORTS = 2**24  # at most, where a game lasts as many moves as the square of its number of actions

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from throwdown_env.core.engine.batch_state import ActionCheck, BatchState, in_threads, many_actions
+from throwdown_env.core.engine.actions import ActionCheck, many_actions
+from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.engine.seeds import checked_seed
+from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import Arrangement, Game
 from throwdown_env.core.kernels.compiling import entry_point
 from throwdown_env.core.kernels.loops import copy_all
@@ -17,7 +19,7 @@ from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.seated_loops import allow_when_over, take_outcomes
 from throwdown_env.core.player import Player
 from throwdown_env.errors import NO_GAME, InputError, OrderError
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 T = TypeVar("T")
 

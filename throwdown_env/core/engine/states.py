@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game, many_actions
+from throwdown_env.core.engine.actions import many_actions
+from throwdown_env.core.engine.batch_state import BatchState, bytes_per_game
 from throwdown_env.core.engine.seating import seat_number
 from throwdown_env.core.engine.seeds import checked_seed
 from throwdown_env.core.game import MOVER, OVER, Game
@@ -15,7 +16,8 @@ from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError, InputTypeError
-from throwdown_env.support.process import OwnsArrays, refuse_unless_fits
+from throwdown_env.support.copying import OwnsArrays
+from throwdown_env.support.ram import refuse_unless_fits
 
 # A policy that searches calls `sample_states` at every move.
 _resolve_once = lru_cache(maxsize=64)(resolve_game)

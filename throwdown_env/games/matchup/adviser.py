@@ -25,7 +25,7 @@ from throwdown_env.games.teams.advice import (
     WHOSE,
     Adviser,
     CaptainsTable,
-    Pairing,
+    RatedPairing,
     TableAdvice,
     first_choices,
     first_state,
@@ -73,7 +73,7 @@ class Advice(TableAdvice):
     choices: list[Option]
     outcome: float
     line: list[str]
-    pairings: list[Pairing]
+    pairings: list[RatedPairing]
 
     def _who_should_open(self) -> str:
         if_we_open, if_they_open = self.value
@@ -150,7 +150,7 @@ class _Position:
 
 class _BestLine(NamedTuple):
     sentences: list[str]  # one for each choice
-    pairings: list[Pairing]  # in which it ends
+    pairings: list[RatedPairing]  # in which it ends
 
 
 def _better_opener(our_openings: list[Choice], their_openings: list[Choice]) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from throwdown_env.core.game import MOVER, OVER
+from throwdown_env.core.spec import FittingStates
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, UNREVEALED, Matchup
 from throwdown_env.games.reveals import ACTIVE, N_REVEALED, OPENING, PAIRING, PHASE
 from throwdown_env.games.reveals.rows import hands_of, offers_of, points_of, reveal_numbers_of
@@ -97,7 +98,7 @@ def _masks(parts: Parts, phases: Array) -> Array:
     return np.concatenate([may_reveal, is_pairing, is_pairing], 1).astype(np.int8)
 
 
-def from_observations(game: Matchup, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
+def from_observations(game: Matchup, observations: Array, generator: Generator) -> FittingStates:
     """Return the state rows of movers' observations, their masks, and which of the rows are positions of the game.
 
     The observation of a finished game is taken as `player_0`'s.
@@ -114,7 +115,7 @@ def from_observations(game: Matchup, observations: Array, generator: Generator) 
     rows[:, PHASE] = phases
     _write_members(game.n_pieces, rows, parts, is_second_seat)
     _write_table_and_pairings(game, rows, parts, is_second_seat)
-    return rows, _masks(parts, phases), _is_possible(game.n_pieces, parts, phases, is_over)
+    return FittingStates(rows, _masks(parts, phases), _is_possible(game.n_pieces, parts, phases, is_over))
 
 
 def could_observe(game: Matchup, observations: Array) -> None:

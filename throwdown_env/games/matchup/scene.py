@@ -13,7 +13,7 @@ from throwdown_env.games.reveals import PAIRING, PHASE
 from throwdown_env.games.teams.members import Names
 from throwdown_env.games.teams.scene import FREE_ROLE, PAIRED_ROLE, Member, TableScene, shown_name
 
-_TASK_BY_PHASE = ("put up the opening member", "offer a first member", "offer a second member", "choose a pairing")
+_NEXT_MOVE_BY_PHASE = ("put up the opening member", "offer a first member", "offer a second member", "choose a pairing")
 _ROLE_BY_STATUS = (FREE_ROLE, "active", "offer 1", "offer 2", PAIRED_ROLE)
 
 
@@ -103,7 +103,7 @@ def _scene(game: Matchup, names: Names | None, row: bytes, seat: int) -> Matchup
         game=game,
         points=tuple(state[game.points_columns].tolist()),
         mover=mover,
-        task="" if mover is None else _TASK_BY_PHASE[phase],
+        next_move="" if mover is None else _NEXT_MOVE_BY_PHASE[phase],
         rows=_team(game, seat, parts["own"], mover, phase),
         columns=_team(game, 1 - seat, parts["opponent"], mover, phase),
         chances=tuple(map(tuple, parts["chances"].tolist())),

@@ -7,12 +7,12 @@ from throwdown_env.errors import known_name
 from throwdown_env.games.matchup.game import Matchup
 from throwdown_env.games.matchup.table_network import MatchupNetwork
 
-NETWORKS = {MatchupNetwork.network: MatchupNetwork}
+NETWORKS = {MatchupNetwork.name_in_files: MatchupNetwork}
 
 _TABLE = Recipe(
     "matchup",
     steps=2_000_000,
-    network=MatchupNetwork.network,
+    network=MatchupNetwork.name_in_files,
     hidden=(32, 16, 16, 16),
     critic=(64,),
     n_games=512,

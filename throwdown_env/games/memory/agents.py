@@ -11,9 +11,14 @@ from throwdown_env.core.kernels.rng import below
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.policy import UNIFORM, BuiltinPolicy, HiddenState
 from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, FOR_EVER, LAST_CELL, Memory, Offsets, Setup
-from throwdown_env.games.memory.kinds import IN_KNOWN_PAIR, MATCH, UNAVAILABLE, UNSEEN, classify, observed_age
-from throwdown_env.games.memory.kinds import N_KINDS as N_KINDS
-from throwdown_env.games.memory.kinds import SINGLE as SINGLE
+from throwdown_env.games.memory.kinds import (
+    IN_KNOWN_PAIR,
+    MATCH,
+    UNAVAILABLE,
+    UNSEEN,
+    classify,
+    observed_age,
+)
 from throwdown_env.games.memory.state import face_of, is_card_up, is_taken, time_shown, was_shown
 
 

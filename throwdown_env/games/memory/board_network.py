@@ -16,8 +16,9 @@ from throwdown_env.core.policy import HiddenState
 from throwdown_env.core.recurrent_network import RecurrentNetwork
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.game import Memory, Offsets, faces_at_cells
+from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import OwnsArrays, refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 
 # These are a cell's features. The first three, its flags, come from the observation, the rest from the hidden state.
 SHOWN = 0
@@ -203,7 +204,7 @@ def _forward(
 class BoardNetwork(OwnsArrays, RecurrentNetwork):
     """This network plays what `BoardPolicy` has learned. Its hidden state is a vector for each cell."""
 
-    network = "board"
+    name_in_files = "board"
     sb3_policy = "BoardPolicy"
     game: Memory
 

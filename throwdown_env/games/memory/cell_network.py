@@ -12,8 +12,8 @@ import numpy as np
 from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
 from throwdown_env.core.network import MAX_LEAD, FeedForwardNetwork, hot_index
 from throwdown_env.errors import InputError
-from throwdown_env.games.memory.agents import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, classify
 from throwdown_env.games.memory.game import FOR_EVER, Memory, Offsets
+from throwdown_env.games.memory.kinds import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, classify
 from throwdown_env.support.files import Tensors
 
 _CARD_IS_UP = UNAVAILABLE  # The count of that kind is not a feature, and this takes its place.
@@ -93,12 +93,12 @@ def _encode(
 class CellNetwork(FeedForwardNetwork):
     """This network plays Memory with all cells of one kind treated alike."""
 
-    network = "cells"
+    name_in_files = "cells"
     encoder = _encode
     choice_type = np.uint8
 
     def __init__(self, game: Memory, weights: Tensors) -> None:
-        require_board_view(game, self.network)
+        require_board_view(game, self.name_in_files)
         super().__init__(game, weights)
         has_lead = game.reward == "win" and game.n_seats > 1
         self.settings = _Settings(game.without_history.offsets, int(has_lead))

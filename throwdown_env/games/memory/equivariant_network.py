@@ -62,9 +62,9 @@ def forward(ops: Operations[Array], observations: Array, n_cells: int, n_actor_l
 class EquivariantNetwork(RawNetwork):
     """This network plays Memory in NumPy, with the weights that the module `Equivariant` has learned."""
 
-    network = "equivariant"
+    name_in_files = "equivariant"
     format_version = 3
-    is_layers = False
+    has_plain_layers = False
 
     @property
     def _n_actor_layers(self) -> int:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 
 from throwdown_env.core.game import MOVER, REWARDS, Arrangement, Game, Layout, setting
-from throwdown_env.core.settings import is_unset, items, truth, whole_number
+from throwdown_env.core.settings import is_unset, listed_items, true_or_false, whole_number
 from throwdown_env.errors import InputError, known_name
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Columns(NamedTuple):
     """These are the first columns of the state row's fields whose place depends on the settings."""
 
     flipped_at: int  # for each seat, the time of its last flip
-    layout: int  # for each cell, its pair number
+    pair_numbers: int  # for each cell, that of its card
     shown_at: int  # for each cell, the time that it was last shown
     taken_by: int  # for each cell, the seat that took it plus 1, or 0
 
@@ -62,7 +62,7 @@ class Setup(NamedTuple):
     pays_margin: int
     # the state row's `Columns`
     flipped_at: int
-    layout: int
+    pair_numbers: int
     shown_at: int
     taken_by: int
 
@@ -75,7 +75,7 @@ class Offsets(NamedTuple):
     stall_bits: int
     # the state row's `Columns`
     flipped_at: int
-    layout: int
+    pair_numbers: int
     shown_at: int
     taken_by: int
     # where each part of an observation starts, or `ABSENT` if this view lacks it
@@ -111,7 +111,7 @@ def _read_styles(name: str, value: object) -> Styles:
     """Read the setting `symbols` or `colors`."""
     if _is_count(value):
         return whole_number(name, value, 1, MAX_STYLES)
-    indexes = tuple(whole_number(f"an index in {name}", item, 0, MAX_STYLES) for item in items(name, value))
+    indexes = tuple(whole_number(f"an index in {name}", item, 0, MAX_STYLES) for item in listed_items(name, value))
     has_repeats = len(set(indexes)) < len(indexes)
     if not indexes or has_repeats:
         raise InputError(f"{name} must be a count, or a list of indexes without repeats, not {value!r}")
@@ -174,9 +174,9 @@ class Memory(Game):
             n_players=whole_number("n_players", self.n_players, 1, MAX_PLAYERS),
             symbols=_read_styles("symbols", self.symbols),
             colors=_read_styles("colors", self.colors),
-            recall=truth("recall", self.recall),
-            history=truth("history", self.history),
-            last_flip=truth("last_flip", self.last_flip),
+            recall=true_or_false("recall", self.recall),
+            history=true_or_false("history", self.history),
+            last_flip=true_or_false("last_flip", self.last_flip),
             reward=known_name(self.reward, REWARDS, "reward"),
         )
         self._check_board()
@@ -249,10 +249,10 @@ class Memory(Game):
     @cached_property
     def columns(self) -> Columns:
         flipped_at = POINTS + self.n_players
-        layout = flipped_at + self.n_players
-        shown_at = layout + self.n_cells
+        pair_numbers = flipped_at + self.n_players
+        shown_at = pair_numbers + self.n_cells
         taken_by = shown_at + self.n_cells
-        return Columns(flipped_at, layout, shown_at, taken_by)
+        return Columns(flipped_at, pair_numbers, shown_at, taken_by)
 
     @property
     def state_width(self) -> int:
@@ -265,7 +265,7 @@ class Memory(Game):
     @property
     def face_columns(self) -> slice:
         """A state row keeps each cell's pair number in these columns."""
-        return slice(self.columns.layout, self.columns.shown_at)
+        return slice(self.columns.pair_numbers, self.columns.shown_at)
 
     @cached_property
     def setup(self) -> Setup:
@@ -327,7 +327,7 @@ class Memory(Game):
         """Return the parts of the deal that the options `layout`, `first_player` and `face_seed` fix."""
         arrangement = {}
         if options.get("layout") is not None:
-            arrangement[self.columns.layout] = self._read_layout(options["layout"])
+            arrangement[self.columns.pair_numbers] = self._read_pair_numbers(options["layout"])
         if options.get("first_player") is not None:
             first_player = self._read_first_player(options["first_player"])
             arrangement[MOVER] = np.array([first_player])
@@ -343,9 +343,9 @@ class Memory(Game):
             "face_seed": int(state[FACE_SEED]),
         }
 
-    def _read_layout(self, given: object) -> np.ndarray:
+    def _read_pair_numbers(self, given: object) -> np.ndarray:
         """Return each cell's pair number, from the option `layout`."""
-        cards = np.array(items("layout", given), object).ravel()
+        cards = np.array(listed_items("layout", given), object).ravel()
         if len(cards) != self.n_cells:
             raise InputError(f"the layout has {len(cards)} cards, but the board has {self.n_cells}")
         faces = np.array([whole_number("a card of the layout", card, 0, self.n_pairs - 1) for card in cards])

@@ -34,7 +34,7 @@ class Position(NamedTuple):
     mover: Array
     over: Array
     points: Array  # (seats,)
-    layout: Array  # (cells,): each card's pair number
+    pair_numbers: Array  # (cells,)
     ages: Array  # (cells,): the flips since each card was shown, if it was
     seen: Array  # the set of cells that have been shown
     taken: Array  # a set of cells
@@ -59,7 +59,7 @@ def deal(game: Memory, key: Array) -> Position:
         mover=mover,
         over=jnp.bool_(False),
         points=jnp.zeros(game.n_seats, jnp.int32),
-        layout=shuffled_cards >> 1,  # Cards 0 and 1 are pair 0, and so on.
+        pair_numbers=shuffled_cards >> 1,  # Cards 0 and 1 are pair 0, and so on.
         ages=jnp.zeros(game.n_cells, jnp.int32),
         seen=no_cells,
         taken=no_cells,
@@ -75,8 +75,8 @@ def deal(game: Memory, key: Array) -> Position:
 def lay(game: Memory, position: Position, given: Mapping[str, Any]) -> Position:
     """Return a dealt position with what the options `layout` and `first_player` fix."""
     if given.get("layout") is not None:
-        layout = jnp.asarray(given["layout"], jnp.int32).ravel()
-        position = position._replace(layout=layout)
+        pair_numbers = jnp.asarray(given["layout"], jnp.int32).ravel()
+        position = position._replace(pair_numbers=pair_numbers)
     if given.get("first_player") is not None:
         position = position._replace(mover=jnp.int32(given["first_player"]))
     return position
@@ -91,7 +91,7 @@ def move(game: Memory, position: Position, action: Array) -> tuple[Position, Arr
     """Flip a card, and return the next position and every seat's reward."""
     flipped = flag(action, game.n_cells)  # the set of this one cell
     is_mover = one_hot(position.mover, game.n_seats)
-    face = pick(position.layout, action)
+    face = pick(position.pair_numbers, action)
 
     is_second = position.is_second
     is_unseen = (flipped & ~position.seen).any()
@@ -115,7 +115,7 @@ def move(game: Memory, position: Position, action: Array) -> tuple[Position, Arr
         mover=(position.mover + is_miss) % game.n_seats,
         over=is_cleared | (stall == game.stall_limit),
         points=position.points + (is_mover & is_match),
-        layout=position.layout,
+        pair_numbers=position.pair_numbers,
         ages=jnp.where(one_hot(action, game.n_cells), 0, older_ages),
         seen=position.seen | flipped,
         taken=taken,
@@ -175,7 +175,7 @@ def _board_parts(game: Memory, position: Position, seat: Array) -> dict[str, Arr
     n_seats = game.n_seats
     in_view = position.seen if game.recall else pick(position.in_view, seat)
     is_in_view = unpacked(in_view, game.n_cells)
-    faces_in_view = jnp.where(is_in_view, position.layout, -1)
+    faces_in_view = jnp.where(is_in_view, position.pair_numbers, -1)
 
     places_on = (jnp.arange(n_seats) - seat) % n_seats  # Seats are counted from the observer on.
     n_scores = game.n_pairs + 1
@@ -206,7 +206,7 @@ def _greedy(game: Memory, position: Position, span: int | None = None) -> Array:
     if span is not None:
         is_known &= position.ages < span
 
-    known_faces = one_hot(position.layout, game.n_pairs) & is_known[:, None]  # (cells, pairs)
+    known_faces = one_hot(position.pair_numbers, game.n_pairs) & is_known[:, None]  # (cells, pairs)
     is_known_pair = known_faces.sum(0) == 2
     is_face_up = (known_faces & is_up[:, None]).any(0)
     can_be_taken = is_known_pair & (is_face_up | ~is_up.any())

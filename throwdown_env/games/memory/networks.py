@@ -7,9 +7,9 @@ from throwdown_env.games.memory.cell_network import CellNetwork
 from throwdown_env.games.memory.equivariant_network import EquivariantNetwork
 
 NETWORKS: dict[str, type[Network]] = {
-    CellNetwork.network: CellNetwork,  # The recipe `memoryless` trains the first.
-    EquivariantNetwork.network: EquivariantNetwork,
-    BoardNetwork.network: BoardNetwork,
-    LstmNetwork.network: LstmNetwork,
-    AttentionNetwork.network: AttentionNetwork,
+    CellNetwork.name_in_files: CellNetwork,  # The recipe `memoryless` trains the first.
+    EquivariantNetwork.name_in_files: EquivariantNetwork,
+    BoardNetwork.name_in_files: BoardNetwork,
+    LstmNetwork.name_in_files: LstmNetwork,
+    AttentionNetwork.name_in_files: AttentionNetwork,
 }

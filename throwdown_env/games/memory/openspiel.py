@@ -3,7 +3,7 @@
 import numpy as np
 import pyspiel
 
-from throwdown_env.adapters.openspiel_state import GameState, Outcomes
+from throwdown_env.adapters.openspiel_state import Bounds, GameState, Outcomes
 from throwdown_env.core.game import MOVER
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.game import (
@@ -29,11 +29,11 @@ class MemoryState(GameState):
     has_information_tensor = False  # The past has no useful bound.
 
     @staticmethod
-    def bounds(game: Memory) -> tuple[int, int, int]:
+    def bounds(game: Memory) -> Bounds:
         most_outcomes = max(game.n_pairs, game.n_seats)
         most_turns = (game.n_cells + game.n_pairs) * game.stall_limit
         most_steps = min(_LARGEST_INT32, 2 * most_turns)
-        return most_outcomes, game.n_pairs, most_steps
+        return Bounds(most_outcomes=most_outcomes, most_points=game.n_pairs, most_steps=most_steps)
 
     def __init__(self, spiel_game: pyspiel.Game, name: str) -> None:
         super().__init__(spiel_game, name)
@@ -59,7 +59,7 @@ class MemoryState(GameState):
             self._needs_starter = False
             return
         self._undecided_cell = None
-        self._row[self._game.columns.layout + cell] = outcome
+        self._row[self._game.columns.pair_numbers + cell] = outcome
         self._unseen_copies[outcome] -= 1
         super()._apply_move(cell)
 

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from throwdown_env.core import canvas
-from throwdown_env.core.canvas import BACK, FAINT, INK, PAPER, SMOOTHING, WHITE, Picture, lay, tile, write
+from throwdown_env.core.canvas import BACK, FAINT, INK, PAPER, SMOOTHING, WHITE, Picture, paste, tile, write
 from throwdown_env.core.scene import Notes
 from throwdown_env.games.memory.faces import Face
 from throwdown_env.games.memory.scene import Card, MemoryScene
@@ -177,8 +177,8 @@ def paint(scene: MemoryScene, notes: Notes) -> Picture:
             write(image, (left + side / 2, top - _LABEL_ROOM / 2), str(column + 1), _LABEL_SIZE, FAINT)
         if column_in_block == 0:
             write(image, (left - 5, top + side / 2), str(row + 1), _LABEL_SIZE, FAINT, "rm", _LABEL_ROOM - 5)
-        lay(image, _sprite(card, side), left, top)
+        paste(image, _sprite(card, side), left, top)
         box = (left, top, left + side, top + side)
         canvas.annotate(image, box, cell, notes)
         targets[cell] = box
-    return canvas.framed(Picture(image, targets), scene, notes)
+    return canvas.framed_picture(Picture(image, targets), scene, notes)

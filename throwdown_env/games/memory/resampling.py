@@ -4,6 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from throwdown_env.core.game import OVER
+from throwdown_env.core.spec import FittingStates
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.game import FIRST_CELL, FLIPS, LAST_CELL, PAIRS_LEFT, SAW_UNSEEN, STALL, Memory
 from throwdown_env.games.memory.state import fields_of
@@ -26,7 +27,7 @@ def resample(game: Memory, rows: Array, masks: Array, seats: Array, generator: G
     np.copyto(fields.faces, dealt_faces, where=is_unseen)
 
 
-def from_observations(game: Memory, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
+def from_observations(game: Memory, observations: Array, generator: Generator) -> FittingStates:
     """Return state rows with seat 0 to move, their masks, and which rows are positions of the game.
 
     The unseen cards lie in the order of their pair numbers.
@@ -75,7 +76,7 @@ def from_observations(game: Memory, observations: Array, generator: Generator) -
         stall <= game.stall_limit,
         ~(is_over & is_up.any(1)),
     ]
-    return rows, masks.astype(np.int8, order="C"), np.all(conditions, 0)
+    return FittingStates(rows, masks.astype(np.int8, order="C"), np.all(conditions, 0))
 
 
 def _from_binary(bits: Array) -> Array:

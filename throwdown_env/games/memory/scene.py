@@ -10,7 +10,7 @@ from rich.text import Text
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.loops import observation_of
-from throwdown_env.core.scene import BEST, Notes, Scene, framed
+from throwdown_env.core.scene import BEST, Notes, Scene, framed_text
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.faces import Face, faces_of
 from throwdown_env.games.memory.game import FACE_SEED, FIRST_CELL, FLIPS, LAST_CELL, STALL, Memory
@@ -126,7 +126,7 @@ class MemoryScene(Scene):
             if start > 0:
                 lines.append(Text())
             lines += self._draw_block(all_columns[start : start + block_size], notes, is_plain)
-        return framed(lines, self, notes, width)
+        return framed_text(lines, self, notes, width)
 
     @property
     def _label_width(self) -> int:
@@ -198,7 +198,7 @@ def scene(game: Memory, state: np.ndarray, seat: int | None, in_person: bool = F
         game=game,
         points=tuple(state[game.points_columns].tolist()),
         mover=None if state[OVER] else int(state[MOVER]),
-        task="turn a second card" if card_is_up else "turn a card",
+        next_move="turn a second card" if card_is_up else "turn a card",
         passes=int(state[STALL]) if has_recall else 0,
         cards=_cards(game, state, observed_faces, in_person),
         in_person=in_person,

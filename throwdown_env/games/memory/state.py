@@ -28,7 +28,7 @@ def fields_of(game: Memory, states: np.ndarray) -> Fields:
     columns = game.columns
     return Fields(
         points=states[..., game.points_columns],
-        flipped_at=states[..., columns.flipped_at : columns.layout],
+        flipped_at=states[..., columns.flipped_at : columns.pair_numbers],
         faces=states[..., game.face_columns],
         shown_at=states[..., columns.shown_at : columns.taken_by],
         taken_by=states[..., columns.taken_by :],
@@ -60,7 +60,7 @@ def time_of_last_flip(columns: Setup | Offsets, state: np.ndarray, seat: int) ->
 @inlined
 def face_of(columns: Setup | Offsets, state: np.ndarray, cell: int) -> int:
     """Return the pair number of the card at a cell, even if nobody has seen it."""
-    return as_int64(state[columns.layout + cell])
+    return as_int64(state[columns.pair_numbers + cell])
 
 
 @inlined
@@ -81,7 +81,7 @@ def is_taken(columns: Setup | Offsets, state: np.ndarray, cell: int) -> bool:
 
 @inlined
 def set_face(setup: Setup, state: np.ndarray, cell: int, face: int) -> None:
-    state[setup.layout + cell] = face
+    state[setup.pair_numbers + cell] = face
 
 
 @inlined

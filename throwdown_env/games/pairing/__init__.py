@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from throwdown_env.core.scene import Notes, Scene
     from throwdown_env.core.solving import Solver
     from throwdown_env.games.pairing.game import Pairing
+    from throwdown_env.games.pairing.openspiel import PairingState
     from throwdown_env.games.pairing.pickers import Picker
     from throwdown_env.games.pairing.scene import PairingScene
 
@@ -95,7 +96,7 @@ class PairingSpec(GameSpec["Pairing"]):
 
         return jax_rules
 
-    def openspiel(self) -> type:
+    def openspiel(self) -> type["PairingState"]:
         from throwdown_env.games.pairing.openspiel import PairingState
 
         return PairingState

@@ -17,7 +17,7 @@ from throwdown_env.core.policy import UNIFORM, BuiltinPolicy
 from throwdown_env.games.pairing.game import Offsets, Pairing, Setup
 from throwdown_env.games.reveals import OPENING, PAIRING, PHASE
 from throwdown_env.games.reveals.state import active_piece, mover_of, offered_piece, piece_in
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 _STYLES = ("first", "max", "just_max", "thrifty")  # The solver's cache names a picker by its place here.
 FIRST, MAX, JUST_MAX, THRIFTY = range(4)

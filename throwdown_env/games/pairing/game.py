@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import REWARDS, Arrangement, Game, Layout, setting
-from throwdown_env.core.settings import finite_number, is_unset, items, truth, whole_number
+from throwdown_env.core.settings import finite_number, is_unset, listed_items, true_or_false, whole_number
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.reveals import HANDS, N_PHASES
 from throwdown_env.games.reveals.rows import POINTS_COLUMNS, hands_of, shared_width
@@ -61,12 +61,12 @@ class Offsets(NamedTuple):
 
 
 def _read_hand(hand: object) -> tuple[float, ...]:
-    return tuple(finite_number("hands", piece) for piece in items("a hand", hand))
+    return tuple(finite_number("hands", piece) for piece in listed_items("a hand", hand))
 
 
 def read_hands(value: object) -> Hands:
     """Read two hands from lists of numbers, or from text such as `1 2 3/3 2 1`."""
-    hands = value.split("/") if isinstance(value, str) else items("hands", value)
+    hands = value.split("/") if isinstance(value, str) else listed_items("hands", value)
     if len(hands) != 2:
         raise InputError(f"hands must be two lists of numbers, as in hands=1 2 3/3 2 1, not {value!r}")
     first = _read_hand(hands[0])
@@ -130,9 +130,9 @@ class Pairing(Game):
     def __post_init__(self) -> None:
         self._settle(
             hands=None if is_unset(self.hands) else read_hands(self.hands),
-            shuffle=truth("shuffle", self.shuffle),
-            open_hands=truth("open_hands", self.open_hands),
-            history=truth("history", self.history),
+            shuffle=true_or_false("shuffle", self.shuffle),
+            open_hands=true_or_false("open_hands", self.open_hands),
+            history=true_or_false("history", self.history),
             reward=known_name(self.reward, REWARDS, "reward"),
         )
         if self.hands:

@@ -6,7 +6,7 @@ from math import comb
 import numpy as np
 import pyspiel
 
-from throwdown_env.adapters.openspiel_state import GameState, Outcomes, marks
+from throwdown_env.adapters.openspiel_state import Bounds, GameState, Outcomes, observation_as_text
 from throwdown_env.core.engine.states import States
 from throwdown_env.core.game import Game
 from throwdown_env.games.pairing.game import Pairing
@@ -35,9 +35,9 @@ class PairingState(GameState):
     has_information_tensor = True
 
     @staticmethod
-    def bounds(game: Pairing) -> tuple[int, int, int]:
+    def bounds(game: Pairing) -> Bounds:
         most_steps = 5 * game.n_pieces  # with the deal
-        return game.deck_size, game.n_pieces, most_steps
+        return Bounds(most_outcomes=game.deck_size, most_points=game.n_pieces, most_steps=most_steps)
 
     @staticmethod
     def has_perfect_information(game: Pairing) -> bool:
@@ -89,7 +89,7 @@ class PairingState(GameState):
 
     def information(self, seat: int) -> str:
         with_history = self._game.largest_view
-        return marks(seat, self.observation_of(seat, with_history))
+        return observation_as_text(seat, self.observation_of(seat, with_history))
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> GameState:
         """Return a state that this player cannot tell from this one. Its deal is replayed, so that it has a history."""

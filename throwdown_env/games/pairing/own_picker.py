@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
-from throwdown_env.agents.lookup import is_picker, name_of
+from throwdown_env.agents.agent_like import AgentLike
+from throwdown_env.agents.lookup import is_picker
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.player import Player, player_of
@@ -17,7 +18,7 @@ from throwdown_env.games.pairing.agents import BatchedPicker
 from throwdown_env.games.pairing.game import Decoded, Pairing, decode
 from throwdown_env.games.pairing.pickers import PICKERS, Picker, picker_first, picker_random
 from throwdown_env.games.reveals import OPENING, PAIRING
-from throwdown_env.support.user_code import blamed_on
+from throwdown_env.support.user_code import blamed_on, name_of
 
 Pieces = tuple[float, ...]
 _Question = tuple[Pieces, Pieces, str, int | None]  # a picker's arguments: active, revealed, type and exclude
@@ -147,8 +148,8 @@ def picker_policy(game: Pairing, picker: Picker, name: str) -> Policy:
 def pairing_game(
     a: Iterable[float],
     b: Iterable[float],
-    strata: object = picker_first,
-    stratb: object = picker_first,
+    strata: AgentLike = picker_first,
+    stratb: AgentLike = picker_first,
     seed: int | None = None,
 ) -> tuple[int, int]:
     """Play one whole pairing game with given hands, both open.
@@ -177,7 +178,7 @@ def pairing_game(
     return wins_a, wins_b
 
 
-def _player_with_given_hands(strategy: object, game: Pairing) -> Player:
+def _player_with_given_hands(strategy: AgentLike, game: Pairing) -> Player:
     """Make a player for `pairing_game`, in which a picker that opens sees the other hand in the order given."""
     assert game.hands
     if is_picker(strategy) and strategy is not picker_random:

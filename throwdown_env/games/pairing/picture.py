@@ -14,7 +14,7 @@ from throwdown_env.core.canvas import (
     WHITE,
     Box,
     Picture,
-    lay,
+    paste,
     seat_tint,
     tile,
     write,
@@ -57,7 +57,7 @@ def _draw_empty_table(image: Image.Image, top: int) -> None:
     _write_label(image, "offer", *_corner(top, _OFFER_PLACE))
     outline = tile(_PIECE_WIDTH, _PIECE_HEIGHT, None, _EMPTY_PLACE_EDGE)
     for place in (_ACTIVE_PLACE, _OFFER_PLACE, _OFFER_PLACE + 1):
-        lay(image, outline, *_corner(top, place))
+        paste(image, outline, *_corner(top, place))
 
 
 def _draw_piece(image: Image.Image, piece: Piece, left: int, top: int, notes: Notes) -> Box:
@@ -71,7 +71,7 @@ def _draw_piece(image: Image.Image, piece: Piece, left: int, top: int, notes: No
     else:
         face = tile(_PIECE_WIDTH, _PIECE_HEIGHT, seat_tint(piece.owner), INK)
         ink = INK
-    lay(image, face, left, top)
+    paste(image, face, left, top)
     centre = (left + _PIECE_WIDTH / 2, top + _PIECE_HEIGHT / 2 - 2)
     write(image, centre, piece.label, 28, ink, room=_ROOM_FOR_A_VALUE)
     box = (left, top, left + _PIECE_WIDTH, top + _PIECE_HEIGHT)
@@ -89,7 +89,7 @@ def _draw_meeting(image: Image.Image, meeting: Meeting, left: int, top: int) -> 
             face = tile(_PIECE_WIDTH, _PAST_PIECE_HEIGHT, SPENT)
             ink = FAINT
         piece_top = top + seat * (_PAST_PIECE_HEIGHT + 2)
-        lay(image, face, left, piece_top)
+        paste(image, face, left, piece_top)
         centre = (left + _PIECE_WIDTH / 2, piece_top + _PAST_PIECE_HEIGHT / 2)
         write(image, centre, str(value), 17, ink, room=_ROOM_FOR_A_VALUE)
 
@@ -132,4 +132,4 @@ def paint(scene: PairingScene, notes: Notes) -> Picture:
             targets[piece.action] = box
     for place, meeting in enumerate(scene.meetings):
         _draw_meeting(image, meeting, *_corner(tops["pairings"], place))
-    return canvas.framed(Picture(image, targets), scene, notes)
+    return canvas.framed_picture(Picture(image, targets), scene, notes)

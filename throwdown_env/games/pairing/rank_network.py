@@ -251,7 +251,7 @@ def _mark_opponents_unrevealed(n_pieces: int, states: np.ndarray, all_marks: np.
 class RankNetwork(FeedForwardNetwork):
     """This network plays the pairing game by the ranks of the pieces, wherever they lie."""
 
-    network = "ranks"
+    name_in_files = "ranks"
     encoder = _encode
     # These let the solvers merge positions between which it cannot tell.
     ignores_slots = True

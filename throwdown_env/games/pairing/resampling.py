@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.loops import kernels_of
+from throwdown_env.core.spec import FittingStates
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.reveals import FIRST_OFFERED_SLOT, N_REVEALED, PAIRING, PHASE
 from throwdown_env.games.reveals.rows import hands_of, points_of, reveal_numbers_of
@@ -198,7 +199,7 @@ def _replay(game: Pairing, hands: Array, orders: Array, choices: Array, n_moves:
     return rows, masks
 
 
-def from_observations(game: Pairing, observations: Array, generator: Generator) -> tuple[Array, Array, Array]:
+def from_observations(game: Pairing, observations: Array, generator: Generator) -> FittingStates:
     """Return state rows that fit the observations, their masks, and which of the rows are positions of the game.
 
     Each row comes from replaying a game that leads to its observation. Hidden pieces are the lowest that fit. Without
@@ -234,7 +235,7 @@ def from_observations(game: Pairing, observations: Array, generator: Generator) 
     if not game.hands:
         has_no_repeats = np.diff(np.sort(hands)).all((1, 2))
         is_possible &= has_no_repeats
-    return rows, masks, is_possible
+    return FittingStates(rows, masks, is_possible)
 
 
 def could_observe(game: Pairing, observations: Array) -> None:

@@ -11,14 +11,14 @@ from rich.text import Text
 
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.loops import observation_of
-from throwdown_env.core.scene import BEST, Notes, Scene, framed, wrapped_row
+from throwdown_env.core.scene import BEST, Notes, Scene, framed_text, wrapped_row
 from throwdown_env.core.settings import finite_number
 from throwdown_env.errors import InputError
 from throwdown_env.games.pairing.game import Decoded, Pairing, decode
 from throwdown_env.games.reveals import PAIRING
 from throwdown_env.support.display import listed
 
-_TASK_BY_PHASE = ("reveal the opening piece", "offer a first piece", "offer a second piece", "choose a pairing")
+_NEXT_MOVE_BY_PHASE = ("reveal the opening piece", "offer a first piece", "offer a second piece", "choose a pairing")
 _MOST_LISTED_CHOICES = 9
 _SEAT_STYLES = ("bold cyan", "bold yellow")
 _SIGN_BY_WINNER = {0: ">", 1: "<", None: "="}
@@ -141,7 +141,7 @@ class PairingScene(Scene):
         lines += wrapped_row("active", _texts_with_owner(active, notes), width)
         lines += wrapped_row("offer", _texts_with_owner(self.offer, notes), width)
         lines += wrapped_row("pairings", [_meeting_text(meeting) for meeting in self.meetings], width)
-        return framed(lines, self, notes, width)
+        return framed_text(lines, self, notes, width)
 
 
 def _piece_text(piece: Piece, notes: Notes) -> Text:
@@ -256,7 +256,7 @@ def _scene(game: Pairing, row: bytes, viewer: int | None) -> PairingScene:
         game=game,
         points=tuple(state[game.points_columns].tolist()),
         mover=None if decoded.phase is None else int(state[MOVER]),
-        task="" if decoded.phase is None else _TASK_BY_PHASE[decoded.phase],
+        next_move="" if decoded.phase is None else _NEXT_MOVE_BY_PHASE[decoded.phase],
         hands=(hands[0], hands[1]),
         active=Piece(active_owner, decoded.active[0]) if decoded.active else None,
         offer=tuple(offer),

@@ -7,7 +7,7 @@ from throwdown_env.errors import known_name
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.rank_network import RankNetwork
 
-NETWORKS = {RankNetwork.network: RankNetwork}
+NETWORKS = {RankNetwork.name_in_files: RankNetwork}
 
 _OPEN = Recipe("pairing", steps=3_000_000, gae_lambda=0.6, learning_rate=(6e-3, 1e-4))
 # Hidden hands call for a mixed strategy, which needs a large entropy bonus, the magnet and weight averaging.

@@ -53,7 +53,7 @@ class Branching(NamedTuple):
         return Branching(self.histories[rows], self.moves[rows], self.reach[rows])
 
 
-def _first_occurrences(rising: np.ndarray) -> np.ndarray:
+def first_occurrences(rising: np.ndarray) -> np.ndarray:
     """Return where each number first occurs in a sorted array of indexes, as `reduceat` takes it."""
     return np.flatnonzero(np.diff(rising, prepend=-1))
 
@@ -67,7 +67,7 @@ class MixtureGraph:
     def __init__(self, layers: Sequence[Layer], weights: np.ndarray) -> None:
         self._layers = layers
         # By depth and position: the index of its first move. A last entry ends the moves of the last position.
-        self._first_moves = [np.append(_first_occurrences(layer.parents), len(layer.parents)) for layer in layers]
+        self._first_moves = [np.append(first_occurrences(layer.parents), len(layer.parents)) for layer in layers]
         n_roots = layers[0].parents[-1] + 1
         self._roots = np.arange(n_roots)
         self._root_reach = np.tile(weights / weights.sum(), (n_roots, 1))
@@ -153,7 +153,7 @@ class MixtureGraph:
             branching = self._expand(depth, positions[part], reach.take(part, 0))
             move_values = self._move_values(depth, branching)
             if self._layers[depth].probabilities is None:
-                values[part] = np.maximum.reduceat(move_values, _first_occurrences(branching.histories))
+                values[part] = np.maximum.reduceat(move_values, first_occurrences(branching.histories))
             else:
                 values[part] = np.bincount(branching.histories, move_values)  # The reach holds the probabilities.
         return values
@@ -168,6 +168,6 @@ class MixtureGraph:
     def _best_rows(self, depth: int, branching: Branching) -> np.ndarray:
         """Return the row of each history's first best move."""
         move_values = self._move_values(depth, branching)
-        highest = np.maximum.reduceat(move_values, _first_occurrences(branching.histories))
+        highest = np.maximum.reduceat(move_values, first_occurrences(branching.histories))
         best_rows = np.flatnonzero(move_values == highest[branching.histories])
-        return best_rows[_first_occurrences(branching.histories[best_rows])]
+        return best_rows[first_occurrences(branching.histories[best_rows])]

@@ -28,7 +28,7 @@ from throwdown_env.games.teams.advice import (
     WHOSE,
     Adviser,
     CaptainsTable,
-    Pairing,
+    RatedPairing,
     TableAdvice,
     first_choices,
     first_state,
@@ -58,7 +58,7 @@ class SealedAdvice(TableAdvice):
     task: str | None  # the choice at hand, in words
     choices: list[Option]  # the likeliest first
     drawn: list[str] | None  # the members of the choice that was drawn, if a draw was asked for
-    pairings: list[Pairing]  # so far
+    pairings: list[RatedPairing]  # so far
 
     def _choices(self) -> Iterator[Block]:
         """Yield the table of choices, and say what to do with it."""

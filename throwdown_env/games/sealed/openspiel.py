@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyspiel
 
-from throwdown_env.adapters.openspiel_state import GameState
+from throwdown_env.adapters.openspiel_state import Bounds, GameState
 from throwdown_env.core.engine.states import States, rows_of, sample_states
 from throwdown_env.errors import InputError
 from throwdown_env.games.sealed.game import (
@@ -38,14 +38,14 @@ class SealedState(GameState):
     has_information_tensor = False
 
     @staticmethod
-    def bounds(game: Sealed) -> tuple[int, int, int]:
+    def bounds(game: Sealed) -> Bounds:
         if game.matrix is None:
             raise InputError(
                 f"{game.name} draws its tables, and OpenSpiel gets the sealed game only on a fixed one. "
                 "Set matrix, or take sealed-six"
             )
         n_rounds = len(round_sizes(game.n_pieces))
-        return 0, game.n_pieces, _STEPS_IN_A_ROUND * n_rounds
+        return Bounds(most_outcomes=0, most_points=game.n_pieces, most_steps=_STEPS_IN_A_ROUND * n_rounds)
 
     @staticmethod
     def has_perfect_information(game: Sealed) -> bool:

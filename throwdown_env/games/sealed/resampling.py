@@ -4,6 +4,7 @@ import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.kernels.compiling import kernel, row
+from throwdown_env.core.spec import FittingStates
 from throwdown_env.games.sealed.game import (
     ATTACKER,
     DEFENDER,
@@ -119,9 +120,7 @@ def _write_known_choices(game: Sealed, rows: np.ndarray, statuses: np.ndarray) -
     choices[is_still_to_come] = NOBODY
 
 
-def from_observations(
-    game: Sealed, observations: np.ndarray, generator: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def from_observations(game: Sealed, observations: np.ndarray, generator: np.random.Generator) -> FittingStates:
     """Return state rows, their masks, and which are positions of the game."""
     seen = game.layout.split(np.nan_to_num(observations, nan=-1, posinf=-1, neginf=-1))
     seats = _seats_of(game, seen["chances"])
@@ -141,7 +140,7 @@ def from_observations(
     _write_known_choices(game, rows, statuses)
     masks = np.zeros((len(rows), game.n_actions), np.int8)
     resample(game, rows, masks, seats, generator)
-    return rows, masks, _is_possible(game, seen)
+    return FittingStates(rows, masks, _is_possible(game, seen))
 
 
 def could_observe(game: Sealed, observations: np.ndarray) -> None:

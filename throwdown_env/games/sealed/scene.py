@@ -127,7 +127,7 @@ def _scene(game: Sealed, names: Names | None, row: bytes, viewer: int | None) ->
         game=game,
         points=tuple(state[game.points_columns].tolist()),
         mover=mover,
-        task="" if mover is None else f"seal {_SEALED[phase]}",
+        next_move="" if mover is None else f"seal {_SEALED[phase]}",
         rows=tuple(team(seat, seen["own"])),
         columns=tuple(team(1 - seat, opponent)),
         chances=tuple(map(tuple, seen["chances"].tolist())),

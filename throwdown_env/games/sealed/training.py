@@ -12,12 +12,12 @@ from throwdown_env.errors import known_name
 from throwdown_env.games.sealed.game import Sealed
 from throwdown_env.games.sealed.table_network import SealedNetwork
 
-NETWORKS: dict[str, type[Network]] = {SealedNetwork.network: SealedNetwork, MLP: RawNetwork}
+NETWORKS: dict[str, type[Network]] = {SealedNetwork.name_in_files: SealedNetwork, MLP: RawNetwork}
 
 _TABLE = Recipe(
     "sealed",
     steps=2_000_000,
-    network=SealedNetwork.network,
+    network=SealedNetwork.name_in_files,
     hidden=(32, 16, 16),
     critic=(64,),
     batch_size=512,
@@ -47,8 +47,8 @@ _MLP_SELF_PLAY = _for_self_play(_MLP, steps=3_000_000, entropy=(0.3, 0.08))
 
 def recipe_for(game: Sealed, self_play: bool, network: str | None) -> Recipe:
     """Return the recipe for this game, way of training and network."""
-    default = MLP if game.matrix else SealedNetwork.network
-    network = known_name(network or default, [SealedNetwork.network, MLP], "network", OWN_NETWORKS)
+    default = MLP if game.matrix else SealedNetwork.name_in_files
+    network = known_name(network or default, [SealedNetwork.name_in_files, MLP], "network", OWN_NETWORKS)
     if network == MLP:
         return _MLP_SELF_PLAY if self_play else _MLP
     return _TABLE_SELF_PLAY if self_play else _TABLE

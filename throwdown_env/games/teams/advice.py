@@ -21,7 +21,7 @@ from throwdown_env.games.teams.files.sheets import read_rating
 from throwdown_env.games.teams.members import find_member, label
 from throwdown_env.games.teams.scene import TableScene
 from throwdown_env.games.teams.table import Matrix, TableGame
-from throwdown_env.support.display import Block, Result, Table, listed, signed
+from throwdown_env.support.display import Block, Result, Table, listed, with_sign
 
 DIGITS = 9  # Values that agree to these are equal.
 MOST_CHOICES_SHOWN = 12
@@ -32,7 +32,7 @@ WHOSE = ("our", "their")
 
 
 @dataclass(frozen=True)
-class Pairing:
+class RatedPairing:
     """Two members meet, and the captain's file gives them this rating."""
 
     ours: str
@@ -56,7 +56,7 @@ class TableAdvice(Result):
 
     def _text(self, figure: float) -> str:
         if self.reward == "win":
-            return signed(figure)
+            return with_sign(figure)
         rounded = round(figure, 3) + 0  # Adding 0 turns −0.0 into 0.0.
         return f"{rounded:.12g}{self.unit}"
 
@@ -76,7 +76,7 @@ class TableAdvice(Result):
         yield f"Figures are {meaning}, if both captains play perfectly."
         yield ""
 
-    def _table_of(self, pairings: Sequence[Pairing]) -> Table:
+    def _table_of(self, pairings: Sequence[RatedPairing]) -> Table:
         rows = [[pairing.ours, pairing.theirs, f"{pairing.rating:.12g}{self.unit}"] for pairing in pairings]
         return Table(["ours", "theirs", "rating"], rows, (2,))
 
@@ -167,13 +167,13 @@ class CaptainsTable:
         digits_before_the_point = max(0, int(np.log10(largest_rating + 1)))
         return round(float(figure), DIGITS - digits_before_the_point) + 0  # Adding 0 turns −0.0 into 0.0.
 
-    def pairings(self, shown: TableScene) -> list[Pairing]:
+    def pairings(self, shown: TableScene) -> list[RatedPairing]:
         """Return the pairings so far in a scene from our side."""
         our_names, their_names = self.names
         pairings = []
         for row, column in shown.pairings:
             rating = float(self._ratings.values[row, column])
-            pairings.append(Pairing(our_names[row], their_names[column], rating))
+            pairings.append(RatedPairing(our_names[row], their_names[column], rating))
         return pairings
 
     def heading(self, order: str) -> TableAdvice:

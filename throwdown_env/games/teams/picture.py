@@ -13,7 +13,7 @@ from throwdown_env.core.canvas import (
     WHITE,
     Box,
     Picture,
-    lay,
+    paste,
     seat_tint,
     tile,
     write,
@@ -78,7 +78,7 @@ def _draw_member(image: Image.Image, member: Member, box: Box, notes: Notes) -> 
         thickness = 1 if member.role == FREE_ROLE else 3
         face = tile(width, height, seat_tint(member.seat), INK, thickness)
         ink = INK
-    lay(image, face, left, top)
+    paste(image, face, left, top)
 
     middle = (left + right) / 2
     if member.name:
@@ -97,7 +97,7 @@ def _draw_cell(image: Image.Image, scene: TableScene, row: Member, column: Membe
     is_ruled_out = not is_pairing and (row.is_paired or column.is_paired)
     fill = SPENT if is_ruled_out else _colour_of(chance)
     edge = INK if is_pairing else None
-    lay(image, tile(right - left, bottom - top, fill, edge, 3), left, top)
+    paste(image, tile(right - left, bottom - top, fill, edge, 3), left, top)
     centre = ((left + right) / 2, (top + bottom) / 2)
     write(image, centre, percent(chance), 17, WHITE if is_ruled_out else INK)
 
@@ -122,4 +122,4 @@ def paint(scene: TableScene, notes: Notes) -> Picture:
                 targets[member.action] = box
         for opponent in scene.columns:
             _draw_cell(image, scene, row, opponent, grid.cell(number, opponent.number))
-    return canvas.framed(Picture(image, targets), scene, notes)
+    return canvas.framed_picture(Picture(image, targets), scene, notes)

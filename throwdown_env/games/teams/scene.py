@@ -10,11 +10,11 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from throwdown_env.core.scene import BEST, Notes, Scene, framed, wrapped_row
+from throwdown_env.core.scene import BEST, Notes, Scene, framed_text, wrapped_row
 from throwdown_env.errors import InputError
 from throwdown_env.games.teams.members import find_member, label
 from throwdown_env.games.teams.table import TableGame
-from throwdown_env.support.display import listed, printable, signed
+from throwdown_env.support.display import listed, printable, with_sign
 
 FREE_ROLE = ""
 PAIRED_ROLE = "paired"
@@ -130,7 +130,7 @@ class TableScene(Scene):
         if self.mover is not None:
             return []
         seat = self.rows[0].seat
-        return [f"player_{seat} has a return of {signed(self.returns[seat])}."]
+        return [f"player_{seat} has a return of {with_sign(self.returns[seat])}."]
 
     def _column_width(self) -> int:
         longest_percent = max(len(percent(chance)) for chance in chain.from_iterable(self.chances))
@@ -176,7 +176,7 @@ class TableScene(Scene):
         lines = [caption, *self._table(width), Text()]
         for heading, members in (*self._free_members(), *self._members_put_up()):
             lines += wrapped_row(heading, [_member_text(member, notes) for member in members], width)
-        return framed(lines, self, notes, width)
+        return framed_text(lines, self, notes, width)
 
 
 def percent(chance: float) -> str:

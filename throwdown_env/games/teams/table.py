@@ -10,7 +10,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from throwdown_env.core.game import Arrangement, Game, setting
-from throwdown_env.core.settings import finite_number, is_unset, items, whole_number
+from throwdown_env.core.settings import finite_number, is_unset, listed_items, whole_number
 from throwdown_env.errors import InputError
 from throwdown_env.games.teams.members import Names
 
@@ -55,8 +55,8 @@ def read_matrix(value: object, fewest_members: int) -> tuple[Matrix, Names | Non
         ratings = read_ratings(value)
         value = ratings.chances(advice="matrix takes only those; `throwdown advise` takes a --scale")
         names = ratings.names
-    given_rows = value.split("/") if isinstance(value, str) else items("matrix", value)
-    rows = [items("a row of the matrix", row) for row in given_rows]
+    given_rows = value.split("/") if isinstance(value, str) else listed_items("matrix", value)
+    rows = [listed_items("a row of the matrix", row) for row in given_rows]
     whole_number("the number of rows in the matrix", len(rows), fewest_members, MAX_MEMBERS)
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows):

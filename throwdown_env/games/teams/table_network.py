@@ -102,9 +102,9 @@ def member_logits(ops: Operations[Array], side: str, embeddings: Array) -> Array
 class TableNetwork(RawNetwork):
     """This network plays in NumPy, with the weights that `TableModule` has learned. Each game has a subclass."""
 
-    network = "table"
+    name_in_files = "table"
     format_version = 3
-    is_layers = False
+    has_plain_layers = False
 
     @staticmethod
     @abstractmethod

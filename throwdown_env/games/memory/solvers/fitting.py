@@ -136,7 +136,7 @@ class _Round:
     n_deals: int
     seed: int
     number: int
-    task: str  # what the progress bar says
+    activity: str  # what the progress bar says
     model: _OpponentModel | None = None  # If there is one, it learns from the agent's flips.
     exploration: float = 0  # with a model: the responder's chance of a random flip
 
@@ -175,7 +175,7 @@ class _Round:
                 if len(games) == 0:
                     continue
                 probabilities = player.probabilities(batch.observe(player.observed, games), batch.masks[games], games)
-                report(self.task, share_done)
+                report(self.activity, share_done)
                 if self.model is not None and seat == _AGENTS_SEAT:
                     self.model.add(batch.states[games], probabilities)
                 elif self.model is not None:
@@ -208,8 +208,8 @@ def fit(game: Memory, player: Player, n_deals: int, seed: int) -> Policy | Recur
     optimal = OptimalMemory(game)
     response: Policy | RecurrentPolicy = optimal
     for number, exploration in enumerate(_EXPLORATION, 1):
-        task = f"learning how {player.name} plays, round {number} of {len(_EXPLORATION)}"
-        _Round(game, player, deals_in_a_round, seed, number, task, model, exploration).play(response)
+        activity = f"learning how {player.name} plays, round {number} of {len(_EXPLORATION)}"
+        _Round(game, player, deals_in_a_round, seed, number, activity, model, exploration).play(response)
         response = NewestCardResponder(game, respond(game, model.table()))
 
     # Against a nearly perfect agent, the table's errors can cost more than it gains.
@@ -221,5 +221,5 @@ def fit(game: Memory, player: Player, n_deals: int, seed: int) -> Policy | Recur
 
 def measure(game: Memory, policy: Policy | RecurrentPolicy, player: Player, n_deals: int, seed: int) -> np.ndarray:
     """Return what the policy wins from the agent (2, deals), moving first and moving second."""
-    task = f"playing the response against {player.name}"
-    return _Round(game, player, n_deals, seed, _MEASURING_ROUND, task).play(policy)
+    activity = f"playing the response against {player.name}"
+    return _Round(game, player, n_deals, seed, _MEASURING_ROUND, activity).play(policy)

@@ -26,7 +26,7 @@ from throwdown_env.games.memory.solvers.positions import (
     with_new_pair,
     with_new_single,
 )
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 
 
 class TurnValues(NamedTuple):

@@ -15,12 +15,10 @@ from throwdown_env.core.policy import Lookup, OptimalPolicy
 from throwdown_env.core.solving import RowOracle, regrets
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.kinds import MATCH, SINGLE, UNAVAILABLE, UNSEEN
-from throwdown_env.games.memory.solvers.flip_values import TurnValues, make_turn_values, write_values_by_kind
+from throwdown_env.games.memory.solvers.flip_values import make_turn_values, write_values_by_kind
 from throwdown_env.games.memory.solvers.optimal_flips import Tables, choose_from_state, make_tables, write_probabilities
 from throwdown_env.games.memory.solvers.positions import NO_CARD, checked_inputs, columns_of, read_states
-from throwdown_env.support.process import OwnsArrays
-
-_TurnValues = TurnValues  # A stored `policy.pkl` that holds an oracle or `optimal` may name the class so.
+from throwdown_env.support.copying import OwnsArrays
 
 _MISTAKES = (
     "missed a known match",

@@ -35,8 +35,8 @@ from throwdown_env.games.memory.solvers.positions import (
 )
 from throwdown_env.games.memory.solvers.recursion import Responder
 from throwdown_env.games.memory.solvers.tables import N_OPTIONS, AgentTable, Grid, sum_by_option
-from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
+from throwdown_env.support.ram import refuse_unless_fits
 
 _VIEW = {"recall": True, "history": False}
 _OBSERVATION_ENTRIES_AT_ONCE = 2**20
@@ -119,14 +119,14 @@ def tabulate(game: Memory, player: Player) -> AgentTable:
         first_answers = interview.ask(probes[0], must_repeat=True)
         interview.require_alike(probes[0], first_answers, interview.ask(probes[0]))
 
-    task = f"asking {player.name} about every position"
+    activity = f"asking {player.name} about every position"
     n_batches = len(batches) + len(probes)
     for n_done, batch in enumerate(batches, 1):
         answers[batch] = interview.ask(batch)
-        report(task, n_done / n_batches)
+        report(activity, n_done / n_batches)
     for n_done, batch in enumerate(probes, len(batches) + 1):
         interview.require_alike(batch, answers[batch], interview.ask(batch))
-        report(task, n_done / n_batches)
+        report(activity, n_done / n_batches)
     if needs_probes:
         for n_flips, (batch, answers_in_play) in enumerate(interview.play()):
             report(f"checking {player.name} in real games", n_flips / (_FLIPS_FOR_A_CARD * game.n_cells))

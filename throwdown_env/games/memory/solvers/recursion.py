@@ -21,8 +21,8 @@ from throwdown_env.games.memory.solvers.positions import (
 )
 from throwdown_env.games.memory.solvers.recursion_kernel import AGENT, RESPONDER, Work, solve_positions
 from throwdown_env.games.memory.solvers.tables import EXPLORE, N_OPTIONS, AgentTable, Grid, options_of
-from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
+from throwdown_env.support.ram import refuse_unless_fits
 
 
 class Response(NamedTuple):

@@ -53,14 +53,14 @@ class BestResponse:
 
     def require_small_enough(self) -> None:
         """Raise `TooLargeError` if the search would take too long, or hold too many positions at once."""
-        task = "for an exact best response to this agent"
+        purpose = "for an exact best response to this agent"
         advice = "With --estimate, or estimate=True, you get a lower bound"
-        require_within(self.count_positions(), MAX_POSITIONS * len(self._agent.members), self._game, task, advice)
+        require_within(self.count_positions(), MAX_POSITIONS * len(self._agent.members), self._game, purpose, advice)
         if self._suits_public_tree():
             return
         for seat in _AGENT_SEATS:
             at_once = self._engine_search(seat).size().at_once
-            require_within(at_once, MAX_POSITIONS_AT_ONCE, self._game, f"{task}, in one deal", advice)
+            require_within(at_once, MAX_POSITIONS_AT_ONCE, self._game, f"{purpose}, in one deal", advice)
 
     def is_small_enough(self) -> bool:
         try:

@@ -31,7 +31,7 @@ from throwdown_env.games.pairing.solvers.minimax import hands_are_known
 from throwdown_env.games.pairing.solvers.plan import moves_by_action
 from throwdown_env.games.pairing.solvers.plan_builder import NOT_SEARCHED, PlanBuilder, Tracer, tracer_of_merged
 from throwdown_env.games.pairing.solvers.rows import leads, observe
-from throwdown_env.games.pairing.solvers.searching import Progress, Searched, join_halves, starts_of_runs
+from throwdown_env.games.pairing.solvers.searching import Searched, SearchProgress, join_halves
 from throwdown_env.games.pairing.solvers.transpositions import (
     MERGING_PHASES,
     can_merge,
@@ -39,8 +39,9 @@ from throwdown_env.games.pairing.solvers.transpositions import (
     responder_sees_position,
 )
 from throwdown_env.games.reveals import FIRST_REVEAL, N_REVEALED, OPENING, PAIRING, PHASE
+from throwdown_env.games.reveals.mixture_graph import first_occurrences
 from throwdown_env.games.reveals.rows import hands_of, points_of
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 
 _ROWS_AT_ONCE = 100_000
 _QUESTIONS_AT_ONCE = 16_384
@@ -120,7 +121,7 @@ class EngineSearch:
         values = []
         for start in range(0, len(roots), at_once):
             part = roots[start : start + at_once]
-            progress = Progress(self._agent_seat, start / len(roots), len(part) / len(roots))
+            progress = SearchProgress(self._agent_seat, start / len(roots), len(part) / len(roots))
             histories = deal_histories(self._game, self._agent, self._agent_seat, part, self._weights)
             searched = self._search(histories, progress)
             values.append(searched.values)
@@ -154,7 +155,7 @@ class EngineSearch:
         masks = histories.masks.take(rows, 0)
         return Histories(states, masks, information_states, beliefs, hidden_states)
 
-    def _search(self, histories: Histories, progress: Progress) -> Searched:
+    def _search(self, histories: Histories, progress: SearchProgress) -> Searched:
         """Return the responder's value in each information state of these histories."""
         state = histories.states[0]
         if state[OVER]:
@@ -171,14 +172,14 @@ class EngineSearch:
     def _transpositions(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return find_transpositions(self._game, self._agent, self._agent_seat, states, self._merges_deals)
 
-    def _search_merged(self, histories: Histories, progress: Progress) -> Searched:
+    def _search_merged(self, histories: Histories, progress: SearchProgress) -> Searched:
         """Search one history for each position."""
         rows, same_as = self._transpositions(histories.states)
         merged = self._take(histories, rows, np.arange(len(rows)), np.ones(len(rows)))
         values, tracer = self._search_unless_won(merged, progress)
         return Searched(values[same_as], tracer_of_merged(tracer, same_as))
 
-    def _search_in_halves(self, histories: Histories, progress: Progress) -> Searched:
+    def _search_in_halves(self, histories: Histories, progress: SearchProgress) -> Searched:
         """Search half of the information states at a time, to bound the RAM."""
         information_states = histories.information_states
         n_information_states = information_states[-1] + 1
@@ -200,12 +201,12 @@ class EngineSearch:
         best_margins = self._table.margins(states).max(1)
         return best_margins <= -leads(states)[:, 0]
 
-    def _search_unless_won(self, histories: Histories, progress: Progress) -> Searched:
+    def _search_unless_won(self, histories: Histories, progress: SearchProgress) -> Searched:
         """Search on from the information states in which the responder has no sure win."""
         if not self._knows_sure_wins(histories.states[0]):
             return self._search_moves(histories, progress)
         information_states = histories.information_states
-        is_unsure = self._is_unsure(histories.states[starts_of_runs(information_states)])
+        is_unsure = self._is_unsure(histories.states[first_occurrences(information_states)])
         values = np.ones(len(is_unsure))
         if not is_unsure.any():
             progress.report_end()
@@ -218,7 +219,7 @@ class EngineSearch:
         values[is_unsure] = searched.values
         return Searched(values, tracer_of_merged(searched.tracer, searched_as))
 
-    def _search_moves(self, histories: Histories, progress: Progress) -> Searched:
+    def _search_moves(self, histories: Histories, progress: SearchProgress) -> Searched:
         """Make every move, search on from there, and back the values up."""
         state = histories.states[0]
         moves = self._branch(histories)
@@ -231,7 +232,7 @@ class EngineSearch:
         if state[MOVER] == self._agent_seat:
             values = np.bincount(moves.parents, child_probabilities * after.values)
         else:
-            values = np.maximum.reduceat(after.values, starts_of_runs(moves.parents))
+            values = np.maximum.reduceat(after.values, first_occurrences(moves.parents))
         return Searched(values, self._tracer(histories, moves, values, after))
 
     def _branch(self, histories: Histories) -> _Moves:
@@ -265,13 +266,13 @@ class EngineSearch:
         state = histories.states[0]
         if not self._plan or not self._needs_plan(state):
             return None
-        firsts = starts_of_runs(moves.children)  # one move to each child
+        firsts = first_occurrences(moves.children)  # one move to each child
         names = moves_by_action(self._game, histories.states)[moves.rows[firsts], moves.actions[firsts]]
         if state[MOVER] == self._agent_seat:
             return self._plan.agent_tracer(moves.parents, names, after.tracer)
 
         best_children = np.flatnonzero(after.values == values[moves.parents])
-        chosen = best_children[starts_of_runs(moves.parents[best_children])]  # the first best of each parent
+        chosen = best_children[first_occurrences(moves.parents[best_children])]  # the first best of each parent
         chosen_names = names[chosen]
         return self._plan.responder_tracer(lambda parents: (chosen_names[parents], chosen[parents]), after.tracer)
 

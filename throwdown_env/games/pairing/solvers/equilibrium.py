@@ -18,8 +18,8 @@ from throwdown_env.core.solving import cached, require_within
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.public_tree import Level, PublicTree, count_endings, expected_payoff
 from throwdown_env.support.files import Tensors
-from throwdown_env.support.process import refuse_unless_fits
 from throwdown_env.support.progress import report
+from throwdown_env.support.ram import refuse_unless_fits
 
 MAX_ENDINGS = 150_000_000
 TARGET_GAP = 0.0008

@@ -3,10 +3,13 @@
 What that response wins is a lower bound on the agent's exploitability. The module is the game's `Estimator`.
 """
 
+from typing import cast
+
 import numpy as np
 
 from throwdown_env.agents.agent import Agent, make_player
-from throwdown_env.core.player import Playable, Player
+from throwdown_env.core.player import Player
+from throwdown_env.core.policy import Policy, RecurrentPolicy
 from throwdown_env.evaluation.matches import play_match
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.support.progress import report
@@ -30,7 +33,7 @@ def _train_against(game: Pairing, player: Player, budget: int, seed: int) -> Fee
     return learner
 
 
-def fit(game: Pairing, player: Player, n_deals: int, seed: int) -> Playable:
+def fit(game: Pairing, player: Player, n_deals: int, seed: int) -> Policy | RecurrentPolicy:
     """Return a policy that exploits the player.
 
     Against a nearly perfect agent, a short training may do worse than a picker. So they all meet it in a trial.
@@ -43,9 +46,10 @@ def fit(game: Pairing, player: Player, n_deals: int, seed: int) -> Playable:
     def return_in_trial(candidate: Player) -> float:
         return play_match(game, candidate, player, n_trials, trial_seed, 0).returns.mean()
 
-    return max(candidates, key=return_in_trial).policy
+    best = max(candidates, key=return_in_trial)
+    return cast(Policy | RecurrentPolicy, best.policy)
 
 
-def measure(game: Pairing, policy: Playable, player: Player, n_deals: int, seed: int) -> np.ndarray:
+def measure(game: Pairing, policy: Policy | RecurrentPolicy, player: Player, n_deals: int, seed: int) -> np.ndarray:
     """Return the policy's returns (2, deals) against the player, moving first and moving second."""
     return play_match(game, make_player(policy, game), player, n_deals, seed, 0).by_seat

@@ -8,7 +8,7 @@ import numpy as np
 from throwdown_env.core.game import MOVER
 from throwdown_env.core.kernels.compiling import as_int64, inlined, kernel, row, scratch
 from throwdown_env.games.pairing.game import Pairing
-from throwdown_env.games.pairing.solvers.exploited import ExploitedAgent, Member
+from throwdown_env.games.pairing.solvers.exploited import ExploitedAgent, MixtureMember
 from throwdown_env.games.pairing.solvers.public_tree import Nodes
 from throwdown_env.games.pairing.solvers.rows import observe, seat_of_reveal
 from throwdown_env.games.pairing.solvers.subsets import all_subsets
@@ -169,7 +169,7 @@ class Answers:
         hands_of(n, rows)[:, responder, n - n_hidden :] = nodes.unspent(responder, game.deck_size)[:, :n_hidden]
         return rows
 
-    def _ask_member(self, member: Member, nodes: Nodes, is_needed: np.ndarray) -> np.ndarray:
+    def _ask_member(self, member: MixtureMember, nodes: Nodes, is_needed: np.ndarray) -> np.ndarray:
         game = self._game
         seat = self._agent_seat
         public_rows = self._public_rows(nodes)

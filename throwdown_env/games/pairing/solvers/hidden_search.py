@@ -33,7 +33,7 @@ from throwdown_env.games.pairing.solvers.public_tree import (
     last_offers,
     last_round_payoffs,
 )
-from throwdown_env.games.pairing.solvers.searching import Progress, Searched, join_halves
+from throwdown_env.games.pairing.solvers.searching import Searched, SearchProgress, join_halves
 from throwdown_env.games.pairing.solvers.subsets import ways_to_reveal
 from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, SECOND_REVEAL
 
@@ -86,7 +86,7 @@ class HiddenSearch:
         weights = self._agent.weights
         reach = (weights / (n_hands * weights.sum())).repeat(n_hands)
         root = _Histories(Nodes.root(), np.zeros(1, np.int64))
-        progress = Progress(self._agent_seat)
+        progress = SearchProgress(self._agent_seat)
         values, tracer = self._search(root, reach[None], progress)
         progress.report_end()
         if self._plan:
@@ -127,7 +127,7 @@ class HiddenSearch:
         no_move = np.zeros(1, np.int64)
         return self._after_moves(histories.nodes, histories.node_of[rows], no_move, lambda parents, _: parents)
 
-    def _search(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+    def _search(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
         """Return the responder's counterfactual value in each of these histories, with each of its hands."""
         nodes, node_of = histories
         n = self._game.n_pieces
@@ -151,7 +151,7 @@ class HiddenSearch:
                 return Searched(values[node_of], tracer_of_merged(tracer, node_of, n_hands))
         return self._reveal(histories, reach, progress)
 
-    def _search_in_halves(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+    def _search_in_halves(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
         """Search half of the histories at a time, to bound the RAM."""
         middle = len(reach) // 2
         halves = []
@@ -159,12 +159,12 @@ class HiddenSearch:
             halves.append(self._search(self._some_of(histories, rows), reach[rows], half_progress))
         return join_halves(*halves)
 
-    def _reveal(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+    def _reveal(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
         if histories.nodes.mover == self._agent_seat:
             return self._agent_reveals(histories, reach, progress)
         return self._responder_reveals(histories, reach, progress)
 
-    def _agent_reveals(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+    def _agent_reveals(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
         """Split the reach by the rank that is revealed, and search on after each that any hand would reveal."""
         nodes, node_of = histories
         n_unspent, n_held = nodes.holding(self._game, nodes.mover)
@@ -194,7 +194,7 @@ class HiddenSearch:
                 is_tried = unspent > nodes.on_offer[node_of]
         return is_tried
 
-    def _responder_reveals(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+    def _responder_reveals(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
         """Search on after each rank, and give each hand the best of those that it holds."""
         nodes, node_of = histories
         n_unspent, n_held = nodes.holding(self._game, nodes.mover)
@@ -227,7 +227,7 @@ class HiddenSearch:
 
         return Searched(values, self._plan.responder_tracer(best_moves, after.tracer))
 
-    def _pairing(self, histories: _Histories, reach: np.ndarray, progress: Progress) -> Searched:
+    def _pairing(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
         """Search on after both choices of the responder, or after each that the agent would make."""
         nodes, node_of = histories
         offers = nodes.on_offer.take(node_of, 0)

@@ -19,7 +19,7 @@ from throwdown_env.games.pairing.solvers.rows import NO_SLOT, half_offered_slot,
 from throwdown_env.games.pairing.solvers.subsets import binomials
 from throwdown_env.games.reveals import N_REVEALED, OPENING, PAIRING, PHASE
 from throwdown_env.games.reveals.state import active_piece, offered_piece, piece_in, reveal_number
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 NO_MOVE = -128  # in place of a margin
 TRANSPOSITION_BITS = 13

@@ -15,7 +15,7 @@ from throwdown_env.games.pairing.solvers.engine_histories import Histories
 from throwdown_env.games.pairing.solvers.engine_search import EngineSearch, SearchSize
 from throwdown_env.games.pairing.solvers.plan import OFF_PLAN, moves_by_action
 from throwdown_env.games.pairing.solvers.plan_builder import PlanBuilder
-from throwdown_env.games.pairing.solvers.searching import Progress, Searched
+from throwdown_env.games.pairing.solvers.searching import Searched, SearchProgress
 from throwdown_env.games.pairing.solvers.transpositions import MERGING_PHASES
 from throwdown_env.games.reveals import PHASE
 from throwdown_env.games.reveals.mixture_graph import END, Layer, MixtureGraph
@@ -53,7 +53,7 @@ class MixtureSearch(EngineSearch):
         graph_size = self._count_in_a_deal(is_deterministic=False, merges=True)
         return SearchSize(in_all, at_once=graph_size * ceil(len(members) / _MEMBERS_AS_A_POSITION))
 
-    def _search_moves(self, histories: Histories, progress: Progress) -> Searched:
+    def _search_moves(self, histories: Histories, progress: SearchProgress) -> Searched:
         """Search the whole rest of these games."""
         layers, move_names = self._list_layers(histories.states, histories.masks)
         graph = MixtureGraph(layers, self._agent.weights)

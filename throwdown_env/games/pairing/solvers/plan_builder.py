@@ -16,7 +16,7 @@ import numpy as np
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.plan import OFF_PLAN, Plan
 from throwdown_env.games.pairing.solvers.subsets import binomials
-from throwdown_env.support.process import refuse_unless_fits
+from throwdown_env.support.ram import refuse_unless_fits
 
 NOT_SEARCHED = -1
 _BYTES_FOR_AN_EDGE = 14

@@ -8,16 +8,18 @@ from throwdown_env.games.pairing.solvers.plan_builder import Tracer, tracer_of_h
 from throwdown_env.support.progress import report
 
 
-class Progress(NamedTuple):
+class SearchProgress(NamedTuple):
     """This places a part of one seat's search within the whole of it, for the progress bar."""
 
     agent_seat: int
     start: float = 0.0
     share: float = 1.0
 
-    def halves(self) -> tuple["Progress", "Progress"]:
+    def halves(self) -> tuple["SearchProgress", "SearchProgress"]:
         half = self.share / 2
-        return Progress(self.agent_seat, self.start, half), Progress(self.agent_seat, self.start + half, half)
+        first = SearchProgress(self.agent_seat, self.start, half)
+        second = SearchProgress(self.agent_seat, self.start + half, half)
+        return first, second
 
     def report_start(self) -> None:
         self._report(self.start)
@@ -46,8 +48,3 @@ def join_halves(first: Searched, second: Searched) -> Searched:
     """Return the result of a layer that was searched in two parts."""
     values = np.concatenate([first.values, second.values])
     return Searched(values, tracer_of_halves(first.tracer, second.tracer, first.values.size))
-
-
-def starts_of_runs(rising: np.ndarray) -> np.ndarray:
-    """Return where each number first occurs in a rising array, such as the parents of a layer."""
-    return np.flatnonzero(np.diff(rising, prepend=-1))

@@ -24,7 +24,7 @@ from throwdown_env.games.pairing.solvers.rows import (
 from throwdown_env.games.pairing.solvers.subsets import binomials
 from throwdown_env.games.reveals import N_REVEALED, OPENING, PAIRING, PHASE, SECOND_REVEAL
 from throwdown_env.games.reveals.state import choice_in, offered_piece, piece_in
-from throwdown_env.support.process import OwnsArrays
+from throwdown_env.support.copying import OwnsArrays
 
 _START, _N_HANDS, _N_ACTIONS = range(3)  # the columns of `TreeArrays.levels`
 

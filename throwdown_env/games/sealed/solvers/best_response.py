@@ -58,15 +58,15 @@ def require_response(game: Sealed, player: Player) -> None:
     """Refuse an agent, or a size, for which there is no exact best response."""
     advice = "`throwdown evaluate` measures any agent at any size"
     if player.members:
-        task = "for an exact best response to a mixture"
-        require_at_most(_MOST_MEMBERS_AGAINST_A_MIXTURE, game.n_pieces, game.short_name, task, advice)
+        purpose = "for an exact best response to a mixture"
+        require_at_most(_MOST_MEMBERS_AGAINST_A_MIXTURE, game.n_pieces, game.short_name, purpose, advice)
     elif player.is_stateful:
         raise InputError(
             f"{player.name} has a hidden state, and in the sealed game an exact best response needs a policy without "
             f"one, or a td.mixture of such policies. {advice}"
         )
-    task = "for an exact best response"
-    require_at_most(_MOST_MEMBERS_AGAINST_A_POLICY, game.n_pieces, game.short_name, task, advice)
+    purpose = "for an exact best response"
+    require_at_most(_MOST_MEMBERS_AGAINST_A_POLICY, game.n_pieces, game.short_name, purpose, advice)
 
 
 def needs_history(game: Sealed, player: Player) -> bool:

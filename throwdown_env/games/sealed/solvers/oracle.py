@@ -22,10 +22,10 @@ _EXACT_DIGITS = 12  # Rounded to these, 1 − p is again the number that `optima
 _KIND_OF_PHASE = np.array([0, 1, 1, 2])  # A pair of attackers takes two moves.
 
 
-def require_small_enough(game: Sealed, task: str) -> None:
+def require_small_enough(game: Sealed, purpose: str) -> None:
     """Refuse teams that are too large to solve every position of many games."""
     advice = "`throwdown evaluate` plays at any size"
-    require_at_most(_MOST_MEMBERS_PLAYED, game.n_pieces, game.short_name, task, advice)
+    require_at_most(_MOST_MEMBERS_PLAYED, game.n_pieces, game.short_name, purpose, advice)
 
 
 def exact_positions(game: Sealed, rows: np.ndarray, masks: np.ndarray) -> list[Positions]:

@@ -81,11 +81,12 @@ EQUILIBRIUM = Criterion(two_by_two_values, _equilibrium_values)
 MAXIMIN = Criterion(_maximin_values_of_two_by_two, _maximin_values)
 
 
-def require_at_most(most_members: int, n_members: int, what: str, task: str, advice: str) -> None:
-    """Refuse teams that are too large for a task, as in "to solve exactly"."""
+def require_at_most(most_members: int, n_members: int, what: str, purpose: str, advice: str) -> None:
+    """Refuse teams that are too large for a purpose, as in "to solve exactly"."""
     if n_members > most_members:
         raise TooLargeError(
-            f"{what} is too large {task}: it has {n_members} members in a team, and the limit is {most_members}", advice
+            f"{what} is too large {purpose}: it has {n_members} members in a team, and the limit is {most_members}",
+            advice,
         )
 
 
@@ -109,15 +110,15 @@ def values_of_tables(chances: np.ndarray, value_of: RoundValues) -> np.ndarray:
     return level_values(chances, chances.shape[1], value_of).ravel()
 
 
-def table_by_table(chances: np.ndarray, values_of: Callable[[np.ndarray], np.ndarray], task: str) -> np.ndarray:
-    """Apply `values_of` to a few of the tables (T, n, n) at a time, and report the progress of the task."""
+def table_by_table(chances: np.ndarray, values_of: Callable[[np.ndarray], np.ndarray], activity: str) -> np.ndarray:
+    """Apply `values_of` to a few of the tables (T, n, n) at a time, and report the progress of the activity."""
     if len(chances) == 1:  # Its search reports its own progress.
         return values_of(chances)
     outcomes_on_a_table = 4 * count_meetings(chances.shape[1])
     at_once = max(1, _OUTCOMES_AT_ONCE // outcomes_on_a_table)
     values = []
     for start in range(0, len(chances), at_once):
-        report(task, start / len(chances))
+        report(activity, start / len(chances))
         with listening(None):
             values.append(values_of(chances[start : start + at_once]))
     return np.concatenate(values)

@@ -1,0 +1,31 @@
+"""This module says what a screen must do, whether it is the terminal, a window or a GIF."""
+
+from typing import Protocol
+
+from throwdown_env.core.scene import Notes, Scene
+
+KEEP_PASSING = -1  # in place of an action
+
+
+class Left(Exception):
+    """The person has quit, closed the window or ended the input."""
+
+
+class Screen(Protocol):
+    """A screen shows frames, each of which is a scene with notes."""
+
+    def show(self, scene: Scene, notes: Notes) -> None:
+        """Show a frame for the time between two moves."""
+
+    def finish(self, scene: Scene, notes: Notes) -> None:
+        """Show the last frame."""
+
+
+class Prompter(Screen, Protocol):
+    """A prompter is a screen at which a person can also move."""
+
+    def ask(self, scene: Scene, notes: Notes) -> int:
+        """Return a legal action, or `KEEP_PASSING` if the notes allow it. All else gets a reason and another try."""
+
+    def hold(self, scene: Scene, notes: Notes) -> None:
+        """Show a frame until the person moves on."""
