@@ -163,8 +163,8 @@ def test_sampled_states_fit_every_observation_of_a_mover(game, history):
 
 
 def test_with_history_nothing_of_the_pairing_game_is_made_up():
-    for states in positions("pairing-open", 3):
-        states = states[~states.terminated]
+    for reached in positions("pairing-open", 3):
+        states = reached[~reached.terminated]
         assert plain(td.sample_states("pairing-open", states.observe(history=True))._rows) == plain(states._rows)
 
 

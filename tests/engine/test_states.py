@@ -63,7 +63,7 @@ def test_what_states_hand_out_is_not_their_own():
     states = td.make_batch("memory", 2, seed=0).get_state()
     before = shown_by(states)
     for array in (states.player, states.action_mask, states.points, *states.observe().values()):
-        array += 1
+        array[...] += 1
     assert shown_by(states) == shown_by(pickle.loads(pickle.dumps(states))) == before
 
 

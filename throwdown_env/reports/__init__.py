@@ -1,1 +1,1 @@
-"""This part builds the pages and draws the plots of every result that can be written as a report."""
+"""This part has the building blocks of reports: a page, and plots. Each result puts its own report together."""

@@ -1,4 +1,4 @@
-"""This module writes a result as a folder: its figures as JSON and CSV, and one self-contained HTML page."""
+"""This module writes a result as a folder: its numbers as JSON and CSV, and one self-contained HTML page."""
 
 import base64
 import json
@@ -33,7 +33,7 @@ figcaption { font-size: .9rem; }
 
 
 class Heading(NamedTuple):
-    """A heading begins a part of a page. The page's title has level 1."""
+    """A heading has level 2 or more, since the page's title has level 1."""
 
     text: str
     level: int = 2
@@ -85,9 +85,12 @@ def as_json(result: "DataclassInstance", format_version: int) -> str:
 
 
 class Reportable(Result):
-    """`write_report` can write a result of this class as a folder."""
+    """`write_report` can write a result of this class as a folder.
 
-    _FILES: ClassVar[tuple[str, ...]]  # the names of the report's files
+    A subclass supplies `_FILES` and `_contents`. The underscores keep them out of a result's public members.
+    """
+
+    _FILES: ClassVar[tuple[str, ...]]  # the names of the report's files, with `PAGE` among them
     _DRAWS_WITH: ClassVar[str] = "matplotlib"  # the module that its pictures need
 
     def _contents(self) -> Sequence[str | bytes]:
@@ -109,7 +112,7 @@ def require_writable(folder: Path, kind: type[Reportable]) -> None:
 
 
 def write_report(result: Reportable, folder: str | os.PathLike[str]) -> Path:
-    """Write a self-contained `report.html`, and the figures beside it as JSON and CSV.
+    """Write a self-contained `report.html`, and the numbers beside it as JSON and CSV.
 
     Args:
         result: What `tournament`, `analyze`, `compare` or `benchmark` returned.

@@ -1,4 +1,7 @@
-"""This module draws learning curves and heat maps, as PNG or PDF. Users' text is never read as mathematics."""
+"""This module draws learning curves and heat maps, as PNG or PDF.
+
+Wherever a user's text can appear, `parse_math=False` keeps a `$` in it from starting a formula.
+"""
 
 import io
 import math
@@ -17,39 +20,40 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-MOST_LINES = 10  # as many as there are colours
-_LEAST_DRAWN = 1e-6  # on a log axis
+MOST_LINES = 10  # that have a colour of their own
+_LEAST_DRAWN = 1e-6  # On a log axis, smaller values are raised to this.
 _LONGEST_LABEL = 200  # characters
 _LONGEST_AGENT_NAME = 44  # characters, beside a heat map
-_MOST_LABELLED = 16  # rows of a heat map
-_MOST_TICKS = 5  # intervals on the axis of steps
+_MOST_ROWS_WITH_NUMBERS = 16  # A larger heat map has only colours in its cells.
+_MOST_GAPS_BETWEEN_TICKS = 5  # With more, the labels of the steps would overlap.
+_FURTHEST_REFERENCE = 3  # below the top of a linear axis, in heights of the curves
 _FEWEST_POINTS_WITHOUT_MARKERS = 10
-# Without these entries, equal plots are equal files.
+# `None` keeps the version and the date out of a file, so that equal plots give equal bytes.
 _NO_METADATA = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
 _MARKERS = "os+x^"  # hollow and unlike, so that a line under another still shows
 _DASHES = ("-", "--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)), (0, (1, 4)), (0, (8, 5)))
 
 
 class Line(NamedTuple):
-    """A line is one learning curve, with its interval or its seeds."""
+    """A line is one learning curve, and may have intervals and single seeds too."""
 
-    label: str  # Lines with one label have one colour in all panels.
+    label: str  # Lines with the same label have the same colour in all panels.
     steps: Sequence[float]
     means: Sequence[float]
-    intervals: Sequence[Sequence[float]] | None = None  # They are drawn as a band.
-    by_seed: Sequence[Sequence[float]] = ()  # With several seeds, each gets a thin line.
+    intervals: Sequence[Sequence[float]] | None = None  # (low, high) for each step, drawn as a band
+    by_seed: Sequence[Sequence[float]] = ()  # Each seed's values. If there are several, each gets a thin line.
 
 
 class Panel(NamedTuple):
     """A panel is one pair of axes, with the curves of one measure."""
 
-    label: str  # of its values
-    is_loss: bool  # A loss is on a log axis.
+    label: str  # of the y axis
+    is_loss: bool  # It is a loss to perfect play, such as the regret, which is never negative. That gets a log axis.
     lines: Sequence[Line]
-    references: Mapping[str, float] = {}  # level lines, by name
+    references: Mapping[str, float] = {}  # the heights of horizontal lines, by name
     title: str = ""
     x_label: str = "steps"
-    is_chance: bool = False  # A chance is shown from 0 to 1, so that noise does not look like a trend.
+    is_chance: bool = False  # A probability is shown from 0 to 1, so that noise does not look like a trend.
 
 
 def _figure(width: float, height: float) -> "Figure":
@@ -64,13 +68,16 @@ def _file_content(figure: "Figure", file_format: str = "png") -> bytes:
     content = io.BytesIO()
     # Publishers refuse the Type 3 fonts that a PDF has by default.
     with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
-        warnings.filterwarnings("ignore", "Glyph")  # The tables show names that the font lacks.
+        warnings.filterwarnings("ignore", "Glyph")  # The font lacks some letters, but the page's tables have them.
         figure.savefig(content, format=file_format, dpi=120, bbox_inches="tight", metadata=_NO_METADATA[file_format])
     return content.getvalue()
 
 
 def _wrapped(label: str, width: int) -> str:
-    return textwrap.fill(label[:_LONGEST_LABEL], width)
+    """Break a label into lines, and cut a very long one short."""
+    if len(label) > _LONGEST_LABEL:
+        label = label[: _LONGEST_LABEL - 1] + "…"
+    return textwrap.fill(label, width)
 
 
 def _legend(owner: "Axes | Figure", handles: Sequence["Artist"], labels: Sequence[str], **style: Any) -> None:
@@ -83,12 +90,13 @@ def _legend(owner: "Axes | Figure", handles: Sequence["Artist"], labels: Sequenc
 
 def _style(number: int) -> dict[str, Any]:
     """Choose the look of the line with this number. Once the colours are used up, the dashes change."""
-    n_rounds, color = divmod(number, MOST_LINES)
-    return {"color": f"C{color}", "linestyle": _DASHES[n_rounds % len(_DASHES)]}
+    n_cycles, color = divmod(number, MOST_LINES)
+    return {"color": f"C{color}", "linestyle": _DASHES[n_cycles % len(_DASHES)]}
 
 
-def _draw_line(axes: "Axes", line: Line, number: int, floor: float) -> list[float]:
-    """Draw a mean with its seeds or its band. Return all values that the axes must show."""
+def _draw_line(axes: "Axes", line: Line, number: int, is_log: bool) -> list[float]:
+    """Draw a mean with its seeds and its band, in the look of `number`. Return all values that the axes must show."""
+    floor = _LEAST_DRAWN if is_log else -np.inf
     style = _style(number)
     marker = None
     if len(line.steps) < _FEWEST_POINTS_WITHOUT_MARKERS:
@@ -103,20 +111,25 @@ def _draw_line(axes: "Axes", line: Line, number: int, floor: float) -> list[floa
             shown += values.tolist()
     if line.intervals:
         lows, highs = np.array(line.intervals).T
-        if floor > 0:  # A log axis has no 0, so a band that reaches down to it ends below the lowest mean.
-            lows = np.where(lows > floor, lows, means.min() / 2)
+        if is_log:  # That axis has no 0, so a band that reaches down to it ends below all else.
+            is_drawable = lows > floor
+            lowest = min([*means, *lows[is_drawable]])
+            lows = np.where(is_drawable, lows, lowest / 2)
+            highs = np.maximum(highs, floor)
         axes.fill_between(line.steps, lows, highs, color=style["color"], alpha=0.2, linewidth=0)
         shown += [value for value in (*lows, *highs) if value > floor]
     return shown
 
 
 def _draw_references(axes: "Axes", references: Mapping[str, float]) -> None:
-    """Draw the references as level lines, with a legend of their own beside the axes."""
+    """Draw the references as horizontal lines, with a legend of their own beside the axes."""
     highest_first = sorted(references.items(), key=lambda item: -item[1])
     labels = []
     levels = []
     for (name, value), dashes in zip(highest_first, cycle(_DASHES)):
-        labels.append(f"{_wrapped(name, 28)} ({value:.3f})")
+        would_round_to_zero = 0 < abs(value) < 0.0005
+        digits = ".1g" if would_round_to_zero else ".3f"
+        labels.append(f"{_wrapped(name, 28)} ({value:{digits}})")
         levels.append(axes.axhline(value, color="0.25", linestyle=dashes, linewidth=1))
     if levels:
         _legend(axes, levels, labels, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=8, handlelength=3)
@@ -129,8 +142,8 @@ def _scale_for_loss(axes: "Axes", shown: list[float], references: Mapping[str, f
     near = [value for value in references.values() if value > min(shown) / 100]
     values = shown + near
     axes.set(yscale="log", ylim=(min(values) / 2, 2 * max(values)))
-    has_room = max(values) < 100 * min(values)
-    ticks_in_a_decade = (1, 2, 5) if has_room else (1,)
+    spans_two_decades = max(values) >= 100 * min(values)
+    ticks_in_a_decade = (1,) if spans_two_decades else (1, 2, 5)
     axes.yaxis.set_major_locator(LogLocator(subs=ticks_in_a_decade))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_minor_formatter("")
@@ -139,7 +152,8 @@ def _scale_for_loss(axes: "Axes", shown: list[float], references: Mapping[str, f
 def _scale_for_return(axes: "Axes", shown: list[float], references: Mapping[str, float]) -> None:
     """Fit a linear axis to the curves, and to the references that are not far below them."""
     top = max([*shown, *references.values()])
-    near = [value for value in references.values() if top - value <= 3 * (top - min(shown))]
+    height_of_curves = top - min(shown)
+    near = [value for value in references.values() if top - value <= _FURTHEST_REFERENCE * height_of_curves]
     bottom = min([*shown, *near])
     margin = (top - bottom) / 8
     if margin == 0:
@@ -151,14 +165,13 @@ def _draw_panel(axes: "Axes", panel: Panel, labels: Sequence[str]) -> None:
     """Draw one panel. A line's place among `labels`, which are those of all panels, decides its look."""
     from matplotlib.ticker import EngFormatter, MaxNLocator
 
-    floor = _LEAST_DRAWN if panel.is_loss else -np.inf
     shown = []
     for line in panel.lines:
         if len(line.steps):
-            shown += _draw_line(axes, line, labels.index(line.label), floor)
+            shown += _draw_line(axes, line, labels.index(line.label), is_log=panel.is_loss)
     _draw_references(axes, panel.references)
-    # Matplotlib's own choice of ticks does not know how wide their labels are.
-    axes.xaxis.set_major_locator(MaxNLocator(_MOST_TICKS, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(_MOST_GAPS_BETWEEN_TICKS, steps=[1, 2, 2.5, 5, 10]))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if not shown:
         axes.text(0.5, 0.5, "There is no curve.", ha="center", transform=axes.transAxes)
         axes.set_xticks([])
@@ -170,7 +183,6 @@ def _draw_panel(axes: "Axes", panel: Panel, labels: Sequence[str]) -> None:
         _scale_for_return(axes, shown, panel.references)
     axes.set(ylabel=panel.label, xlabel=panel.x_label, xlim=(0, None))
     axes.set_title(panel.title, fontsize=10, parse_math=False)
-    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.grid(axis="y", color="0.92")
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -224,7 +236,7 @@ def _write_into_cells(axes: "Axes", returns: np.ndarray, largest: float) -> None
 def heat_map(matrix: Mapping[str, Mapping[str, float]]) -> bytes:
     """Draw each agent's mean return against each opponent, as a PNG."""
     n_agents = len(matrix)
-    returns = np.array([list(row.values()) for row in matrix.values()])
+    returns = np.array([[row[opponent] for opponent in matrix] for row in matrix.values()])
     largest = max(abs(returns).max(), 1e-9)
     off_diagonal = np.ma.masked_array(returns, np.eye(n_agents, dtype=bool))
 
@@ -236,7 +248,7 @@ def heat_map(matrix: Mapping[str, Mapping[str, float]]) -> bytes:
     axes.set_xticks(range(n_agents), labels, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
     axes.set_yticks(range(n_agents), labels, parse_math=False)
     axes.set(xlabel="opponent", ylabel="agent")
-    if n_agents <= _MOST_LABELLED:
+    if n_agents <= _MOST_ROWS_WITH_NUMBERS:
         _write_into_cells(axes, returns, largest)
     figure.colorbar(cells, label="the agent's mean return", shrink=0.8)
     return _file_content(figure)
