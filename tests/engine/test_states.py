@@ -185,3 +185,16 @@ def test_the_global_state_shows_what_no_seat_sees():
         [0, 1],
         [4, 7],
     ]
+
+
+def test_a_batch_deals_its_fixed_hands_again_after_a_state_with_other_hands():
+    game = "pairing:hands=1 2 3/3 2 1"
+    env = td.make(game)
+    env.reset(options={"hands": [[3, 3, 3], [1, 1, 1]]})
+    batch = td.make_batch(game, 1)
+    usual_start = batch.observation.copy()
+    batch.set_state(env.get_state())
+    done = [False]
+    while not done[0]:
+        _, done = batch.step(batch.action_mask.argmax(1))
+    assert np.array_equal(batch.observation, usual_start)

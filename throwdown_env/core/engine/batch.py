@@ -48,6 +48,8 @@ class Batch(OwnsArrays):
         self.n_games = batch.n_games
         self.n_moves = 0
         self.illegal_moves = 0
+        # The kernel that deals leaves the fixed parts of a deal as they are in the row. `set_state` can bring others.
+        self._must_arrange_deals = False
         self.bind()
 
     def bind(self) -> None:
@@ -116,7 +118,14 @@ class Batch(OwnsArrays):
                 self.illegal_moves += len(replaced)
             in_threads(batch.n_threads, batch.n_games, kernels_of(game).step_many, self._packed, actions, rewards, done)
             self.n_moves += batch.n_games
+            if self._must_arrange_deals:
+                self._arrange(np.flatnonzero(done))
         return rewards, done
+
+    def _arrange(self, games: np.ndarray) -> None:
+        """Write what the settings fix into games that the kernel has just dealt, and observe them again."""
+        self._batch.arrange(games, self._batch.usual_arrangement)
+        self._observation[games] = self._batch.observe(self._game, games)
 
     def get_state(self) -> States:
         """Return a copy of the positions, hidden cards included, as `States` with a row for each game."""
@@ -136,6 +145,7 @@ class Batch(OwnsArrays):
             rows, masks = rows_of(states, self._game, batch.n_games)
             batch.states[:] = rows
             batch.masks[:] = masks
+            self._must_arrange_deals = bool(batch.usual_arrangement)
             batch.deal(np.flatnonzero(batch.over))
             self._observation[:] = batch.observe(self._game, batch.all_games)
             self._masks[:] = batch.masks
