@@ -92,3 +92,14 @@ def test_case_and_stray_spaces_are_forgiven(text, game, name):
 def test_a_bad_agent_is_refused_with_its_cause(agent, game, message):
     with pytest.raises(InputError, match=message):
         td.make_agent(agent, game)
+
+
+@pytest.mark.parametrize("name", ["random", "greedy"])
+def test_a_mask_for_adding_to_logits_is_refused(name):
+    env = td.make("memory")
+    env.reset(seed=0)
+    env.step(0)
+    seen = env.observe(env.agent_selection)
+    additive_mask = np.where(seen["action_mask"], 0.0, -np.inf)
+    with pytest.raises(InputError, match="negative entries"):
+        td.make_agent(name, "memory").act(seen["observation"], additive_mask)

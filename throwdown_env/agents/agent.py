@@ -275,6 +275,8 @@ class Agent(OwnsArrays):
         expected_shape = (*observations.shape[:-1], game.n_actions)
         if masks.shape != expected_shape:
             raise InputError(f"the action mask must have shape {expected_shape}, not {masks.shape}")
+        if masks.dtype.kind == "f" and (masks < 0).any():  # A mask to add to logits would be read as its opposite.
+            raise InputError("an action mask is 1 for a legal action and else 0, but this one has negative entries")
 
         if observations.ndim == 1:
             observations = observations[None]

@@ -149,7 +149,8 @@ def _require_same_observations(file: _AgentFile, view: Game, game: Game) -> None
     trained_on = file.made_for.layout.shapes
     if view.layout.shapes == trained_on:
         return
-    parts = ", ".join(name for name, shape in view.layout.shapes.items() if trained_on.get(name) != shape)
+    given = view.layout.shapes
+    parts = ", ".join(name for name in given | trained_on if given.get(name) != trained_on.get(name))
     raise InputError(
         f"{file.path} was made for {file.game_name}, and cannot play {game.name}: the observations differ in {parts}"
     )
@@ -179,8 +180,11 @@ def _has_sound_weights(policy: Network, weights: Tensors, needs_float32: bool) -
 def _require_same_outputs(file: _AgentFile, policy: Network, code: NetworkSource) -> None:
     assert isinstance(policy, _UsersNetwork)
     outputs = policy.sample_outputs()
-    stored = file.manifest[_SAMPLE_OUTPUTS]
-    if np.shape(stored) != outputs.shape or not np.allclose(outputs, stored, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE):
+    try:
+        stored = np.array(file.manifest[_SAMPLE_OUTPUTS], float)
+    except (TypeError, ValueError):
+        raise InputError(f"{file.path} is damaged: its sample outputs are not a table of numbers") from None
+    if stored.shape != outputs.shape or not np.allclose(outputs, stored, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE):
         raise InputError(
             f"{code.label} is not the network that {file.path} was trained with: from the same weights it computes "
             "other outputs. Name the class as it was then, or train the new one in a run of its own"

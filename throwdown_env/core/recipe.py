@@ -40,11 +40,12 @@ def _read_number(name: str, value: object, high: float | None = None, may_be_zer
     """Read a number that is not negative."""
     number = finite_number(name, value)
     is_too_low = number < 0 if may_be_zero else number <= 0
-    is_too_high = number > (high or _LARGEST_NUMBER)
+    limit = high or _LARGEST_NUMBER
+    is_too_high = number > limit
     if is_too_low or is_too_high:
         allowed = "at least 0" if may_be_zero else "above 0"
-        if high:
-            allowed += f" and at most {high}"
+        if high or is_too_high:
+            allowed += f" and at most {limit}"
         raise InputError(f"{name} must be {allowed}, not {number}")
     return float(number)
 
@@ -151,6 +152,8 @@ class Recipe:
         """Return a copy with these fields set, from values or from text, and checked."""
         settable = self.settings()
         for name in settings:
+            if name not in MEANINGS:
+                raise InputError(f"a recipe has no setting {name}")
             if name not in settable:
                 raise InputError(
                     f"{name} is a setting of a feed-forward network, and {self.network} is a recurrent one"
