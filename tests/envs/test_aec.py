@@ -117,3 +117,21 @@ def test_an_unknown_seat_is_refused():
     for call in (lambda: env.observe("player_2"), lambda: env.render(2), lambda: env.render(-1)):
         with pytest.raises(InputError, match="seat"):
             call()
+
+
+def test_an_illegal_move_is_counted_in_infos_that_a_wrapper_has_set():
+    env = td.make("memory:n_players=1", illegal_action="random")
+    env.reset(seed=0)
+    env.step(0)
+    env.infos = {"player_0": {}}
+    with pytest.warns(UserWarning, match="illegal"):
+        env.step(0)
+    assert env.infos["player_0"]["illegal_moves"] == 1
+
+
+def test_a_render_mode_that_is_set_later_is_checked():
+    env = td.make("memory")
+    env.reset(seed=0)
+    env.render_mode = "text"
+    with pytest.raises(InputError, match="render_mode"):
+        env.render()

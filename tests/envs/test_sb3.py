@@ -107,3 +107,20 @@ def test_every_info_says_that_no_time_limit_ended_the_game():
     env.reset()
     for _ in range(4):
         assert [info["TimeLimit.truncated"] for info in env.step(env.action_masks().argmax(1))[3]] == [False] * 8
+
+
+def test_reset_options_are_compared_by_their_deals():
+    envs = td.make_sb3_env("matchup:n_pieces=3", 2)
+    table = np.full((3, 3), 0.5)
+    envs.set_options([{"matrix": table}, {"matrix": table.tolist()}])
+    envs.reset()
+    with np.printoptions(precision=1):
+        envs.set_options([{"matrix": table}, {"matrix": table + 0.01}])
+        with pytest.raises(ValueError, match="same reset options"):
+            envs.reset()
+
+
+def test_fractional_points_are_floats_also_when_whole():
+    envs = td.make_sb3_env("matchup", 1)
+    envs.reset()
+    assert type(envs.reset_infos[0]["points"]) is float

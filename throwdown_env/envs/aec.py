@@ -334,7 +334,9 @@ class GameEnv(OwnsArrays, AECEnv):
         actions = np.array([action], np.int64)
         self._action_check.approve(self._batch, actions)
         info = self._infos[agent]
-        self._infos[agent] = info | {"illegal_moves": info["illegal_moves"] + 1}
+        self._infos[agent] = info | {
+            "illegal_moves": info.get("illegal_moves", 0) + 1
+        }  # A wrapper may have set `infos`.
         return actions.item()
 
     def _settle(self) -> None:

@@ -68,6 +68,8 @@ class Renderer:
         """Draw one state row, as far as `seat` may know it."""
         from throwdown_env.core.scene import Notes
 
+        if mode != self.mode:  # The environment's `render_mode` has been set since it was made.
+            mode = _checked_mode(mode, self._game)
         if mode == "human" and self._has_given_up:
             return None
         spec = spec_of(self._game)

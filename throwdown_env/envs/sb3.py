@@ -12,7 +12,7 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from throwdown_env.agents.agent_like import OneOrMoreAgents
-from throwdown_env.core.game import Game
+from throwdown_env.core.game import Arrangement, Game
 from throwdown_env.core.kernels.loops import scatter_rows
 from throwdown_env.envs.common import LearnerEnv, flat_space
 from throwdown_env.envs.rendering import RENDER_FPS
@@ -23,11 +23,12 @@ _FIXED_ATTRIBUTES = ("game", "seat", "illegal_action", "n_threads", "num_envs", 
 _N_USUAL_POINTS = 32  # Infos are prepared for whole points below this, which must be a power of 2.
 
 
-def _info_templates(n_seats: int) -> np.ndarray:
+def _info_templates(n_seats: int, points_dtype: type) -> np.ndarray:
     """Prepare the usual infos, in the order of a flattened array (seat, points, whether the game has ended)."""
+    usual_points = np.arange(_N_USUAL_POINTS).astype(points_dtype).tolist()
     templates = []
     for seat in range(n_seats):
-        for points in range(_N_USUAL_POINTS):
+        for points in usual_points:
             info = {
                 "action_mask": None,
                 "points": points,
@@ -38,6 +39,10 @@ def _info_templates(n_seats: int) -> np.ndarray:
             templates.append(info)
             templates.append(info | {"terminal_observation": None, "episode": None})
     return np.array(templates)
+
+
+def _is_same_deal(first: Arrangement, second: Arrangement) -> bool:
+    return first.keys() == second.keys() and all(np.array_equal(first[column], second[column]) for column in first)
 
 
 class LearnerVecEnv(LearnerEnv, VecEnv):
@@ -68,16 +73,17 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._start_time = time.time()
-        self._info_templates = _info_templates(game.n_seats)
+        self._info_templates = _info_templates(game.n_seats, self._learner.batch.points_dtype)
         if seed is not None:
             self.seed(seed)
 
     def reset(self) -> np.ndarray:
         options = self._options[0]
-        for other in self._options:
-            if other is not options and str(other) != str(options):  # They may hold arrays, which `==` cannot compare.
-                raise InputError("all games of this VecEnv take the same reset options")
         arrangement = self._learner.batch.arrangement(options)
+        for other in self._options:
+            is_plainly_same = other is options or not (other or options)
+            if not (is_plainly_same or _is_same_deal(self._learner.batch.arrangement(other), arrangement)):
+                raise InputError("all games of this VecEnv take the same reset options")
         self._learner.reset(self._seeds[0], arrangement)
         self._reset_seeds()
         self._reset_options()

@@ -194,7 +194,10 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
 
     def render(self) -> tuple[Frame, ...] | None:  # type: ignore[override]
         """Return a frame for each game. The window of `human` shows the first game."""
-        return self._frames() if self.render_mode else None
+        if not self.render_mode:
+            self._renderer.warn_of_no_mode()
+            return None
+        return self._frames()
 
     def close_extras(self, **_: Any) -> None:
         if hasattr(self, "_renderer"):  # Gymnasium 1.0 also closes an environment whose arguments were refused.
