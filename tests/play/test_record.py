@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import throwdown_env as td
-from tests.cli.running import refusal_of, text_of
+from tests.cli.running import refusal_of, run, text_of
 
 STORED = Path(__file__).parents[1] / "data" / "formats"
 
@@ -33,6 +33,22 @@ def test_a_record_replays_on_the_command_line_and_in_python(game, tmp_path):
         env.step(action)
     assert [info["points"] for info in env.infos.values()] == record["points"]
     assert all(env.terminations.values())
+
+
+def test_the_record_is_written_although_a_transcript_cannot_be(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("model.py").write_text(
+        "import os\n"
+        "import throwdown_env as td\n"
+        "def generate(messages):\n"
+        "    os.makedirs('talk.jsonl', exist_ok=True)\n"
+        "agent = td.text_agent(generate, transcripts='talk.jsonl')\n"
+    )
+    status, out, err = run("play", "pairing", "model.py:agent", "human", "--save", "game.json", typed="q\n")
+    assert status == 2
+    assert "talk.jsonl" in err
+    assert "The record is in game.json" in out
+    assert json.loads(Path("game.json").read_text())["actions"]
 
 
 def test_a_game_that_was_left_replays_as_far_as_it_went(tmp_path):

@@ -87,6 +87,16 @@ def _say_how_it_ended(session: "GameSession", screen: "Screen") -> None:
         say(f"The animation is in {screen.path}")
 
 
+def _run_and_stop_agents(session: "GameSession", screen: S, run: Callable[[S], None]) -> None:
+    """Call `run`, which a signal may end at once. Then stop the agents, so that they write their transcripts."""
+    try:
+        with interruptible():
+            run(screen)
+    finally:
+        for agent in session.agents:
+            agent.stop()
+
+
 def run_session(
     session: "GameSession", opened_screen: AbstractContextManager[S], run: Callable[[S], None], save: Path | None = None
 ) -> None:
@@ -99,11 +109,8 @@ def run_session(
         try:
             with opened_screen as screen, _progress_beside(screen):
                 try:
-                    with interruptible():
-                        run(screen)
+                    _run_and_stop_agents(session, screen, run)
                 finally:  # This comes before anything is printed, as the terminal may be gone.
-                    for agent in session.agents:
-                        agent.stop()
                     if save:
                         record_path = write_record(save, session)
             _say_how_it_ended(session, screen)
