@@ -47,7 +47,7 @@ def setting_pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
     pairs = []
     for text in texts:
         key, equals, value = text.partition("=")
-        if not equals:
+        if not equals or not key.strip():
             raise InputError(f"cannot read --set {text!r}: write KEY=VALUE, as in learning_rate=0.001")
         pairs.append((key.strip(), value.strip()))
     return pairs

@@ -90,7 +90,8 @@ def benchmark_command(
 ) -> None:
     """Run your algorithm on a suite of tasks, and see it among the baselines."""
     if suite is None:
-        if task or agent or runs or name or settings or out or resume:
+        changes_a_default = (seed, seeds, measurements, jobs) != (0, USUAL_SEEDS, N_MEASUREMENTS, 1)
+        if task or agent or runs or name or settings or out or resume or changes_a_default:
             raise InputError(f"name a suite: {', '.join(known.name for known in SUITES)}")
         if as_json:
             _print_suites_as_json()
