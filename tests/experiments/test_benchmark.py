@@ -8,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import throwdown_env as td
-from tests.cli.running import json_of, refusal_of, text_of
+from tests.cli.running import json_of, refusal_of, run, text_of
 from tests.experiments.runs import write_run
 from tests.manual import ROOT
 from throwdown_env.agents.agent_file import load_agent_file, save_agent_file
@@ -94,6 +94,17 @@ def test_a_faulty_run_is_marked_with_its_cause_and_loses_no_other(code, tmp_path
     assert all(cause in text for cause, text in zip(causes, entry.failures.values(), strict=True))
     assert "| faulty (built in) | incomplete |" in result.markdown()
     assert "1 of 8" in str(result)
+
+
+def test_only_a_failure_of_its_own_runs_fails_the_command(code, tmp_path, monkeypatch):
+    monkeypatch.setattr("throwdown_env.experiments.benchmark._write_own_report", lambda result, folder: None)
+    write_run(tmp_path / "other", name="other", status="failed", cause="broken")
+    words = ["benchmark", "equilibrium", f"{code}:faulty", "--task", "small", "--out", tmp_path / "out"]
+    words += ["--runs", tmp_path / "other"]
+    assert "broken" in text_of(*words, "--seeds", 1)
+    status, _, err = run(*words, "--seeds", 2, "--resume")
+    assert status == 2
+    assert "(1 failed)" in err
 
 
 def test_a_file_that_starts_a_benchmark_as_it_loads_is_refused(code, tmp_path, monkeypatch):

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -14,9 +14,6 @@ from throwdown_env.errors import InputError
 from throwdown_env.experiments.keywords import SettingText
 from throwdown_env.experiments.suites import LABELS, N_MEASUREMENTS, SUITES, USUAL_SEEDS, find_suite
 from throwdown_env.support.display import Table
-
-if TYPE_CHECKING:
-    from throwdown_env.experiments.leaderboard import Benchmark
 
 
 def _print_suites_as_json() -> None:
@@ -44,13 +41,17 @@ def _read_settings(texts: list[str]) -> dict[str, SettingText]:
     return settings
 
 
-def _require_complete_runs(result: "Benchmark") -> None:
-    """Raise an error that tells how to try again, if any run has failed."""
-    n_failed = 0
-    for task in result.tasks:
-        n_failed += sum(len(entry.failures) for entry in task.entries)
-    if n_failed and result.folder:
-        flags = f"--out {shlex.quote(result.folder)} --resume"
+def _require_complete_runs(training_folder: str) -> None:
+    """Raise an error that tells how to try again, if any run in this folder has failed.
+
+    The runs that `--runs` only shows do not count, since `--resume` would not try them again.
+    """
+    from throwdown_env.experiments.benchmark_folder import BenchmarkFolder
+
+    runs = BenchmarkFolder(Path(training_folder)).runs()
+    n_failed = sum(1 for run in runs if run.recording and not run.recording.is_complete)
+    if n_failed:
+        flags = f"--out {shlex.quote(training_folder)} --resume"
         raise InputError(f"not all runs are complete ({n_failed} failed). To try those again, add {flags}")
 
 
@@ -129,4 +130,5 @@ def benchmark_command(
         page = Path(folder, "report.html")
         if page.exists():
             say(f"Report: {page}")
-    _require_complete_runs(result)
+    if result.folder:
+        _require_complete_runs(result.folder)
