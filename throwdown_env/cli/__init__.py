@@ -1,6 +1,7 @@
 """This package is the program `throwdown`.
 
-Each command checks its arguments before it imports anything slow. A command's docstring is its help text.
+A command's docstring is its help text. Slow imports stand inside the commands, after the check of the names of the
+game and the agents, so that `--help` and a misspelt name are answered at once.
 """
 
 import sys
@@ -14,7 +15,8 @@ from throwdown_env.support.display import printable
 from throwdown_env.version import __version__
 
 app = typer.Typer(
-    help="Pairing, match-up, sealed and Memory games: train agents, measure them against perfect play, and play.",
+    help="Train agents for the pairing, match-up, sealed and Memory games, measure them against perfect play, "
+    "or play yourself.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -61,5 +63,5 @@ def main() -> None:
     except (ThrowdownError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         sys.exit(EXIT_MISTAKE)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt:  # Typer handles Ctrl-C only once it has built the commands.
         sys.exit(EXIT_INTERRUPTED)

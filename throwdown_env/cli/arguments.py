@@ -13,24 +13,30 @@ from throwdown_env.errors import InputError
 from throwdown_env.support.files import user_path
 
 AGENT_HELP = (
-    "A built-in name, a .safetensors file, file.py:name, file.py:Network@file.safetensors, module:name, "
-    "pickle:policy.pkl or best_response:AGENT."
+    "Write an agent as a built-in name (see `throwdown list`), a .safetensors file, file.py:name, "
+    "file.py:Network@file.safetensors, module:name, pickle:policy.pkl or best_response:AGENT."
 )
 
-GameText = Annotated[
+GameArgument = Annotated[
     str,
-    typer.Argument(metavar="GAME", help="A preset with optional settings, as in memory:n_rows=6,n_cols=6."),
+    typer.Argument(
+        metavar="GAME",
+        help="Name a game that `throwdown list` shows. Settings follow a colon, as in memory:n_rows=6,n_cols=6.",
+    ),
 ]
-AgentText = Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)]
-AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+AgentArgument = Annotated[str, typer.Argument(metavar="AGENT", help=AGENT_HELP)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
 Games = Annotated[
-    int | None, typer.Option(metavar="N", help="Games in each match. Default: 10,000, or with a text agent 10.")
+    int | None,
+    typer.Option(
+        metavar="N", help="Play this many games in each match. The default is 10,000, or 10 if a language model plays."
+    ),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same result.")]
 
 
 def expand_home(path: Path | None) -> Path | None:
-    """Expand a leading `~`. Every argument that is a path has this callback."""
+    """Expand a leading `~`. Every argument of the type `Path` has this callback."""
     return None if path is None else user_path(path)
 
 
@@ -43,7 +49,7 @@ def checked_game(game: str, agents: Iterable[str] = ()) -> Game:
 
 
 def setting_pairs(texts: Iterable[str]) -> list[tuple[str, str]]:
-    """Split what was given to `--set` into keys and values."""
+    """Split what was given to `--set` into keys and values. The caller refuses a repeated key."""
     pairs = []
     for text in texts:
         key, equals, value = text.partition("=")

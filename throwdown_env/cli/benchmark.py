@@ -56,40 +56,76 @@ def _require_complete_runs(training_folder: str) -> None:
 
 
 def benchmark_command(
-    suite: Annotated[str | None, typer.Argument(metavar="[SUITE]", help="Without one, the suites are listed.")] = None,
+    suite: Annotated[
+        str | None, typer.Argument(metavar="[SUITE]", help="Name a suite of tasks. Without one, the suites are listed.")
+    ] = None,
     train: Annotated[
         str | None,
-        typer.Argument(metavar="[file.py:train]", help="Your algorithm. Without it, the baselines are shown."),
+        typer.Argument(
+            metavar="[file.py:train]",
+            help="Name the function that runs your algorithm. Without one, only finished results are shown.",
+        ),
     ] = None,
-    task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeat it for several. Default: all.")] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Take only this task of the suite. You can repeat this flag."),
+    ] = None,
     agent: Annotated[
         str | None,
-        typer.Option("--agent", metavar="AGENT", help="Measure a finished agent. {task} stands for a task's name."),
+        typer.Option(
+            "--agent",
+            metavar="AGENT",
+            help="Measure a finished agent, and train nothing. In AGENT, {task} stands for each task's name.",
+        ),
     ] = None,
     runs: Annotated[
         list[str] | None,
-        typer.Option(metavar="FOLDER", help="Show the runs in or below this folder among the baselines. Repeatable."),
+        typer.Option(
+            metavar="FOLDER", help="Also show the earlier runs in or below this folder. You can repeat this flag."
+        ),
     ] = None,
-    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="The name of your entry.")] = None,
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Show your algorithm or agent under this name.")
+    ] = None,
     settings: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A keyword for your function. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="KEY=VALUE", help="Pass this keyword argument to your function. You can repeat this flag."
+        ),
     ] = None,
     seed: Annotated[
-        int, typer.Option(metavar="N", help="The first seed. Reported runs count from 0, and tuning from 100.")
+        int,
+        typer.Option(
+            metavar="N",
+            help="Count the seeds up from this one. Use 0 for results that you report, and 100 or more for tuning: "
+            "such runs are marked in the table.",
+        ),
     ] = 0,
-    seeds: Annotated[int, typer.Option(metavar="N", help="Runs on each task.")] = USUAL_SEEDS,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", help="Train this many runs on each task, each with its own seed.")
+    ] = USUAL_SEEDS,
     measurements: Annotated[
-        int, typer.Option(metavar="N", help="How many a run takes, the last at its budget.")
+        int,
+        typer.Option(
+            metavar="N",
+            help="Measure each run this many times, evenly spaced over the task's steps. The last time is at the end.",
+        ),
     ] = N_MEASUREMENTS,
-    jobs: Annotated[int, typer.Option(metavar="N", help="How many run at once.")] = 1,
+    jobs: Annotated[int, typer.Option(metavar="N", help="Train this many runs at once.")] = 1,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", callback=expand_home, help="For the report. Training defaults to runs/."),
+        typer.Option(
+            metavar="DIR",
+            callback=expand_home,
+            help="Write the report and any new runs to this folder. If you train, the default is a new one in runs/.",
+        ),
     ] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Keep the complete runs in --out, and do the rest.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Keep the complete runs in --out, and train the others anew.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run your algorithm on a suite of tasks, and see it among the baselines."""
+    """Run your algorithm on a suite of tasks, beside the baselines."""
     if suite is None:
         changes_a_default = (seed, seeds, measurements, jobs) != (0, USUAL_SEEDS, N_MEASUREMENTS, 1)
         if task or agent or runs or name or settings or out or resume or changes_a_default:
@@ -101,7 +137,8 @@ def benchmark_command(
         return
 
     find_suite(suite).tasks_named(task or None)  # This refuses unknown names.
-    if train and runs and Path(train).is_dir():  # A shell has expanded a pattern.
+    # A shell expands `--runs runs/*` to several folders, and the second is then read as the argument `train`.
+    if train and runs and Path(train).is_dir():
         raise InputError(f"{train} is a folder: give each folder a --runs of its own, or name the one that holds all")
     keywords = _read_settings(settings or [])
     from throwdown_env.experiments.benchmark import benchmark
@@ -125,10 +162,11 @@ def benchmark_command(
             )
         print_result(result, as_json)
 
-    folder = result.folder or out
-    if folder and not as_json:
-        page = Path(folder, "report.html")
-        if page.exists():
+    training_folder = result.folder  # It is `None` if nothing was trained.
+    report_folder = training_folder or out
+    if report_folder and not as_json:
+        page = Path(report_folder, "report.html")
+        if page.exists():  # If it could not be written, `benchmark` has warned of that.
             say(f"Report: {page}")
-    if result.folder:
-        _require_complete_runs(result.folder)
+    if training_folder:
+        _require_complete_runs(training_folder)

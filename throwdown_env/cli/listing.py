@@ -22,37 +22,38 @@ class _ListedAgent:
 
     games: list[str]
     settings: dict[str, int]  # their defaults
-    plays: str
+    plays: str  # how it plays, in words
 
 
 def _agents() -> dict[str, _ListedAgent]:
     """Return the built-in agents by name, the handcrafted ones first."""
     agents: dict[str, _ListedAgent] = {}
 
-    def add(name: str, agent: AgentSpec, game: str) -> None:
+    def add(name: str, agent: AgentSpec, game_name: str) -> None:
         if name not in agents:
             defaults = {key: setting.default for key, setting in agent.settings.items()}
             agents[name] = _ListedAgent(games=[], settings=defaults, plays=agent.plays)
         listed = agents[name]
-        listed.games.append(game)
-        if agent.plays not in listed.plays:
-            listed.plays += f". In {game}: {agent.plays}"
+        listed.games.append(game_name)
+        is_in_the_text = agent.plays in listed.plays
+        if not is_in_the_text:
+            listed.plays += f". In {game_name}: {agent.plays}"
 
     for spec in specs():
-        for name, agent in builtin_agents(spec).items():
-            if name in spec.agents:
-                add(name, agent, default_game(spec))
+        for name, handcrafted in spec.agents.items():
+            add(name, handcrafted, default_game(spec))
     for spec in specs():
         for name, agent in builtin_agents(spec).items():
-            if name not in spec.agents:
+            is_handcrafted = name in spec.agents
+            if not is_handcrafted:  # These are `optimal` and `ppo`.
                 add(name, agent, default_game(spec))
     return agents
 
 
 def _presets() -> dict[str, Preset]:
-    """Return all presets by their GAME text, which after version 0 ends with the version."""
+    """Return all presets by the name that a user types: `memory` for env version 0, and `memory-v1` for version 1."""
     presets = {}
-    for name, spec in GAMES.items():
+    for name, spec in GAMES.items():  # Each preset's name leads to the spec of its game.
         name_in_spec = name.removesuffix(f"-v{spec.version}")
         presets[name] = spec.presets[name_in_spec]
     return presets
@@ -112,7 +113,7 @@ def _print_as_json() -> None:
 
 
 def list_command(as_json: AsJson = False) -> None:
-    """Show the presets, their settings, the fields of a training recipe and the built-in agents."""
+    """List the games, settings, hyperparameters and built-in agents."""
     if as_json:
         _print_as_json()
     else:

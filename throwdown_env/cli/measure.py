@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from throwdown_env.cli.arguments import AgentText, AsJson, Games, GameText, Seed, checked_game, expand_home
+from throwdown_env.cli.arguments import AgentArgument, AsJson, GameArgument, Games, Seed, checked_game, expand_home
 from throwdown_env.cli.progress_bar import showing_progress
 from throwdown_env.cli.terminal import print_result, say
 
@@ -14,23 +14,31 @@ if TYPE_CHECKING:
 
 Opponents = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[OPPONENT]...", help="Each plays a match of its own. Default: each handcrafted agent."),
+    typer.Argument(
+        metavar="[OPPONENT]...",
+        help="AGENT plays one match against each. The default is the game's handcrafted agents.",
+    ),
 ]
 Agents = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[AGENT]...", help="Two or more. Default: the handcrafted agents."),
+    typer.Argument(metavar="[AGENT]...", help="Name two or more. The default is the game's handcrafted agents."),
 ]
 TournamentOut = Annotated[
-    Path | None, typer.Option(metavar="DIR", callback=expand_home, help="Write CSV, JSON and an HTML report here.")
+    Path | None,
+    typer.Option(metavar="DIR", callback=expand_home, help="Write CSV, JSON and an HTML report to this folder."),
 ]
 Opponent = Annotated[
-    str | None, typer.Argument(metavar="[OPPONENT]", help="Fills the other seat. Default: optimal.", show_default=False)
+    str | None,
+    typer.Argument(
+        metavar="[OPPONENT]", help="This agent takes the other seat. The default is optimal.", show_default=False
+    ),
 ]
 AnalyzeGames = Annotated[
-    int | None, typer.Option(metavar="N", help="Games to play. Default: 1,000, or with a text agent 10.")
+    int | None,
+    typer.Option(metavar="N", help="Play this many games. The default is 1,000, or 10 if a language model plays."),
 ]
 AnalyzeOut = Annotated[
-    Path | None, typer.Option(metavar="DIR", callback=expand_home, help="Write JSON and an HTML report here.")
+    Path | None, typer.Option(metavar="DIR", callback=expand_home, help="Write JSON and an HTML report to this folder.")
 ]
 
 
@@ -47,8 +55,8 @@ def _print_and_write_report(result: "Reportable", out: Path | None, as_json: boo
 
 
 def evaluate_command(
-    game: GameText,
-    agent: AgentText,
+    game: GameArgument,
+    agent: AgentArgument,
     opponents: Opponents = None,
     games: Games = None,
     seed: Seed = 0,
@@ -64,7 +72,7 @@ def evaluate_command(
 
 
 def tournament_command(
-    game: GameText,
+    game: GameArgument,
     agents: Agents = None,
     games: Games = None,
     seed: Seed = 0,
@@ -84,15 +92,15 @@ def tournament_command(
 
 
 def analyze_command(
-    game: GameText,
-    agent: AgentText,
+    game: GameArgument,
+    agent: AgentArgument,
     opponent: Opponent = None,
     games: AnalyzeGames = None,
     seed: Seed = 0,
     out: AnalyzeOut = None,
     as_json: AsJson = False,
 ) -> None:
-    """Measure how far AGENT is from perfect play, and show what it gets wrong."""
+    """Measure AGENT against perfect play, and show its mistakes."""
     named_agents = [agent] if opponent is None else [agent, opponent]
     resolved = checked_game(game, named_agents)
     from throwdown_env.evaluation.analyze import Analysis, analyze
@@ -106,8 +114,15 @@ def analyze_command(
 
 
 def solve_command(
-    game: GameText,
-    games: Annotated[int | None, typer.Option(metavar="N", help="With drawn tables, how many to solve.")] = None,
+    game: GameArgument,
+    games: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Solve this many random tables of ratings, in a matchup or sealed game that has no fixed table. "
+            "The default is 10,000, or fewer for large teams.",
+        ),
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -121,13 +136,24 @@ def solve_command(
 
 
 def exploit_command(
-    game: GameText,
-    agent: AgentText,
+    game: GameArgument,
+    agent: AgentArgument,
     estimate: Annotated[
-        bool, typer.Option("--estimate", help="In Memory, fit a response to any agent, and give a lower bound.")
+        bool,
+        typer.Option(
+            "--estimate",
+            help="Fit a response to how AGENT plays, for when the exact best response cannot be computed. "
+            "What it wins is a lower bound on the exploitability. "
+            "This applies in Memory, and in a pairing game that is too large to search.",
+        ),
     ] = False,
     games: Annotated[
-        int | None, typer.Option(metavar="N", help="Games that measure an estimate; with drawn tables, two for each.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Measure an estimate on this many games. A matchup or sealed game that has no fixed table samples "
+            "N/2 random tables of ratings, and counts each from both seats.",
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same estimate.")] = 0,
     as_json: AsJson = False,

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from throwdown_env.agents.names import HUMAN, is_human
-from throwdown_env.cli.arguments import AGENT_HELP, GameText, checked_game, expand_home
+from throwdown_env.cli.arguments import AGENT_HELP, GameArgument, checked_game, expand_home
 from throwdown_env.cli.progress_bar import showing_progress
-from throwdown_env.cli.screens import check_screen_options, open_prompter, open_screen, run_session
+from throwdown_env.cli.screens import check_screen_options, run_session, screen_for_person, screen_for_spectator
 from throwdown_env.core.game import Game
 from throwdown_env.core.registry import solver_of
 from throwdown_env.errors import InputError
@@ -25,24 +25,37 @@ USUAL_DELAY = 0.8
 _LONGEST_NAME = 32
 _SIGN_OF_A_CUT = ".."
 
-InWindow = Annotated[bool, typer.Option("--window", help="Use a window, not the terminal. Needs the render extra.")]
-Delay = Annotated[float, typer.Option(metavar="S", help="Seconds between two moves of agents.")]
-DealSeed = Annotated[int | None, typer.Option(metavar="N", help="Fixes the deal and the agents. Default: drawn.")]
+InWindow = Annotated[
+    bool, typer.Option("--window", help="Use a window, not the terminal. This needs the render extra.")
+]
+Delay = Annotated[float, typer.Option(metavar="S", help="Wait this many seconds between two moves of agents.")]
+DealSeed = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N",
+        help="The same seed gives the same deal and the same choices of the agents. The default is a random seed.",
+    ),
+]
 Save = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", callback=expand_home, help="Write the game's record, for `throwdown replay`."),
+    typer.Option(
+        metavar="FILE", callback=expand_home, help="Write a record of the game, which `throwdown replay` shows."
+    ),
 ]
 Out = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE.gif", callback=expand_home, help="Write an animation, and show nothing. Needs the render extra."
+        metavar="FILE.gif",
+        callback=expand_home,
+        help="Write an animation, and show nothing. This needs the render extra.",
     ),
 ]
+_FREE_SEATS_HELP = "The last agent named fills the free seats. If none is named, the strongest built-in agent does."
 _PLAYERS_HELP = (
-    "Who takes each seat, in order. If no human is named and a seat is left, you take the first. "
-    "The last agent named, or else the strongest, fills the rest."
+    "Name who takes each seat, in order. If you name no human and too few agents, you take the first seat, "
+    f"and the agents follow. {_FREE_SEATS_HELP}"
 )
-_AGENTS_HELP = f"{AGENT_HELP} One for each seat, in order; the last, or else the strongest, fills the rest."
+_AGENTS_HELP = f"Name who takes each seat, in order. {_FREE_SEATS_HELP} {AGENT_HELP}"
 
 
 def _shown_name(name: str) -> str:
@@ -74,19 +87,19 @@ def _new_session(game: Game, seats: "Seats", seed: int) -> "GameSession":
 
 
 def _watch_agents(
-    session: "GameSession", seats: "Seats", opened_screen: AbstractContextManager["Screen"], save: Path | None
+    session: "GameSession", seats: "Seats", screen_context: AbstractContextManager["Screen"], save: Path | None
 ) -> None:
     from throwdown_env.play.host import agents_moves, watch
 
     moves = agents_moves(session, seats)
-    run_session(session, opened_screen, lambda screen: watch(session, moves, screen), save)
+    run_session(session, screen_context, lambda screen: watch(session, moves, screen), save)
 
 
 def play_command(
-    game: GameText,
+    game: GameArgument,
     players: Annotated[list[str] | None, typer.Argument(metavar="[AGENT or human]...", help=_PLAYERS_HELP)] = None,
     window: InWindow = False,
-    hints: Annotated[bool, typer.Option("--hints", help="Show the best move, and what yours cost.")] = False,
+    hints: Annotated[bool, typer.Option("--hints", help="Show the best move, and how much worse yours was.")] = False,
     seed: DealSeed = None,
     delay: Delay = USUAL_DELAY,
     save: Save = None,
@@ -99,21 +112,21 @@ def play_command(
 
     seed = seed_or_drawn(seed)
     check_screen_options(resolved, window, delay, save=save)
-    opened_screen = open_prompter(resolved, window, delay)
+    screen_context = screen_for_person(resolved, window, delay)
     with showing_progress():
         oracle = _oracle_for_hints(resolved) if hints else None
         seats = take_seats(resolved, names, wants_person=True)
 
     session = _new_session(resolved, seats, seed)
-    has_person = None in seats
+    has_person = None in seats  # A person's seat holds no agent.
     if has_person:
-        run_session(session, opened_screen, lambda screen: Host(session, seats, screen, oracle).run(), save)
+        run_session(session, screen_context, lambda screen: Host(session, seats, screen, oracle).run(), save)
     else:  # The agents that were named fill all seats.
-        _watch_agents(session, seats, opened_screen, save)
+        _watch_agents(session, seats, screen_context, save)
 
 
 def watch_command(
-    game: GameText,
+    game: GameArgument,
     agents: Annotated[list[str] | None, typer.Argument(metavar="[AGENT]...", help=_AGENTS_HELP)] = None,
     out: Out = None,
     window: InWindow = False,
@@ -133,16 +146,19 @@ def watch_command(
 
     seed = seed_or_drawn(seed)
     check_screen_options(resolved, window, delay, out, save)
-    opened_screen = open_screen(resolved, window, delay, out)
+    screen_context = screen_for_spectator(resolved, window, delay, out)
     with showing_progress():
         seats = take_seats(resolved, names, wants_person=False)
     session = _new_session(resolved, seats, seed)
-    _watch_agents(session, seats, opened_screen, save)
+    _watch_agents(session, seats, screen_context, save)
 
 
 def replay_command(
     record: Annotated[
-        Path, typer.Argument(metavar="FILE", callback=expand_home, help="What play or watch wrote with --save.")
+        Path,
+        typer.Argument(
+            metavar="FILE", callback=expand_home, help="Name a record that play or watch wrote with --save."
+        ),
     ],
     out: Out = None,
     window: InWindow = False,
@@ -155,6 +171,6 @@ def replay_command(
     session, actions = read_record(record)
     session.players = tuple(_shown_name(name) for name in session.players)
     check_screen_options(session.game, window, delay, out)
-    opened_screen = open_screen(session.game, window, delay, out)
+    screen_context = screen_for_spectator(session.game, window, delay, out)
     moves = [(action, ()) for action in actions]  # A record holds no probabilities.
-    run_session(session, opened_screen, lambda screen: watch(session, moves, screen))
+    run_session(session, screen_context, lambda screen: watch(session, moves, screen))

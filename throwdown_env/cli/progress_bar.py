@@ -35,7 +35,8 @@ class _ProgressDisplay:
         self._bar_id = self._bar.add_task("")
         self._start_time = time.monotonic()
         self._time_due = self._start_time + _QUIET_SECONDS
-        self._latest_report: tuple[str, float] | None = None  # It is one object, since two threads read it.
+        # The description and the share are one object, so that the other thread never reads half of a report.
+        self._latest_report: tuple[str, float] | None = None
 
     def note(self, description: str, share: float) -> None:
         """Take a report of what is being done, and of which share of it is done."""
@@ -43,6 +44,7 @@ class _ProgressDisplay:
         self.show_if_due()
 
     def show_if_due(self) -> None:
+        """Show the latest report if it is time. Both threads call this with no lock: at worst, a line comes twice."""
         now = time.monotonic()
         if self._latest_report is None or now < self._time_due:
             return

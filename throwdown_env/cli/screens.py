@@ -1,4 +1,4 @@
-"""This module opens the screen on which a game is shown, and puts it back afterwards: a terminal, a window or a GIF."""
+"""This module chooses the screen that shows a game (a terminal, a window or a GIF), and runs the game on it."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -26,7 +26,7 @@ S = TypeVar("S", bound="Screen")
 def check_screen_options(
     game: Game, window: bool, delay: float, out: Path | None = None, save: Path | None = None
 ) -> None:
-    """Refuse flags and paths that cannot be used. Call it first, so that no game is played in vain."""
+    """Refuse a game that cannot be shown, and unusable flags and paths, so that no game is played in vain."""
     spec_of(game).require("scene")
     if out or window:
         spec_of(game).require("paint")
@@ -44,8 +44,12 @@ def check_screen_options(
         require_new_file(save)
 
 
-def open_prompter(game: Game, window: bool, delay: float) -> AbstractContextManager["Prompter"]:
-    """Return a context manager for a screen at which a person can move: the terminal, or a window."""
+def screen_for_person(game: Game, window: bool, delay: float) -> AbstractContextManager["Prompter"]:
+    """Return a context manager for a screen at which a person can move: the terminal, or a window.
+
+    A missing display is refused at once, but nothing appears before the first frame. Leaving the context closes the
+    window, or puts the terminal back.
+    """
     if not window:
         from throwdown_env.play.terminal import Terminal
 
@@ -59,13 +63,13 @@ def open_prompter(game: Game, window: bool, delay: float) -> AbstractContextMana
         raise InputError(f"{error}. Without --window, the game runs in the terminal") from None
 
 
-def open_screen(game: Game, window: bool, delay: float, out: Path | None) -> AbstractContextManager["Screen"]:
-    """Return a context manager for a spectator's screen, which with `out` is a GIF."""
+def screen_for_spectator(game: Game, window: bool, delay: float, out: Path | None) -> AbstractContextManager["Screen"]:
+    """Return a context manager for a screen that only shows: a GIF if `out` is given, else a person's screen."""
     if out:
         from throwdown_env.play.pictures import GifScreen
 
         return nullcontext(GifScreen(out, delay))
-    return open_prompter(game, window, delay)
+    return screen_for_person(game, window, delay)
 
 
 def _progress_beside(screen: "Screen") -> AbstractContextManager[None]:
@@ -98,27 +102,34 @@ def _run_and_stop_agents(session: "GameSession", screen: S, run: Callable[[S], N
 
 
 def run_session(
-    session: "GameSession", opened_screen: AbstractContextManager[S], run: Callable[[S], None], save: Path | None = None
+    session: "GameSession",
+    screen_context: AbstractContextManager[S],
+    run: Callable[[S], None],
+    save: Path | None = None,
 ) -> None:
-    """Call `run` with the screen. However it ends, the screen is put back and the record is written."""
+    """Call `run`, which plays or shows the game on the screen, and say how the game ended.
+
+    However `run` ends, the agents are stopped, the record is written if `save` is given, and the screen is put back.
+    A signal interrupts only `run`, never those steps, and the process exits after them.
+    """
     from throwdown_env.play.records import write_record
     from throwdown_env.play.screen import Left
 
     record_path = None
     with exiting_on_signals():
         try:
-            with opened_screen as screen, _progress_beside(screen):
+            with screen_context as screen, _progress_beside(screen):
                 try:
                     _run_and_stop_agents(session, screen, run)
                 finally:  # This comes before anything is printed, as the terminal may be gone.
                     if save:
                         record_path = write_record(save, session)
             _say_how_it_ended(session, screen)
-        except Left:
+        except Left:  # The person quit, or closed the window.
             say("Left the game.")
         except KeyboardInterrupt:
             warn("\nLeft the game.")
-            raise SystemExit(EXIT_INTERRUPTED) from None
+            raise SystemExit(EXIT_INTERRUPTED) from None  # After a signal, that signal's status replaces this one.
         finally:
             if record_path:
                 say(f"The record is in {record_path}")

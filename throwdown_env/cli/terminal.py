@@ -55,13 +55,18 @@ def _flush_or_discard_output() -> None:
         except OSError:  # Python would try again as it exits, and change the status.
             nowhere = os.open(os.devnull, os.O_WRONLY)
             os.dup2(nowhere, stream.fileno())
+            os.close(nowhere)
 
 
 @contextmanager
 def exiting_on_signals() -> Iterator[None]:
-    """Catch signals in this block, as `signals.caught` does, and exit after one.
+    """Let this block finish in order after Ctrl-C, SIGTERM or SIGHUP, and then exit the process.
 
-    The exit status is then 128 plus the signal's number, even if nothing can be printed.
+    A signal is only noted, and the block runs on. The exception is a part inside `signals.interruptible`, where the
+    signal raises `KeyboardInterrupt`.
+
+    The exit status is 128 plus the signal's number, even if nothing can be printed, or the block asks for another
+    status. Only an unexpected exception passes through, with its traceback. Without a signal, every exception does.
     """
     with signals.caught():
         try:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import numpy as np
 import typer
 
-from throwdown_env.cli.arguments import AGENT_HELP, AsJson, GameText, checked_game, expand_home, setting_pairs
+from throwdown_env.cli.arguments import AGENT_HELP, AsJson, GameArgument, checked_game, expand_home, setting_pairs
 from throwdown_env.cli.progress_bar import showing_progress
 from throwdown_env.cli.terminal import exiting_on_signals, print_blocks, print_json, print_result, say
 from throwdown_env.support.display import Table, with_sign
@@ -17,15 +17,19 @@ if TYPE_CHECKING:
     from throwdown_env.support.statistics import Interval
     from throwdown_env.training.results import TrainingRun
 
-Runs = Annotated[list[str], typer.Argument(metavar="RUN...", help="A run's folder, or a folder that holds runs.")]
+Runs = Annotated[
+    list[str], typer.Argument(metavar="RUN...", help="Name the folder of a run, or a folder that holds runs.")
+]
 CompareOut = Annotated[
     Path | None,
-    typer.Option(metavar="DIR", callback=expand_home, help="Write the curves, CSV, JSON and an HTML report here."),
+    typer.Option(
+        metavar="DIR", callback=expand_home, help="Write the curves, CSV, JSON and an HTML report to this folder."
+    ),
 ]
 
 
 class _OverSeeds(NamedTuple):
-    """This sums up the value with which several runs ended, for one metric."""
+    """This is the mean of one metric's final value over several runs, with its interval."""
 
     mean: float
     ci95: "Interval | None"  # Student's, over the seeds; `None` with only one
@@ -40,7 +44,7 @@ def _final_value(run: "TrainingRun", metric: str) -> float:
 
 
 def _summarize(runs: list["TrainingRun"]) -> dict[str, _OverSeeds]:
-    """Sum up each metric that all of these runs ended with."""
+    """Return the mean and its interval, for each metric that all of these runs ended with."""
     from throwdown_env.evaluation.measures import METRICS
     from throwdown_env.support.statistics import interval
 
@@ -80,7 +84,7 @@ def _seeds_table(runs: list["TrainingRun"], summary: dict[str, _OverSeeds]) -> T
 
 
 def _print_runs(runs: list["TrainingRun"], as_json: bool) -> None:
-    """Print the runs of `--seeds`, and sum up those that finished."""
+    """Print the runs of `--seeds`. The table and the means have only those that reached their budget."""
     finished = [run for run in runs if run.finished]
     summary = _summarize(finished)
     if as_json:
@@ -92,58 +96,81 @@ def _print_runs(runs: list["TrainingRun"], as_json: bool) -> None:
 
 
 def train_command(
-    game: GameText,
+    game: GameArgument,
     opponent: Annotated[
         list[str] | None,
         typer.Option(
             metavar="AGENT",
-            help=f"{AGENT_HELP} Repeat to draw one for each game. Default: all five pickers, or greedy.",
+            help="Train against this agent. If you repeat the flag, each episode picks one of them at random. "
+            "Without --self-play, the default is first, random, max, just_max and thrifty in pairing; "
+            f"first, random and greedy in matchup and sealed; and greedy in Memory. {AGENT_HELP}",
         ),
     ] = None,
     self_play: Annotated[
         bool,
         typer.Option(
             "--self-play",
-            help="The learner takes all seats; with opponents or past copies, in half the games.",
+            help="Let the learner take all seats. If you also give --opponent or --past-copies, "
+            "it does so in half of the episodes.",
         ),
     ] = False,
     past_copies: Annotated[
         int | None,
-        typer.Option(metavar="N", help="With --self-play: also play this many earlier copies of the learner."),
+        typer.Option(metavar="N", help="With --self-play, also train against this many earlier copies of the learner."),
     ] = None,
     network: Annotated[
         str | None,
         typer.Option(
             metavar="NAME",
-            help="mlp, or your own as file.py:name. In Memory also equivariant and memoryless, and without recall "
-            "board, attention and lstm. Default: the game's own.",
+            help="Train this network in place of the game's own: mlp, or yours as file.py:name. Memory also has "
+            "equivariant and memoryless. With recall=false, it has board, attention and lstm too.",
         ),
     ] = None,
     settings: Annotated[
         list[str] | None,
         typer.Option(
-            "--set", metavar="KEY=VALUE", help="A field of the recipe, which `throwdown list` shows. Repeatable."
+            "--set",
+            metavar="KEY=VALUE",
+            help="Change a hyperparameter; `throwdown list` shows them all. You can repeat this flag.",
         ),
     ] = None,
-    device: Annotated[str, typer.Option(metavar="D", help="The torch device that the network learns on.")] = "cpu",
-    steps: Annotated[int | None, typer.Option(metavar="N", help="Stop after this many more learner steps.")] = None,
+    device: Annotated[str, typer.Option(metavar="D", help="Let the network learn on this torch device.")] = "cpu",
+    steps: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Stop once the learner has made this many moves. Without --steps and --seconds, "
+            "the game's default number of steps applies. With --resume, both flags count from where the run stopped.",
+        ),
+    ] = None,
     seconds: Annotated[
-        float | None, typer.Option(metavar="S", help="Stop after this many more seconds of training.")
+        float | None, typer.Option(metavar="S", help="Stop after this many seconds of training.")
     ] = None,
     seed: Annotated[
         int | None,
-        typer.Option(metavar="N", help="With --steps, fixes the agent. Default: drawn, and recorded."),
+        typer.Option(
+            metavar="N",
+            help="The same seed and --steps give the same weights. The default is a random seed, which is recorded.",
+        ),
     ] = None,
     seeds: Annotated[
-        int | None, typer.Option(metavar="N", help="Make this many runs, from --seed on, in --out/seed-N.")
+        int | None,
+        typer.Option(
+            metavar="N",
+            help="Make this many runs, whose seeds count up from --seed. Each gets a folder seed-N inside --out.",
+        ),
     ] = None,
-    jobs: Annotated[int | None, typer.Option(metavar="N", help="With --seeds: how many run at once.")] = None,
+    jobs: Annotated[int | None, typer.Option(metavar="N", help="With --seeds, train this many runs at once.")] = None,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", callback=expand_home, help="The run folder. Default: a new one in runs/."),
+        typer.Option(
+            metavar="DIR", callback=expand_home, help="Write the run to this folder. The default is a new one in runs/."
+        ),
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on with the run in --out.")] = False,
-    snapshots: Annotated[bool, typer.Option("--snapshots", help="Keep the agent of every measurement.")] = False,
+    snapshots: Annotated[
+        bool, typer.Option("--snapshots", help="Keep a copy of the agent each time that it is measured.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Train an agent with masked PPO, and show how it does."""
@@ -179,7 +206,7 @@ def train_command(
             _print_runs(result, as_json)
         elif as_json:
             print_json(result.summary())
-        elif result.finished:
+        elif result.finished:  # Else a signal has stopped it, and `train` has said how to go on.
             print_result(result)
 
 
