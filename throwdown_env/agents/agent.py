@@ -21,7 +21,7 @@ from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError, InputTypeError
 from throwdown_env.support.copying import OwnsArrays
 
-# The dtype and strides of an observation, and those of a mask, as an environment gives them.
+# The dtype and byte strides of an observation, and those of a mask. Environments give float32, even of uint8 entries.
 _USUAL_ARRAYS = (np.dtype(np.float32), (4,), np.dtype(np.int8), (1,))
 
 
@@ -29,7 +29,10 @@ _USUAL_ARRAYS = (np.dtype(np.float32), (4,), np.dtype(np.int8), (1,))
 def _read_one(
     observation: np.ndarray, mask: np.ndarray, to_move: int, observations: np.ndarray, masks: np.ndarray
 ) -> bool:
-    """Convert one observation and mask into a batch of one. Tell whether it holds only 0 and 1, and a move to make."""
+    """Convert one observation and mask into a batch of one.
+
+    Tell whether the observation holds only 0 and 1, its seat is to move, and the mask allows an action.
+    """
     # Written for the processor: the loops have no branches.
     is_binary = True
     for index in range(len(observation)):
@@ -52,7 +55,7 @@ class _KernelsForOne(NamedTuple):
 class Agent(OwnsArrays):
     """An agent samples a policy's actions, for one game at a time or for a batch. `make_agent` makes one."""
 
-    transient = ("_kernels_for_one",)
+    transient = ("_kernels_for_one",)  # Copies and pickles leave it out.
 
     def __init__(self, player: Player, seed: int | None) -> None:
         game = player.game
@@ -60,16 +63,18 @@ class Agent(OwnsArrays):
         self._stream = streams(seed, 1, Purpose.AGENTS)
         self._slots: np.ndarray | None = None  # one for each game that it remembers
         self._is_uniform = type(player.policy) is UniformPolicy
-        self._to_move = game.largest_view.layout.starts.get("to_move")  # where an observation has that entry
+        # This entry is 1 if the observer is to move. It has the same offset in every view that has it.
+        self._to_move = game.largest_view.layout.starts.get("to_move")
 
         self._views: dict[int, Game] = {}  # those that have all the flags that it needs, by their length
         for view in game.views.values():
-            if player.view.items() <= view.view_flags.items():
+            has_needed_flags = player.view.items() <= view.view_flags.items()
+            if has_needed_flags:
                 self._views[view.layout.size] = view
 
         # The shapes of an observation and a mask for which `act` tries its shorter path.
         self._usual_shapes: set[tuple[tuple[int], tuple[int]]] = set()
-        is_all_ours = player.is_trusted and not player.runs_user_code
+        is_all_ours = player.is_trusted and not player.runs_user_code  # A trusted policy may wrap a picker.
         if is_all_ours and self._to_move is not None and game.observation_dtype == np.uint8:
             for size, view in self._views.items():
                 if "to_move" in view.layout.starts:
@@ -117,6 +122,7 @@ class Agent(OwnsArrays):
 
         Raises:
             ValueError: A shape is wrong, the observation lacks the agent's `view`, or a mask allows no action.
+            TypeError: No mask is given.
         """
         if action_mask is None:
             try:
@@ -155,7 +161,7 @@ class Agent(OwnsArrays):
         if self._is_uniform:
             probabilities = np.zeros(masks.shape)  # Without any weight, the draw is uniform.
         elif isinstance(player, RecurrentPlayer):
-            self._slots_for(1)
+            self._ensure_slots(1)
             probabilities, player.hidden_state = player.policy.step(observations, masks, player.hidden_state)
         else:
             policy: Policy = player.policy  # type: ignore[assignment]  # No other kind of player has usual shapes.
@@ -171,13 +177,13 @@ class Agent(OwnsArrays):
             return actions
 
         is_live = self._live_rows(observations, masks)
-        slots = self._slots_for(len(masks))
-        if is_live is not None:
-            self._player.reset(np.flatnonzero(~is_live))  # The next observation of these rows is a new game's.
-            actions = masks.argmax(1)
-            actions[is_live] = self._choose(observations[is_live], masks[is_live], np.flatnonzero(is_live))
-            return actions
-        return self._choose(observations, masks, slots)
+        self._ensure_slots(len(masks))
+        if is_live is None:  # All are live.
+            return self._choose(observations, masks, self._slots)
+        self._player.reset(np.flatnonzero(~is_live))  # The next observation of these rows is a new game's.
+        actions = masks.argmax(1)  # A finished game is shown with one legal action.
+        actions[is_live] = self._choose(observations[is_live], masks[is_live], np.flatnonzero(is_live))
+        return actions
 
     def _choose(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         stream_of_each_row = np.zeros(len(masks), np.int64)  # All rows draw from the agent's one stream.
@@ -222,10 +228,10 @@ class Agent(OwnsArrays):
             done: bool (N,): the games to reset. By default, all.
 
         Raises:
-            ValueError: `done` has another shape.
+            ValueError: The agent remembers another number of games than `done` has flags.
         """
         if done is None or self._slots is None:
-            self._slots = None
+            self._slots = None  # The next `act` starts the player afresh.
             return
         is_done = np.atleast_1d(done)
         if is_done.shape != self._slots.shape:
@@ -243,10 +249,10 @@ class Agent(OwnsArrays):
         is_live = view.is_to_move(observations, masks)
         return None if is_live.all() else is_live
 
-    def _slots_for(self, n_games: int) -> np.ndarray | None:
-        """Return a stateful player's slots, which begin with the first call after a reset."""
+    def _ensure_slots(self, n_games: int) -> None:
+        """Start a stateful player at the first call after a reset. From then on, refuse another number of games."""
         if not self._player.is_stateful:
-            return None
+            return
         if self._slots is None:
             self._player.start(n_games)
             self._slots = np.arange(n_games)
@@ -254,7 +260,6 @@ class Agent(OwnsArrays):
             raise InputError(
                 f"{self.name} remembers {len(self._slots)} games but was given {n_games}; call reset() first"
             )
-        return self._slots
 
     def _require_moves(self, masks: np.ndarray) -> None:
         stuck_rows = np.flatnonzero(~masks.any(1))
@@ -303,7 +308,7 @@ def unwrapped(agent: AgentLike) -> AgentLike:
 
 
 def unchecked_player(agent: AgentLike, game: Game) -> Player:
-    """Make a new player for an AGENT or an `Agent`, without trying whether it can play many games at once."""
+    """Make a new player for an AGENT or an `Agent`, without playing its policy on trial as `make_player` does."""
     player = find_player(unwrapped(agent), game)
     for member in player.members_or_self:
         if isinstance(member.policy, LibraryPolicy):
@@ -339,7 +344,9 @@ def make_agent(agent: AgentLike, game: str | Game, seed: int | None = None, **se
     """Make an agent that samples actions from observations.
 
     Args:
-        agent: An AGENT: a built-in name, an agent file, `file.py:name`, a policy, a picker or a mixture.
+        agent: An AGENT: a policy, a picker, a mixture, or text. The text is a built-in name, an agent file,
+            `file.py:name`, `module:name`, `file.py:name@FILE`, `pickle:FILE`, `sb3_pickle:FILE` or
+            `best_response:AGENT`.
         game: A GAME, such as `"pairing-hidden"`.
         seed: For the agent's draws.
         **settings: The game's settings. They win over those in `game`.
@@ -350,5 +357,6 @@ def make_agent(agent: AgentLike, game: str | Game, seed: int | None = None, **se
     Raises:
         ValueError: There is no such agent, or it cannot play this game.
     """
+    # There is no trial: the caller chooses which games to ask about, so a policy may remember one on `self`.
     player = unchecked_player(agent, resolve_game(game, **settings))
     return Agent(player, seed)

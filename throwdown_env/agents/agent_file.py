@@ -15,7 +15,9 @@ from throwdown_env.errors import InputError
 from throwdown_env.support.files import Tensors, read_tensor_file, write_tensor_file
 from throwdown_env.version import __version__
 
-FORMAT_VERSION = 4  # A file has the lowest version that can hold its network, so that more releases read it.
+# This is the highest version that is read. A file is written in its network's `format_version`, the lowest that can
+# hold it, so that more releases read it.
+FORMAT_VERSION = 4
 _SAMPLE_OUTPUTS = "sample_outputs"
 # Sample outputs need only agree this closely, since another processor rounds differently.
 _RELATIVE_TOLERANCE = 1e-3
@@ -23,7 +25,7 @@ _ABSOLUTE_TOLERANCE = 1e-4
 
 
 class NetworkSource(Protocol):
-    """The code of a user's own network makes a policy of a file's weights."""
+    """This is what loading a file needs of `own_network.NetworkCode`, whose module would import torch."""
 
     @property
     def label(self) -> str: ...
@@ -33,13 +35,13 @@ class NetworkSource(Protocol):
 
 @runtime_checkable
 class _UsersNetwork(Protocol):
-    """The file of such a network holds no code, so it holds some outputs, by which the right code is known."""
+    """This network runs a user's class. Its file holds no code, but some outputs, by which the right code is known."""
 
     def sample_outputs(self) -> np.ndarray: ...
 
 
 class _AgentFile(NamedTuple):
-    """An agent file holds these parts.
+    """This is an agent file as it was read, before it is checked against a game.
 
     Attributes:
         game_name: The GAME that it was made for, as its manifest spells it.
@@ -51,7 +53,7 @@ class _AgentFile(NamedTuple):
     weights: Tensors
     game_name: str
     made_for: Game
-    network: str
+    network_name: str
     encoding_version: int
 
 
@@ -83,7 +85,7 @@ def load_agent_file(path: Path, game: Game, code: NetworkSource | None = None) -
     file = _read(path)
     _require_same_game(file, game)
     policy = _network_in(file, code)
-    if policy.reads_all:
+    if policy.reads_all:  # Its inputs are the whole observation, and not features of some parts.
         _require_same_observations(file, game.in_view(policy.view), game)
     if code:
         require_same_shapes(policy.shapes(), file.weights, f"the weights in {path} do not fit {code.label}")
@@ -103,7 +105,7 @@ def _read(path: Path) -> _AgentFile:
             weights,
             game_name=manifest["game"],
             made_for=resolve_game(manifest["game"], **manifest["settings"]),
-            network=manifest["network"],
+            network_name=manifest["network"],
             encoding_version=manifest["encoding_version"],
         )
     except (KeyError, TypeError, InputError) as error:
@@ -128,20 +130,21 @@ def _network_in(file: _AgentFile, code: NetworkSource | None) -> Network:
     """Make the network that the manifest names. Its weights are not checked yet."""
     path = file.path
     builtin = networks_of(file.made_for)
-    needs_code = file.network in (OWN, OWN_RECURRENT)
-    is_known = needs_code or file.network in list(builtin)  # A damaged manifest may hold what a dict cannot look up.
+    name = file.network_name
+    needs_code = name in (OWN, OWN_RECURRENT)
+    is_known = needs_code or name in list(builtin)  # A damaged manifest may hold what a dict cannot look up.
     if not is_known or file.encoding_version != spec_of(file.made_for).version:
         raise InputError(
-            f"{path} holds a network {file.network!r} for encoding version {file.encoding_version}, which this release "
+            f"{path} holds a network {name!r} for encoding version {file.encoding_version}, which this release "
             "does not know: upgrade throwdown-env"
         )
     if needs_code and not code:
         raise InputError(f"{path} holds only the weights of someone's own network. Name its code: file.py:name@{path}")
     if code and not needs_code:
-        raise InputError(f"{path} holds the built-in network {file.network}, which needs no code: give the path alone")
+        raise InputError(f"{path} holds the built-in network {name}, which needs no code: give the path alone")
     if code:
         return code.network(file.made_for, file.weights)
-    return builtin[file.network](file.made_for, file.weights)
+    return builtin[name](file.made_for, file.weights)
 
 
 def _require_same_observations(file: _AgentFile, view: Game, game: Game) -> None:
@@ -192,7 +195,7 @@ def _require_same_outputs(file: _AgentFile, policy: Network, code: NetworkSource
 
 
 def has_sample_outputs(path: Path) -> bool:
-    """Tell whether this is a whole agent file, by which `load_agent_file` can know the code of its network."""
+    """Tell whether this is a readable agent file with sample outputs, as that of a user's own network has."""
     try:
         manifest, _ = read_tensor_file(path, "agent", FORMAT_VERSION)
     except InputError:
@@ -201,7 +204,10 @@ def has_sample_outputs(path: Path) -> bool:
 
 
 def shipped_file(game: Game) -> Path:
-    """Find the file that `ppo` means. Its view must match too, so an agent with recall never plays a game without."""
+    """Find the file that `ppo` means. The game must have the essential settings and the view of a shipped preset.
+
+    So the agent of `memory` does not play `memory:recall=false`. Only a history that the game adds makes no difference.
+    """
     folder = spec_of(game).weights
     assert folder
     paths = {preset: folder / f"{preset}.safetensors" for preset in GAMES}

@@ -39,7 +39,7 @@ def find_player(agent: AgentLike, game: Game) -> Player:
 
 
 def is_picker(agent: object) -> TypeGuard[Callable[..., int]]:
-    """Tell whether this AGENT is a plain function, which is taken for a picker."""
+    """Tell whether this AGENT is taken for a picker, as any callable is that is neither a class nor a policy."""
     return callable(agent) and not _is_policy(agent) and not isinstance(agent, type)
 
 
@@ -95,7 +95,7 @@ def _builtin_policy(meant: BuiltinName, game: Game) -> Playable:
 
 
 def _from_code(code: object, name: str, origin: Origin | None, game: Game) -> Player:
-    maker = None
+    maker = None  # the class or picker from which `_for_game` can make the policy anew
     if isinstance(code, type):
         maker = code
         _require_no_bare_network(code, name)
@@ -111,10 +111,11 @@ def _from_code(code: object, name: str, origin: Origin | None, game: Game) -> Pl
 
 def _require_no_bare_network(own_class: type, name: str) -> None:
     """Refuse the class of a network for `train`, which is no policy without its trained weights."""
-    if not hasattr(own_class, "state_dict") or hasattr(own_class, "probabilities"):
-        return
+    is_torch_module = hasattr(own_class, "state_dict")
+    # A recurrent network has `initial_state` and `step` too, but also `unroll`, through which it is trained.
     is_recurrent_policy = is_recurrent(own_class) and not hasattr(own_class, "unroll")
-    if not is_recurrent_policy:
+    is_policy = hasattr(own_class, "probabilities") or is_recurrent_policy
+    if is_torch_module and not is_policy:
         raise InputTypeError(
             f"{name} is a network, which plays with its weights: "
             f"write file.py:{own_class.__name__}@RUN/agent.safetensors"
@@ -171,7 +172,15 @@ def _checked_picker(code: object, name: str, game: Game) -> Callable[..., int]:
 
 
 def _for_game(player: Player, game: Game) -> Player:
-    """Make a new player that plays `game` as this one plays its own."""
+    """Make a new player that plays `game` as this one plays its own.
+
+    A factory makes another player, and a mixture looks up its members again. For any other policy, some view of
+    `game` must have the observations that it was made for. Then:
+
+    - If the games differ in no essential setting, as with another `reward`, the policy is kept.
+    - If they do, as with other fixed `hands`, it is made anew where possible: from its class or picker, or by solving.
+    - Otherwise it is kept, unless it is a user's and the same entries stand for other values.
+    """
     policy = player.policy
     made_for = player.game
     if isinstance(policy, PlayerFactory):
@@ -184,7 +193,7 @@ def _for_game(player: Player, game: Game) -> Player:
         raise InputError(refusal)
 
     if game.is_essentially(made_for):
-        if isinstance(policy, TrustedPolicy):  # Its kernels read its own view, which the check above may miss.
+        if isinstance(policy, TrustedPolicy):  # Its kernels read fixed offsets, in a view that may not be its game's.
             view_there = made_for.without_history.in_view(policy.view)
             view_here = game.in_view(view_there.view_flags)
             if view_there.layout.starts != view_here.layout.starts:
@@ -215,7 +224,7 @@ def _mixture_of_players(mixture: Mixture, origin: Origin | None, game: Game) -> 
     members: list[Player | Mixture] = []
     weights = []
     for member, weight in zip(mixture.members, mixture.weights, strict=True):
-        player = find_player(cast(AgentLike, member), game)
+        player = find_player(cast(AgentLike, member), game)  # A mistake is reported even if it has no weight.
         if weight == 0:
             continue
         if isinstance(player.policy, Mixture):
@@ -224,7 +233,7 @@ def _mixture_of_players(mixture: Mixture, origin: Origin | None, game: Game) -> 
             members.append(player_of(player.policy, player.name, game, player.origin or origin, player.maker))
         weights.append(weight)
 
-    flattened = Mixture(members, weights)
+    flattened = Mixture(members, weights)  # This replaces each inner mixture by its players.
     players = [_checked_member(member) for member in flattened.members]
     flattened.view = _shared_view(players, game)
     return flattened
@@ -247,10 +256,11 @@ def _shared_view(members: list[Player], game: Game) -> dict[str, bool]:
         needed = member.view if member.is_trusted else member.observed.view_flags
         for setting, flag in needed.items():
             other = first_to_need.setdefault(setting, member)
-            if other.observed.view_flags[setting] != flag:
+            flag_of_other = other.observed.view_flags[setting]  # It observes as it needs to.
+            if flag_of_other != flag:
                 raise InputError(
                     f"the members of a mixture must share one view, but in {game.name} {other.name} plays on "
                     f"{other.observed.view_flags} and {member.name} on {member.observed.view_flags}"
                 )
-        view |= member.view
+        view |= member.view  # The flags that no member asks for stay as the game has them.
     return view

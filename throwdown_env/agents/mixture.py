@@ -25,8 +25,8 @@ def mixture(members: Sequence[AgentLike], weights: Sequence[float] | np.ndarray 
         The mixture, which pickles if its members do. Results call it by its attribute `name`, which you may set.
 
     Raises:
-        InputError: There are no members, or the weights are negative, not finite, all zero or of the wrong number.
-        InputTypeError: The members are not a list, or the weights are not numbers.
+        ValueError: There are no members, or the weights are negative, not finite, all zero or of the wrong number.
+        TypeError: The members are not a list, or the weights are not numbers.
     """
     if isinstance(members, str) or not isinstance(members, Sequence):
         raise InputTypeError(f"the members of a mixture must be a list of agents, not a {type(members).__name__}")

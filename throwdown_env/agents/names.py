@@ -123,6 +123,7 @@ def read_agent_name(text: str, game: Game) -> AgentName:
     prefix, _, rest = text.partition(":")
     prefix = prefix.strip().lower()
     rest = rest.strip()
+    # A user's module or file may happen to be called `best_response`.
     if prefix == BEST_RESPONSE and not _is_in_users_module(rest, game) and not os.path.isfile(text):
         return _read_best_response(rest, game)
     if prefix == SB3_PICKLE:
@@ -143,7 +144,7 @@ def read_agent_name(text: str, game: Game) -> AgentName:
     head, colon, tail = text.rpartition(":")
     head = head.strip()
     tail = tail.strip()
-    if colon and tail.isidentifier():
+    if colon and tail.isidentifier():  # A built-in agent's settings, such as `span=6`, are no identifier.
         return CodeName(head, tail)
     if text.endswith(".py"):
         raise InputError(f"say which picker or policy in {text} is meant, as in {text}:name")

@@ -29,7 +29,10 @@ LogitsAndValues = tuple[torch.Tensor, torch.Tensor]
 
 
 def _sample_observations(game: Game) -> torch.Tensor:
-    """Observe a few games, each one move further than the last. Agent files depend on every line: never change it."""
+    """Observe a few games, each one move further than the last.
+
+    Agent files store a network's outputs for these observations, so never change a line here.
+    """
     batch = BatchState(game, _SAMPLE_GAMES)
     batch.seed(0)
     batch.deal(batch.all_games)
@@ -39,20 +42,20 @@ def _sample_observations(game: Game) -> torch.Tensor:
         actions = np.empty(len(games), np.int64)
         for row, number in enumerate(games):
             legal = np.flatnonzero(batch.masks[number])
-            actions[row] = legal[number * depth % len(legal)]
+            actions[row] = legal[number * depth % len(legal)]  # arbitrary, but fixed
         batch.move(games, actions, rewards)
     observations = batch.observe(game, batch.all_games[~batch.over])
     return torch.from_numpy(observations.astype(np.float32))
 
 
 class NetworkCode(NamedTuple):
-    """A user's network is this subclass of `torch.nn.Module`. Its methods call it, and blame it for what goes wrong.
+    """This holds the class of a user's network. Its methods call that, and blame it for what goes wrong.
 
     A feed-forward one is called with observations. A recurrent one has the methods of a `MaskableRecurrentPolicy`.
     """
 
     label: str  # as `file.py:name`
-    kind: Any  # A recurrent one subclasses `MaskableRecurrentPolicy`, which this part may not import.
+    kind: Any  # the subclass of `torch.nn.Module`, or of `MaskableRecurrentPolicy`, which this part may not import
     origin: user_code.Origin | None
 
     @property
@@ -71,15 +74,15 @@ class NetworkCode(NamedTuple):
         return OwnNetwork(game, weights, self)
 
     def running(self, doing: str = "") -> AbstractContextManager[None]:
-        """Blame the network for any error in this block."""
+        """Blame the network for any error in this block, as in "the network f.py:Net, in its backward pass, raised"."""
         return user_code.blamed_on(f"the network {self.label}{doing}")
 
     def build(self, game: Game) -> Any:
         """Make a new module, whose weights are drawn from torch's global generator."""
         if self.is_recurrent:
             observation_space = spaces.Box(*game.observation_bounds, (game.layout.size,), np.float32)
-            with self.running():
-                return self.kind(observation_space, spaces.Discrete(game.n_actions), lambda _: 0.0)
+            with self.running():  # SB3's policies take a schedule of learning rates, which is of no use here.
+                return self.kind(observation_space, spaces.Discrete(game.n_actions), lambda _progress: 0.0)
         with self.running(", called with (n_inputs, n_actions),"):
             return self.kind(game.layout.size, game.n_actions)
 
@@ -139,7 +142,7 @@ class NetworkCode(NamedTuple):
             ) from error
 
     def _try_to_train(self, module: torch.nn.Module, game: Game) -> None:
-        observations = _first_observations(game)
+        observations = _observations_at_the_deal(game)
         twin = self.build(game).eval()
 
         logits, values = self.trial(module, observations, game.n_actions)
@@ -161,31 +164,38 @@ class NetworkCode(NamedTuple):
             )
 
     def digest(self, game: Game) -> str:
-        """Return a hash that tells networks apart by shapes, first weights and what they compute, and not by text."""
+        """Return a hash by which a resumed run notices that its network was changed. It seeds the global generators.
+
+        It covers the shapes, the initial weights and what the network computes, but not the source text. Runs store it,
+        so its arbitrary numbers must stay as they are.
+        """
         seed_generators(0)
         module = self.build(game).train()
         parameters = list(module.parameters())
         shapes = [(tuple(parameter.shape), parameter.requires_grad) for parameter in parameters]
-        first_weights = sum(parameter.detach().abs().sum() for parameter in parameters)
+        initial_weights_norm = sum(parameter.detach().abs().sum() for parameter in parameters)
 
         generator = np.random.default_rng(0)
         for parameter in parameters:  # A last layer of zeros would hide all others.
-            scale = parameter[:1].numel() ** -0.5 if parameter.ndim > 1 else 0.5
+            scale = 0.5
+            if parameter.ndim > 1:
+                fan_in = parameter[:1].numel()
+                scale = fan_in**-0.5
             parameter.data.copy_(torch.tensor(generator.normal(0, scale, parameter.shape)))
         is_set = generator.random((_ROWS_IN_A_TRIAL, game.layout.size)) < 0.3
         logits, values = self.trial(module, torch.tensor(is_set, dtype=torch.float32), game.n_actions)
-        logits_size = logits.abs().sum()
-        values_size = values.abs().sum()
-        (logits_size + values_size).backward()
+        logits_norm = logits.abs().sum()
+        values_norm = values.abs().sum()
+        (logits_norm + values_norm).backward()
         gradients = [parameter.grad for parameter in module.parameters() if parameter.grad is not None]
-        gradients_size = sum(gradient.abs().sum() for gradient in gradients)
+        gradients_norm = sum(gradient.abs().sum() for gradient in gradients)
 
-        # The sizes are rounded, so that other processors agree.
-        sizes = [f"{size:.3g}" for size in (first_weights, logits_size, values_size, gradients_size)]
-        return hashlib.sha256(repr([*shapes, *sizes]).encode()).hexdigest()[:8]
+        # The L1 norms are rounded, so that other processors nearly always agree.
+        norms = [f"{norm:.3g}" for norm in (initial_weights_norm, logits_norm, values_norm, gradients_norm)]
+        return hashlib.sha256(repr([*shapes, *norms]).encode()).hexdigest()[:8]
 
 
-def _first_observations(game: Game) -> torch.Tensor:
+def _observations_at_the_deal(game: Game) -> torch.Tensor:
     """Observe a few new games. Their number differs from that of the actions, so that swapped axes show."""
     n_games = _ROWS_IN_A_TRIAL
     if n_games == game.n_actions:
@@ -226,7 +236,7 @@ class _WithCode(OwnsArrays, Network):
     format_version = 4
     reads_all = True
     runs_user_code = True
-    transient = ("_module", "_loaded")
+    transient = ("_module", "_loaded")  # Copies and pickles leave these out.
     _module: torch.nn.Module | None = None
     _loaded: Tensors | None = None  # the weights that the module holds
 
@@ -260,7 +270,7 @@ class _WithCode(OwnsArrays, Network):
 
 
 class OwnNetwork(_WithCode, RawNetwork):
-    """A user's feed-forward network plays as this policy."""
+    """This is a `RawNetwork` whose logits come from a user's module. Each action is a choice of its own."""
 
     name_in_files = OWN
     has_plain_layers = False

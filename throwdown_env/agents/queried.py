@@ -1,7 +1,7 @@
 """An exact search asks a player through `QueriedPlayer`, which refuses a policy that hides randomness.
 
-Each answer that the search gets is asked for again. Sampled lines of play are also replayed from a fresh hidden state,
-which exposes any state that the search failed to copy.
+If the player runs a user's code, its answers are asked for again: all at first, and in a long search a sample. Some
+lines of play are also replayed from a fresh hidden state, which exposes any state that the search failed to copy.
 """
 
 from dataclasses import dataclass
@@ -22,13 +22,14 @@ _SHARE_REPEATED = 0.01
 _LINES_IN_A_REPLAY = 16
 _REPLAYS_KEPT = 64  # They are made again after the search, for a policy that changes over time.
 _SAME_BATCH_TOLERANCE = 1e-6
-# In another batch a network rounds differently, which very rarely changes its most probable action.
+# In another batch a network rounds differently, by less than this tolerance. Very rarely that changes its most probable
+# action, and so all of a greedy policy's answer. This share of the replayed lines may therefore differ.
 _OTHER_BATCH_TOLERANCE = 5e-3
-_SHARE_THAT_MAY_TIP = 5e-4
+_SHARE_THAT_MAY_DIFFER = 5e-4
 
 
 class _Query(NamedTuple):
-    """A search asked about these observations. Each follows on one of `previous_rows` in the `previous` query."""
+    """A search asked about these observations. Row `i` continues row `previous_rows[i]` of `previous`."""
 
     observations: np.ndarray
     masks: np.ndarray
@@ -38,7 +39,7 @@ class _Query(NamedTuple):
 
 @dataclass
 class Branches:
-    """Many lines of play have these hidden states. Each line ends in one of the `rows` of the `last_query`."""
+    """These are the hidden states of many lines of play. Line `i` ends in row `rows[i]` of `last_query`."""
 
     state: object
     last_query: _Query | None
@@ -65,7 +66,7 @@ class QueriedPlayer:
         self._n_asked = 0
         self._n_repeated = 0
         self._n_replayed = 0
-        self._n_tipped = 0  # replayed lines that ended in other probabilities
+        self._n_differing = 0  # replayed lines that ended in other probabilities
 
     def initial_state(self, n_lines: int) -> Branches | None:
         """Begin this many lines of play."""
@@ -86,7 +87,7 @@ class QueriedPlayer:
     ) -> tuple[np.ndarray, Branches | None]:
         """Return the probabilities in these lines of play, and the lines as they then stand."""
         rows = np.arange(len(masks))
-        if branches:
+        if branches is not None:
             query = _Query(observations, masks, branches.last_query, branches.rows)
         else:
             query = _Query(observations, masks, None, rows)
@@ -94,13 +95,14 @@ class QueriedPlayer:
         copies = [self.copy_state(branches, rows) for _ in range(n_repeats)]  # The answer will change `branches`.
 
         probabilities = self._answer(query, branches)
-        next_branches = Branches(self._player.hidden_state, query, rows) if branches else None
+        next_state = self._player.hidden_state  # The answer has advanced it.
+        next_branches = None if branches is None else Branches(next_state, query, rows)
 
         for copy in copies:
             difference = abs(self._answer(query, copy) - probabilities).max()
             if difference > _SAME_BATCH_TOLERANCE:
                 raise self._refusal(difference)
-            self._replay_some_lines(query, probabilities)
+            self._replay_some_lines(query, probabilities)  # Each repeat samples its own lines.
         return probabilities, next_branches
 
     def finish(self) -> None:
@@ -119,7 +121,7 @@ class QueriedPlayer:
         return n_repeats
 
     def _answer(self, query: _Query, branches: Branches | None) -> np.ndarray:
-        self._player.hidden_state = branches.state if branches else None
+        self._player.hidden_state = None if branches is None else branches.state
         return self._player.probabilities(query.observations, query.masks, np.arange(len(query.masks)))
 
     def _replay_some_lines(self, last_query: _Query, probabilities: np.ndarray) -> None:
@@ -142,8 +144,8 @@ class QueriedPlayer:
             last_answers = self._player.probabilities(observations, masks, np.arange(n_lines))
         differences = abs(last_answers - replay.expected).max(1)
         self._n_replayed += n_lines
-        self._n_tipped += (differences > _OTHER_BATCH_TOLERANCE).sum()
-        if self._n_tipped > _SHARE_THAT_MAY_TIP * self._n_replayed:
+        self._n_differing += (differences > _OTHER_BATCH_TOLERANCE).sum()
+        if self._n_differing > _SHARE_THAT_MAY_DIFFER * self._n_replayed:
             raise self._refusal(differences.max())
 
     def _refusal(self, difference: float) -> InputError:

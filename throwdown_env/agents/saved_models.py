@@ -1,4 +1,7 @@
-"""An adapter registers here how to load the models that its library saves, since `agents/` cannot import it."""
+"""An adapter registers here how to load the models that its library saves, since `agents/` cannot import it.
+
+`adapters/__init__.py` does so, and the package always imports that.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

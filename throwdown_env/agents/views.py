@@ -26,11 +26,12 @@ def require_fitting_view(player: Player) -> None:
     """Refuse a policy that raises on the observations that it gets, but answers those of another view.
 
     Raises:
-        InputError: It does. The message names that view, and how to ask for it.
+        InputError: Another view fits. The message names it, and how to ask for it.
     """
     given = player.observed
     error = _error_at_the_first_move(player, given)
-    if error is None or error.__cause__ is None:  # Without a cause, the policy has answered, though wrongly.
+    # An exception in a user's code becomes the cause of our error. Without one, the policy answered, though wrongly.
+    if error is None or error.__cause__ is None:
         return
     fitting = _smallest_fitting_view(player)
     if fitting is None:

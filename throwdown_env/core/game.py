@@ -18,7 +18,8 @@ ABSENT = -1  # the offset of a part that a view lacks
 # The first two columns of every game's state row.
 MOVER = 0
 OVER = 1
-REWARDS = ("win", "margin")
+
+REWARDS = ("win", "margin")  # the values of the setting `reward`, in a game that has it
 # Values to write into a dealt state row, by the column at which they start.
 Arrangement = dict[int, np.ndarray]
 G = TypeVar("G", bound="Game")
@@ -73,14 +74,15 @@ class Game(ABC):
     observation_dtype: ClassVar[type] = np.uint8  # inside the engine. With uint8, every entry must be 0 or 1.
     observation_bounds: ClassVar[tuple[float, float]] = (0, 1)
     view_settings: ClassVar[tuple[str, ...]] = ()  # The flags that change only what a seat observes.
-    smaller_views: ClassVar[tuple[str, ...]] = ()  # Those of them that show less, and exclude all others.
+    # Most of those show more, as `history` does. These show less, as Memory's `last_flip`, and exclude all others.
+    smaller_views: ClassVar[tuple[str, ...]] = ()
     essential_settings: ClassVar[tuple[str, ...]] = ()  # A trained agent plays only if these are as in its training.
     usual_opponents: ClassVar[tuple[str, ...]] = ("random",)  # The strongest comes last.
     seats_setting: ClassVar[str | None] = None  # the one that sets the number of seats
-    moves_in_a_turn: ClassVar[int] = 1
+    moves_in_a_turn: ClassVar[int] = 1  # as `throwdown play` counts turns: two flips in Memory
     secrets: ClassVar[str] = "hidden hands"  # what messages call its private information, if it has any
 
-    name: str = field(compare=False, repr=False)  # the GAME text that names these settings
+    name: str = field(compare=False, repr=False)  # the GAME text that it was resolved from; `in_view` keeps that
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave the cached properties out of a pickle."""
@@ -88,7 +90,10 @@ class Game(ABC):
 
     @classmethod
     def inherited(cls, preset: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-        """Return those of a preset's settings that still hold beside the `given` ones."""
+        """Return those of a preset's settings that still hold beside the `given` ones: by default, all.
+
+        In the pairing game, for example, given `hands` bring their own size, so the preset's is dropped.
+        """
         return dict(preset)
 
     @classmethod
@@ -111,7 +116,10 @@ class Game(ABC):
 
     @property
     def labels(self) -> tuple[Any, ...]:
-        """These say what the one-hot entries of an observation stand for, where its layout does not say."""
+        """These are the values that one-hot entries stand for, if settings choose them, as the pairing game's deck.
+
+        A user's policy that was made for one game is refused in a game with other labels.
+        """
         return ()
 
     @property
@@ -167,7 +175,7 @@ class Game(ABC):
     @cached_property
     def largest_view(self: G) -> G:
         """This is the game in the view that shows a seat the most. It is the same from every view."""
-        return self.in_view(dict.fromkeys(self.enlarging_flags, True))
+        return self.in_view({name: name not in self.smaller_views for name in self.view_settings})
 
     def view_of_size(self: G, size: int) -> G:
         """Return the view that an observation of this length belongs to: no two views have the same."""
@@ -177,7 +185,10 @@ class Game(ABC):
         raise InputError(f"an observation of {self.name} has {self.layout.size} entries, and no view of it has {size}")
 
     def is_to_move(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Tell which of these observations (N, D) are of the seat to move, in a game that goes on."""
+        """Tell which of these observations (N, D) are of the seat to move, in a game that goes on.
+
+        In a view without the part `to_move` that cannot be seen, so all N count as such.
+        """
         if "to_move" not in self.layout.starts:
             return np.ones(len(masks), bool)
         return observations[:, self.layout.starts["to_move"]] != 0

@@ -1,4 +1,4 @@
-"""The games' rules in JAX share these tools. Only `adapters.jax` leads here, so the core imports no JAX.
+"""The games' rules in JAX share these tools. Only `adapters.jax` leads here, so nothing else needs JAX.
 
 On a CPU, XLA is slow with short rows and fast with one number for each game. So a row of flags is kept as *words*:
 uint32 with 32 flags each, the lowest bit first. In a small game that is one number.
@@ -91,6 +91,8 @@ def flag_rows(indexes: Array, size: int) -> Array:
     if n_words == 1 or (_WORD_BITS % size == 0 and n_rows * size % _WORD_BITS == 0):  # All words have as many rows.
         places_by_word = places.reshape(n_words, -1)
     else:
+        # Rows may reach in from both sides. One too many is harmless, since `_flag_in` drops a place outside the word,
+        # and so is a repeated one.
         first_rows = _WORD_BITS * word_numbers // size
         most_rows_in_a_word = (_WORD_BITS - 1) // size + 2
         rows_by_word = np.minimum(first_rows + np.arange(most_rows_in_a_word), n_rows - 1)
@@ -116,7 +118,10 @@ def count_flags(words: Array) -> Array:
 
 
 def joined(parts: Iterable[tuple[Array, int]]) -> Array:
-    """Join rows of flags end to end. Each part is words and their number of flags, beyond which all must be clear."""
+    """Join rows of flags end to end. Each part is words and their number of flags.
+
+    A part must have no more words than its flags need, and no bit set beyond them.
+    """
     pieces = []  # of the result, each of some full words
     open_word = jnp.zeros(1, jnp.uint32)  # the last word so far, which has room left
     n_used_bits = 0  # of the open word
@@ -134,6 +139,7 @@ def joined(parts: Iterable[tuple[Array, int]]) -> Array:
             open_word = first_word
             continue
         pieces += [first_word, later_words[: n_full_words - 1]]
+        # If all of the moved words are full, only what fell out of the last is left. Otherwise that word has room.
         open_word = carried[-1:] if n_full_words == len(words) else later_words[-1:]
     if n_used_bits:
         pieces.append(open_word)
@@ -176,7 +182,7 @@ def _two_seeds(key: Array) -> list[Array]:
 
 
 def random_bits(key: Array, count: int) -> Array:
-    """Draw `count` random numbers, as uint32.
+    """Draw `count` random numbers, as uint32. They all differ, since each step of the hash can be undone.
 
     `auto_reset` deals at every step, where a call of JAX's generator for each number would cost more than the rules do.
     So the key only seeds a counter-based hash: two keyed rounds of MurmurHash3's finaliser.
@@ -208,7 +214,10 @@ def uniform_over(mask: Array) -> Array:
 
 
 def first_of_the_best(likings: Array, mask: Array, tolerance: float = 0) -> Array:
-    """Return probabilities that choose the first legal action whose liking is within `tolerance` of the highest."""
+    """Return probabilities that choose the first legal action whose liking is within `tolerance` of the highest.
+
+    With an empty mask they choose action 0.
+    """
     legal_likings = jnp.where(mask, likings, -jnp.inf)
     is_among_best = legal_likings >= legal_likings.max() - tolerance
     return one_hot(is_among_best.argmax(), len(mask)).astype(jnp.float32)

@@ -31,7 +31,10 @@ _ROWS_AT_ONCE = 1024  # Keeps the activations in the processor's cache.
 
 
 def layer_shapes(name: str, n_inputs: int, n_outputs: int) -> Shapes:
-    """Return the shapes of a linear layer's weights, as torch names and stores them."""
+    """Return the shapes of a linear layer's weights, as torch names and stores them.
+
+    Plain ReLU layers are stored in another format, transposed: see `FeedForwardNetwork.shapes`.
+    """
     return {f"{name}.weight": (n_outputs, n_inputs), f"{name}.bias": (n_outputs,)}
 
 
@@ -200,14 +203,14 @@ class FeedForwardNetwork(OwnsArrays, Network):
         That is only for a single game. For more, NumPy's matrix products are faster.
         """
         encoder = type(self).encoder
-        if n_games > 1 or encoder is None:
+        if n_games > 1 or encoder is None or not self.has_plain_layers:
             return None
         view = game.in_view(self.view)
         tables = _MoveTables(
             layers=self._layers_for_kernels(),
             offsets=view.offsets,
             settings=self.settings,
-            observations=np.empty((1, view.layout.size), np.uint8),
+            observations=np.empty((1, view.layout.size), view.observation_dtype),
             features=np.empty((1, self.n_features), np.float32),
             choices=np.empty((1, game.n_actions), self.choice_type),
         )

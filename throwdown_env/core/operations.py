@@ -1,7 +1,7 @@
 """A network that is written against `Operations` runs both in NumPy, for play, and in torch, for training.
 
 Indexing, arithmetic, `@`, `sum`, `mean`, `reshape` and `swapaxes` are the same in both libraries. `Operations` has the
-rest. The networks `table` and `equivariant` are written this way, and each of the others says why it is not.
+rest. The networks `table` and `equivariant` are written this way. The others play through code of their own.
 """
 
 from collections.abc import Sequence

@@ -154,7 +154,10 @@ class Player:
         streams: np.ndarray,
         games: np.ndarray,
     ) -> np.ndarray:
-        """Draw each row's action from the stream of its game. The policy may keep or change the observations."""
+        """Draw each row's action from the stream of its game.
+
+        For speed the observations are not copied, and a policy may keep or change them. So do not use them again.
+        """
         observations = observations.astype(self.observation_dtype, copy=False)
         probabilities = self._ask(observations, masks, slots)
         actions = np.empty(len(masks), np.int64)

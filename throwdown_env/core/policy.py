@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 HiddenState = tuple[np.ndarray, ...]  # That of our own policies. Each part has one row for each game.
 _MASKED_LOGIT = -1e8  # Finite, or entropies and KL terms would be NaN.
 
-# A policy's `style`. From 0 on, it is what the game's kernel `choose` takes to play this policy inside a kernel.
+# An opponent moves in one of three ways: by its `style`, inside the kernels that step the games; by a `Lookup`, in a
+# kernel of its own; or by being asked, in Python. A style from 0 on numbers a handcrafted agent that is compiled into
+# `Rules.choose`. These are the other two styles.
 UNIFORM = -1
 NOT_COMPILED = -2
 
@@ -44,7 +46,7 @@ class RecurrentPolicy(Protocol):
             n_games: How many rows it must have.
 
         Returns:
-            The hidden state.
+            An array or list with `n_games` rows, or a tuple or dict of those.
         """
 
     def step(self, observations: np.ndarray, masks: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
@@ -71,7 +73,7 @@ class Mixture:
     A member that is a mixture itself is replaced by its own members, which share its weight.
 
     Attributes:
-        members: AGENTs. Once the mixture has been looked up for a game, each is a `Player`.
+        members: AGENTs. Once the mixture has been looked up for a game, each is a `Player` without a hidden state.
         weights: A member's chance is its share of their sum.
         name: What results call it.
         view: The one that the members share. It is known once they are players.
@@ -96,11 +98,14 @@ class Mixture:
 
 
 class Lookup(NamedTuple):
-    """A lookup lets a policy of ours move inside a kernel. A test must show that it draws as the policy does.
+    """A lookup lets a policy of ours move inside a kernel, by reading a table or by running a small network.
+
+    A test must show that it draws as the policy does.
 
     Attributes:
-        kernel: Inlined: `(setup, tables, state, mask, room, weights, drawn)` returns the move for a fraction `drawn`,
-            or `NONE` to have the policy asked. It may keep notes in `room`, whose first entry is 0 for a new game.
+        kernel: Inlined: `(setup, tables, state, mask, notes, weights, drawn)` returns the move for a fraction `drawn`,
+            or `NONE` to have the policy asked. It may keep `notes` from move to move: `state_width` int64, which are
+            stale if the first is 0. `weights` is room for a float64 for each action.
         tables: What the kernel reads, as `pack` returns it.
     """
 
@@ -169,7 +174,7 @@ class OptimalPolicy(BuiltinPolicy, ABC):
 
 
 class LibraryPolicy(ABC):
-    """An adapter makes this policy of a library's model. It keeps nothing between two calls."""
+    """An adapter makes this policy of another library's model, such as SB3's. It keeps nothing between two calls."""
 
     @abstractmethod
     def require_fit(self, game: Game) -> None:

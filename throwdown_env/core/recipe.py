@@ -18,8 +18,10 @@ MEMORYLESS = "memoryless"  # the game's own feed-forward network
 MLP = "mlp"  # ReLU layers on the raw observation
 OWN = "own"  # a user's feed-forward module, on the raw observation
 OWN_RECURRENT = "own-recurrent"  # a user's recurrent policy, on the raw observation
+
+# These end the message that lists a game's networks.
 OWN_NETWORKS = "; or give your own as file.py:name"
-OTHER_NETWORKS = f", {MLP}{OWN_NETWORKS}"  # This ends a list of a game's networks.
+OTHER_NETWORKS = f", {MLP}{OWN_NETWORKS}"
 
 _FEED_FORWARD_ONLY = (
     "critic",
@@ -107,7 +109,7 @@ class Recipe:
     network: str = MEMORYLESS
     recurrent: bool = False
     hidden: tuple[int, ...] = _settable(
-        (64, 64), _read_widths, "the widths of the actor's layers; if recurrent, of that part and then of both heads"
+        (64, 64), _read_widths, "the widths of the actor's layers; if recurrent, the recurrent part's and the heads'"
     )
     n_games: int = _settable(512, _read_count, "games played at once")
     rollout_steps: int = _settable(16, _read_count, "learner steps in each of them between two updates")
@@ -124,7 +126,9 @@ class Recipe:
     clip_range: float = _settable(0.2, _read_number, "PPO's clipping of the probability ratio", may_be_zero=False)
     value_weight: float = _settable(0.5, _read_number, "the weight of the critic's loss")
     max_grad_norm: float = _settable(0.5, _read_number, "a gradient is clipped to this norm", may_be_zero=False)
-    train_stall_limit: int | None = _settable(None, _read_stall_limit, "the stall rule in training, for each two seats")
+    train_stall_limit: int | None = _settable(
+        None, _read_stall_limit, "Memory's stall_limit in training, with two seats; more seats get more in proportion"
+    )
     critic: tuple[int, ...] = _settable((64, 64), _read_widths, "the widths of the critic's layers")
     averaged_share: float = _settable(
         0.0, _read_number, "the agent is the mean of the weights over this last share of the budget", high=1

@@ -115,7 +115,7 @@ def unflatten(observations: Any, game: str) -> dict[str, Any]:
     Args:
         observations: An array or a torch tensor of shape (D,) or (..., D), in any view of the game. The dict that
             `observe` returns works too.
-        game: A GAME.
+        game: A GAME, such as `"memory"`.
 
     Returns:
         The parts by name, each with the leading axes of `observations` and then its own shape. They are slices, not

@@ -84,7 +84,7 @@ class Scene(ABC):
 class SeatStanding(NamedTuple):
     """This is a seat's line in the leaderboard."""
 
-    place: int  # counted from 1; equal points share one
+    place: int  # counted from 1; equal scores share one
     seat: int
     points: str
 

@@ -78,7 +78,7 @@ class Solution(Result):
     note: str | None = None
     deals: int | None = None
     seed: int | None = None
-    interval: InitVar[tuple[float, float] | None] = None
+    interval: InitVar[tuple[float, float] | None] = None  # A sample's interval is passed as this, and kept as `ci95`.
     exact: bool = field(init=False)
     ci95: tuple[float, float] | None = field(init=False)
 

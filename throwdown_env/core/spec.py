@@ -37,18 +37,23 @@ class MissingPartError(InputTypeError):
 class Rules(NamedTuple):
     """These are a game's kernels, each for one game. `state` is its row, and `mask` the mover's legal actions.
 
+    Python calls the first three too, so each is a `small_kernel`. The other two may be `inlined`. `OVER` is in
+    `game.py`, and `NONE` in `kernels/sampling.py`.
+
     Attributes:
         deal: `(setup, state, mask, streams, game)` starts a game in a row that may hold an old one, so it writes all
-            of `state` and `mask`. Only this kernel may use chance: it passes `streams, game` to `below` or
-            `fraction` of `kernels/rng.py`.
+            of `state` and `mask`, except for what `Game.arrangement` always fixes: that it must leave as it is. Of the
+            rules, only this kernel may use chance: it passes `streams` and `game`, the index of its own stream, to
+            `below` or `fraction` of `kernels/rng.py`.
         move: `(setup, state, mask, rewards, action)` plays a legal action, and adds to `rewards`, by seat. At the end
-            it sets `OVER` and leaves `mask` all zero. It may return false only if the game goes on, and no points or
-            rewards changed.
+            it sets `OVER` and leaves `mask` all zero. It returns whether it may have ended the game, or changed any
+            points or rewards. True is always safe.
         observe: `(offsets, state, seat, out)` writes what the seat may know into `out`, which holds zeros.
         update: For speed: `(offsets, state, out)` turns the last mover's observation into the new mover's. It returns
-            false to have `observe` called instead.
+            false to have `observe` called instead, as it must after a deal, when `out` is of the old game.
         choose: For speed: `(setup, style, state, mask, notes, streams, game)` returns the move of the handcrafted
             agent with that `style`, or `NONE` for a uniform one. A test must show that it plays as its policy does.
+            It may keep `notes` from move to move: `state_width` int32, which are stale if the first is 0.
     """
 
     deal: Callable[[Any, Array, Array, Array, int], None]
@@ -73,10 +78,13 @@ class Resampling(Protocol[G_contra]):
         """Deal again, in place, what each row's seat has not seen."""
 
     def from_observations(self, game: G_contra, observations: Array, generator: np.random.Generator) -> FittingStates:
-        """Return a state that fits each observation."""
+        """Return a state that fits each observation. Refuse a view that shows too little, as one without recall."""
 
     def could_observe(self, game: G_contra, observations: Array) -> bool | None:
-        """Tell whether all of these can occur, in a view that `from_observations` refuses. In others, return `None`."""
+        """Tell whether all of these observations can occur, in a view that `from_observations` refuses.
+
+        In other views, return `None`: the caller then finds out by sampling states.
+        """
 
 
 class Text(Protocol[G_contra]):
@@ -149,7 +157,7 @@ class JaxRules(Protocol[G_contra]):
 
 
 class Preset(NamedTuple):
-    """A preset is a set of settings that has a name."""
+    """A preset has the settings that a name such as `pairing-hidden` stands for, and tells users what they are for."""
 
     purpose: str
     settings: Mapping[str, Any] = {}
@@ -183,7 +191,7 @@ class GameSpec(ABC, Generic[G]):
 
     Attributes:
         name: Such as "memory". It must be one of the presets too.
-        presets: By name.
+        presets: By the name with which a GAME begins.
         agents: The handcrafted agents, in the order in which they are listed.
         version: The env version.
         weights: A folder with `PRESET.safetensors` for each preset that has a trained agent, `ppo`.
@@ -246,11 +254,11 @@ class GameSpec(ABC, Generic[G]):
         raise self._lacks("training")
 
     def picker(self, game: G, function: Callable[..., Any], name: str) -> "Policy":
-        """Turn a user's plain function into a policy."""
+        """Turn a picker, which is a user's plain function from piece values to a choice, into a policy."""
         raise self._lacks("picker")
 
     def jax(self) -> JaxRules[G]:
-        """Return the rules in JAX."""
+        """Return the rules in JAX, which `adapters.jax` plays."""
         raise self._lacks("jax")
 
     def openspiel(self) -> Any:

@@ -33,6 +33,8 @@ from throwdown_env.support.copying import OwnsArrays
 class GameEnv(OwnsArrays, AECEnv):
     """This is one game as a PettingZoo AEC environment. The seats are named `player_0`, `player_1` and so on.
 
+    `make` makes one. Each game has a subclass of its own, such as `MemoryEnv`, which takes these arguments.
+
     Args:
         render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
         illegal_action: `"raise"`, or `"random"` to play a random legal action in its place.
@@ -43,11 +45,12 @@ class GameEnv(OwnsArrays, AECEnv):
     """
 
     _default_game: ClassVar[str]
+    # Copies and pickles leave these out, and `bind` makes them anew.
     transient = (
         # The kernels and their argument.
         "_deal",
         "_move",
-        "_show",
+        "_write_observation",
         "_packed",
         # Views of the batch's arrays.
         "_state",
@@ -63,7 +66,7 @@ class GameEnv(OwnsArrays, AECEnv):
         "_first_infos",
         "_first_points_column",
     )
-    __slots__ = transient  # That keeps the other attributes few enough for CPython's fastest lookup.
+    __slots__ = transient  # That keeps the other attributes below 30, for CPython's fastest lookup.
 
     def __init__(self, *, render_mode: str | None = None, illegal_action: str = "raise", **settings: Any) -> None:
         self._set_up(resolve_game(self._default_game, **settings), render_mode, illegal_action)
@@ -79,6 +82,7 @@ class GameEnv(OwnsArrays, AECEnv):
         self._last_rewards = np.zeros((1, game.n_seats))
         self._is_dealt = False  # whether there has been a reset
         self._is_live = False  # whether a game is under way
+        self._has_stepped = True  # False only while a round of `agent_iter` waits for its `step` or `reset`.
 
         self.possible_agents = [f"player_{seat}" for seat in range(game.n_seats)]
         self.agents: list[str] = []
@@ -93,6 +97,7 @@ class GameEnv(OwnsArrays, AECEnv):
             self.action_spaces[agent] = spaces.Discrete(game.n_actions)
 
     def bind(self) -> None:
+        """Make the `transient` attributes: at the first reset, and for a copy."""
         if not self._is_dealt:  # Nothing is compiled before the first reset.
             return
         game = self._game
@@ -103,7 +108,7 @@ class GameEnv(OwnsArrays, AECEnv):
         self._state_memory = self._state.data  # Single numbers are read faster from a memoryview than from an array.
         self._rewards_memory = self._last_rewards[0].data
 
-        # Each item is a new observation and two new masks: one to go with it, and one for the info.
+        # Each item is a new observation and two new masks, drawn from one supply: one to go with it, one for the info.
         blank_observations = blank_arrays(game.layout.size, np.float32)
         blank_masks = blank_arrays(game.n_actions, np.int8)
         self._blanks = zip(blank_observations, blank_masks, blank_masks, strict=False)
@@ -116,9 +121,11 @@ class GameEnv(OwnsArrays, AECEnv):
 
         kernels = kernels_of(game)
         self._packed = self._batch.packed(self._last_rewards)
+        # The arguments here are only examples, which fix the types.
         self._deal = entry_point(kernels.deal_one, self._packed)
         self._move = entry_point(kernels.move_one, self._packed, 0)
-        self._show = entry_point(kernels.show_one, self._packed, 0, *next(self._blanks))
+        # This fills one item of `_blanks` for a seat, and returns the seat's points.
+        self._write_observation = entry_point(kernels.show_one, self._packed, 0, *next(self._blanks))
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -145,7 +152,7 @@ class GameEnv(OwnsArrays, AECEnv):
             self._is_dealt = True
             self.bind()
         self._deal(self._packed)
-        if arrangement:
+        if arrangement:  # The options, or a setting such as `hands`, fix parts of the deal.
             batch.arrange(batch.all_games, arrangement)
         self._begin()
         if self._is_watched:
@@ -161,25 +168,25 @@ class GameEnv(OwnsArrays, AECEnv):
         self.terminations = self._all_false.copy()
         self.truncations = self._all_false.copy()
         self._infos: dict[str, dict[str, Any]] = self._first_infos.copy()
-        # For speed, an info is written only when it is asked for. These seats have had theirs since the last move.
-        self._up_to_date: Container[str] = ()
+        # For speed, an info is written only when it is asked for. A move makes all of them stale.
+        self._seats_with_fresh_info: Container[str] = ()
         self.agent_selection: str = self.agents[int(self._state_memory[MOVER])]
 
     @property
     def infos(self) -> dict[str, dict[str, Any]]:
         """Each seat's info has its `action_mask`, `points` and `illegal_moves`."""
         for agent, info in self._infos.items():
-            if agent not in self._up_to_date:
+            if agent not in self._seats_with_fresh_info:
                 mask = self._mask if agent == self.agent_selection else self._no_moves
                 points = self._state_memory[self._first_points_column + self._seats[agent]]
                 self._infos[agent] = info | {"action_mask": mask.copy(), "points": points}
-        self._up_to_date = self._seats
+        self._seats_with_fresh_info = self._seats  # all of them
         return self._infos
 
     @infos.setter
     def infos(self, infos: dict[str, dict[str, Any]]) -> None:
         self._infos = infos
-        self._up_to_date = self._seats
+        self._seats_with_fresh_info = self._seats
 
     def get_state(self) -> States:
         """Return a copy of the position, hidden cards included, as one row of `States`."""
@@ -190,13 +197,13 @@ class GameEnv(OwnsArrays, AECEnv):
         return states
 
     def set_state(self, states: States) -> None:
-        """Go on from a position. All seats are back, their rewards start from 0, and the next deal stays the same.
+        """Go on from a position. Seats that had left rejoin, and rewards start from 0. Later deals do not change.
 
         Args:
             states: One state of this game, in any view.
 
         Raises:
-            InputError: They are not one state, or are of another game.
+            ValueError: They are not one state, or are of another game.
         """
         rows, masks = rows_of(states, self._game, 1)
         if not self._is_dealt:
@@ -219,7 +226,7 @@ class GameEnv(OwnsArrays, AECEnv):
 
     @cached_property
     def state_space(self) -> spaces.Box:
-        """This space holds what `state()` returns."""
+        """The arrays that `state()` returns lie in this space."""
         low, high = self._game.observation_bounds
         return spaces.Box(low, high, (self._game.global_state_size,), np.float32)
 
@@ -228,13 +235,14 @@ class GameEnv(OwnsArrays, AECEnv):
 
         Args:
             agent: The seat's name.
-            **view: Such as `history=True`, or an agent's `**agent.view`. Without it, the game's own view.
+            **view: Such as `history=True`, or the `view` of an `Agent`. Without it, the game's own view.
 
         Returns:
             `"observation"`, float32 (D,), and `"action_mask"`, int8 (A,), which is all 0 unless the seat is to move.
 
         Raises:
             ValueError: There is no such seat or view.
+            gymnasium.error.ResetNeeded: No game has been dealt.
         """
         if not self._is_dealt:
             raise OrderError(NO_GAME)
@@ -247,13 +255,13 @@ class GameEnv(OwnsArrays, AECEnv):
             mask = self._mask.copy()
         else:
             entries, mask, spare_mask = next(self._blanks)
-            self._show(self._packed, seat, entries, mask, spare_mask)
+            self._write_observation(self._packed, seat, entries, mask, spare_mask)
         if agent != self.agent_selection:
             mask = self._no_moves.copy()
         return {"observation": entries, "action_mask": mask}
 
     def action_masks(self) -> np.ndarray:
-        """Return the legal actions of the seat to move, as int8 (A,)."""
+        """Return the legal actions of the seat to move, as int8 (A,). A finished game has none."""
         if not self._is_dealt:
             raise OrderError(NO_GAME)
         return self._mask.copy()
@@ -264,16 +272,16 @@ class GameEnv(OwnsArrays, AECEnv):
         agent = self.agent_selection
         if observe:  # For speed, this repeats `observe` and `infos` for the seat to move, without calls and checks.
             entries, mask, info_mask = next(self._blanks)
-            show = self._show  # CPython calls a local faster.
-            points = show(self._packed, self._seats[agent], entries, mask, info_mask)
+            write_observation = self._write_observation  # CPython calls a local faster.
+            points = write_observation(self._packed, self._seats[agent], entries, mask, info_mask)
             observation = {"observation": entries, "action_mask": mask}
             info = self._infos[agent]
-            if agent not in self._up_to_date:
+            if agent not in self._seats_with_fresh_info:
                 info = info.copy()  # The old one may still be in the caller's hands.
                 info["action_mask"] = info_mask
                 info["points"] = points
                 self._infos[agent] = info
-                self._up_to_date = (agent,)
+                self._seats_with_fresh_info = (agent,)
         else:
             observation = None
             info = self.infos[agent]
@@ -304,6 +312,7 @@ class GameEnv(OwnsArrays, AECEnv):
 
         Raises:
             ValueError: The action is out of range or illegal. The game has not changed.
+            gymnasium.error.ResetNeeded: No game has been dealt, or all seats have left it.
         """
         if not self._is_live:
             self._retire(action)
@@ -315,12 +324,14 @@ class GameEnv(OwnsArrays, AECEnv):
         if type(action) is not int or not 0 <= action < self._n_actions:  # A plain action is spared the call.
             action = one_action(action, self._n_actions)
 
+        # The kernel returns the next mover, `ILLEGAL`, or `MUST_SETTLE`. That comes at the end of the game, with a
+        # reward, and with the move after a reward, so that `rewards` is cleared again.
         move = self._move  # CPython calls a local faster.
         mover = move(self._packed, action)
         if mover == ILLEGAL:
             mover = move(self._packed, self._replace_illegal(agent, action))
         self._has_stepped = True
-        self._up_to_date = ()
+        self._seats_with_fresh_info = ()
         self._cumulative_rewards[agent] = 0.0
         if mover == MUST_SETTLE:
             self._settle()
@@ -371,7 +382,7 @@ class GameEnv(OwnsArrays, AECEnv):
         del self._infos[leaving]
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._has_stepped = True
-        self._up_to_date = ()
+        self._seats_with_fresh_info = ()
         if self.agents:
             self.agent_selection = self.agents[0]
 
@@ -437,7 +448,7 @@ def make(game: str, *, render_mode: str | None = None, illegal_action: str = "ra
         ValueError: An argument is invalid.
     """
     resolved = resolve_game(game, **settings)
-    # `__init__` is passed over, since it knows only the default preset.
+    # `__init__` is passed over, since it cannot take a GAME.
     env: GameEnv = object.__new__(env_class(spec_of(resolved)))
     env._set_up(resolved, render_mode, illegal_action)
     return env

@@ -56,6 +56,10 @@ class LearnerEnv(OwnsArrays):
         render_mode: str | None,
         **batch_options: int,
     ) -> None:
+        """Make the renderer and `_learner`, which is the learner's side of all games.
+
+        Its `batch` holds the positions, and its `seating` plays the opponents.
+        """
         self._renderer = Renderer(game, render_mode)
         self.render_mode = self._renderer.mode
         self.metadata = render_metadata(spec_of(game))
@@ -65,7 +69,7 @@ class LearnerEnv(OwnsArrays):
 
     @property
     def opponent(self) -> OneOrMoreAgents | None:
-        """This is the opponent as it was given. Setting it calls `set_opponent`."""
+        """The opponent reads back as it was given. Setting it calls `set_opponent`."""
         return self._opponent
 
     @opponent.setter
@@ -76,7 +80,8 @@ class LearnerEnv(OwnsArrays):
         """Play against another opponent, from each game's next deal.
 
         Args:
-            opponent: An AGENT, a list to draw one from for each game, or `None` for the game's usual ones.
+            opponent: An AGENT, such as `"random"` or your own policy; a list to draw one from for each game; or `None`
+                for the game's usual ones.
 
         Raises:
             ValueError: It cannot play this game. The opponent then stays as it was.
@@ -88,7 +93,7 @@ class LearnerEnv(OwnsArrays):
 
     @property
     def n_moves(self) -> int:
-        """This counts all moves so far in all games, the opponents' too. These are the steps that a suite counts."""
+        """This counts all moves so far in all games, the opponents' too. A benchmark suite counts these as steps."""
         return int(self._learner.seating.n_moves.sum())
 
     def observe(self, **view: bool) -> dict[str, np.ndarray]:
@@ -120,7 +125,7 @@ class LearnerEnv(OwnsArrays):
         fps = self.metadata.get("render_fps", RENDER_FPS)
         return self._renderer.render(self.render_mode, state, seat, fps)
 
-    def _show_if_watched(self) -> None:
+    def _render_if_watched(self) -> None:
         if self.render_mode == "human":
             self._frame(0)
 
@@ -145,7 +150,9 @@ def _first_seed(seed: Seeds) -> int | None:
 class GymnasiumLearnerEnv(LearnerEnv):
     """This base adds Gymnasium's way of seeding.
 
-    The deals come from the engine's own streams, which `np_random` seeds where the caller has given no seed.
+    The deals come from the engine's own streams. A reset with a seed starts them from that. Without one they go on,
+    except in two cases, in which a seed is drawn from `np_random`: until a reset has succeeded, and whenever the
+    caller has set `np_random`.
     """
 
     np_random: np.random.Generator
@@ -159,7 +166,7 @@ class GymnasiumLearnerEnv(LearnerEnv):
     def _reset_games(self, seed: Seeds, options: dict[str, Any] | None, games: np.ndarray | None = None) -> None:
         """Deal `games`, by default all. A seed also seeds `np_random`, as Gymnasium expects."""
         arrangement = self._learner.batch.arrangement(options)
-        if seed is None and (self._has_callers_generator or not self._learner.is_seeded):
+        if seed is None and (self._has_callers_generator or not self._learner.is_ready):
             drawn_seed = int(self.np_random.integers(2**62))
             self._learner.reset(drawn_seed, arrangement, games)
             return

@@ -1,4 +1,4 @@
-"""`make_sb3_env` lies apart from its class, so that naming it loads no torch."""
+"""`make_sb3_env` lies apart from its class, so that importing it loads no torch."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +28,8 @@ def make_sb3_env(
     Args:
         game: A GAME, such as `"pairing-hidden"`.
         n_envs: How many games.
-        opponent: An AGENT, a list to draw one from for each game, or `None` for the game's usual ones.
+        opponent: An AGENT, such as `"random"` or your own policy; a list to draw one from for each game; or `None` for
+            the game's usual ones.
         seed: For the first `reset`. Each game gets a stream of its own from it.
         seat: The learner's, as a number or a name. `None` draws it for each game.
         illegal_action: `"random"` to play a random legal action in its place, or `"raise"`.

@@ -75,7 +75,7 @@ class ParallelGameEnv(ParallelEnv):
         """
         self._aec.reset(seed, options)
         self.agents = self.possible_agents.copy()
-        return self._show()
+        return self._observe_seats()
 
     def step(
         self, actions: Mapping[str, SupportsIndex]
@@ -90,6 +90,7 @@ class ParallelGameEnv(ParallelEnv):
 
         Raises:
             ValueError: An action is missing, out of range or illegal. The game has not changed.
+            gymnasium.error.ResetNeeded: No game is under way.
         """
         if not self.agents:
             was_dealt = bool(self._masks)
@@ -102,7 +103,7 @@ class ParallelGameEnv(ParallelEnv):
         terminations = dict(self._aec.terminations)
         if all(terminations.values()):
             self.agents = []
-        observations, infos = self._show()
+        observations, infos = self._observe_seats()
         return observations, rewards, terminations, dict(self._aec.truncations), infos
 
     def _checked(self, actions: Mapping[str, SupportsIndex]) -> list[int]:
@@ -118,10 +119,11 @@ class ParallelGameEnv(ParallelEnv):
                 raise InputError(f"action {action} is illegal for {agent}; the legal actions are {legal}")
         return checked
 
-    def _show(self) -> tuple[Observations, Infos]:
+    def _observe_seats(self) -> tuple[Observations, Infos]:
         """Return each seat's observation and info, and draw a frame if the game is watched."""
         now = self._aec.get_state()
-        # The second seat's mask does not depend on the first's choice, so any legal one leads to it.
+        # The engine has only the mover's mask, so the second seat's takes a trial move. It does not depend on the
+        # first's choice, so any legal one will do. A finished game ignores the move.
         any_choice = now.action_mask.argmax(1)
         after_any_choice, _ = now.step(any_choice)
         masks = (now.action_mask[0], after_any_choice.action_mask[0])

@@ -34,7 +34,7 @@ def _checked_mode(mode: str | None, game: Game) -> str | None:
         return None
     try:
         known_mode = known_name(mode, _PART_FOR_MODE, "render_mode")
-    except InputError as error:  # SB3's make_vec_env does without a mode on a TypeError.
+    except InputError as error:  # SB3's make_vec_env tries again without render_mode if it gets a TypeError.
         raise InputTypeError(str(error)) from None
     spec_of(game).require(_PART_FOR_MODE[known_mode])
     return known_mode
@@ -80,10 +80,10 @@ class Renderer:
         image = spec.paint(scene, Notes()).image
         if mode == "rgb_array":
             return np.array(image)
-        self._show(image, 1 / fps)
+        self._show_in_window(image, 1 / fps)
         return None
 
-    def _show(self, image: "Image", seconds: float) -> None:
+    def _show_in_window(self, image: "Image", seconds: float) -> None:
         """Show a picture this long. Without a display, or once the window is closed, the program goes on unwatched."""
         try:
             if self._window is None:

@@ -52,6 +52,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
     statistics that a `Monitor` would add.
     """
 
+    # SB3's constructor sets `reset_infos`, which makes the first two.
     _reset_infos: list[dict[str, Any]]
     _is_dealt_anew: np.ndarray  # the games that were dealt since `reset_infos` was last read
     _infos_at_deal: dict[str, np.ndarray]  # by key, with a row for each game
@@ -78,6 +79,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
             self.seed(seed)
 
     def reset(self) -> np.ndarray:
+        """Deal all games, and return the observations. Only the first game's seed is used, for the whole batch."""
         options = self._options[0]
         arrangement = self._learner.batch.arrangement(options)
         for other in self._options:
@@ -92,28 +94,29 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         shown = self._learner.show()
         self._infos_at_deal = self._learner.infos(shown)
         self._is_dealt_anew[:] = True
-        self._show_if_watched()
+        self._render_if_watched()
         return shown.observations
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        results = self._learner.run(self._step)
-        self._show_if_watched()
+        results = self._learner.run_or_undo(self._step)
+        self._render_if_watched()
         return results
 
     def _step(self) -> VecEnvStepReturn:
-        """Make the step. This object's arrays change last, since the step is taken back if an opponent fails."""
+        """Move and deal. If an opponent fails the engine is put back, so this object changes only after the deal."""
         learner = self._learner
-        rewards, has_ended = learner.step(self._actions, learner.batch.no_games)
+        rewards, has_ended = learner.step(self._actions, skipped=learner.batch.no_games)
         ended_games = has_ended.nonzero()[0]
         last = learner.show(ended_games)
-        columns = learner.infos(last)  # This has every game's seat and illegal moves, from before the deal.
+        columns = learner.infos(last)  # Of these, only the seats and illegal moves are kept: the deal changes them.
         learner.deal(ended_games)
         shown = learner.show()
 
-        # Keep what `reset_infos` needs, in case it is asked for.
+        # Keep what `reset_infos` needs, in case it is asked for. `scatter_rows` is a faster `a[rows] = b`. A seat
+        # changes only at a deal, so all can be taken, and the illegal moves at a deal stay 0.
         self._is_dealt_anew |= has_ended
         at_deal = self._infos_at_deal
         scatter_rows(at_deal["action_mask"], ended_games, shown.masks.take(ended_games, 0))
@@ -122,7 +125,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
 
         # An info's mask goes with the observation that is returned. The rest of it tells of the game just played.
         columns["action_mask"] = shown.masks
-        columns["points"] = shown.points
+        columns["points"] = shown.points  # It is changed in place, as `at_deal` has taken what it needs.
         columns["points"][ended_games] = last.points
         infos = self._infos_by_game(columns, has_ended)
 
@@ -182,7 +185,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         self._is_dealt_anew = np.zeros(len(infos), bool)
 
     def render(self, mode: str | None = None) -> Any:
-        """Draw the games: with `rgb_array` all in one picture, and with `ansi` a frame for each."""
+        """Draw the games: all in one picture for `rgb_array`, a frame each for `ansi`, and the first for `human`."""
         if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
             return self._frames()
         return super().render(mode)  # SB3 tiles what `get_images` returns, or warns of the mode.
@@ -203,7 +206,7 @@ class LearnerVecEnv(LearnerEnv, VecEnv):
         return [value for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if attr_name in _FIXED_ATTRIBUTES or attr_name in self._learner.game.meanings():
+        if attr_name in _FIXED_ATTRIBUTES or attr_name in self._learner.game.settings():
             raise InputError(f"{attr_name} is fixed when the environment is made: pass it to make_sb3_env")
         if len(set(self._get_indices(indices))) != self.num_envs:
             raise InputError(f"the games share their attributes, so {attr_name} cannot be set for only some")

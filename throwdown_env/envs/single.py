@@ -35,7 +35,7 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
     """
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
-    transient = ("_step_one", "_action_arrays")
+    transient = ("_step_one", "_action_arrays")  # Copies and pickles leave these out.
 
     def __init__(
         self,
@@ -58,7 +58,12 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
 
     @cached_property
     def _step_one(self) -> Callable[..., tuple[float, bool, float, int]]:
-        """This kernel makes the learner's move and the compiled replies, and writes what the learner then sees."""
+        """This kernel makes the learner's move and the compiled replies, and writes what the learner then sees.
+
+        It takes `(packed, action, pays, observation, mask)`, and fills the last two. With the action `NONE` the learner
+        makes no move. It returns the reward, whether the game is over, the points and the seat. Unless it `pays`, the
+        reward also stays for the next call.
+        """
         seating = self._learner.seating
         examples = (seating.packed, NONE, True, self._blank_observation, self._blank_mask)
         return entry_point(seating.kernels.step_one, *examples)
@@ -88,18 +93,18 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         observation = self._blank_observation.copy()
         mask = self._blank_mask.copy()
         with learner.batch.lock:
-            if seed is None and options is None and learner.is_seeded and not self._has_callers_generator:
+            if seed is None and options is None and learner.is_ready and not self._has_callers_generator:
                 # For speed, this repeats what `_reset_games` comes to in the usual case.
                 learner.illegal_moves[0] = 0
-                learner.is_seeded = False  # If an opponent fails, no learner may move in its place.
+                learner.is_ready = False  # If an opponent fails, no learner may move in its place.
                 seating.deal(learner.batch.all_games)
-                learner.is_seeded = True
+                learner.is_ready = True
             else:
                 self._reset_games(checked_seed(seed), options)
             # With no move to make, the kernel only shows. What the learner has earned by now stays for its first step.
             _, _, points, seat = self._step_one(seating.packed, NONE, False, observation, mask)
         self._is_under_way = True
-        self._show_if_watched()
+        self._render_if_watched()
         return observation, {"action_mask": mask, "points": points, "illegal_moves": 0, "seat": seat}
 
     def step(self, action: SupportsIndex) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
@@ -112,12 +117,13 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
             The observation, all that the learner earned meanwhile, whether the game is over, `False`, and the info.
 
         Raises:
-            ValueError: The action is out of range or illegal, or the opponent failed. The game has not changed.
+            ValueError: The action is out of range, or illegal under `illegal_action="raise"`, or the opponent failed.
+                The game has not changed.
             gymnasium.error.ResetNeeded: No game is under way.
         """
         learner = self._learner
-        if not (self._is_under_way and learner.is_seeded):
-            learner.require_reset()
+        if not (self._is_under_way and learner.is_ready):
+            learner.require_reset()  # It raises another message, if no game was dealt.
             raise OrderError(GAME_OVER)
         if type(action) is not int or not 0 <= action < self._n_actions:  # A plain action is spared the call.
             action = one_action(action, self._n_actions)
@@ -126,16 +132,16 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         mask = self._blank_mask.copy()
         with learner.batch.lock:
             # For speed, one kernel makes the whole step. In two cases Python moves, and the kernel only shows.
-            if not learner.batch.masks.item(action):  # The action is illegal.
-                learner.run(learner.move, np.array([action], np.int64), deals=False)
+            if not learner.batch.masks.item(action):  # It is illegal: `learner.move` refuses or replaces it.
+                learner.run_or_undo(learner.move, np.array([action], np.int64), deals=False)
                 action = NONE
-            elif seating.asked:  # An opponent is not compiled.
-                learner.run(seating.move, learner.batch.all_games, self._action_arrays[action], deals=False)
+            elif seating.asked:  # Some opponents are not compiled. The action is legal, so no check is needed.
+                learner.run_or_undo(seating.move, learner.batch.all_games, self._action_arrays[action], deals=False)
                 action = NONE
             reward, is_over, points, seat = self._step_one(seating.packed, action, True, observation, mask)
         self._is_under_way = not is_over
         if self.render_mode:  # Most steps are spared the call.
-            self._show_if_watched()
+            self._render_if_watched()
         info = {"action_mask": mask, "points": points, "illegal_moves": learner.illegal_moves.item(), "seat": seat}
         return observation, reward, is_over, False, info
 
@@ -155,7 +161,7 @@ class SingleAgentEnv(GymnasiumLearnerEnv, gymnasium.Env):
         return self._learner.action_masks()[0]
 
     def render(self) -> Frame:
-        """Draw what the learner may know."""
+        """Draw what the learner may know. Return text for `ansi`, a uint8 array for `rgb_array`, and else `None`."""
         if not self.render_mode:
             self._renderer.warn_of_no_mode()
             return None

@@ -20,7 +20,9 @@ from throwdown_env.envs.rendering import Frame
 from throwdown_env.errors import InputError, OrderError, known_name
 
 _AUTORESET_MODES = ("NextStep", "SameStep", "Disabled")
-_BYTES_PER_ENTRY = 36  # of an observation. Gymnasium's batched space holds two bounds and two flags for every entry.
+# The check of RAM allows this much for an observation's entry. It is more than the engine needs, since Gymnasium's
+# batched space also holds two bounds and two flags for every entry.
+_BYTES_PER_ENTRY = 36
 
 StepResult = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 
@@ -37,7 +39,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         render_mode: `"ansi"`, `"rgb_array"`, `"human"` or `None`.
         autoreset_mode: `"NextStep"`, `"SameStep"` or `"Disabled"`, as in Gymnasium.
         max_episode_steps: Truncates a game after this many steps of the learner.
-        disable_env_checker: Ignored, since no checker is added here. `gymnasium.make` takes it.
+        disable_env_checker: Ignored. It is accepted so that the arguments of `gymnasium.make` work here too.
         n_threads: How many threads share the work of a step. The games are the same with any number.
         **settings: The game's settings. They win over those in `game`.
 
@@ -106,7 +108,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         self._reset_games(seed, options, games)
         self._awaits_deal[marked] = False
         self._n_steps[marked] = 0
-        self._show_if_watched()
+        self._render_if_watched()
         shown = self._learner.show()
         return shown.observations, self._infos(shown, marked)
 
@@ -131,15 +133,16 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             The observations (N, D); the rewards, terminations and truncations, each (N,); and the infos.
 
         Raises:
-            ValueError: An action is out of range or illegal, or the opponent failed. No game has changed.
+            ValueError: An action is out of range, or illegal under `illegal_action="raise"`, or the opponent failed.
+                No game has changed.
             gymnasium.error.ResetNeeded: A game must be dealt first.
         """
-        results = self._learner.run(self._step, actions)
-        self._show_if_watched()
+        results = self._learner.run_or_undo(self._step, actions)
+        self._render_if_watched()
         return results
 
     def _step(self, actions: ArrayLike) -> StepResult:
-        """Make the step. This object's arrays change last, since the step is taken back if an opponent fails."""
+        """Move and deal. If an opponent fails the engine is put back, so this object changes only after the deal."""
         learner = self._learner
         skipped = self._awaits_deal
         if self._mode == "Disabled" and skipped.any():
@@ -151,9 +154,10 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
             truncated = np.zeros(self.num_envs, bool)
         ended = terminated | truncated
 
+        # With NextStep, a game that ended in the last step has skipped its move, and is dealt instead.
         deals_at_once = self._mode == "SameStep"
-        is_dealt = ended if deals_at_once else skipped
-        games_to_deal = is_dealt.nonzero()[0]
+        needs_deal = ended if deals_at_once else skipped
+        games_to_deal = needs_deal.nonzero()[0]
         final_infos = None
         if deals_at_once and len(games_to_deal):
             final_infos = self._final_infos(ended, games_to_deal)
@@ -162,7 +166,7 @@ class VectorEnv(GymnasiumLearnerEnv, gymnasium.vector.VectorEnv):
         if not deals_at_once:
             self._awaits_deal = ended
         if self._step_limit:
-            self._n_steps = np.where(is_dealt, 0, self._n_steps + 1)
+            self._n_steps = np.where(needs_deal, 0, self._n_steps + 1)
         shown = learner.show()
         infos = self._infos(shown, self._every_game)
         if final_infos:

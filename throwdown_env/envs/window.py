@@ -1,4 +1,7 @@
-"""The window shows pictures with pygame, which is loaded only when one is opened."""
+"""The window shows pictures with pygame, which is loaded only when one is opened.
+
+The environments only show pictures in it. `play/pictures.py` also reads a person's clicks and keys from it.
+"""
 
 import math
 import os

@@ -34,7 +34,7 @@ def one_action(action: Any, n_actions: int) -> int:
 
 
 def many_actions(actions: ArrayLike, n_games: int, n_actions: int) -> np.ndarray:
-    """Return one action for each game, as int64. The check of their range is left to `ActionCheck.approve`."""
+    """Return one action for each game, as int64. An array's range is not checked, but a list's is."""
     if isinstance(actions, (list, tuple)):  # NumPy would turn a stray bool into a number.
         actions = np.array([one_action(action, n_actions) for action in actions], np.int64)
     array = np.asarray(actions)

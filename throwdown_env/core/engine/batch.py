@@ -28,8 +28,8 @@ class Batch(OwnsArrays):
     A finished game is dealt again at once.
 
     Attributes:
-        n_games: N.
-        n_moves: All moves so far, in all games. These are the steps that a suite counts.
+        n_games: N, the number of rows in each of its arrays.
+        n_moves: All moves so far, in all games. A benchmark suite counts these as its steps.
         illegal_moves: How many actions have been replaced, under `illegal_action="random"`.
     """
 
@@ -44,7 +44,8 @@ class Batch(OwnsArrays):
         batch.deal(batch.all_games)
         self._batch = batch
         self._observation = batch.observe(game, batch.all_games)
-        self._masks = batch.masks.copy()  # torch writes even to a read-only array, and the rules trust their own.
+        # A copy is lent: torch can write to a read-only array, and the kernels do not check their masks.
+        self._masks = batch.masks.copy()
         self.n_games = batch.n_games
         self.n_moves = 0
         self.illegal_moves = 0
@@ -64,9 +65,9 @@ class Batch(OwnsArrays):
 
     @property
     def observation(self) -> np.ndarray:
-        """This is what each seat to move observes, as uint8 (N, D), or as float32 in a game with a table.
+        """This is what each seat to move observes, as uint8 (N, D).
 
-        It is read-only, and lent until the next step.
+        In the match-up game and the sealed game it is float32. It is read-only, and lent until the next step.
         """
         return self._lent["observation"]
 
@@ -138,7 +139,7 @@ class Batch(OwnsArrays):
             states: N states of this game, in any view.
 
         Raises:
-            InputError: They are not N states, or are of another game.
+            ValueError: They are not N states, or are of another game.
         """
         batch = self._batch
         with batch.lock:
@@ -164,7 +165,7 @@ def make_batch(
 
     Args:
         game: A GAME, such as `"memory"`.
-        n_games: How many.
+        n_games: The number of games, N.
         seed: Each game gets its own stream of deals from it, whatever the size of the batch.
         illegal_action: `"raise"`, or `"random"` to play a random legal action in its place.
         n_threads: How many threads share the work of a step. The games are the same with any number.

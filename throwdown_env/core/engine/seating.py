@@ -24,7 +24,7 @@ from throwdown_env.errors import known_name
 from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.progress import report
 
-_MOVES_BETWEEN_REPORTS = 2**24  # at most, where a game lasts as many moves as the square of its number of actions
+_MOVES_BETWEEN_REPORTS = 2**24
 
 
 def seat_number(seat: object, n_seats: int) -> int:
@@ -54,7 +54,7 @@ class Seating(OwnsArrays):
 
     Attributes:
         occupants: (N, seats): indexes into `players`, or `LEARNER`.
-        seats: (N,): the learner's.
+        seats: (N,): the learner's, unless `deal` was given the occupants.
         waiting_for: (N,): the occupant to move, or `NOBODY`.
         rewards: (N, seats): what has been paid since the deal, or since the caller last cleared it.
         n_moves: (N,): the moves of all seats so far, over all deals. One count for all would be shared by threads.
@@ -62,7 +62,7 @@ class Seating(OwnsArrays):
         asked: The players without a compiled style, by their index in `players`.
         has_leaving: Whether some players are only kept for the games that they have begun.
         runs_user_code: Whether asking the players may call a user's code.
-        progress: What to report every so often, since on a large board a single game takes long.
+        progress: A description and the share that is done, to report every so often: a large board takes long.
         is_specialised: As for `BatchState.packed`.
     """
 
@@ -155,9 +155,14 @@ class Seating(OwnsArrays):
         return self.waiting_for == NOBODY
 
     def seed(self, seed: int | None, block: int = 0, match: int = 0) -> None:
-        """Seed all games. The deals also depend on the number `block`, and the players' draws on both numbers."""
+        """Seed all games.
+
+        An evaluation plays several numbered matches with one seed, each in numbered blocks of deals. The deals depend
+        on `block`, and the players' draws on both numbers. Drawn seats and opponents depend on the seed alone.
+        """
         self.batch.seed(seed, block)
-        self.streams[:] = streams(seed, self.batch.n_games, Purpose.AGENTS, block + 2**32 * match)
+        match_and_block = block + 2**32 * match  # one number, which differs for each pair
+        self.streams[:] = streams(seed, self.batch.n_games, Purpose.AGENTS, match_and_block)
         self._generators = {None: np.random.default_rng(streams(seed, 2, Purpose.SEATING))}
         for player in self.players:
             player.start(self.occupants.size)
@@ -169,7 +174,10 @@ class Seating(OwnsArrays):
         self._generators[game] = np.random.default_rng(streams(seed, 2, Purpose.SEATING))
 
     def set_players(self, players: Sequence[Player]) -> None:
-        """Have new games draw from these players. Games that are under way keep the player that they have."""
+        """Have new games draw from these players, which must not be seated yet, since they are started afresh.
+
+        Games that are under way keep the player that they have.
+        """
         for player in players:
             player.start(self.occupants.size)
         is_taken = self.occupants != LEARNER
@@ -242,7 +250,7 @@ class Seating(OwnsArrays):
     def _move(self, games: np.ndarray, actions: np.ndarray) -> int:
         """Make these moves and the compiled replies. Return how many games then wait for a player that is asked."""
         if self._listeners:
-            is_legal = self.batch.masks[games, actions] != 0  # A finished game gets an action too.
+            is_legal = self.batch.masks[games, actions] != 0  # A finished game has no move to tell of.
             n_waiting = self._move_many(games, actions, 0, len(games))
             for listener in self._listeners:
                 listener.hear_moves(games, np.where(is_legal, actions, NONE), self.batch.states[games])
@@ -255,7 +263,8 @@ class Seating(OwnsArrays):
         """Run a kernel on parts of the games, in threads or with a report after each, and add up what it returns."""
         if not self.progress:
             return in_threads(self.batch.n_threads, n_games, kernel, *arguments)
-        games_at_once = max(1, _MOVES_BETWEEN_REPORTS // self.batch.game.n_actions**2)
+        moves_in_a_long_game = self.batch.game.n_actions**2  # Random play in Memory takes about half as many.
+        games_at_once = max(1, _MOVES_BETWEEN_REPORTS // moves_in_a_long_game)
         total = 0
         for start in range(0, n_games, games_at_once):
             stop = min(start + games_at_once, n_games)
@@ -264,13 +273,16 @@ class Seating(OwnsArrays):
         return total
 
     def _ask_players(self, games: np.ndarray, n_waiting: int) -> None:
-        """Let the players move until none of these games waits for one. At first, `n_waiting` of them do."""
+        """Let the players move until none of these games waits for one.
+
+        From the start, `n_waiting` is how many of them wait for any player. It is kept up to date by counting.
+        """
         while n_waiting:
             for occupant, player, lookup in self._repliers:
                 if lookup:
                     reply_many = self.kernels.replies_by(lookup.kernel)
                     n_waiting = self._in_parts(len(games), reply_many, self.packed, lookup.tables, occupant, games)
-                if len(self.asked) == 1:
+                if len(self.asked) == 1:  # All wait for this player, which saves a scan.
                     n_turns = n_waiting
                 else:
                     n_turns = int((self.waiting_for[games] == occupant).sum())

@@ -46,7 +46,7 @@ class SingleAgentBatch(OwnsArrays):
 
     Attributes:
         illegal_moves: (N,): how many of the learner's actions have been replaced since the deal.
-        is_seeded: Whether a `reset` has succeeded, so that the learner may move.
+        is_ready: Whether the last `reset` has succeeded, so that the learner may move.
     """
 
     transient = ("_backup",)
@@ -67,17 +67,17 @@ class SingleAgentBatch(OwnsArrays):
         self.n_games = self.batch.n_games
         self.seating = Seating(self.batch, opponents, seat)
         self.seating.is_specialised = True
-        self.is_seeded = False
+        self.is_ready = False
         self.illegal_moves = np.zeros(self.n_games, np.int64)
 
     def require_reset(self) -> None:
-        if not self.is_seeded:
+        if not self.is_ready:
             raise OrderError(NO_GAME)
 
     def reset(self, seed: object, arrangement: Arrangement | None = None, games: np.ndarray | None = None) -> None:
         """Deal `games`, by default all. `seed` is one for all, or a list with one for each game.
 
-        Without a seed the streams go on, or start at random the first time.
+        Without a seed the streams go on, or start at random the first time and after a reset that failed.
         """
         if games is not None:
             self.require_reset()
@@ -85,14 +85,14 @@ class SingleAgentBatch(OwnsArrays):
         if games is None:
             games = self.batch.all_games
         with self.batch.lock:
-            if batch_seed is not None or not self.is_seeded:
+            if batch_seed is not None or not self.is_ready:
                 self.seating.seed(batch_seed)
                 self._action_check.seed(batch_seed)
             if game_seeds:
                 self._seed_one_by_one(games, game_seeds)
-            self.is_seeded = False  # If an opponent fails, no learner may move in its place.
+            self.is_ready = False  # If an opponent fails, no learner may move in its place.
             self.deal(games, arrangement)
-            self.is_seeded = True
+            self.is_ready = True
 
     def _checked_seeds(self, seed: Any, games: np.ndarray | None) -> tuple[int | None, Sequence[int | None]]:
         """Return the seed for the whole batch, and a seed for each game. At most one of the two is given."""
@@ -118,7 +118,7 @@ class SingleAgentBatch(OwnsArrays):
         self.seating.deal(games, arrangement)
 
     def move(self, actions: np.ndarray, skipped: np.ndarray | None = None) -> None:
-        """Make the learner's moves, which are int64, and the replies. Call it through `run`.
+        """Make the learner's moves, which are int64, and the replies. Call it through `run_or_undo`.
 
         A game that is `skipped` or already over ignores its action: it may have ended before the learner's first move.
         """
@@ -161,13 +161,14 @@ class SingleAgentBatch(OwnsArrays):
         save = partial(entry_point(copy_all, to_copies), to_copies)
         return _Backup(save, restore=partial(copy_all, to_originals))
 
-    def run(self, step: Callable[..., T], *arguments: object, deals: bool = True) -> T:
+    def run_or_undo(self, step: Callable[..., T], *arguments: object, deals: bool = True) -> T:
         """Call `step`, with other threads kept out. If a user's opponent fails in it, take the whole step back.
 
         `deals` says whether the step may deal games again.
         """
         self.require_reset()
         with self.batch.lock:
+            # Replaced players cost time only where players are asked. Dropping them must precede the backup.
             if self.seating.has_leaving and self.seating.asked:
                 self.seating.release_players()
             if not self.seating.runs_user_code:

@@ -113,7 +113,7 @@ class States(OwnsArrays):
         """Make one move in each game. A finished game ignores its action, and stays as it is.
 
         Args:
-            actions: Whole numbers (N,).
+            actions: Whole numbers (N,). In a list, even those of finished games must be in range.
 
         Returns:
             The new states, and every seat's reward, float64 (N, seats).
@@ -146,11 +146,12 @@ class States(OwnsArrays):
     def resample(self, seat: int | str | None = None, seed: int | None = 0) -> "States":
         """Deal again, uniformly and for each row on its own, all that a seat cannot have seen.
 
-        A card that was once shown stays, also without recall, and so do fixed `hands`. The opponent's slots may move.
+        In Memory, a card that was once shown stays, also with `recall=false`. In the pairing game, fixed `hands` stay,
+        though the opponent's pieces may change places in its hand.
 
         Args:
             seat: A number or a name. None: each game's seat to move.
-            seed: Fixes the draws. None draws one.
+            seed: Fixes the draws, so by default each call draws the same. None draws a seed.
 
         Returns:
             New states, of which that seat observes the same in every view.
@@ -217,13 +218,13 @@ def sample_states(game: str | Game, observations: Any, seed: int | None = 0) -> 
 
     This is how a policy searches, since it is never handed the true state. What the view does not tell of the past is
     made up, such as the order of the moves. Memory's observations name no seat, so there the mover is seat 0.
-    So it is in the sealed game, unless a fixed table shows that it is seat 1.
+    So it is in the sealed game, unless the setting `matrix` shows that it is seat 1.
 
     Args:
         game: A GAME.
         observations: (N, D) or (D,), or the dict that `observe` returns. Each is of the seat to move, or of a finished
             game, in any view with recall. Repeat one to draw several states for it.
-        seed: Fixes the draws. None draws one.
+        seed: Fixes the draws, so by default each call draws the same. None draws a seed.
 
     Returns:
         N states.
