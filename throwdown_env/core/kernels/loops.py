@@ -15,7 +15,9 @@ Array = np.ndarray
 
 # What `move_one` returns in place of the seat to move.
 ILLEGAL = -1  # The action is masked, and nothing has changed.
-MUST_SETTLE = -2  # The game has ended, or the rewards may differ from those of the move before.
+# The game has ended, or the rewards may differ from those of the move before. The caller must read both from the
+# arrays, and the next mover too.
+MUST_SETTLE = -2
 
 
 class Sizes(NamedTuple):
@@ -192,7 +194,10 @@ def _batch_kernels(spec: GameSpec[Any]) -> BatchKernels:  # noqa: C901 (it only 
 
     @small_kernel
     def show_one(packed: PackedBatch, seat: int, observation: Array, mask: Array, info_mask: Array) -> float:
-        """Write a seat's observation, over zeros, and the mover's mask twice. Return the seat's points."""
+        """Write a seat's observation, which must hold zeros at first. Return the seat's points.
+
+        The mover's mask is written twice, since the observation and the info each get an array of their own.
+        """
         batch = packed[0]
         state = row(batch.states, 0)
         legal = row(batch.masks, 0)

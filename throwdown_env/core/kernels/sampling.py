@@ -8,7 +8,7 @@ from throwdown_env.core.kernels.compiling import as_int64, flat, inlined, kernel
 from throwdown_env.core.kernels.rng import fraction, next_bits
 from throwdown_env.errors import InputError
 
-NONE = -1
+NONE = -1  # In place of an action, a row or a count, it says that there is none. Each function says when.
 
 
 @kernel
@@ -89,6 +89,7 @@ def _legal_action(entries: np.ndarray, start: int, filters: WordFilters, bits: i
     rank = (bits * n_legal) >> 32
     # The action lies in the last word at which the rank is not yet negative. To find that with `max` alone, a word's
     # number, its pattern and the rank go into one key, which a negative rank makes negative.
+    # A rank of 8 or more spills into the key's other parts. That is harmless, as it then loses to a later word's key.
     best_key = 0
     for word in range(len(filters)):
         pattern = _pattern(entries, start + 8 * word, filters[word])
@@ -102,15 +103,15 @@ def _legal_action(entries: np.ndarray, start: int, filters: WordFilters, bits: i
 
 
 @kernel
-def _draw_legal(masks: np.ndarray, filters: WordFilters, stream: np.ndarray, actions: np.ndarray) -> int:
+def _draw_uniformly(masks: np.ndarray, filters: WordFilters, stream: np.ndarray, actions: np.ndarray) -> int:
     """Draw each row's action. Return `NONE` if some row has no legal action, and else 0."""
     entries = flat(masks)
     n_rows = len(actions)
     n_actions = masks.shape[1]
     # A word may reach 7 bytes beyond its row. So the last rows are read from a copy with room behind it.
-    n_rows_in_7_bytes = (n_actions + 6) // n_actions
+    n_rows_in_7_bytes = (n_actions + 6) // n_actions  # 7 / n_actions, rounded up
     n_safe_rows = max(0, n_rows - n_rows_in_7_bytes)
-    tail = scratch(n_actions + 16, np.int8)
+    tail = scratch(n_actions + 16, np.int8)  # Those rows have at most `n_actions + 6` bytes, and 7 more are read.
     for entry in range((n_rows - n_safe_rows) * n_actions):
         tail[entry] = entries[n_safe_rows * n_actions + entry]
 
@@ -148,7 +149,7 @@ def _word_filters(n_actions: int) -> WordFilters:
 
 def draw_legal(masks: np.ndarray, stream: np.ndarray, actions: np.ndarray) -> int:
     """Draw each row's action uniformly from its legal ones. Return the first row that has none, or else `NONE`."""
-    lowest_action = _draw_legal(masks, _word_filters(masks.shape[1]), stream, actions)
+    lowest_action = _draw_uniformly(masks, _word_filters(masks.shape[1]), stream, actions)
     if lowest_action == NONE:
         return int(actions.argmin())
     return NONE

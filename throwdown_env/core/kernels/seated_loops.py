@@ -121,7 +121,7 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
                 seated.waiting_for[unsigned_game] = NOBODY
                 return False
             occupant = row(seated.occupants, game)[int(state[MOVER])]
-            style = seated.styles[np.uint64(occupant - LEARNER)]
+            style = seated.styles[np.uint64(occupant - LEARNER)]  # That adds 1, as the learner's comes first.
             if style == NOT_COMPILED:
                 seated.waiting_for[unsigned_game] = occupant
                 return occupant != LEARNER
@@ -132,7 +132,7 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
 
     @inlined
     def show(batch: BatchArguments, game: int, observation: Array, mask: Array) -> float:
-        """Write the learner's observation, over zeros, and its mask. Return its points."""
+        """Write the learner's observation, which must hold zeros at first, and its mask. Return its points."""
         seated: Seated = batch.extra
         state = row(batch.states, game)
         legal = row(batch.masks, game)
@@ -185,7 +185,9 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
     def step_one(
         packed: PackedBatch, action: int, pays: bool, observation: Array, mask: Array
     ) -> tuple[float, bool, float, int]:
-        """Make a whole step of the first game. Unless it `pays`, the reward stays for the next step.
+        """Make a whole step of the first game. An action other than `NONE` needs all opponents to be compiled.
+
+        Unless it `pays`, the reward also stays for the next step, as it must in a `reset`, which returns none.
 
         Returns:
             The learner's reward, whether the game is over, the learner's points, and its seat. The tuple is a plain
@@ -208,21 +210,21 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
     def list_waiting(
         packed: PackedBatch,
         packed_offsets: Any,
-        player: int,
+        occupant: int,
         games: Array,
         waiting_games: Array,
         observations: Array,
         masks: Array,
     ) -> None:
-        """Write which of `games` wait for this player, its observations, over zeros, and its masks.
+        """Write which of `games` wait for this occupant, and its observations and masks.
 
-        `packed_offsets` are those of the player's view.
+        `observations` must hold zeros at first. `packed_offsets` are those of the occupant's view.
         """
         batch = packed[0]
         seated: Seated = batch.extra
         count = 0
         for game in games:
-            if seated.waiting_for[game] == player and count < len(waiting_games):
+            if seated.waiting_for[game] == occupant and count < len(waiting_games):
                 state = row(batch.states, game)
                 legal = row(batch.masks, game)
                 observe(packed_offsets[0], state, int(state[MOVER]), row(observations, count))
@@ -236,22 +238,22 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
         """Define the loop for the kernel of a `Lookup`. Only those who meet such an opponent have to compile it."""
 
         @kernel
-        def reply_many(packed: PackedBatch, tables: Any, player: int, games: Array, start: int, stop: int) -> int:
-            """Make all moves of this player that can be looked up. Return how many games still wait for any player."""
+        def reply_many(packed: PackedBatch, tables: Any, occupant: int, games: Array, start: int, stop: int) -> int:
+            """Make all of this occupant's moves that can be looked up. Return how many games wait for any player."""
             batch = packed[0]
             seated: Seated = batch.extra
             notes = scratch(batch.states.shape[1], np.int32)
-            room = scratch(batch.states.shape[1], np.int64)
+            lookups_notes = scratch(batch.states.shape[1], np.int64)
             weights = scratch(batch.sizes.n_actions, np.float64)
             n_waiting = 0
             for index in range(start, stop):
                 game = games[index]
                 state = row(batch.states, game)
                 mask = row(batch.masks, game)
-                room[0] = 0  # What the lookup has noted there is of another game.
-                while seated.waiting_for[game] == player:
+                lookups_notes[0] = 0  # What the lookup has noted there is of another game.
+                while seated.waiting_for[game] == occupant:
                     drawn = fraction(seated.streams, game)
-                    action = look_up(batch.setup, tables[0], state, mask, room, weights, drawn)
+                    action = look_up(batch.setup, tables[0], state, mask, lookups_notes, weights, drawn)
                     if action == NONE:
                         break
                     play(batch, game, action, notes)
