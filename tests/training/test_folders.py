@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import throwdown_env as td
 from tests.cli.running import json_of, refusal_of, run
 from tests.training.runs import TINY, metrics_of, rollout, train
 from throwdown_env.training import loop as training
@@ -68,3 +69,34 @@ def test_files_that_are_open_elsewhere_are_reported_and_caught_up(tmp_path, monk
     assert "--resume" in said
     assert not train(tmp_path, "--resume", rollouts=None)["not_written"]
     assert metrics_of(tmp_path)[-1]["steps"] == 2 * rollout()
+
+
+@pytest.mark.parametrize(("culprit", "out"), [("callback", "run"), ("opponent", None)])
+def test_a_run_keeps_its_folder_when_a_users_code_changes_directory(culprit, out, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+
+    class Wanderer:
+        def probabilities(self, observations, masks):
+            os.chdir(elsewhere)
+            return masks / masks.sum(1, keepdims=True)
+
+    culprits = {"callback": lambda _: os.chdir(elsewhere), "opponent": Wanderer()}
+    result = td.train(TINY, out=out, steps=128, n_games=8, rollout_steps=8, **{culprit: culprits[culprit]})
+    assert result.folder == tmp_path / (out or "runs/pairing-1")
+    assert Path(result.agent).is_file()
+    assert (result.folder / "curve.png").is_file()
+    assert not list(elsewhere.iterdir())
+
+
+def test_later_seeds_find_their_files_when_the_callback_changes_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("own.py").write_text("from throwdown_env import picker_max")
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    settings = {"opponent": "own.py:picker_max", "steps": 64, "n_games": 8, "rollout_steps": 8}
+    results = td.train(TINY, out="runs", seed=0, seeds=2, callback=lambda _: os.chdir(elsewhere), **settings)
+    assert [result.folder for result in results] == [tmp_path / "runs/seed-0", tmp_path / "runs/seed-1"]
+    assert all(Path(result.agent).is_file() for result in results)
+    assert not list(elsewhere.iterdir())

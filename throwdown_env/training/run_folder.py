@@ -98,19 +98,59 @@ class Checkpoint:
 
 
 class RunFolder:
-    """A run folder knows where a run's files lie, and reads and writes its record and its checkpoint."""
+    """A run folder knows where a run's files lie, and reads and writes its record and its checkpoint.
+
+    It stays the same folder if a user's callback, opponent or network changes the working directory.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.agent = path / "agent.safetensors"
-        self.record = path / "run.json"
-        self.checkpoint = path / "checkpoint.safetensors"
-        self.metrics = path / "metrics.csv"
-        self.tensorboard = path / "tensorboard"
-        self.curve = path / "curve.png"
-        self.snapshots = path / "snapshots"
-        self.incomplete = path / ".incomplete"  # there until all other files are up to date
-        self._lock = path / ".lock"
+        self._given_path = path
+        self._absolute_path = path.absolute()
+
+    @property
+    def path(self) -> Path:
+        """Return the path as it was given, or the absolute one if the given one now leads elsewhere."""
+        with suppress(OSError):  # The working directory may have been deleted.
+            if self._given_path.absolute() == self._absolute_path:
+                return self._given_path
+        return self._absolute_path
+
+    @property
+    def agent(self) -> Path:
+        return self.path / "agent.safetensors"
+
+    @property
+    def record(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def metrics(self) -> Path:
+        return self.path / "metrics.csv"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def curve(self) -> Path:
+        return self.path / "curve.png"
+
+    @property
+    def snapshots(self) -> Path:
+        return self.path / "snapshots"
+
+    @property
+    def incomplete(self) -> Path:
+        """This file is there until all others are up to date."""
+        return self.path / ".incomplete"
+
+    @property
+    def _lock(self) -> Path:
+        return self.path / ".lock"
 
     @classmethod
     def claim(cls, parent: Path, game_name: str) -> "RunFolder":
@@ -198,7 +238,7 @@ class RunFolder:
             warn(f"warning: the file system of {self.path} has no locks, so start no second run in this folder")
             yield
             return
-        lock = FileLock(self._lock, timeout=0)
+        lock = FileLock(self._lock.absolute(), timeout=0)
         try:
             lock.acquire()
         except Timeout:

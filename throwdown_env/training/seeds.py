@@ -4,11 +4,11 @@ Each is an ordinary run, with a folder and a process of its own. Every seed's `r
 begins, so a seed that has not begun resumes like any other.
 """
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from throwdown_env.core.settings import whole_number
 from throwdown_env.errors import InputError
@@ -21,9 +21,6 @@ from throwdown_env.training.results import Callback, Progress, TrainingRun, goes
 from throwdown_env.training.run_folder import Checkpoint, RunFolder
 from throwdown_env.training.single import RUNS, Configure, prepared_run, start_new_run, train_once
 
-if TYPE_CHECKING:
-    pass
-
 
 class SeedsFailedError(InputError):
     """Some seeds failed. The others have ended, and are in `runs`."""
@@ -31,8 +28,11 @@ class SeedsFailedError(InputError):
     runs: list[TrainingRun]
 
 
-def _train_in_worker(configure: Configure, folder: Path, has_callback: bool, ask: Ask) -> TrainingRun:
+def _train_in_worker(
+    configure: Configure, working_directory: Path, folder: Path, has_callback: bool, ask: Ask
+) -> TrainingRun:
     """Train one seed, whose record lies in `folder`. The callback is the caller's, so the worker asks it."""
+    os.chdir(working_directory)  # The arguments' paths start there, and the callback may since have left it.
     callback = ask if has_callback else None
     return train_once(partial(configure, callback=callback), folder, resume=True)
 
@@ -96,13 +96,18 @@ def _prepare_folders(
 
 
 def _run_workers(
-    configure: Configure, parent: RunFolder, seeds: list[int], at_once: int, callback: Callback | None
+    configure: Configure,
+    working_directory: Path,
+    parent: RunFolder,
+    seeds: list[int],
+    at_once: int,
+    callback: Callback | None,
 ) -> dict[int, Outcome]:
     """Train each of these seeds in a worker, and return their outcomes."""
     jobs = []
     for seed in seeds:
         configure_seed = partial(configure, seed=seed)
-        work = partial(_train_in_worker, configure_seed, parent.of_seed(seed).path, bool(callback))
+        work = partial(_train_in_worker, configure_seed, working_directory, parent.of_seed(seed).path, bool(callback))
         jobs.append(Job(f"seed {seed}", work))
     answer = partial(_ask_callback, callback) if callback else None
     outcomes = run_jobs(jobs, at_once, answer)
@@ -118,7 +123,9 @@ def _resume_command(config: Config, parent: Path, n_seeds: int, at_once: int) ->
     return command
 
 
-def _collect_runs(outcomes: dict[int, Outcome], parent: Path, resume_command: str) -> list[TrainingRun]:
+def _collect_runs(
+    outcomes: dict[int, Outcome], config: Config, parent: RunFolder, resume_command: str
+) -> list[TrainingRun]:
     """Return the runs, in the order of their seeds.
 
     Raises:
@@ -128,7 +135,8 @@ def _collect_runs(outcomes: dict[int, Outcome], parent: Path, resume_command: st
     failures = []
     for seed, outcome in sorted(outcomes.items()):
         if outcome.result:
-            runs.append(outcome.result)
+            folder = parent.of_seed(seed)  # A worker's own paths start from its working directory, which may differ.
+            runs.append(replace(outcome.result, folder=folder.path, agent=config.agent_name(folder.agent)))
         if outcome.failure or outcome.was_stopped:
             cause = outcome.failure or "a signal stopped it"
             failures.append(f"  seed {seed}: {cause}")
@@ -139,7 +147,7 @@ def _collect_runs(outcomes: dict[int, Outcome], parent: Path, resume_command: st
         lines = [
             f"{len(failures)} of {len(outcomes)} seeds failed:",
             *failures,
-            f"All that was learned is saved in {parent}. To try these again: {resume_command}",
+            f"All that was learned is saved in {parent.path}. To try these again: {resume_command}",
         ]
         error = SeedsFailedError("\n".join(lines))
         error.runs = runs
@@ -153,6 +161,7 @@ def train_seeds(
     """Make a run for each of several seeds, as `train` does with `seeds`."""
     n_seeds = whole_number("--seeds", n_seeds, 1, MAX_SEEDS)
     at_once = 1 if jobs is None else whole_number("--jobs", jobs, 1)
+    working_directory = Path.cwd()
     parent = RunFolder(out or RUNS)
     with signals.deferred():
         if resume:
@@ -168,7 +177,7 @@ def train_seeds(
             config = trial.config
             pickled_for_worker(configure, "opponents and networks")
         if out is None:
-            parent = RunFolder.claim(RUNS, config.game.name)
+            parent = RunFolder.claim(parent.path, config.game.name)
 
         seeds = range(config.seed, config.seed + n_seeds)
         outcomes = _prepare_folders(config, budget, parent, seeds, resume)
@@ -177,5 +186,5 @@ def train_seeds(
             raise InputError(
                 f"the runs in {parent.path} have spent their budget: add --steps or --seconds, or more --seeds"
             )
-        outcomes |= _run_workers(configure, parent, waiting_seeds, at_once, config.callback)
-        return _collect_runs(outcomes, parent.path, _resume_command(config, parent.path, n_seeds, at_once))
+        outcomes |= _run_workers(configure, working_directory, parent, waiting_seeds, at_once, config.callback)
+        return _collect_runs(outcomes, config, parent, _resume_command(config, parent.path, n_seeds, at_once))

@@ -48,11 +48,11 @@ def train_once(configure: Configure, out: Path | None, resume: bool) -> Training
         run = until_the_end.enter_context(prepared_run(config, folder, start))
         if not resume:  # A new folder is made only after all checks.
             if out is None:
-                folder = RunFolder.claim(RUNS, config.game.name)
+                folder = RunFolder.claim(folder.path, config.game.name)
                 run.folder = folder
             until_the_end.enter_context(folder.held())
             folder.create(run.config, start)
-        return _train_and_conclude(run, config.resume_command(folder.path))
+        return _train_and_conclude(run)
 
 
 def start_new_run(configure: Configure, folder: RunFolder, is_named: bool) -> tuple[Config, Checkpoint]:
@@ -121,7 +121,7 @@ def _with_checked_network(config: Config, folder: RunFolder, start: Checkpoint) 
     return replace(config, network_digest=f"{earlier_digests}+{digest}")
 
 
-def _train_and_conclude(run: "Run", resume_command: str) -> TrainingRun:
+def _train_and_conclude(run: "Run") -> TrainingRun:
     """Train and measure. If the run stops early or a file is not written, tell the user how to go on."""
     evaluation = None
     try:
@@ -131,9 +131,11 @@ def _train_and_conclude(run: "Run", resume_command: str) -> TrainingRun:
     except KeyboardInterrupt:
         is_interrupted = True
     except OSError as error:
+        resume_command = run.config.resume_command(run.folder.path)
         raise InputError(f"{error}. To go on from the last checkpoint: {resume_command}") from None
 
     result = run.result(evaluation, is_interrupted)
+    resume_command = run.config.resume_command(result.folder)
     if result.not_written:
         files = ", ".join(result.not_written)
         warn(printable(f"warning: not up to date: {files}. To write them: {resume_command}"))
