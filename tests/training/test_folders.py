@@ -100,3 +100,10 @@ def test_later_seeds_find_their_files_when_the_callback_changes_directory(tmp_pa
     assert [result.folder for result in results] == [tmp_path / "runs/seed-0", tmp_path / "runs/seed-1"]
     assert all(Path(result.agent).is_file() for result in results)
     assert not list(elsewhere.iterdir())
+
+
+def test_a_neighbour_named_snapshots_turns_none_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(training.Run, "conclude", lambda self: None)
+    Path("runs/snapshots").mkdir(parents=True)
+    assert not (td.train(TINY, steps=1).folder / "snapshots").exists()

@@ -61,7 +61,6 @@ class Run:
         self._checkpoint = start  # It follows the run, and is always that of a whole update.
         self._learner = make_learner(config, start.steps)
         self._meter = Meter(config)
-        self._keeps_snapshots = config.snapshots or folder.snapshots.is_dir()
         if start.tensors:
             self._learner.restore(start.tensors)
         self._copy_learner()
@@ -214,7 +213,7 @@ class Run:
         games = row.pop("games")  # It is the last column.
         checkpoint.metrics.append(row | self._statistics | {"games": games})
 
-        if self._keeps_snapshots:
+        if self.config.snapshots or self.folder.snapshots.is_dir():  # A resumed run goes on keeping them.
             self.folder.snapshots.mkdir(exist_ok=True)
             snapshot = self.folder.snapshots / f"{checkpoint.steps}.safetensors"
             self._files.write(save_agent_file, snapshot, self._policy, self.config.seed, checkpoint.steps)
