@@ -209,3 +209,10 @@ def test_the_magnet_holds_the_policy_back():
         return learner.statistics["entropy"]
 
     assert entropy(5) > 1.5 * entropy(0)
+
+
+def test_the_advice_to_resume_keeps_the_device_and_the_budget(tmp_path):
+    game = resolve_game(TINY)
+    assert "--device cuda" in make_config(game, device="cuda").resume_command(tmp_path)
+    assert "--device" not in make_config(game).resume_command(tmp_path)
+    assert "without steps or seconds" in make_config(game, opponent=Counting()).resume_command(tmp_path)

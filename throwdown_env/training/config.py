@@ -139,12 +139,14 @@ class Config:
     def resume_command(self, folder: Path) -> str:
         """Say how to go on with this run. The command names all code again, since a run folder never starts any."""
         if not self.fits_command_line:
-            return f"the same call of train, with out={str(folder)!r} and resume=True"
+            return f"the same call of train, with out={str(folder)!r} and resume=True, and without steps or seconds"
         words = ["throwdown", "train", self.game.name]
         if self.names_code:
             words += self._opponent_flags()
         if self.code:
             words += ["--network", self.code.label]
+        if self.device != "cpu":
+            words += ["--device", self.device]
         words += ["--out", str(folder), "--resume"]
         return shlex.join(words)
 

@@ -89,7 +89,8 @@ class Run:
             self._save()
             raise DivergedError(
                 f"{error} after {self._checkpoint.steps:,} steps. "
-                f"The run is saved as it was then, in {self.folder.path}. A lower learning_rate may help"
+                f"The run is saved as it was then, in {self.folder.path}. "
+                "A new run with a lower learning_rate may do better"
             ) from None
         except Exception:
             with suppress(OSError):
