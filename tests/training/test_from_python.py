@@ -216,3 +216,9 @@ def test_the_advice_to_resume_keeps_the_device_and_the_budget(tmp_path):
     assert "--device cuda" in make_config(game, device="cuda").resume_command(tmp_path)
     assert "--device" not in make_config(game).resume_command(tmp_path)
     assert "without steps or seconds" in make_config(game, opponent=Counting()).resume_command(tmp_path)
+
+
+def test_a_callbacks_missing_file_keeps_its_traceback(tmp_path):
+    with pytest.raises(InputError, match="To go on") as caught:
+        small_run(tmp_path, callback=lambda _: (tmp_path / "absent").read_text())
+    assert isinstance(caught.value.__cause__, FileNotFoundError)

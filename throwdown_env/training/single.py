@@ -132,7 +132,7 @@ def _train_and_conclude(run: "Run") -> TrainingRun:
         is_interrupted = True
     except OSError as error:
         resume_command = run.config.resume_command(run.folder.path)
-        raise InputError(f"{error}. To go on from the last checkpoint: {resume_command}") from None
+        raise InputError(f"{error}. To go on from the last checkpoint: {resume_command}") from error
 
     result = run.result(evaluation, is_interrupted)
     resume_command = run.config.resume_command(result.folder)
