@@ -222,3 +222,13 @@ def test_a_callbacks_missing_file_keeps_its_traceback(tmp_path):
     with pytest.raises(InputError, match="To go on") as caught:
         small_run(tmp_path, callback=lambda _: (tmp_path / "absent").read_text())
     assert isinstance(caught.value.__cause__, FileNotFoundError)
+
+
+def test_a_critic_that_becomes_nan_is_not_saved(tmp_path, monkeypatch):
+    def spoil_the_critic(self, *_):
+        self._critic[-1].biases.fill(np.nan)
+        return [0] * 3
+
+    with pytest.raises(InputError, match="NaN or infinite after 256 steps"):
+        small_run(tmp_path, callback=lambda _: monkeypatch.setattr(Mlp, "update", spoil_the_critic))
+    assert all(np.isfinite(array).all() for array in RunFolder(tmp_path).load()[1].tensors.values())

@@ -47,8 +47,8 @@ class Learner(ABC):
         with np.errstate(over="ignore", invalid="ignore"):  # The weights are checked next.
             statistics = self._update(progress, learning_rate, entropy_weight)
         self.statistics = statistics._asdict() | {"learning_rate": learning_rate}
-        for array in self._actor_weights().values():
-            if not np.isfinite(array).all():
+        for name, array in self._model_tensors().items():
+            if name.startswith("weights.") and not np.isfinite(array).all():
                 raise DivergedError
 
         self._counts[_N_ROLLOUTS] += 1
