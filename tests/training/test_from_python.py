@@ -20,6 +20,8 @@ from tests.training.runs import TINY, metrics_of
 from throwdown_env.core.recipe import MEANINGS, Recipe
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.errors import InputError
+from throwdown_env.support.workers import Outcome
+from throwdown_env.training import seeds
 from throwdown_env.training.config import make_config
 from throwdown_env.training.loop import Run, make_learner
 from throwdown_env.training.mlp import Mlp
@@ -232,3 +234,12 @@ def test_a_critic_that_becomes_nan_is_not_saved(tmp_path, monkeypatch):
     with pytest.raises(InputError, match="NaN or infinite after 256 steps"):
         small_run(tmp_path, callback=lambda _: monkeypatch.setattr(Mlp, "update", spoil_the_critic))
     assert all(np.isfinite(array).all() for array in RunFolder(tmp_path).load()[1].tensors.values())
+
+
+def test_a_signal_does_not_hide_that_a_seed_has_failed(tmp_path, monkeypatch):
+    warnings = []
+    monkeypatch.setattr(seeds, "warn", warnings.append)
+    monkeypatch.setattr(seeds.signals, "received", lambda: signal.SIGINT)
+    outcomes = {3: Outcome(failure="it diverged")}
+    seeds._collect_runs(outcomes, make_config(resolve_game(TINY)), RunFolder(tmp_path), "the command")
+    assert warnings[0] == "seed 3 failed: it diverged"

@@ -142,6 +142,9 @@ def _collect_runs(
             failures.append(f"  seed {seed}: {cause}")
 
     if signals.received():
+        for seed, outcome in sorted(outcomes.items()):
+            if outcome.failure:
+                warn(printable(f"seed {seed} failed: {outcome.failure}"))
         warn(printable(f"Every seed is saved. To go on with all: {resume_command}"))
     elif failures:
         lines = [
