@@ -24,6 +24,7 @@ from throwdown_env.support.workers import Outcome
 from throwdown_env.training import seeds
 from throwdown_env.training.config import make_config
 from throwdown_env.training.loop import Run, make_learner
+from throwdown_env.training.measuring import Meter
 from throwdown_env.training.mlp import Mlp
 from throwdown_env.training.rollouts import RolloutCollector
 from throwdown_env.training.run_folder import RunFolder
@@ -243,3 +244,8 @@ def test_a_signal_does_not_hide_that_a_seed_has_failed(tmp_path, monkeypatch):
     outcomes = {3: Outcome(failure="it diverged")}
     seeds._collect_runs(outcomes, make_config(resolve_game(TINY)), RunFolder(tmp_path), "the command")
     assert warnings[0] == "seed 3 failed: it diverged"
+
+
+def test_the_curve_has_the_optimum_of_an_opponent_that_is_an_object():
+    meter = Meter(make_config(resolve_game(TINY), opponent=td.make_agent("max", TINY)))
+    assert meter.optimum(meter.table("random")) == {"optimum": pytest.approx(td.exploit(TINY, "max").exploitability)}

@@ -217,8 +217,9 @@ class Meter:
         if len(self._opponents) <= 1:
             label = "optimum"
             optimums = {match.opponent: match.optimum for match in table.by_opponent}
-            only_opponent = next(iter(self._opponents), None)  # A solo game has none.
-            value = optimums.get(only_opponent)
+            names_in_the_table = [agent.name for agent in self._opponents.values()]
+            only_name = next(iter(names_in_the_table), None)  # A solo game has no opponent.
+            value = optimums.get(only_name)
         elif spec_of(self._game).has("solver") and self._game.n_seats == 2:
             label = "best response to the mix"
             self.seconds_left *= 2  # It comes last, so it may take all that is left, and not just half.
