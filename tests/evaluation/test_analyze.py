@@ -122,4 +122,5 @@ def test_what_it_refuses(arguments, cause, tmp_path):
 def test_a_game_that_the_stall_rule_ends_costs_the_pairs_left():
     result = td.analyze("memory-solo:n_rows=2,n_cols=2,stall_limit=2", Last(), games=3000)
     assert 0 < result.stalled < 3000
+    assert f"The stall rule ended {result.stalled:,} of the games." in str(result)
     assert result.return_ci95[0] < 4 / 3 - result.regret < result.return_ci95[1]

@@ -82,6 +82,8 @@ class Analysis(Reportable):
         yield f"Mistakes: {small_share_text(self.mistake_rate)} of its {self.decisions:.1f} moves a game"
         half_width = self.return_ci95[1] - self.mean_return
         yield f"Return: {with_sign(self.mean_return)} ±{half_width:.3f}"
+        if self.stalled:
+            yield f"The stall rule ended {self.stalled:,} of the games."
 
         if self.opponent not in (None, "optimal"):
             yield "Moves are priced as if perfect play followed, so here the regret is not the lost return."

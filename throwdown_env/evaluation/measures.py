@@ -129,7 +129,9 @@ class Measures:
         opponent = make_player("optimal", game) if game.n_seats > 1 else None
         n_deals = count_deals(game, self._games)
         tally = play_for_regret(game, self._oracle, player, opponent, n_deals, self._seed)
-        mean_return = Figure(MEAN_RETURN, float(tally.returns.mean()), interval(tally.returns), tally.games)
+        mean_return = Figure(
+            MEAN_RETURN, float(tally.returns.mean()), interval(tally.returns), tally.games, tally.stalled
+        )
         return Figure(REGRET, float(tally.regrets.mean()), tally.ci95, tally.games, tally.stalled, mean_return)
 
     def mean_return(self, agent: AgentLike, opponents: Sequence[AgentLike], games: int | None = None) -> Figure:
