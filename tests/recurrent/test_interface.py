@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 import throwdown_env as td
 from tests.recurrent.tasks import Noise, Recall, many
 from throwdown_env.adapters.sb3 import as_policy
-from throwdown_env.recurrent import MaskableRecurrentPPO
+from throwdown_env.recurrent import LstmPolicy, MaskableRecurrentPPO
 
 QUICK = {"n_steps": 16, "batch_size": 128, "n_epochs": 2, "learning_rate": 0.01, "seed": 0}
 BOX = spaces.Box(0, 1, (2, 3), np.float32)
@@ -124,6 +124,7 @@ def test_as_a_policy_it_moves_as_predict_does():
     [
         ({"action_masks": [[1, 1, 0], [0, 0, 0]]}, "mask of env 1 allows no action"),
         ({"action_masks": [1, 1, 0]}, r"must have shape \(2, 3\)"),
+        ({"action_masks": np.ones((3, 2))}, r"must have shape \(2, 3\)"),
         ({"episode_start": [True]}, "one flag for each of the 2 envs"),
         ({"state": (np.zeros((3, 16)),) * 2}, "the state for 2 envs"),
     ],
@@ -185,3 +186,10 @@ def test_a_model_that_cannot_be_evaluated_is_told_why(learner, policy):
         td.evaluate("memory-solo-no-recall", model)
     with pytest.raises(ValueError, match="made for another game or view"):
         td.evaluate("memory-solo-no-recall:n_rows=2", as_policy(model))
+
+
+def test_settings_that_would_silently_spoil_training_are_refused():
+    with pytest.raises(ValueError, match="clip_range_vf must be above 0"):
+        MaskableRecurrentPPO("MlpLstmPolicy", many(Recall, 2), clip_range_vf=0)
+    with pytest.raises(TypeError, match="numbered from 0"):
+        LstmPolicy(BOX, spaces.Discrete(3, start=1), lambda _: 0.01)

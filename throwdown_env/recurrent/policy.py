@@ -26,6 +26,8 @@ def _group_sizes(space: spaces.Space) -> list[int]:
 
     Masks and logits lay the groups end to end.
     """
+    if np.any(getattr(space, "start", 0)):
+        raise InputTypeError(f"actions must be numbered from 0, and those of {space} are not")
     if isinstance(space, spaces.Discrete):
         return [int(space.n)]
     if isinstance(space, spaces.MultiDiscrete) and len(space.shape) == 1:
@@ -184,11 +186,12 @@ class MaskableRecurrentPolicy(BasePolicy):
         return [group.log_softmax(1) for group in logits.split(self._group_sizes, 1)]
 
     def _checked_masks(self, masks: ArrayLike | None, n_envs: int) -> torch.Tensor | None:
-        """Return a caller's masks as a bool tensor (N, n_logits). Refuse another size, and a mask without an action."""
+        """Return a caller's masks as a bool tensor (N, n_logits). Refuse another shape, or a mask without an action."""
         if masks is None:
             return None
         is_legal = np.asarray(masks) != 0
-        if is_legal.size != n_envs * self.n_logits:
+        mixes_envs = n_envs > 1 and is_legal.ndim > 1 and len(is_legal) != n_envs  # as a transposed array does
+        if is_legal.size != n_envs * self.n_logits or mixes_envs:
             raise InputError(f"the action masks must have shape {(n_envs, self.n_logits)}, not {is_legal.shape}")
         is_legal = is_legal.reshape(n_envs, self.n_logits)
 

@@ -96,6 +96,8 @@ class MaskableRecurrentPPO(MaskablePPO):
     def _setup_model(self) -> None:
         if self.normalize_advantage and self.n_steps * self.n_envs < 2:
             raise InputError("n_steps × n_envs must be at least 2, or advantages cannot be normalized")
+        if isinstance(self.clip_range_vf, int | float) and self.clip_range_vf <= 0:
+            raise InputError("clip_range_vf must be above 0, or None for no clipping")
         self._setup_lr_schedule()
         self.set_random_seed(self.seed)
 
