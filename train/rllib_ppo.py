@@ -107,7 +107,7 @@ def main() -> None:
     evaluation = td.evaluate(args.game, policy, optimum=False)
     for match in evaluation.by_opponent:
         half_width = match.ci95[1] - match.mean_return
-        print(f"against {match.opponent:<9} {match.mean_return:+.3f} ± {half_width:.3f}")
+        print(f"against {match.opponent!s:<9} {match.mean_return:+.3f} ± {half_width:.3f}")
 
 
 if __name__ == "__main__":

@@ -186,6 +186,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.out and os.path.exists(args.out):
         parser.error(f"{args.out} exists")
+    if args.steps < 1:
+        parser.error("--steps must be at least 1")
     if not (args.whole_prompts or args.game.startswith("pairing-open")):
         parser.error("this game needs --whole-prompts")
 
