@@ -24,7 +24,7 @@ class Opponents(NamedTuple):
 
 
 class NetworkChoice(NamedTuple):
-    """This is the network that the caller asked for."""
+    """A choice of network is the name of a kind, and with a user's own kind also its code."""
 
     name: str | None = None  # as a recipe has it. Without one, the game chooses.
     code: "NetworkCode | None" = None  # if it is the user's own

@@ -16,8 +16,8 @@ from throwdown_env.core.recipe import (
     MEANINGS,
     MEMORYLESS,
     MLP,
-    OTHER_NETWORKS,
     OWN,
+    OWN_NETWORKS,
     OWN_RECURRENT,
     Recipe,
     raw_recipe,
@@ -49,13 +49,14 @@ class Config:
     past_copies: int
     seed: int
     recipe: Recipe
-    own_network: str | None = None  # as `file.py:name`. It is only a record: the caller names the code.
+    own_network: str | None = None  # as `file.py:name`. It is only a record, and is never loaded.
 
     # These may differ from one call of `train` to the next.
     code: "NetworkCode | None" = field(default=None, compare=False)  # of the user's own network
     objects: Mapping[str, AgentLike] = field(default_factory=dict, compare=False)  # opponents that are no text, by name
-    network_digest: str | None = field(default=None, compare=False)  # of the user's own, whose code may be edited
-    steps: int | None = field(default=None, compare=False)  # more of them, as of this call
+    # The user's code may be edited. This has the digest of each version that the run has trained, joined by "+".
+    network_digest: str | None = field(default=None, compare=False)
+    steps: int | None = field(default=None, compare=False)  # to train on top of those that are spent
     seconds: float | None = field(default=None, compare=False)  # likewise
     device: str = field(default="cpu", compare=False)
     snapshots: bool = field(default=False, compare=False)
@@ -66,7 +67,7 @@ class Config:
         return self.objects.get(name, name)
 
     @property
-    def network(self) -> Callable[[Game, Tensors], Network]:
+    def make_network(self) -> Callable[[Game, Tensors], Network]:
         """Return what makes a network that plays, from a game and this run's weights."""
         if self.code:
             return self.code.network
@@ -77,13 +78,13 @@ class Config:
 
     @property
     def training_game(self) -> Game:
-        """Return the game as the learner plays it. A network must not be shown the past."""
+        """Return the game as the learner plays it: with no list of past moves in view, and the recipe's stall rule."""
         return _training_game(self.game.without_history, self.recipe)
 
     @property
     def needs_torch(self) -> bool:
         """Tell whether the network learns in torch. A plain stack of layers can learn in NumPy."""
-        return self.recipe.recurrent or not getattr(self.network, "has_plain_layers", False)
+        return self.recipe.recurrent or not getattr(self.make_network, "has_plain_layers", False)
 
     def agent_name(self, path: Path) -> str:
         """Return the AGENT that names a file which this run writes."""
@@ -116,7 +117,7 @@ class Config:
         return words
 
     def command(self, folder: Path) -> list[str]:
-        """Return the words of a command that starts this run, without its budget."""
+        """Return the words of a command that starts this run, without its budget. See `fits_command_line`."""
         words = ["throwdown", "train", self.game.name, "--out", str(folder), "--seed", str(self.seed)]
         words += self._opponent_flags()
         if self.self_play:
@@ -137,7 +138,7 @@ class Config:
         return not self.objects and not has_network_object
 
     def resume_command(self, folder: Path) -> str:
-        """Say how to go on with this run. The command names all code again, since a run folder never starts any."""
+        """Say how to go on with this run. The command names all code again, since a run folder's is never loaded."""
         if not self.fits_command_line:
             return f"the same call of train, with out={str(folder)!r} and resume=True, and without steps or seconds"
         words = ["throwdown", "train", self.game.name]
@@ -190,6 +191,7 @@ def _is_for_own_network(recipe: Recipe) -> bool:
 
 
 def _training_game(game: Game, recipe: Recipe) -> Game:
+    """Return the game with the recipe's shorter stall rule, or the very same object if that does not apply."""
     spec = spec_of(game)
     if not spec.has("training"):
         return game
@@ -202,11 +204,11 @@ def _usual_recipe(game: Game, self_play: bool, network: str | None) -> Recipe:
     spec = spec_of(game)
     is_games_own = spec.has("training") and name in spec.training().networks
     if name in (MLP, OWN, OWN_RECURRENT) and not is_games_own:
-        return raw_recipe(game, self_play, name)
-    if spec.has("training"):
+        return raw_recipe(game, self_play, name)  # These networks take any game's raw observation.
+    if spec.has("training"):  # The game's own recipes know its networks, and refuse other names.
         return spec.training().recipe(game, self_play, network)
     if network:
-        raise InputError(f"unknown network {network!r}. Choose from: {OTHER_NETWORKS.removeprefix(', ')}")
+        raise InputError(f"unknown network {network!r}. Choose from: {MLP}{OWN_NETWORKS}")
     return raw_recipe(game, self_play, MLP)
 
 
@@ -300,7 +302,7 @@ def _class_name(label: str) -> str:
 
 
 def _require_same_code(saved: Config, opponents: tuple[str, ...], code: "NetworkCode | None") -> None:
-    """Refuse to resume unless the caller names the run's code again. Only the caller may name code, never a file."""
+    """Refuse to resume unless the caller names the run's code again. A run folder's is never loaded."""
     if not opponents and saved.names_code:
         raise InputError(
             f"this run's opponents include code ({', '.join(saved.opponents)}); "

@@ -54,19 +54,22 @@ def train(
 
     Args:
         game: A GAME. Its settings go here, and not into keywords.
-        opponent: An AGENT, or a list from which each game draws one. Default: all five pickers, or `greedy`.
-        self_play: The learner takes all seats; with opponents or past copies, in half of the games.
+        opponent: An AGENT, or a list from which each game draws one. Default: the game's usual opponents, such as
+            `greedy` in Memory, and the five handcrafted agents in the pairing game.
+        self_play: The network plays all seats; with opponents or past copies, in half of the games. A recurrent one
+            learns from only one of them.
         past_copies: With `self_play`, also play this many earlier copies of the learner, up to 16.
         network: A built-in name, or your own: a `torch.nn.Module` class that is called as `(n_inputs, n_actions)` and
             maps observations to logits and values, a subclass of `MaskableRecurrentPolicy`, or either as
             `file.py:name`. Default: the game's own network.
         steps: Stop after this many more learner steps. Default: the recipe's, unless `seconds` is given.
-        seconds: Stop after this many more seconds of training.
+        seconds: Stop after this many more seconds, which include the measurements on the way.
         seed: With `steps`, it fixes the agent. Default: drawn, and recorded.
         seeds: Make this many runs, with the seeds from `seed` on, in `out/seed-N`. Each has a process of its own.
         jobs: With `seeds`, how many run at once. Default: 1.
         out: The run folder, which must be new or empty. Default: a new one in `runs/`.
-        resume: Go on with the run in `out`. What is left out comes from that run.
+        resume: Go on with the run in `out`. What is left out comes from that run, except `device`. More `steps` or
+            `seconds` stretch the schedules over the larger budget, so the learning rate rises again.
         snapshots: Keep the agent of every measurement in the folder `snapshots`.
         device: The torch device that the network learns on. The games stay on the CPU.
         callback: It gets a `Progress` at every measurement, and ends the run by returning `False`.

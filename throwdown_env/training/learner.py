@@ -12,7 +12,10 @@ from throwdown_env.training.config import Config
 from throwdown_env.training.model import LossStatistics
 
 ROLLOUTS_BETWEEN_COPIES = 25
-_N_ROLLOUTS = 0  # its place in `Learner._counts`
+
+# These are indexes into `Learner._counts`. Only the feed-forward learner has the second.
+_ROLLOUTS_INDEX = 0
+AVERAGED_UPDATES_INDEX = 1
 
 
 class DivergedError(InputError):
@@ -32,10 +35,10 @@ class Learner(ABC):
     """
 
     def __init__(self, config: Config) -> None:
-        self._make_network = config.network
+        self._make_network = config.make_network
         self._code = config.code  # of a user's own network, or None
-        self._game = config.game.without_history
-        self._training_game = config.training_game
+        self._game = config.game.without_history  # Networks are made for this one.
+        self._training_game = config.training_game  # Rollouts are played in this one, which may stall sooner.
         self._recipe = config.recipe
         self._copies = [self._blank_network() for _ in range(config.past_copies)]
         self._counts = np.zeros(1, np.int64)  # A checkpoint holds this array, and a subclass may lengthen it.
@@ -51,8 +54,8 @@ class Learner(ABC):
             if name.startswith("weights.") and not np.isfinite(array).all():
                 raise DivergedError
 
-        self._counts[_N_ROLLOUTS] += 1
-        n_rollouts = int(self._counts[_N_ROLLOUTS])
+        self._counts[_ROLLOUTS_INDEX] += 1
+        n_rollouts = int(self._counts[_ROLLOUTS_INDEX])
         if self._copies and n_rollouts % ROLLOUTS_BETWEEN_COPIES == 0:  # The copies are replaced in turn.
             turn = n_rollouts // ROLLOUTS_BETWEEN_COPIES
             self._copy_weights_to(self._copies[turn % len(self._copies)])
@@ -81,7 +84,8 @@ class Learner(ABC):
             array[...] = tensors[name]
         self._counts[...] = tensors["counts"]
         for network in self._kept_networks:
-            network.weights = dict(network.weights)  # A network notices new weights by the identity of their dict.
+            # The arrays were overwritten in place. A network drops what it derived from them only for a new dict.
+            network.weights = dict(network.weights)
 
     def _blank_network(self) -> Network:
         """Make a network of the kind that is trained, still without weights."""
@@ -98,7 +102,7 @@ class Learner(ABC):
 
     @abstractmethod
     def _kept_weights(self) -> Tensors:
-        """Return the arrays of `_kept_networks` themselves, named as in a checkpoint."""
+        """Return the arrays of `_kept_networks`, named as in a checkpoint. They are not copies: `restore` fills them."""
 
     @abstractmethod
     def _update(self, progress: float, learning_rate: float, entropy_weight: float) -> LossStatistics:
@@ -106,7 +110,7 @@ class Learner(ABC):
 
     @abstractmethod
     def _actor_weights(self) -> Tensors:
-        """Return a copy of the actor's latest weights, named as in an agent file."""
+        """Return a copy of the actor's latest weights, named as in an agent file. Of a user's network, return all."""
 
     @abstractmethod
     def _model_tensors(self) -> Tensors:

@@ -28,9 +28,10 @@ from throwdown_env.training.run_folder import Checkpoint, RunFolder, with_all_co
 SECONDS_BETWEEN_CHECKPOINTS = 5
 _POINTS_ON_THE_CURVE = 30
 
-# These two count only with `--seconds`.
-_SHARE_FOR_MEASURING = 0.25  # The curve's points may take this share of them.
-_SECONDS_TO_CONCLUDE = 30  # The final table gets the same share, and so much more.
+# With `--seconds`, the curve's points may take a share of that time. The measurements after training may take the
+# same share again, plus some seconds.
+_SHARE_FOR_MEASURING = 0.25
+_SECONDS_TO_CONCLUDE = 30
 
 
 def make_learner(config: Config, steps_done: int = 0) -> Learner:
@@ -65,7 +66,8 @@ class Run:
             self._learner.restore(start.tensors)
         self._copy_learner()
         self._statistics: dict[str, float] = {}  # of the last whole update
-        self._seconds_allowed = start.time_limit - start.seconds if start.time_limit else math.inf
+        seconds_allowed = start.time_limit - start.seconds if start.time_limit else math.inf
+        self._seconds_for_measuring = _SHARE_FOR_MEASURING * seconds_allowed
         self._files = DerivedFiles("the checkpoint is saved")
 
     def train(self) -> bool:
@@ -75,6 +77,7 @@ class Run:
             False if a signal ended the run. It is then saved as of its last whole update.
 
         Raises:
+            DivergedError: The network's numbers became NaN or infinite.
             OSError: The checkpoint cannot be written.
         """
         self.folder.incomplete.touch()
@@ -147,7 +150,7 @@ class Run:
         progress_at_last_point = -math.inf
         time_of_last_save = -math.inf
         time_of_last_update = None
-        self._meter.seconds_left = self._seconds_for_points
+        self._meter.seconds_left = self._seconds_for_measuring
 
         may_go_on = True
         while may_go_on and checkpoint.progress < 1:
@@ -165,24 +168,20 @@ class Run:
                 self._save()
                 time_of_last_save = now
 
-        self._meter.seconds_left = _SECONDS_TO_CONCLUDE + self._seconds_for_points
+        self._meter.seconds_left = _SECONDS_TO_CONCLUDE + self._seconds_for_measuring
         if not checkpoint.metrics or checkpoint.metrics[-1]["steps"] != checkpoint.steps:
             self._measure()
-
-    @property
-    def _seconds_for_points(self) -> float:
-        return _SHARE_FOR_MEASURING * self._seconds_allowed
 
     def _is_time_for_a_point(self, progress_at_start: float, progress_at_last_point: float) -> bool:
         """Tell whether to measure the curve's next point. The last one is never due, since it follows the loop."""
         progress = self._checkpoint.progress
         is_due = progress_at_last_point + 1 / _POINTS_ON_THE_CURVE <= progress < 1
-        # Slow measurements are spread out, and not cut short: they wait until the share of their time that is left
-        # is at least the share of the training that is left. The shares are cross-multiplied, since time may be inf.
-        training_at_start = 1 - progress_at_start
-        training_left = 1 - progress
-        has_time = self._meter.seconds_left * training_at_start >= self._seconds_for_points * training_left
-        return is_due and has_time
+        if math.isinf(self._seconds_for_measuring):
+            return is_due
+        # Slow measurements are spread out, and not cut short: they wait until training has caught up with them.
+        share_of_measuring_left = self._meter.seconds_left / self._seconds_for_measuring
+        share_of_training_left = (1 - progress) / (1 - progress_at_start)
+        return is_due and share_of_measuring_left >= share_of_training_left
 
     def _report(self, doing: str) -> None:
         checkpoint = self._checkpoint
@@ -210,7 +209,7 @@ class Run:
         self._report("measuring")
         checkpoint = self._checkpoint
         row = {"steps": checkpoint.steps, "seconds": round(checkpoint.seconds, 2), "time": round(time.time(), 2)}
-        row |= self._meter.point(self._as_agent("the learner"), self._steps_to_pay_with())
+        row |= self._meter.point(self._as_agent("the learner"), self._steps_since_last_distance())
         games = row.pop("games")  # It is the last column.
         checkpoint.metrics.append(row | self._statistics | {"games": games})
 
@@ -220,8 +219,8 @@ class Run:
             self._files.write(save_agent_file, snapshot, self._policy, self.config.seed, checkpoint.steps)
         return self._ask_callback()
 
-    def _steps_to_pay_with(self) -> int:
-        """Return the steps that pay for a distance from perfect play: those since the last one, or at the end all."""
+    def _steps_since_last_distance(self) -> int:
+        """Return the steps since the distance from perfect play was last measured. For the last point, all count."""
         checkpoint = self._checkpoint
         if checkpoint.progress >= 1:
             return checkpoint.steps

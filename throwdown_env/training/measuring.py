@@ -38,7 +38,8 @@ from throwdown_env.training.run_folder import RETURN_COLUMNS
 
 T = TypeVar("T")
 
-# The distance from perfect play may cost this much `Solver.effort`, and this much more for each learner step.
+# A solver is costly, so what it may spend on a distance from perfect play grows with the training since it last ran.
+# The unit is that of `Solver.effort`: calls of a small network.
 _FREE_EFFORT = 500_000
 _EFFORT_FOR_A_STEP = 0.4
 
@@ -48,10 +49,10 @@ class _OutOfTime(Exception):
 
 
 class Meter:
-    """A meter takes the measurements of one run.
+    """A meter takes the measurements of one run: each `point`, and at the end `table`, `baselines` and `optimum`.
 
     Attributes:
-        seconds_left: What measuring may still take. Compiling a kernel takes none of it.
+        seconds_left: What measuring may still take, or infinity. The run sets it. Compiling kernels takes none of it.
         skipped: What was left out of the final table and the plot, in words.
     """
 
@@ -59,28 +60,29 @@ class Meter:
         self._config = config
         self._game = config.game
         self._opponents = {name: make_agent(config.agent(name), config.game) for name in config.evaluation_opponents}
-        self._games_for_a_point = count_games(config.game, FOR_A_POINT)
-        self._measures = Measures(config.game, self._games_for_a_point, config.seed)
+        games_for_a_point = count_games(config.game, FOR_A_POINT)
+        self._is_small_enough = games_for_a_point > 0  # to be measured by playing
+        self._measures = Measures(config.game, games_for_a_point, config.seed)
         # Against perfect play, the regret measures the same loss as the return does, with far less noise.
-        has_no_weaker_opponent = all(name == "optimal" for name in self._opponents)  # A solo game has none at all.
+        is_alone_or_against_optimal = set(self._opponents) <= {"optimal"}
         self._is_against_perfect_play = (
-            has_no_weaker_opponent and self._games_for_a_point > 0 and self._measures.has_regret()
+            is_alone_or_against_optimal and self._is_small_enough and self._measures.has_regret()
         )
         self.seconds_left = math.inf
         self.skipped: list[str] = []
 
-    def _in_time(self, work: Callable[[], T]) -> T:
-        """Do the work in at most half of the time left.
+    def _in_time(self, work: Callable[[], T], share_of_time: float = 0.5) -> T:
+        """Do the work in at most this share of the time left.
 
         Raises:
             _OutOfTime: It took longer, and was ended where it next reported its progress.
         """
         compiling = event.TimingListener()
         start = time.monotonic()
-        allowed = self.seconds_left / 2
+        allowed = self.seconds_left * share_of_time
 
         def seconds_spent() -> float:
-            seconds_compiling = compiling.duration if compiling.done else 0
+            seconds_compiling = compiling.duration if compiling.done else 0  # It has no duration before one has ended.
             return time.monotonic() - start - seconds_compiling
 
         def stop_if_late(doing: str, share: float) -> None:
@@ -96,6 +98,7 @@ class Meter:
             ):
                 return work()
         finally:
+            # An overrun is not charged, so that one slow measurement leaves time for the others.
             self.seconds_left -= min(seconds_spent(), allowed)
 
     def _players(self, names: Iterable[str]) -> list[Player]:
@@ -118,14 +121,17 @@ class Meter:
         return self._measures.mean_return(agent, list(self._opponents.values()), games_in_a_match)
 
     def _distance(self, agent: AgentLike, steps: int) -> Figure | None:
-        """Measure the exact exploitability in self-play. Else, or where there is none, measure the regret."""
+        """Measure the distance from perfect play, unless it costs more than these learner `steps` justify.
+
+        In self-play it is the exploitability, if the agent has an exact one. Otherwise it is the regret.
+        """
         if self._game.n_seats != 2:
             return None
         affordable = _FREE_EFFORT + _EFFORT_FOR_A_STEP * steps
         most_effort = {}  # by metric, in the order in which they are tried
         if self._config.self_play:
             most_effort[EXPLOITABILITY] = affordable
-        if self._games_for_a_point > 0:
+        if self._is_small_enough:
             # A solver can be stopped only now and then, so a costly one would make a timed run late.
             is_timed = not math.isinf(self.seconds_left)
             most_effort[REGRET] = _FREE_EFFORT if is_timed else affordable
@@ -133,17 +139,17 @@ class Meter:
             return None
         try:
             return self._measures.distance(agent, list(most_effort), most_effort)
-        except InputError:
+        except InputError:  # The game is too large to solve, or the agent has no exact figure.
             return None
 
     def point(self, agent: AgentLike, steps: int) -> dict[str, float]:
-        """Measure a row of the metrics. These learner `steps` pay for the distance from perfect play."""
+        """Measure a row of the metrics. The more learner `steps`, the more its distance may cost."""
         mean_return = None
         distance = None
         if self._is_against_perfect_play:
             with suppress(_OutOfTime):
                 distance = self._in_time(partial(self._measures.regret, agent))
-                mean_return = distance.mean_return
+                mean_return = distance.mean_return  # of the same games
         else:
             with suppress(_OutOfTime):
                 mean_return = self._in_time(partial(self._mean_return, agent, FOR_A_POINT))
@@ -159,19 +165,21 @@ class Meter:
             columns |= distance.columns()
         return columns
 
-    def _final_figure(self, description: str, share: float, work: Callable[[], T]) -> T | None:
+    def _final_figure(
+        self, description: str, share_done: float, work: Callable[[], T], share_of_time: float = 0.5
+    ) -> T | None:
         """Measure one of the figures that follow training, or note that there was no time for it."""
-        report(f"saved; measuring {description}", share)
+        report(f"saved; measuring {description}", share_done)
         try:
-            return self._in_time(work)
+            return self._in_time(work, share_of_time)
         except _OutOfTime:
             self.skipped.append(description)
             return None
 
     def table(self, agent: AgentLike) -> Evaluation | None:
-        """Measure the final table, as `evaluate` does with the next seed. Return `None` if no match was played."""
+        """Measure the final table, as `evaluate` does. Return `None` if no match was played."""
         game = self._game
-        seed = self._config.seed + 1
+        seed = self._config.seed + 1  # So its deals are not those of the curve's points.
         player = make_player(agent, game)
         opponents = self._players(self._config.final_opponents)
         games = self._count_games(FOR_THE_TABLE, opponents)
@@ -199,7 +207,7 @@ class Meter:
 
     def baselines(self) -> dict[str, float]:
         """Measure the handcrafted agents' returns against the evaluation opponents."""
-        if count_games(self._game, FOR_THE_TABLE) == 0:
+        if not self._is_small_enough:
             return {}
         names = spec_of(self._game).usual_agents
         returns = {}
@@ -222,9 +230,8 @@ class Meter:
             value = optimums.get(only_name)
         elif spec_of(self._game).has("solver") and self._game.n_seats == 2:
             label = "best response to the mix"
-            self.seconds_left *= 2  # It comes last, so it may take all that is left, and not just half.
             find = partial(solver_of(self._game).quick_optimum, *self._players(self._opponents))
-            value = self._final_figure(f"the {label}", 0, find)
+            value = self._final_figure(f"the {label}", 0, find, share_of_time=1)  # Nothing is measured after it.
         else:
             return {}
         return {} if value is None else {label: value}

@@ -3,6 +3,8 @@
 By default, `train` runs it for the pairing game, the sealed game and Memory with recall, as it does for `mlp`. At the
 size of those networks, torch's overhead exceeds the arithmetic. That is also why they are not written once for both
 libraries: `torch_model.TorchMlp` is the same model for other devices, and a test holds the two together.
+
+The *gradient by x*, named `by_x`, is the derivative of the loss with respect to x.
 """
 
 from collections.abc import Sequence
@@ -202,7 +204,7 @@ def _forward_pass(layers: list[_Layer], inputs: np.ndarray) -> list[np.ndarray]:
 
 
 def _backward_pass(layers: list[_Layer], activations: list[np.ndarray], by_outputs: np.ndarray) -> None:
-    """Write the gradient of every layer's parameters, given that by the last layer's outputs."""
+    """Write the gradient of every layer's parameters, from the gradient by the last layer's outputs."""
     n_steps = len(by_outputs)
     ones = np.ones(n_steps, np.float32)
     for index in reversed(range(len(layers))):

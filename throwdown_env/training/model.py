@@ -14,7 +14,7 @@ from throwdown_env.support.files import Tensors
 
 ADAM_BETAS = (0.9, 0.999)
 ADAM_EPSILON = 1e-5
-_MASKED_LOGIT = np.float32(-1e4)  # Its exponential is 0, and it is finite, so their product is 0 too.
+_MASKED_LOGIT = np.float32(-1e4)  # Its probability is 0. It is finite, so that p * log(p) is 0 and not NaN.
 
 
 class Steps(NamedTuple):
@@ -47,7 +47,7 @@ class Model(Protocol):
         """Take one step of Adam on PPO's loss over this minibatch."""
 
     def actor_weights(self) -> Tensors:
-        """Return a copy of the actor's weights, named as in an agent file."""
+        """Return a copy of the actor's weights, named as in an agent file. Of a user's network, return all."""
 
     def tensors(self) -> Tensors:
         """Return the weights and the optimizer's state, named as in a checkpoint."""
@@ -58,7 +58,7 @@ class Model(Protocol):
 
 @kernel
 def _shift(all_logits: np.ndarray, masks: np.ndarray, all_shifted: np.ndarray) -> None:
-    """Write each logit less the highest legal one of its row. A masked choice gets `_MASKED_LOGIT`, and none less."""
+    """Write each logit less its row's highest legal one, but at least `_MASKED_LOGIT`, which masked choices get."""
     n_choices = all_logits.shape[1]
     for index in range(len(all_logits)):
         logits = row(all_logits, index)

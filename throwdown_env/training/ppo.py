@@ -16,13 +16,12 @@ from throwdown_env.core.registry import spec_of
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.ram import refuse_unless_fits
 from throwdown_env.training.config import Config
-from throwdown_env.training.learner import DivergedError, Learner
+from throwdown_env.training.learner import AVERAGED_UPDATES_INDEX, DivergedError, Learner
 from throwdown_env.training.mlp import Mlp
 from throwdown_env.training.model import LossStatistics, Model, Steps, distribution
 from throwdown_env.training.rollouts import RolloutCollector, seat_advantages
 
 _SELF_PLAY_SHARE_IN_A_MIX = 0.5
-_N_AVERAGED = 1  # its place in `_counts`, after the number of rollouts
 
 
 def _moved_towards(weights: Tensors, targets: Tensors, share: float) -> Tensors:
@@ -50,8 +49,9 @@ class FeedForwardLearner(Learner):
     """This learner trains a feed-forward network with PPO.
 
     Beside its model and its past copies, it keeps two networks. The *average* is the agent: it has the latest weights,
-    and in the recipe's `averaged_share` of the budget their mean. The *magnet*, if the recipe has one, follows the
-    latest weights slowly, and the loss pulls the policy towards it.
+    and in the last `averaged_share` of the budget their mean since that began. It also encodes the observations for
+    the model. The *magnet*, if the recipe has one, follows the latest weights slowly, and the loss pulls the policy
+    towards it.
     """
 
     def __init__(self, config: Config, seed: int) -> None:
@@ -63,6 +63,7 @@ class FeedForwardLearner(Learner):
         n_features = self._average.n_features
         n_choices = self._average.n_choices
 
+        # Like those of the networks below, this is only a rough estimate of the RAM, to refuse what is far too large.
         bytes_per_step = 4 * n_features + 5 * n_choices + 8 * self._game.n_seats + 64
         refuse_unless_fits(recipe.n_games * (recipe.rollout_steps + 2) * bytes_per_step, "a rollout")
         self._collector = self._make_collector(config)
@@ -193,11 +194,11 @@ class FeedForwardLearner(Learner):
 
     def _minibatches(self, rollout: Steps) -> Iterator[Steps]:
         """Yield the rollout's steps in a new random order for each epoch, with their advantages normalised."""
-        batch_size = self._recipe.batch_size
+        minibatch_size = self._recipe.minibatch_size
         for _ in range(self._recipe.epochs):
             order = self._shuffling.permutation(len(rollout.choices))
-            for start in range(0, len(order), batch_size):
-                rows = order[start : start + batch_size]
+            for start in range(0, len(order), minibatch_size):
+                rows = order[start : start + minibatch_size]
                 room = self._minibatch_features[: len(rows)]
                 minibatch = Steps(
                     # In its default mode, `take` would write to a buffer of its own first.
@@ -214,8 +215,8 @@ class FeedForwardLearner(Learner):
 
     def _move_average_and_magnet(self, progress: float) -> None:
         is_averaging = progress > 1 - self._recipe.averaged_share
-        n_averaged = int(self._counts[_N_AVERAGED]) + 1 if is_averaging else 1
-        self._counts[_N_AVERAGED] = n_averaged
+        n_averaged = int(self._counts[AVERAGED_UPDATES_INDEX]) + 1 if is_averaging else 1  # A mean of 1 is the latest.
+        self._counts[AVERAGED_UPDATES_INDEX] = n_averaged
         latest = self._actor_weights()
         self._average.weights = _moved_towards(self._average.weights, latest, 1 / n_averaged)
         if self._magnet:

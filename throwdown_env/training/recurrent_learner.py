@@ -38,7 +38,9 @@ class RecurrentLearner(Learner):
         opponents += self._copies
         if config.self_play:  # It is listed as often as all others together, so that it is drawn for half of the games.
             opponents += [self._latest] * max(1, len(opponents))
-        return LearnerVecEnv(self._training_game, self._recipe.n_games, opponents, seed, None, "raise")
+        return LearnerVecEnv(
+            self._training_game, self._recipe.n_games, opponents, seed, seat=None, illegal_action="raise"
+        )
 
     def _make_model(self, config: Config, seed: int) -> MaskableRecurrentPPO:
         recipe = self._recipe

@@ -46,11 +46,12 @@ class TrainingRun(Result):
         agent: The same as text: the path of its file, after `file.py:name@` if the network is your own.
         folder: The run folder.
         steps: The learner steps, with those before a resumption.
-        seconds: The time spent training, likewise.
+        seconds: The time spent, likewise. It includes measuring and saving on the way, but no call's first update.
         seed: The run's seed, given or drawn.
         metrics: The rows of `metrics.csv`. What was not measured is NaN.
-        finished: False if the callback or a signal ended the run before its budget did.
-        evaluation: The final table, or `None` if none of its matches was played.
+        finished: False if the callback or a signal ended the run before its budget did, or a signal came during the
+            final table.
+        evaluation: The final table, or `None` if this call played none of its matches.
         not_measured: What was left out, for the size of the game or to keep to `seconds`, in words.
         not_written: The files that lag behind the checkpoint.
     """

@@ -23,7 +23,7 @@ class RolloutCollector:
     The learner makes one of its network's *choices*, which may stand for several actions that are alike.
 
     Args:
-        game: The game.
+        game: The game as it is played, which may have another view than the network's.
         network: Its encoder turns observations into features, and actions into choices. Its weights are not used.
         n_games: How many are played at once.
         opponents: Each game draws one of them for all other seats.
@@ -50,12 +50,13 @@ class RolloutCollector:
         self._n_games = n_games
         self._random_start_share, self._most_random_moves = random_starts
         self._batch = BatchState(game, n_games, bytes_per_entry=2)
-        self._seating = Seating(self._batch, opponents, None, self_play_share)
+        self._seating = Seating(self._batch, opponents, self_play_share=self_play_share)
 
     def reset(self, seed: int) -> None:
         """Seed all draws, and deal every game."""
         self._seating.seed(seed)
-        self._stream = streams(seed, 1, Purpose.REPLACEMENTS)  # It draws the actions.
+        # It draws the learner's actions. No illegal ones are replaced here, so the stream for that is free.
+        self._stream = streams(seed, 1, Purpose.REPLACEMENTS)
         self._generator = np.random.default_rng([seed, 2])  # It draws which games start at random, and for how long.
         self._deal_and_observe(self._batch.all_games)
 
@@ -68,16 +69,17 @@ class RolloutCollector:
 
     def step(self, choices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Play the movers' choices and the opponents' replies. Return each seat's reward, and which games ended."""
+        # Each choice becomes one of its actions, drawn uniformly.
         fits_choice = self._choice_of_action == choices[:, None]
         actions = np.empty(self._n_games, np.int64)
-        stuck_row = sampling.draw_legal(fits_choice.view(np.int8), self._stream, actions)
-        if stuck_row != sampling.NONE:
-            raise RuntimeError(f"the learner made the masked choice {choices[stuck_row]}")
+        row_without_action = sampling.draw_legal(fits_choice.view(np.int8), self._stream, actions)
+        if row_without_action != sampling.NONE:
+            raise RuntimeError(f"the learner made the masked choice {choices[row_without_action]}")
 
         self._seating.rewards[:] = 0
         self._seating.move(self._batch.all_games, actions)
         rewards = self._seating.rewards.copy()
-        dones = self._batch.over
+        dones = self._batch.over  # It is a new array, which dealing does not change.
         self._deal_and_observe(np.flatnonzero(dones))
         return rewards, dones
 
@@ -98,6 +100,7 @@ class RolloutCollector:
         network = self._network
         self.movers = batch.movers
         observations = batch.observe(network.game, batch.all_games, self.movers)
+        # `_choice_of_action` is (games, actions). An action that is not to be taken has the choice `n_choices`.
         self._features, self._choice_of_action = network.encode(observations, batch.masks)
         self.masks = network.count_actions(self._choice_of_action) > 0
 
@@ -107,7 +110,7 @@ class RolloutCollector:
         games = games[starts_at_random]
         moves_left = self._generator.integers(self._most_random_moves, size=len(games)) + 1
         while True:
-            is_moving = (moves_left > 0) & ~self._seating.over[games]
+            is_moving = (moves_left > 0) & ~self._batch.over[games]
             if not is_moving.any():
                 return
             games = games[is_moving]
@@ -131,7 +134,8 @@ def _write_advantages(
     n_steps, n_games, n_seats = rewards.shape
     for game in range(n_games):
         for seat in range(n_seats):
-            # The seat's lambda-return from here on. It is unknown where the rollout ends before the seat's next move.
+            # The seat's lambda-return from here on. It is unknown where the rollout ends before the seat's next move:
+            # the last value is then another seat's, and is never used.
             lambda_return = gamma * values[n_steps, game]
             is_known = movers[n_steps, game] == seat
             for step in range(n_steps - 1, -1, -1):
@@ -143,6 +147,7 @@ def _write_advantages(
                     value = values[step, game]
                     advantage = lambda_return - value if is_known else 0.0
                     advantages[step, game] = advantage
+                    # This is gamma * ((1 - lambda) * value + lambda * return).
                     lambda_return = gamma * (value + gae_lambda * advantage)
                     is_known = True
 

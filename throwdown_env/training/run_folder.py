@@ -65,9 +65,23 @@ def _versions() -> dict[str, str]:
     return versions
 
 
+def checked_budget(steps: int | None, seconds: float | None) -> tuple[int | None, float | None]:
+    """Return a caller's steps and seconds as numbers. Refuse any that is not above zero."""
+    if steps is not None:
+        steps = whole_number("--steps", steps, 1)
+    if seconds is not None:
+        seconds = finite_number("--seconds", seconds)
+        if seconds <= 0:
+            raise InputError(f"--seconds must be a number above zero, not {seconds}")
+    return steps, seconds
+
+
 @dataclass
 class Checkpoint:
-    """A checkpoint says how far a run is, and holds what it has learned. The run ends at either limit."""
+    """A checkpoint says how far a run is, and holds what it has learned. The run ends at either limit.
+
+    A run updates its checkpoint in place. That of a run which has not begun holds only the limits: its *budget*.
+    """
 
     steps: int = 0
     seconds: float = 0.0
@@ -77,15 +91,10 @@ class Checkpoint:
     tensors: Tensors = field(default_factory=dict)
 
     def allow(self, steps: int | None, seconds: float | None) -> None:
-        """Allow this much on top of what is spent. With neither, the limits stay."""
+        """Allow this much on top of what is spent. Giving only one lifts the other limit; with neither, both stay."""
         if steps is None and seconds is None:
             return
-        if steps is not None:
-            steps = whole_number("--steps", steps, 1)
-        if seconds is not None:
-            seconds = finite_number("--seconds", seconds)
-            if seconds <= 0:
-                raise InputError(f"--seconds must be a number above zero, not {seconds}")
+        steps, seconds = checked_budget(steps, seconds)
         self.step_limit = None if steps is None else self.steps + steps
         self.time_limit = None if seconds is None else self.seconds + seconds
 
@@ -281,6 +290,7 @@ class RunFolder:
             "step_limit": checkpoint.step_limit,
             "time_limit": checkpoint.time_limit,
         }
+        # The format calls the config "plan", and its "budget" includes what is spent.
         manifest = {"plan": config.as_json(), "budget": budget, "metrics": checkpoint.metrics}
         write_tensor_file(self.checkpoint, "checkpoint", FORMAT_VERSION, manifest, checkpoint.tensors)
 

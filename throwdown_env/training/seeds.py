@@ -6,6 +6,7 @@ begins, so a seed that has not begun resumes like any other.
 
 import os
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from throwdown_env.support.progress import warn
 from throwdown_env.support.workers import MAX_SEEDS, Ask, Job, Outcome, pickled_for_worker, run_jobs
 from throwdown_env.training.config import Config
 from throwdown_env.training.results import Callback, Progress, TrainingRun, goes_on
-from throwdown_env.training.run_folder import Checkpoint, RunFolder
+from throwdown_env.training.run_folder import Checkpoint, RunFolder, checked_budget
 from throwdown_env.training.single import RUNS, Configure, prepared_run, start_new_run, train_once
 
 
@@ -41,7 +42,8 @@ def _ask_callback(callback: Callback, progress: Progress) -> bool:
     """Pass a worker's measurement to the caller's callback, and tell whether that run is to go on."""
     with suppress(KeyboardInterrupt), signals.interruptible():
         return goes_on(callback(progress))
-    # The callback was interrupted. After a signal, every run is about to be stopped and saved anyway.
+    # The callback was interrupted. If it raised that itself, its run ends as if it had said no. After a signal, every
+    # run is about to be stopped and saved anyway, and a no would make this one play its final table first.
     return bool(signals.received())
 
 
@@ -60,7 +62,8 @@ def _resumed_config(configure: Configure, parent: RunFolder) -> tuple[Config, Ch
         except InputError as error:
             errors.append(error)
             continue
-        return configure(replace(saved, seed=seeds[0])), budget
+        first_seeds_config = replace(saved, seed=seeds[0])  # The record may be that of a later seed.
+        return configure(first_seeds_config), budget
     raise errors[0]
 
 
@@ -169,15 +172,15 @@ def train_seeds(
     with signals.deferred():
         if resume:
             config, budget = _resumed_config(configure, parent)
-            Checkpoint().allow(config.steps, config.seconds)  # This only checks them. Each worker adds them.
+            checked_budget(config.steps, config.seconds)  # Each worker adds them to its own seed's.
         else:
             config, budget = start_new_run(configure, parent, bool(out))
             configure = partial(configure, steps=None, seconds=None)  # The budget will be in each seed's record.
         configure = partial(configure, callback=None)  # The callback stays in this process.
 
-        # A trial run refuses what cannot train, before anything is written.
-        with prepared_run(config, parent, replace(budget)) as trial:
-            config = trial.config
+        # Before anything is written, refuse what cannot train or be sent to a worker. This run is never started.
+        with prepared_run(config, parent, copy(budget)) as trial:
+            config = trial.config  # It has the network's digest.
             pickled_for_worker(configure, "opponents and networks")
         if out is None:
             parent = RunFolder.claim(parent.path, config.game.name)

@@ -25,6 +25,7 @@ RUNS = Path("runs")  # A run that is given no folder gets a new one in here.
 _TRAINING_MODULES = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib", "threadpoolctl")
 
 # This is `make_config` with the arguments of `train`. It takes the saved config of a run that is resumed, or None.
+# Workers get this in place of a config, since each must first read the saved one of its own seed.
 Configure = Callable[..., Config]
 
 
@@ -49,7 +50,7 @@ def train_once(configure: Configure, out: Path | None, resume: bool) -> Training
         if not resume:  # A new folder is made only after all checks.
             if out is None:
                 folder = RunFolder.claim(folder.path, config.game.name)
-                run.folder = folder
+                run.folder = folder  # Until here, it had only the parent.
             until_the_end.enter_context(folder.held())
             folder.create(run.config, start)
         return _train_and_conclude(run)
@@ -95,7 +96,11 @@ def prepared_run(config: Config, folder: RunFolder, start: Checkpoint) -> Iterat
 
 
 def _with_checked_network(config: Config, folder: RunFolder, start: Checkpoint) -> Config:
-    """Refuse a user's network that cannot train, or is not the one that the run has trained. Note its digest."""
+    """Refuse a user's network that cannot train, or is not the one that the run has trained. Note its digest.
+
+    An agent file holds the network's outputs for some sample inputs. The code may be edited as long as it still gives
+    those. If the file holds none, the digest of the code must be the same.
+    """
     code = config.code
     if code is None:
         return config
@@ -105,7 +110,7 @@ def _with_checked_network(config: Config, folder: RunFolder, start: Checkpoint) 
     if start.steps == 0:
         return replace(config, network_digest=digest)
 
-    earlier_digests = config.network_digest or ""  # of each version that the run has trained, joined by "+"
+    earlier_digests = config.network_digest or ""
     last_digest = earlier_digests.split("+")[-1]
     is_same_code = digest == last_digest
     if has_sample_outputs(folder.agent):
@@ -117,7 +122,7 @@ def _with_checked_network(config: Config, folder: RunFolder, start: Checkpoint) 
         )
     if is_same_code:
         return config
-    # It may play as before but learn otherwise, as with more dropout. Then `compare` must keep this run apart.
+    # It may play as before but learn otherwise, as with more dropout. Then `td.compare` must keep this run apart.
     return replace(config, network_digest=f"{earlier_digests}+{digest}")
 
 
@@ -141,6 +146,7 @@ def _train_and_conclude(run: "Run") -> TrainingRun:
         warn(printable(f"warning: not up to date: {files}. To write them: {resume_command}"))
     if is_interrupted:
         warn(printable(f"Stopped and saved at {result.steps:,} steps. To go on: {resume_command}"))
-        if not signals.received():  # A signal that was received takes effect when `signals.deferred` ends.
+        # A signal takes its course when `signals.deferred` ends. Without one, a user's code raised the interrupt.
+        if not signals.received():
             raise KeyboardInterrupt
     return result

@@ -1,4 +1,4 @@
-"""The torch modules that `train` trains are built from these parts."""
+"""The games build their torch modules for `train` from these parts."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -25,7 +25,7 @@ def make_head(n_inputs: int, hidden_widths: Sequence[int], n_outputs: int) -> nn
 
 
 class TorchOperations:
-    """These `Operations` run in torch, on the layers of a module."""
+    """This class implements `core.operations.Operations` in torch, on the layers of a module."""
 
     def __init__(self, module: nn.Module) -> None:
         self._module = module
