@@ -36,7 +36,7 @@ class Analysis(Reportable):
         regret: The mean per game. Against `optimal`, or alone, it estimates perfect play's return minus the agent's.
         ci95: Its 95% interval, over deals. The upper end allows for mistakes too rare to have come up.
         decisions: The agent's moves per game.
-        mistake_rate: The expected share of those that are worse than the best move.
+        mistake_rate: The expected share of those that are worse than the best move by more than the oracle's tolerance.
         by_kind: The regret per game from each kind of mistake, the largest first. They sum to `regret`.
         mistakes_by_kind: The expected number of each kind per game.
         worst: The costliest positions, the worst first: up to three of each kind, and no two alike.
@@ -157,7 +157,7 @@ def analyze(
         agent: Any AGENT. It may have a hidden state, and may return its draw in place of its probabilities. A
             mixture's decisions are those of the member that it drew, so its regret is the weighted mean of theirs.
         opponent: The AGENT that fills the other seat. A solo game takes none.
-        games: Rounded up to whole rotations of the seats. Default: 1,000, or with a text agent 10.
+        games: Rounded up to whole rotations of the seats, at least two. Default: 1,000, or with a text agent 10.
         seed: Fixes the deals and the agents' draws. None draws one.
 
     Returns:

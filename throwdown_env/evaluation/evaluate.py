@@ -36,14 +36,14 @@ class Score:
         mean_return: The agent's mean return in a game.
         ci95: Student's 95% confidence interval for it, as (low, high). Each deal is one sample.
         games: How many games were played.
-        wins: Games in which it alone had most points, or on a table a return above 0. `None` in a solo game,
-            as are `draws` and `losses`.
+        wins: Games in which it alone had most points, or in `matchup` and `sealed` a return above 0. `None` in a solo
+            game, as are `draws` and `losses`.
         draws: Games in which it shared first place.
         losses: The other games.
         stalled: Games that the stall rule ended. They count as the score stood.
         mean_turns: The mean length of a solo game, in turns. `None` with several seats.
         optimum: The exact return of the best response, or of perfect solo play. `None` where it is not known.
-        random_moves: The moves that were made at random for text agents, on either side. `None` without one.
+        random_moves: The moves that were made at random for text agents, on either side. `None` if none took part.
     """
 
     mean_return: float
@@ -79,7 +79,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Match(Score):
-    """A match has the fields of `Score`, against one opponent.
+    """A match is an agent's `Score` against one opponent.
 
     Attributes:
         opponent: Its name; `None` in a solo game.
@@ -137,7 +137,7 @@ class Evaluation(Score, Result):
 
 
 class PlayedMatch(NamedTuple):
-    """This is a match as it was played, from which `summarize` makes its figures."""
+    """This holds the raw results against one opponent, from which `summarize` makes a `Match`."""
 
     opponent: Player | None  # `None` in a solo game
     tally: Tally
@@ -217,8 +217,8 @@ def evaluate(
         game: A GAME.
         agent: An AGENT.
         opponents: One AGENT or a list. Default: each handcrafted agent.
-        games: Games in each match, rounded up to whole rotations of the seats. Default: 10,000, or with a text
-            agent 10.
+        games: Games in each match, rounded up to whole rotations of the seats, at least two. Default: 10,000, or with
+            a text agent 10.
         seed: Fixes the deals and the agents' draws. `None` draws one.
         optimum: False skips computing the exact optimum.
 

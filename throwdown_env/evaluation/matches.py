@@ -36,7 +36,7 @@ class Tally:
         draws: Games in which it shared the highest score.
         stalled: Games that the stall rule ended.
         points: Its points in all games together.
-        random_moves: The moves that were made at random for text agents. `None` without one.
+        random_moves: The moves that were made at random for text agents. `None` if none took part.
         opponent_returns: For each deal, the mean over the opponent's seats. `None` unless they were asked for.
     """
 
@@ -102,6 +102,7 @@ def rounds(
     """Cut the deals into blocks that fit in memory, and yield each block once for every seat.
 
     The engine moves the `seated` players. The caller makes the moves of the `learner`, if there is one.
+    The deals follow from `seed` alone, and the agents' draws also from the number `match`.
     """
     deals_that_fit = _BYTES_AT_ONCE // bytes_per_game(game, 1)
     block_size = max(1, min(_MOST_DEALS_AT_ONCE, deals_that_fit))
@@ -112,14 +113,15 @@ def rounds(
         seating.seed(seed, block, match)
         streams_before_dealing = batch.streams.copy()
         for seat in range(game.n_seats):
-            batch.streams[:] = streams_before_dealing  # So every seat gets the same deals.
+            batch.streams[:] = streams_before_dealing  # Every seat gets the same deals. The agents' draws go on.
             yield Round(seating, seat, slice(start, stop))
 
 
 def in_groups(seating: Seating, players: Players, games_done: int, games_in_all: int) -> Iterator[np.ndarray]:
-    """Yield a round's games in the groups in which they are played, and keep the match's progress up to date.
+    """Yield the indices of a round's games, in the groups in which they are played. Keep the match's progress up to date.
 
-    They are one group. With a text agent they come a few at a time, so that some of them end early.
+    Usually all are one group. With a text agent they come a few at a time, so that a match that is interrupted has
+    finished some games.
     """
     games = seating.batch.all_games
     text_players = text_players_among(players)
@@ -168,9 +170,9 @@ def play_match(
     for seating, seat, deals in rounds(game, players, n_deals, seed, match):
         occupants = np.where(np.arange(game.n_seats) == seat, 0, 1)  # for each seat, an index into `players`
         with conversing(players):
-            for games in in_groups(seating, players, tally.games, n_deals * game.n_seats):
-                seating.deal(games, occupants=occupants)  # No seat is a learner's, so this plays them to their end.
-        tally.by_seat[seat, deals] = seating.rewards[:, seat]
+            for group in in_groups(seating, players, tally.games, n_deals * game.n_seats):
+                seating.deal(group, occupants=occupants)  # No seat is a learner's, so this plays them to their end.
+        tally.by_seat[seat, deals] = seating.rewards[:, seat]  # They are summed since each game's deal.
         if tally.opponent_returns is not None:
             other_seats_returns = np.delete(seating.rewards, seat, axis=1)
             tally.opponent_returns[deals] += other_seats_returns.mean(axis=1, dtype=float) / game.n_seats

@@ -41,10 +41,10 @@ FOR_THE_TABLE = Allowance(most_games=10_000, most_size=1.5e10)  # at the end of 
 
 
 def count_games(game: Game, allowance: Allowance) -> int:
-    """Return a round number of games that the allowance pays for, or 0 if the game is too large to measure."""
-    most_moves = game.n_actions**2  # Poor play takes about so many.
-    size = most_moves * game.layout.size
-    if FOR_THE_TABLE.most_size / size < _FEWEST_GAMES:
+    """Return about as many games as the allowance pays for, or 0 if the game is too large to measure."""
+    moves_of_poor_play = game.n_actions**2  # roughly, in Memory. The other games are shorter.
+    size = moves_of_poor_play * game.layout.size
+    if FOR_THE_TABLE.most_size / size < _FEWEST_GAMES:  # The largest allowance decides that for all.
         return 0
     affordable = min(allowance.most_games, allowance.most_size / size)
     rounded = int(float(f"{affordable:.1g}"))  # to one significant digit
@@ -56,9 +56,9 @@ class Figure(NamedTuple):
 
     Attributes:
         metric: One of `METRICS`.
-        mean: Its value.
-        ci95: Its 95% interval over deals, or `None` if it is exact.
-        games: How many games measured it, or `None` if it is exact.
+        mean: The agent's figure by that metric, for one game.
+        ci95: Its 95% interval over deals, or `None` if it comes from one search.
+        games: How many games measured it, or `None` if it comes from one search.
         stalled: How many of those a stall rule ended.
         mean_return: With a regret, the return in the same games.
     """
@@ -71,7 +71,7 @@ class Figure(NamedTuple):
     mean_return: "Figure | None" = None
 
     def columns(self) -> dict[str, float]:
-        """Return it as the columns of `metrics.csv`."""
+        """Return it as the columns of `metrics.csv`, which has none for the interval of an exploitability."""
         if self.ci95 is None or self.metric == EXPLOITABILITY:
             return {self.metric: self.mean}
         low, high = self.ci95
@@ -80,13 +80,13 @@ class Figure(NamedTuple):
 
 
 class Measures:
-    """This class measures agents in one game, on the same deals each time.
+    """This class measures agents in one game, always with one seed, so that they meet the same deals.
 
     Args:
-        game: The game.
+        game: The game, with the view that agents get.
         games: How many games measure a regret or a return.
         seed: Fixes their deals.
-        exploit_games: Where there are too many deals to respond to each, the `games` of `exploit`.
+        exploit_games: The `games` of `exploit`, which count only with drawn tables.
     """
 
     def __init__(self, game: Game, games: int, seed: int, exploit_games: int | None = None) -> None:
@@ -100,7 +100,7 @@ class Measures:
         return solver_of(self._game).oracle()
 
     def has_regret(self) -> bool:
-        """Tell whether the game can be solved, so that every move has a price."""
+        """Tell whether the game can be solved, so that every move has a price. It finds out by solving it."""
         try:
             return self._oracle is not None
         except InputError:
@@ -112,8 +112,8 @@ class Measures:
             solver = solver_of(self._game)
             if self._game.n_seats == 2 and solver.responds_to_any_agent:
                 # The search has shortcuts for `random` itself, and none for a user's policy.
-                users_policy = SimpleNamespace(probabilities=UniformPolicy().probabilities)
-                solver.effort(unchecked_player(users_policy, self._game))
+                stand_in = SimpleNamespace(probabilities=UniformPolicy().probabilities)
+                solver.effort(unchecked_player(stand_in, self._game))  # It raises if the search is too large.
                 return EXPLOITABILITY
         return REGRET if self.has_regret() else MEAN_RETURN
 
@@ -149,13 +149,14 @@ class Measures:
         Args:
             agent: An AGENT.
             metrics: `EXPLOITABILITY`, `REGRET` or both.
-            most_effort: By metric, the `Solver.effort` that it may cost. By default there is no limit.
+            most_effort: By metric, the `Solver.effort` that it may cost, in calls of a small network. By default there
+                is no limit.
 
         Returns:
-            The figure, or `None` if it would cost too much.
+            The figure, or `None` if it would cost too much. No later metric is tried then.
 
         Raises:
-            InputError: The agent has none of them. The message is that of the last.
+            InputError: The agent has none of them, or it fails. The message is that of the last.
         """
         for metric in metrics[:-1]:
             with suppress(InputError):
@@ -165,6 +166,7 @@ class Measures:
     def _distance(self, agent: AgentLike, metric: str, most_effort: float | None) -> Figure | None:
         """Measure one metric, or return `None` if that would cost more than `most_effort`."""
         if metric == REGRET:
+            # The effort for no player is that of the oracle.
             is_affordable = most_effort is None or solver_of(self._game).effort(None) <= most_effort
             return self.regret(agent) if is_affordable else None
         if most_effort is None:
@@ -174,6 +176,6 @@ class Measures:
         player = make_player(agent, self._game)
         if solver.effort(player) > most_effort:
             return None
-        # The effort prices one exact search. `exploit` might make one for each of a sample of deals.
+        # The effort is that of one search. With drawn tables `exploit` would make many, whereas this call raises.
         returns_by_seat = solver.best_response(player)
         return Figure(EXPLOITABILITY, sum(returns_by_seat) / 2, ci95=None, games=None)

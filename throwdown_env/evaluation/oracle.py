@@ -25,7 +25,7 @@ class Oracle:
         return f"<oracle for {self._game.name}>"
 
     def __reduce__(self) -> tuple[type["Oracle"], tuple[Game]]:
-        """Pickle only the game. The tables can be large, and the slow ones are in the solver cache."""
+        """Pickle only the game. The solver's arrays can be large, and the slow ones are in the solver cache."""
         return Oracle, (self._game,)
 
     def action_values(self, states: States) -> np.ndarray:
@@ -55,7 +55,7 @@ def make_oracle(game: str | Game, **settings: Any) -> Oracle:
         **settings: They win over those in GAME.
 
     Returns:
-        The oracle.
+        An oracle, whose `action_values` takes any states of this game.
 
     Raises:
         InputError: The game is unknown, has more than two seats, or is too large to solve exactly.

@@ -33,7 +33,7 @@ def _movers_scene(state: States) -> Scene:
     game = state._game
     row = state._rows[0]
     mover = int(row[MOVER])
-    return spec_of(game).scene(game.largest_view, row, mover).cleared()
+    return spec_of(game).scene(game.largest_view, row, mover).cleared()  # without what is shown only briefly
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class Position(Result):
     state: InitVar[States]
 
     def __post_init__(self, state: States) -> None:
-        vars(self)["state"] = state  # It is an attribute but no field, so that `asdict` leaves it out.
+        # It is an attribute but no field, so that `asdict` leaves it out. `vars` gets past `frozen`, and past type
+        # checkers, which know no attribute for an `InitVar`.
+        vars(self)["state"] = state
 
     def _scene(self) -> Scene:
         return _movers_scene(vars(self)["state"])
@@ -108,7 +110,7 @@ class Position(Result):
 
 
 def position_of(game: Game, decision: Decision, mistake_kinds: tuple[str, ...]) -> Position:
-    """Describe a decision for a user."""
+    """Describe a decision for a user, by the action whose probability times shortfall is largest."""
     shortfalls = regrets(decision.values, ROUNDING)
     costliest_action = int(np.nanargmax(shortfalls * decision.probabilities))
     best_actions = np.flatnonzero(shortfalls == 0).tolist()

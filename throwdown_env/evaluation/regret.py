@@ -21,7 +21,9 @@ from throwdown_env.support.statistics import Interval, regret_interval
 
 Array = np.ndarray
 
-ROUNDING = 1e-9  # Values that differ by less are equal.
+# A smaller shortfall is an error of floating point, and adds no regret. One within the oracle's `tolerance`, which is
+# the error of its solver, adds regret but counts as no mistake.
+ROUNDING = 1e-9
 _KEPT_OF_A_KIND = 3
 
 
@@ -60,8 +62,8 @@ class _Decisions(NamedTuple):
         )
 
 
-class _Likeness(NamedTuple):
-    """Decisions that agree in these two rounded figures teach the same, so only the first of them is kept."""
+class _Fingerprint(NamedTuple):
+    """Decisions with equal fingerprints count as alike. Reordering a position's actions changes neither figure."""
 
     regret: float
     sum_of_values: float
@@ -109,7 +111,7 @@ def _add_by_kind(
         for action in range(values.shape[1]):
             shortfall = best - values[decision, action]
             if shortfall > ROUNDING:  # That of a masked action is NaN.
-                kind = min(max(action_kinds[decision, action], 0), last_kind)  # A kernel checks no index.
+                kind = min(max(action_kinds[decision, action], 0), last_kind)  # Guard against a faulty oracle.
                 probability = probabilities[decision, action]
                 cost = probability * shortfall
                 regret_by_kind[kind] += cost
@@ -119,7 +121,7 @@ def _add_by_kind(
                     main_kinds[decision] = kind
 
 
-def _costliest_unlike(regrets: Array, values: Array) -> dict[_Likeness, int]:
+def _costliest_distinct(regrets: Array, values: Array) -> dict[_Fingerprint, int]:
     """Find the few costliest of these decisions of which no two are alike. Return their indices, the cheapest first."""
     regrets = regrets.round(9)
     sums = np.nansum(values, axis=1).round(9)
@@ -130,14 +132,14 @@ def _costliest_unlike(regrets: Array, values: Array) -> dict[_Likeness, int]:
     differs_from_previous = np.ones(len(order), bool)
     differs_from_previous[1:] = (sorted_regrets[1:] != sorted_regrets[:-1]) | (sorted_sums[1:] != sorted_sums[:-1])
     costliest = order[differs_from_previous][-_KEPT_OF_A_KIND:]
-    return {_Likeness(regrets[index], sums[index]): index for index in costliest}
+    return {_Fingerprint(regrets[index], sums[index]): index for index in costliest}
 
 
 class _CostliestDecisions:
     """This keeps the few costliest decisions of each kind of mistake, of which no two are alike."""
 
     def __init__(self, n_kinds: int, least_regret: float) -> None:
-        self._kept_by_kind: list[dict[_Likeness, Decision]] = [{} for _ in range(n_kinds)]
+        self._kept_by_kind: list[dict[_Fingerprint, Decision]] = [{} for _ in range(n_kinds)]
         self._regret_to_beat = np.full(n_kinds, least_regret)
 
     def offer(self, decisions: _Decisions, kinds: Array) -> None:
@@ -145,15 +147,15 @@ class _CostliestDecisions:
         is_candidate = decisions.regrets > self._regret_to_beat[kinds]
         for kind in np.unique(kinds[is_candidate]).tolist():
             candidates = np.flatnonzero(is_candidate & (kinds == kind))
-            chosen = _costliest_unlike(decisions.regrets[candidates], decisions.values[candidates])
-            for likeness, index in chosen.items():
-                self._kept_by_kind[kind].setdefault(likeness, decisions.copy_of(candidates[index], kind))
+            chosen = _costliest_distinct(decisions.regrets[candidates], decisions.values[candidates])
+            for fingerprint, index in chosen.items():
+                self._kept_by_kind[kind].setdefault(fingerprint, decisions.copy_of(candidates[index], kind))
             self._drop_the_cheapest(kind)
 
     def _drop_the_cheapest(self, kind: int) -> None:
         kept = self._kept_by_kind[kind]
-        worst_first = sorted(kept, key=lambda likeness: -likeness.regret)  # In a tie, the one kept earlier wins.
-        kept = {likeness: kept[likeness] for likeness in worst_first[:_KEPT_OF_A_KIND]}
+        worst_first = sorted(kept, key=lambda fingerprint: -fingerprint.regret)  # In a tie, the one kept earlier wins.
+        kept = {fingerprint: kept[fingerprint] for fingerprint in worst_first[:_KEPT_OF_A_KIND]}
         self._kept_by_kind[kind] = kept
         if len(kept) == _KEPT_OF_A_KIND:
             self._regret_to_beat[kind] = min(decision.regret for decision in kept.values())
@@ -207,7 +209,8 @@ class RegretTally:
     def ci95(self) -> Interval:
         """Return the 95% interval of the mean regret.
 
-        Any agent but `optimal` may have a mistake that these games missed, as costly as the mean worst move.
+        Any agent but `optimal` may have a mistake that these games missed, as costly as the mean worst move. The
+        upper end allows for one such. A deal's regret is a mean over the seats, so it would add only a share of that.
         """
         if self._is_perfect:
             return regret_interval(self.regrets, unseen=0)
@@ -257,10 +260,11 @@ def _play_games(seating: Seating, agent: Player, seat: int, games: Array, tally:
     """Deal these games of the batch and play them out, with the agent in this seat. Add to each one's `regrets`."""
     batch = seating.batch
     occupants = np.zeros(batch.game.n_seats, np.int64)  # The opponent is the seating's only player.
+    # `deal` and `move` play the opponent's moves, and return when a `LEARNER` seat is to move or the game is over.
     occupants[seat] = LEARNER
     seating.deal(games, occupants=occupants)
     # A mixture's decisions are priced as those of the member that makes them, never by the members' mean.
-    agent.draw_members(games, seating.streams, games)
+    agent.draw_members(slots=games, streams=seating.streams, games=games)
 
     while True:
         games = games[batch.states[games, OVER] == 0]
@@ -272,12 +276,12 @@ def _play_games(seating: Seating, agent: Player, seat: int, games: Array, tally:
         probabilities = np.ascontiguousarray(agent.probabilities(observations, masks, games), float)
 
         actions = np.empty(len(games), np.int64)
-        stuck_row = sampling.draw_weighted(probabilities, seating.streams, games, actions)
-        if stuck_row != sampling.NONE:
-            raise no_move_error(agent.name, stuck_row, len(games))
+        row_without_action = sampling.draw_weighted(probabilities, seating.streams, games, actions)
+        if row_without_action != sampling.NONE:
+            raise no_move_error(agent.name, row_without_action, len(games))
         regrets[games] += tally.add(rows, masks, probabilities)
         seating.move(games, actions)
-        assert seating.progress
+        assert seating.progress  # `in_groups` has set it.
         report(*seating.progress)
 
 
@@ -293,10 +297,10 @@ def play_for_regret(
         regrets = np.zeros(batch.n_games)
         agent.start(batch.n_games)
         with conversing(players):
-            for games in in_groups(seating, players, tally.games, n_deals * game.n_seats):
-                _play_games(seating, agent, seat, games, tally, regrets)
+            for group in in_groups(seating, players, tally.games, n_deals * game.n_seats):
+                _play_games(seating, agent, seat, group, tally, regrets)
         tally.regrets[deals] += regrets / game.n_seats
-        tally.returns[deals] += seating.rewards[:, seat] / game.n_seats
+        tally.returns[deals] += seating.rewards[:, seat] / game.n_seats  # They are summed since each game's deal.
         tally.games += batch.n_games
         tally.stalled += int(game.is_cut_short(batch.states).sum())
         tally.points += float(batch.points[:, seat].sum())

@@ -10,18 +10,20 @@ _MAX_DEALS = 100_000_000
 
 
 def solve(game: str | Game, *, games: int | None = None, seed: int | None = 0) -> Solution:
-    """Solve a game. Without recall, Memory has the value that a player who remembers everything gets.
+    """Find a game's value under perfect play.
+
+    Without recall, Memory has the value that a player who remembers everything gets.
 
     Args:
         game: A GAME.
-        games: With drawn tables, how many are solved. By default 10,000, or fewer for large teams.
+        games: With randomly drawn payoff tables, how many are solved. By default 10,000, or fewer for large teams.
         seed: Fixes those tables. None draws one.
 
     Returns:
-        The first mover's expected return under perfect play.
+        The solution, whose `value` is the first mover's expected return.
 
     Raises:
-        InputError: The game is unknown, or too large to solve exactly.
+        InputError: The game is unknown or too large to solve exactly, or an argument cannot be used.
     """
     game = resolve_game(game)
     n_deals = None if games is None else whole_number("games", games, 2, _MAX_DEALS)

@@ -66,7 +66,7 @@ class Tournament(Reportable):
         games: The games in each match.
         ranking: A standing for each agent, best first.
         matrix: `matrix[a][b]` is the mean return of `a` when `b` fills the other seats. In a solo game, it is
-            the return of `a` minus that of `b`.
+            the return of `a` minus that of `b`. No agent plays itself: `matrix[a][a]` is just 0.
         ci95: The 95% interval of each entry of `matrix`.
         stalled: For each entry, the games that the stall rule ended. In a solo game, those of `a`.
         larger_views: For each agent that observed more than the game's own view, the settings that it added.
@@ -109,7 +109,7 @@ class Tournament(Reportable):
         return max(1, room // (longest_cell + _ROOM_BETWEEN_COLUMNS))
 
     def _matrix_blocks(self, width: int) -> Iterator[Block]:
-        """Yield the matrix, cut into as many tables as it takes to keep its numbers whole."""
+        """Yield the matrix, split into as many tables as it takes to print no number cut off."""
         names = list(self.matrix)
         letters = {name: _letter(index) for index, name in enumerate(names)}
         n_columns = self._columns_that_fit(width)
@@ -253,7 +253,7 @@ def _play_alone(game: Game, players: list[Player], n_deals: int, seed: int) -> _
 def _play_round_robin(game: Game, players: list[Player], n_deals: int, seed: int) -> _Outcomes:
     """Let each player play against each other one. With two seats, one match gives the returns of both."""
     names = [player.name for player in players]
-    returns = {name: {name: np.zeros(n_deals)} for name in names}  # No agent plays itself.
+    returns = {name: {name: np.zeros(n_deals)} for name in names}  # The diagonal is not played, and stays 0.
     stalled = {name: dict.fromkeys(names, 0) for name in names}
     has_two_seats = game.n_seats == 2
     for match, (player, opponent) in enumerate(permutations(players, 2)):
@@ -304,8 +304,8 @@ def tournament(
     Args:
         game: A GAME.
         agents: 2 to 64 AGENTs, as a list or as a dict by name. Default: the handcrafted agents.
-        games: Games in each match, rounded up to whole rotations of the seats. Default: 10,000, or with a text
-            agent 10.
+        games: Games in each match, rounded up to whole rotations of the seats, at least two. Default: 10,000, or with
+            a text agent 10.
         seed: Fixes the deals and the agents' draws. `None` draws one.
 
     Returns:
