@@ -1,4 +1,4 @@
-"""This policy attends over the latest observations of an episode. It knows nothing of any game."""
+"""This policy attends over the latest observations of an episode."""
 
 import torch
 from stable_baselines3.common.torch_layers import create_mlp
@@ -13,8 +13,8 @@ from throwdown_env.recurrent.sequences import HiddenTensors
 class AttentionPolicy(MaskableRecurrentPolicy):
     """`"MlpAttentionPolicy"` has one layer of multi-query attention, with a learned bias for each age.
 
-    Each observation leaves one vector, which is both its key and its value. The hidden state holds those of the window,
-    and how many of them belong to this episode.
+    Each observation leaves one vector, which is both its key and its value. The hidden state holds the latest
+    `window - 1` of them, and a count of the episode's steps so far, which stops at `window`.
     """
 
     def build(  # type: ignore[override]
@@ -61,23 +61,27 @@ class AttentionPolicy(MaskableRecurrentPolicy):
         steps = torch.arange(n_steps, device=starts.device)
         key_steps = torch.arange(1 - window, n_steps, device=starts.device)
         ages = steps[:, None] - key_steps  # (T, K)
-        # A step sees no later key, and none from before its episode or its window.
+        # A step's episode began at the latest start up to that step. Without one, it began `n_past` before this call.
         episode_first_steps = torch.where(starts.T, steps, -n_past).cummax(1).values  # (N, T)
+        # A step sees no later key, and none from before its episode or its window.
         oldest_ages = (steps - episode_first_steps).clamp(max=window - 1)
         is_out_of_sight = (ages < 0) | (ages > oldest_ages[..., None])  # (N, T, K)
 
-        queries = self.query(features).transpose(0, 1).reshape(n_envs, n_steps * n_heads, -1)
-        scores = (queries @ keys.mT).unflatten(1, (n_steps, n_heads))  # (N, T, heads, K)
-        age_biases = self.age_bias[:, ages.clamp(0, window - 1)].transpose(0, 1)
+        # All heads share the keys, so they are folded into the time axis for the two matrix products.
+        queries = (
+            self.query(features).transpose(0, 1).reshape(n_envs, n_steps * n_heads, -1)
+        )  # (N, T × heads, key_size)
+        scores = (queries @ keys.mT).unflatten(1, (n_steps, n_heads))  # (N, T, heads, K), not scaled by key_size
+        age_biases = self.age_bias[:, ages.clamp(0, window - 1)].transpose(0, 1)  # (T, heads, K)
         scores = scores + age_biases
         attention = scores.masked_fill(is_out_of_sight[:, :, None], -torch.inf).softmax(3)
-        attended = attention.flatten(1, 2) @ keys
+        attended = attention.flatten(1, 2) @ keys  # (N, T × heads, key_size)
         attended = attended.reshape(n_envs, n_steps, -1).transpose(0, 1)  # (T, N, heads × key_size)
 
         embeddings = self.embedding(features).relu()
         head_inputs = torch.cat([embeddings, attended], 2)
         logits = self.actor(head_inputs)
         values = self.critic(head_inputs)[..., 0]
-        next_past_keys = keys[:, n_steps:]
+        next_past_keys = keys[:, n_steps:]  # the last window - 1
         next_n_past = oldest_ages[:, -1:] + 1
         return logits, values, (next_past_keys, next_n_past)

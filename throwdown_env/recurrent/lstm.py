@@ -48,7 +48,8 @@ class LstmPolicy(MaskableRecurrentPolicy):
         with torch.no_grad():
             forget_gate = slice(lstm_hidden_size, 2 * lstm_hidden_size)
             self.lstm.bias_hh[forget_gate] += 1  # A new LSTM then tends to remember.
-            nn.init.orthogonal_(self.lstm.weight_ih, gain=2)  # That is large enough for one-hot inputs.
+            # A one-hot input uses one column, and at torch's usual scale that would hardly move the gates.
+            nn.init.orthogonal_(self.lstm.weight_ih, gain=2)
 
     def initial_state(self, n_envs: int) -> HiddenTensors:
         hidden = torch.zeros(n_envs, self.lstm.hidden_size)

@@ -21,10 +21,10 @@ from throwdown_env.recurrent.sequences import HiddenTensors, Sequences, each_par
 ExtractorClass = Callable[..., BaseFeaturesExtractor]  # It takes the observation space, and arguments of its own.
 
 
-def _group_sizes(space: spaces.Space) -> list[int]:
-    """Return the sizes of the groups from each of which an action takes one choice.
+def _group_sizes_of(space: spaces.Space) -> list[int]:
+    """Return the size of each group of choices. An action takes one choice from each group.
 
-    Masks and logits lay the groups end to end.
+    `MultiDiscrete([3, 4])` has groups of 3 and 4. Masks and logits lay them end to end, so those have 7 entries.
     """
     if np.any(getattr(space, "start", 0)):
         raise InputTypeError(f"actions must be numbered from 0, and those of {space} are not")
@@ -71,7 +71,7 @@ class MaskableRecurrentPolicy(BasePolicy):
         **network: Passed to `build`.
 
     Attributes:
-        n_logits: The length of a mask: the number of actions, or with several choices in an action, the sum of theirs.
+        n_logits: The length of a mask: n for `Discrete(n)`, and 7 for `MultiDiscrete([3, 4])`.
 
     Raises:
         InputTypeError: The action space is of another kind, or `build` does not take one of the keywords.
@@ -92,11 +92,11 @@ class MaskableRecurrentPolicy(BasePolicy):
         optimizer: dict[str, Any] = {"optimizer_class": optimizer_class, "optimizer_kwargs": optimizer_kwargs}
         super().__init__(observation_space, action_space, normalize_images=normalize_images, **optimizer)
         self._arguments = optimizer | network  # A saved policy is made again from these.
-        self._group_sizes = _group_sizes(action_space)
+        self._group_sizes = _group_sizes_of(action_space)
         self.n_logits = sum(self._group_sizes)
         # These two are about the last call of `predict`.
         self._last_predicted: HiddenTensors | None = None
-        self._has_dropped_state = False
+        self._had_no_past = False
 
         signature = inspect.signature(self.build)
         try:
@@ -136,7 +136,7 @@ class MaskableRecurrentPolicy(BasePolicy):
         Args:
             observations: A tensor (T, N, ...), or a dict of those.
             state: The hidden state before the first step.
-            starts: bool (T, N). Where it is true, the step must begin from the initial state: see `restarted`.
+            starts: bool (T, N). Where it is true, the step must begin from the initial state. `restarted` can do that.
 
         Returns:
             The unmasked logits (T, N, n_logits), the values (T, N), and the hidden state after the last step.
@@ -271,7 +271,8 @@ class MaskableRecurrentPolicy(BasePolicy):
         """
         logits, values, _ = self.unroll(sequences.observations, sequences.state, sequences.starts)
         groups = self._log_probabilities(logits[sequences.is_real], action_masks)
-        entropy_terms = [group.exp() * group for group in groups]
+        # A masked logit is finite, so its term is 0 and not NaN.
+        entropy_terms = [log_probabilities.exp() * log_probabilities for log_probabilities in groups]
         entropies = -torch.cat(entropy_terms, 1).sum(1)
         return values[sequences.is_real], _log_probability_of(actions, groups), entropies
 
@@ -289,11 +290,17 @@ class MaskableRecurrentPolicy(BasePolicy):
     ) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
         """Choose actions from NumPy observations. `MaskableRecurrentPPO.predict` calls this.
 
+        What it remembers depends on what it is given:
+
+        - `state`: every environment goes on from that, except where `episode_start` is true.
+        - Only `episode_start`: likewise, from the state of this policy's last call, whoever made it. sb3-contrib's
+          masked `evaluate_policy` and its callback need that, as they pass no state.
+        - Neither: every environment starts afresh. That suits a first step, so it warns only if it happens twice in
+          a row.
+
         Args:
             observation: One observation, or those of N environments.
-            state: The hidden state that the last call returned. Without it, every environment starts afresh, except
-                those in which `episode_start` is false: they go on from the last call. sb3-contrib's masked
-                `evaluate_policy` and its callback need that, as they drop the state.
+            state: The hidden state that the last call returned.
             episode_start: bool (N,): true where an episode starts.
             deterministic: Take the most probable action instead of sampling.
             action_masks: (N, n_logits), nonzero for what is legal. `None` allows everything.
@@ -304,10 +311,11 @@ class MaskableRecurrentPolicy(BasePolicy):
         Raises:
             InputError: `state`, `episode_start` or the masks do not fit N environments, or a mask allows no action.
         """
-        drops_state = state is None and episode_start is None
-        if drops_state and self._has_dropped_state:
+        has_no_past = state is None and episode_start is None
+        if has_no_past and self._had_no_past:
+            # The stack is this method, `no_grad`, the model's `predict`, and then the user's code.
             warnings.warn("predict remembers nothing unless it is passed the state that it returned", stacklevel=4)
-        self._has_dropped_state = drops_state
+        self._had_no_past = has_no_past
 
         self.set_training_mode(False)
         observations, is_batch = self.obs_to_tensor(observation)
@@ -330,7 +338,10 @@ class MaskableRecurrentPolicy(BasePolicy):
         return action_array, state_arrays
 
     def _state_to_predict_from(self, given: tuple[np.ndarray, ...] | None, n_envs: int) -> HiddenTensors:
-        """Return the caller's hidden state as tensors. Without one, return that of the last call, if it fits N envs."""
+        """Return the caller's hidden state as tensors, or else the last call's if it fits N envs, or else the initial.
+
+        It is reset afterwards wherever an episode starts.
+        """
         initial = self.initial_state(n_envs)
         shapes = _shapes_of(initial)
         if given is None:

@@ -1,4 +1,4 @@
-"""This is the algorithm. Its loss and its `learn` are MaskablePPO's, and its rollouts carry a hidden state."""
+"""`MaskableRecurrentPPO` has MaskablePPO's loss and `learn`, and rollouts that carry a hidden state."""
 
 import io
 from collections.abc import Callable, Iterable
@@ -52,11 +52,13 @@ class MaskableRecurrentPPO(MaskablePPO):
         *args: `MaskablePPO`'s further arguments, in its order.
         sequence_length: The length of truncated backpropagation through time. The hidden state itself lasts for the
             whole episode. A minibatch holds `batch_size // sequence_length` sequences, and at least one.
-        **kwargs: `MaskablePPO`'s arguments by name, such as `n_steps`, `batch_size` and `policy_kwargs`.
+        **kwargs: `MaskablePPO`'s arguments by name, such as `n_steps`, `batch_size` and `policy_kwargs`. A
+            `rollout_buffer_class` must derive from `SequenceBuffer` or `DictSequenceBuffer`.
 
     Raises:
-        InputError: The policy is unknown or does not suit the environment, `sequence_length` is below 1, or a
-            rollout has only one step.
+        InputError: The policy is unknown or does not suit the environment, `sequence_length` is below 1, or
+            `normalize_advantage` meets a rollout of one step.
+        InputTypeError: The policy is a class of another kind.
     """
 
     policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {

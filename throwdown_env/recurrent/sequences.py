@@ -25,7 +25,10 @@ def each_part(function: Callable[[Part], torch.Tensor], observations: Part | dic
 
 
 class Sequences(NamedTuple):
-    """These are T steps of N envs. A sequence runs on over an episode's end, so only a rollout's last is padded."""
+    """These are N sequences of T steps. Several may come from one env.
+
+    A sequence runs on over an episode's end. So only those that end the rollout can be short, and are padded.
+    """
 
     observations: PyTorchObs  # (T, N, ...)
     state: HiddenTensors  # before the first step
@@ -73,7 +76,7 @@ class _SequenceSampling(RolloutBuffer):
         super().reset()
 
     def note_state(self, state: HiddenTensors) -> None:
-        """Note the hidden state that a step began in. Call this before each `add`."""
+        """Keep the hidden state that a step began in, if that step begins a segment. Call this before each `add`."""
         if self.pos % self.sequence_length == 0:
             self.first_states.append(state)
 
@@ -83,17 +86,19 @@ class _SequenceSampling(RolloutBuffer):
         length = min(self.sequence_length, self.buffer_size)
         # Sequences are numbered by segment, and within a segment by env.
         n_sequences = len(self.first_states) * self.n_envs
-        first_states = [torch.cat(by_segment) for by_segment in zip(*self.first_states, strict=True)]
+        # Each part of the hidden state gets a row for each sequence.
+        state_parts = [torch.cat(by_segment) for by_segment in zip(*self.first_states, strict=True)]
         order = np.random.permutation(n_sequences)  # noqa: NPY002 (SB3 seeds this one.)
 
-        first_steps = order // self.n_envs * length
+        segments = order // self.n_envs
+        first_steps = segments * length
         unpadded_lengths = np.minimum(length, self.buffer_size - first_steps)
         if batch_size is None:
             sequences_per_minibatch = n_sequences
         else:
             sequences_per_minibatch = max(1, batch_size // length)
         for numbers in np.split(order, _minibatch_cuts(unpadded_lengths, sequences_per_minibatch)):
-            state = tuple(part[numbers] for part in first_states)
+            state = tuple(part[numbers] for part in state_parts)
             yield self._minibatch(numbers, length, state)
 
     def _minibatch(self, numbers: np.ndarray, length: int, state: HiddenTensors) -> MaskableRolloutBufferSamples:
