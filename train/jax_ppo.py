@@ -27,20 +27,20 @@ ROLLOUT_STEPS = 16
 STEPS_PER_UPDATE = N_GAMES * ROLLOUT_STEPS
 MINIBATCHES = 8
 WIDTH = 64
-LEARNING_RATE = 5e-3  # It falls to 0 in a line.
+LEARNING_RATE = 5e-3  # It decays linearly to 0.
 ENTROPY = (0.1, 0.01)  # The bonus's weight falls geometrically from the first to the second.
 GAE_LAMBDA = 0.8
 CLIP_RANGE = 0.2
 MAX_GRADIENT_NORM = 0.5
 N_SNAPSHOTS = 10  # The actor is kept at the end of this many equal parts of the run.
-PICKERS = ["first", "random", "max", "just_max", "thrifty"]
+PICKERS = ["first", "random", "max", "just_max", "thrifty"]  # the pairing game's handcrafted agents
 
 
 # The networks
 
 
 class Layer(NamedTuple):
-    """A layer is one affine map of an MLP."""
+    """A layer computes `inputs @ weights + bias`."""
 
     weights: Array
     bias: Array
@@ -105,6 +105,7 @@ def deal(env: pgx.Env, key: Array) -> pgx.State:
 
 def restart_finished(states: pgx.State, fresh_deals: pgx.State, key: Array) -> pgx.State:
     """Replace each finished game by one of the deals that were made in bulk for this rollout."""
+    # The offset keeps a slot that ends twice from always getting the same deal. A deal may still be used again.
     offset = jax.random.randint(key, (), 0, N_GAMES)
     chosen = (jnp.arange(N_GAMES) + offset) % N_GAMES
     replacements = jax.tree.map(lambda field: field[chosen], fresh_deals)
@@ -227,7 +228,7 @@ class Schedule(NamedTuple):
 
     key: Array
     entropy_weight: Array
-    snapshot: Array  # The update overwrites this one, so the last update of each part stays.
+    snapshot_index: Array  # The update overwrites that snapshot, so the last update of each part stays.
 
 
 def snapshot_of_each_update(n_updates: int) -> list[int]:
@@ -256,13 +257,13 @@ def train(env: pgx.Env, n_updates: int, key: Array) -> list[Layer]:
         advantages = seat_advantages(steps, states.current_player, last_values)
         learner = learn(optimizer, run.learner, steps, advantages, now.entropy_weight)
         actor = learner.params.actor
-        snapshots = jax.tree.map(lambda stack, array: stack.at[now.snapshot].set(array), run.snapshots, actor)
+        snapshots = jax.tree.map(lambda stack, array: stack.at[now.snapshot_index].set(array), run.snapshots, actor)
         return RunState(learner, states, snapshots), None
 
     schedule = Schedule(
         key=jax.random.split(updates_key, n_updates),
         entropy_weight=jnp.geomspace(*ENTROPY, n_updates),
-        snapshot=jnp.array(snapshot_of_each_update(n_updates)),
+        snapshot_index=jnp.array(snapshot_of_each_update(n_updates)),
     )
     end, _ = jax.lax.scan(update, start, schedule)
     return end.snapshots
@@ -271,9 +272,9 @@ def train(env: pgx.Env, n_updates: int, key: Array) -> list[Layer]:
 # The command
 
 
-def policy_of(snapshots: list[Layer], seed: int, snapshot: int) -> JaxPolicy:
+def policy_of(snapshots: list[Layer], seed: int, snapshot_index: int) -> JaxPolicy:
     """Make a policy of one actor among all seeds' snapshots."""
-    actor = jax.tree.map(lambda stack: stack[seed, snapshot], snapshots)
+    actor = jax.tree.map(lambda stack: stack[seed, snapshot_index], snapshots)
     return as_policy(jax.jit(partial(forward, actor)))
 
 
@@ -289,7 +290,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--game", default="pairing-hidden")
     parser.add_argument("--self-play", action="store_true", help="take all seats")
-    parser.add_argument("--opponent", nargs="+", default=PICKERS, help="each game draws one; default: the pickers")
+    parser.add_argument(
+        "--opponent", nargs="+", default=PICKERS, help="each game draws one; the default suits the pairing game"
+    )
     parser.add_argument("--steps", type=int, default=2_000_000, help="of each seed")
     parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--record", metavar="DIR", help="write exact learning curves here, for `throwdown compare`")
@@ -303,12 +306,12 @@ def main() -> None:
     except ThrowdownError as error:
         parser.error(str(error))
     if args.record and not takes_all_seats:
-        parser.error("--record needs --self-play: a recorded step is a move of any seat, and JAX counts no opponent's")
+        parser.error("--record needs --self-play: recorded steps count all seats' moves, and this env hides some")
 
     n_updates = math.ceil(args.steps / STEPS_PER_UPDATE)
     steps_by_snapshot = {}
     for update, snapshot in enumerate(snapshot_of_each_update(n_updates)):
-        steps_by_snapshot[snapshot] = (update + 1) * STEPS_PER_UPDATE
+        steps_by_snapshot[snapshot] = (update + 1) * STEPS_PER_UPDATE  # The last update of each part stays.
 
     # The recorders come first, so that a folder that is taken is refused before the training.
     recorders = []

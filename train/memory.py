@@ -35,7 +35,7 @@ def save(model: MaskablePPO) -> Path:
 
 
 def optimum(game: str, opponent: str) -> str:
-    """Say what the best response wins from this opponent."""
+    """Say what the best response wins from this opponent. Over both seats, that is its exploitability."""
     with suppress(InputError):  # There is no exact figure for `forgetful`.
         return f"{td.exploit(game, opponent).exploitability:+.3f}"
     with suppress(InputError):  # The game may be too large, or have more than two seats.

@@ -1,6 +1,6 @@
 """Neural fictitious self-play (NFSP) is a baseline of the suite `equilibrium`.
 
-    throwdown benchmark equilibrium nfsp.py:nfsp --task small --name mine --jobs 2
+    throwdown benchmark equilibrium train/nfsp.py:nfsp --task small --name mine --jobs 2
 
 Each keyword of `nfsp` is a hyperparameter that `--set` can change.
 
@@ -148,6 +148,7 @@ class SelfPlay:
         self.rewards_since_move += rewards
 
         # The end of a game ends both seats' transitions. For the next game, each draws anew how it will play.
+        # `step` has dealt that game already, but with `goes_on` false its observation does not count.
         ended = games[is_done]
         both_seats = np.tile(np.arange(N_SEATS), len(ended))
         self.store_transitions(ended.repeat(N_SEATS), both_seats, goes_on=False)
@@ -181,9 +182,9 @@ def nfsp(
     n_games: int = 1000,
     minibatch_size: int = 500,  # Each network gets one minibatch after each move of all games.
     anticipation: float = 0.25,  # the share of games in which a seat plays its best response
-    exploration: float = 0.1,  # The best response's share of random moves. It falls to 0 in a line.
+    exploration: float = 0.1,  # The best response's share of random moves. It decays linearly to 0.
     q_learning_rate: float = 3e-3,
-    average_learning_rate: float = 3e-3,  # It falls to 0 in a line.
+    average_learning_rate: float = 3e-3,  # It decays linearly to 0.
     target_rate: float = 0.1,  # how far the target network's weights move to the learner's at each update
     replay_size: int = 50_000,
     reservoir_size: int = 2_000_000,
@@ -199,7 +200,7 @@ def nfsp(
     average_network = mlp(n_inputs, n_actions)
     target_network = deepcopy(q_network).requires_grad_(False)
     q_optimizer = torch.optim.Adam(q_network.parameters(), q_learning_rate, fused=True)
-    average_optimizer = torch.optim.Adam(average_network.parameters(), fused=True)
+    average_optimizer = torch.optim.Adam(average_network.parameters(), fused=True)  # The loop sets its rate.
     policy = td.adapters.torch.as_policy(average_network)
 
     while batch.n_moves < run.budget:
@@ -218,4 +219,4 @@ def nfsp(
             average_optimizer.param_groups[0]["lr"] = average_learning_rate * share_left
             gradient_step(average_optimizer, imitation_loss(average_network, moves))
 
-        run.log(batch.n_moves, policy)
+        run.log(batch.n_moves, policy)  # It measures only when a measurement is due.

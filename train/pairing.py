@@ -1,4 +1,4 @@
-"""This script trains MaskablePPO against the five pickers, through the public interface alone.
+"""This script trains MaskablePPO against the pairing game's handcrafted agents, through the public interface alone.
 
 It saves the model in runs/, and shows its returns beside the most that can be won from each opponent.
 
@@ -33,7 +33,7 @@ def save(model: MaskablePPO) -> Path:
 
 
 def optimum(game: str, opponent: str) -> str:
-    """Say what the best response wins from this opponent."""
+    """Say what the best response wins from this opponent. Over both seats, that is its exploitability."""
     with suppress(InputError):  # The game may be too large.
         return f"{td.exploit(game, opponent).exploitability:+.3f}"
     return "not known"

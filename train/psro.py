@@ -1,12 +1,13 @@
 """Policy-space response oracles (PSRO): a baseline of the suite `mixing`.
 
-    throwdown benchmark mixing psro.py:psro --task six --name mine --jobs 2
+    throwdown benchmark mixing train/psro.py:psro --task six --name mine --jobs 2
 
 Each keyword of `psro` is a hyperparameter that `--set` can change.
 
 After Lanctot et al., "A Unified Game-Theoretic Approach to Multiagent Reinforcement Learning" (2017). It grows a
 population of deterministic policies. Each new one is a best response, learned by PPO, to the Nash equilibrium of the
-game among those so far. That equilibrium is handed in, as a `td.mixture`.
+game among those so far. That equilibrium is what the benchmark evaluates, as a `td.mixture`. Unlike in the paper, each
+response starts from the weights of the last.
 
 Every policy plays both seats, so the game among them is symmetric. Its payoffs are estimated by play, and those moves
 count as steps too. All games must be equally long, as they are in this suite.
@@ -24,7 +25,7 @@ import throwdown_env as td
 
 
 class Moves(NamedTuple):
-    """These are the learner's moves in one game for each place of the batch."""
+    """Each field has a row for each of some moves."""
 
     observations: Tensor
     masks: Tensor
@@ -64,14 +65,14 @@ def moves_of(population: list[td.Policy], members: np.ndarray, batch: td.Batch) 
 def collect(
     batch: td.Batch, network: nn.Module, population: list[td.Policy], opponents: np.ndarray, gae_lambda: float
 ) -> Moves:
-    """Play one game in each place, against these members. The learner has each seat in half of them."""
+    """Play one game in each slot against these members, and return the learner's moves. It has each seat in half."""
     games = np.arange(batch.n_games)
     own_seats = games % 2
     moves = []
     is_own_turn = []
     rewards = []
     done = np.array(False)
-    while not done.all():
+    while not done.all():  # All games end at one step, and `step` then deals the next ones.
         observations = torch.tensor(batch.observation, dtype=torch.float32)
         masks = torch.tensor(batch.action_mask != 0)
         outputs = network(observations)
@@ -80,7 +81,7 @@ def collect(
         is_own = batch.player == own_seats
         replies = moves_of(population, np.where(is_own, -1, opponents), batch)
         paid, done = batch.step(np.where(is_own, actions.numpy(), replies))
-        returns = torch.empty(batch.n_games)  # They are known only at the end.
+        returns = torch.empty(batch.n_games)  # They are filled in below, when the games have ended.
         moves.append(Moves(observations, masks, actions, distribution.log_prob(actions), outputs[:, 0], returns))
         is_own_turn.append(torch.tensor(is_own))
         rewards.append(torch.tensor(paid[games, own_seats], dtype=torch.float32))
@@ -111,7 +112,8 @@ def payoffs_of_newest(batch: td.Batch, population: list[td.Policy]) -> np.ndarra
     newest = len(population) - 1
     games = np.arange(batch.n_games)
     own_seats = games % 2
-    opponents = games // 2 % newest
+    n_earlier = len(population) - 1
+    opponents = games // 2 % n_earlier  # Games 2k and 2k + 1 meet the same one, from either seat.
     returns = np.zeros(batch.n_games)
     done = np.array(False)
     while not done.all():
@@ -137,17 +139,18 @@ def psro(
     minibatch_size: int = 500,
     epochs: int = 4,
     learning_rate: float = 3e-3,
-    entropy_weight: float = 0.1,  # It keeps the learner able to follow the next equilibrium.
+    entropy_weight: float = 0.1,  # It keeps the weights soft enough to learn the next response.
     gae_lambda: float = 0.8,
     clip_range: float = 0.2,
     max_grad_norm: float = 0.5,
 ) -> None:
+    """Grow the population until the run's budget of moves is spent, and log its equilibrium."""
     if n_games % 2 or n_games < 2 * n_responses:
         raise ValueError("n_games must be even and at least twice n_responses, so that every payoff is estimated")
     torch.manual_seed(run.seed)
     generator = np.random.default_rng(run.seed)
     batch = td.make_batch(run.game, n_games, seed=run.seed)
-    network = mlp(batch.observation.shape[1], batch.action_mask.shape[1])  # Each response starts from the last.
+    network = mlp(batch.observation.shape[1], batch.action_mask.shape[1])
     optimizer = torch.optim.Adam(network.parameters(), learning_rate, eps=1e-5, fused=True)
     population = [frozen(network)]
     payoffs = np.zeros((n_responses + 1, n_responses + 1))  # of the row against the column
@@ -155,7 +158,7 @@ def psro(
     moves_in_a_rollout = 0
 
     while batch.n_moves < run.budget:
-        # Learn a best response. The last rollout of its share is left for its payoffs.
+        # Learn a best response. Stop one rollout early, since estimating its payoffs takes as many moves.
         end_of_share = run.budget * len(population) / n_responses
         while batch.n_moves + moves_in_a_rollout < end_of_share:
             moves_before = batch.n_moves

@@ -23,7 +23,7 @@ from ray import tune  # noqa: E402
 from ray.tune.search.basic_variant import BasicVariantGenerator  # noqa: E402
 from ray.util.queue import Queue  # noqa: E402
 
-# Any field of a recipe may stand here. A number is a constant schedule.
+# Any hyperparameter of `td.train` may stand here: `throwdown list` shows them. One number holds a schedule constant.
 SPACE = {"learning_rate": tune.qloguniform(3e-4, 1e-2, 1e-4), "entropy": tune.qloguniform(0.02, 0.5, 0.001)}
 
 
@@ -67,6 +67,7 @@ def start_ray(address: str | None) -> None:
     if address:
         ray.init(address=address)
     else:
+        # Ray is told that there are no accelerators, and to use the loopback address.
         ray.init(
             address="local", num_gpus=0, resources={"TPU": 0}, include_dashboard=False, _node_ip_address="127.0.0.1"
         )

@@ -18,7 +18,7 @@ import torch
 from ray.rllib.algorithms.algorithm import Algorithm
 from ray.rllib.algorithms.ppo import PPOConfig
 
-PICKERS = ["first", "random", "max", "just_max", "thrifty"]
+PICKERS = ["first", "random", "max", "just_max", "thrifty"]  # the pairing game's handcrafted agents
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -65,6 +65,7 @@ def start_ray(address: str | None, n_runners: int) -> None:
     if address:
         ray.init(address=address)
     else:
+        # Ray is told that there are no accelerators, and to use the loopback address.
         ray.init(
             address="local",
             num_cpus=max(n_runners, 1),

@@ -1,13 +1,14 @@
 """PPO and magnetic mirror descent (MMD) in self-play: baselines of the suites `equilibrium` and `mixing`.
 
-Copy this file, change it, and see where it lands:
+Copy this file to your working directory, change it, and see where it lands:
 
     throwdown benchmark equilibrium self_play.py:ppo --task small --name mine --jobs 2
 
-Each keyword of `train` is a hyperparameter that `--set` can change, as in `--set learning_rate=0.003`.
+Each keyword of `train` is a hyperparameter that `--set` can change, as in `--set learning_rate=0.003`. `ppo` and
+`mmd`, on the last lines, are `train` with other defaults for some of them.
 
 MMD is after Sokota et al., "A Unified Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
-Zero-Sum Games" (2023). A rollout here is one whole game in each place of the batch, so all games must be equally
+Zero-Sum Games" (2023). A rollout here is one whole game in each slot of the batch, so all games must be equally
 long, as they are in these suites.
 """
 
@@ -65,7 +66,7 @@ class Rollout(NamedTuple):
 
 
 def lambda_returns(moves: list[Move], gae_lambda: float) -> Tensor:
-    """Compute GAE's returns (moves, games). It runs along each seat's own moves, since the other knows other things."""
+    """Compute GAE's returns (moves, games). They run along a seat's own moves, since a value rests on its view."""
     n_games = len(moves[0].actions)
     games = torch.arange(n_games)
     returns = torch.empty(len(moves), n_games)
@@ -80,10 +81,10 @@ def lambda_returns(moves: list[Move], gae_lambda: float) -> Tensor:
 
 @torch.no_grad()
 def collect(batch: td.Batch, network: Network, gae_lambda: float) -> Rollout:
-    """Play one whole game in each place of the batch, with the network in both seats."""
+    """Play one whole game in each slot of the batch, with the network in both seats."""
     moves = []
     done = np.array(False)
-    while not done.all():
+    while not done.all():  # All games end at one step, and `step` then deals the next ones.
         observations = torch.tensor(batch.observation, dtype=torch.float32)
         masks = torch.tensor(batch.action_mask != 0)
         seats = torch.tensor(batch.player)
@@ -117,7 +118,7 @@ def train(
     n_games: int = 1000,
     minibatch_size: int = 1000,
     epochs: int = 3,
-    learning_rate: float = 2.5e-3,  # It falls to 0 in a line.
+    learning_rate: float = 2.5e-3,  # It decays linearly to 0.
     first_entropy: float = 0.25,  # The entropy bonus's weight falls exponentially to the last.
     last_entropy: float = 0.02,
     gae_lambda: float = 0.9,
@@ -125,20 +126,21 @@ def train(
     value_weight: float = 0.5,
     max_grad_norm: float = 0.5,
     magnet_rate: float = 0.0,  # The magnet is a copy whose weights move this far to the learner's after each rollout.
-    hand_in_magnet: bool = False,  # in place of the learner. It is a running average, and so circles less.
+    hand_in_magnet: bool = False,  # Evaluate it in place of the learner. It is an average, and so circles less.
     # MMD alone:
     step_weight: float = 0.0,  # of the KL divergence from the policy that played the rollout
     magnet_weight: float = 0.0,  # of the KL divergence from the magnet
 ) -> None:
+    """Train one network in both seats until the run's budget of moves is spent."""
     if hand_in_magnet and not magnet_rate:
         raise ValueError("hand_in_magnet needs a magnet_rate above 0, or the magnet never learns")
     torch.manual_seed(run.seed)
     batch = td.make_batch(run.game, n_games, seed=run.seed)
     network = Network(batch.observation.shape[1], batch.action_mask.shape[1])
     magnet = deepcopy(network)
-    handed_in = magnet if hand_in_magnet else network
-    policy = td.adapters.torch.as_policy(handed_in.logits)
-    optimizer = torch.optim.Adam(network.parameters(), eps=1e-5, fused=True)
+    evaluated = magnet if hand_in_magnet else network
+    policy = td.adapters.torch.as_policy(evaluated.logits)
+    optimizer = torch.optim.Adam(network.parameters(), eps=1e-5, fused=True)  # The loop sets its rate.
 
     while batch.n_moves < run.budget:
         progress = batch.n_moves / run.budget
@@ -169,7 +171,7 @@ def train(
 
         for following, learned in zip(magnet.parameters(), network.parameters(), strict=True):
             following.data.lerp_(learned.data, magnet_rate)
-        run.log(batch.n_moves, policy, loss=loss.item())
+        run.log(batch.n_moves, policy, loss=loss.item())  # It measures only when a measurement is due.
 
 
 ppo = partial(train, minibatch_size=500, learning_rate=1.5e-3, gae_lambda=0.8)

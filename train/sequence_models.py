@@ -1,11 +1,15 @@
 """Four generic sequence models that learn to remember cards: the baselines of the suite `memory`.
 
-To try a layer of your own, copy this file, and change `MyLayer`:
+To try a layer of your own, copy this file to your working directory, and change `MyLayer`:
 
     throwdown benchmark memory sequence_models.py:my_layer --task reward-2x4 --seeds 2 --jobs 2
 
 The models differ only in their layer, and none knows anything of cards or matching. Their input is the game's view
-`last_flip`: the cell that was turned last, the face that it showed, and which cells are taken or face up.
+`last_flip`: the cell that was turned last, the face that it showed, and which cells are taken or face up. Only
+`linear_attention_flat` sees the whole board instead.
+
+The suite has two *tracks*. On that with *labels*, `run.oracle` tells the best moves, and a model imitates them. On that
+with rewards, `run.oracle` is `None`, and a model learns by PPO.
 """
 
 from collections import defaultdict
@@ -28,7 +32,7 @@ MASKED_LOGIT = -1e8  # It is finite, or the entropy would be NaN.
 
 @dataclass(frozen=True)
 class Config:
-    """These are the hyperparameters. The baselines share all but the learning rate."""
+    """The four baselines share all these hyperparameters but the learning rate."""
 
     width: int = 64
     depth: int = 2
@@ -38,8 +42,8 @@ class Config:
     flat: bool = False  # the view of the whole board, in place of `last_flip`
     # With labels, it imitates the oracle on games that the oracle plays:
     imitation_minibatch: int = 8  # games
-    random_share: float = 0.15  # of their moves
-    any_best: float = 0.9  # the share of the loss that is content with any one of the best moves
+    random_share: float = 0.15  # of the moves in those games are random instead
+    any_best: float = 0.9  # See `imitation_losses`.
     # Without, it is PPO with no critic, on the +1 of a match:
     ppo_minibatch: int = 16  # games
     clip: float = 0.2
@@ -51,7 +55,8 @@ class Layer(nn.Module):
     """A layer maps inputs (games, flips, width) to outputs of that shape, and never looks at a later flip.
 
     Its constructor takes the width. Its hidden state is a tuple of tensors, each with the games first. Play calls it
-    with one flip and a hidden state, and keeps the one that it returns. Training calls it with whole games.
+    with one flip and a hidden state, and keeps the one that it returns. Training calls it with whole games and the
+    initial state, and drops the one that it returns. A layer may change the state that it is given in place.
     """
 
     def initial_state(self, n_games: int) -> State:
@@ -100,7 +105,7 @@ class Gru(Layer):
 
 
 class Heads(Layer):
-    """This is all that the two kinds of attention share. Neither is told positions."""
+    """This base splits inputs into attention heads, and joins them. It adds no encoding of a flip's position."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -114,7 +119,7 @@ class Heads(Layer):
         return projected.permute(2, 0, 3, 1, 4).unbind()
 
     def join(self, outputs: Tensor) -> Tensor:
-        """Normalise each head's outputs, and mix the heads. Without the norm, softmax attention stalls on labels."""
+        """Normalise each head's outputs, and mix the heads. Without the norm, softmax attention stalls in imitation."""
         normalised = functional.layer_norm(outputs, (self.size,))
         return self.out(normalised.transpose(1, 2).flatten(2))
 
@@ -154,12 +159,12 @@ class Attention(Heads):
             ages = torch.arange(n_flips)[:, None] - torch.arange(n_flips)
             is_visible = (ages >= 0) & (ages < self.window)
         else:
-            cache, n_seen = state
-            newest = torch.stack([keys, values], 1)[..., 0, :]
+            cache, n_seen = state  # (games, 2, heads, window, size), for keys and values; and (games,)
+            newest = torch.stack([keys, values], 1)[..., 0, :]  # (games, 2, heads, size)
             cache[torch.arange(n_games), :, :, n_seen % self.window] = newest  # It takes the place of the oldest.
             n_used = min(self.window, int(n_seen.max()) + 1)
             keys, values = cache[..., :n_used, :].unbind(1)
-            is_visible = torch.arange(n_used) <= n_seen[:, None, None, None]
+            is_visible = torch.arange(n_used) <= n_seen[:, None, None, None]  # (games, 1, 1, n_used)
             state = (cache, n_seen + 1)
         outputs = functional.scaled_dot_product_attention(queries, keys, values, is_visible)
         return self.join(outputs), state
@@ -174,7 +179,7 @@ class Network(nn.Module):
 
     def __init__(self, layer: Callable[[int], Layer], n_inputs: int, n_cells: int, width: int, depth: int) -> None:
         super().__init__()
-        # A seed's run depends on the order of these lines.
+        # These lines draw the first weights, so reordering them changes what a seed gives.
         self.embed = nn.Linear(n_inputs, width)
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, n_cells))
         nn.init.normal_(self.embed.weight, std=0.3)
@@ -205,7 +210,7 @@ class Policy:
     """This is the network as an agent, which the suite can measure."""
 
     def __init__(self, game: str, layer: Callable[[int], Layer], config: Config) -> None:
-        self.view = {"last_flip": not config.flat}
+        self.view = {"last_flip": not config.flat}  # The suite reads this, to know what to show it.
         example = td.make_batch(game, 1, last_flip=not config.flat)
         n_inputs = example.observation.shape[1]
         n_cells = example.action_mask.shape[1]
@@ -239,7 +244,11 @@ def best_moves(batch: td.Batch, oracle: td.Oracle) -> Tensor:
 
 @torch.no_grad()
 def play(batch: td.Batch, network: Network, oracle: td.Oracle | None, config: Config) -> dict[str, Tensor]:
-    """Play one game in each place, and return tensors (games, flips, ...). `is_real` is false after a game's end."""
+    """Play one game in each slot, and return tensors (games, flips, ...). `is_real` is false after a game's end.
+
+    It stops at the limit of flips, or once nine in ten games have ended. With an oracle the result has the `best`
+    moves, and without one the `actions` and their `old_log_probs`.
+    """
     rollout = defaultdict(list)
     states = network.initial_state(batch.n_games)
     is_real = torch.ones(batch.n_games, dtype=torch.bool)
@@ -280,6 +289,7 @@ def advantages(games: dict[str, Tensor], gamma: float) -> Tensor:
 
 
 def imitation_losses(log_probs: Tensor, best: Tensor, any_best: float) -> Tensor:
+    """Return -log P(some best move) with the weight `any_best`, and with the rest the cross-entropy to `best`."""
     cross_entropy = -(best * log_probs).sum(2)
     loss_of_any_best = -log_probs.masked_fill(best == 0, MASKED_LOGIT).logsumexp(2)
     return cross_entropy.lerp(loss_of_any_best, any_best)
@@ -315,6 +325,7 @@ def check(layer: Layer, width: int, n_games: int = 3) -> None:
 
 
 def train(run: td.Recorder, layer: Callable[[int], Layer], config: Config) -> None:
+    """Train a network of these layers until the run's budget is spent: by imitation if it has an oracle, or by PPO."""
     check(layer(config.width).eval(), config.width)
     torch.manual_seed(run.seed)
     generator = np.random.default_rng(run.seed)

@@ -27,7 +27,7 @@ STEPS_PER_ROUND = 8  # Each round plays this many moves in each env, and then ma
 
 
 class Setup(NamedTuple):
-    """These are the parts of Tianshou that train together."""
+    """A setup has one DQN, the algorithm that lets it play every seat, and the collector of its games."""
 
     dqn: DQN
     algorithm: MultiAgentOffPolicyAlgorithm  # It gives every seat to that one DQN.
@@ -64,6 +64,7 @@ def main() -> None:
     dqn, algorithm, collector = build(args.game, args.seed)
 
     deadline = time.monotonic() + args.seconds
+    # The first does not reach the policy that it wraps, which explores only within a training step.
     with policy_within_training_step(algorithm.policy), policy_within_training_step(dqn.policy):
         while time.monotonic() < deadline:
             collector.collect(n_step=STEPS_PER_ROUND * N_ENVS)

@@ -18,7 +18,7 @@ N_ENVS = 512
 ROLLOUT_STEPS = 16
 BATCH_SIZE = 1024
 EPOCHS = 2
-LEARNING_RATE = 3e-3  # It falls to 0 in a line.
+LEARNING_RATE = 3e-3  # It decays linearly to 0.
 GAE_LAMBDA = 0.8
 CLIP = 0.2
 ENTROPY_WEIGHT = 0.01
@@ -53,7 +53,7 @@ def collect(envs: td.VectorEnv, observations: Tensor, actor: nn.Module) -> tuple
         masks = torch.tensor(envs.action_masks())
         distribution = masked_distribution(actor(observations), masks)
         actions = distribution.sample()
-        next_observations, rewards, dones, _, _ = envs.step(actions.numpy())
+        next_observations, rewards, dones, _, _ = envs.step(actions.numpy())  # With no step limit, none is truncated.
         step = Rollout(
             observations=observations,
             masks=masks,

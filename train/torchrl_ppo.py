@@ -75,7 +75,7 @@ def main() -> None:
         trajectories = collect(env, network, GAMES_PER_UPDATE)
         with torch.no_grad():
             trajectories = add_advantages(trajectories)
-        moves = trajectories[trajectories["mask"]]  # The other rows hold only rewards.
+        moves = trajectories[trajectories["mask"]]  # It is true where the seat moved. Other rows hold only rewards.
         for _ in range(EPOCHS):
             losses = ppo_loss(moves)
             loss = losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]

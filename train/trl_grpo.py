@@ -163,11 +163,13 @@ def train_grpo(
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a name on the Hub, or a folder")
-    parser.add_argument("--device", default="cpu", help="any other leaves the choice of a GPU to TRL")
+    parser.add_argument("--device", default="cpu", help="cpu by default. With cuda, TRL chooses the GPU for training")
     parser.add_argument("--bf16", action="store_true", help="several times faster on a CPU that has bfloat16")
     parser.add_argument("--game", default="pairing-open:n_pieces=3,deck_size=9,reward=margin")
     parser.add_argument(
-        "--whole-prompts", action="store_true", help="with the rules and the past; any other game needs this"
+        "--whole-prompts",
+        action="store_true",
+        help="with the rules and the past; every game but pairing-open needs this",
     )
     parser.add_argument("--supervised-rows", type=int, default=960, help="for a start on the best moves; 0 for none")
     parser.add_argument("--steps", type=int, default=30, help="of GRPO")
@@ -207,6 +209,7 @@ def main() -> None:
         if supervised_rows:
             train_supervised(model, tokenizer, supervised_rows, args, scratch)
             lines.append(test_line("after the supervised start", model, tokenizer, test_rows, args.max_tokens))
+        # GRPO takes the last rows. If `make_rows` dropped some, as many of these were supervised rows too.
         n_grpo_rows = args.steps * args.rows_in_a_step
         train_grpo(model, tokenizer, train_rows[-n_grpo_rows:], args, scratch)
         lines.append(test_line("after GRPO", model, tokenizer, test_rows, args.max_tokens))
