@@ -133,7 +133,7 @@ def rnad(
         rollout = collect(batch, network)
 
         # Price leaving the anchor. A new one takes over gradually, in the first half of its share.
-        takeover = min(1, 2 * (anchor_time - n_anchors_done))  # the paper's α
+        takeover = min(1, 2 * (anchor_time - n_anchors_done))  # the paper's alpha
         earlier, latest = (log_policy(anchor(rollout.observations), rollout.masks) for anchor in anchors)
         # An action costs η log(π / anchor), and a move's penalty is the expected cost under π.
         action_costs = regularisation * (rollout.log_probabilities - earlier.lerp(latest, takeover)) * rollout.masks

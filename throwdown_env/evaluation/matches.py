@@ -118,7 +118,7 @@ def rounds(
 
 
 def in_groups(seating: Seating, players: Players, games_done: int, games_in_all: int) -> Iterator[np.ndarray]:
-    """Yield the indices of a round's games, in the groups in which they are played. Keep the match's progress up to date.
+    """Yield the indices of a round's games, in groups that are played together. Keep the match's progress up to date.
 
     Usually all are one group. With a text agent they come a few at a time, so that a match that is interrupted has
     finished some games.

@@ -10,8 +10,8 @@ A call of `train` passes through these modules:
 A *point* is one measurement on the learning curve. The *distance* from perfect play is an exploitability or a regret.
 
 Signals are deferred for a whole run. One acts, as a `KeyboardInterrupt`, only inside `interruptible`: during the
-set-up, an update, a measurement or the callback, and never while a file is written. The run is then saved, and the
-signal takes its usual course.
+set-up, an update, a measurement or the callback, and never while the run's files are written. The run is then saved,
+and the signal takes its usual course.
 
 A run folder may come from anyone, so code that its files name is never loaded. To resume, the caller names it again.
 """

@@ -102,7 +102,7 @@ class Learner(ABC):
 
     @abstractmethod
     def _kept_weights(self) -> Tensors:
-        """Return the arrays of `_kept_networks`, named as in a checkpoint. They are not copies: `restore` fills them."""
+        """Return the arrays of `_kept_networks`, named as in a checkpoint. `restore` overwrites them in place."""
 
     @abstractmethod
     def _update(self, progress: float, learning_rate: float, entropy_weight: float) -> LossStatistics:
