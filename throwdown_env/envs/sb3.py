@@ -25,7 +25,7 @@ _N_USUAL_POINTS = 32  # Infos are prepared for whole points below this, which mu
 
 def _info_templates(n_seats: int, points_dtype: type) -> np.ndarray:
     """Prepare the usual infos, in the order of a flattened array (seat, points, whether the game has ended)."""
-    usual_points = np.arange(_N_USUAL_POINTS).astype(points_dtype).tolist()
+    usual_points: list[float] = np.arange(_N_USUAL_POINTS).astype(points_dtype).tolist()
     templates = []
     for seat in range(n_seats):
         for points in usual_points:
