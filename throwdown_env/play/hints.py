@@ -36,7 +36,7 @@ class Hint:
         if self._are_all_best:
             return "all moves are equally good"
         all_names = [self._scene.move_name(action) for action in self._best_actions]
-        names = list(dict.fromkeys(all_names))
+        names = list(dict.fromkeys(all_names))  # Several actions may have one name.
         if len(names) > _MOST_MOVES_NAMED:
             return f"best is any of the {len(self._best_actions)} marked, such as {names[0]}"
         return f"best is {listed(names, 'or')}"
@@ -51,7 +51,7 @@ class Hint:
             return [f"{move} was a best move."]
         amount = f"{regret:.3g}"
         plural = "" if amount == "1" else "s"
-        cost = self._oracle.unit.format(amount, plural)
+        cost = self._oracle.unit.format(amount, plural)  # The unit is a template, such as "{} turn{}".
         if not may_name_best:
             return [f"{move} cost {cost}."]
         return [f"{move} cost {cost}; best was {self._scene.move_name(self._best_actions[0])}."]

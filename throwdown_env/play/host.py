@@ -1,7 +1,4 @@
-"""This module seats people and agents, and leads them through a game on any screen.
-
-`watch` shows a game to a spectator. A `Host` runs one in which people hold seats.
-"""
+"""`take_seats` decides who plays. `watch` shows a game to a spectator, and a `Host` runs one in which people play."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,13 +20,14 @@ from throwdown_env.play.session import GameSession
 Seats = list[Player | None]  # `None` stands for a person.
 Move = tuple[int, Sequence[float]]  # an action, and the agent's probabilities if they are known
 _ROUNDS_OF_PASSES_SHOWN = 2
-_MOST_FRAMES_HELD_BACK = 10_000
+_MOST_FRAMES_HELD_BACK = 10_000  # This bounds their RAM, since the passing may last a million turns.
 _MOST_LINES_OF_NEWS = 4
 
 
 def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
-    """Fill the seats with the named, in order, and the rest with the last agent named, or else the strongest.
+    """Give the seats to the named players, in order.
 
+    The last agent named also fills the seats that are left. If no agent is named, the strongest does.
     With `wants_person`, a person takes the first seat, unless `human` is named or the agents fill all seats.
     """
     _require_enough_seats(game, len(names))
@@ -39,17 +37,17 @@ def take_seats(game: Game, names: Sequence[str], wants_person: bool) -> Seats:
 
     agent_names = [name for name in names if not is_human(name)]
     found = {name: find_player(name, game) for name in dict.fromkeys(agent_names)}
-    chosen = [found.get(name) for name in names]
+    chosen = [None if is_human(name) else found[name] for name in names]
     n_free_seats = game.n_seats - len(chosen)
     if n_free_seats:
         filler = found[agent_names[-1]] if agent_names else _strongest(game)
         chosen += [filler] * n_free_seats
 
-    # Seats may share a policy, but each has a player of its own.
+    # Seats may share a policy, but each needs a player of its own, which holds its hidden state.
     seats: Seats = [player.with_policy(player.policy, game) if player else None for player in chosen]
     for player in seats:
         if player is not None:
-            player.start(1)
+            player.start(n_slots=1)
     return seats
 
 
@@ -64,7 +62,7 @@ def _require_enough_seats(game: Game, n_names: int) -> None:
 
 
 def _strongest(game: Game) -> Player:
-    """Return the strongest agent that exists for this game."""
+    """Return `optimal` if the game has it, else `ppo`, and else the strongest of its usual opponents, the last."""
     for name in ("optimal", "ppo"):
         try:
             return find_player(name, game)
@@ -90,23 +88,29 @@ def _closing_lines(session: GameSession) -> list[str]:
     if session.game.n_seats == 1:
         n_turns = len(session.actions) // session.game.moves_in_a_turn
         lines.append(f"That took {n_turns} turns.")
-    return lines + text_notes(text_counts(session.agents))
+    unreadable_replies = text_notes(text_counts(session.agents))  # how often a language model named no move
+    return lines + unreadable_replies
 
 
 def watch(session: GameSession, moves: Iterable[Move], screen: Screen) -> None:
-    """Show a game to a spectator. Of the passes that end a game, only the first rounds are shown."""
+    """Show a game to a spectator.
+
+    After the first rounds of passes, frames are held back. If the passing ends the game they are dropped, and if it
+    stops they are shown after all. Past `_MOST_FRAMES_HELD_BACK`, the oldest are shown in any case.
+    """
     scene = session.scene()
     news: list[str] = []
-    held_back: deque[tuple[Scene, Notes]] = deque()  # until it is known whether the passing ends the game
+    unshown: deque[tuple[Scene, Notes]] = deque()
     n_passes_shown = _ROUNDS_OF_PASSES_SHOWN * session.game.n_seats
     for action, probabilities in moves:
         if scene.is_fleeting:  # Such a scene gets a frame of its own, which tells the news.
-            held_back.append((scene, Notes(session.players, news)))
+            unshown.append((scene, Notes(session.players, news)))
             news = []
-        held_back.append((scene.cleared(), Notes(session.players, news, probabilities)))
-        most_held_back = _MOST_FRAMES_HELD_BACK if scene.passes > n_passes_shown else 0
-        while len(held_back) > most_held_back:
-            screen.show(*held_back.popleft())
+        unshown.append((scene.cleared(), Notes(session.players, news, probabilities)))
+        is_long_passing = scene.passes > n_passes_shown
+        most_held_back = _MOST_FRAMES_HELD_BACK if is_long_passing else 0
+        while len(unshown) > most_held_back:
+            screen.show(*unshown.popleft())
 
         session.play(action)
         next_scene = session.scene()
@@ -114,10 +118,10 @@ def watch(session: GameSession, moves: Iterable[Move], screen: Screen) -> None:
         scene = next_scene
 
     ended_by_passing = scene.mover is None and scene.passes > 0
-    if held_back and ended_by_passing:
+    if unshown and ended_by_passing:
         news.append("The last passes are not shown.")
     else:
-        for frame in held_back:
+        for frame in unshown:
             screen.show(*frame)
     screen.finish(scene, Notes(session.players, [*news, *_closing_lines(session)]))
 
@@ -136,7 +140,7 @@ class Host:
         self._people = {seat for seat, agent in enumerate(seats) if agent is None}
         self._viewer = min(self._people)
         self._hides_hands = len(self._people) > 1 and session.game.has_private_information
-        self._news: list[str] = []  # what has happened since a person last had to look
+        self._news: list[str] = []  # what has happened since a person last had to look; frames show its end
         self._passing: set[int] = set()  # the people who repeat their last turn until something new happens
 
     def run(self) -> None:
@@ -165,11 +169,11 @@ class Host:
         if not after.passes:
             self._passing.clear()
 
-        # Where choices are sealed, the verdict would tell the next person what was chosen.
+        # In a simultaneous game, the verdict would tell the next person what was chosen.
         if verdict and self._hides_hands and spec_of(self._session.game).is_simultaneous:
             self._screen.hold(after, self._notes(*verdict, f"Only player_{mover} may see this."))
             verdict = []
-        self._news += [*before.narrate(action, after), *verdict]
+        self._news += [*before.narrate(action, after), *verdict]  # A narration tells only what all seats may know.
         if after.is_fleeting:
             if self._is_anyone_looking():
                 self._screen.hold(after, self._notes())
@@ -189,8 +193,15 @@ class Host:
             if action != KEEP_PASSING:
                 return action, verdict
             self._passing.add(seat)
+        return self._repeated_move(), []
+
+    def _repeated_move(self) -> int:
+        """Return the mover's action of one round ago.
+
+        Every turn since was a pass, so the seats have moved in strict rotation, and the action is still legal.
+        """
         moves_in_a_round = self._session.game.moves_in_a_turn * len(self._seats)
-        return self._session.actions[-moves_in_a_round], []
+        return self._session.actions[-moves_in_a_round]
 
     def _ask_person(self, seat: int) -> tuple[int, list[str]]:
         """Return a person's action or `KEEP_PASSING`, and the hint's verdict on it if there is one."""
@@ -207,7 +218,7 @@ class Host:
         action = self._prompt(scene, notes)
         if action == KEEP_PASSING:
             return action, []
-        # With two people at hidden hands, the better move would give away a piece.
+        # With hidden hands, naming the best move would show the next person what this one holds.
         return action, hint.verdict(action, may_name_best=not self._hides_hands)
 
     def _prompt(self, scene: Scene, notes: Notes) -> int:

@@ -47,7 +47,7 @@ class MouseScreen:
 
     @contextmanager
     def opened(self) -> Iterator["MouseScreen"]:
-        """Close the window at the end. If the person closes it first, raise `Left`."""
+        """Lend the window to a block, and close it at the end. If the person closes it first, raise `Left`."""
         try:
             yield self
         except WindowClosed:
@@ -75,7 +75,7 @@ class MouseScreen:
         advice = scene.what_to_click()
         while True:
             targets = self._draw(scene, notes, advice + offer)
-            answer = self._window.wait(letter=letter)
+            answer = self._window.wait(letter=letter)  # the letter, the place of a click, or `None` for Enter
             if isinstance(answer, str):
                 return KEEP_PASSING
             action = _clicked_action(targets, answer)
@@ -89,13 +89,15 @@ class MouseScreen:
 
     def finish(self, scene: Scene, notes: Notes) -> None:
         self._draw(scene, notes, "Click or press Enter to close.")
-        if self._window.is_seen:  # Nobody could close a window that is not shown.
+        if self._window.is_seen:  # With a video driver that shows nothing, nobody could close it.
             with suppress(WindowClosed):
                 self._window.wait()
 
 
 class GifScreen:
-    """This `Screen` writes a GIF. It paints once the game is over, so that too long a game is refused before that.
+    """This `Screen` writes a GIF.
+
+    Until the game is over it paints only the first frame, for its size. So no time is spent on a game that is too long.
 
     Attributes:
         path: Where the GIF goes. If another file takes that name meanwhile, `finish` changes it to a free one.
@@ -115,7 +117,7 @@ class GifScreen:
         self._frames.append((scene, notes))
         if len(self._frames) > self._most_frames:
             raise InputError(
-                f"this game is too long for a GIF, which takes {self._most_frames:,} frames of this size. "
+                f"this game is too long for a GIF, which holds at most {self._most_frames:,} frames of this size. "
                 "Watch it live, or keep it with --save"
             )
 

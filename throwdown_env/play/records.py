@@ -16,7 +16,7 @@ _FIELD_TYPES = {"game": str, "settings": dict, "players": list, "deal": dict, "a
 
 
 def write_record(path: Path, session: GameSession) -> Path:
-    """Write the game so far. It may have taken long enough for another to be saved at `path`, and that one stays.
+    """Write the game so far. Never overwrite: if a file has appeared at `path` during the game, use a free name.
 
     Returns:
         The file that was written.
@@ -40,14 +40,14 @@ def write_record(path: Path, session: GameSession) -> Path:
 
 
 def read_record(path: Path) -> tuple[GameSession, list[int]]:
-    """Return the game as it was dealt, and its actions, all found legal. The players' names are never run."""
+    """Return the game as it was dealt, and its actions, all found legal. No agent is loaded by a player's name."""
     record = _read_json(path)
     try:
-        session = _deal_again(record)
-        actions = _check_by_playing(record)
+        unplayed = _new_session(record)
+        actions = _check_by_playing(record, _new_session(record))
     except InputError as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    return session, actions
+    return unplayed, actions
 
 
 def _read_json(path: Path) -> JsonObject:
@@ -66,13 +66,14 @@ def _read_json(path: Path) -> JsonObject:
     if not isinstance(record, dict) or record.get("kind") != _KIND:
         raise InputError(f'{path} is no game record: it lacks "kind": "{_KIND}"')
     require_known_version(path, record, FORMAT_VERSION)
+    # A game's name has its version too, so `resolve_game` refuses one that only other games have reached.
     newest_env_version = max(spec.version for spec in specs())
     require_known_version(path, record, newest_env_version, "env_version")
     return record
 
 
-def _deal_again(record: JsonObject) -> GameSession:
-    """Return a new session with the record's deal, or refuse a record that does not lay down all of it."""
+def _new_session(record: JsonObject) -> GameSession:
+    """Return a new session of the record's game, players and deal. Refuse a record that gets one wrong or lacks it."""
     for key, field_type in _FIELD_TYPES.items():
         if not isinstance(record.get(key), field_type):
             raise InputError(f"its field {key!r} is missing, or is not a {field_type.__name__}")
@@ -87,9 +88,8 @@ def _deal_again(record: JsonObject) -> GameSession:
     return session
 
 
-def _check_by_playing(record: JsonObject) -> list[int]:
-    """Return the record's actions, if they are legal and lead to the end that it states."""
-    session = _deal_again(record)
+def _check_by_playing(record: JsonObject, session: GameSession) -> list[int]:
+    """Play the record's actions in the session. Return them, if they are legal and lead to the end that it states."""
     for number, entry in enumerate(record["actions"], 1):
         if session.mover is None:
             raise InputError(f"the game is over before action {number} of {len(record['actions'])}")

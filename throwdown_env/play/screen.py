@@ -18,11 +18,14 @@ class Screen(Protocol):
         """Show a frame for the time between two moves."""
 
     def finish(self, scene: Scene, notes: Notes) -> None:
-        """Show the last frame."""
+        """Show the last frame. A window then waits to be closed, and a GIF is written."""
 
 
 class Prompter(Screen, Protocol):
-    """A prompter is a screen at which a person can also move."""
+    """A prompter is a screen at which a person can also move.
+
+    Use one inside the `opened()` of its class. That block raises `Left` if the person leaves instead of answering.
+    """
 
     def ask(self, scene: Scene, notes: Notes) -> int:
         """Return a legal action, or `KEEP_PASSING` if the notes allow it. All else gets a reason and another try."""

@@ -23,13 +23,13 @@ class GameSession:
         players: The name of whoever holds each seat.
         state: The state row, which each move changes in place.
         mask: The mover's mask, likewise.
-        deal: The options that lay down this deal again.
+        deal: The options of `reset` that repeat this deal, such as Memory's `layout` and `first_player`.
         actions: Those played so far.
         agents: The seated agents, without the people.
     """
 
     def __init__(self, game: Game, players: Sequence[str], seed: int, deal: JsonObject | None = None) -> None:
-        """Deal the game. `deal` lays down what the seed would otherwise decide."""
+        """Deal the game. The options in `deal` fix what the seed would otherwise decide."""
         batch = BatchState(game, 1)
         batch.seed(seed)
         batch.deal(batch.all_games, batch.arrangement(deal))
@@ -51,7 +51,7 @@ class GameSession:
 
     @property
     def mover(self) -> int | None:
-        """This is the seat to move, or `None` once the game is over."""
+        """Return the seat to move, or `None` once the game is over."""
         if self._batch.over[0]:
             return None
         return int(self._batch.movers[0])
@@ -61,22 +61,23 @@ class GameSession:
         return self._batch.points[0].tolist()
 
     def observation(self, view: Game) -> np.ndarray:
-        """Return what the mover observes in this view."""
+        """Return what the mover observes in this view, which is the same game with other settings for observations."""
         return self._batch.observe(view, self._batch.all_games)[0]
 
     def scene(self, seat: int | None = None, in_person: bool = False) -> Scene:
-        """Return what a seat sees, or without one a spectator."""
+        """Return what a seat sees, or without one a spectator. `in_person` leaves the remembering to a human."""
         return spec_of(self.game).scene(self.game, self.state, seat, in_person)
 
     def ask(self, agent: Player) -> tuple[int, np.ndarray]:
         """Return the agent's move, and the probabilities that it was drawn from."""
         observations = self.observation(agent.observed)[None]
         masks = self.mask[None].copy()
-        slots = np.zeros(1, np.int64)
-        agent.draw_members(slots, self._streams, self._batch.movers)
+        slots = np.zeros(1, np.int64)  # The agent has one hidden state, in slot 0.
+        stream_indexes = self._batch.movers  # Each seat draws from its own stream.
+        agent.draw_members(slots, self._streams, stream_indexes)  # A mixture of agents draws which of them plays.
         probabilities = agent.probabilities(observations, masks, slots)
         actions = np.empty(1, np.int64)
-        sampling.draw_weighted(probabilities, self._streams, self._batch.movers, actions)
+        sampling.draw_weighted(probabilities, self._streams, stream_indexes, actions)
         return int(actions[0]), probabilities[0]
 
     def play(self, action: int) -> None:
@@ -84,7 +85,7 @@ class GameSession:
         assert self.mask[action]
         batch = self._batch
         rewards = np.zeros((1, self.game.n_seats))
-        with interruptible(False):  # A record's points must fit its actions.
+        with interruptible(False):  # Ctrl-C in between would save a record whose points and actions disagree.
             batch.move(batch.all_games, np.array([action]), rewards)
             self.actions.append(action)
         for agent in self.agents:

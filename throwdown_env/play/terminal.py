@@ -72,7 +72,7 @@ class Terminal:
             self._console.print(reason)
 
     def finish(self, scene: Scene, notes: Notes) -> None:
-        if self._is_live and not self._is_on_alt_screen:
+        if self._is_live and not self._is_on_alt_screen:  # A tall board has left its last frame on the main screen.
             self._console.clear()
         self._leave_alt_screen()
         self._console.print()
@@ -89,6 +89,7 @@ class Terminal:
         if frame.plain.count("\n") >= console.height:
             frame.append("\nThe board does not fit this terminal: scroll up, enlarge it, or use --window.", "dim")
         # The alternate screen keeps the user's scrollback clean, but cannot scroll, so a tall board does without.
+        # The notes count as a fixed number of lines, so that they do not switch the screen from frame to frame.
         height_without_notes = frame.plain.count("\n") - len(notes.lines)
         if height_without_notes + _SPARE_LINES >= console.height:
             self._leave_alt_screen()
@@ -122,9 +123,9 @@ class Terminal:
         return line.strip().lstrip(_BYTE_ORDER_MARK)
 
     def _drop_early_keys(self) -> None:
-        """Drop what was typed while an agent moved, lest an Enter dismiss its cards before the person has seen them."""
+        """Drop what was typed during the delay, lest an Enter dismiss the next frame before the person has seen it."""
         if self._is_typed:
-            with suppress(ImportError):
+            with suppress(ImportError):  # Windows has no termios.
                 import termios
 
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)
