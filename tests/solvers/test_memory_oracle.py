@@ -74,9 +74,9 @@ def test_on_a_larger_board_no_flip_is_better_than_the_induction_assumes(settings
     positions = np.zeros((len(counts), N_COLUMNS), np.int64)
     positions[:, :4] = counts
     u, k, p, own = counts.T
-    table = oracle._table
+    table = oracle._turn_values
     column = table.max_lead + np.clip(2 * own - (n - u - k - p) + p, -table.max_lead, table.max_lead)
-    assumed = table.turns[table.starts[2 * u + k] + u, column] + p * (settings != "reward=win")
+    assumed = table.by_row[table.starts[2 * u + k] + u, column] + p * (settings != "reward=win")
     assert np.abs(oracle.by_kind(positions).max(1) - assumed).max() < 1e-12
 
 

@@ -1,4 +1,13 @@
-"""Memory is the card game also known as Concentration. Its spec lists the presets, and loads each part on first use."""
+"""Memory is the card game also known as Concentration. Its spec lists the presets, and loads each part on first use.
+
+Begin with the class `Memory` in `game.py`, which has the rules. These words are used throughout:
+
+- A card is *unseen* until it is first turned, and *known* from then on. Its *face* is its pair number.
+- A *pass* is no action of its own, but a turn that misses with two known cards. It can pay, since an unseen card that
+  is turned may help the next seat more than the mover. Such a turn is also called *idle*.
+- The *stall count* is the number of passes in a row. An unseen card or a taken pair sets it back to 0, and the game
+  ends when it reaches `stall_limit`.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,7 +41,7 @@ if TYPE_CHECKING:
 
 
 class MemorySpec(GameSpec[Memory]):
-    """This spec is env version 0 of Memory. The class `Memory` describes its spaces and rewards."""
+    """This spec hands Memory's parts to the rest of the package. The class `Memory` describes the game."""
 
     name = "memory"
     presets: ClassVar = {

@@ -1,6 +1,7 @@
 """Memory's handcrafted agents come first as policies, and then `greedy` and `forgetful` as opponents in a kernel.
 
-In a kernel, an agent's style is its span. It reads from a state row only the cards that have been shown.
+An agent's *span* is the number of flips for which it remembers a card. The kernel reads a state row, but its choice
+depends only on the cards that have been shown.
 """
 
 import numpy as np
@@ -31,7 +32,7 @@ class Greedy(BuiltinPolicy):
 
     def __init__(self, game: Memory, span: int = FOR_EVER) -> None:
         self.span = span
-        self.style = span
+        self.style = span  # The engine passes this to `choose`.
         self._offsets = game.in_view({"recall": True, "history": span != FOR_EVER}).offsets
 
     @property
@@ -85,7 +86,8 @@ def _play_greedily(
 class Sweep(BuiltinPolicy):
     """The agent `sweep` tries the first free card against the others in turn, and so needs to remember no card.
 
-    Its hidden state is the second cell of its previous turn. Of an observation, in any view, it reads only `face_up`.
+    Its hidden state is the second cell of its previous turn. It goes on from there, even after a match, and begins
+    again after the last cell. Of an observation, in any view, it reads only `face_up`.
     """
 
     def __init__(self, game: Memory) -> None:
@@ -108,8 +110,9 @@ class Sweep(BuiltinPolicy):
         return probabilities, (latest_second,)
 
 
-# The compiled opponent keeps `notes` between the moves of one call, so that a flip costs the same on any board. They
-# are a flag, two counts, and three lists of at most one entry a cell:
+# `choose` keeps `notes`, so that a flip costs the same on any board. They are int32, and as long as a state row. The
+# engine (`core/kernels/seated_loops.py`) sets their first entry to 0 before a run of opponents' flips, and calls
+# `choose` for every flip of that run. The notes are a flag, two counts, and three lists of at most one entry a cell:
 #
 # - for each face, the *sighting* of its cards: the cells where they were shown, plus 1, in 16 bits each
 # - the sightings of the known pairs
@@ -154,7 +157,10 @@ def _age(setup: Setup, state: np.ndarray, cell: int) -> int:
 def choose(
     setup: Setup, span: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """Return the next flip of `Greedy` with this span, or `NONE` for a uniform one if the span is `UNIFORM`."""
+    """Return the next flip of `Greedy` with this span. `game` is the index of this game's random stream.
+
+    For the agent `random` the engine passes `UNIFORM` in place of a span. It then gets `NONE`, and draws the flip.
+    """
     if notes[_HAS_NOTES]:  # Even a uniform move is noted, as another seat may be greedy.
         _note_last_flip(setup, state, notes)
     elif span != UNIFORM:
@@ -221,7 +227,10 @@ def _note_last_flip(setup: Setup, state: np.ndarray, notes: np.ndarray) -> None:
 def _card_of_known_pair(
     setup: Setup, span: int, state: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """Return a card of a known pair, or `NONE`: any one, or with a span the one that is nearest to being forgotten."""
+    """Return a card of a known pair, or `NONE` if none is remembered. Drop the taken pairs from the list meanwhile.
+
+    `greedy` draws any such card. `forgetful` takes the one that is nearest to being forgotten.
+    """
     known_pairs = _start_of_known_pairs(setup)
     n_kept = 0
     oldest_cell = NONE
@@ -241,10 +250,12 @@ def _card_of_known_pair(
     notes[_N_KNOWN_PAIRS] = n_kept
 
     if span == FOR_EVER and n_kept:
-        card = below(streams, game, 2 * n_kept)
-        sighting = notes[known_pairs + (card >> 1)]
-        shift = _CELL_BITS * (card & 1)  # This picks one of the pair's two cells without a branch.
-        return _cells_of(sighting >> shift)[0]
+        drawn = below(streams, game, 2 * n_kept)
+        which_pair = drawn >> 1
+        which_of_its_cells = drawn & 1
+        sighting = notes[known_pairs + which_pair]
+        cell, _ = _cells_of(sighting >> (_CELL_BITS * which_of_its_cells))  # The shift spares a branch.
+        return cell
     return oldest_cell
 
 
@@ -252,16 +263,22 @@ def _card_of_known_pair(
 def _unknown_card(
     setup: Setup, span: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """Draw a card that is unseen or forgotten, uniformly. There is one whenever no pair is known."""
-    unseen_cells = _start_of_unseen_cells(setup)
-    while True:
-        if span == FOR_EVER:  # Take a cell out of the list, and fill its place with the list's last.
+    """Draw a card that is unseen or forgotten, uniformly.
+
+    There always is one, as this is called only while some card on the board has a partner that is not remembered.
+    """
+    if span == FOR_EVER:
+        unseen_cells = _start_of_unseen_cells(setup)
+        while True:  # Take a cell out of the list, and fill its place with the list's last.
             place = unseen_cells + below(streams, game, notes[_N_UNSEEN])
             cell = as_int64(notes[place])
             notes[_N_UNSEEN] -= 1
             notes[place] = notes[unseen_cells + notes[_N_UNSEEN]]
-        else:
-            cell = below(streams, game, setup.n_cells)
+            if not was_shown(setup, state, cell):
+                return cell
+
+    while True:  # No list holds the forgotten cards, so any cell is drawn until one serves.
+        cell = below(streams, game, setup.n_cells)
         if not was_shown(setup, state, cell):
             return cell
         if mask[cell] and _age(setup, state, cell) >= span:

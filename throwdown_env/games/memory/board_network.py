@@ -21,7 +21,7 @@ from throwdown_env.support.files import Tensors
 from throwdown_env.support.ram import refuse_unless_fits
 
 # These are a cell's features. The first three, its flags, come from the observation, the rest from the hidden state.
-SHOWN = 0
+IN_VIEW = 0  # whether this observation shows the cell's card
 TAKEN = 1
 FACE_UP = 2
 NORM = 3  # the squared norm of the cell's vector: near 1 once its card is known
@@ -31,7 +31,7 @@ N_FLAGS = 3
 N_CELL_FEATURES = 6
 
 GATE_GAIN = 4  # A gate must come very near 0 or 1, and Adam moves each weight at much the same pace.
-_N_ROOM_ROWS = 4
+_N_ROOM_ROWS = 6
 
 
 class _Layer(NamedTuple):
@@ -84,11 +84,11 @@ def _remember(
         start = cell * n_pairs
         stop = start + n_pairs
 
-        shown = np.float32(0)
+        in_view = np.float32(0)
         for entry in range(start, stop):
-            shown += observation[offsets.faces + entry]
+            in_view += observation[offsets.faces + entry]
         features = row(cell_features, cell)
-        features[SHOWN] = shown
+        features[IN_VIEW] = in_view
         features[TAKEN] = observation[offsets.taken + cell]
         features[FACE_UP] = observation[offsets.face_up + cell]
 
@@ -138,7 +138,11 @@ def _match_cells(
 def _summarise(
     offsets: Offsets, observation: np.ndarray, observation_size: int, cell_features: np.ndarray, summary: np.ndarray
 ) -> None:
-    """Write the actor's inputs: the features' totals over the board, two counts, and the rest of the observation."""
+    """Write the actor's inputs.
+
+    They are each feature's total over the cells not taken, both clipped and as a share, then the counts of the known
+    cards and of the taken pairs, and then the rest of the observation.
+    """
     n_pairs = offsets.n_cells // 2
     n_known = 0.0
     for feature in range(N_CELL_FEATURES):
@@ -181,11 +185,12 @@ def _forward(
     actor_hidden = row(room, 1)
     query = row(room, 2)
     embedding = row(room, 3)
+    on_board_sum = row(room, 4)
+    face_up_sum = row(room, 5)
     for index in range(len(observations)):
         observation = row(observations, index)
         _remember(parameters, observation, row(last_hidden, index), row(hidden, index), cell_features)
-        # The rows of the query and the embedding are still free, and serve it as room.
-        _match_cells(offsets.n_cells // 2, row(hidden, index), cell_features, query, embedding)
+        _match_cells(offsets.n_cells // 2, row(hidden, index), cell_features, on_board_sum, face_up_sum)
         _summarise(offsets, observation, observations.shape[1], cell_features, summary)
 
         _apply(parameters.actor_hidden, summary, actor_hidden)
@@ -264,6 +269,6 @@ class BoardNetwork(OwnsArrays, RecurrentNetwork):
             weights = self.weights[f"{name}.weight"].T.astype(np.float32, order="C")
             biases = self.weights[f"{name}.bias"].astype(np.float32, order="C")
             layers.append(_Layer(weights, biases))
-        self._widest = max(max(layer.weights.shape) for layer in layers)
+        self._widest = max(max(layer.weights.shape) for layer in layers)  # The summary alone exceeds `n_pairs`.
         self._packed = pack(_Parameters(self.game.board_view.offsets, *layers))
         self._packed_weights = self.weights

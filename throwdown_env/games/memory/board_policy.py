@@ -98,8 +98,8 @@ class BoardPolicy(MaskableRecurrentPolicy):
         """
         face_entries, taken, face_up, rest = observations.float().split(self._part_sizes, -1)
         faces = self._faces(face_entries)
-        shown = faces.sum(-1)
-        flags = torch.stack([shown, taken, face_up], -1)
+        in_view = faces.sum(-1)
+        flags = torch.stack([in_view, taken, face_up], -1)
 
         gates = torch.sigmoid(GATE_GAIN * self.gate(flags))
         goes_on = ~starts[..., None, None]

@@ -1,8 +1,11 @@
 """The network `cells` sorts Memory's cells into the kinds of `classify`, and sees only how many there are of each.
 
-The features, in order: one for each kind, and whether a card is up; four one-hot counts, of the unseen pairs, the
-single known cards, the known pairs and the taken pairs; and, where a win is what pays, the lead, one-hot.
-The choices are the kinds.
+The choices are the kinds. The features, in order, are:
+
+- the unseen cards and the known singles, each as a share of the board's pairs
+- whether there is a known pair, whether the card that is up has a known match, and whether a card is up
+- four one-hot counts: of the unseen pairs, the known singles, the known pairs and the taken pairs
+- where a win is what pays, the lead, one-hot
 """
 
 from typing import NamedTuple
@@ -79,6 +82,7 @@ def _encode(
         features[UNSEEN] = n_unseen / n_pairs
         features[SINGLE] = n_single / n_pairs
         features[IN_KNOWN_PAIR] = min(n_in_known_pairs, 1)
+        features[MATCH] = n_matches
         features[_CARD_IS_UP] = card_is_up
 
         # The counts are one-hot too: good play depends on exact numbers, not on rough shares.

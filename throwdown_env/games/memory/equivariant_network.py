@@ -14,7 +14,7 @@ import numpy as np
 from throwdown_env.core.network import RawNetwork, Shapes, layer_shapes
 from throwdown_env.core.operations import Array, NumpyOperations, Operations
 
-N_FLAGS = 3  # of a cell: shown, taken, face up
+N_FLAGS = 3  # of a cell: in view, taken, face up
 N_WAVES = 64
 _N_LAYERS_BEFORE_ACTOR = 3  # `message`, `cell` and `waves`
 
@@ -37,15 +37,15 @@ def forward(ops: Operations[Array], observations: Array, n_cells: int, n_actor_l
     face_up_start = taken_start + n_cells
     rest_start = face_up_start + n_cells
     faces = observations[:, :taken_start].reshape(-1, n_cells, n_pairs)
-    shown = faces.sum(2)[..., None]
+    in_view = faces.sum(2)[..., None]
     taken = observations[:, taken_start:face_up_start, None]
     face_up = observations[:, face_up_start:rest_start, None]
     rest = observations[:, rest_start:]
-    flags = ops.concatenate([shown, taken, face_up])  # (N, cells, N_FLAGS)
+    flags = ops.concatenate([in_view, taken, face_up])  # (N, cells, N_FLAGS)
 
     messages = ops.relu(ops.linear("message", flags))
     messages_by_face = faces.swapaxes(1, 2) @ messages
-    received = faces @ messages_by_face - shown * messages  # A cell does not receive its own message.
+    received = faces @ messages_by_face - in_view * messages  # A cell does not receive its own message.
     embeddings = ops.relu(ops.linear("cell", ops.concatenate([flags, received])))
 
     embedding_sum = embeddings.sum(1)

@@ -92,6 +92,7 @@ class EquivariantPolicy(MaskableActorCriticPolicy):
         *args: The spaces and the learning rate's schedule, which the algorithm passes.
         cell_size: The width of a cell's message and of its embedding.
         **kwargs: Those of sb3-contrib's policy. `net_arch` holds the widths after the sum over the board.
+            `activation_fn` and `ortho_init` have no effect, as the network fixes both.
 
     Raises:
         InputError: The environment is not Memory with its flat observation.

@@ -8,7 +8,7 @@ from throwdown_env.games.memory.game import Memory, style_indexes
 
 
 class Symbol(NamedTuple):
-    """A symbol has a name, and two ways to be written in a terminal."""
+    """A symbol is the shape on a card, which together with a colour makes a face."""
 
     name: str
     glyph: str

@@ -68,17 +68,20 @@ class Setup(NamedTuple):
 
 
 class Offsets(NamedTuple):
-    """These tell a kernel where each field lies in a state row, and each part in an observation."""
+    """These tell a kernel where each field lies in a state row, and each part in an observation.
+
+    A kernel tells the view by the parts that it has: `stall` with recall, `age` with history, `turned` in `last_flip`.
+    """
 
     n_cells: int
     n_seats: int
     stall_bits: int
-    # the state row's `Columns`
+    # These index a state row. They are its `Columns`.
     flipped_at: int
     pair_numbers: int
     shown_at: int
     taken_by: int
-    # where each part of an observation starts, or `ABSENT` if this view lacks it
+    # These index an observation: each is where a part starts, or `ABSENT` if this view lacks it.
     taken: int
     face_up: int
     points: int
@@ -86,8 +89,8 @@ class Offsets(NamedTuple):
     faces: int
     stall: int
     age: int
-    turned: int
-    face: int
+    turned: int  # only in `last_flip`: the cell of the latest flip
+    face: int  # only in `last_flip`: what that flip showed
 
 
 def faces_at_cells(turned: ArrayOrTensor, face: ArrayOrTensor) -> ArrayOrTensor:
@@ -123,7 +126,7 @@ class Memory(Game):
     """The seats take turns to flip two cards of a face-down board, and a seat that finds a pair takes it.
 
     After a pair the same seat goes again. The game ends with the last pair, or by the stall rule: after `stall_limit`
-    turns in a row that show no unseen card and take no pair.
+    turns in a row that show no unseen card and take no pair. Such a turn is a *pass*.
 
     Actions:
         `Discrete(cells)`: the cell to flip, row by row. Taken cells and the card that is up are masked.
@@ -148,14 +151,14 @@ class Memory(Game):
     """
 
     view_settings = ("recall", "history", "last_flip")
-    smaller_views = ("last_flip",)
+    smaller_views = ("last_flip",)  # So `in_view` turns it off when it turns on another flag.
     essential_settings = ("n_rows", "n_cols", "n_players")
     state_dtype = np.uint32
     usual_opponents = ("greedy",)
     seats_setting = "n_players"
     moves_in_a_turn = 2
 
-    n_rows: int = setting(4, f"n_rows × n_cols must be even, and at most {MAX_CELLS}")
+    n_rows: int = setting(4, f"rows; n_rows × n_cols must be even, and at most {MAX_CELLS}")
     n_cols: int = setting(4, "columns of the board")
     n_players: int = setting(2, f"1 to {MAX_PLAYERS}")
     symbols: Styles = setting(13, "how many symbols, or which, as in symbols=0 3 7")
@@ -282,7 +285,8 @@ class Memory(Game):
     def stall_bits(self) -> int:
         """The observation's part `stall` has this many entries."""
         n_bits = self.stall_limit.bit_length()
-        # Views are told apart by their length, so `stall` must never be as long as `age`.
+        # `view_of_size` tells views apart by their length, so `stall` must never be as long as `age`. Only on a board
+        # of two cards could it be.
         if n_bits == AGE_BITS * self.n_cells:
             return n_bits + 1
         return n_bits
@@ -318,7 +322,8 @@ class Memory(Game):
     def is_to_move(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         if not self.last_flip:
             return super().is_to_move(observations, masks)
-        # This view does not show the end. But a finished game allows only action 0, and a first flip at least two.
+        # This view does not show the end. But the envs allow only action 0 in a finished game, so that no mask is
+        # empty, and a first flip has at least two cells to choose from.
         card_is_up = self.layout.part(observations, "face_up").any(1)
         allows_other_actions = masks[:, 1:].any(1)
         return card_is_up | allows_other_actions

@@ -1,4 +1,4 @@
-"""This module has Memory's rules and its handcrafted agents in JAX. Tests hold them to the kernels, step by step.
+"""This module has Memory's rules, `greedy` and `forgetful` in JAX. Tests hold them to the kernels, step by step.
 
 A set of cells is kept as the words of flags that `core/jax_tools.py` describes. Traced code cannot branch, so a set
 that is multiplied by a condition is that set if the condition holds, and else empty.
@@ -39,8 +39,8 @@ class Position(NamedTuple):
     seen: Array  # the set of cells that have been shown
     taken: Array  # a set of cells
     face_up: Array  # a set of at most one cell
-    first_face: Array  # what the last flip showed, which a second flip must match
-    in_view: Array  # only without recall: for each seat, the set of cells shown from its last flip on
+    last_face: Array  # what the last flip showed, which a second flip must match
+    in_view: Array  # for each seat, the set of cells shown from its last flip on; `None` with recall
     is_second: Array  # whether the next flip is the second of its turn
     saw_unseen: Array  # whether this turn has shown an unseen card
     stall: Array
@@ -64,7 +64,7 @@ def deal(game: Memory, key: Array) -> Position:
         seen=no_cells,
         taken=no_cells,
         face_up=no_cells,
-        first_face=jnp.int32(0),
+        last_face=jnp.int32(0),
         in_view=None if game.recall else jnp.tile(no_cells, (game.n_seats, 1)),
         is_second=jnp.bool_(False),
         saw_unseen=jnp.bool_(False),
@@ -83,7 +83,7 @@ def lay(game: Memory, position: Position, given: Mapping[str, Any]) -> Position:
 
 
 def legal(game: Memory, position: Position) -> Array:
-    """Return the mask of the cells that can be flipped."""
+    """Return the mask of the cells that can be flipped. For a finished game the env has a mask of its own."""
     return unpacked(~position.taken & ~position.face_up, game.n_cells)
 
 
@@ -96,7 +96,7 @@ def move(game: Memory, position: Position, action: Array) -> tuple[Position, Arr
     is_second = position.is_second
     is_unseen = (flipped & ~position.seen).any()
     saw_unseen = is_unseen | (is_second & position.saw_unseen)
-    is_match = is_second & (face == position.first_face)
+    is_match = is_second & (face == position.last_face)
     is_miss = is_second & ~is_match
 
     cells_of_the_turn = flipped | position.face_up
@@ -120,7 +120,7 @@ def move(game: Memory, position: Position, action: Array) -> tuple[Position, Arr
         seen=position.seen | flipped,
         taken=taken,
         face_up=flipped * ~is_second,
-        first_face=face,
+        last_face=face,
         in_view=in_view,
         is_second=~is_second,
         saw_unseen=saw_unseen,
@@ -157,7 +157,7 @@ def worst_rest(game: Memory, position: Position, seat: Array) -> Array:
 
 
 def observe(game: Memory, position: Position, seat: Array) -> Array:
-    """Return one seat's observation."""
+    """Return what a seat observes, flat and in the game's view."""
     if game.last_flip:
         return flattened(game.layout, _last_flip_parts(game, position))
     return flattened(game.layout, _board_parts(game, position, seat))
@@ -166,7 +166,7 @@ def observe(game: Memory, position: Position, seat: Array) -> Array:
 def _last_flip_parts(game: Memory, position: Position) -> dict[str, Array]:
     """Return the parts of the view `last_flip`, as words."""
     turned = position.in_view[0]  # A lone seat has only its last flip in view.
-    face = flag(position.first_face, game.n_pairs) * turned.any()
+    face = flag(position.last_face, game.n_pairs) * turned.any()
     return {"turned": turned, "face": face, "taken": position.taken, "face_up": position.face_up}
 
 

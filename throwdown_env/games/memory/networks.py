@@ -7,7 +7,7 @@ from throwdown_env.games.memory.cell_network import CellNetwork
 from throwdown_env.games.memory.equivariant_network import EquivariantNetwork
 
 NETWORKS: dict[str, type[Network]] = {
-    CellNetwork.name_in_files: CellNetwork,  # The recipe `memoryless` trains the first.
+    CellNetwork.name_in_files: CellNetwork,  # This must come first: the network `memoryless` means the first.
     EquivariantNetwork.name_in_files: EquivariantNetwork,
     BoardNetwork.name_in_files: BoardNetwork,
     LstmNetwork.name_in_files: LstmNetwork,

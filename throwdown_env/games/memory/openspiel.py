@@ -31,6 +31,7 @@ class MemoryState(GameState):
     @staticmethod
     def bounds(game: Memory) -> Bounds:
         most_outcomes = max(game.n_pairs, game.n_seats)
+        # A turn that is no pass shows an unseen card or takes a pair. Only so many passes can follow each.
         most_turns = (game.n_cells + game.n_pairs) * game.stall_limit
         most_steps = min(_LARGEST_INT32, 2 * most_turns)
         return Bounds(most_outcomes=most_outcomes, most_points=game.n_pairs, most_steps=most_steps)
@@ -41,7 +42,7 @@ class MemoryState(GameState):
         self._needs_starter = game.first_player is None and game.n_seats > 1
         self._undecided_cell: int | None = None  # the unseen card that is being turned
         self._unseen_copies = np.full(game.n_pairs, 2)  # by pair number
-        self._is_entered = False
+        self._is_from_observation = False
 
     def _awaits_chance(self) -> bool:
         return self._needs_starter or self._undecided_cell is not None
@@ -72,7 +73,7 @@ class MemoryState(GameState):
             self._undecided_cell = action
 
     def information(self, seat: int) -> str:
-        if self._is_entered:
+        if self._is_from_observation:
             raise InputError("a Memory observation holds no past, so this policy must play from the observation")
         return f"player_{seat}: {self.history_str()}"
 
@@ -82,7 +83,10 @@ class MemoryState(GameState):
         return f"turn cell {action}"
 
     def enter(self, observation: np.ndarray) -> None:
-        """Lay the board that an observation shows, with seat 0 to move. The state has no history."""
+        """Lay the board that an observation shows, with seat 0 to move. The state has no history.
+
+        No view tells whether a card that is up was unseen before, and here it counts as known.
+        """
         game = self._game
         row = self._row
         fields = fields_of(game, row)
@@ -112,7 +116,7 @@ class MemoryState(GameState):
         self._mask[:] = 1 - parts["taken"] - parts["face_up"]
         self._unseen_copies = (2 - faces.sum(0)).astype(int)
         self._needs_starter = False
-        self._is_entered = True
+        self._is_from_observation = True
 
 
 def _from_binary(bits: np.ndarray) -> np.ndarray:

@@ -30,7 +30,8 @@ def resample(game: Memory, rows: Array, masks: Array, seats: Array, generator: G
 def from_observations(game: Memory, observations: Array, generator: Generator) -> FittingStates:
     """Return state rows with seat 0 to move, their masks, and which rows are positions of the game.
 
-    The unseen cards lie in the order of their pair numbers.
+    The unseen cards lie in the order of their pair numbers. The checks here only make a row safe for the kernels:
+    `sample_states` then observes each row, and refuses an observation that does not come back the same.
     """
     if not game.recall:
         raise InputError(
@@ -43,7 +44,8 @@ def from_observations(game: Memory, observations: Array, generator: Generator) -
     points = parts["points"].argmax(2)
     stall = _from_binary(parts["stall"])
     shown_faces = parts["faces"].argmax(2)
-    is_shown = (shown_faces > 0) | parts["faces"][:, :, 0]  # This spares a second pass over all faces.
+    # This is `parts["faces"].any(2)` without a second pass: `argmax` gives 0 both for face 0 and for no face.
+    is_shown = (shown_faces > 0) | parts["faces"][:, :, 0]
 
     copies_unseen = 2 - _count_copies(shown_faces, is_shown)
     copies_taken = _count_copies(shown_faces, is_taken)
@@ -105,15 +107,19 @@ def _hand_out(counts: Array, is_receiver: Array) -> Array:
 
 
 def _made_up_ages(parts: Parts, is_shown: Array, generator: Generator) -> Array:
-    """Draw an order in which the cards were shown: the taken ones first, and the one that is up last."""
-    # The groups lie in this order, at least 1 apart: up, face down, taken, unseen. Noise shuffles each.
+    """Draw an age for each card: least for the one that is up, then for those face down, taken, and unseen."""
+    # Those groups get -2, 0, 1 and 2. Noise below 1 shuffles each, and a card's age is then its rank.
     groups = 2 * ~is_shown + parts["taken"] - 2 * parts["face_up"]
     sort_keys = groups + generator.random(is_shown.shape)
-    return sort_keys.argsort(1).argsort(1)
+    cells_by_age = sort_keys.argsort(1)
+    return cells_by_age.argsort(1)
 
 
 def _write_past(game: Memory, rows: Array, parts: Parts, is_shown: Array, generator: Generator) -> None:
-    """Write when each card was last shown, and what follows from that. Without `history`, the times are made up."""
+    """Write when each card was last shown, and what follows from that.
+
+    Without `history` the times are made up, and need not be those of any real game.
+    """
     fields = fields_of(game, rows)
     card_is_up = parts["face_up"].any(1)
     ages = _from_binary(parts["age"]) if game.history else _made_up_ages(parts, is_shown, generator)
@@ -127,7 +133,8 @@ def _write_past(game: Memory, rows: Array, parts: Parts, is_shown: Array, genera
     rows[:, FIRST_CELL] = np.where(card_is_up, parts["face_up"].argmax(1), cells_by_time[:, -2])
     fields.shown_at[:] = shown_at
 
-    # The other seats last flipped just before this turn. Seat 0 made the latest flip, or one a whole turn before it.
+    # These times are a guess, which matters only if the row is observed without recall: the other seats last flipped
+    # just before this turn, and seat 0 made the latest flip, or one a whole turn before it.
     fields.flipped_at[:] = (n_flips - card_is_up)[:, None]
     made_latest_flip = card_is_up | (game.n_seats == 1)
     fields.flipped_at[:, 0] = np.where(made_latest_flip, n_flips, np.maximum(n_flips - 2, 0))
@@ -138,7 +145,7 @@ def _write_past(game: Memory, rows: Array, parts: Parts, is_shown: Array, genera
 
 
 def could_observe(game: Memory, observations: Array) -> bool | None:
-    """Tell whether all of these observations can occur in a view without recall, from which no state follows."""
+    """Tell whether all of these observations can occur. With recall return `None`: `from_observations` can tell."""
     if game.recall:
         return None
     if not np.isin(observations, (0, 1)).all():

@@ -43,7 +43,10 @@ from throwdown_env.games.memory.state import (
 
 @small_kernel
 def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
-    """Shuffle the cards, and draw the seat that starts. A seed's deals depend on the order of these draws."""
+    """Shuffle the cards, and draw the seat that starts. `game` is the index of this game's random stream.
+
+    A seed's deals depend on the order of these draws.
+    """
     state_width = setup.taken_by + setup.n_cells
     clear(state, 0, state_width)
     for cell in range(setup.n_cells):  # This is Fisher and Yates's shuffle, which here fills the board as it goes.
@@ -59,8 +62,8 @@ def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray,
 
 @small_kernel
 def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, cell: int) -> bool:
-    """Flip one legal card. Return false only if nothing was paid and the game goes on."""
-    if not mask[cell]:  # Another thread has moved since the action was checked.
+    """Flip one legal card, and tell whether the caller must look for new points, new rewards or the game's end."""
+    if not mask[cell]:  # The caller has checked the action. Should a thread have moved since, the row must stay sound.
         return False
     is_second_flip = is_card_up(state)
     is_unseen = not was_shown(setup, state, cell)
@@ -132,7 +135,8 @@ def _end_game(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.nda
 @small_kernel
 def observe(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
-    if offsets.turned != ABSENT:
+    is_last_flip_view = offsets.turned != ABSENT
+    if is_last_flip_view:
         _observe_last_flip(offsets, state, out)
         return
 
@@ -146,7 +150,8 @@ def observe(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> 
         set_flag(out, offsets.taken + cell, is_taken(offsets, state, cell))
         is_in_view = time_shown(offsets, state, cell) >= in_view_since
         _write_face(offsets, state, cell, out, is_in_view)
-    if offsets.age != ABSENT:
+    has_history = offsets.age != ABSENT
+    if has_history:
         _write_ages(offsets, state, in_view_since, out)
     set_flag(out, offsets.face_up + state[FIRST_CELL], is_card_up(state))
     _write_points(offsets, state, seat, out)
@@ -174,9 +179,13 @@ def _observe_last_flip(offsets: Offsets, state: np.ndarray, out: np.ndarray) -> 
 def update(offsets: Offsets, state: np.ndarray, out: np.ndarray) -> bool:
     """Turn the last mover's observation into the new mover's, in place, and tell whether that was possible.
 
-    This serves the view with recall and without history, of which a flip changes few entries.
+    This serves the view with recall and without history, of which a flip changes few entries. The game must
+    not be over. The observer is always the mover, so the part `to_move` stays as it is.
     """
-    if offsets.stall == ABSENT or offsets.age != ABSENT or not state[FLIPS]:
+    has_recall = offsets.stall != ABSENT
+    has_history = offsets.age != ABSENT
+    is_new_deal = state[FLIPS] == 0
+    if not has_recall or has_history or is_new_deal:
         return False
     first_cell = as_int64(state[FIRST_CELL])
     last_cell = as_int64(state[LAST_CELL])
@@ -186,7 +195,8 @@ def update(offsets: Offsets, state: np.ndarray, out: np.ndarray) -> bool:
         is_match = face_of(offsets, state, first_cell) == face_of(offsets, state, last_cell)
         set_flag(out, offsets.taken + first_cell, is_match)
         set_flag(out, offsets.taken + last_cell, is_match)
-        clear(out, offsets.points, offsets.to_move)
+        end_of_points = offsets.to_move
+        clear(out, offsets.points, end_of_points)
         _write_points(offsets, state, mover_of(state), out)
         _write_bits(out, offsets.stall, offsets.stall_bits, as_int64(state[STALL]))
     return True

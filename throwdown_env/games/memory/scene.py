@@ -187,7 +187,8 @@ def _card_text(card: Card, is_best: bool, is_plain: bool) -> Text:
 def scene(game: Memory, state: np.ndarray, seat: int | None, in_person: bool = False) -> MemoryScene:
     """Return the scene of a seat, or with `None` that of a spectator with recall.
 
-    `in_person` is for a human player, and hides the cards that lie face down.
+    `in_person` is for a human player, and hides the cards that lie face down. Without it, a seat that has no recall
+    sees only the second card of its own miss, as in its observation. That scene serves to draw, but not to play from.
     """
     has_recall = game.recall or seat is None or in_person
     view = game.in_view({"recall": has_recall, "history": False, "last_flip": False})

@@ -1,7 +1,7 @@
-"""These accessors name the fields of Memory's state row that have an entry for each seat or each cell.
+"""These accessors name the fields of Memory's state row.
 
 Kernels call the inlined functions on one row. NumPy code takes views of one row or of many from `fields_of`. A field
-that is a single number needs neither: index it by its column in `game.py`, as in `state[STALL]` or `states[:, STALL]`.
+that is a single number may also be indexed by its column in `game.py`, as in `state[STALL]` or `states[:, STALL]`.
 """
 
 from typing import NamedTuple

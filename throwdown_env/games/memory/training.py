@@ -18,7 +18,7 @@ _RECURRENT_NETWORKS = ("board", "attention", "lstm")
 _MEMORY = Recipe(
     "memory",
     steps=4_000_000,
-    hidden=(32, 32),
+    hidden=(32, 32),  # the actor's layers
     critic=(64, 32),
     n_games=1024,
     rollout_steps=32,
@@ -33,7 +33,7 @@ _BOARD_SOLO = Recipe(
     recurrent=True,
     network="board",
     steps=800_000,
-    hidden=(16, 64),
+    hidden=(16, 64),  # a cell's embedding, and the heads' layers
     n_games=128,
     rollout_steps=32,
     batch_size=512,
@@ -72,7 +72,7 @@ _EQUIVARIANT = replace(
     name="equivariant",
     network="equivariant",
     steps=30_000_000,
-    hidden=(8, 64, 64),
+    hidden=(8, 64, 64),  # a cell's embedding, and then the actor's layers
     critic=(64, 64),
     learning_rate=(5e-3, 2e-4),
     entropy=(0.8, 0.01),  # With less at the start, it settles before it has learned when to pass.
@@ -83,7 +83,7 @@ _LSTM = Recipe(
     recurrent=True,
     network="lstm",
     steps=4_000_000,
-    hidden=(64, 128),
+    hidden=(64, 128),  # the recurrent layer, and the heads' layers
     n_games=2048,
     rollout_steps=8,
     batch_size=4096,
@@ -169,7 +169,10 @@ def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
 
 
 def training_game(game: Memory, recipe: Recipe) -> Memory:
-    """Return the game with the recipe's shorter stall rule if it pays the margin, where that changes no best move."""
+    """Return the game with the recipe's shorter stall limit, which is given for two seats and grows with the seats.
+
+    A game with the reward `win` keeps its own limit, since there the limit can change the best move.
+    """
     turns_for_two_seats = recipe.train_stall_limit
     if not turns_for_two_seats or game.reward != "margin":
         return game

@@ -3,6 +3,9 @@
 Such a seat needs to know only how many pairs are unseen, half seen and known, and not where they lie. That makes the
 game small enough for backward induction. Begin with `solver.py`, which decides what answers which question.
 
+`games/memory/__init__.py` defines a *pass* and the *stall count*, and `games/memory/kinds.py` the *kinds* of cell.
+A *single* is a known card whose partner is unseen. To *explore* is to turn an unseen card.
+
 Perfect play:
     induction.py         the value of the game, and the best response to `greedy`, on a board of any size
     flip_values.py       from those values, what each kind of flip is worth in any position

@@ -36,7 +36,7 @@ _MEASURING_ROUND = 0
 _TRIAL_ROUND = len(_EXPLORATION) + 1
 _PILOT_ROUND = _TRIAL_ROUND + 1
 _BLOCKS_IN_A_ROUND = 2**32
-_SHARE_OF_DEALS_IN_A_ROUND = 1 / 8  # of those that measure the result
+_SHARE_OF_DEALS_IN_A_ROUND = 1 / 8  # A round of learning, or the trial, has this many for each deal that is measured.
 
 _PILOT_DEALS = 32
 _FLIPS_BY_DEFAULT = 6_000_000
@@ -84,15 +84,15 @@ class _OpponentModel:
         positions = self._grid.positions()
         is_offered = _offered_options(positions)
         _, same_offer = np.unique(is_offered.reshape(len(positions), -1), axis=0, return_inverse=True)
-        same_score = np.arange(len(positions))
-        same_counts = same_score - columns_of(positions).points
+        numbers = np.arange(len(positions))  # As labels, these put each position in a group of its own.
+        same_counts = numbers - columns_of(positions).points  # the number of the same counts with 0 points
         sums_over_stalls = self._sums.sum(1, keepdims=True)
 
         uniform = is_offered / np.maximum(is_offered.sum(-1, keepdims=True), 1)
         estimate = _refined(uniform[:, None, None], same_offer.ravel(), sums_over_stalls)
         estimate = _refined(estimate, same_counts, sums_over_stalls)
         estimate = _refined(estimate, same_counts, self._sums)
-        estimate = _refined(estimate, same_score, self._sums)
+        estimate = _refined(estimate, numbers, self._sums)
         usual = np.ascontiguousarray(estimate[:, :, 0])
         after_new = np.ascontiguousarray(estimate[:, :, 1])
         return AgentTable(usual, after_new)

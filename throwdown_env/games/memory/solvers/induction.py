@@ -12,6 +12,7 @@ seat to move. Only the reward `win` depends on the lead: with any other, that ax
 from collections.abc import Iterator
 from decimal import Decimal
 from math import comb
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,9 @@ _IMPOSSIBLE = -1e9  # the value of a move that the position does not offer
 
 class Scoring:
     """The scoring tells what a pair and a miss do to a layer's values, under the game's reward.
+
+    Under `margin` a pair pays 1. Under `win` it only adds to the lead, whose sign is paid at the end. A lone seat gets
+    1 for a pair, and pays 1 for a miss.
 
     Attributes:
         max_lead: The axis of leads runs from minus this to this. It is 0 unless the reward is for winning.
@@ -55,7 +59,7 @@ class Layer:
     """A layer averages the values of earlier layers over what an unseen card may turn out to be.
 
     Attributes:
-        n_unseen_cards: What its positions have in common.
+        n_unseen_cards: The same in all of its positions.
         unseen_pairs: (positions, 1): how many pairs are wholly unseen, from 0 on.
         singles: (positions, 1): how many known cards have an unseen partner.
     """
@@ -67,16 +71,19 @@ class Layer:
         self.singles = n_unseen_cards - 2 * self.unseen_pairs
 
     def after_partner(self, earlier: np.ndarray) -> np.ndarray:
-        """Line up an earlier layer for a card that is a single's partner, which leaves as many unseen pairs.
+        """Return the values that follow a single's partner, which leaves as many unseen pairs.
 
-        A row that the earlier layer lacks has no chance, and is only filled.
+        Row u of the result is row u of `earlier`. A last row that it lacks is padding, which gets the probability 0.
         """
         if len(earlier) == len(self.unseen_pairs):
             return earlier
         return np.concatenate([earlier, earlier[-1:]])
 
     def after_new_single(self, earlier: np.ndarray) -> np.ndarray:
-        """Line up an earlier layer for a card of an unseen pair, which leaves one fewer. Row 0 is only filled."""
+        """Return the values that follow a card of an unseen pair, which leaves one fewer.
+
+        Row u of the result is row u - 1 of `earlier`. Row 0 is padding, which gets the probability 0.
+        """
         shifted = np.concatenate([earlier[:1], earlier])
         return shifted[: len(self.unseen_pairs)]
 
@@ -85,7 +92,7 @@ class Layer:
 
         Args:
             on_partner: The value if that card is a single's partner, lined up with this layer.
-            second_flips: The last layer's values with a single face up, which follow if it is not.
+            second_flips: The previous layer's values with a single face up, which follow if it is not.
         """
         on_new_single = self.after_new_single(second_flips)
         return (self.singles * on_partner + 2 * self.unseen_pairs * on_new_single) / self.n_unseen_cards
@@ -98,7 +105,7 @@ class Layer:
         That card matches it, or is the partner of another single, or is a new single.
 
         Args:
-            movers: The last layer's values for this seat, at the start of a turn.
+            movers: The previous layer's values for this seat, at the start of a turn.
             next_movers: Those for the seat that moves after a miss.
             next_movers_with_pair: That seat's, if there is also a known pair on the board.
         """
@@ -122,96 +129,128 @@ def require_solvable(game: Memory) -> None:
 
 
 def layers_of_perfect_play(game: Memory) -> Iterator[np.ndarray]:
-    """Yield each layer's values at the start of a turn, from the layer with no unseen card on."""
+    """Yield each layer's values at the start of a turn, from the layer with no unseen card on.
+
+    Known pairs are taken at once, and a turn begins with a known card only to pass. Tests on boards of up to 24 pairs
+    find no other move better.
+    """
     scoring = Scoring(game)
-    turns = scoring.standing  # the latest layer's values at the start of a turn
+    turn_starts = scoring.standing  # the previous layer's values at the start of a turn
     second_flips = scoring.standing  # and with a new single face up
-    yield turns
+    yield turn_starts
     for n_unseen_cards in range(1, game.n_cells + 1):
         layer = Layer(n_unseen_cards, scoring)
-        on_partner = scoring.taking(layer.after_partner(turns))
+        on_partner = scoring.taking(layer.after_partner(turn_starts))
         exploring = layer.first_flip_unseen(on_partner, second_flips)
-        second_unseen = layer.second_flip_unseen(turns, turns, scoring.taking(turns))
+        second_unseen = layer.second_flip_unseen(turn_starts, turn_starts, scoring.taking(turn_starts))
 
-        # A pass turns two known singles. The other seat then explores, or passes too and the game ends as it stands.
+        # A pass turns two known singles. The other seat then explores, or passes too. That leaves the same position,
+        # so both go on passing, and the game ends as it stands. Every stall limit from 2 on gives the same value.
         has_two_singles = layer.singles >= 2
         can_pass = has_two_singles & (game.n_players == 2)
         after_pass = np.minimum(scoring.missing(exploring), scoring.standing)
-        turns = np.maximum(exploring, np.where(can_pass, after_pass, _IMPOSSIBLE))
+        turn_starts = np.maximum(exploring, np.where(can_pass, after_pass, _IMPOSSIBLE))
 
-        second_known = np.where(has_two_singles, scoring.missing(turns), _IMPOSSIBLE)
+        second_known = np.where(has_two_singles, scoring.missing(turn_starts), _IMPOSSIBLE)
         second_flips = np.maximum(second_unseen, second_known)
         report(f"solving {game.name}", (n_unseen_cards / game.n_cells) ** 2)
-        yield turns
+        yield turn_starts
 
 
 def game_value(game: Memory) -> float:
     """Return what perfect play returns for the seat that moves first."""
-    for turns in layers_of_perfect_play(game):
-        last_layer = turns
-    return _at_the_deal(last_layer, Scoring(game))
+    for turn_starts in layers_of_perfect_play(game):
+        final_layer = turn_starts
+    return _at_the_deal(final_layer, Scoring(game))
 
 
-def _at_the_deal(last_layer: np.ndarray, scoring: Scoring) -> float:
+def _at_the_deal(final_layer: np.ndarray, scoring: Scoring) -> float:
     """Return the value with all pairs unseen and a lead of 0."""
-    return float(last_layer[-1, scoring.max_lead])
+    return float(final_layer[-1, scoring.max_lead])
+
+
+class _SeatValues(NamedTuple):
+    """These are one seat's values in one layer, from its own side."""
+
+    turn_starts: np.ndarray  # at the start of its turn
+    second_flips: np.ndarray  # with a new single face up
 
 
 def best_response_to_greedy(game: Memory) -> tuple[float, float]:
     """Return what the best response wins from `greedy`, moving first and moving second.
 
-    `greedy` never passes or leaves a pair, so the layers serve here too. Each seat has values of its own.
+    `greedy` never passes or leaves a pair, so the layers serve here too. The responder has more moves than perfect play
+    needs, but does not explore past a known pair. Tests hold the result to the recursion, which tries every move.
     """
     scoring = Scoring(game)
-    responders_turns = scoring.standing
-    responders_second_flips = scoring.standing
-    greedys_turns = scoring.standing
-    greedys_second_flips = scoring.standing
-    greedys_turns_before = scoring.standing  # one layer further back
+    responder = _SeatValues(scoring.standing, scoring.standing)
+    greedy = _SeatValues(scoring.standing, scoring.standing)
+    greedy_one_back = greedy
     for n_unseen_cards in range(1, game.n_cells + 1):
         layer = Layer(n_unseen_cards, scoring)
-        last_layer = Layer(n_unseen_cards - 1, scoring)
-
-        # `greedy` takes a known pair. The responder may leave it, by passing with one of its cards and a single.
-        greedys_with_pair = scoring.taking(greedys_turns)
-        leaving_pair = np.where(last_layer.singles >= 1, scoring.missing(greedys_with_pair), _IMPOSSIBLE)
-        responders_with_pair = np.maximum(scoring.taking(responders_turns), leaving_pair)
-        responders_second_unseen = layer.second_flip_unseen(responders_turns, greedys_turns, greedys_with_pair)
-        greedys_second_unseen = layer.second_flip_unseen(greedys_turns, responders_turns, responders_with_pair)
-
-        taking_match = scoring.taking(layer.after_partner(responders_turns))
-        declining_match = _declining_match(layer, greedys_turns, greedys_turns_before)
-        unseen_first = layer.first_flip_unseen(np.maximum(taking_match, declining_match), responders_second_flips)
-        single_first = np.where(layer.singles >= 1, responders_second_unseen, _IMPOSSIBLE)
-        exploring = np.maximum(unseen_first, single_first)
-
-        # From here on, the values become those of this layer.
-        greedys_turns_before = greedys_turns
-        greedys_match = scoring.taking(layer.after_partner(greedys_turns))
-        greedys_turns = layer.first_flip_unseen(greedys_match, greedys_second_flips)
-        greedys_second_flips = greedys_second_unseen
-        passing = np.where(layer.singles >= 2, scoring.missing(greedys_turns), _IMPOSSIBLE)
-        responders_turns = np.maximum(exploring, passing)
-        responders_second_flips = np.maximum(responders_second_unseen, passing)
+        greedy_two_back = greedy_one_back
+        greedy_one_back = greedy
+        greedy = _greedys_values(layer, greedy_one_back, responder)
+        responder = _responders_values(layer, responder, greedy, greedy_one_back, greedy_two_back)
         report("finding the best response", (n_unseen_cards / game.n_cells) ** 2)
-    return _at_the_deal(responders_turns, scoring), -_at_the_deal(greedys_turns, scoring)
+    return _at_the_deal(responder.turn_starts, scoring), -_at_the_deal(greedy.turn_starts, scoring)
 
 
-def _declining_match(layer: Layer, greedys_turns: np.ndarray, greedys_turns_before: np.ndarray) -> np.ndarray:
+def _greedys_values(layer: Layer, greedy: _SeatValues, responder: _SeatValues) -> _SeatValues:
+    """Return the values of `greedy` in this layer, from both seats' values in the previous one."""
+    scoring = layer.scoring
+    on_partner = scoring.taking(layer.after_partner(greedy.turn_starts))
+    exploring = layer.first_flip_unseen(on_partner, greedy.second_flips)
+
+    # A miss may make a pair known. The responder takes it, or leaves it by passing with one of its cards and a single.
+    previous_layer = Layer(layer.n_unseen_cards - 1, scoring)
+    greedy_with_pair = scoring.taking(greedy.turn_starts)
+    leaving_pair = np.where(previous_layer.singles >= 1, scoring.missing(greedy_with_pair), _IMPOSSIBLE)
+    responder_with_pair = np.maximum(scoring.taking(responder.turn_starts), leaving_pair)
+    second_unseen = layer.second_flip_unseen(greedy.turn_starts, responder.turn_starts, responder_with_pair)
+    return _SeatValues(turn_starts=exploring, second_flips=second_unseen)
+
+
+def _responders_values(
+    layer: Layer,
+    responder_one_back: _SeatValues,
+    greedy: _SeatValues,
+    greedy_one_back: _SeatValues,
+    greedy_two_back: _SeatValues,
+) -> _SeatValues:
+    """Return the responder's values in this layer. Those of `greedy` are needed here too, since a pass stays in it."""
+    scoring = layer.scoring
+    greedy_with_pair = scoring.taking(greedy_one_back.turn_starts)
+    second_unseen = layer.second_flip_unseen(
+        responder_one_back.turn_starts, greedy_one_back.turn_starts, greedy_with_pair
+    )
+
+    taking_match = scoring.taking(layer.after_partner(responder_one_back.turn_starts))
+    declining_match = _declining_match(layer, greedy_one_back.turn_starts, greedy_two_back.turn_starts)
+    on_partner = np.maximum(taking_match, declining_match)
+    unseen_first = layer.first_flip_unseen(on_partner, responder_one_back.second_flips)
+    single_first = np.where(layer.singles >= 1, second_unseen, _IMPOSSIBLE)
+    exploring = np.maximum(unseen_first, single_first)
+
+    passing = np.where(layer.singles >= 2, scoring.missing(greedy.turn_starts), _IMPOSSIBLE)
+    return _SeatValues(turn_starts=np.maximum(exploring, passing), second_flips=np.maximum(second_unseen, passing))
+
+
+def _declining_match(layer: Layer, greedy_one_back: np.ndarray, greedy_two_back: np.ndarray) -> np.ndarray:
     """Return the value of leaving the pair to `greedy`, when the first flip has shown a single's partner.
 
-    Under the reward `win` that can pay, against an opponent who never passes. The arguments are the values of `greedy`
-    one layer back and two layers back.
+    Under the reward `win` that can pay: `greedy` gets the pair, but also the move, and it never passes. The arrays are
+    its values at the start of a turn, in the two layers before this one.
     """
     taking = layer.scoring.taking
     missing = layer.scoring.missing
-    on_known_single = missing(taking(layer.after_partner(greedys_turns)))
+    on_known_single = missing(taking(layer.after_partner(greedy_one_back)))
     second_known = np.where(layer.singles >= 2, on_known_single, _IMPOSSIBLE)
     if layer.n_unseen_cards < 2:
         return second_known
 
-    on_other_partner = missing(taking(taking(layer.after_partner(greedys_turns_before))))  # It gets two pairs.
-    on_new_single = missing(taking(layer.after_new_single(greedys_turns_before)))
+    on_other_partner = missing(taking(taking(layer.after_partner(greedy_two_back))))  # It gets two pairs.
+    on_new_single = missing(taking(layer.after_new_single(greedy_two_back)))
     total = (layer.singles - 1) * on_other_partner + 2 * layer.unseen_pairs * on_new_single
     second_unseen = total / (layer.n_unseen_cards - 1)
     return np.maximum(second_known, second_unseen)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _MOST_CARDS = 100
 _MOST_POSITIONS = 40_000_000  # 8 × 8 with its default stall limit
 _MOST_POSITIONS_TO_ASK = 3_000_000  # 6 × 6
-_MOST_ENTRIES_TO_ASK = 2_100_000_000  # of their observations, which grow with the square of the board
+_MOST_ENTRIES_TO_ASK = 2_100_000_000  # positions times an observation's length, which grows with the board squared
 
 
 def count_positions(game: Memory) -> int:

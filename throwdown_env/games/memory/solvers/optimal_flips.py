@@ -27,21 +27,22 @@ from throwdown_env.games.memory.state import face_of, is_card_up, mover_of, poin
 _FIRST_FLIPS = (IN_KNOWN_PAIR, UNSEEN, SINGLE)
 _SECOND_FLIPS = (MATCH, UNSEEN, SINGLE, IN_KNOWN_PAIR)
 _TIE = 1e-13
+_TURNS_NEAR_LIMIT = 2  # Only in these last turns can the stall count change the best flip.
 
 
-class Tables(NamedTuple):
-    """The kernels of `optimal` take these, packed."""
+class LookupTables(NamedTuple):
+    """These hold all that `optimal` knows of a game before it sees a position."""
 
     offsets: Offsets
     turn_values: TurnValues
     cached_kinds: np.ndarray  # for the usual positions, the best kind plus 1, or 0 until it is first needed
 
 
-def make_tables(offsets: Offsets, turn_values: TurnValues) -> Tables:
+def make_tables(offsets: Offsets, turn_values: TurnValues) -> LookupTables:
     """Make the tables, with an empty cache that has a first and a second flip for each row and each score."""
     n_scores = turn_values.n_pairs + 1 if turn_values.max_lead else 1
-    cached_kinds = np.zeros((len(turn_values.turns), 2 * n_scores), np.uint8)
-    return Tables(offsets, turn_values, cached_kinds)
+    cached_kinds = np.zeros((len(turn_values.by_row), 2 * n_scores), np.uint8)
+    return LookupTables(offsets, turn_values, cached_kinds)
 
 
 @inlined
@@ -55,10 +56,10 @@ def _preferred_kind(values: tuple[float, ...], kinds: tuple[int, ...]) -> int:
 
 
 @inlined
-def _search_best_kind(table: TurnValues, position: Position) -> int:
+def _search_best_kind(turn_values: TurnValues, position: Position) -> int:
     """Return the best kind to turn, without reading `position.is_new`, which no observation tells."""
     start_of_turn = Position(position.counts, position.points, position.stall, NO_CARD, 0)
-    first_kind = _preferred_kind(values_by_kind(table, start_of_turn), _FIRST_FLIPS)
+    first_kind = _preferred_kind(values_by_kind(turn_values, start_of_turn), _FIRST_FLIPS)
     if position.card_up == NO_CARD:
         return first_kind
 
@@ -67,32 +68,32 @@ def _search_best_kind(table: TurnValues, position: Position) -> int:
     kind_up = SINGLE if position.card_up == SINGLE_UP else IN_KNOWN_PAIR
     is_new = as_int64(first_kind != kind_up)
     inferred = Position(position.counts, position.points, position.stall, position.card_up, is_new)
-    return _preferred_kind(values_by_kind(table, inferred), _SECOND_FLIPS)
+    return _preferred_kind(values_by_kind(turn_values, inferred), _SECOND_FLIPS)
 
 
 @inlined
-def _best_kind(tables: Tables, position: Position) -> int:
+def _best_kind(tables: LookupTables, position: Position) -> int:
     """Return the best kind to turn. Far from the stall limit it needs no search, or only one for each position."""
-    table = tables.turn_values
-    is_far_from_limit = table.stall_limit - position.stall > 2
+    turn_values = tables.turn_values
+    is_far_from_limit = turn_values.stall_limit - position.stall > _TURNS_NEAR_LIMIT
     has_known_pair = position.counts.known_pairs != 0
     if is_far_from_limit and has_known_pair and position.card_up != SINGLE_UP:  # Perfect play takes those first.
         return IN_KNOWN_PAIR if position.card_up == NO_CARD else MATCH
 
     is_usual = is_far_from_limit and not has_known_pair
-    cached_kinds = row(tables.cached_kinds, row_number(table, position.counts))
-    score = position.points if table.max_lead else 0
+    cached_kinds = row(tables.cached_kinds, row_number(turn_values, position.counts))
+    score = position.points if turn_values.max_lead else 0
     column = 2 * score + as_int64(position.card_up != NO_CARD)
     if is_usual and cached_kinds[column]:
         return cached_kinds[column] - 1
-    kind = _search_best_kind(table, position)
+    kind = _search_best_kind(turn_values, position)
     if is_usual:
         cached_kinds[column] = kind + 1
     return kind
 
 
 @kernel
-def write_probabilities(packed: tuple[Tables], observations: np.ndarray, out: np.ndarray) -> None:
+def write_probabilities(packed: tuple[LookupTables], observations: np.ndarray, out: np.ndarray) -> None:
     """Share each row of `out` evenly between the cells of the best kind."""
     tables = packed[0]
     offsets = tables.offsets
@@ -110,17 +111,19 @@ def write_probabilities(packed: tuple[Tables], observations: np.ndarray, out: np
             out[index, cell] = share * (kinds[cell] == best_kind)
 
 
-# The lookup keeps these notes in its `room`, so that it need not count the cards again between its own flips.
-_NOTED_FOR = 0  # the time of the flip before which the notes hold
+# The lookup keeps these notes in its `room`, so that it need not count the cards again between its own flips. The room
+# is int64, and as long as a state row. The engine sets its first entry to 0 whenever it turns to a game, and plays the
+# very cell that is returned.
+_NOTED_FOR = 0  # the time of the flip before which the notes hold; no flip has the time 0
 _N_UNSEEN_CARDS = 1
 _N_SHOWN_PAIRS = 2  # those of which both cards have been shown, taken or not
-_N_SHOWN = 3  # From here on, each face has the number of its cards that have been shown.
+_N_SHOWN = 3  # From here on, each face has the number of its shown cards. The candidates for a flip follow those.
 
 
 @inlined
 def choose_from_state(
     setup: Setup,
-    tables: Tables,
+    tables: LookupTables,
     state: np.ndarray,
     mask: np.ndarray,
     room: np.ndarray,
@@ -129,9 +132,9 @@ def choose_from_state(
 ) -> int:
     """Return the cell of the best kind that the fraction `drawn` picks. This is the kernel of a `Lookup`.
 
-    It is written for the processor, which would mispredict a branch on each flag that is used as a number here.
+    It needs no `weights`. It is written for the processor: flags are used as numbers, to avoid mispredicted branches.
     """
-    time = as_int64(state[FLIPS]) + 1
+    time = as_int64(state[FLIPS]) + 1  # that of the coming flip
     if room[_NOTED_FOR] != time:
         _take_notes(setup, state, room)
     best_kind = _best_kind(tables, _position_from_notes(setup, state, room))
@@ -157,7 +160,7 @@ def choose_from_state(
     is_new = best_kind == UNSEEN
     room[_NOTED_FOR] = time + 1
     room[_N_UNSEEN_CARDS] -= is_new
-    room[_N_SHOWN_PAIRS] += is_new & n_shown[chosen_face]
+    room[_N_SHOWN_PAIRS] += is_new & n_shown[chosen_face]  # A new card's count is 1 if its partner was shown.
     n_shown[chosen_face] += is_new
     return chosen
 

@@ -16,7 +16,12 @@ from throwdown_env.core.solving import RowOracle, regrets
 from throwdown_env.games.memory.game import Memory
 from throwdown_env.games.memory.kinds import MATCH, SINGLE, UNAVAILABLE, UNSEEN
 from throwdown_env.games.memory.solvers.flip_values import make_turn_values, write_values_by_kind
-from throwdown_env.games.memory.solvers.optimal_flips import Tables, choose_from_state, make_tables, write_probabilities
+from throwdown_env.games.memory.solvers.optimal_flips import (
+    LookupTables,
+    choose_from_state,
+    make_tables,
+    write_probabilities,
+)
 from throwdown_env.games.memory.solvers.positions import NO_CARD, checked_inputs, columns_of, read_states
 from throwdown_env.support.copying import OwnsArrays
 
@@ -39,7 +44,7 @@ class MemoryOracle(RowOracle):
 
     def __init__(self, game: Memory) -> None:
         self._game = game
-        self._table = make_turn_values(game)
+        self._turn_values = make_turn_values(game)
         if game.n_players == 1:
             self.unit = "{} turn{}"
         elif game.reward == "margin":
@@ -50,7 +55,7 @@ class MemoryOracle(RowOracle):
     def by_kind(self, positions: np.ndarray) -> np.ndarray:
         """Return the value (N, kinds) of turning a cell of each kind, or minus infinity if there is none."""
         values = np.full((len(positions), UNAVAILABLE + 1), -np.inf)
-        write_values_by_kind(self._table, positions, values)
+        write_values_by_kind(self._turn_values, positions, values)
         return values
 
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -87,13 +92,13 @@ class OptimalMemory(OwnsArrays, OptimalPolicy):
     def __init__(self, game: Memory) -> None:
         super().__init__(game)
         self.game = game.in_view({"recall": True})
-        self._table = make_turn_values(game)
+        self._turn_values = make_turn_values(game)
         sizes = [view.layout.size for view in game.views.values() if view.recall]
         self._usual_shapes = {((size,), (game.n_cells,)) for size in sizes}  # of an observation and its mask
 
     @cached_property
-    def _packed(self) -> tuple[Tables]:
-        return pack(make_tables(self.game.without_history.offsets, self._table))
+    def _packed(self) -> tuple[LookupTables]:
+        return pack(make_tables(self.game.without_history.offsets, self._turn_values))
 
     @property
     def view(self) -> dict[str, bool]:

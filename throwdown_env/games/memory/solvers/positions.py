@@ -32,7 +32,7 @@ class Counts(NamedTuple):
 
 
 class Position(NamedTuple):
-    """A kernel has one position in this form."""
+    """A position is the counts, the score, and how far the turn and the passing have come."""
 
     counts: Counts
     points: int  # the mover's
@@ -209,7 +209,8 @@ def read_observation(
         points = candidate if observation[offsets.points + candidate] else points
     stall = 0
     for bit in range(offsets.stall_bits):
-        if observation[offsets.stall + bit] and stall_limit >> bit:  # The part may have a spare bit.
+        is_needed = (stall_limit >> bit) != 0  # `Memory.stall_bits` may add a bit that no game sets.
+        if observation[offsets.stall + bit] and is_needed:
             stall += 1 << bit
     card_is_up = False
     for cell in range(offsets.n_cells):

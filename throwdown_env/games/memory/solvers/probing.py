@@ -1,9 +1,9 @@
 """Probing makes an agent's exact table, by asking it about every position.
 
 The table is the whole truth only if the chance of each option does not depend on where the cards lie or on their faces.
-So the cards are laid at random. A policy that is not such by construction is then *probed*: it is asked again with the
-cards laid otherwise, and about positions from real play, and must answer alike. For any other agent, there is only the
-estimate of `fitting.py`.
+So the cards are laid at random. Unless the agent is known to read only positions, it is then *probed*: it is asked
+again with the cards laid otherwise, and about positions from real play, and must answer alike. For an agent that fails,
+there is only the estimate of `fitting.py`.
 """
 
 import shlex
@@ -41,7 +41,7 @@ from throwdown_env.support.ram import refuse_unless_fits
 _VIEW = {"recall": True, "history": False}
 _OBSERVATION_ENTRIES_AT_ONCE = 2**20
 _GAMES_PLAYED = 2048
-_FLIPS_FOR_A_CARD = 6  # Games that last longer only pass.
+_FLIPS_FOR_A_CARD = 6  # Real games are cut off after this many. By then, little but passes would be left to see.
 _TOLERANCE = 1e-5  # for a float32 network that sums over the cells in another order
 # Most of a game is played at the stall counts 0 and 1, so those usual positions are probed many times.
 _N_USUAL_STALL_COUNTS = 2
@@ -55,7 +55,7 @@ def is_greedy(player: Player) -> bool:
 
 
 def _reads_only_positions(player: Player) -> bool:
-    """Tell whether this is a built-in agent that reads only the kinds of the cells, the score and the stall count."""
+    """Tell whether this is a built-in agent that reads at most the cells' kinds, the score and the stall count."""
     if type(player.policy) is UniformPolicy:
         return True
     goes_by_kinds = is_greedy(player) or type(player.policy) in (CellNetwork, OptimalMemory, Responder)
@@ -63,17 +63,18 @@ def _reads_only_positions(player: Player) -> bool:
 
 
 def treats_like_cells_alike(player: Player) -> bool:
-    """Tell whether the agent does so by construction. Of any other, probes can only fail to show the opposite."""
+    """Tell whether the agent does so by construction. Probes can disprove that of an agent, but never prove it."""
     return _reads_only_positions(player) or type(player.policy) is EquivariantNetwork
 
 
 def ignores_stall(player: Player) -> bool:
     """Tell whether the agent is known to play alike at every stall count."""
     policy = player.policy
-    if isinstance(policy, Responder):
+    if isinstance(policy, Responder):  # It has a plan for each stall count.
         return False
-    if isinstance(policy, OptimalMemory) and policy.reward != "margin":
+    if isinstance(policy, OptimalMemory) and policy.reward != "margin":  # With a lead, it may pass to end the game.
         return False
+    # Of the agents that read only positions, no other goes by the stall count.
     return _reads_only_positions(player)
 
 
@@ -86,7 +87,7 @@ def _no_exact_figure(game: Memory, player: Player, reason: str) -> InputError:
 
 
 def require_table(game: Memory, player: Player) -> None:
-    """Refuse a game that is too large, or an agent that can be told to have no table without asking it."""
+    """Refuse a game that is too large, or an agent whose hidden state or view rules out a table."""
     require_small_enough(game)
     if _reads_only_positions(player):
         return
@@ -116,7 +117,7 @@ def tabulate(game: Memory, player: Player) -> AgentTable:
     if needs_probes:
         probes = interview.in_batches(interview.draw_probes(questions))
         # Most policies that have no table are refused here, at once.
-        first_answers = interview.ask(probes[0], must_repeat=True)
+        first_answers = interview.ask(probes[0], checks_determinism=True)
         interview.require_alike(probes[0], first_answers, interview.ask(probes[0]))
 
     activity = f"asking {player.name} about every position"
@@ -131,7 +132,7 @@ def tabulate(game: Memory, player: Player) -> AgentTable:
         for n_flips, (batch, answers_in_play) in enumerate(interview.play()):
             report(f"checking {player.name} in real games", n_flips / (_FLIPS_FOR_A_CARD * game.n_cells))
             interview.require_alike(batch, answers[batch], answers_in_play)
-    interview.finish()
+    interview.require_unchanged()
 
     table = answers.reshape(*interview.shape, N_OPTIONS)
     return AgentTable(usual=table, after_new=table)  # Without a hidden state, the agent cannot tell the two apart.
@@ -155,7 +156,8 @@ class _Interview:
         self._positions = self._grid.positions()
         n_stall_counts = 1 if ignores_stall(player) else game.stall_limit
         self.shape = (self._grid.size, n_stall_counts, N_CARDS_UP)
-        refuse_unless_fits(prod(self.shape) * 8 * (N_OPTIONS + 2), f"the table of {player.name} in {game.name}")
+        bytes_for_a_question = 8 * (N_OPTIONS + 2)  # its answers, and its index in about two lists
+        refuse_unless_fits(prod(self.shape) * bytes_for_a_question, f"the table of {player.name} in {game.name}")
         self.is_possible = self._find_possible()
 
     def _find_possible(self) -> np.ndarray:
@@ -166,7 +168,7 @@ class _Interview:
         is_possible[..., NO_CARD] = pairs_left[:, None] > 0
         is_possible[..., SINGLE_UP] = columns.singles[:, None] > 0
         is_possible[..., PAIR_UP] = columns.known_pairs[:, None] > 0
-        is_possible[n_known_faces < 2, 1:] = False  # Nobody can have passed, so the stall count is 0.
+        is_possible[n_known_faces < 2, 1:, :] = False  # Nobody can have passed, so no stall count but 0 occurs.
         return is_possible
 
     def in_batches(self, questions: np.ndarray) -> list[np.ndarray]:
@@ -182,10 +184,11 @@ class _Interview:
         usual_probes = np.resize(self._generator.permutation(usual), n_usual_probes)
         return np.concatenate([usual_probes, sample_of_all])
 
-    def ask(self, questions: np.ndarray, must_repeat: bool = False) -> np.ndarray:
+    def ask(self, questions: np.ndarray, checks_determinism: bool = False) -> np.ndarray:
         """Return the agent's probabilities (N, N_OPTIONS), with the cards laid at random.
 
-        With `must_repeat`, refuse a policy whose answers to the same observations differ.
+        With `checks_determinism`, refuse a policy whose answers to the same observations differ. That takes repeated
+        calls, so most questions go without.
         """
         numbers, stalls, cards_up = np.unravel_index(questions, self.shape)
         positions = self._positions[numbers]
@@ -193,7 +196,7 @@ class _Interview:
         columns.stall[:] = stalls
         columns.card_up[:] = cards_up
         observations, masks = _lay_out(self._view, positions, self._generator)
-        if must_repeat:
+        if checks_determinism:
             probabilities, _ = self._queried.ask(observations, masks, None)
         else:
             probabilities = self._player.probabilities(observations, masks)
@@ -234,16 +237,16 @@ class _Interview:
         """Refuse the agent if its answers to these questions differ from those that it gave with other layouts."""
         differences = abs(answers - expected).max(1)
         if differences.max() > _TOLERANCE:
-            # The cause may be hidden randomness instead, for which these two give a refusal of their own.
-            self.ask(questions[differences > _TOLERANCE], must_repeat=True)
-            self.finish()
+            # The cause may be hidden randomness instead. These two calls are made only to raise in that case.
+            self.ask(questions[differences > _TOLERANCE], checks_determinism=True)
+            self.require_unchanged()
             reason = (
                 "it does not treat like cells alike. With the cells and faces permuted, its chance of turning one "
                 f"kind of card changed by {differences.max():.2g}"
             )
             raise _no_exact_figure(self._game, self._player, reason)
 
-    def finish(self) -> None:
+    def require_unchanged(self) -> None:
         """Refuse a policy whose answers have changed since it was first asked."""
         self._queried.finish()
 
@@ -267,7 +270,7 @@ def _lay_out(game: Memory, positions: np.ndarray, generator: np.random.Generator
     is_shown = pairs >= np.where(cards & 1, first_known_pair, first_single)  # Of a single, the even card is known.
 
     card_up = columns.card_up[:, None]
-    pair_up = np.where(card_up == PAIR_UP, first_known_pair, first_single)
+    index_of_pair_up = np.where(card_up == PAIR_UP, first_known_pair, first_single)
     movers_points = columns.points[:, None]
     others_points = game.n_pairs - first_taken_pair - movers_points
 
@@ -275,7 +278,7 @@ def _lay_out(game: Memory, positions: np.ndarray, generator: np.random.Generator
     parts = game.layout.split(observations)
     np.put_along_axis(parts["faces"], faces[..., None], is_shown[..., None], axis=2)
     parts["taken"][:] = pairs >= first_taken_pair
-    parts["face_up"][:] = (cards == 2 * pair_up) & (card_up != NO_CARD)
+    parts["face_up"][:] = (cards == 2 * index_of_pair_up) & (card_up != NO_CARD)
     np.put_along_axis(parts["points"], np.stack([movers_points, others_points], 1), 1, axis=2)
     parts["to_move"][:, 0] = 1
     parts["stall"][:] = (columns.stall[:, None] >> np.arange(game.stall_bits)) & 1

@@ -2,7 +2,7 @@
 
 It is a backward induction over all positions of two seats, which `recursion_kernel.py` carries out. `induction.py`
 cannot serve, since any agent may leave known pairs lying, or play by the stall count. So here a position also has
-those two, and only smaller boards can be solved.
+known pairs and a stall count, and only smaller boards can be solved.
 """
 
 from typing import NamedTuple
@@ -28,8 +28,9 @@ from throwdown_env.support.ram import refuse_unless_fits
 class Response(NamedTuple):
     """A response is the responder's option in each position, and what those options return from the deal on."""
 
-    turns: np.ndarray  # (number, stall count): the first flip times `N_OPTIONS`, plus the second after a known card
-    after_new: np.ndarray  # (number, `card_up`): the second flip after an unseen card
+    # (number, stall count): the first flip times `N_OPTIONS`, plus the second after a known card
+    planned_flips: np.ndarray
+    second_after_new: np.ndarray  # (number, `card_up`): the second flip after an unseen card
     returns: tuple[float, float]  # moving first, and moving second
 
 
@@ -43,8 +44,8 @@ def respond(game: Memory, agent: AgentTable, is_stateless: bool = False) -> Resp
     work = Work(
         starts=grid.starts,
         values=np.zeros((2, grid.size)),
-        turns=np.zeros((grid.size, game.stall_limit), np.uint8),
-        after_new=np.zeros((grid.size, N_CARDS_UP), np.uint8),
+        planned_flips=np.zeros((grid.size, game.stall_limit), np.uint8),
+        second_after_new=np.zeros((grid.size, N_CARDS_UP), np.uint8),
         pair_reward=float(game.reward == "margin"),
     )
     parts = np.array_split(grid.positions(), game.n_pairs)
@@ -52,7 +53,7 @@ def respond(game: Memory, agent: AgentTable, is_stateless: bool = False) -> Resp
         solve_positions(work, agent, positions, is_stateless)
         report("finding the best response", n_done / len(parts))
     at_the_deal = work.values[:, -1].tolist()
-    return Response(work.turns, work.after_new, (at_the_deal[RESPONDER], at_the_deal[AGENT]))
+    return Response(work.planned_flips, work.second_after_new, (at_the_deal[RESPONDER], at_the_deal[AGENT]))
 
 
 def _evenly(is_chosen: np.ndarray) -> np.ndarray:
@@ -84,9 +85,10 @@ class _Responder(BuiltinPolicy):
         numbers = self._grid.numbers(positions)
         columns = columns_of(positions)
 
-        first, second_after_known = np.divmod(self._response.turns[numbers, columns.stall], N_OPTIONS)
-        second_after_new = self._response.after_new[numbers, columns.card_up]
-        was_known = (first == columns.card_up) & may_have_been_known
+        first, second_after_known = np.divmod(self._response.planned_flips[numbers, columns.stall], N_OPTIONS)
+        second_after_new = self._response.second_after_new[numbers, columns.card_up]
+        would_put_up_such_card = first == columns.card_up  # `tables.py` numbers the options so.
+        was_known = would_put_up_such_card & may_have_been_known
         second = np.where(was_known, second_after_known, second_after_new)
         is_first_flip = columns.card_up == NO_CARD
         options = np.where(is_first_flip, first, second)
@@ -125,7 +127,7 @@ class NewestCardResponder(RecurrentResponder):
     def step(self, observations: ArrayLike, masks: ArrayLike, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
         probabilities, state = super().step(observations, masks, state)
         age_bits = np.asarray(observations)[:, self._game.layout.span("age")] != 0
-        ages = np.packbits(age_bits, 1, bitorder="little")
+        ages = np.packbits(age_bits, 1, bitorder="little")  # An age has just 8 bits. That of an unseen card is 0.
         ages_of_chosen = np.where(probabilities > 0, ages, np.inf)
         is_newest = ages_of_chosen == ages_of_chosen.min(1, keepdims=True)
         return _evenly(is_newest), state

@@ -35,8 +35,8 @@ class Work(NamedTuple):
 
     starts: np.ndarray  # the `Grid`'s
     values: np.ndarray  # (mover, number): at the start of a turn, with a stall count of 0
-    turns: np.ndarray  # as in `Response`
-    after_new: np.ndarray  # as in `Response`
+    planned_flips: np.ndarray  # as in `Response`
+    second_after_new: np.ndarray  # as in `Response`
     pair_reward: float  # 1 under the reward `margin`, and 0 under `win`
 
 
@@ -67,7 +67,7 @@ class _Turn(NamedTuple):
 def solve_positions(work: Work, agent: AgentTable, positions: np.ndarray, is_stateless: bool) -> None:
     """Solve these positions of the grid, in order. All with lower numbers must be solved already."""
     n_pairs = len(work.starts) - 1
-    stall_limit = work.turns.shape[1]
+    stall_limit = work.planned_flips.shape[1]
     for index in range(len(positions)):
         position = load_position(positions, index)
         counts = position.counts
@@ -98,7 +98,7 @@ def solve_positions(work: Work, agent: AgentTable, positions: np.ndarray, is_sta
 
 @inlined
 def _can_pass(counts: Counts) -> bool:
-    """Tell whether two known cards do not match."""
+    """Tell whether there are two known cards that do not match."""
     return counts.singles + counts.known_pairs > 1
 
 
@@ -109,7 +109,7 @@ def _number(work: Work, counts: Counts, points: int) -> int:
 
 @inlined
 def _look_ahead(work: Work, mover: int, counts: Counts, points: int, movers_points: int) -> _Turn:
-    """Gather what this mover's turn can lead to, from the positions that are solved."""
+    """Gather what this mover's turn can lead to. All of that is solved already, but for a pass."""
     on_new_single = with_new_single(counts)
     on_new_pair = with_new_pair(counts)
     return _Turn(
@@ -126,7 +126,11 @@ def _look_ahead(work: Work, mover: int, counts: Counts, points: int, movers_poin
 
 @inlined
 def _second_flips(work: Work, mover: int, counts: Counts, points: int, card_up: int) -> _OptionValues:
-    """Return the values of the second flip. Waiting is valued as after an unseen card, with a stall count of 0."""
+    """Return the values of the second flip.
+
+    `wait` is right only after an unseen first card. After a known one it reads the very position that is being solved,
+    and is a placeholder that `_after_known_card` replaces.
+    """
     other_singles = counts.singles - as_int64(card_up == SINGLE_UP)
     other_known_pairs = counts.known_pairs - as_int64(card_up == PAIR_UP)
     if counts.unseen_pairs < 0 or other_singles < 0 or other_known_pairs < 0:  # No such card can be up.
@@ -200,7 +204,7 @@ def _best_turn(work: Work, turn: _Turn, stall: int, after_pass: float, is_statel
     first_flips = _OptionValues(explore, single_up[best_with_single_up], pair_up[best_with_pair_up])
     first = _best_option(first_flips)
     second_by_first = (EXPLORE, best_with_single_up, best_with_pair_up)
-    work.turns[turn.number, stall] = first * N_OPTIONS + second_by_first[first]
+    work.planned_flips[turn.number, stall] = first * N_OPTIONS + second_by_first[first]
     return first_flips[first]
 
 
@@ -210,13 +214,14 @@ def _best_after_new(
 ) -> float:
     """Write down the best second flip after an unseen card, and return the value of the one that will be played.
 
-    No observation tells whether the card that is up was unseen. So if a responder without a hidden state would put up
-    such a card knowingly, it must go on as it does then.
+    `number` is the position after the first flip. That looks the same as if the turn had started there, with a known
+    card. If the responder would start so, then without a hidden state it must make the same second flip in both cases.
     """
     second = _best_option(values)
-    work.after_new[number, card_up] = second
-    both_flips = work.turns[number, stall]
-    if is_stateless and both_flips // N_OPTIONS == card_up:
+    work.second_after_new[number, card_up] = second
+    both_flips = work.planned_flips[number, stall]
+    would_put_up_such_card = both_flips // N_OPTIONS == card_up  # `tables.py` numbers the options so.
+    if is_stateless and would_put_up_such_card:
         second = both_flips % N_OPTIONS
     return values[second]
 

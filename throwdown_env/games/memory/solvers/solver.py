@@ -22,7 +22,10 @@ _CALLS_FOR_A_POSITION = 20  # if the agent is asked at every stall count
 
 
 class MemorySolver(Solver[Memory]):
-    """This solver takes one seat or two. A best response is exact only for an agent that treats like cells alike."""
+    """This solver takes one seat or two.
+
+    A best response needs two, which the callers check. It is exact only for an agent that treats like cells alike.
+    """
 
     responds_to_any_agent = False
 
@@ -59,7 +62,10 @@ class MemorySolver(Solver[Memory]):
         return recursion.respond(game, table).returns
 
     def best_response_policy(self, player: "Player") -> Policy | RecurrentPolicy:
-        """Return the best response as a policy. It has no hidden state, unless that would cost it something."""
+        """Return the best response as a policy. It has no hidden state, unless that would cost it something.
+
+        The policy always comes from the recursion, so its limits hold even against `optimal` and `greedy`.
+        """
         from throwdown_env.games.memory.solvers import probing, recursion
 
         table = probing.tabulate(self.game, player)
@@ -70,13 +76,14 @@ class MemorySolver(Solver[Memory]):
         return recursion.RecurrentResponder(self.game, best)
 
     def effort(self, player: "Player | None") -> float:
+        """Estimate what the best response to this agent costs, or with `None` what the oracle does."""
         from throwdown_env.games.memory.solvers import probing
 
         game = self.game
         require_solvable(game)
         if player is None:
             n_values = game.n_pairs**2
-            if game.reward == "win":
+            if game.reward == "win":  # The values gain an axis of leads. With the stall limit, this errs high.
                 n_values *= game.n_pairs * game.stall_limit
             return n_values / _VALUES_IN_A_CALL
         probing.require_table(game, player)
@@ -85,6 +92,7 @@ class MemorySolver(Solver[Memory]):
         return _CALLS_FOR_A_POSITION * count_positions(game)
 
     def quick_optimum(self, *players: "Player") -> float | None:
+        """Return the most that can be won from a mix of these opponents. Only if all are `greedy` is that quick."""
         from throwdown_env.games.memory.solvers import probing
 
         if not all(probing.is_greedy(player) for player in players):

@@ -1,6 +1,11 @@
 """The recursion takes an agent as a table: in each position, its probability of each *option*.
 
-An option is a kind of cell, but for one difference: after the first flip, all known cards that do not match are alike.
+Each option stands for one or two kinds of cell:
+
+               as a first flip           as a second flip
+    EXPLORE    an unseen card            an unseen card
+    WAIT       a known single            a known card that does not match
+    TAKE       a card of a known pair    the known match
 """
 
 from typing import NamedTuple
@@ -10,10 +15,10 @@ import numpy as np
 from throwdown_env.games.memory.kinds import IN_KNOWN_PAIR, MATCH, SINGLE, UNAVAILABLE, UNSEEN
 from throwdown_env.games.memory.solvers.positions import N_COLUMNS, NO_CARD, PAIR_UP, SINGLE_UP, columns_of
 
-# As first flips, `WAIT` and `TAKE` have the numbers of the `card_up` that they bring about.
-EXPLORE = 0  # an unseen card
-WAIT = SINGLE_UP  # a known card that leads to no pair
-TAKE = PAIR_UP  # a known card that leads to a pair
+# `WAIT` and `TAKE` equal the `card_up` that they bring about as first flips, so the two can be compared.
+EXPLORE = 0
+WAIT = SINGLE_UP
+TAKE = PAIR_UP
 N_OPTIONS = 3
 _NO_OPTION = N_OPTIONS
 
