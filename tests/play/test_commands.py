@@ -31,6 +31,16 @@ def test_leaving(typed):
     assert text_of("play", SOLO, typed=typed).endswith("Left the game.\n")
 
 
+def test_a_quit_word_may_follow_a_byte_order_mark():
+    assert "Try again" not in text_of("play", SOLO, typed="\ufeffq\n")
+
+
+def test_the_end_of_an_overlong_line_is_not_played():
+    out = text_of("play", SOLO, typed="x" * 8192 + "1,1\n")
+    assert out.count("Try again") == 1
+    assert "turn a second card" not in out
+
+
 @pytest.mark.parametrize(
     "typed",
     ["2,11", "2 11", " 2x11 ", "2 X 11", "2×11", "2, 11", "(2,11)", "2;11", "2-11", "2\t11", "r2c11", "２，１１"],  # noqa: RUF001

@@ -19,6 +19,15 @@ _LONGEST_LINE = 4096
 _SPARE_LINES = 8  # for the news, a hint, a reason and the question
 
 
+def _read_line() -> str:
+    """Read one line of input. Drop the rest of one that is too long, lest it be taken for the next answer."""
+    line = sys.stdin.readline(_LONGEST_LINE)
+    piece = line
+    while len(piece) == _LONGEST_LINE and not piece.endswith("\n"):
+        piece = sys.stdin.readline(_LONGEST_LINE)
+    return line
+
+
 class Terminal:
     """This `Prompter` prints its frames.
 
@@ -114,13 +123,14 @@ class Terminal:
         line = self._early_line
         self._early_line = ""
         if not line and sys.stdin:
-            line = sys.stdin.readline(_LONGEST_LINE)
+            line = _read_line()
         was_enter_echoed = self._is_typed and self._is_live and line.endswith("\n")
         if not was_enter_echoed:
             self._console.print()
-        if not line or line.strip().lower() in _QUIT_WORDS:
+        answer = line.lstrip(_BYTE_ORDER_MARK).strip()
+        if not line or answer.lower() in _QUIT_WORDS:
             raise Left
-        return line.strip().lstrip(_BYTE_ORDER_MARK)
+        return answer
 
     def _drop_early_keys(self) -> None:
         """Drop what was typed during the delay, lest an Enter dismiss the next frame before the person has seen it."""
