@@ -31,6 +31,10 @@ def test_leaving(typed):
     assert text_of("play", SOLO, typed=typed).endswith("Left the game.\n")
 
 
+def test_a_game_of_one_turn_says_so():
+    assert "That took 1 turn." in text_of("watch", "memory-solo:n_rows=1,n_cols=2", "random")
+
+
 def test_a_quit_word_may_follow_a_byte_order_mark():
     assert "Try again" not in text_of("play", SOLO, typed="\ufeffq\n")
 

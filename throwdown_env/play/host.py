@@ -87,7 +87,8 @@ def _closing_lines(session: GameSession) -> list[str]:
     lines = []
     if session.game.n_seats == 1:
         n_turns = len(session.actions) // session.game.moves_in_a_turn
-        lines.append(f"That took {n_turns} turns.")
+        turns = "1 turn" if n_turns == 1 else f"{n_turns} turns"
+        lines.append(f"That took {turns}.")
     unreadable_replies = text_notes(text_counts(session.agents))  # how often a language model named no move
     return lines + unreadable_replies
 
