@@ -1,6 +1,5 @@
 """These limits keep the recursion, and the asking that comes before it, to sizes that end in reasonable time."""
 
-from decimal import Decimal
 from math import comb
 from typing import TYPE_CHECKING
 
@@ -26,17 +25,15 @@ def count_positions(game: Memory) -> int:
 def require_small_enough(game: Memory) -> None:
     """Refuse a game that is too large for the recursion."""
     require_solvable(game)
-    n_positions = count_positions(game)
-    if game.n_cells <= _MOST_CARDS and n_positions <= _MOST_POSITIONS:
-        return
     advice = "`throwdown evaluate` works at any size"
-    if game.n_cells <= _MOST_CARDS:
-        advice = f"A lower stall_limit makes fewer. {advice}"
-    raise TooLargeError(
-        f"{game.name} is too large for a best response: about {Decimal(n_positions):.1e} positions, "
-        f"and the limit is {Decimal(_MOST_POSITIONS):.1e}, on at most {_MOST_CARDS} cards",
-        advice,
-    )
+    if game.n_cells > _MOST_CARDS:
+        raise TooLargeError(
+            f"{game.name} is too large for a best response: it has {game.n_cells} cards, "
+            f"and the limit is {_MOST_CARDS}",
+            advice,
+        )
+    advice = f"A lower stall_limit makes fewer. {advice}"
+    require_within(count_positions(game), _MOST_POSITIONS, game, "for a best response", advice)
 
 
 def require_small_enough_to_ask(game: Memory, player: "Player") -> None:
