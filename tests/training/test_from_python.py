@@ -18,7 +18,7 @@ from tests.own_agents import Counting
 from tests.playing import plain
 from tests.training.runs import TINY, metrics_of
 from throwdown_env.core.recipe import MEANINGS, Recipe
-from throwdown_env.core.registry import resolve_game
+from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.errors import InputError
 from throwdown_env.support.workers import Outcome
 from throwdown_env.training import seeds
@@ -249,3 +249,11 @@ def test_a_signal_does_not_hide_that_a_seed_has_failed(tmp_path, monkeypatch):
 def test_the_curve_has_the_optimum_of_an_opponent_that_is_an_object():
     meter = Meter(make_config(resolve_game(TINY), opponent=td.make_agent("max", TINY)))
     assert meter.optimum(meter.table("random")) == {"optimum": pytest.approx(td.exploit(TINY, "max").exploitability)}
+
+
+@pytest.mark.parametrize(("stall_limit", "in_training"), [(2, 2), (9, 4)])
+def test_training_never_lengthens_the_stall_rule(stall_limit, in_training):
+    game = resolve_game(MEMORY, stall_limit=stall_limit)
+    training = spec_of(game).training()
+    recipe = Recipe("short passing", steps=1, train_stall_limit=4)
+    assert training.training_game(game, recipe).stall_limit == in_training

@@ -169,11 +169,12 @@ def _cut_down(recipe: Recipe, most_steps: float) -> Recipe:
 
 
 def training_game(game: Memory, recipe: Recipe) -> Memory:
-    """Return the game with the recipe's shorter stall limit, which is given for two seats and grows with the seats.
+    """Return the game with the recipe's stall limit if that is shorter. It is given for two seats, and scaled.
 
     A game with the reward `win` keeps its own limit, since there the limit can change the best move.
     """
     turns_for_two_seats = recipe.train_stall_limit
     if not turns_for_two_seats or game.reward != "margin":
         return game
-    return replace(game, stall_limit=turns_for_two_seats * game.n_seats // 2)
+    recipes_limit = turns_for_two_seats * game.n_seats // 2
+    return replace(game, stall_limit=min(recipes_limit, game.stall_limit))
