@@ -242,6 +242,19 @@ def test_a_policy_is_shown_the_state_that_it_would_see_in_openspiel(name):
                 assert shown[-1].information_state_string() == state.information_state_string()
 
 
+@pytest.mark.parametrize("view", ["recall=true", "recall=false", "recall=false,last_flip=true"])
+def test_a_memory_state_made_from_an_observation_deals_only_the_cards_that_are_left(view):
+    name = f"memory-solo:n_rows=2,n_cols=4,{view}"
+    env = td.make(name)
+    env.reset(seed=0, options={"layout": [0, 0, 1, 1, 2, 2, 3, 3]})
+    for cell in range(4):
+        env.step(cell)
+    state = load_game(name).new_initial_state()
+    state.enter(env.observe("player_0")["observation"])
+    state.apply_action(4)
+    assert [chance for _, chance in state.chance_outcomes()] == [0.5, 0.5]
+
+
 def test_a_policy_comes_back_to_a_tournament():
     game = load_game("memory:n_rows=2,n_cols=3")
     entrants = {"theirs": as_policy(policies.UniformRandomPolicy(game), game), "greedy": "greedy"}

@@ -114,9 +114,21 @@ class MemoryState(GameState):
             row[FLIPS] += MAX_AGE + 1  # This leaves time for every age, and is even.
             fields.shown_at[:] *= row[FLIPS] - _from_binary(parts["age"])
         self._mask[:] = 1 - parts["taken"] - parts["face_up"]
-        self._unseen_copies = (2 - faces.sum(0)).astype(int)
+        self._unseen_copies = _copies_to_deal(faces, parts["taken"])
         self._needs_starter = False
         self._is_from_observation = True
+
+
+def _copies_to_deal(faces: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    """Return how many cards of each pair lie on the board out of view, given the parts `faces` and `taken`."""
+    copies = (2 - faces.sum(0)).astype(int)
+    is_taken_pair = faces[taken != 0].any(0)
+    copies[is_taken_pair] = 0
+    # Without recall a taken pair may be out of view. Then any pair of which no card is in view stands for it.
+    n_taken_out_of_view = int(taken.sum()) // 2 - int(is_taken_pair.sum())
+    pairs_out_of_view = np.flatnonzero(copies == 2)
+    copies[pairs_out_of_view[:n_taken_out_of_view]] = 0
+    return copies
 
 
 def _from_binary(bits: np.ndarray) -> np.ndarray:
