@@ -1,6 +1,7 @@
-"""The match-up game plays the pairing game's order of moves on a table of who beats whom.
+"""In the match-up game, two captains take turns to pair their teams, and both know who is likely to beat whom.
 
-`game.py` describes its spaces and rewards, and `rules.py` plays it.
+`game.py` describes its spaces and rewards, and `rules.py` plays it. It shares its order of moves with
+`games/pairing`, in `games/reveals`, and its table of chances with `games/sealed`, in `games/teams`.
 """
 
 from collections.abc import Mapping

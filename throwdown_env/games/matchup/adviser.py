@@ -1,7 +1,8 @@
 """This module advises a captain who takes turns with the other one.
 
-The names come in the order of play: the opening member, and then in each round the two that are offered and the one of
-them that is met. Each is played at once in the match-up game.
+The captain enters members' names in the order of play: the opening member, and then in each round the two that are
+offered and the one of them that is met. Each is played at once in the match-up game. A captain *slips* if it makes its
+next choice at random. A *figure* is our result in the units of the captain's file, as `teams/advice.py` computes it.
 """
 
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from throwdown_env.core.engine.states import States, rows_of
 from throwdown_env.errors import InputError
 from throwdown_env.games.matchup.game import UNREVEALED, Matchup
 from throwdown_env.games.matchup.scene import MatchupScene, scene
+from throwdown_env.games.matchup.solvers.positions import MOVES_IN_A_ROUND
 from throwdown_env.games.matchup.solvers.ranking import Choice, ranked_choices
 from throwdown_env.games.matchup.solvers.values import require_solvable
 from throwdown_env.games.teams.advice import (
@@ -38,11 +40,11 @@ _TASK_BY_MEMBERS_OFFERED = ("offer two members against", "offer a second member 
 
 @dataclass(frozen=True)
 class Option:
-    """The captain who is to move can choose these members. Both figures are ours."""
+    """The captain who is to move can choose these members. Both figures are ours, whoever chooses."""
 
     members: list[str]  # An offer has two.
     value: float
-    if_they_slip: float  # the mean over the other captain's next choices
+    if_they_slip: float  # if the chooser's opponent slips, so in an option of theirs it is we who do
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Advice(TableAdvice):
 
     Attributes:
         openings: What we get if we open with each of our members.
-        value: What we get if we open, and if they do.
-        opener: The side that opened, or before the first move the one that we should have open.
+        value: Two figures: what we get if we open, and if they do.
+        opener: The side that opened, or before the first move the one whose opening is better for us.
         moves: The members' names so far.
         to_move: The side whose choice is next, or `None` once all members are paired.
         task: That choice in words, while a member is active.
@@ -88,7 +90,7 @@ class Advice(TableAdvice):
         named = []
         for index, name in enumerate(self.moves):
             # After the opening, each round names two of one team's members, and then the one that was chosen.
-            round_number = (index + 2) // 3
+            round_number = 0 if index == 0 else 1 + (index - 1) // MOVES_IN_A_ROUND
             team = (opener + round_number) % 2
             named.append(f"{WHOSE[team]} {name}")
         return f"So far: {'; '.join(named)}"
@@ -102,7 +104,7 @@ class Advice(TableAdvice):
             if is_our_choice:
                 cells.append(self._text(option.if_they_slip))
             rows.append(cells)
-        return Table(header, rows, (1, 2))
+        return Table(header, rows, numbers=range(1, len(header)))
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield from self._heading()
@@ -127,7 +129,7 @@ class Advice(TableAdvice):
 
 @dataclass(frozen=True)
 class _Position:
-    """A position is one state of a game. The game's settings tell who opens."""
+    """A position joins a state with its game, whose settings tell who opened."""
 
     game: Matchup
     state: States
@@ -137,7 +139,7 @@ class _Position:
         rows, _ = rows_of(self.state, self.game)
         return scene(self.game, rows[0], US)
 
-    def choices(self) -> list[Choice]:
+    def ranked_choices(self) -> list[Choice]:
         """Return the mover's choices, the best first."""
         return ranked_choices(self.game, self.state)
 
@@ -154,7 +156,7 @@ class _BestLine(NamedTuple):
 
 
 def _better_opener(our_openings: list[Choice], their_openings: list[Choice]) -> int:
-    """Return the team that we should have open, given each team's ranked openings."""
+    """Return the team whose opening is better for us, given each team's ranked openings."""
     if_we_open = our_openings[0].value
     if_they_open = -their_openings[0].value
     gain = round(if_we_open - if_they_open, DIGITS)
@@ -211,8 +213,8 @@ class TurnsAdviser(Adviser):
 
     def advice(self) -> Advice:
         we_open, they_open = self._starts
-        our_openings = we_open.choices()
-        their_openings = they_open.choices()
+        our_openings = we_open.ranked_choices()
+        their_openings = they_open.ranked_choices()
         if self._positions:
             position = self._positions[-1]
             options = self._options(position)
@@ -222,10 +224,10 @@ class TurnsAdviser(Adviser):
 
         shown = position.scene
         best_line = self._best_line(position)
-        still_to_come = 0 if shown.mover is None else position.choices()[0].value
+        still_to_come = 0 if shown.mover is None else position.ranked_choices()[0].value
         openings_by_member = sorted(our_openings, key=lambda opening: opening.actions)
         return Advice(
-            **asdict(self._table.heading("turns")),
+            **asdict(self._table.common_fields("turns")),
             openings=[self._figure(we_open, opening.value) for opening in openings_by_member],
             value=[self._figure(we_open, our_openings[0].value), self._figure(they_open, their_openings[0].value)],
             opener=SIDES[position.game.first_player],
@@ -269,7 +271,7 @@ class TurnsAdviser(Adviser):
         if shown.mover is None:
             return []
         options = []
-        for choice in position.choices():
+        for choice in position.ranked_choices():
             value = self._figure(position, choice.value)
             if_they_slip = self._figure(position, choice.if_they_slip)
             options.append(Option(self._names_in(choice, shown), value, if_they_slip))
@@ -280,7 +282,7 @@ class TurnsAdviser(Adviser):
         sentences = []
         shown = position.scene
         while shown.mover is not None:
-            best = position.choices()[0]
+            best = position.ranked_choices()[0]
             who = WHO[shown.mover]
             names = listed(self._names_in(best, shown))
             if shown.active is None:

@@ -1,4 +1,6 @@
-"""The handcrafted agents are written twice: as a policy over observations, and as an opponent inside a kernel.
+"""This module has the handcrafted agents, as a policy over observations and as an opponent inside a kernel.
+
+`jax_rules.py` has a third copy, which must make the same moves.
 
 `first` takes the first legal action. `greedy` takes the one that it likes best. It likes an opening by the member's
 chances against the whole other team, an offer by its chance against the active member, and a pairing by its chance.
@@ -15,7 +17,7 @@ from throwdown_env.games.reveals.state import active_piece, mover_of, offered_pi
 from throwdown_env.games.teams.choosing import TIE, first_of_the_best
 from throwdown_env.games.teams.rules import observed_chance
 
-FIRST, GREEDY = range(2)  # their styles
+FIRST, GREEDY = range(2)  # the agents' styles: the numbers by which `choose` knows them
 _STYLE_BY_NAME = {"first": FIRST, "greedy": GREEDY}
 
 
@@ -30,7 +32,7 @@ class Captain(BuiltinPolicy):
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         if self.style == FIRST:
-            return first_of_the_best(np.zeros(masks.shape), masks, 0)
+            return first_of_the_best(np.zeros(masks.shape), masks, tolerance=0)
         parts = self._layout.split(observations.astype(float))
         chances = parts["chances"]
         is_opening = parts["phase"][:, [OPENING]]
@@ -63,7 +65,7 @@ def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
 def choose(
     setup: Setup, style: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """Return the agent's move in a state row, or `NONE` for a uniform one."""
+    """Return the agent's move in a state row, or `NONE` for a uniform one. `Rules.choose` sets the signature."""
     if style == UNIFORM:
         return NONE
     n_actions = setup.n_pieces + 2

@@ -58,11 +58,12 @@ class Offsets(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Matchup(TableGame):
-    """Two captains pair their teams of n members, and both know each member's chance against every other.
+    """Two captains pair their teams of n members, 5 by default. Both know each member's chance against every other.
 
     `first_player` puts up a member, who becomes the active one. The other seat offers two members, one move each, and
     the active member's captain chooses which of them it meets. The other one becomes the active member, so the roles
-    swap. The last two members meet without a choice.
+    swap. When each team has one member left, those two meet without a move. So a game has 3n − 2 moves, and if n > 1
+    the last of them makes two pairings.
 
     Actions:
         `Discrete(n + 2)`: an action below n puts up that own member. The actions n and n + 1 pair the active member
@@ -71,13 +72,14 @@ class Matchup(TableGame):
     Observations:
         float32 from 0 to 1, with the seat's own members as the rows. `chances` (n, n) is the table. `own` and
         `opponent` (n, 5) hold each member's status: unrevealed, active, offered first, offered second or paired.
-        `pairings` (n, n) marks the members that have met. `phase` (4,) is zeros once the game is over, and `to_move`
-        (1,) tells whether the seat is to move.
+        `pairings` (n, n) marks the members that have met. `phase` (4,) is the opening, the first offer, the second
+        offer or the pairing, and is zeros once the game is over. `to_move` (1,) tells whether the seat is to move.
 
     Rewards:
         No match is played out, so rewards are expectations. With `reward="margin"`, each pairing pays a seat 2p − 1,
-        where p is the chance of the seat's member. With `reward="win"`, the end of the game pays a seat its chance of
-        winning more matches than the other, minus its chance of winning fewer.
+        where p is the chance that the seat's member wins. With `reward="win"`, the end of the game pays a seat its
+        chance of winning more matches than the other, minus its chance of winning fewer. With either reward, a seat's
+        *points* are the sum of its p so far.
     """
 
     first_player: int = setting(0, "the seat that puts up the first member")

@@ -25,7 +25,7 @@ from throwdown_env.games.teams.jax_rules import lay as lay
 
 
 class Position(NamedTuple):
-    """A position holds the whole of one game."""
+    """These arrays hold one game between two moves."""
 
     order: Order
     chances: Array  # (seats, n, n), from each seat's side
@@ -70,6 +70,7 @@ def move(game: Matchup, position: Position, action: Array) -> tuple[Position, Ar
     n = game.n_pieces
     table = position.chances[0]
     order, meetings = advance(n, position.order, action, piece_in=lambda seat, slot: slot)
+    # A pairing that this move does not make has the members −1, for which `one_hot` is all false.
     chosen_pairing, last_pairing = (one_hot(row, n)[:, None] & one_hot(column, n) for row, column in meetings)
     new_pairings = chosen_pairing | last_pairing
     pairings = position.pairings | new_pairings
@@ -82,10 +83,11 @@ def move(game: Matchup, position: Position, action: Array) -> tuple[Position, Ar
 
 
 def worst_rest(game: Matchup, position: Position, seat: Array) -> Array:
-    """Return what a seat would still be paid if it surely lost the game, or with `margin` every match that is left."""
+    """Return a lower bound on the rewards that a seat has still to get, which is what an illegal action costs it."""
     if game.reward == "win":
         return -1
-    return position.pairings.sum() - game.n_pieces
+    n_matches_left = game.n_pieces - position.pairings.sum()
+    return -n_matches_left
 
 
 def _statuses(n: int, order: Order, seat: Array) -> Array:

@@ -17,7 +17,7 @@ Array = np.ndarray
 Parts = dict[str, Array]  # the parts of N observations by name
 
 # In each phase, this many members are active, offered first and offered second: the mover's, and then the other's.
-_ON_THE_TABLE_BY_PHASE = np.array(
+_PUT_UP_BY_PHASE = np.array(
     [
         [[0, 0, 0], [0, 0, 0]],  # OPENING
         [[0, 0, 0], [1, 0, 0]],  # FIRST_REVEAL
@@ -28,11 +28,11 @@ _ON_THE_TABLE_BY_PHASE = np.array(
 
 
 def resample(game: Matchup, rows: Array, masks: Array, seats: Array, generator: Generator) -> None:
-    """Leave the rows as they are, since each seat sees all of them."""
+    """Leave the rows as they are, since nothing in them is hidden from a seat."""
 
 
 def _is_possible(n: int, parts: Parts, phases: Array, is_over: Array) -> Array:
-    """Tell which observations can occur, in the respects that writing them again from their rows would not show."""
+    """Tell which observations may occur. `sample_states` observes each row again, so this checks what that misses."""
     own = parts["own"]
     opponent = parts["opponent"]
     pairings = parts["pairings"]
@@ -43,13 +43,13 @@ def _is_possible(n: int, parts: Parts, phases: Array, is_over: Array) -> Array:
     pairings_fit_statuses = (own_paired_fit & opponents_paired_fit).all(1)
 
     n_by_status = np.stack([own.sum(1), opponent.sum(1)], 1)
-    n_on_the_table = n_by_status[..., [IS_ACTIVE, FIRST_OFFERED, SECOND_OFFERED]]
-    table_fits_phase = (n_on_the_table == _ON_THE_TABLE_BY_PHASE[phases]).all((1, 2))
+    n_put_up = n_by_status[..., [IS_ACTIVE, FIRST_OFFERED, SECOND_OFFERED]]
+    put_up_fits_phase = (n_put_up == _PUT_UP_BY_PHASE[phases]).all((1, 2))
 
     n_pairings = pairings.sum((1, 2))
     most_pairings = np.where(phases == OPENING, 0, n - 2)  # The last two pairings are made by one move.
     count_fits_phase = np.where(is_over, n_pairings == n, n_pairings <= most_pairings)
-    return are_chances & pairings_fit_statuses & table_fits_phase & count_fits_phase
+    return are_chances & pairings_fit_statuses & put_up_fits_phase & count_fits_phase
 
 
 def _movers(game: Matchup, parts: Parts, phases: Array, is_over: Array) -> Array:
@@ -62,7 +62,7 @@ def _movers(game: Matchup, parts: Parts, phases: Array, is_over: Array) -> Array
 
 
 def _write_members(n: int, rows: Array, parts: Parts, is_second_seat: Array) -> None:
-    """Write the teams, which members have been revealed, and which are on the table."""
+    """Write the teams, which members have been revealed, and which are active or on offer."""
     statuses = np.stack([parts["own"], parts["opponent"]], 1)  # (N, team, member, status), the mover's team first
     is_revealed = statuses[..., UNREVEALED] == 0
     is_revealed[is_second_seat] = is_revealed[is_second_seat, ::-1]
@@ -70,6 +70,7 @@ def _write_members(n: int, rows: Array, parts: Parts, is_second_seat: Array) -> 
     reveal_numbers_of(n, rows)[:] = is_revealed  # An observation does not tell their order.
     rows[:, N_REVEALED] = is_revealed.sum((1, 2))
 
+    # At most one member of both teams has each of these statuses. If none has, member 0 stands in.
     member_by_status = statuses.sum(1).argmax(1)
     rows[:, ACTIVE] = member_by_status[:, IS_ACTIVE]
     offers_of(rows)[:] = member_by_status[:, [FIRST_OFFERED, SECOND_OFFERED]]
@@ -119,5 +120,5 @@ def from_observations(game: Matchup, observations: Array, generator: Generator) 
 
 
 def could_observe(game: Matchup, observations: Array) -> None:
-    """Return `None`, since `from_observations` takes this game's only view."""
+    """Return `None`, which tells the caller to find out by trying `from_observations`."""
     return

@@ -87,7 +87,7 @@ move = move_kernel(_meet, _finish)
 
 @inlined
 def _status(n: int, state: np.ndarray, seat: int, member: int) -> int:
-    """Return the status of a seat's member. One who has been revealed is paired, unless still on the table."""
+    """Return the status of a seat's member. One who has been revealed is paired, unless it is active or on offer."""
     phase = state[PHASE]
     if not is_revealed(n, state, seat, member):
         return UNREVEALED
@@ -96,7 +96,7 @@ def _status(n: int, state: np.ndarray, seat: int, member: int) -> int:
 
     # The active member's captain moves at a pairing, and waits during an offer.
     is_mover = state[MOVER] == seat
-    owns_active_member = is_mover == (phase == PAIRING)
+    owns_active_member = is_mover if phase == PAIRING else not is_mover
     if owns_active_member:
         return IS_ACTIVE if member == active_piece(state) else PAIRED
     if phase >= SECOND_REVEAL and member == offered_piece(state, 0):
@@ -110,7 +110,7 @@ def _status(n: int, state: np.ndarray, seat: int, member: int) -> int:
 def observe(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
     n = offsets.n_pieces
-    # The row keeps the pairings from the side of `player_0`, so `player_1` sees them transposed.
+    # The state row keeps the pairings from the side of `player_0`, so `player_1` sees them transposed.
     member_stride = 1 if seat else n
     partner_stride = n if seat else 1
     observe_chances(offsets, state, seat, out)

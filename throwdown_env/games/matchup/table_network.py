@@ -1,4 +1,4 @@
-"""The network `table` gets the match-up game's features here, and gives that game's logits."""
+"""This module fits the network of `teams/table_network.py` to the match-up game's observations and actions."""
 
 from throwdown_env.core.game import Layout
 from throwdown_env.core.operations import Array, Operations
@@ -18,6 +18,7 @@ def _member_features(
     ops: Operations[Array], chances: Array, pairings: Array, statuses: Array, other_statuses: Array
 ) -> Array:
     """Return the features (N, members, F) of the team whose members are the rows of `chances` and `pairings`."""
+    # The chance against the active member need not be sorted, since the sums by status hold it.
     is_left_out = other_statuses[..., PAIRED] + other_statuses[..., IS_ACTIVE]
     is_unpaired = 1 - statuses[..., PAIRED, None]
     pooled_row = pooled_rows(ops, chances, other_statuses, is_left_out) * is_unpaired
@@ -30,7 +31,8 @@ class MatchupNetwork(TableNetwork):
 
     @staticmethod
     def count_member_features(n_members: int) -> int:
-        return 2 * N_STATUSES + n_members + 1
+        pooled_row_width = n_members + N_STATUSES
+        return N_STATUSES + pooled_row_width + 1
 
     @staticmethod
     def forward(ops: Operations[Array], layout: Layout, observations: Array, n_layers: int) -> tuple[Array, Array]:

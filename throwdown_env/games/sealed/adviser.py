@@ -42,7 +42,7 @@ class Option:
 
     members: list[str]  # Attackers are two.
     probability: float  # with which perfect play chooses it
-    value: float  # Ours: what it gets against perfect play. Theirs: what our choice gets against it.
+    value: float  # our figure: for an option of ours against their perfect play, and for theirs given our choice
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class SealedAdvice(TableAdvice):
             rows.append([" and ".join(option.members), f"{option.probability:.1%}", self._text(option.value)])
         n_in_the_mix = sum(option.probability > 0 for option in self.choices)
         header = ["our choice" if self.to_move == "us" else "their choice", "chance", "we get"]
-        yield from first_choices(Table(header, rows, (1, 2)), max(MOST_CHOICES_SHOWN, n_in_the_mix))
+        yield from first_choices(Table(header, rows, numbers=(1, 2)), max(MOST_CHOICES_SHOWN, n_in_the_mix))
         if self.to_move == "them":
             yield "Those are the chances of a perfect captain."
         elif self.drawn:
@@ -143,8 +143,8 @@ class _Position:
 
     @property
     def chooser(self) -> int:
-        """Return the team whose choice the next name belongs to, or 2 once both choices are complete."""
-        return len(self.named) // self._names_in_a_choice
+        """Return the team whose choice the next name belongs to."""
+        return US if len(self.named) < self._names_in_a_choice else THEM
 
     def team_named_by(self, chooser: int) -> int:
         """Return the team that a captain chooses from. To meet an attacker, it names one of the other team."""
@@ -166,7 +166,8 @@ class _Position:
     def after(self, member: int) -> "_Position":
         """Return the position after one more name. Once both choices are complete, they are played."""
         position = replace(self, named=(*self.named, member))
-        if position.chooser in (US, THEM):
+        are_both_complete = len(position.named) == 2 * self._names_in_a_choice
+        if not are_both_complete:
             return position
         state = self.state
         for ours, theirs in zip(position.named_by(US), position.named_by(THEM), strict=True):
@@ -300,7 +301,7 @@ class SealedAdviser(Adviser):
         if not is_over:
             choices, still_to_come = self._ranked_options()
         return SealedAdvice(
-            **asdict(self._table.heading("sealed")),
+            **asdict(self._table.common_fields("sealed")),
             value=self._table.figure(shown.returns[US] + still_to_come),
             moves=self.moves.copy(),
             this_round=self._this_round(),

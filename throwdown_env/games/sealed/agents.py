@@ -1,5 +1,6 @@
-"""The handcrafted agents are written twice: as policies over observations, and as opponents inside a kernel.
+"""This module has the handcrafted agents, as policies over observations and as opponents inside a kernel.
 
+`jax_rules.py` has a third copy, which must make the same moves.
 The agent `maximin` needs a solver, and so is in `solvers/oracle.py`.
 """
 
@@ -13,7 +14,7 @@ from throwdown_env.games.sealed.state import choice, is_paired, mover_of, phase_
 from throwdown_env.games.teams.choosing import TIE, first_of_the_best
 from throwdown_env.games.teams.rules import observed_chance
 
-FIRST, GREEDY = range(2)  # their styles
+FIRST, GREEDY = range(2)  # the agents' styles: the numbers by which `choose` knows them
 
 
 class First(BuiltinPolicy):
@@ -22,7 +23,7 @@ class First(BuiltinPolicy):
     style = FIRST
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return first_of_the_best(np.zeros(masks.shape), masks, 0)
+        return first_of_the_best(np.zeros(masks.shape), masks, tolerance=0)
 
 
 class Greedy(BuiltinPolicy):
@@ -66,7 +67,7 @@ def _liking(setup: Setup, state: np.ndarray, action: int) -> float:
 def choose(
     setup: Setup, style: int, state: np.ndarray, mask: np.ndarray, notes: np.ndarray, streams: np.ndarray, game: int
 ) -> int:
-    """Return the agent's move in a state row, or `NONE` for a uniform one."""
+    """Return the agent's move in a state row, or `NONE` for a uniform one. `Rules.choose` sets the signature."""
     if style == UNIFORM:
         return NONE
     best = 0.0

@@ -77,7 +77,7 @@ class Sealed(TableGame):
         tells the choice, and is zeros once the game is over.
 
     Rewards:
-        Each pairing pays a seat 2p − 1 at the end of its round, where p is the chance of the seat's member.
+        Each pairing pays a seat 2p − 1 at the end of its round, where p is the chance that its member wins.
     """
 
     fewest_members = FEWEST_MEMBERS

@@ -9,6 +9,7 @@ from throwdown_env.adapters.openspiel_state import Bounds, GameState
 from throwdown_env.core.engine.states import States, rows_of, sample_states
 from throwdown_env.errors import InputError
 from throwdown_env.games.sealed.game import (
+    DEFENDING,
     FIRST_ATTACKING,
     MEETING,
     N_PHASES,
@@ -23,11 +24,12 @@ _STEPS_IN_A_ROUND = 2 * N_PHASES
 
 
 def _as_shown(choices: list[int], n_phases_done: int) -> list[int]:
-    """Return what the other seat is shown of one seat's choices in a round."""
-    if n_phases_done < MEETING:
-        return choices[: min(n_phases_done, FIRST_ATTACKING)]
+    """Return what the other seat is shown of one seat's choices in a round, which are listed by phase."""
+    defender = choices[:FIRST_ATTACKING] if n_phases_done > DEFENDING else []
+    if n_phases_done <= SECOND_ATTACKING:
+        return defender
     attackers = sorted(choices[FIRST_ATTACKING:MEETING])
-    return [*choices[:FIRST_ATTACKING], *attackers, *choices[MEETING:n_phases_done]]
+    return [*defender, *attackers, *choices[MEETING:n_phases_done]]
 
 
 class SealedState(GameState):
@@ -53,7 +55,7 @@ class SealedState(GameState):
 
     def __init__(self, spiel_game: pyspiel.Game, name: str) -> None:
         super().__init__(spiel_game, name)
-        self._is_entered = False
+        self._is_entered = False  # `enter` sets a position for a policy that is given only an observation.
 
     def _awaits_chance(self) -> bool:
         return False

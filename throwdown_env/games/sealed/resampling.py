@@ -36,8 +36,8 @@ def _write_masks(states: np.ndarray, masks: np.ndarray) -> None:
 
 
 def _is_unshown(rows: np.ndarray, phase: int, choosers: np.ndarray) -> np.ndarray:
-    """Tell in which rows this seat has made its choice of this phase, and the other has not been shown it."""
-    is_just_sealed = (rows[:, PHASE] == phase) & (choosers < rows[:, MOVER]) & (rows[:, OVER] == 0)
+    """Tell in which rows the seat in `choosers` has made its choice of this phase, unshown to the other."""
+    is_just_sealed = (rows[:, PHASE] == phase) & (choosers == 0) & (rows[:, MOVER] == 1) & (rows[:, OVER] == 0)
     if phase == FIRST_ATTACKING:
         return is_just_sealed | (rows[:, PHASE] == SECOND_ATTACKING)
     return is_just_sealed
@@ -62,7 +62,7 @@ def resample(
 
 
 def _is_possible(game: Sealed, seen: dict[str, np.ndarray]) -> np.ndarray:
-    """Tell which observations pass the checks that writing them again from their rows would not make."""
+    """Tell which observations may occur. `sample_states` observes each row again, so this checks what that misses."""
     phases = seen["phase"].argmax(1)
     own_counts = seen["own"].sum(1)  # by status
     opponent_counts = seen["opponent"].sum(1)
@@ -95,7 +95,8 @@ def _make_up_pairings(game: Sealed, rows: np.ndarray, statuses: np.ndarray) -> N
     """Pair the paired members of both teams in rising order, since no observation tells who met whom."""
     is_paired = statuses == PAIRED
     paired_first = np.argsort(~is_paired, axis=2, kind="stable")  # (N, seats, n)
-    of_the_other_seat = paired_first[:, ::-1]
+    # The i-th paired member of one team meets the i-th of the other.
+    of_the_other_seat = np.flip(paired_first, axis=1)
     partners = np.empty_like(paired_first)
     np.put_along_axis(partners, paired_first, of_the_other_seat, 2)
     game.partners(rows)[:] = np.where(is_paired, partners, NOBODY)
@@ -144,4 +145,4 @@ def from_observations(game: Sealed, observations: np.ndarray, generator: np.rand
 
 
 def could_observe(game: Sealed, observations: np.ndarray) -> None:
-    """Leave the answer to `from_observations`, which takes the game's only view."""
+    """Return `None`, which tells the caller to find out by trying `from_observations`."""

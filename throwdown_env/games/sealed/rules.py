@@ -108,7 +108,10 @@ def _last_member(n: int, state: np.ndarray, seat: int) -> int:
 
 @inlined
 def _end_round(setup: Setup, state: np.ndarray, rewards: np.ndarray) -> None:
-    """Pair each defender with the attacker that it meets, and in the last round all others too. Pay for them."""
+    """Pair each defender with the attacker that it meets, pay for them, and clear the choices.
+
+    The last round pairs all other members too, and ends the game.
+    """
     n = setup.n_pieces
     margin = _pair(setup, state, choice(state, DEFENDING, 0), choice(state, MEETING, 0))
     margin += _pair(setup, state, choice(state, MEETING, 1), choice(state, DEFENDING, 1))
@@ -151,12 +154,12 @@ def set_status(out: np.ndarray, start: int, member: int, status: int) -> None:
 
 
 @inlined
-def _observe_team(n: int, state: np.ndarray, seat: int, n_phases_known: int, out: np.ndarray, start: int) -> None:
-    """Write a seat's statuses from `start` on, with its choices in the first `n_phases_known` of this round."""
+def _observe_team(n: int, state: np.ndarray, seat: int, before_phase: int, out: np.ndarray, start: int) -> None:
+    """Write a seat's statuses from `start` on, with its choices in this round's phases before `before_phase`."""
     for member in range(n):
         status = PAIRED if is_paired(n, state, seat, member) else FREE
         out[start + member * N_STATUSES + status] = 1
-    for phase in range(n_phases_known):
+    for phase in range(before_phase):
         status = DEFENDER if phase == DEFENDING else ATTACKER
         set_status(out, start, choice(state, phase, seat), status)
 
@@ -165,9 +168,10 @@ def _observe_team(n: int, state: np.ndarray, seat: int, n_phases_known: int, out
 def observe(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> None:
     """Write one seat's observation into `out`, which holds zeros."""
     phase = phase_of(state)
-    n_phases_shown = FIRST_ATTACKING if phase == SECOND_ATTACKING else phase  # Attackers are shown only as a pair.
+    shown_before = FIRST_ATTACKING if phase == SECOND_ATTACKING else phase  # Attackers are shown only as a pair.
     observe_chances(offsets, state, seat, out)
+    # A seat's choice in `MEETING` names a member of the other team, and gives nobody a status.
     _observe_team(offsets.n_pieces, state, seat, MEETING, out, offsets.own)
-    _observe_team(offsets.n_pieces, state, 1 - seat, n_phases_shown, out, offsets.opponent)
+    _observe_team(offsets.n_pieces, state, 1 - seat, shown_before, out, offsets.opponent)
     if not state[OVER]:
         out[offsets.phase + phase] = 1

@@ -22,7 +22,10 @@ def phase_of(state: np.ndarray) -> int:
 
 @inlined
 def choice(state: np.ndarray, phase: int, seat: int) -> int:
-    """Return the member that a seat has chosen in a phase of this round, or `NOBODY`."""
+    """Return the member that a seat has chosen in a phase of this round, or `NOBODY`.
+
+    In `MEETING` that is a member of the other team.
+    """
     return as_int64(state[CHOICES + 2 * phase + seat])
 
 

@@ -1,4 +1,4 @@
-"""The network `table` gets the sealed game's features here, and gives that game's logits."""
+"""This module fits the network of `teams/table_network.py` to the sealed game's observations and actions."""
 
 from throwdown_env.core.game import Layout
 from throwdown_env.core.operations import Array, Operations
@@ -18,9 +18,9 @@ def _member_features(
     ops: Operations[Array], chances: Array, phase: Array, statuses: Array, other_statuses: Array
 ) -> Array:
     """Return the features (N, members, F) of the team whose members are the rows of `chances`."""
-    is_left_out = 1 - other_statuses[..., FREE]
+    is_not_free = 1 - other_statuses[..., FREE]
     is_unpaired = 1 - statuses[..., PAIRED, None]
-    pooled_row = pooled_rows(ops, chances, other_statuses, is_left_out) * is_unpaired
+    pooled_row = pooled_rows(ops, chances, other_statuses, is_not_free) * is_unpaired
     return ops.concatenate([statuses, pooled_row, phase[:, None] * is_unpaired])
 
 
@@ -29,7 +29,8 @@ class SealedNetwork(TableNetwork):
 
     @staticmethod
     def count_member_features(n_members: int) -> int:
-        return 2 * N_STATUSES + n_members + N_PHASES
+        pooled_row_width = n_members + N_STATUSES
+        return N_STATUSES + pooled_row_width + N_PHASES
 
     @staticmethod
     def forward(ops: Operations[Array], layout: Layout, observations: Array, n_layers: int) -> tuple[Array, Array]:

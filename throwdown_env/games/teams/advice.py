@@ -2,6 +2,8 @@
 
 `CaptainsTable` turns the ratings in a captain's file into chances, and a game's returns back into ratings. An `Adviser`
 follows one pairing on that table, and answers with a `TableAdvice`. Our team is `player_0`, and the table's rows.
+
+A *figure* is our result over the whole match: with the reward `margin`, a sum of ratings in the file's units.
 """
 
 import os
@@ -62,7 +64,7 @@ class TableAdvice(Result):
 
     def _heading(self) -> Iterator[Block]:
         """Say what was read and what is assumed."""
-        # A row and a column of counts look like any member's, so only the captain can tell that they are none.
+        # A row and a column of tallies would be read as members, so show the captain what was read.
         yield f"Read {self.cell_range}, with {len(self.ours)} members a side. To read other cells, give --range."
         yield f"Ours: {'; '.join(self.ours)}"
         yield f"Theirs: {'; '.join(self.theirs)}"
@@ -78,7 +80,7 @@ class TableAdvice(Result):
 
     def _table_of(self, pairings: Sequence[RatedPairing]) -> Table:
         rows = [[pairing.ours, pairing.theirs, f"{pairing.rating:.12g}{self.unit}"] for pairing in pairings]
-        return Table(["ours", "theirs", "rating"], rows, (2,))
+        return Table(["ours", "theirs", "rating"], rows, numbers=(2,))
 
 
 def first_choices(table: Table, n_shown: int = MOST_CHOICES_SHOWN) -> Iterator[Block]:
@@ -114,6 +116,11 @@ def _labels(team: int, n_members: int) -> tuple[str, ...]:
 class CaptainsTable:
     """This table turns the ratings in a file into chances for a game, and a return back into the file's units.
 
+    Args:
+        scale: The ratings of a sure loss and of a sure win, as in `0:10`.
+        table_number: Which of the file's tables to read, counted from 1.
+        cell_range: The table's cells, as in `B3:G8`.
+
     Attributes:
         reward: What the captains play for: `margin` or `win`.
         source: What a message calls the table.
@@ -122,11 +129,16 @@ class CaptainsTable:
     """
 
     def __init__(
-        self, file: str | os.PathLike[str], reward: str, scale: str | None, table: int | None, cell_range: str | None
+        self,
+        file: str | os.PathLike[str],
+        reward: str,
+        scale: str | None,
+        table_number: int | None,
+        cell_range: str | None,
     ) -> None:
         self.reward = known_name(reward, REWARDS, "reward")
         self._scale = None if scale is None else _read_scale(scale)
-        self._ratings = read_ratings(file, table, cell_range)
+        self._ratings = read_ratings(file, table_number, cell_range)
         self.source = f"the table in {file}"
         self.size = len(self._ratings.values)
         self.names = self._ratings.names or (_labels(US, self.size), _labels(THEM, self.size))
@@ -161,8 +173,8 @@ class CaptainsTable:
         figure = our_return
         if self.reward == "margin":
             worst, best = self._worst_and_best
-            twice_our_chances = self.size + our_return  # Each pairing returns 2p − 1.
-            figure = self.size * worst + (best - worst) * twice_our_chances / 2
+            twice_our_wins = self.size + our_return  # in expectation, since each pairing returns 2p − 1
+            figure = self.size * worst + (best - worst) * twice_our_wins / 2
         largest_rating = abs(self._ratings.values).max()
         digits_before_the_point = max(0, int(np.log10(largest_rating + 1)))
         return round(float(figure), DIGITS - digits_before_the_point) + 0  # Adding 0 turns −0.0 into 0.0.
@@ -176,12 +188,12 @@ class CaptainsTable:
             pairings.append(RatedPairing(our_names[row], their_names[column], rating))
         return pairings
 
-    def heading(self, order: str) -> TableAdvice:
+    def common_fields(self, order: str) -> TableAdvice:
         """Return the fields with which every advice on this table starts."""
         return TableAdvice(
             order=order,
             reward=self.reward,
-            unit=self._ratings.unit.rstrip("/") if self.reward == "margin" else "",
+            unit=self._ratings.shown_unit if self.reward == "margin" else "",
             less_is_better=self._less_is_better,
             cell_range=self._ratings.cell_range,
             ours=list(self.names[US]),
@@ -237,7 +249,7 @@ class Adviser(ABC):
 
     @abstractmethod
     def _play(self, typed: str) -> str:
-        """Take the next name in a pairing that goes on, and return it in full."""
+        """Take the next name in a pairing that goes on. Return it in full, for `play` to add to `moves`."""
 
     @abstractmethod
     def undo(self) -> None:

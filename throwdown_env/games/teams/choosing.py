@@ -2,7 +2,7 @@
 
 import numpy as np
 
-TIE = 2e-6  # Chances, or sums of them, that lie closer are equal: an observation has only float32.
+TIE = 2e-6  # the tolerance for chances and sums of them, since an observation has only float32
 
 
 def first_of_the_best(likings: np.ndarray, masks: np.ndarray, tolerance: float) -> np.ndarray:

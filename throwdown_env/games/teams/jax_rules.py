@@ -3,7 +3,7 @@
 The table is kept from both sides, as (seats, n, n), since 1 − p in float32 would not be the engine's entry.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeVar
 
 import jax.numpy as jnp
@@ -21,8 +21,9 @@ class _HasChances(Protocol):
     def _replace(self: Position, *, chances: Array) -> Position: ...
 
 
-def _from_both_sides(table: Array) -> Array:
-    if isinstance(table, list):  # It is not traced, so the other side is computed with all its digits.
+def _from_both_sides(table: "Array | list[Sequence[float]]") -> Array:
+    """Stack both seats' tables, from a traced array or from a list of rows."""
+    if isinstance(table, list):  # NumPy then computes the other side in float64, as the engine does.
         table = np.array(table)
     return jnp.stack([jnp.float32(table), jnp.float32(1 - table.T)])
 
@@ -39,7 +40,7 @@ def dealt_chances(game: TableGame, key: Array) -> Array:
 
 
 def lay(game: TableGame, position: Position, given: Mapping[str, Array]) -> Position:
-    """Return the position with the `matrix` that the options of `reset` give."""
+    """Return the position with the `matrix` that the options of `reset` give, as a traced array or as lists."""
     if given.get("matrix") is None:
         return position
     return position._replace(chances=_from_both_sides(given["matrix"]))

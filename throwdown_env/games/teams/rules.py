@@ -1,4 +1,4 @@
-"""These parts of kernels deal the table, read it, and pay from it.
+"""These functions are inlined into both games' kernels. They deal the table, read it, and pay from it.
 
 A state row keeps the table from the side of `player_0`: its members are the rows, and the entries are their chances.
 """
@@ -42,9 +42,9 @@ class TableOffsets(Protocol):
 
 
 @inlined
-def table_entry(n: int, table: int, state: np.ndarray, row: int, column: int) -> float:
-    """Return the chance of `player_0`'s member `row` against the member `column`. The table starts at `table`."""
-    return state[table + row * n + column]
+def table_entry(n: int, table_start: int, state: np.ndarray, row: int, column: int) -> float:
+    """Return the chance of `player_0`'s member `row` against the member `column`."""
+    return state[table_start + row * n + column]
 
 
 @inlined
@@ -62,13 +62,16 @@ def deal_table(setup: TableSetup, state: np.ndarray, streams: np.ndarray, game: 
 
 @inlined
 def observed_chance(setup: TableSetup, state: np.ndarray, seat: int, member: int, opponent: int) -> float:
-    """Return the chance of a seat's own member against one of the other's, as rounded in its observation."""
+    """Return the chance of a seat's own member against one of the other's, as rounded in its observation.
+
+    So an agent in a kernel chooses as the same agent does from observations.
+    """
     n = setup.n_pieces
-    table = setup.columns.table
+    table_start = setup.columns.table
     if seat == 0:
-        chance = table_entry(n, table, state, member, opponent)
+        chance = table_entry(n, table_start, state, member, opponent)
     else:
-        chance = 1 - table_entry(n, table, state, opponent, member)
+        chance = 1 - table_entry(n, table_start, state, opponent, member)
     return np.float64(np.float32(chance))
 
 
@@ -85,11 +88,11 @@ def observe_chances(offsets: TableOffsets, state: np.ndarray, seat: int, out: np
 
 
 @inlined
-def score_pairing(setup: TableSetup, state: np.ndarray, points: int, row: int, column: int) -> float:
-    """Add a pairing to both seats' points, which start at the column `points`. Return its margin for `player_0`."""
+def score_pairing(setup: TableSetup, state: np.ndarray, points_start: int, row: int, column: int) -> float:
+    """Add a pairing's chances to both seats' points in the state row, and return its margin for `player_0`."""
     chance = table_entry(setup.n_pieces, setup.columns.table, state, row, column)
-    state[points] += chance
-    state[points + 1] += 1 - chance
+    state[points_start] += chance
+    state[points_start + 1] += 1 - chance
     return 2 * chance - 1
 
 

@@ -11,7 +11,7 @@ from throwdown_env.support.statistics import interval
 MOST_TABLES = 10_000
 _FEWEST_TABLES = 10
 _MOST_TABLES_RESPONDED_ON = 1000
-_POSITIONS_ASKED = 1_500_000  # over a sample of tables, by default
+_POSITIONS_ASKED = 1_500_000  # of the agent that is exploited, over a whole sample of tables, by default
 
 
 def drawn_tables(game: TableGame, count: int, seed: int) -> np.ndarray:
@@ -23,14 +23,14 @@ def drawn_tables(game: TableGame, count: int, seed: int) -> np.ndarray:
 
 
 def usual_count(affordable: float) -> int:
-    """Return about this many tables, as a round number within the limits of a sample."""
+    """Return the default size of a sample: the affordable number of tables, rounded and within the limits."""
     count = min(max(affordable, _FEWEST_TABLES), MOST_TABLES)
     to_one_digit = float(f"{count:.1g}")
     return int(to_one_digit)
 
 
 def usual_count_of_responses(positions_on_a_table: int) -> int:
-    """Return on how many tables `exploit` finds the best response, unless it is told."""
+    """Return the default size of a sample on which to find best responses."""
     affordable = _POSITIONS_ASKED / positions_on_a_table
     return usual_count(min(_MOST_TABLES_RESPONDED_ON, affordable))
 
@@ -43,7 +43,7 @@ def only_table(game: TableGame) -> np.ndarray:
 
 
 def solution_from(game: TableGame, values: np.ndarray, method: str, seed: int) -> Solution:
-    """Sum up the value of the game's fixed table, or else the values of a sample."""
+    """Return the fixed table's value as a `Solution`, or else the mean of a sample's values with its interval."""
     if game.matrix:
         value = round(values.item(), 12) + 0  # Adding 0 turns −0.0 into 0.0.
         return Solution(game.name, value, method)

@@ -25,7 +25,7 @@ _MOST_SPACED_COLUMNS = 12
 
 
 class Member(NamedTuple):
-    """A scene shows one member like this."""
+    """This holds what a scene's viewer knows of one member, and the action that chooses it."""
 
     seat: int
     number: int  # from 0
@@ -61,7 +61,7 @@ class TableScene(Scene):
 
     @abstractmethod
     def _members_put_up(self) -> Iterator[tuple[str, Sequence[Member]]]:
-        """Yield the frame's lines of members who are neither free nor paired, each with its heading."""
+        """Yield the members who are neither free nor paired, in groups that each get a heading and a line of text."""
 
     @abstractmethod
     def _why_not(self, member: Member) -> str:

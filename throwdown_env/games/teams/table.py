@@ -74,7 +74,7 @@ def from_other_side(chances: np.ndarray) -> np.ndarray:
 
 
 def restored_chances(observed: np.ndarray) -> np.ndarray:
-    """Return observed chances as float64, with those that have few digits as they were before float32 held them."""
+    """Return observed chances as float64, and undo the error of float32 in short ones: 0.699999988 becomes 0.7."""
     rounded = observed.astype(float).round(_DIGITS_OF_FLOAT32)
     has_few_digits = rounded.astype(np.float32) == observed
     return np.where(has_few_digits, rounded, observed)
@@ -134,7 +134,7 @@ class TableGame(Game):
 
     @property
     def short_name(self) -> str:
-        """Return the GAME for a message, which a whole matrix would drown."""
+        """Return the game's name up to its matrix, which would drown a message."""
         before_matrix, _, _ = self.name.partition("matrix=")
         return before_matrix.rstrip(":,")
 
@@ -148,9 +148,11 @@ class TableGame(Game):
         return states[..., self.columns.result, None] * [1, -1]
 
     def deal_of(self, state: np.ndarray) -> dict[str, object]:
+        """Return the options of `reset` that deal this state row's table again."""
         return {"matrix": self.tables(state).tolist()}
 
     def arrangement(self, options: Mapping[str, object]) -> Arrangement:
+        """Return the table that the options of `reset` give, keyed by where it starts in a state row."""
         if options.get("matrix") is None:
             return {}
         matrix, _ = read_matrix(options["matrix"], self.fewest_members)

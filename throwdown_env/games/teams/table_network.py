@@ -16,7 +16,7 @@ from throwdown_env.core.operations import Array, NumpyOperations, Operations
 
 SIDES = ("own", "opponent")  # The seat's own members are the table's rows, and the opponent's its columns.
 _CHANCE_SCALE = 4  # Drawn chances then have a variance of about 1.
-_LEFT_OUT = 1e4  # An entry that this is added to sorts last. One that it is taken from does not pass a ReLU.
+_LEFT_OUT = 1e4  # This masks entries: added, it sorts them last, and subtracted, it makes a ReLU zero them.
 
 
 def layer_sizes(n_member_features: int, widths: tuple[int, ...]) -> dict[str, tuple[int, int]]:
@@ -48,9 +48,9 @@ def pooled_rows(ops: Operations[Array], chances: Array, other_statuses: Array, i
     """Pool each member's row, as (N, members, members + statuses): its chances sorted, and summed by status.
 
     Args:
-        ops: Those of NumPy or of torch.
+        ops: The array operations, in NumPy or in torch.
         chances: (N, members, members), centred.
-        other_statuses: (N, members, statuses), of the team whose members are the columns.
+        other_statuses: (N, members, statuses), one-hot, of the team whose members are the columns.
         is_left_out: (N, members), 1 for the columns that the sorted chances leave out.
     """
     sorted_chances = ops.sort(chances + _LEFT_OUT * is_left_out[:, None])
@@ -68,7 +68,7 @@ def _next_embeddings(
 ) -> dict[str, Array]:
     """Run one layer: from the members to the table's entries, and back to the members."""
     sent = {}
-    for side in SIDES:
+    for side in SIDES:  # What a paired member sends makes the ReLU zero its whole row or column.
         sent[side] = ops.linear(f"{side}_entry_{layer}", embeddings[side]) - _LEFT_OUT * is_paired[side][..., None]
     from_chances = ops.linear(f"chance_{layer}", chances[..., None])
     entries = ops.relu(from_chances + sent["own"][:, :, None] + sent["opponent"][:, None])  # (N, rows, columns, W)
@@ -132,5 +132,6 @@ class TableNetwork(RawNetwork):
         return shapes
 
     def logits(self, features: np.ndarray) -> np.ndarray:
+        """Return the logits. This network's `features` are the observations themselves."""
         logits, _ = self.forward(NumpyOperations(self.weights), self.game.layout, features, self._n_layers)
         return logits

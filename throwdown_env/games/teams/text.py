@@ -1,4 +1,7 @@
-"""This module tells a language model of two teams and their table. Members go by their labels alone."""
+"""This module tells a language model of two teams and their table. Members go by their labels alone.
+
+Both games' `text.py` pass on `MOVE`, `spelled` and `example`, as parts of `Text` in `core/spec.py`.
+"""
 
 import re
 
@@ -12,7 +15,7 @@ FORM_OF_A_MOVE = "A move is the label of a member."
 
 
 def spelled(move: str) -> str:
-    """Return one spelling for all ways to write a label."""
+    """Return a label in capitals, so that its case makes no difference."""
     return move.upper()
 
 

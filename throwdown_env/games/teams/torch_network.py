@@ -13,7 +13,7 @@ class TableModule(nn.Module):
 
     Args:
         network: The class that plays with these weights.
-        layout: That of the game's observation.
+        layout: Where each part of the game's observation lies.
         hidden: The width of a member's embedding, and then that of the table's entries in each layer.
         critic: The widths of the critic's hidden layers.
     """

@@ -14,6 +14,6 @@ Best responses:
     best_response.py   backward induction over those positions, against an agent's probabilities
     responders.py      the best response as a policy
 
-A *member* is always one of a team here. The members of a mixture are called its *policies*. The *owner* is the captain
-of the active member, and a pairing's *margin* is 2p − 1 for the team whose member wins it with the chance p.
+A *member* is one of a team, except in `Player.members`, which are a mixture's *policies*. The *owner* is the captain of
+the active member, and a pairing's *margin* is 2p − 1 for the team whose member wins it with the chance p.
 """

@@ -51,7 +51,8 @@ def detail_for(game: Matchup, player: Player) -> Detail:
 
 def require_response(game: Matchup, player: Player) -> None:
     """Refuse teams that are too large for an exact best response to this agent."""
-    # The order of the moves tells which policy of a mixture plays.
+    # Against a mixture, the policies are asked about merged positions. But the search is over all orders of the
+    # moves, since those tell which policy plays.
     searched = Detail.MOVES if player.members else detail_for(game, player)
     if count_positions(game.n_pieces, searched) <= _MOST_POSITIONS:
         return
@@ -77,7 +78,7 @@ class Response(NamedTuple):
 
 
 class Search:
-    """This search finds best responses to one agent. Its checks of the agent's answers grow rarer as they pass.
+    """This search finds best responses to one agent. It asks the agent through `QueriedPlayer`.
 
     Tables are from the side of `player_0`, and `seat` is the responder's.
     """
@@ -115,7 +116,7 @@ class Search:
             action_values[ply.masks != 0] = move_values
 
             if ply.mover == seat:
-                probabilities = first_of_the_best(action_values, ply.masks, 0)
+                probabilities = first_of_the_best(action_values, ply.masks, tolerance=0)
                 best_actions[depth] = probabilities.argmax(1).astype(np.int8)
             else:
                 probabilities = answers.pop(depth)
@@ -142,22 +143,22 @@ class Search:
         """Return a policy's probabilities (positions, A), by the depth of each ply in which it moves."""
         plies = self._plies
         answers = {}
-        branches = policy.initial_state(1)  # its hidden state in each position, if it has one
+        hidden_states = policy.initial_state(1)  # one for each position, or None
         for depth, ply in enumerate(plies):
             if ply.mover == its_seat:
-                # The hidden states cannot be asked about in parts.
-                at_once = ROWS_AT_ONCE if branches is None else len(ply.rows)
+                # `ask` takes and returns the hidden states of a whole ply, so such a policy gets it in one part.
+                at_once = ROWS_AT_ONCE if hidden_states is None else len(ply.rows)
                 parts = []
                 for part in in_parts(len(ply.rows), at_once):
                     states = on_table(self._game, ply.rows[part], table)
                     observations = exact_observations(self._game, states).astype(np.float32)
-                    probabilities, branches = policy.ask(observations, ply.masks[part], branches)
+                    probabilities, hidden_states = policy.ask(observations, ply.masks[part], hidden_states)
                     parts.append(probabilities)
                     report("finding the best response", depth / len(plies))
                 answers[depth] = np.concatenate(parts)
-            if branches is not None and depth < len(plies) - 1:
+            if hidden_states is not None and depth < len(plies) - 1:
                 parents, _ = ply.masks.nonzero()  # Nothing is merged, so each move leads to a position of its own.
-                branches = policy.copy_state(branches, parents)
+                hidden_states = policy.copy_state(hidden_states, parents)
         policy.finish()
         return answers
 

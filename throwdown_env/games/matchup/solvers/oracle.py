@@ -60,7 +60,7 @@ def exact_observations(game: Matchup, states: np.ndarray) -> np.ndarray:
 def solve_round(game: Matchup, parts: dict[str, np.ndarray], phase: int) -> SolvedRound:
     """Solve positions of one phase and one round, given the `parts` of their movers' observations."""
     n = game.n_pieces
-    m = max(2, n - int(parts["pairings"][0].sum()))
+    m = max(2, n - int(parts["pairings"][0].sum()))  # Only an impossible observation has fewer left.
     games = np.arange(len(parts["own"]))[:, None]
 
     # Take the side of the owner, who is the mover only at a pairing.
@@ -115,6 +115,7 @@ def action_values(game: Matchup, observations: np.ndarray, masks: np.ndarray) ->
     n = game.n_pieces
     layout = game.layout
     phases = layout.part(observations, "phase").argmax(1)
+    # An impossible observation, such as a random one, is taken to be in a phase and a round that the game has.
     if n == 1:
         phases[:] = OPENING
     n_paired = layout.part(observations, "pairings").sum((1, 2))

@@ -25,7 +25,7 @@ MOVES_IN_A_ROUND = 3  # two for the offer, and the pairing
 
 
 class Detail(IntEnum):
-    """This much tells positions apart. Each detail includes the ones before it."""
+    """This much tells positions apart. Each detail tells apart all that the ones before it do."""
 
     STATUSES = 0  # who is left, active and offered
     PAIRINGS = 1  # who has met whom
@@ -57,7 +57,7 @@ class Ply(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    """These are the results of some moves, with a row for each."""
+    """Some moves lead to these state rows and masks, and pay these rewards. Each move has a row."""
 
     states: np.ndarray
     masks: np.ndarray
@@ -66,7 +66,7 @@ class Outcomes(NamedTuple):
 
 def _count_starts_of_a_round(n: int, n_paired: int, detail: Detail) -> int:
     if detail == Detail.MOVES:
-        # After the opening, each round has an offer of two members in order, and two pairings.
+        # After the opening, each round has an offer of two members in order, and a choice of one of them.
         return n * prod(2 * n_left * (n_left - 1) for n_left in range(n, n - n_paired, -1))
     n_sets = comb(n, n_paired) ** 2
     n_active = n - n_paired
@@ -86,14 +86,17 @@ def count_positions(n: int, detail: Detail) -> int:
 
 
 def position_keys(game: Matchup, observations: np.ndarray, detail: Detail) -> np.ndarray:
-    """Return a number for each position, with a digit for each member. It is small enough for float64 to be exact."""
+    """Return a number for each position, with a digit for each member. `Detail.MOVES` has no such keys.
+
+    They are exact in float64 with up to 8 members, and `best_response.py` refuses larger teams.
+    """
     n = game.n_pieces
     parts = game.layout.split(observations)
     own_digits = parts["own"] @ np.arange(N_STATUSES)
     opponents_digits = parts["opponent"] @ np.arange(N_STATUSES)
     if detail == Detail.PAIRINGS:
         partners = parts["pairings"] @ np.arange(n)
-        own_digits += partners  # `PAIRED` is the highest status, so the digits above it are free.
+        own_digits += partners  # `PAIRED` is the highest status, so no status has these higher values.
     own_number = own_digits @ (N_STATUSES + n) ** np.arange(n)
     opponents_number = opponents_digits @ N_STATUSES ** np.arange(n)
     return own_number * N_STATUSES**n + opponents_number
@@ -123,19 +126,20 @@ def play_all_moves(game: Matchup, rows: np.ndarray, masks: np.ndarray, table: np
 
 
 def _without_table(game: Matchup, states: np.ndarray) -> np.ndarray:
+    """Return compact state rows. This spoils their points and their result, on which no move depends."""
     return states[:, : game.columns.table].astype(np.int8)
 
 
 @lru_cache(maxsize=2)
 def plies_of(n: int, first_player: int, detail: Detail) -> list[Ply]:
     """List the positions in which a seat is to move, for teams of n members."""
-    game = Matchup(name="matchup", n_pieces=n, first_player=first_player)
+    game = Matchup(name="matchup", n_pieces=n, first_player=first_player)  # Either reward has the same positions.
     any_table = np.zeros((n, n))
     batch = BatchState(game, 1)
     batch.deal(batch.all_games)
     rows = _without_table(game, batch.states)
     masks = batch.masks
-    keys = np.zeros(1)
+    keys = np.zeros(1)  # The first ply has one position, so any key will do.
     plies: list[Ply] = []
     while not rows[0, OVER]:
         parts_of_rows = []

@@ -12,7 +12,7 @@ import numpy as np
 from throwdown_env.core.engine.states import States, rows_of
 from throwdown_env.games.matchup.game import Matchup
 from throwdown_env.games.matchup.solvers.oracle import SolvedRound, exact_observations, solve_round
-from throwdown_env.games.matchup.solvers.values import first_offer_values, opening_values
+from throwdown_env.games.matchup.solvers.values import opening_values, values_by_opening_and_offer
 from throwdown_env.games.reveals import FIRST_REVEAL, OPENING, PAIRING, PHASE
 from throwdown_env.games.teams.advice import DIGITS
 
@@ -22,7 +22,7 @@ class Choice(NamedTuple):
 
     actions: tuple[int, ...]  # A whole offer has two.
     value: float
-    if_they_slip: float  # the mean over the other captain's next choices, with perfect play after that
+    if_they_slip: float  # the mean over the next choices of the mover's opponent, with perfect play after that
 
 
 def _openings(game: Matchup, chances: np.ndarray) -> list[Choice]:
@@ -30,7 +30,7 @@ def _openings(game: Matchup, chances: np.ndarray) -> list[Choice]:
         value = opening_values(chances, game.reward).item()
         return [Choice((0,), value, value)]
     choices = []
-    for member, by_offer in enumerate(first_offer_values(chances, game.reward)[0]):
+    for member, by_offer in enumerate(values_by_opening_and_offer(chances, game.reward)[0]):
         legal_offers = by_offer[np.isfinite(by_offer)]
         choices.append(Choice((member,), float(by_offer.min()), float(legal_offers.mean())))
     return choices

@@ -64,7 +64,8 @@ class _Planner(TrustedPolicy, ABC, Generic[Moves]):
         plies = self._plies
         parts = self._game.layout.split(observations)
         n_paired = parts["pairings"].sum((1, 2)).astype(int)
-        phases = parts["phase"].argmax(1)  # In the first round, a phase is also the number of moves so far.
+        # The opening is phase 0, and each round has the phases 1 to 3. So a phase adds its number to the depth.
+        phases = parts["phase"].argmax(1)
         depths = MOVES_IN_A_ROUND * n_paired + phases
         keys = position_keys(self._game, observations, self._detail)
         for chances, depth, key in zip(parts["chances"], depths.tolist(), keys, strict=True):
@@ -80,7 +81,8 @@ class Responder(_Planner[np.ndarray]):
     def __init__(self, game: Matchup, player: Player) -> None:
         if player.is_stateful:
             raise InputError(f"{player.name} has a hidden state, so `exploit` measures it, but no response is kept")
-        super().__init__(game, player, bytes_of_a_plan=count_positions_against(game, player))
+        n_positions = count_positions_against(game, player)
+        super().__init__(game, player, bytes_of_a_plan=n_positions)  # at most one int8 for each
 
     def _make_plan(self, table: np.ndarray, seat: int) -> dict[int, np.ndarray]:
         return Search(self._game, self._player).respond(table, seat).actions
@@ -118,14 +120,16 @@ class MixtureResponder(_Planner[_Decisions]):
     def _make_plan(self, table: np.ndarray, seat: int) -> dict[int, _Decisions]:
         graph = Search(self._game, self._player).mixture_graph(table, seat)
         plan = {}
-        previous = np.zeros(1, np.int32)  # by history
+        previous = np.zeros(1, np.int32)  # for each history: the responder's last decision in it
         for depth, (ply, played) in enumerate(zip(self._plies, graph.best_play(), strict=True)):
+            # Each played move extends one history, and is itself a history of the next ply.
             previous = previous[played.histories]
             if ply.mover == seat:
+                # `played.moves` index the ply's legal moves, in the order of `masks.nonzero()`.
                 entries_of_masks = np.flatnonzero(ply.masks)[played.moves]
                 positions, actions = np.divmod(entries_of_masks, self._game.n_actions)
                 plan[depth] = _Decisions(previous, positions.astype(np.int32), actions.astype(np.int8))
-                previous = np.arange(len(previous), dtype=np.int32)
+                previous = np.arange(len(previous), dtype=np.int32)  # Each move is a decision of its own.
         return plan
 
     def initial_state(self, n_games: int) -> HiddenState:

@@ -22,12 +22,15 @@ from throwdown_env.support.progress import listening, report
 
 _METHODS = {"margin": "dynamic programming", "win": "alpha-beta search"}
 _CHEAP_TABLES_AT_ONCE = 256
-_ORACLES_EFFORT_ON_CHEAP_TABLES = 200_000
+_ORACLES_EFFORT_ON_CHEAP_TABLES = 200_000  # in calls of a small network
 _POSITIONS_IN_PASSING = 200_000  # what `evaluate` will search without being asked to
 
 
 class MatchupSolver(Solver[Matchup]):
-    """This solver is exact on a fixed table. With drawn tables, it is exact on each table of a seeded sample."""
+    """This solver is exact on a fixed table. With drawn tables, it is exact on each table of a seeded sample.
+
+    `Solver` in `core/solving.py` describes the public methods. A *deal* there is a table here.
+    """
 
     def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
         game = self.game
@@ -63,7 +66,7 @@ class MatchupSolver(Solver[Matchup]):
 
         usual_n_tables = usual_count_of_responses(count_positions_against(game, player))
         tables = drawn_tables(game, n_deals or usual_n_tables, seed)
-        search = Search(game, player)  # One serves all tables, so that its checks grow rarer as they pass.
+        search = Search(game, player)  # One serves all tables, since a long search repeats fewer of its questions.
         returns = []
         for index, table in enumerate(tables):
             report("finding the best response on each table", index / len(tables))
@@ -81,7 +84,7 @@ class MatchupSolver(Solver[Matchup]):
         if player is None:
             return _ORACLES_EFFORT_ON_CHEAP_TABLES * self._cost_of_a_table()
         n_policies = len(player.members_or_self)
-        return 2 * count_positions_against(self.game, player) * n_policies
+        return self.game.n_seats * count_positions_against(self.game, player) * n_policies
 
     def quick_optimum(self, *players: Player) -> float | None:
         if len(players) != 1 or not self.game.matrix:

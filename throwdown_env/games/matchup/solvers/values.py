@@ -16,7 +16,9 @@ from throwdown_env.games.teams.table import from_other_side
 from throwdown_env.support.progress import report
 
 _MOST_MEMBERS = {"margin": 12, "win": 9}
-_FEWEST_MEMBERS_REMEMBERED = {"margin": 7, "win": 6}  # Games often share a position, and three moves in a row do.
+# Games often share a table, and the three moves of a round need the same search. Smaller tables are not remembered,
+# but searched as one batch.
+_FEWEST_MEMBERS_REMEMBERED = {"margin": 7, "win": 6}
 
 
 def require_solvable(n_members: int, reward: str, what: str) -> None:
@@ -66,7 +68,8 @@ def _search(chances: np.ndarray, n_active: int, payoffs: np.ndarray, reward: str
 @lru_cache(maxsize=8192)
 def _remembered_search(chances_bytes: bytes, n_active: int, payoffs_bytes: bytes, reward: str) -> np.ndarray:
     """Search one table. Its arrays come as bytes, which can be the key of a cache."""
-    payoffs = np.frombuffer(payoffs_bytes).copy()  # For a read-only array, the kernel would be compiled again.
+    # `payoffs` reaches a kernel as it is, and a read-only array would have that compiled again. `chances` does not.
+    payoffs = np.frombuffer(payoffs_bytes).copy()
     m = len(payoffs) - 1
     chances = np.frombuffer(chances_bytes).reshape(1, m, m)
     return _search(chances, n_active, payoffs[None], reward)[0]
@@ -78,7 +81,7 @@ def pairing_values(chances: np.ndarray, n_active: int, payoffs: np.ndarray, rewa
     Args:
         chances: (N, m, m), from the owner's side, of the m ≥ 2 members that are left in each team.
         n_active: 1 if the first row is the active member, or m to take each row in turn.
-        payoffs: (N, m + 1), from `payoffs_after`.
+        payoffs: (N, m + 1), from `payoffs_after`. Only the reward `win` depends on their values.
         reward: `margin` or `win`.
 
     Returns:
@@ -105,7 +108,7 @@ def offer_values(values_of_pairings: np.ndarray) -> np.ndarray:
     return better_pairing + np.diag(np.full(m, np.inf))
 
 
-def first_offer_values(chances: np.ndarray, reward: str) -> np.ndarray:
+def values_by_opening_and_offer(chances: np.ndarray, reward: str) -> np.ndarray:
     """Return the opener's return (N, n, n, n) after each opening and each offer, on tables from its side with n ≥ 2."""
     n_tables, n, _ = chances.shape
     no_pairings = np.empty((n_tables, 0))
@@ -117,7 +120,7 @@ def opening_values(chances: np.ndarray, reward: str) -> np.ndarray:
     """Return the opener's return (N, n) after each opening, on tables from its side."""
     if chances.shape[1] == 1:
         return 2 * chances[:, 0] - 1
-    return first_offer_values(chances, reward).min((2, 3))
+    return values_by_opening_and_offer(chances, reward).min((2, 3))
 
 
 def table_values(game: Matchup, tables: np.ndarray) -> np.ndarray:

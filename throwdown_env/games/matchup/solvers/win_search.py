@@ -4,8 +4,20 @@ The pairings so far decide what a later chance is worth, so positions with the s
 and the dynamic programming of `margin_search.py` does not apply. The earlier pairings enter the search as *payoffs*:
 the owner's expected return for each number of wins in the matches that are left.
 
-A node is one round. The opponent offers two members and minimises, and the owner meets one of them and maximises. In
-place of recursion, the search keeps a *frame* for each number k of members left in a team.
+A node is one round. The opponent offers two members and minimises, and the owner meets one of them and maximises:
+
+    def value(position, alpha, beta):
+        for harder, easier in offers:  # for the active member to beat
+            of_easier = -value(after_meeting(easier), -beta, -alpha)
+            if of_easier < beta:
+                of_harder = -value(after_meeting(harder), -beta, -max(alpha, of_easier))
+                beta = min(beta, max(of_easier, of_harder))
+            if beta <= alpha:
+                break
+        return beta  # exact between the given alpha and beta, and otherwise a bound
+
+An inlined function cannot call itself, so the search keeps a *frame* for each number k of members left in a team. Its
+`tables` (2, m, m) hold the chances from both sides, and those of the owner of frame k are `tables[k % 2]`.
 """
 
 from typing import NamedTuple, get_type_hints
@@ -37,7 +49,7 @@ _FRAME_DTYPE = np.dtype(list(get_type_hints(_Frame).items()))
 
 
 class _Stack(NamedTuple):
-    """The search works in this room. Row k of each array belongs to the round with k members left."""
+    """This is the search's scratch space. Row k of each array belongs to the round with k members left."""
 
     frames: np.ndarray
     payoffs: np.ndarray  # by the owner's number of wins, from 0 to k
@@ -54,6 +66,7 @@ def _pair(tables: np.ndarray, stack: _Stack, k: int, met: int, next_active: int)
     for n_wins in range(k):
         if_lost = payoffs[n_wins]
         if_won = payoffs[n_wins + 1]
+        # Take the expectation over this match. The next owner is the opponent, so negate it and count its wins.
         opponents_wins = k - 1 - n_wins
         next_payoffs[opponents_wins] = -if_lost - chance * (if_won - if_lost)
 
@@ -89,7 +102,7 @@ def _last_round_value(tables: np.ndarray, k: int, frame: _Frame, payoffs: np.nda
 
     teammates_bit = frame.own_set ^ (1 << active)
     teammate = 0
-    while teammates_bit >> teammate != 1:
+    while (teammates_bit >> teammate) != 1:  # Find the one bit that is set.
         teammate += 1
     best = -_BEYOND_ANY_VALUE
     for place in range(2):
@@ -104,7 +117,10 @@ def _last_round_value(tables: np.ndarray, k: int, frame: _Frame, payoffs: np.nda
 
 @inlined
 def _advance(frame: _Frame, k: int, pairing_value: float) -> bool:
-    """Take in the value of the pairing just searched, and move to the next one. Tell whether the frame is finished."""
+    """Take in the value of the pairing just searched, and move to the next one. Tell whether the frame is finished.
+
+    The easier pairing comes first, since it is likelier to give the owner so much that the offer is refuted.
+    """
     if frame.meets_harder:
         offer_value = max(frame.value_of_easier, pairing_value)
         frame.beta = min(frame.beta, offer_value)
@@ -138,7 +154,7 @@ def _search(tables: np.ndarray, stack: _Stack, top: int) -> float:
             if k <= 2:
                 value = _last_round_value(tables, k, frame, row(stack.payoffs, k), opponents)
                 is_new_frame = False
-                k += 1
+                k += 1  # Return to the caller's frame.
                 continue
             frame.harder_place = 0
             frame.easier_place = 1
@@ -147,7 +163,7 @@ def _search(tables: np.ndarray, stack: _Stack, top: int) -> float:
             is_finished = _advance(frame, k, -value)
             if is_finished:
                 value = frame.beta
-                k += 1
+                k += 1  # Return to the caller's frame.
                 continue
 
         # Go down into the frame's next pairing.
@@ -167,7 +183,7 @@ def _search(tables: np.ndarray, stack: _Stack, top: int) -> float:
 
 @kernel
 def _search_pairings(tables: np.ndarray, payoffs: np.ndarray, stack: _Stack, values: np.ndarray) -> None:
-    """Write the exact value of every first pairing. `tables` is (N, 2, m, m), by whether a frame's k is odd."""
+    """Write the exact value of every first pairing. Here `tables` has those of N games, as (N, 2, m, m)."""
     m = tables.shape[2]
     whole_team = (1 << m) - 1
     root = stack.frames[m]

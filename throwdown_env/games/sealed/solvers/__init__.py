@@ -1,6 +1,6 @@
 """These modules give the sealed game's exact answers. Both captains choose at once, so perfect play must mix.
 
-    solver.py          the `Solver`: which search answers what, and up to which size
+    solver.py          the `Solver`: which search answers what, and on how many tables
     rounds.py          backward induction over the rounds, and the payoffs within one, which both searches share
     positions.py       observations in groups that can be solved together
 
@@ -17,6 +17,7 @@ Best responses:
     best_response.py   backward induction over the responder's information states
     responders.py      the best response as a policy
 
-A *member* is always one of a team here. The members of a mixture are called its *policies*. A *mix* is a mixed strategy
-of one matrix game, and an *option* is one of its rows or columns: a defender, a pair of attackers, or whom to meet.
+A *member* is one of a team, except in `Player.members`, which are a mixture's *policies*. A *mix* is a mixed strategy
+of one matrix game, and an *option* is one of its rows or columns: a defender, a pair of attackers, or whom to meet. A
+*meeting* is the 2 × 2 game of whom the two defenders meet. Each search has its own limit on the size of a team.
 """

@@ -3,7 +3,7 @@
 That gives `best_response.py` dense arrays to work on. A mixture's policies are merged into one such strategy.
 
 The agent's team is the own one. Its observation shows neither the order of a pair of attackers nor what the opponent
-has sealed, so each is asked about once, and in the same way for either seat.
+has sealed, so each observation is asked about once, and in the same way for either seat.
 """
 
 from collections.abc import Sequence
@@ -44,7 +44,7 @@ _N_PUT_UP = 3
 
 
 class Behaviour(NamedTuple):
-    """An agent has these probabilities in some rounds. After the leading axes come its defender and the opponent's.
+    """An agent has these probabilities in some rounds. The k × k axes are its defender and the opponent's.
 
     Attributes:
         defender: (..., k).
@@ -149,7 +149,10 @@ def _write_observations(
 
 
 def _legal_probabilities(game: Sealed, agent: QueriedPlayer, chances: np.ndarray, starts: Starts) -> np.ndarray:
-    """Return for each round (R, ...) the probabilities of all legal actions, question by question."""
+    """Return a row for each round, with the probabilities of each question's legal actions laid end to end.
+
+    The questions come in the order of `_questions`, and their numbers of legal actions differ by phase.
+    """
     questions = _questions(starts.own_members.shape[1])
     at_the_start = _at_the_start(game, chances, starts)
     starts = Starts(*map(np.ascontiguousarray, starts))
@@ -177,7 +180,7 @@ def behaviour_of(game: Sealed, agent: QueriedPlayer, chances: np.ndarray, starts
     defender, first, second, meeting = np.split(answers, ends_of_phases, axis=1)
 
     in_order = first.reshape(-1, k, k, k - 1, 1) * second.reshape(-1, k, k, k - 1, k - 2)
-    # Among the second attackers, those after the first have moved up one place.
+    # The second attacker's axis leaves out the first attacker, so there the higher places are one less.
     lower, higher = subsets(k - 1, 2).T
     attackers = in_order[..., lower, higher - 1] + in_order[..., higher, lower]
     meeting_by_question = meeting.reshape(-1, k, k, n_pairs, n_pairs, 2)

@@ -36,12 +36,12 @@ _MOST_MEMBERS_AGAINST_A_MIXTURE = 6  # Larger teams play a third round.
 
 
 class Choices(NamedTuple):
-    """The responder makes these choices in some rounds. After the leading axes come the agent's defender and its own.
+    """The responder makes these choices in some rounds. The k × k axes are the agent's defender and the responder's.
 
     Attributes:
         defender: (...): a place.
         attackers: (..., k, k): an index into `attacker_pairs`.
-        meeting: (..., k, k, pairs, pairs): which of the agent's attackers to meet, given that pair and its own.
+        meeting: (..., k, k, pairs, pairs): which of the agent's attackers to meet, given that pair and the responder's.
     """
 
     defender: np.ndarray
@@ -57,7 +57,7 @@ Plan = dict[int, Choices]
 def require_response(game: Sealed, player: Player) -> None:
     """Refuse an agent, or a size, for which there is no exact best response."""
     advice = "`throwdown evaluate` measures any agent at any size"
-    if player.members:
+    if player.members:  # `td.mixture` has refused any policy with a hidden state.
         purpose = "for an exact best response to a mixture"
         require_at_most(_MOST_MEMBERS_AGAINST_A_MIXTURE, game.n_pieces, game.short_name, purpose, advice)
     elif player.is_stateful:
@@ -76,7 +76,11 @@ def needs_history(game: Sealed, player: Player) -> bool:
 
 
 def _all_payoffs(rounds: Rounds) -> np.ndarray:
-    """Return `outcome_payoffs` after all defenders, as (R, k, k, 2, 2, pairs, pairs)."""
+    """Return `outcome_payoffs` after all defenders, as (R, k, k, 2, 2, pairs, pairs).
+
+    After the round come three pairs of axes, each with the agent's choice first: the defenders, which attacker each of
+    them meets, and the pairs of attackers.
+    """
     payoffs = outcome_payoffs(rounds, all_defenders(rounds))
     return payoffs.reshape(*rounds.margins.shape, *payoffs.shape[1:])
 
@@ -85,8 +89,9 @@ def _respond(payoffs: np.ndarray, agent: Behaviour) -> tuple[np.ndarray, Choices
     """Return what the agent gets from each round on, and the choices that hold it to that.
 
     This goes back through a round's three choices. For each, it takes the expectation over the agent's choice, and then
-    the minimum over the responder's.
+    the minimum over the responder's. `payoffs` has the axes of `_all_payoffs`.
     """
+    # Sum out whom the agent meets. The last three axes are then whom the responder meets, and both pairs.
     by_meeting = agent.meeting[..., 0, None, :, :] * payoffs[..., 0, :, :, :]
     by_meeting += agent.meeting[..., 1, None, :, :] * payoffs[..., 1, :, :, :]
     meeting_first = by_meeting[..., 0, :, :]
@@ -111,18 +116,18 @@ def _concatenated(parts: list[Choices]) -> Choices:
     )
 
 
-def _next_rounds(chances: np.ndarray) -> np.ndarray:
+def _next_rounds(n: int) -> np.ndarray:
     """Return for each way that the first round can go the flat index of the second in its level."""
-    n = chances.shape[1]
-    n_sets = comb(n, 2)
+    n_sets = comb(n, n - 2)
+    # Pass each second round's index as its value. With even chances nothing is paid, so a payoff is just that index.
     indexes = np.arange(n_sets**2, dtype=float).reshape(1, n_sets, n_sets)
-    # With even chances nothing is paid, so a payoff is just the entry of the level below.
-    _, unpaid = first_round(np.full_like(chances, 0.5), indexes)
+    even_chances = np.full((1, n, n), 0.5)
+    _, unpaid = first_round(even_chances, indexes)
     return _all_payoffs(unpaid).astype(int).ravel()
 
 
 class Search:
-    """This search finds best responses to one agent. Its checks of the agent's answers grow rarer as they pass."""
+    """This search finds best responses to one agent. It asks the agent through `QueriedPlayer`."""
 
     def __init__(self, game: Sealed, player: Player) -> None:
         require_response(game, player)
@@ -188,34 +193,36 @@ class Search:
     def _search_histories(self, chances: np.ndarray) -> tuple[float, Plan]:
         """Respond to a mixture on one table (1, n, n) that has two rounds."""
         n = self._game.n_pieces
-        n_sets = comb(n, 2)
+        n_sets = comb(n, n - 2)
         nothing_later = np.zeros((1, n_sets, n_sets))
         first_start, first_round_alone = first_round(chances, nothing_later)
         last_starts, last_rounds = rounds_in_level(chances, n - 2, np.arange(n_sets**2), None)
-        in_first_round = self._ask(chances, first_start)
-        in_last_rounds = self._ask(chances, last_starts)
+        first_behaviours = self._ask(chances, first_start)
+        last_behaviours = self._ask(chances, last_starts)
         self._finish()
 
         # A history is one way for the first round to go: a flat index into its payoffs.
         paid = _all_payoffs(first_round_alone)
-        beliefs = self._beliefs(in_first_round, paid.shape)
+        beliefs = self._beliefs(first_behaviours, paid.shape)
 
         # Respond in each last round, after each of the equally many histories that lead to it.
-        histories = np.argsort(_next_rounds(chances), kind="stable").reshape(n_sets**2, -1)
+        # `histories` and `later` are (last rounds, histories that lead to each), and the payoffs gain that second axis.
+        histories = np.argsort(_next_rounds(n), kind="stable").reshape(n_sets**2, -1)
         last_payoffs = _all_payoffs(last_rounds)[:, None]
-        later, last_choices = _respond(last_payoffs, merged(in_last_rounds, beliefs[histories]))
+        later, last_choices = _respond(last_payoffs, merged(last_behaviours, beliefs[histories]))
 
         # Put those results back in the order of the histories, and respond in the first round.
-        by_history = np.unravel_index(np.argsort(histories.ravel()), histories.shape)
-        choices_by_history = Choices(*(part[by_history] for part in last_choices))
-        payoffs = paid + later[by_history].reshape(paid.shape)
-        value, first_choices = _respond(payoffs, self._as_drawn(in_first_round))
+        inverse_permutation = np.argsort(histories.ravel())
+        index_of_history = np.unravel_index(inverse_permutation, histories.shape)
+        choices_by_history = Choices(*(part[index_of_history] for part in last_choices))
+        payoffs = paid + later[index_of_history].reshape(paid.shape)
+        value, first_choices = _respond(payoffs, self._as_drawn(first_behaviours))
         return value.item(), {n: first_choices, n - 2: choices_by_history}
 
-    def _beliefs(self, in_first_round: list[Behaviour], shape_of_histories: tuple[int, ...]) -> np.ndarray:
+    def _beliefs(self, first_behaviours: list[Behaviour], shape_of_histories: tuple[int, ...]) -> np.ndarray:
         """Return for each history and policy the policy's weight times its reach probability."""
         by_policy = []
-        for behaviour in in_first_round:
+        for behaviour in first_behaviours:
             # The reach probability does not depend on whom the responder meets, which is the axis added here.
             reach = behaviour.reach_probabilities().meeting[..., None, :, :]
             by_policy.append(np.broadcast_to(reach, shape_of_histories).ravel())

@@ -2,8 +2,8 @@
 
 Most games of a search are 2 × 2, and those have a closed form of their own.
 
-The row player maximises. Each solution is checked: the best responses to the two mixes must bracket the value
-closely. One that fails is found again with twice the digits.
+The row player maximises. Each solution by the simplex method is checked: the best responses to the two mixes must
+bracket the value closely. One that fails is found again with twice the digits.
 """
 
 from typing import NamedTuple
@@ -132,6 +132,7 @@ def _solve_two_by_two(games: np.ndarray, values: np.ndarray) -> None:
             lower = larger(smaller(top_left, top_right), smaller(bottom_left, bottom_right))
             upper = smaller(larger(top_left, bottom_left), larger(top_right, bottom_right))
             # Without a saddle point both slopes have one sign, so their sum loses no digits.
+            # With one, the sum may be 0. A kernel does not raise for that, and `mixed` is then not used.
             top_slope = top_left - top_right
             bottom_slope = bottom_right - bottom_left
             mixed = top_left + (bottom_left - top_left) * top_slope / (top_slope + bottom_slope)

@@ -18,7 +18,9 @@ from throwdown_env.games.teams.table import from_other_side
 
 _MOST_MEMBERS_PLAYED = 8
 _ROUNDING = 1e-9
-_EXACT_DIGITS = 12  # Rounded to these, 1 − p is again the number that `optimal` reads, and is solved only once.
+# Rounded to these digits, a table whose chances have at most seven is the very one that `optimal` reads, from either
+# seat. So the two share their entries in the cache of `stages.py`.
+_EXACT_DIGITS = 12
 _KIND_OF_PHASE = np.array([0, 1, 1, 2])  # A pair of attackers takes two moves.
 
 

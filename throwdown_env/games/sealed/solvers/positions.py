@@ -74,7 +74,11 @@ class Positions(NamedTuple):
         return self.own.members.shape[1]
 
     def from_other_side(self) -> "Positions":
-        """Return them as the opponent reads them, who chooses at the same time, but without its first attacker."""
+        """Return the same matrix games from the side of the opponent, who chooses at the same time.
+
+        This is not what the opponent observes. In `SECOND_ATTACKING`, the statuses lack its first attacker and still
+        show the mover's. The matrix game depends on neither.
+        """
         chances = as_read(from_other_side(self.chances))
         return Positions(self.rows, self.phase, chances, own=self.opponent, opponent=self.own)
 

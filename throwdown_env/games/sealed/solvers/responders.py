@@ -72,7 +72,7 @@ class _Planner(TrustedPolicy):
         actions = positions.options()[np.arange(len(options)), options]
         # Of a pair of attackers, it takes the first that is still legal.
         is_planned = (actions[..., None] == np.arange(self._game.n_actions)).any(1)
-        return first_of_the_best(is_planned, masks, 0)
+        return first_of_the_best(is_planned, masks, tolerance=0)
 
 
 class Responder(_Planner):
@@ -119,8 +119,8 @@ class MixtureResponder(_Planner):
         agents_defender, own_defender, agents_pair, own_pair = shown.T
         agents_first = attacker_pairs(n)[agents_defender, agents_pair, :1]
         own_first = attacker_pairs(n)[own_defender, own_pair, :1]
-        # Which of a pair was met, as 0 or 1: it was the second if the first is still left.
-        met_by_agent = (positions.own.members == own_first).any(1)
-        met_by_responder = (positions.opponent.members == agents_first).any(1)
-        history = (agents_defender, own_defender, met_by_agent, met_by_responder, agents_pair, own_pair)
+        # The second of a pair was met if the first is still left. As 0 or 1, that is the index of the one met.
+        agent_met_second = (positions.own.members == own_first).any(1)
+        responder_met_second = (positions.opponent.members == agents_first).any(1)
+        history = (agents_defender, own_defender, agent_met_second, responder_met_second, agents_pair, own_pair)
         return np.ravel_multi_index(history, (n, n, 2, 2, count_pairs(n), count_pairs(n)))

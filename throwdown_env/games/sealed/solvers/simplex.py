@@ -18,15 +18,15 @@ from throwdown_env.games.sealed.solvers.double_double import Number, inverse_of,
 ROUNDING = 1e-12  # A smaller difference between two entries counts as none.
 _LEAST_PIVOT = 1e-12
 _NONE = -1
-# These count pivots for each row of the game. Taking the steepest column is quick but may cycle on ties, so after a
+# Dantzig's rule takes the column that improves the objective fastest. That is quick but may cycle on ties, so after a
 # while Bland's rule takes over.
-_STEEPEST_PIVOTS = 4
-_MOST_PIVOTS = 200
+_DANTZIG_PIVOTS_PER_ROW = 4
+_MOST_PIVOTS_PER_ROW = 200
 
 
 @inlined
 def larger(one: float, other: float) -> float:
-    """Return the larger number. `max` takes care of NaN, which keeps a loop from being vectorised."""
+    """Return the larger number. Unlike `max`, this has no check for NaN, so a loop with it can be vectorised."""
     return one if one > other else other
 
 
@@ -43,7 +43,7 @@ def tableau_size(m: int) -> int:
 
 @inlined
 def _tableau_row(tableau: np.ndarray, m: int, row_index: int) -> np.ndarray:
-    """Return a row, whose entry m is its bound. Row m is the objective."""
+    """Return the tableau from the start of a row on. The row's entry m is its bound. Row m is the objective."""
     return after(tableau, row_index * (m + 1))
 
 
@@ -71,7 +71,7 @@ def _fill_tableau(payoffs: np.ndarray, m: int, tableau: np.ndarray, labels: np.n
 
 @inlined
 def _entering_column(tableau: np.ndarray, m: int, labels: np.ndarray, follows_bland: bool) -> int:
-    """Return a column that improves the objective: the steepest, or by Bland's rule that of the lowest label."""
+    """Return a column that improves the objective: the fastest, or by Bland's rule that of the lowest label."""
     objective = _tableau_row(tableau, m, m)
     chosen = _NONE
     for column in range(m):
@@ -175,8 +175,8 @@ def run_simplex(
     if is_precise:
         clear(tableau, (m + 1) * (m + 1), tableau_size(m))  # the rounding errors
     entering = first_column
-    for n_pivots in range(_MOST_PIVOTS * m):
-        follows_bland = n_pivots > _STEEPEST_PIVOTS * m
+    for n_pivots in range(_MOST_PIVOTS_PER_ROW * m):
+        follows_bland = n_pivots > _DANTZIG_PIVOTS_PER_ROW * m
         leaving = _leaving_row(tableau, m, labels, entering, follows_bland)
         if leaving == _NONE:
             return

@@ -1,4 +1,4 @@
-"""This module holds the sealed game's `Solver`, which decides which search answers what, and up to which size."""
+"""This module holds the sealed game's `Solver`, which decides which search answers what, and on how many tables."""
 
 import numpy as np
 
@@ -25,16 +25,19 @@ from throwdown_env.games.teams.sampling import (
 )
 from throwdown_env.games.teams.table import from_other_side
 
-_MOST_MEMBERS_ON_DRAWN_TABLES = 10  # A sample has at least ten tables.
+_MOST_MEMBERS_ON_DRAWN_TABLES = 10  # This is lower than for one table, since a sample has many.
 _METHOD = "backward induction over matrix games"
 _MEETINGS_SOLVED = 400_000_000  # over a sample of tables, by default
-_MEETINGS_IN_A_NETWORK_CALL = 100
+_MEETINGS_IN_A_NETWORK_CALL = 100  # Solving this many is taken to cost as much as one call of a small network.
 _TABLES_PRICED = 2000  # by the oracle, for one measurement on drawn tables
 _OBSERVATIONS_IN_PASSING = 200_000  # what `evaluate` will search without being asked to
 
 
 class SealedSolver(Solver[Sealed]):
-    """This solver is exact on a fixed table. With drawn tables, it is exact on each table of a seeded sample."""
+    """This solver is exact on a fixed table. With drawn tables, it is exact on each table of a seeded sample.
+
+    `Solver` in `core/solving.py` describes the public methods. A *deal* there is a table here.
+    """
 
     def solve(self, n_deals: int | None = None, seed: int = 0) -> Solution:
         game = self.game
@@ -59,6 +62,7 @@ class SealedSolver(Solver[Sealed]):
         if isinstance(player.policy, OptimalSealed):  # Against it, the best response wins just the game's value.
             values = equilibrium_values(tables)
             return np.stack([values, -values])
+        # As `player_0`, the responder faces an agent whose table is turned round. It wins what the agent loses.
         from_the_agents_side = np.concatenate([from_other_side(tables), tables])
         agents_values = Search(self.game, player).values(from_the_agents_side)
         return -agents_values.reshape(2, -1)
@@ -88,7 +92,7 @@ class SealedSolver(Solver[Sealed]):
 
     def effort(self, player: Player | None) -> float:
         if player is not None:
-            return 2 * self._count_questions(player)
+            return self.game.n_seats * self._count_questions(player)
         require_small_enough(self.game, "for the oracle")
         n_tables = 1 if self.game.matrix else _TABLES_PRICED
         return 2 * n_tables * count_meetings(self.game.n_pieces) / _MEETINGS_IN_A_NETWORK_CALL

@@ -1,7 +1,7 @@
 """A block is a rectangle of adjoining ratings in a sheet, with names above it and to its left. It may be the table.
 
-Rows and columns are treated alike: what is written for the rows runs on the transposed block for the columns. A *side*
-is either of the two.
+Most steps treat rows and columns alike: what is written for the rows runs on the transposed block for the columns. A
+*side* is either of the two. The package's docstring has a picture.
 """
 
 import re
@@ -26,10 +26,10 @@ class Block:
     sheet: Sheet
     rows: list[int]
     columns: list[int]
-    header: int | None = None  # the row of the columns' names
-    labels: int | None = None  # the column of the rows' names
+    header_row: int | None = None  # the row of the columns' names
+    names_column: int | None = None  # the column of the rows' names
     is_transposed: bool = False
-    is_list: bool = False  # One pairing is in a row, with our member in the column before `labels`.
+    is_list: bool = False  # One pairing is in a row, with our member in the column before `names_column`.
 
     @property
     def transposed(self) -> "Block":
@@ -37,8 +37,8 @@ class Block:
             self.sheet,
             rows=self.columns,
             columns=self.rows,
-            header=self.labels,
-            labels=self.header,
+            header_row=self.names_column,
+            names_column=self.header_row,
             is_transposed=not self.is_transposed,
         )
 
@@ -62,13 +62,13 @@ class Block:
         """Messages name a block by the cell of its first rating."""
         return self.place(self.rows[0], self.columns[0])
 
-    def label(self, row: int) -> str:
+    def name_of(self, row: int) -> str:
         """Return the name beside a row, which may be empty."""
-        return "" if self.labels is None else self.text(row, self.labels)
+        return "" if self.names_column is None else self.text(row, self.names_column)
 
-    def outer_label(self, row: int) -> str:
+    def outer_name_of(self, row: int) -> str:
         """Return what stands before a row's name: its player, or in a list our member."""
-        return "" if self.labels is None else self.text(row, self.labels - 1)
+        return "" if self.names_column is None else self.text(row, self.names_column - 1)
 
     def line(self, row: int) -> list[str]:
         """Return the texts of any row of the sheet, in this block's columns."""
@@ -84,13 +84,13 @@ class Block:
         """The shape counts the members of each team."""
         if not self.is_list:
             return len(self.rows), len(self.columns)
-        ours = {self.outer_label(row) for row in self.rows}
-        theirs = {self.label(row) for row in self.rows}
+        ours = {self.outer_name_of(row) for row in self.rows}
+        theirs = {self.name_of(row) for row in self.rows}
         return len(ours), len(theirs)
 
     @property
     def size(self) -> int:
-        """The size counts the ratings."""
+        """The size is the number of cells, whereas `shape` counts members."""
         return len(self.rows) * len(self.columns)
 
     @property
@@ -115,7 +115,7 @@ def names_a_total(name: str) -> bool:
 
 
 def are_players(names: Sequence[str]) -> bool:
-    """Tell whether the line before a team's names may name its players, where those name their armies or decks."""
+    """Tell whether a team's outer names may be those of its players: several words, and all different."""
     are_distinct = len(set(names)) == len(names)
     are_words = all(name and not looks_like_a_rating(name) for name in names)
     return len(names) > 1 and are_distinct and are_words
@@ -123,7 +123,7 @@ def are_players(names: Sequence[str]) -> bool:
 
 def has_players(side: Block) -> bool:
     """Tell whether the rows have two columns of names, of which the first may name the players."""
-    return are_players([side.outer_label(row) for row in side.rows])
+    return are_players([side.outer_name_of(row) for row in side.rows])
 
 
 def counts_up(numbers: np.ndarray) -> bool:
@@ -133,12 +133,12 @@ def counts_up(numbers: np.ndarray) -> bool:
     return bool((np.diff(numbers) == 1).all())
 
 
-def may_number_members(side: Block, n_skipped: int = 0) -> bool:
-    """Tell whether the first row may be a header of numbers, if its first `n_skipped` cells are left out.
+def may_be_header_of_numbers(side: Block, n_skipped: int = 0) -> bool:
+    """Tell whether the first row may hold the members' numbers, if its first `n_skipped` cells are left out.
 
-    Such numbers are in order, or lie beyond all ratings.
+    Such numbers rise, as 1 2 3 or 4 7 9 do, or exceed all ratings, as those on shirts may.
     """
-    if side.header is not None or len(side.rows) < 2:
+    if side.header_row is not None or len(side.rows) < 2:
         return False
     values = side.values()[:, n_skipped:]
     numbers = values[0]
@@ -159,25 +159,25 @@ def range_flag(block: Block, members: slice = slice(None), with_names: bool = Tr
     columns = block.columns[members]
     top = rows[0]
     left = columns[0]
-    if with_names and block.header is not None:
-        top = block.header
-    if with_names and block.labels is not None:
-        left = block.labels
+    if with_names and block.header_row is not None:
+        top = block.header_row
+    if with_names and block.names_column is not None:
+        left = block.names_column
     return f"--range {address(top, left)}:{address(rows[-1], columns[-1])}"
 
 
-def _leftmost_column(side: Block) -> int:
-    """Return the first column of the block with its names."""
-    if side.labels is None:
+def _first_line_with_names(side: Block) -> int:
+    """Return the first column of a side with its names. For the transposed side, that is a row of the sheet."""
+    if side.names_column is None:
         return side.columns[0]
     if side.is_list or has_players(side):
-        return side.labels - 1
-    return side.labels
+        return side.names_column - 1
+    return side.names_column
 
 
 def whole_range(block: Block) -> str:
     """Name the block's cells, with all lines of names that stand right beside it."""
-    top = block.rows[0] if block.is_list else _leftmost_column(block.transposed)
-    left = _leftmost_column(block)
+    top = block.rows[0] if block.is_list else _first_line_with_names(block.transposed)
+    left = _first_line_with_names(block)
     corners = f"{address(top, left)}:{address(block.rows[-1], block.columns[-1])}"
     return f"{block.sheet.name}!{corners}" if block.sheet.name else corners

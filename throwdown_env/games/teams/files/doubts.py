@@ -10,7 +10,7 @@ from throwdown_env.games.teams.files.blocks import (
     Block,
     has_players,
     holds_names,
-    may_number_members,
+    may_be_header_of_numbers,
     names_a_total,
     range_flag,
     whole_range,
@@ -28,6 +28,7 @@ def require_only_members(block: Block) -> None:
     """Refuse a block if it is in doubt which of its lines are members. A range from the user settles these doubts."""
     _refuse_hidden_lines(block)
     _refuse_unrated_first_members(block)
+    # In a block of 2 × 2, a line too many would leave a single rating.
     if block.is_list or not block.is_square or len(block.rows) < 3:
         return
     _refuse_numbering(block)
@@ -47,16 +48,21 @@ def _refuse_hidden_lines(block: Block) -> None:
 
 
 def _refuse_unrated_first_members(block: Block) -> None:
-    """Refuse a second line of names on both sides, such as the armies, that may be words for two members' ratings."""
-    header = block.header
-    labels = block.labels
-    if header is None or labels is None or not all(has_players(side) for side in block.sides):
+    """Refuse two lines of names on both sides, if the inner ones may instead be ratings in words of two more members.
+
+    In the package's picture, words in A2 and B1 may name those members, with row 2 and column B as their ratings.
+    """
+    header = block.header_row
+    names_column = block.names_column
+    if header is None or names_column is None or not all(has_players(side) for side in block.sides):
         return
-    ours = block.text(header, labels - 1)
-    theirs = block.text(header - 1, labels)
+    our_cell = (header, names_column - 1)
+    their_cell = (header - 1, names_column)
+    ours = block.text(*our_cell)
+    theirs = block.text(*their_cell)
     if ours and theirs and folded(ours) != folded(theirs):
         raise InputError(
-            f"{block.place(header, labels - 1)} and {block.place(header - 1, labels)} may name members, {ours!r} and "
+            f"{block.place(*our_cell)} and {block.place(*their_cell)} may name members, {ours!r} and "
             f"{theirs!r}, whose ratings are not numbers. Rate them, or if their row and column hold more names, take "
             f"the table with --range {shlex.quote(whole_range(block))}"
         )
@@ -64,9 +70,9 @@ def _refuse_unrated_first_members(block: Block) -> None:
 
 def _refuse_numbering(block: Block) -> None:
     """Refuse a block whose first row or first column may hold the members' numbers."""
-    are_both_numbered = all(may_number_members(side, n_skipped=1) for side in block.sides)
-    named_sides = [side for side in block.sides if side.labels is not None]
-    is_one_numbered = len(block.rows) > 3 and any(may_number_members(side) for side in named_sides)
+    are_both_numbered = all(may_be_header_of_numbers(side, n_skipped=1) for side in block.sides)
+    named_sides = [side for side in block.sides if side.names_column is not None]
+    is_one_numbered = len(block.rows) > 3 and any(may_be_header_of_numbers(side) for side in named_sides)
     if are_both_numbered or is_one_numbered:
         without_numbers = range_flag(block, slice(1, None), with_names=False)
         raise InputError(
@@ -77,8 +83,8 @@ def _refuse_numbering(block: Block) -> None:
 
 def _refuse_summary(block: Block, end: int) -> None:
     """Refuse a block whose row and column at one end, 0 or -1, may sum up the others."""
-    ours = [folded(block.label(row)) for row in block.rows]
-    theirs = [folded(block.transposed.label(column)) for column in block.columns]
+    ours = [folded(block.name_of(row)) for row in block.rows]
+    theirs = [folded(block.transposed.name_of(column)) for column in block.columns]
     share_a_name = ours[end] != "" and ours[end] == theirs[end] and ours != theirs
     if not share_a_name and not all(_is_summary(side, end) for side in block.sides):
         return
@@ -94,18 +100,18 @@ def _refuse_summary(block: Block, end: int) -> None:
 
 def _is_summary(side: Block, end: int) -> bool:
     """Tell whether the row at this end holds one statistic of each column's other ratings."""
-    values = np.delete(side.values(), end, axis=1)
+    values = np.delete(side.values(), end, axis=1)  # The column at this end may be a summary too.
     if np.isnan(values).any():
         return False
-    figures = values[end]
+    summary = values[end]
     ratings = np.delete(values, end, axis=0)
     spread = np.ptp(ratings)
     if spread == 0:  # Among equal ratings, any member looks like their mean.
-        return bool(ratings.any()) and np.allclose(ratings.sum(0), figures)
+        return bool(ratings.any()) and np.allclose(ratings.sum(0), summary)
     # Of two ratings, a third is too often the lower or the higher by chance.
     statistics = _STATISTICS if len(ratings) > 2 else _TOTALS
-    rounding = spread / 60  # Means are often rounded.
-    return any(np.allclose(statistic(ratings, axis=0), figures, atol=rounding) for statistic in statistics)
+    rounding = spread / 60  # Means are often rounded. This allows for 0.17 on ratings from 0 to 10.
+    return any(np.allclose(statistic(ratings, axis=0), summary, atol=rounding) for statistic in statistics)
 
 
 def require_whole_table(block: Block) -> None:
@@ -113,7 +119,7 @@ def require_whole_table(block: Block) -> None:
     n_rows, n_columns = block.shape
     largest_square = slice(min(n_rows, n_columns))
     advice = f"Give the table's cells with --range, as in {range_flag(block, largest_square)}"
-    missing = _missing_member(block)
+    missing = _describe_missing_member(block)
     if missing:
         raise InputError(f"{missing}. Every pairing needs a rating. Is it no member? {advice}")
     for spare_column in block.columns[n_rows:]:
@@ -128,38 +134,40 @@ def require_whole_table(block: Block) -> None:
         )
 
 
-def _missing_member(block: Block) -> str | None:
+def _describe_missing_member(block: Block) -> str | None:
     """Describe a line beside the block that seems to be an unrated member of the smaller team, or of both."""
     n_rows, n_columns = block.shape
-    ours = _unrated_member(block)
-    theirs = _unrated_member(block.transposed)
+    ours = _describe_unrated_member(block)
+    theirs = _describe_unrated_member(block.transposed)
     if n_rows < n_columns:
         return ours
     if n_rows > n_columns:
         return theirs
-    return ours if theirs else None  # Beside a square, one such line alone is a remark or a heading.
+    if ours and theirs:  # Beside a square, one such line alone is a remark or a heading.
+        return ours
+    return None
 
 
-def _unrated_member(side: Block) -> str | None:
+def _describe_unrated_member(side: Block) -> str | None:
     """Describe a row right after or before the block's that may be a member's, though it lacks ratings."""
     last_row = side.rows[-1]
     spacing = last_row - side.rows[-2] if len(side.rows) > 1 else 1  # Empty rows may run through the table.
     for row in (last_row + 1, last_row + spacing, side.rows[0] - 1):
-        name = side.label(row)
-        if row == side.header or names_a_total(name):
+        name = side.name_of(row)
+        if row == side.header_row or names_a_total(name):
             continue
         if not name and not holds_names(side.line(row)):
             continue
-        fault = _fault_of_ratings(side, row)
+        fault = _describe_fault_of_ratings(side, row)
         if fault is None:
             continue
-        if name and side.labels is not None:
-            return f"{side.place(row, side.labels)} names {name!r}, whose ratings are {fault}"
+        if name and side.names_column is not None:
+            return f"{side.place(row, side.names_column)} names {name!r}, whose ratings are {fault}"
         return f"the ratings of one more member may be meant, but are {fault}"
     return None
 
 
-def _fault_of_ratings(side: Block, row: int) -> str | None:
+def _describe_fault_of_ratings(side: Block, row: int) -> str | None:
     """Say what keeps a row from being all ratings, if anything does."""
     unrated_columns = [column for column in side.columns if not looks_like_a_rating(side.text(row, column))]
     for column in unrated_columns:

@@ -7,7 +7,13 @@ from itertools import dropwhile, takewhile
 import numpy as np
 from scipy import ndimage
 
-from throwdown_env.games.teams.files.blocks import Block, counts_up, holds_names, may_number_members, names_a_total
+from throwdown_env.games.teams.files.blocks import (
+    Block,
+    counts_up,
+    holds_names,
+    may_be_header_of_numbers,
+    names_a_total,
+)
 from throwdown_env.games.teams.files.sheets import Sheet, looks_like_a_rating
 
 _MOST_BLOCKS = 1000  # The largest are looked at. A sheet with more holds no single table.
@@ -17,7 +23,8 @@ _ROUNDING = 0.051  # A total may have been rounded to one decimal.
 def find_blocks(sheet: Sheet, is_range: bool) -> list[Block]:
     """Return the sheet's blocks of ratings, in reading order.
 
-    With `is_range`, the sheet holds only the cells of a range that the user has given.
+    With `is_range`, the sheet holds only the cells of a range that the user has given. A first row and column that
+    count 1, 2, 3, … are then taken as names even with a number in their corner.
     """
     if not sheet.cells:
         return []
@@ -32,6 +39,7 @@ def find_blocks(sheet: Sheet, is_range: bool) -> list[Block]:
         joined_blocks = _blocks_among(sheet, filled_rows, filled_columns, is_range)
         largest_joined = joined_blocks[0]
         is_whole_table = largest_joined.is_square and np.isfinite(largest_joined.values()).all()
+        # The second look wins if it finds a complete table, or if the first one's largest block is none.
         if is_whole_table or not blocks[0].is_square_table:
             blocks = joined_blocks
     return sorted(blocks, key=lambda block: (block.rows[0], block.columns[0]))
@@ -58,7 +66,8 @@ def _blocks_among(sheet: Sheet, rows: list[int], columns: list[int], is_range: b
         if is_used[np.ix_(box_rows, box_columns)].any():
             continue
         block = _framed(Block(sheet, box_rows, box_columns), is_range)
-        is_used[np.ix_(box_rows + block.rows, box_columns)] = True  # A list may have grown past its box.
+        used_rows = [*box_rows, *block.rows]  # A list may have grown past its box.
+        is_used[np.ix_(used_rows, box_columns)] = True
         blocks.append(block)
     return blocks
 
@@ -70,6 +79,7 @@ def _on_columns(step: Callable[[Block], Block], block: Block) -> Block:
 
 def _framed(block: Block, is_range: bool) -> Block:
     """Find the names around a box of numbers, and take from it the lines that are no ratings."""
+    # Names in words come first, since lists and totals are known by them.
     block = _on_columns(_with_header, block)
     block = _with_header(block)
     as_list = _as_list(block)
@@ -78,14 +88,15 @@ def _framed(block: Block, is_range: bool) -> Block:
     block = _on_columns(_without_totals, block)
     block = _without_totals(block)
     block = _without_remarks(block)
-    block = _without_totals(block)
+    block = _without_totals(block)  # A remark may have stood below them.
+    # Names in numbers come last, since they are known by the block's shape and by its ratings.
     block = _with_numbered_teams(block, is_range)
     block = _with_numbered_header(block)
     return _on_columns(_with_numbered_header, block)
 
 
 def _first_row_as_header(block: Block) -> Block:
-    return replace(block, header=block.rows[0], rows=block.rows[1:])
+    return replace(block, header_row=block.rows[0], rows=block.rows[1:])
 
 
 def _with_header(block: Block) -> Block:
@@ -97,7 +108,7 @@ def _with_header(block: Block) -> Block:
     for row in reversed(range(first_row)):
         texts = block.line(row)
         if holds_names(texts):
-            return replace(block, header=row)
+            return replace(block, header_row=row)
         if any(texts):
             break
     return block
@@ -107,17 +118,18 @@ def _with_numbered_header(block: Block) -> Block:
     """Take the first row as the header if there is a row too many, and it has no name or numbers the members."""
     if len(block.rows) <= len(block.columns):
         return block
-    is_unnamed = block.header is None and block.labels is not None and not block.label(block.rows[0])
-    if is_unnamed or may_number_members(block):
+    is_unnamed = block.header_row is None and block.names_column is not None and not block.name_of(block.rows[0])
+    if is_unnamed or may_be_header_of_numbers(block):
         return _first_row_as_header(block)
     return block
 
 
 def _with_numbered_teams(block: Block, is_range: bool) -> Block:
     """Take the first row and the first column as names, if both number the members."""
-    if not all(may_number_members(side, n_skipped=1) for side in block.sides):
+    if not all(may_be_header_of_numbers(side, n_skipped=1) for side in block.sides):
         return block
-    # With a number in its corner, the block may as well be all ratings. Inside a range, only a long count is not.
+    # With a number in its corner, the block may be all ratings, and stays so. The exception is a range that the user
+    # has given, if its first row and column both count up for three members or more.
     has_number_in_corner = looks_like_a_rating(block.text(block.rows[0], block.columns[0]))
     is_long_count = len(block.rows) > 3 and all(counts_up(side.values()[0, 1:]) for side in block.sides)
     if has_number_in_corner and not (is_range and is_long_count):
@@ -127,20 +139,20 @@ def _with_numbered_teams(block: Block, is_range: bool) -> Block:
 
 
 def _ends_with_total(block: Block) -> bool:
-    """Tell whether the last row is a total: by its name, or where it alone has none, by its figures."""
-    if block.labels is None:
+    """Tell whether the last row is a total: by its name, or if it has none, by being the others' sum or mean."""
+    if block.names_column is None:
         return False
-    name = block.label(block.rows[-1])
+    name = block.name_of(block.rows[-1])
     if name:
         return names_a_total(name)
     values = block.values()
     is_readable = np.isfinite(values).all(0)
     if not is_readable.any():
         return False
-    figures = values[-1, is_readable]
+    last_values = values[-1, is_readable]
     ratings = values[:-1]
-    is_sum = np.allclose(ratings.sum(0)[is_readable], figures, atol=_ROUNDING)
-    is_mean = np.allclose(ratings.mean(0)[is_readable], figures, atol=_ROUNDING)
+    is_sum = np.allclose(ratings.sum(0)[is_readable], last_values, atol=_ROUNDING)
+    is_mean = np.allclose(ratings.mean(0)[is_readable], last_values, atol=_ROUNDING)
     return is_sum or is_mean
 
 
@@ -168,12 +180,12 @@ def _without_remarks(block: Block) -> Block:
 
 def _as_list(block: Block) -> Block | None:
     """Read one column of ratings, after two columns of names that repeat, as a list of pairings."""
-    has_room_for_two_names = block.labels is not None and block.labels > 0
+    has_room_for_two_names = block.names_column is not None and block.names_column > 0
     if len(block.columns) > 1 or not has_room_for_two_names:
         return None
 
     def members(row: int) -> tuple[str, str]:
-        return block.outer_label(row), block.label(row)
+        return block.outer_name_of(row), block.name_of(row)
 
     def names_two_members(row: int) -> bool:
         return all(members(row))
@@ -189,7 +201,8 @@ def _as_list(block: Block) -> Block | None:
     entries = [block.line(row) for row in rows]
 
     def is_heading(row: int) -> bool:
-        # A pairing may hold a word too, such as "tbd". Then a name in it, or that word, comes again.
+        # A heading has a word for its rating, but so may a pairing, such as "tbd". Unlike that, a heading names no
+        # rated member, and no other row has its word.
         entry = block.line(row)
         return holds_names(entry) and rated_members.isdisjoint(members(row)) and entries.count(entry) == 1
 

@@ -32,7 +32,9 @@ _LITERALS_OF_A_FORMAT = re.compile(r'"[^"]*"|\[[^]]*\]|[\\_*].')  # what is quot
 _THREE_DECIMALS = re.compile(r"-?\d+\.\d{3}")
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits is taken: a table has too few words to judge by.
-_SEPARATORS = ("\t", ";", ",", "|", " {2,}", " +")  # The longer ones are regular expressions.
+_VISIBLE_SEPARATORS = (";", ",", "|")
+# Of those that score equally, the first is taken. The last two are regular expressions.
+_SEPARATORS = ("\t", *_VISIBLE_SEPARATORS, " {2,}", " +")
 _RULE = re.compile(r"(?=.*[=-]{3})[:+|=-]{6,}")  # a line drawn under a header
 
 
@@ -212,7 +214,7 @@ def _score_separator(text: str, separator: str) -> int:
         for cell in map(str.strip, row):
             if is_number(cell):
                 score += 1
-            elif cell in _SEPARATORS:
+            elif cell in _VISIBLE_SEPARATORS:
                 score -= 1
     return score
 

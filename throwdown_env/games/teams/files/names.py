@@ -13,10 +13,12 @@ Team = tuple[str, ...]
 
 def names_of_table(block: Block) -> Names | None:
     """Return our names and theirs, if the sheet has any. A team without names gets its members' usual labels."""
-    if block.labels is None:
+    if block.names_column is None:
         names_above = _names_above(block)
-        if names_above is not None or block.header is None:
+        if names_above is not None:
             return names_above
+        if block.header_row is None:
+            return None
     ours = _our_team(block)
     return ours, _their_team(block, ours)
 
@@ -26,15 +28,15 @@ def _unnamed_team(seat: int, n_members: int) -> Team:
 
 
 def _our_team(block: Block) -> Team:
-    if block.labels is None:
+    if block.names_column is None:
         return _unnamed_team(0, len(block.rows))
-    cells = [(row, block.labels) for row in block.rows]
-    players = [block.outer_label(row) for row in block.rows]
+    cells = [(row, block.names_column) for row in block.rows]
+    players = [block.outer_name_of(row) for row in block.rows]
     return _read_team(block.sheet, cells, players)
 
 
 def _their_team(block: Block, ours: Team) -> Team:
-    header = block.header
+    header = block.header_row
     if header is None:
         return _unnamed_team(1, len(block.rows))
     columns = block.columns
@@ -53,13 +55,13 @@ def _lacks_corner(block: Block, header: int) -> bool:
     if not row_lengths:
         return False
     is_one_short = row_lengths[header] == row_lengths[block.rows[0]] - 1
-    return is_one_short and block.label(header) != ""
+    return is_one_short and block.name_of(header) != ""
 
 
 def _read_team(sheet: Sheet, cells: Sequence[Cell], players: Sequence[str]) -> Team:
     """Read a team's names from these cells, and refuse empty and repeated ones.
 
-    `players` is the line before `cells`. It may name the players, where those name their armies or decks.
+    `players` are the outer names. If they are those of players, a member is called as in "Ann (Orks)".
     """
     has_players = are_players(players)
     cell_of_name: dict[str, Cell] = {}
@@ -102,7 +104,10 @@ def _paragraphs(lines: list[list[str]]) -> list[Team]:
 
 
 def _names_above(block: Block) -> Names | None:
-    """Read the names above a table that has none beside it: ours and then theirs, in two lines or one in a line."""
+    """Read the names above a table that has none beside it, ours and then theirs.
+
+    They may be a line for each team, a paragraph for each with a name in each line, or all 2n lines that are filled.
+    """
     n_members = len(block.rows)
     lines = _lines_above(block)
     lines_of_words = [tuple(line) for line in lines if line and not any(map(looks_like_a_rating, line))]
@@ -114,12 +119,12 @@ def _names_above(block: Block) -> Names | None:
     if len(names) == 2 * n_members:
         return tuple(names[:n_members]), tuple(names[n_members:])
 
-    has_only_words = len(lines_of_words) == len(names)
+    has_only_words = len(lines_of_words) == len(names)  # Each of `names` is a whole line.
     if not has_only_words:
         return None
     # These names may belong to a larger table, whose last members have no ratings yet.
     has_many_lines = len(names) >= max(n_members, 4)
-    has_long_header = block.header is not None and len(lines_of_words[-1]) > n_members
+    has_long_header = block.header_row is not None and len(lines_of_words[-1]) > n_members
     if has_many_lines or has_long_header:
         raise InputError(
             f"the names above {block.first_place} are not {n_members} of ours and {n_members} of theirs. "
@@ -133,7 +138,7 @@ def read_list(block: Block) -> tuple[list[Cell], Names]:
     (column,) = block.columns
     row_of_pairing: dict[tuple[str, str], int] = {}
     for row in block.rows:
-        pairing = (block.outer_label(row), block.label(row))
+        pairing = (block.outer_name_of(row), block.name_of(row))
         if pairing in row_of_pairing:
             earlier_place = block.place(row_of_pairing[pairing], column)
             raise InputError(f"{earlier_place} and {block.place(row, column)} both rate {' against '.join(pairing)}")

@@ -29,10 +29,15 @@ class Ratings:
     """This holds a table as its file has it, and where in the file it stands."""
 
     values: np.ndarray  # (n, n), in `unit`
-    unit: str  # none, "%", as in "/10", or `_DIVIDED_OUT`
+    unit: str  # "" or "%", a denominator such as "/10", or `_DIVIDED_OUT`
     names: Names | None
     places: list[list[str]]  # each rating's cell, for messages
     cell_range: str  # the table's cells with the names beside them, as `--range` takes them
+
+    @property
+    def shown_unit(self) -> str:
+        """Return what is written after a value."""
+        return "" if self.unit == _DIVIDED_OUT else self.unit
 
     def chances(self, scale: tuple[float, float] | None = None, advice: str = "") -> np.ndarray:
         """Return the ratings as chances from 0 to 1.
@@ -49,8 +54,7 @@ class Ratings:
         if not is_off_scale.any():
             return chances
         row, column = np.argwhere(is_off_scale)[0]
-        shown_unit = "" if self.unit == _DIVIDED_OUT else self.unit
-        finding = f"{self.places[row][column]} holds {self.values[row, column]:g}{shown_unit}"
+        finding = f"{self.places[row][column]} holds {self.values[row, column]:g}{self.shown_unit}"
         if scale or self.unit:
             raise InputError(f"{finding}, which is not on the scale from {low:g} to {high:g}")
         raise InputError(f"{finding}, which is neither a percentage nor a fraction from 0 to 1: {advice}")
@@ -121,9 +125,11 @@ def _likely_tables(blocks: list[Block]) -> list[Block]:
     """Leave out the blocks that are no table, such as a number beside a title, a list of numbers or a colour key."""
     grids = [block for block in blocks if min(block.shape) > 1]
     if not grids:
+        # Of equal ones take the last, since a title's number stands above the table.
         last_of_the_largest = max(reversed(blocks), key=lambda block: block.size)
         return [last_of_the_largest]
     largest_size = max(block.size for block in grids)
+    # A large block that is not square may be the table with a mistake in it, which the user should hear of.
     return [block for block in grids if block.is_square or 2 * block.size > largest_size]
 
 

@@ -16,7 +16,7 @@ _NUMBER = re.compile(
     r"(?P<digits>(?:\d{1,12}(?:[.,]\d{0,20})?|[.,]\d{1,20})(?:[eE][+-]?\d{1,2})?) ?"
     r"(?P<unit>%?)"
 )
-# The second slash comes of a sign such as ½.
+# NFKC writes a sign such as ½ with the fraction slash, U+2044.
 _FRACTION = re.compile(r"(?P<numerator>\d{1,6}) ?(?P<slash>[/\u2044]) ?(?P<denominator>\d{1,6})")
 _BEFORE_A_FRACTION_SIGN = re.compile(r"(?<=\d)(?=[¼-¾⅐-⅞])")
 _TWO_NUMBERS = re.compile(r"\d+(?:[.,]\d+)?%? ?(?:[-:/]|to|\.\.) ?\d+(?:[.,]\d+)?%?")
@@ -77,6 +77,7 @@ def read_rating(text: str) -> Rating:
         numerator = int(fraction["numerator"])
         denominator = int(fraction["denominator"])
         is_a_chance = denominator > 0 and numerator <= denominator
+        # 6/10 is the rating 6 on a scale of 10, whereas a sign such as ½ is a plain number.
         if is_a_chance and fraction["slash"] == "/":
             return Rating(numerator, f"/{denominator}")
         if is_a_chance:
