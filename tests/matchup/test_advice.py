@@ -11,6 +11,10 @@ from tests.cli.running import json_of, refusal_of, text_of
 from tests.matchup.tables import TABLE, after, search
 from tests.matchup.test_sheets import OURS, PLAIN, SAMPLES, THEIRS
 from tests.reference_rules import Matchup
+from throwdown_env.core.engine.states import rows_of
+from throwdown_env.games.matchup.game import Matchup as Game
+from throwdown_env.games.matchup.scene import scene
+from throwdown_env.games.teams.advice import first_state
 
 FILE = SAMPLES / "plain.csv"
 
@@ -120,3 +124,23 @@ def test_in_a_terminal_it_asks_for_each_move_with_undo():
         ("Let them open", "q"),
     ]
     assert_dialogue([], exchanges)
+
+
+def test_a_whole_name_is_never_taken_for_a_part_of_another(tmp_path):
+    path = tmp_path / "similar.csv"
+    path.write_text(",Hannah,Theo\nAnn,0.6,0.4\nBob,0.5,0.7\n", encoding="utf-8")
+    assert "Ann cannot come next" in refusal_of("advise", path, *flags("Bob", "Ann"))
+    assert json_of("advise", path, *flags("Bob", "anna"))["moves"] == ["Bob", "Hannah"]
+
+    game = Game(name="matchup", matrix=path)
+    after_the_opening, _ = first_state(game).step([1])
+    rows, _ = rows_of(after_the_opening, game)
+    with pytest.raises(ValueError, match="A1 Ann is not one of yours"):
+        scene(game, rows[0], 1).read_move("Ann")
+
+
+@pytest.mark.parametrize("typed", ["The", "their Theo", "their t"])
+def test_the_start_of_a_name_is_not_taken_for_that_of_a_side(typed, tmp_path):
+    path = tmp_path / "similar.csv"
+    path.write_text(",Hannah,Theo\nAnn,0.6,0.4\nBob,0.5,0.7\n", encoding="utf-8")
+    assert json_of("advise", path, *flags(typed))["moves"] == ["Theo"]

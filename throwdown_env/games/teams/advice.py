@@ -20,7 +20,7 @@ from throwdown_env.core.game import REWARDS
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.games.teams.files.ratings import read_ratings
 from throwdown_env.games.teams.files.sheets import read_rating
-from throwdown_env.games.teams.members import find_member, label
+from throwdown_env.games.teams.members import find_member, folded, label
 from throwdown_env.games.teams.scene import TableScene
 from throwdown_env.games.teams.table import Matrix, TableGame
 from throwdown_env.support.display import Block, Result, Table, listed, with_sign
@@ -204,14 +204,11 @@ class CaptainsTable:
         """Return the team and the number of a typed name. One that both teams have goes to the team that is due."""
         prefix, colon, name_after_prefix = typed.partition(":")
         side = prefix.strip().lower()
-        found = None
         if colon and side in SIDES:
-            found = self._find_among(name_after_prefix, [SIDES.index(side)])
+            team = SIDES.index(side)
+            found = self._find_among(name_after_prefix, [team], team)
         else:
-            if due_team is not None:
-                found = self._find_among(typed, [due_team])
-            if found is None:
-                found = self._find_among(typed, [US, THEM])
+            found = self._find_among(typed, [US, THEM], due_team)
         if found is None:
             ours = listed(self.names[US])
             theirs = listed(self.names[THEM])
@@ -220,15 +217,26 @@ class CaptainsTable:
             )
         return found
 
-    def _find_among(self, typed: str, teams: Sequence[int]) -> tuple[int, int] | None:
+    def _title_of(self, member: tuple[int, int]) -> str:
+        """Return a member's name with its side, as in "their Ash"."""
+        team, number = member
+        return f"{WHOSE[team]} {self.names[team][number]}"
+
+    def _find_among(self, typed: str, teams: Sequence[int], due_team: int | None) -> tuple[int, int] | None:
         names = {}
         for team in teams:
+            # Titles count only if the text has their first word, or else "the" would fit all of theirs.
+            is_title = folded(typed).startswith(f"{WHOSE[team]} ")
             for number, name in enumerate(self.names[team]):
-                names[team, number] = (f"{WHOSE[team]} {name}", name, label(team, number))
+                member = (team, number)
+                names[member] = [name, label(team, number)]
+                if is_title:
+                    names[member].append(self._title_of(member))
+        due_members = [(team, number) for team, number in names if team == due_team]
         advice = ". Write more of it"
-        if len(teams) > 1:
+        if due_team is None:
             advice += ", or put us: or them: in front"
-        return find_member(typed, names, advice)
+        return find_member(typed, names, self._title_of, due_members, advice)
 
 
 class Adviser(ABC):

@@ -1,7 +1,8 @@
 """People name a member by a name from the captain's file, or by a label from A1 to B16."""
 
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import product
 from typing import TypeVar
 
 from throwdown_env.errors import InputError
@@ -44,35 +45,44 @@ def _is_part(text: str, name: str) -> bool:
     return _without_accents(text) in _without_accents(name)
 
 
-def find_member(typed: str, names: Mapping[Key, Sequence[str]], advice: str = "") -> Key | None:
+def find_member(
+    typed: str,
+    names: Mapping[Key, Sequence[str]],
+    title_of: Callable[[Key], str],
+    due_members: Collection[Key],
+    advice: str = "",
+) -> Key | None:
     """Return the member that a person means, or `None` if the text fits nobody.
 
     A whole name counts first, then the start of one, and then any part. A number must be a whole name. Case does not
-    matter.
+    matter, and accents only if they tell two whole names apart.
 
     Args:
         typed: What the person typed.
         names: All the names of each member.
+        title_of: Returns what the error calls a member.
+        due_members: These come before the others, but a part of their names does not come before a whole name.
         advice: The end of the error's message.
 
     Raises:
-        InputError: It fits several. They are shown by their first name.
+        InputError: It fits several.
     """
     text = folded(typed)
     if not text:
         return None
-    tests = [_is_equal, _is_equal_but_for_accents]
+    groups = (due_members, names.keys())
+    attempts = list(product(groups, [_is_equal, _is_equal_but_for_accents]))
     if not text.isdigit():
-        tests += [_is_start, _is_part]
+        attempts += product(groups, [_is_start, _is_part])
 
-    for fits in tests:
+    for members, fits in attempts:
         found = []
-        for member, its_names in names.items():
-            if any(fits(text, folded(name)) for name in its_names):
+        for member in members:
+            if any(fits(text, folded(name)) for name in names[member]):
                 found.append(member)
         if len(found) > 1:
-            first_names = [names[member][0] for member in found]
-            raise InputError(f"{typed.strip()[:40]!r} fits {listed(first_names)}{advice}")
+            titles = [title_of(member) for member in found]
+            raise InputError(f"{typed.strip()[:40]!r} fits {listed(titles)}{advice}")
         if found:
             return found[0]
     return None

@@ -101,15 +101,12 @@ class TableScene(Scene):
     def read_move(self, typed: str) -> int:
         """Return the action that a label or a name chooses. A bare number means one of the team being chosen from."""
         first_choice = self.choices[0]
-        names_of_everyone = {member: (member.title, member.label, member.name) for member in self.everyone}
-        names_in_team = {}
-        for teammate, names in names_of_everyone.items():
-            if teammate.seat == first_choice.seat:
-                names_in_team[teammate] = (*names, str(teammate.number + 1))
+        due_members = [member for member in self.everyone if member.seat == first_choice.seat]
+        names = {member: [member.title, member.label, member.name] for member in self.everyone}
+        for teammate in due_members:
+            names[teammate].append(str(teammate.number + 1))
 
-        member = find_member(typed, names_in_team)
-        if member is None:
-            member = find_member(typed, names_of_everyone)
+        member = find_member(typed, names, attrgetter("title"), due_members)
         if member is None:
             raise InputError(f"{typed.strip()[:30]!r} is not a member: enter a label such as {first_choice.label}")
         if member.action is None:
