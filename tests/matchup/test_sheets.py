@@ -406,3 +406,9 @@ def test_many_tiny_tables_take_little_memory(saved):
         assert tracemalloc.get_traced_memory()[1] < 100e6
     finally:
         tracemalloc.stop()
+
+
+def test_unrated_last_pairings_of_a_list_far_down_a_sheet_are_not_dropped(saved):
+    pairings = "Ann,Cy,1\nAnn,Di,2\nBob,Cy,3\nBob,Di,5\nEve,Cy,\nEve,Di,\n"
+    with pytest.raises(ValueError, match="3 members of ours and 2 of theirs"):
+        read_ratings(saved("\n" * 30 + pairings))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import dropwhile, takewhile
+from itertools import count, dropwhile, takewhile
 
 import numpy as np
 from scipy import ndimage
@@ -195,7 +195,7 @@ def _as_list(block: Block) -> Block | None:
     last_row = block.rows[-1]
     above = takewhile(names_two_members, reversed(range(first_row)))
     within = filter(names_two_members, range(first_row, last_row + 1))
-    below = takewhile(names_two_members, range(last_row + 1, len(block.sheet.cells)))
+    below = takewhile(names_two_members, count(last_row + 1))
     rows = sorted([*above, *within, *below])
     rated_members = {name for row in block.rows for name in members(row)}
     entries = [block.line(row) for row in rows]
