@@ -1,7 +1,9 @@
 """Captains' files, as they save them."""
 
+import csv
 import datetime
 import re
+import shlex
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -412,3 +414,25 @@ def test_unrated_last_pairings_of_a_list_far_down_a_sheet_are_not_dropped(saved)
     pairings = "Ann,Cy,1\nAnn,Di,2\nBob,Cy,3\nBob,Di,5\nEve,Cy,\nEve,Di,\n"
     with pytest.raises(ValueError, match="3 members of ours and 2 of theirs"):
         read_ratings(saved("\n" * 30 + pairings))
+
+
+@pytest.mark.parametrize("sample", ["one-pairing-a-line.csv", "two-lines-of-names.csv"])
+def test_a_suggested_range_keeps_the_sheet_and_all_lines_of_names(sample, tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.title = "Round 1"
+    for row in csv.reader((SAMPLES / sample).read_text(encoding="utf-8").splitlines()):
+        sheet.append(row)
+    sheet.row_dimensions[5].hidden = True
+    book.copy_worksheet(sheet)
+    path = tmp_path / "rounds.xlsx"
+    book.save(path)
+    with pytest.raises(ValueError, match="hidden") as refusal:
+        read_ratings(path, table=1)
+    suggested = shlex.split(str(refusal.value).rpartition("--range ")[2])[0]
+    assert read_ratings(path, cell_range=suggested).names == read_ratings(SAMPLES / sample).names
+
+
+def test_the_setting_matrix_says_that_it_takes_no_range():
+    with pytest.raises(ValueError, match="Only `throwdown advise` takes --range"):
+        td.make(f"matchup:matrix={SAMPLES / 'unclear' / 'numbered.csv'}")

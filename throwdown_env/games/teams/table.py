@@ -52,7 +52,13 @@ def read_matrix(value: object, fewest_members: int) -> tuple[Matrix, Names | Non
     if isinstance(value, os.PathLike) or (isinstance(value, str) and not _TABLE_AS_TEXT.fullmatch(value)):
         from throwdown_env.games.teams.files.ratings import read_ratings
 
-        ratings = read_ratings(value)
+        try:
+            ratings = read_ratings(value)
+        except InputError as error:
+            if "--range" not in str(error) or "throwdown advise" in str(error):
+                raise
+            advice = "Only `throwdown advise` takes --range. For matrix, save those cells as a file of their own"
+            raise InputError(f"{error}. {advice}") from None
         value = ratings.chances(advice="matrix takes only those; `throwdown advise` takes a --scale")
         names = ratings.names
     given_rows = value.split("/") if isinstance(value, str) else listed_items("matrix", value)

@@ -5,8 +5,9 @@ Most steps treat rows and columns alike: what is written for the rows runs on th
 """
 
 import re
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -155,15 +156,10 @@ def may_be_header_of_numbers(side: Block, n_skipped: int = 0) -> bool:
 
 def range_flag(block: Block, members: slice = slice(None), with_names: bool = True) -> str:
     """Write the flag `--range` that takes this slice of the block's rows and of its columns."""
-    rows = block.rows[members]
-    columns = block.columns[members]
-    top = rows[0]
-    left = columns[0]
-    if with_names and block.header_row is not None:
-        top = block.header_row
-    if with_names and block.names_column is not None:
-        left = block.names_column
-    return f"--range {address(top, left)}:{address(rows[-1], columns[-1])}"
+    part = replace(block, rows=block.rows[members], columns=block.columns[members])
+    if not with_names:
+        part = replace(part, header_row=None, names_column=None)
+    return f"--range {shlex.quote(whole_range(part))}"
 
 
 def _first_line_with_names(side: Block) -> int:

@@ -1,6 +1,5 @@
 """These checks refuse a block that may be more or less than the table. Each names a cell, and a range that would do."""
 
-import shlex
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,6 @@ from throwdown_env.games.teams.files.blocks import (
     may_be_header_of_numbers,
     names_a_total,
     range_flag,
-    whole_range,
 )
 from throwdown_env.games.teams.files.sheets import column_letters, looks_like_a_rating
 from throwdown_env.games.teams.members import folded
@@ -64,7 +62,7 @@ def _refuse_unrated_first_members(block: Block) -> None:
         raise InputError(
             f"{block.place(*our_cell)} and {block.place(*their_cell)} may name members, {ours!r} and "
             f"{theirs!r}, whose ratings are not numbers. Rate them, or if their row and column hold more names, take "
-            f"the table with --range {shlex.quote(whole_range(block))}"
+            f"the table with {range_flag(block)}"
         )
 
 
