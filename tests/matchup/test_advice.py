@@ -144,3 +144,12 @@ def test_the_start_of_a_name_is_not_taken_for_that_of_a_side(typed, tmp_path):
     path = tmp_path / "similar.csv"
     path.write_text(",Hannah,Theo\nAnn,0.6,0.4\nBob,0.5,0.7\n", encoding="utf-8")
     assert json_of("advise", path, *flags(typed))["moves"] == ["Theo"]
+
+
+def test_the_advice_claims_only_what_holds(tmp_path):
+    path = tmp_path / "even.csv"
+    path.write_text("0.5,0.5,0.5\n" * 3, encoding="utf-8")
+    assert "gains at least as much" in " ".join(text_of("advise", path).split())
+    assert "The best line, in which they open:" in text_of("advise", FILE)
+    for reward in ("margin", "win"):
+        assert "Take smaller teams" in refusal_of("solve", f"matchup:n_pieces=13,reward={reward}")

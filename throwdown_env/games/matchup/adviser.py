@@ -82,7 +82,7 @@ class Advice(TableAdvice):
         verdict = "Open" if self.opener == "us" else "Let them open"
         text = f"{verdict}. We get {self._text(if_we_open)} if we open, and {self._text(if_they_open)} if they do."
         if if_we_open == if_they_open:
-            text += " Both are equal, and this gains more if they slip."
+            text += " Both are equal, and this gains at least as much if they slip."
         return text
 
     def _moves_so_far(self) -> str:
@@ -118,7 +118,8 @@ class Advice(TableAdvice):
         if self.choices:
             yield from first_choices(self._table_of_choices())
             yield ""
-            yield "The best line:"
+            lets_them_open = not self.moves and self.opener == "them"
+            yield "The best line, in which they open:" if lets_them_open else "The best line:"
             for sentence in self.line:
                 yield f"  {sentence}"
         yield ""

@@ -16,6 +16,7 @@ from throwdown_env.games.teams.members import Names
 
 USUAL_MEMBERS = 5
 MAX_MEMBERS = 16
+FEWER_MEMBERS = "Take smaller teams, such as only the members that are still unpaired"  # advice in a refusal
 _TABLE_AS_TEXT = re.compile(r"[\d\s.,/%+\-eE\[\]]*")  # Any other text is a path.
 _DIGITS_OF_FLOAT32 = 6  # A chance with this many, or fewer, comes back exactly from float32.
 Matrix = tuple[tuple[float, ...], ...]

@@ -12,7 +12,7 @@ from throwdown_env.core.solving import TooLargeError
 from throwdown_env.games.matchup.game import Matchup
 from throwdown_env.games.matchup.solvers.margin_search import margin_values
 from throwdown_env.games.matchup.solvers.win_search import win_values
-from throwdown_env.games.teams.table import from_other_side
+from throwdown_env.games.teams.table import FEWER_MEMBERS, from_other_side
 from throwdown_env.support.progress import report
 
 _MOST_MEMBERS = {"margin": 12, "win": 9}
@@ -26,8 +26,8 @@ def require_solvable(n_members: int, reward: str, what: str) -> None:
     limit = _MOST_MEMBERS[reward]
     if n_members <= limit:
         return
-    advice = "Pair some members first"
-    if reward == "win":
+    advice = FEWER_MEMBERS
+    if n_members <= _MOST_MEMBERS["margin"]:
         advice = f"With the reward margin it is {_MOST_MEMBERS['margin']}"
     raise TooLargeError(
         f"{what} is too large to solve exactly: it has {n_members} members in a team, and the limit for the reward "

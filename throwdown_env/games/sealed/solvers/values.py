@@ -26,6 +26,7 @@ from throwdown_env.games.sealed.solvers.rounds import (
     level_values,
     outcome_payoffs,
 )
+from throwdown_env.games.teams.table import FEWER_MEMBERS
 from throwdown_env.support.progress import listening, report
 
 MOST_MEMBERS_SOLVED = 12
@@ -92,8 +93,7 @@ def require_at_most(most_members: int, n_members: int, what: str, purpose: str, 
 
 def require_solvable(n_members: int, what: str) -> None:
     """Refuse teams that are too large to solve on one table. The message calls the game or the table `what`."""
-    advice = "Leave out the members that are already paired"
-    require_at_most(MOST_MEMBERS_SOLVED, n_members, what, "to solve exactly", advice)
+    require_at_most(MOST_MEMBERS_SOLVED, n_members, what, "to solve exactly", FEWER_MEMBERS)
 
 
 def count_meetings(n_members: int) -> int:

@@ -47,7 +47,10 @@ class Ratings:
             advice: What a user is told to do about plain numbers that need a scale.
         """
         if self.unit == _DIVIDED_OUT and scale and sorted(scale) != [0, 1]:
-            raise InputError(f"fractions, as in the table from {self.places[0][0]}, are chances and take no --scale")
+            raise InputError(
+                f"fractions of different wholes, as in the table from {self.places[0][0]}, are chances and take no "
+                "--scale"
+            )
         low, high = scale or (0, _whole_of(self.unit))
         chances = ((self.values - low) / (high - low)).round(12)
         is_off_scale = (chances < 0) | (chances > 1)
