@@ -14,6 +14,8 @@ import throwdown_env as td
 from tests.matchup.tables import TABLE, cases, game_of
 from tests.playing import assert_uniform, legal, random_actions
 from tests.reference_rules import Matchup
+from throwdown_env.core.engine.states import rows_of
+from throwdown_env.core.registry import resolve_game
 
 
 def greedy(rules):
@@ -137,3 +139,19 @@ def test_an_observation_of_no_position_is_refused():
             changed[index] = 1 - changed[index]
             with pytest.raises(ValueError, match="is not one that"):
                 td.sample_states("matchup:n_pieces=3", changed)
+
+
+@pytest.mark.parametrize("reward", ["margin", "win"])
+def test_a_finished_state_from_an_observation_has_its_result(reward):
+    game = game_of(TABLE, reward)
+    env = td.make(game)
+    env.reset(seed=0)
+    while not any(env.terminations.values()):
+        env.step(int(np.argmax(env.action_masks())))
+    played = env.get_state()
+    sampled = td.sample_states(game, env.observe("player_0"))
+    resolved = resolve_game(game)
+    played_rows, _ = rows_of(played, resolved)
+    sampled_rows, _ = rows_of(sampled, resolved)
+    assert resolved.scores(played_rows).any()
+    assert resolved.scores(sampled_rows) == pytest.approx(resolved.scores(played_rows))
