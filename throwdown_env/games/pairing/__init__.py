@@ -1,6 +1,11 @@
 """In the pairing game, two seats pair off their numbered pieces, and the higher number wins a point.
 
-`game.py` describes its spaces and rewards, and `rules.py` plays it.
+`game.py` describes its spaces and rewards, and `rules.py` plays it. The phases and the state row are those of
+`games/reveals`. These words recur:
+
+- A piece's *value* is the number on it, and its *rank* is its index in the sorted deck. It is *spent* once revealed.
+- A *view* is a form of the observation. This game has two: with the setting `history`, and without.
+- A *picker* is a plain function that chooses among pieces by their values. See `pickers.py`.
 """
 
 from collections.abc import Mapping

@@ -98,7 +98,8 @@ class Pairing(Game):
           value. `copies` is 1, or n with fixed `hands`.
         - `active` (d,) and `offer` (2, d): the pieces on the table.
         - `points` (2, n + 1): the own points and then the opponent's, one-hot.
-        - `phase` (4,), which is zeros once the game is over, `seat` (2,) and `to_move` (1,).
+        - `phase` (4,): the opening, an offer's first reveal, its second, or the pairing; zeros once the game is over.
+        - `seat` (2,) and `to_move` (1,).
         - With `history`, in the order of play: all `reveals` (2n, d), the own `revealed_slots` (n, n), and which
           offered piece each of the `pairings` (n − 1, 2) chose.
 
@@ -107,8 +108,8 @@ class Pairing(Game):
         With `reward="margin"`, each pairing pays 1 to its winner and −1 to its loser.
     """
 
-    view_settings = ("history",)
-    essential_settings = ("n_pieces", "deck_size", "open_hands", "hands")
+    view_settings = ("history",)  # It changes only what a seat observes.
+    essential_settings = ("n_pieces", "deck_size", "open_hands", "hands")  # A trained agent needs its own values.
     state_dtype = np.uint8
     usual_opponents = ("first", "random", "max", "just_max", "thrifty")
 
@@ -174,9 +175,9 @@ class Pairing(Game):
 
     @cached_property
     def outcomes(self) -> np.ndarray:
-        """Return that table from each seat's side, as int8 (seat, its rank, the other's rank).
+        """Return `outcome_table` from each seat's side, as int8 (seat, its rank, the other's rank).
 
-        Rules and solvers read it.
+        The kernels and solvers read it. The plain pickers, the network and the JAX rules compare the pieces themselves.
         """
         table = self.outcome_table()
         return np.array([table, -table.T], np.int8)
@@ -222,6 +223,7 @@ class Pairing(Game):
         n = self.n_pieces
         deck_size = self.deck_size
         copies = n if self.hands else 1  # Only fixed hands can hold a value more than once.
+        # `rules.update` and the encoder in `rank_network.py` rely on the order of these parts.
         shapes: dict[str, tuple[int, ...]] = {
             "hand": (n, deck_size),
             "unrevealed": (n,),
@@ -254,6 +256,7 @@ class Pairing(Game):
         return {"hands": hands}
 
     def arrangement(self, options: Mapping[str, object]) -> Arrangement:
+        """Check the hands that the options of `reset` or the settings fix, and return their ranks by first column."""
         given = options.get("hands")
         hands = self.hands if given is None else read_hands(given)
         if hands is None:
@@ -276,8 +279,13 @@ class Pairing(Game):
         return {HANDS: np.array(ranks)}
 
     def arranged_ranks(self, options: Mapping[str, object]) -> np.ndarray:
-        """Return the ranks (seat, slot) of the hands that these options of `reset` fix, or else the settings."""
+        """Return the ranks (seat, slot) of the `hands` among these options of `reset`."""
         return self.arrangement(options)[HANDS].reshape(2, self.n_pieces)
+
+    @property
+    def fixed_ranks(self) -> np.ndarray:
+        """Return the ranks (seat, slot) of the setting `hands`, which must be set."""
+        return self.arranged_ranks({"hands": self.hands})
 
 
 class Decoded(NamedTuple):

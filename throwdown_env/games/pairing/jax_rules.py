@@ -1,6 +1,7 @@
 """This module has the pairing game and its pickers in JAX. A piece is its rank: its index in the sorted deck.
 
-The public functions are those of `JaxRules` in `core/spec.py`.
+The public functions are those of `JaxRules` in `core/spec.py`. *Words* are zeros and ones packed into uint32, as
+`core/jax_tools.py` describes. Its `ranks` gives each number's place in sorted order, and is not about pieces.
 """
 
 from collections.abc import Mapping
@@ -67,7 +68,7 @@ def deal(game: Pairing, key: Array) -> Position:
     """Return the start of a game, which `player_0` opens."""
     n = game.n_pieces
     if game.hands:
-        hands = jnp.asarray(game.arranged_ranks({}), jnp.int32)
+        hands = jnp.asarray(game.fixed_ranks, jnp.int32)
     elif n == game.deck_size and not game.shuffle:  # Each seat holds the whole deck, in order.
         hands = jnp.tile(jnp.arange(n, dtype=jnp.int32), (2, 1))
     else:
@@ -80,8 +81,9 @@ def lay(game: Pairing, position: Position, given: Mapping[str, Array]) -> Positi
     values = given.get("hands")
     if values is None:
         return position
-    if isinstance(values, list):  # It is not traced, so it is read with all its digits.
+    if isinstance(values, list):  # All but traced arrays come as lists, which are read with all their digits.
         return position._replace(hands=jnp.asarray(game.arranged_ranks(given), jnp.int32))
+    # A traced array cannot be checked. It may also be rounded, so each value goes to the nearest one.
     distances = abs(jnp.asarray(values)[..., None] - jnp.asarray(game.deck))
     nearest_ranks = distances.argmin(-1)
     return position._replace(hands=nearest_ranks.astype(jnp.int32))
@@ -110,7 +112,7 @@ def move(game: Pairing, position: Position, action: Array) -> tuple[Position, Ar
 
 
 def worst_rest(game: Pairing, position: Position, seat: Array) -> Array:
-    """Return what a seat would still be paid if it lost the game, or with `margin` every pairing that is left."""
+    """Return the least that a seat can still be paid: for losing the game, or with `margin` all pairings left."""
     if game.reward == "win":
         return -1
     n_on_the_table = position.order.phase  # The number of a phase is also the count of those pieces.
@@ -136,7 +138,7 @@ def _history_parts(game: Pairing, position: Position, seat: Array) -> dict[str, 
     is_that_reveal = one_hot(order.revealed_at - 1, 2 * n)  # (seat, slot, reveal)
     # Adding 1 before the sum, and taking it away after, leaves −1 for a reveal that is still to come.
     reveals = (is_that_reveal * (position.hands[..., None] + 1)).sum((0, 1)) - 1
-    # Reveals go a, b b, a a, b b, so either seat has made half of the earlier ones.
+    # The seats reveal in the order 0, 1 1, 0 0, ..., so the revealer has made half of the earlier reveals.
     n_own_earlier = (pick(order.revealed_at, seat) - 1) // 2
     return {
         "reveals": flag_rows(reveals, game.deck_size),
@@ -160,7 +162,7 @@ def observe(game: Pairing, position: Position, seat: Array) -> Array:
     parts = {
         "hand": flag_rows(pick(position.hands, seat), deck_size),
         "unrevealed": of_seat(order.unrevealed, seat),
-        "first_offered": flag(order.first_offered, n) * is_own_offer,
+        "first_offered": flag(order.first_offered_slot, n) * is_own_offer,
         "opponent_revealed": _counted_by_value(game, opponents_hand, ~is_unrevealed),
         "opponent_unrevealed": _counted_by_value(game, opponents_hand, is_unrevealed),
         "active": flag(order.active, deck_size),

@@ -36,7 +36,7 @@ class PairingState(GameState):
 
     @staticmethod
     def bounds(game: Pairing) -> Bounds:
-        most_steps = 5 * game.n_pieces  # with the deal
+        most_steps = 5 * game.n_pieces  # The deal takes 2n, and the play fewer than 3n.
         return Bounds(most_outcomes=game.deck_size, most_points=game.n_pieces, most_steps=most_steps)
 
     @staticmethod
@@ -51,11 +51,11 @@ class PairingState(GameState):
         return self._n_undealt > 0
 
     def chance_outcomes(self) -> Outcomes:
-        """Return each rank that the next slot may be dealt, with its probability."""
+        """Return each rank that the next slot may be dealt, with its probability. It means nothing after the deal."""
         n = self._game.n_pieces
         deck_size = self._game.deck_size
         seat, slot = divmod(2 * n - self._n_undealt, n)
-        # Once the deal is over there is no such seat, and the slice is empty.
+        # A slice does not fail after the deal, when there is no such seat.
         held = hands_of(n, self._row)[seat : seat + 1, :slot].ravel().tolist()
         if self._game.shuffle:
             probability = 1 / (deck_size - len(held))
@@ -136,7 +136,7 @@ class PairingState(GameState):
         return int(fits.argmax())
 
     def enter(self, observation: np.ndarray) -> None:
-        """Replay a history view. Pieces that it hides are filled in, which changes nothing that the seat knows."""
+        """Replay the mover's history view. Pieces that it hides are filled in, which changes nothing that it knows."""
         game = self._game
         parts = game.largest_view.layout.split(observation)
         seat = int(parts["seat"].argmax())

@@ -27,14 +27,14 @@ _Question = tuple[Pieces, Pieces, str, int | None]  # a picker's arguments: acti
 class PickerPolicy(TrustedPolicy):
     """This policy calls a user's picker once for each observation, and checks the index that it returns.
 
-    `opening` replaces the sorted hand that the picker is shown for the opening reveal.
+    A picker that opens is shown the opponent's hand: sorted, or else as `opponents_hand` if that is given.
     """
 
-    def __init__(self, game: Pairing, picker: Picker, name: str, opening: Pieces | None = None) -> None:
+    def __init__(self, game: Pairing, picker: Picker, name: str, opponents_hand: Pieces | None = None) -> None:
         self._game = game
         self._picker = picker
         self._name = name
-        self._opening = opening
+        self._opponents_hand = opponents_hand
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         probabilities = np.zeros(masks.shape)
@@ -53,13 +53,13 @@ class PickerPolicy(TrustedPolicy):
 
         slots = list(decoded.unrevealed_slots)
         exclude = None
-        if decoded.first_offered_slot is not None:  # The second reveal is shown the same hand as the first.
+        if decoded.first_offered_slot is not None:  # The picker still sees that piece, and `exclude` names it.
             slots = sorted([*slots, decoded.first_offered_slot])
             exclude = slots.index(decoded.first_offered_slot)
         hand = tuple(decoded.hand[slot] for slot in slots)
         facing = decoded.active
-        if decoded.phase == OPENING:
-            facing = self._opening or decoded.opponent_unrevealed or self._game.deck
+        if decoded.phase == OPENING:  # The deck stands in for a hidden hand.
+            facing = self._opponents_hand or decoded.opponent_unrevealed or self._game.deck
         return slots[self._ask(hand, facing, "reveal", exclude)]
 
     def _ask(self, active: Pieces, revealed: Pieces, kind: str, exclude: int | None) -> int:
@@ -95,13 +95,14 @@ class _ConsistentPicker(PickerPolicy):
     def _question_keys(self, observations: np.ndarray) -> np.ndarray:
         """Return a key for each observation, made of the parts that the picker is shown."""
         parts = self._game.view_of_size(observations.shape[1]).layout.split(observations)
-        phase = parts["phase"][:, None]
-        is_revealing = 1 - phase[..., PAIRING]
+        phase = parts["phase"]
+        is_revealing = 1 - phase[:, PAIRING, None]  # (N, 1), against the slots
+        is_opening = phase[:, OPENING, None, None]  # (N, 1, 1), against the copies and ranks
         is_slot_shown = (parts["unrevealed"] | parts["first_offered"]) & is_revealing
         shown_hand = parts["hand"] * is_slot_shown[..., None]
         shown = [shown_hand, parts["first_offered"], parts["active"], parts["offer"], phase]
         if self._game.open_hands:
-            shown.append(parts["opponent_unrevealed"] * phase[..., OPENING, None])
+            shown.append(parts["opponent_unrevealed"] * is_opening)
 
         bits = np.concatenate([part.reshape(len(observations), -1) for part in shown], 1)
         packed = np.packbits(bits, 1)
@@ -157,7 +158,7 @@ def pairing_game(
     Args:
         a: The pieces of the player who opens: 1 to 64 finite numbers.
         b: Those of the other player, as many.
-        strata: The strategy of `a`: a picker, or any other AGENT.
+        strata: The strategy of `a`: a picker, or anything else that `make_agent` takes.
         stratb: The strategy of `b`.
         seed: Fixes the random choices of built-in agents and policies. `None` draws one.
 
@@ -173,7 +174,7 @@ def pairing_game(
     batch = BatchState(game, 1)
     seating = Seating(batch, players)
     seating.seed(seed)
-    seating.deal(batch.all_games, occupants=[0, 1])
+    seating.deal(batch.all_games, occupants=[0, 1])  # No seat waits for a learner, so this plays the whole game.
     wins_a, wins_b = batch.points[0].tolist()
     return wins_a, wins_b
 
@@ -183,6 +184,6 @@ def _player_with_given_hands(strategy: AgentLike, game: Pairing) -> Player:
     assert game.hands
     if is_picker(strategy) and strategy is not picker_random:
         name = name_of(strategy)
-        policy = PickerPolicy(game, strategy, name, opening=game.hands[1])
+        policy = PickerPolicy(game, strategy, name, opponents_hand=game.hands[1])
         return player_of(policy, name, game)
     return make_player(strategy, game)

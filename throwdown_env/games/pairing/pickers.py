@@ -1,6 +1,12 @@
 """The pairing game's five pickers are plain functions of piece values.
 
 A picker is asked either to reveal one of its own pieces, or to pair the active piece with one of two offered ones.
+The arguments' names fit the pairing. In a reveal, `active` is the own hand, and `revealed` is what it is to face:
+
+    picker([3], [2, 5], "pair")                  # Does the own 3 meet the 2 or the 5?
+    picker([1, 4, 5], [3], "reveal")             # Which piece is offered against the active 3?
+    picker([1, 4, 5], [3], "reveal", exclude=1)  # Which is offered next, after the 4?
+    picker([1, 4, 5], [2, 3, 6], "reveal")       # Which opens against the other hand, or the deck if that is hidden?
 """
 
 import math
@@ -18,7 +24,7 @@ Picker = Callable[..., int | None]
 
 
 class _Decision(NamedTuple):
-    """A decision is what a picker's arguments ask of it."""
+    """This holds a picker's arguments in one form for reveals and pairings, without the pieces that are skipped."""
 
     is_reveal: bool
     candidates: dict[int, float]  # the pieces to choose from, by their index
@@ -86,7 +92,7 @@ def picker_first(active: Pieces, revealed: Pieces, type: str = "pair", exclude: 
         An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
 
     Raises:
-        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+        InputError: `type` is unknown, a piece is no number, or an entry of `exclude` is no index.
     """
     decision = _read_decision(active, revealed, type, exclude)
     return min(decision.candidates, default=None)
@@ -112,7 +118,7 @@ def picker_random(
         An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
 
     Raises:
-        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+        InputError: `type` is unknown, a piece is no number, or an entry of `exclude` is no index.
     """
     decision = _read_decision(active, revealed, type, exclude)
     if not decision.candidates:
@@ -134,7 +140,7 @@ def picker_max(active: Pieces, revealed: Pieces, type: str = "pair", exclude: In
         An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
 
     Raises:
-        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+        InputError: `type` is unknown, a piece is no number, or an entry of `exclude` is no index.
     """
     decision = _read_decision(active, revealed, type, exclude)
     if decision.is_reveal:
@@ -157,7 +163,7 @@ def picker_just_max(active: Pieces, revealed: Pieces, type: str = "pair", exclud
         An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
 
     Raises:
-        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+        InputError: `type` is unknown, a piece is no number, or an entry of `exclude` is no index.
     """
     decision = _read_decision(active, revealed, type, exclude)
     return decision.best(lambda piece: (decision.points(piece), -piece))
@@ -176,7 +182,7 @@ def picker_thrifty(active: Pieces, revealed: Pieces, type: str = "pair", exclude
         An index into `active` to reveal, or into `revealed` to pair. `None` if there is no piece to choose.
 
     Raises:
-        InputError: `type` is unknown, a piece is no number, or `exclude` holds no index.
+        InputError: `type` is unknown, a piece is no number, or an entry of `exclude` is no index.
     """
     decision = _read_decision(active, revealed, type, exclude)
     if decision.is_reveal:

@@ -1,7 +1,10 @@
 """The network `ranks` sees the pairing game by the pieces' ranks, not by their slots. Its encoder is built by hand.
 
-`_FeatureLayout` lists the features. The choices are the lowest piece held, the next lowest and so on, and then the
-lower and the higher of the two pieces offered.
+`_FeatureLayout` lists the features. A *choice* is an output of the network, and the encoder maps each action to one.
+They are the lowest piece held, the next lowest and so on, and then the lower and the higher of the two pieces offered.
+
+The network always offers its lower piece first, although the other order is legal. So that order gives nothing away
+about the rest of its hand.
 """
 
 from typing import NamedTuple
@@ -16,9 +19,9 @@ from throwdown_env.games.reveals import FIRST_REVEAL, N_PHASES, OPENING, PAIRING
 from throwdown_env.games.reveals.state import is_revealed, mover_of, piece_in
 from throwdown_env.support.files import Tensors
 
-# A block of features describes one piece. Its shares are those of the pieces that it may have to meet.
-_SHARE_BEATEN = 0
-_SHARE_LOST_TO = 1
+# A block of features describes one piece. Shares and ranks are scaled to 0..2, which trained weights rely on.
+_SHARE_BEATEN = 0  # of the pieces that it may have to meet, the share that it beats
+_SHARE_LOST_TO = 1  # and the share that beats it
 _RANK = 2
 _BEATS_ACTIVE = 3
 _LOSES_TO_ACTIVE = 4
@@ -26,22 +29,23 @@ _BLOCK_SIZE = 5
 
 
 class _FeatureLayout(NamedTuple):
-    """This says where each part of the features starts."""
+    """This says where each part of the features starts, and ends with two sizes."""
 
     # These three have a count for each rank.
     held_counts: int  # of the seat's unrevealed pieces
     spent_counts: int  # of its other pieces
     opponent_counts: int  # of what the opponent holds, or may hold
     held_blocks: int  # a block for each piece held, lowest first
-    active_rank: int  # This and the lead take up one block.
-    lead: int
+    active_rank: int  # This and `lead` are the first two entries of a block, whose others stay 0.
+    lead: int  # the seat's points minus the opponent's, halved
     offer_blocks: int  # a block for the lower piece offered, and one for the higher
     # These three are one-hot.
     phase: int
     n_held: int
-    leads: int  # from `-max_lead` to `max_lead`
+    lead_one_hot: int  # from `-max_lead` to `max_lead`
+
     max_lead: int
-    size: int
+    size: int  # of all features
 
 
 class _Settings(NamedTuple):
@@ -55,7 +59,7 @@ def _feature_layout(game: Pairing) -> _FeatureLayout:
     offer_blocks = active_block + _BLOCK_SIZE
     phase = offer_blocks + 2 * _BLOCK_SIZE
     n_held = phase + N_PHASES
-    leads = n_held + game.n_pieces
+    lead_one_hot = n_held + game.n_pieces
     max_lead = min(game.n_pieces - 1, MAX_LEAD)
     return _FeatureLayout(
         held_counts=0,
@@ -67,9 +71,9 @@ def _feature_layout(game: Pairing) -> _FeatureLayout:
         offer_blocks=offer_blocks,
         phase=phase,
         n_held=n_held,
-        leads=leads,
+        lead_one_hot=lead_one_hot,
         max_lead=max_lead,
-        size=leads + 2 * max_lead + 1,
+        size=lead_one_hot + 2 * max_lead + 1,
     )
 
 
@@ -81,7 +85,7 @@ def _count_ranks(settings: _Settings, observation: np.ndarray, features: np.ndar
     for slot in range(offsets.n_pieces):
         rank = hot_index(observation, offsets.hand + slot * deck_size, deck_size)
         slot_ranks[slot] = rank
-        # Written for the processor: a held piece is counted one row before a spent one, without a branch.
+        # Written for the processor: `held_counts` lies one row before `spent_counts`, so this needs no branch.
         is_held = observation[offsets.unrevealed + slot]
         features[layout.spent_counts - is_held * deck_size + rank] += 1
 
@@ -91,7 +95,7 @@ def _count_ranks(settings: _Settings, observation: np.ndarray, features: np.ndar
     for copy_start in range(counted_part, offsets.active, deck_size):
         for rank in range(deck_size):
             features[layout.opponent_counts + rank] += observation[copy_start + rank]
-    if not hands_are_open:  # The opponent may hold every rank that it has not revealed.
+    if not hands_are_open:  # The opponent may hold the ranks that it has not revealed. Repeats are not allowed for.
         for rank in range(deck_size):
             n_revealed = features[layout.opponent_counts + rank]
             features[layout.opponent_counts + rank] = n_revealed == 0
@@ -99,7 +103,7 @@ def _count_ranks(settings: _Settings, observation: np.ndarray, features: np.ndar
 
 @inlined
 def _compare(features: np.ndarray, block: int, rank: int, counts: int, deck_size: int) -> None:
-    """Write into a piece's block its rank, and the shares that it beats and loses to of the row of `counts`."""
+    """Write into a piece's block its scaled rank, and the scaled shares of `counts` that it beats and loses to."""
     n_lower = np.float32(0)
     n_higher = np.float32(0)
     n_counted = np.float32(0)
@@ -158,6 +162,12 @@ def _count_held_below(layout: _FeatureLayout, features: np.ndarray, rank: int) -
 
 
 @inlined
+def _no_choice(n_pieces: int) -> int:
+    """Return the number past the last choice. An action that is mapped to it gets the probability 0."""
+    return n_pieces + 2
+
+
+@inlined
 def _group_reveals(
     settings: _Settings,
     observation: np.ndarray,
@@ -169,19 +179,19 @@ def _group_reveals(
 ) -> None:
     """Turn each slot's rank, which `choices` holds, into its choice: its place among the pieces held.
 
-    An offer goes lower piece first. Any other order could tell a best response about the rest of the hand.
+    Equal pieces share a choice. A reveal that would put an offer's higher piece first gets none.
     """
     offsets, layout = settings
     lowest_place = 0
     highest_place = n_held - 1
-    if phase == FIRST_REVEAL and n_held > 1:
+    if phase == FIRST_REVEAL and n_held > 1:  # The highest piece cannot be the lower one of an offer.
         highest_place -= 1
     if phase == SECOND_REVEAL:
         lowest_place = _count_held_below(layout, features, first_rank)
         if lowest_place >= n_held:  # Someone else has made the first reveal, and led with the highest piece.
             lowest_place = 0
 
-    no_choice = offsets.n_pieces + 2
+    no_choice = _no_choice(offsets.n_pieces)
     for slot in range(offsets.n_pieces):
         place = _count_held_below(layout, features, choices[slot])
         is_held = observation[offsets.unrevealed + slot] != 0
@@ -200,7 +210,7 @@ def _encode(
     deck_size = offsets.deck_size
     # The actions that choose an offered piece, and their choices, come after those that reveal one.
     lower_offered = n_pieces
-    no_choice = n_pieces + 2
+    no_choice = _no_choice(n_pieces)
 
     for index in range(len(observations)):
         observation = row(observations, index)
@@ -210,7 +220,9 @@ def _encode(
         active_rank = hot_index(observation, offsets.active, deck_size)
         first_rank = hot_index(observation, offsets.offer, deck_size)
 
-        _count_ranks(settings, observation, features, choices)
+        _count_ranks(
+            settings, observation, features, choices
+        )  # `choices` holds the slots' ranks until they are grouped.
         n_held = _describe_held(settings, features, phase, active_rank)
         _group_reveals(settings, observation, features, phase, first_rank, n_held, choices)
 
@@ -233,7 +245,7 @@ def _encode(
         features[layout.lead] = lead / 2
         features[layout.phase + phase] = 1
         features[layout.n_held + max(n_held - 1, 0)] = 1
-        features[layout.leads + layout.max_lead + clipped_lead] = 1
+        features[layout.lead_one_hot + layout.max_lead + clipped_lead] = 1
 
 
 @kernel
@@ -253,10 +265,10 @@ class RankNetwork(FeedForwardNetwork):
 
     name_in_files = "ranks"
     encoder = _encode
-    # These let the solvers merge positions between which it cannot tell.
+    # These let the solvers merge positions that look the same to it. See `solvers/exploited.py`.
     ignores_slots = True
     ignores_order = True
-    ignores_spent = True
+    ignores_spent = True  # the opponent's spent pieces, where hands are open
 
     def __init__(self, game: Pairing, weights: Tensors) -> None:
         super().__init__(game, weights)

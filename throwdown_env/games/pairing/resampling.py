@@ -13,7 +13,7 @@ from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.spec import FittingStates
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.reveals import FIRST_OFFERED_SLOT, N_REVEALED, PAIRING, PHASE
-from throwdown_env.games.reveals.rows import hands_of, points_of, reveal_numbers_of
+from throwdown_env.games.reveals.rows import hands_of, points_of, reveal_numbers_of, revealing_seat
 
 Array = np.ndarray
 Parts = dict[str, Array]  # the parts of N observations by name, as truth values
@@ -26,14 +26,9 @@ class _Hand(NamedTuple):
     is_revealed: Array
 
 
-def _revealing_seat(reveal_numbers: Array) -> Array:
-    """Return the seat that makes each of these reveals. They are counted from 1, and go a, b b, a a, b b."""
-    return reveal_numbers // 2 % 2
-
-
 def resample(game: Pairing, rows: Array, masks: Array, seats: Array, generator: Generator) -> None:
     """Deal again, in place, what each row's seat has not seen. Even open hands hide the opponent's slots."""
-    if game.hands:
+    if game.hands:  # Fixed hands are part of the rules, so both seats know them, slots and all.
         return
     n = game.n_pieces
     games = np.arange(len(rows))
@@ -56,18 +51,20 @@ def resample(game: Pairing, rows: Array, masks: Array, seats: Array, generator: 
     reveal_numbers[games, opponents] = number_by_slot
 
     # Two more things name the opponent's slots: the first piece of its latest offer, and its mask.
-    n_revealed_by_choice = np.minimum(rows[:, N_REVEALED], 2 * n - 1)
-    first_offered_number = n_revealed_by_choice // 2 * 2  # Every offer starts with an even number.
-    is_opponents_offer = (first_offered_number > 0) & (_revealing_seat(first_offered_number) == opponents)
+    n_reveal_moves = np.minimum(rows[:, N_REVEALED], 2 * n - 1)  # The last piece is revealed without a move.
+    first_offered_number = n_reveal_moves // 2 * 2  # Every offer starts with an even number.
+    is_opponents_offer = (first_offered_number > 0) & (revealing_seat(first_offered_number) == opponents)
     first_offered_slots = (number_by_slot == first_offered_number[:, None]).argmax(1)
     rows[is_opponents_offer, FIRST_OFFERED_SLOT] = first_offered_slots[is_opponents_offer]
 
-    opponent_reveals = (rows[:, MOVER] == opponents) & (rows[:, PHASE] != PAIRING) & (rows[:, OVER] == 0)
-    masks[opponent_reveals, :n] = number_by_slot[opponent_reveals] == 0
+    is_opponent_to_reveal = (rows[:, MOVER] == opponents) & (rows[:, PHASE] != PAIRING) & (rows[:, OVER] == 0)
+    masks[is_opponent_to_reveal, :n] = number_by_slot[is_opponent_to_reveal] == 0
 
 
 def _lowest_sorted_hand(game: Pairing, n_revealed: Array, n_known: Array, n_available: Array | int) -> _Hand:
     """Return sorted hands of the known pieces, filled up with the lowest of the others.
+
+    With n = 3, the known ranks 1 and 3, and one piece of each rank available, the hand is 0 1 3.
 
     Args:
         game: The game.
@@ -103,10 +100,10 @@ def _opponents_hand(game: Pairing, parts: Parts, opponents: Array) -> _Hand:
         return _lowest_sorted_hand(game, n_revealed, n_known, n_available=1)
 
     # Fixed hands may repeat a rank, and need not be sorted.
-    fixed_ranks = game.arranged_ranks({})[opponents]
+    fixed_ranks = game.fixed_ranks[opponents]
     n_dealt = (fixed_ranks[:, :, None] == np.arange(game.deck_size)).sum(1)
     in_order = _lowest_sorted_hand(game, n_revealed, n_known, n_available=n_dealt)
-    place_by_slot = fixed_ranks.argsort(1, kind="stable").argsort(1)
+    place_by_slot = fixed_ranks.argsort(1, kind="stable").argsort(1)  # each slot's place in the sorted hand
     return _Hand(
         ranks=np.take_along_axis(in_order.ranks, place_by_slot, 1),
         is_revealed=np.take_along_axis(in_order.is_revealed, place_by_slot, 1),
@@ -137,7 +134,7 @@ def _recorded_orders(game: Pairing, parts: Parts, opponents_hand: _Hand, generat
     own_order = time_by_slot.argsort(1)
 
     observers = parts["seat"][:, 1:]
-    is_opponents_reveal = _revealing_seat(np.arange(1, 2 * n + 1)) != observers
+    is_opponents_reveal = revealing_seat(np.arange(1, 2 * n + 1)) != observers
     opponents_reveals = parts["reveals"][is_opponents_reveal].reshape(len(observers), n, game.deck_size)
     opponents_order = _order_of_reveals(opponents_hand, list(opponents_reveals.swapaxes(0, 1)), generator)
     return own_order, opponents_order
@@ -146,15 +143,20 @@ def _recorded_orders(game: Pairing, parts: Parts, opponents_hand: _Hand, generat
 def _invented_orders(
     parts: Parts, own_ranks: Array, opponents_hand: _Hand, generator: Generator
 ) -> tuple[Array, Array]:
-    """Return the observer's slots and the opponent's, in a random order that ends with the pieces on the table."""
-    # At a pairing the active piece is the mover's, and the offer is the opponent's. At a reveal it is the reverse.
+    """Return the observer's slots and the opponent's, in a random order that ends with the pieces on the table.
+
+    The observer is taken to be the mover, and every past pairing to have chosen the first offered piece. So the active
+    piece is the last that its owner has revealed.
+    """
+    # At a pairing the active piece is the observer's, and the offer is the opponent's. At a reveal it is the reverse.
     is_pairing = parts["phase"][:, [PAIRING]]
 
     # The first piece of an own offer is ordered as an unrevealed one, and then moved ahead of those.
     is_revealed_earlier = ~parts["unrevealed"] & ~parts["first_offered"]
     own_active = parts["active"] & is_pairing
     own_order = _order_of_reveals(_Hand(own_ranks, is_revealed_earlier), [own_active], generator)
-    revealed_first = np.take_along_axis(parts["unrevealed"], own_order, 1).argsort(1, kind="stable")
+    is_unrevealed = np.take_along_axis(parts["unrevealed"], own_order, 1)
+    revealed_first = is_unrevealed.argsort(1, kind="stable")  # False sorts first, and both groups keep their order.
     own_order = np.take_along_axis(own_order, revealed_first, 1)
 
     opponents_last_pieces = [
@@ -174,7 +176,7 @@ def _by_seat(observers: Array, own: Array, opponents: Array) -> Array:
 
 
 def _replay(game: Pairing, hands: Array, orders: Array, choices: Array, n_moves: Array) -> tuple[Array, Array]:
-    """Play the first `n_moves` of each game, and return the state rows and their masks.
+    """Play the first `n_moves` of each game, or all if it has fewer, and return the state rows and their masks.
 
     `orders` (N, seat, n) holds every slot once, in the order of its seat's reveals, so all moves are legal.
     """
@@ -204,6 +206,9 @@ def from_observations(game: Pairing, observations: Array, generator: Generator) 
 
     Each row comes from replaying a game that leads to its observation. Hidden pieces are the lowest that fit. Without
     `history` the past is made up, and need not explain the points.
+
+    The observations are in the view of `game`, and each is the mover's or that of a finished game. `sample_states`
+    refuses others, by observing the rows and comparing.
     """
     n = game.n_pieces
     parts = game.layout.split(observations != 0)
@@ -229,7 +234,7 @@ def from_observations(game: Pairing, observations: Array, generator: Generator) 
     points = parts["points"].argmax(2)
     if not game.history:
         points_of(rows)[:] = _by_seat(observers, points[:, 0], points[:, 1])
-    rows[is_over, MOVER] = observers[is_over]
+    rows[is_over, MOVER] = observers[is_over]  # The caller observes a row from the seat in this column.
 
     is_possible = (points.sum(1) <= n_pairings) & (is_over == rows[:, OVER])
     if not game.hands:
@@ -239,5 +244,5 @@ def from_observations(game: Pairing, observations: Array, generator: Generator) 
 
 
 def could_observe(game: Pairing, observations: Array) -> None:
-    """Return `None`, since `from_observations` takes every view of this game."""
+    """Return `None`, which has the caller try `from_observations`. That works in both views of this game."""
     return

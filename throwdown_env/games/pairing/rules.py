@@ -35,7 +35,7 @@ from throwdown_env.games.reveals.state import (
 
 
 @inlined
-def _draw_hand(setup: Setup, state: np.ndarray, seat: int, streams: np.ndarray, game: int) -> None:
+def _draw_hand(setup: Setup, state: np.ndarray, seat: int, streams: np.ndarray, game_index: int) -> None:
     """Draw a sorted hand by selection sampling: each rank in turn is kept with the right chance."""
     n = setup.n_pieces
     n_held = 0
@@ -45,15 +45,15 @@ def _draw_hand(setup: Setup, state: np.ndarray, seat: int, streams: np.ndarray, 
         n_left = setup.deck_size - rank
         # To spare the processor a branch, every rank is written. One that is not kept is overwritten by the next.
         set_piece(n, state, seat, n_held, rank)
-        is_kept = n_wanted == n_left or below(streams, game, n_left) < n_wanted
+        is_kept = n_wanted == n_left or below(streams, game_index, n_left) < n_wanted
         n_held += is_kept
         rank += 1
 
 
 @inlined
-def _shuffle_hand(n: int, state: np.ndarray, seat: int, streams: np.ndarray, game: int) -> None:
+def _shuffle_hand(n: int, state: np.ndarray, seat: int, streams: np.ndarray, game_index: int) -> None:
     for slot in range(1, n):
-        other_slot = below(streams, game, slot + 1)
+        other_slot = below(streams, game_index, slot + 1)
         piece = piece_in(n, state, seat, slot)
         other_piece = piece_in(n, state, seat, other_slot)
         set_piece(n, state, seat, slot, other_piece)
@@ -61,13 +61,13 @@ def _shuffle_hand(n: int, state: np.ndarray, seat: int, streams: np.ndarray, gam
 
 
 @small_kernel
-def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game: int) -> None:
+def deal(setup: Setup, state: np.ndarray, mask: np.ndarray, streams: np.ndarray, game_index: int) -> None:
     """Start a game, which `player_0` opens. The engine lays fixed hands into the row, so they are not drawn."""
     if not setup.fixed_hands:
         for seat in range(2):
-            _draw_hand(setup, state, seat, streams, game)
+            _draw_hand(setup, state, seat, streams, game_index)
             if setup.shuffle:
-                _shuffle_hand(setup.n_pieces, state, seat, streams, game)
+                _shuffle_hand(setup.n_pieces, state, seat, streams, game_index)
     begin(setup.n_pieces, state, mask, 0)
 
 
@@ -144,7 +144,7 @@ def _show_table(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarray)
     has_active_piece = is_live & (phase != OPENING)
     has_first_offered = is_live & (phase >= SECOND_REVEAL)
     has_second_offered = is_live & (phase == PAIRING)
-    # The offering seat moves at the second reveal, and waits at the pairing.
+    # This counts only with `has_first_offered`: the offering seat moves at the second reveal, and waits at the pairing.
     is_own_offer = is_mover == (phase == SECOND_REVEAL)
 
     out[offsets.phase + phase] = is_live
@@ -167,7 +167,7 @@ def _show_history(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarra
             rank = piece_in(n, state, owner, slot)
             out[offsets.reveals + n_earlier * offsets.deck_size + rank] = 1
             if owner == seat:
-                # Reveals go a, b b, a a, b b, so either seat has made half of the earlier ones.
+                # The seats reveal in the order 0, 1 1, 0 0, ..., so the revealer has made half of the earlier reveals.
                 n_own_earlier = n_earlier // 2
                 out[offsets.revealed_slots + n_own_earlier * n + slot] = 1
 
@@ -193,12 +193,14 @@ def observe(offsets: Offsets, state: np.ndarray, seat: int, out: np.ndarray) -> 
 def update(offsets: Offsets, state: np.ndarray, out: np.ndarray) -> bool:
     """Bring the last mover's observation up to date in place, if that seat moves again. Return whether it did.
 
-    This is quicker than writing it anew. It leaves a view with the history, and a new game, to `observe`.
+    This is quicker than writing it anew. It leaves a view with the history, and a new game, to `observe`. The game
+    must not be over, since it would miss the last piece, which is revealed without a move.
     """
     seat = mover_of(state)
     phase = state[PHASE]
     has_history = offsets.reveals != ABSENT
-    if has_history or phase == OPENING or not out[offsets.seat + seat]:
+    is_same_seat = out[offsets.seat + seat] != 0
+    if has_history or phase == OPENING or not is_same_seat:
         return False
     if phase == SECOND_REVEAL:  # The seat has just offered a first piece.
         out[offsets.unrevealed + state[FIRST_OFFERED_SLOT]] = 0

@@ -25,7 +25,7 @@ _SIGN_BY_WINNER = {0: ">", 1: "<", None: "="}
 
 
 class Piece(NamedTuple):
-    """A scene shows one piece like this."""
+    """This is a piece in a hand or on the table, as far as the viewer knows it."""
 
     owner: int
     value: float | None  # None: hidden
@@ -227,7 +227,10 @@ def _past_meetings(game: Pairing, observation: np.ndarray) -> tuple[Meeting, ...
 
 
 def scene(game: Pairing, state: np.ndarray, seat: int | None, in_person: bool = False) -> PairingScene:
-    """Return the scene for a seat, or for a spectator who sees both hands. A person sees just what an agent does."""
+    """Return the scene for a seat, or for a spectator who sees both hands.
+
+    It shows what the `history` view does, whatever the game's own view. `in_person` changes nothing in this game.
+    """
     return _scene(game, state.tobytes(), seat)
 
 

@@ -13,10 +13,10 @@ from throwdown_env.games.pairing.scene import PairingScene, scene
 from throwdown_env.games.reveals import ORDER_OF_PLAY
 
 MOVE = re.compile(
-    r"(?<!\w)-?"  # a number that does not start within a word
-    r"(?:\d{1,20}(?:\.\d{1,20})?|(?<!\.)\.\d+)"  # such as 3, 3.5 or .5
-    r"(?:e[+-]?\d{1,3})?"  # perhaps with an exponent
-    r"(?!\w|\.\d)",  # and that ends here
+    r"(?<!\w)-?"  # Not within a word, as the 1 of player_1 is, comes perhaps a sign,
+    r"(?:\d{1,20}(?:\.\d{1,20})?|(?<!\.)\.\d+)"  # then 3, 3.5 or .5, but not the .5 of ...5,
+    r"(?:e[+-]?\d{1,3})?"  # perhaps with an exponent,
+    r"(?!\w|\.\d)",  # and then the number's end, so not the 2 of 2nd.
     re.ASCII | re.IGNORECASE,
 )
 

@@ -10,7 +10,8 @@ from throwdown_env.games.pairing.rank_network import RankNetwork
 NETWORKS = {RankNetwork.name_in_files: RankNetwork}
 
 _OPEN = Recipe("pairing", steps=3_000_000, gae_lambda=0.6, learning_rate=(6e-3, 1e-4))
-# Hidden hands call for a mixed strategy, which needs a large entropy bonus, the magnet and weight averaging.
+# Hidden hands call for a mixed strategy, which needs a large entropy bonus, weight averaging, and a KL pull toward the
+# magnet, a slowly moving copy of the network. A rollout of 13 steps is one game of five pieces each.
 _HIDDEN_SELF_PLAY = replace(
     _OPEN,
     name="pairing-self-play",
@@ -55,7 +56,10 @@ _ONE_DEAL_SELF_PLAY = replace(
 
 
 def recipe_for(game: Pairing, self_play: bool, network: str | None) -> Recipe:
-    """Return the recipe for this game and way of training. Refuse any network but the game's own."""
+    """Return the recipe for this game and way of training.
+
+    `MEMORYLESS` is the user's name for the game's own network, which files call `ranks`. Any other name is refused.
+    """
     if network:
         known_name(network, [MEMORYLESS], "pairing network", OTHER_NETWORKS)
     if not self_play:

@@ -1,7 +1,8 @@
 """This module finds the best response to a mixture, by expectimax over histories on a graph of positions.
 
-It serves games in which the responder sees everything but which of the mixture's members it plays. Those are called
-its *policies* here, since a team has members too. They have no hidden state, so each is asked once about each position.
+A mixture draws one of its *policies* by weight before the game, and plays it throughout. The responder sees everything
+but that draw. The policies have no hidden state, so each is asked once about each position. Each game builds the graph:
+see `pairing/solvers/mixture_search.py` and `matchup/solvers/best_response.py`.
 
 The responder's best move also depends on the history, since the moves so far tell it about the policy. A history is
 thus a position with its *reach probabilities*: for each policy, the chance that it was drawn and played to there.
@@ -16,18 +17,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-END = -1  # in place of a position, where the result is known
-_ENTRIES_AT_ONCE = 2**17  # of the reach probabilities of the histories that are expanded together
+END = -1  # in place of a position, where the result is known. As an index, it finds a last row that stands for it.
+_ENTRIES_AT_ONCE = 2**17  # Histories are expanded in parts of this many reach probabilities, to bound the RAM.
 
 
 class Layer(NamedTuple):
-    """A layer holds the moves from all positions of one depth.
+    """A layer holds the moves from all positions of one depth. One side moves in all of them, and never chance.
 
     Attributes:
-        parents: (moves,): the position that each starts from. They rise from 0, and leave none out.
+        parents: (moves,): the position that each starts from. They are sorted, and every position has a move.
         children: (moves,): the position in the next layer that each leads to, or `END`.
         rewards: (moves,): what each pays the responder.
-        probabilities: (moves, policies), or `None` where the responder moves.
+        probabilities: (moves, policies): each policy's chance of making each move, or `None` where the responder moves.
     """
 
     parents: np.ndarray
@@ -40,7 +41,7 @@ class Branching(NamedTuple):
     """A branching holds moves from some histories of one layer, with a row for each move.
 
     Attributes:
-        histories: The index of the history that it starts from. They rise.
+        histories: The index of the history that it starts from. They are sorted.
         moves: Its index in the layer.
         reach: (moves, policies): the reach probabilities after it.
     """
@@ -53,15 +54,16 @@ class Branching(NamedTuple):
         return Branching(self.histories[rows], self.moves[rows], self.reach[rows])
 
 
-def first_occurrences(rising: np.ndarray) -> np.ndarray:
+def first_occurrences(sorted_indexes: np.ndarray) -> np.ndarray:
     """Return where each number first occurs in a sorted array of indexes, as `reduceat` takes it."""
-    return np.flatnonzero(np.diff(rising, prepend=-1))
+    return np.flatnonzero(np.diff(sorted_indexes, prepend=-1))
 
 
 class MixtureGraph:
-    """This graph gives the best response's values and moves.
+    """This graph finds what a best response wins against the mixture, and how it plays.
 
-    The positions of the first layer are the roots. There, a policy's reach probability is its share of the `weights`.
+    The positions of the first layer are the *roots*, such as the deals. `weights` has a positive sum, and an entry for
+    each policy. Its share of that sum is the policy's reach probability at a root.
     """
 
     def __init__(self, layers: Sequence[Layer], weights: np.ndarray) -> None:
@@ -73,7 +75,7 @@ class MixtureGraph:
         self._root_reach = np.tile(weights / weights.sum(), (n_roots, 1))
 
         # By depth and position: the value against each policy alone, and whether the position is settled.
-        # Each has one more row, which `END` indexes as the last.
+        # Each has one more row, for `END`. The depth past the last layer has only that row.
         self._values_by_policy = {len(layers): np.zeros((1, len(weights)))}
         self._is_settled = {len(layers): np.ones(1, bool)}
         for depth in reversed(range(len(layers))):
@@ -86,7 +88,8 @@ class MixtureGraph:
     def best_play(self) -> Iterator[Branching]:
         """Yield for each layer the moves that the best response makes, or that the mixture may make against it.
 
-        A layer's histories are the moves yielded for the layer before, less those that lead to `END`.
+        The first layer's histories are the roots. After that, each yielded move that does not lead to `END` makes one
+        history of the next layer, in order. It stops early once all moves lead to `END`.
         """
         positions = self._roots
         reach = self._root_reach
@@ -107,17 +110,19 @@ class MixtureGraph:
             reach = played.reach[goes_on]
 
     def _respond_to_each_policy(self, depth: int) -> None:
-        """Take one step of backward induction over the positions, as if the responder knew the policy."""
+        """Value one layer's positions as if the responder knew the policy, and find which of them are settled."""
         layer = self._layers[depth]
         first_moves = self._first_moves[depth][:-1]
         move_values = self._values_by_policy[depth + 1].take(layer.children, 0) + layer.rewards[:, None]
         leads_to_settled = self._is_settled[depth + 1][layer.children]
         if layer.probabilities is None:
             values = np.maximum.reduceat(move_values, first_moves)
+            # The responder's position is settled if one move is best against all policies, and leads to a settled one.
             is_best_for_all = (move_values == values.take(layer.parents, 0)).all(1)
             is_settled = np.logical_or.reduceat(is_best_for_all & leads_to_settled, first_moves)
         else:
             values = np.add.reduceat(layer.probabilities * move_values, first_moves)
+            # The mixture's position is settled if all its moves lead to settled ones.
             is_settled = np.logical_and.reduceat(leads_to_settled, first_moves)
         values_at_the_end = np.zeros(values.shape[1])
         self._values_by_policy[depth] = np.vstack([values, values_at_the_end])
@@ -128,7 +133,7 @@ class MixtureGraph:
         first_moves = self._first_moves[depth][positions]
         n_moves = self._first_moves[depth][positions + 1] - first_moves
         histories = np.arange(len(positions)).repeat(n_moves)
-        # A history's moves follow one another, both in the layer and in the rows of the result.
+        # `moves` joins the ranges from each history's first move: [7, 2] with the lengths [2, 3] give [7, 8, 2, 3, 4].
         first_rows = n_moves.cumsum() - n_moves
         offsets = (first_moves - first_rows).repeat(n_moves)
         moves = np.arange(len(histories)) + offsets
@@ -141,9 +146,10 @@ class MixtureGraph:
 
     def _history_values(self, depth: int, positions: np.ndarray, reach: np.ndarray) -> np.ndarray:
         """Return each history's value for the responder, times the chance that the mixture plays to it."""
+        # Start from the value if the responder were told the policy.
         values = np.einsum("hp,hp->h", reach, self._values_by_policy[depth].take(positions, 0))
 
-        # That is right, unless the position is not settled and several policies reach it.
+        # That value is exact, unless the position is not settled and several policies reach it.
         unsettled = np.flatnonzero(~self._is_settled[depth][positions])
         n_policies_reaching = np.count_nonzero(reach.take(unsettled, 0), axis=1)
         to_search = unsettled[n_policies_reaching > 1]
@@ -154,8 +160,8 @@ class MixtureGraph:
             move_values = self._move_values(depth, branching)
             if self._layers[depth].probabilities is None:
                 values[part] = np.maximum.reduceat(move_values, first_occurrences(branching.histories))
-            else:
-                values[part] = np.bincount(branching.histories, move_values)  # The reach holds the probabilities.
+            else:  # A plain sum is enough, since the values are already weighted by the moves' probabilities.
+                values[part] = np.bincount(branching.histories, move_values)
         return values
 
     def _move_values(self, depth: int, branching: Branching) -> np.ndarray:

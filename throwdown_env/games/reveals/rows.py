@@ -1,14 +1,22 @@
 """These functions give NumPy code the fields of one state row, or of many, by name. They need no Numba.
 
-Each returns a view, so writing into it changes the rows. `n` is the number of pieces in a hand. A field of one column
-is simply `rows[:, PHASE]`.
+A field is returned as a view, so writing into it changes the rows. `n` is the number of pieces in a hand. A field of
+one column is simply `rows[:, PHASE]`.
 """
+
+from typing import TypeVar
 
 import numpy as np
 
 from throwdown_env.games.reveals import HANDS, OFFER, POINTS
 
 POINTS_COLUMNS = slice(POINTS, POINTS + 2)
+Numbers = TypeVar("Numbers", int, np.ndarray)
+
+
+def revealing_seat(reveal_number: Numbers) -> Numbers:
+    """Return who makes the reveal with this number, which counts from 1, if seat 0 opens: 0, 1, 1, 0, 0 and so on."""
+    return reveal_number // 2 % 2
 
 
 def shared_width(n: int) -> int:
@@ -37,5 +45,5 @@ def reveal_numbers_of(n: int, rows: np.ndarray) -> np.ndarray:
 
 
 def choices_of(n: int, rows: np.ndarray) -> np.ndarray:
-    """Return the place in the offer, 0 or 1, that each pairing chose, as (..., n)."""
+    """Return the place in the offer, 0 or 1, that each pairing chose, as (..., n). It is 0 if none was chosen."""
     return rows[..., HANDS + 4 * n : HANDS + 5 * n]

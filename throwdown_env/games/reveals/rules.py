@@ -48,7 +48,7 @@ Setup = TypeVar("Setup", bound=RevealsSetup)
 
 @inlined
 def _write_mask(n: int, state: np.ndarray, mask: np.ndarray, may_reveal: bool, may_pair: bool) -> None:
-    """Write the mover's legal actions. For the processor's sake it has no branches."""
+    """Write the mover's legal actions. It has no branches, which the processor would mispredict."""
     mover = mover_of(state)
     for slot in range(n):
         is_in_hand = not is_revealed(n, state, mover, slot)
@@ -60,9 +60,9 @@ def _write_mask(n: int, state: np.ndarray, mask: np.ndarray, may_reveal: bool, m
 @inlined
 def begin(n: int, state: np.ndarray, mask: np.ndarray, opener: int) -> None:
     """Start a game of n pieces each, with the hands that the row holds."""
-    clear_all_but_hands(n, state)
+    clear_all_but_hands(n, state)  # This also sets the phase, since OPENING is 0.
     state[MOVER] = opener
-    _write_mask(n, state, mask, True, False)
+    _write_mask(n, state, mask, True, False)  # Only reveals are legal.
 
 
 @inlined
@@ -76,7 +76,7 @@ def _reveal(n: int, state: np.ndarray, seat: int, slot: int) -> int:
 
 @inlined
 def _only_slot_left(n: int, state: np.ndarray, seat: int) -> int:
-    """Return the slot of a seat's last unrevealed piece. For the processor's sake it sums, and does not search."""
+    """Return the slot of a seat's last unrevealed piece. It sums, since the processor would mispredict a search."""
     last_slot = 0
     for slot in range(n):
         is_in_hand = not is_revealed(n, state, seat, slot)
@@ -97,7 +97,7 @@ def _offer_second(n: int, state: np.ndarray, mask: np.ndarray, seat: int, slot: 
     set_offered_piece(state, 1, _reveal(n, state, seat, slot))
     state[MOVER] = 1 - seat
     state[PHASE] = PAIRING
-    _write_mask(n, state, mask, False, True)
+    _write_mask(n, state, mask, False, True)  # Only pairings are legal.
 
 
 def move_kernel(
@@ -116,7 +116,9 @@ def move_kernel(
     """
 
     def move(setup: Setup, state: np.ndarray, mask: np.ndarray, rewards: np.ndarray, action: int) -> bool:
-        if not mask[action]:  # Another thread has moved since the action was checked.
+        # Callers check the action. But if two threads step one game, it may have turned illegal since, and could then
+        # index outside the row. This does not make such use correct.
+        if not mask[action]:
             return False
         n = setup.n_pieces
         seat = mover_of(state)
@@ -136,11 +138,11 @@ def move_kernel(
             state[MOVER] = offering_seat
         else:
             chosen = action - n
-            pairing = as_int64(state[N_REVEALED]) // 2 - 1
+            pairing = as_int64(state[N_REVEALED]) // 2 - 1  # The pairings 0, 1, 2, ... follow 3, 5, 7, ... reveals.
             set_choice(n, state, pairing, chosen)
             meet(setup, state, rewards, seat, offered_piece(state, chosen))
             state[ACTIVE] = offered_piece(state, 1 - chosen)
-            offering_seat = seat
+            offering_seat = seat  # The chooser moves again.
         state[PHASE] = FIRST_REVEAL
 
         is_last = state[N_REVEALED] == 2 * n - 1
@@ -149,7 +151,7 @@ def move_kernel(
             meet(setup, state, rewards, 1 - offering_seat, last_piece)
             state[OVER] = 1
             finish(setup, state, rewards)
-        _write_mask(n, state, mask, not is_last, False)
+        _write_mask(n, state, mask, not is_last, False)  # Only reveals are legal, unless the game is over.
         return is_last or phase == PAIRING
 
     return small_kernel(move)

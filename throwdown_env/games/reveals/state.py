@@ -1,7 +1,7 @@
 """These accessors give kernels the fields of one state row by name. `n` is the number of pieces in a hand.
 
-They serve the uint8 row of the pairing game and the float64 row of the match-up game alike. A field of one column is
-simply `state[PHASE]`.
+They serve the uint8 row of the pairing game and the float64 row of the match-up game alike, except that the two for
+points take whole numbers. A field of one column is simply `state[PHASE]`.
 """
 
 import numpy as np

@@ -1,7 +1,15 @@
 """These modules give the pairing game's exact answers. `solver.py` decides which of them answers what.
 
-Both hands are *known* if they are open, fixed, or each the whole deck. The game then has perfect information. Else
-they are *hidden*, and a seat's information state is the public history together with its own hand.
+`Pairing` in `../game.py` has the rules. In short, seat 0 *opens* by revealing the first *active* piece. Then come n − 1
+*rounds*: one seat *offers* two pieces, one move each; the other *pairs* its active piece with one of them; and the one
+left over becomes the active piece. The last two pieces meet without a choice. An action below n reveals the piece in
+that slot, and n and n + 1 pair with the first and the second offered piece.
+
+- A piece is its *rank*: its index in the sorted deck. It lies in a *slot* of its hand.
+- A piece is *spent* once it is revealed, even while it is still on the table.
+- A *place* is an index into a list that is named with it, such as a seat's unspent ranks or the two pieces of an offer.
+- Both hands are *known* if they are open, fixed, or each the whole deck. Perfect play then needs no beliefs. Else they
+  are *hidden*, and a seat's information state is the public history together with its own hand.
 
 Perfect play:
 

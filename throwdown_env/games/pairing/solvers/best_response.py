@@ -48,6 +48,7 @@ class BestResponse:
         """Return how many positions the search for one seat may visit."""
         on_engine = max(self._engine_search(seat).size().in_all for seat in _AGENT_SEATS)
         if self._suits_public_tree():
+            # `HiddenSearch` too follows only moves that the agent makes, but only the engine's count allows for that.
             return min(on_engine, hidden_search.count_positions(self._game, self._agent))
         return on_engine
 
@@ -83,7 +84,7 @@ class BestResponse:
         return EngineSearch(self._game, self._agent, agent_seat, plan)
 
     def _search(self, plan: PlanBuilder | None) -> tuple[np.ndarray, OptimalOpen | None]:
-        """Return the returns from both seats, and the policy to which the search left its sure wins, if any."""
+        """Return the returns from both seats, and the perfect play that takes over where the plan ends, if any."""
         self.require_small_enough()
         if self._suits_public_tree():
             perfect = None

@@ -61,7 +61,7 @@ def _deals_in(game: Pairing, agent: ExploitedAgent, agent_seat: int, roots: np.n
     hands = all_subsets(stocks(game).shape[1], n)
     responder_hands = hands[roots % len(hands)][:, None]
     agent_hands = hands[roots // len(hands)][:, None] if hands_are_known(game) else hands[None]
-    if game.shuffle and not agent.ignores_slots:
+    if game.shuffle and not agent.ignores_slots:  # Fixed hands are never shuffled.
         orders = list(permutations(range(n)))
         agent_hands = agent_hands[..., orders].reshape(len(agent_hands), -1, n)
     by_seat = (agent_hands, responder_hands) if agent_seat == 0 else (responder_hands, agent_hands)
@@ -90,15 +90,19 @@ def deal_histories(
 
 
 def count_in_a_deal(n: int, agent_seat: int, is_deterministic: bool, merges: bool) -> int:
-    """Return the most positions that a search visits in one deal of n pieces each, against one member."""
+    """Return how many positions a search may visit in one deal of n pieces each, against one member.
+
+    Without merging, that is an upper bound. With merging it is an estimate, since `n_scores` is one.
+    """
     has_one_opening = agent_seat == 0 and is_deterministic
     n_histories = 1 if has_one_opening else n
     total = n_histories
     for round_number in range(n - 1):
         n_held = n - round_number
         if merges:
-            n_scores = round_number // 2 + 1 + round_number // 3
-            n_positions = comb(n, n_held) * comb(n, n_held - 1) * (round_number + 1) * n_scores
+            n_scores = round_number // 2 + 1 + round_number // 3  # that go with the same pieces, by a rule of thumb
+            n_active_pieces = round_number + 1  # It may be any piece that its owner has revealed.
+            n_positions = comb(n, n_held) * comb(n, n_held - 1) * n_active_pieces * n_scores
             n_histories = min(n_histories, n_positions)
         agent_offers = agent_seat != round_number % 2
         has_one_offer = is_deterministic and agent_offers

@@ -45,11 +45,11 @@ from throwdown_env.support.ram import refuse_unless_fits
 
 _ROWS_AT_ONCE = 100_000
 _QUESTIONS_AT_ONCE = 16_384
-_BYTES_TO_TRACE = 4  # for each position counted, most of which are in the last round and need none
+_BYTES_TO_TRACE = 4  # on average for a position counted. Most lie in the last round, where little is traced.
 
 
 class SearchSize(NamedTuple):
-    """These are the most positions that a search visits in all, and in the largest part that it must hold at once."""
+    """These count the positions that a search may visit in all, and in the largest part that it cannot split."""
 
     in_all: int
     at_once: int
@@ -93,14 +93,15 @@ class EngineSearch:
         self._merges_deals = self._merges and agent.ignores_spent and self._n_hands > 1
 
     def size(self) -> SearchSize:
-        """Return upper bounds on the work, without searching."""
+        """Estimate the work, without searching."""
         game = self._game
         members = self._agent.members
         n_orders = factorial(game.n_pieces) if game.shuffle and not self._agent.ignores_slots else 1
         in_a_deal = sum(self._count_in_a_deal(member.is_deterministic, self._merges) for member in members)
         in_all = in_a_deal * n_orders * self._n_hands**2
-        if self._merges:
+        if self._merges:  # A deal's positions must stay together to be merged.
             return SearchSize(in_all, at_once=in_a_deal)
+        # Otherwise a layer can be halved down to one information state, and a root has the most histories.
         n_hidden_hands = 1 if hands_are_known(game) else self._n_hands
         return SearchSize(in_all, at_once=n_orders * n_hidden_hands * len(members))
 
@@ -137,7 +138,7 @@ class EngineSearch:
         return np.arange(n_roots), np.ones(n_roots)
 
     def _roots_at_once(self) -> int:
-        """Return how many roots to search together. The more that merges, the more of them fit."""
+        """Return how many roots to search together. The more that merges, the more fit: the 4s are rules of thumb."""
         n_rows = 4 * _ROWS_AT_ONCE if self._merges else _ROWS_AT_ONCE
         n_roots = max(1, n_rows // self.size().at_once)
         if self._merges_deals:
@@ -191,8 +192,8 @@ class EngineSearch:
         first_progress, second_progress = progress.halves()
         return join_halves(self._search(halves[0], first_progress), self._search(halves[1], second_progress))
 
-    def _knows_sure_wins(self, state: np.ndarray) -> bool:
-        """Tell whether to look for sure wins here: once in each turn of the responder, if there is a table."""
+    def _looks_for_sure_wins(self, state: np.ndarray) -> bool:
+        """Tell whether to look for sure wins here: at the responder's opening and pairings, if there is a table."""
         return self._table is not None and state[MOVER] != self._agent_seat and state[PHASE] in (OPENING, PAIRING)
 
     def _is_unsure(self, states: np.ndarray) -> np.ndarray:
@@ -203,9 +204,10 @@ class EngineSearch:
 
     def _search_unless_won(self, histories: Histories, progress: SearchProgress) -> Searched:
         """Search on from the information states in which the responder has no sure win."""
-        if not self._knows_sure_wins(histories.states[0]):
+        if not self._looks_for_sure_wins(histories.states[0]):
             return self._search_moves(histories, progress)
         information_states = histories.information_states
+        # There is a table only if hands are known. Then an information state's first history stands for all of them.
         is_unsure = self._is_unsure(histories.states[first_occurrences(information_states)])
         values = np.ones(len(is_unsure))
         if not is_unsure.any():

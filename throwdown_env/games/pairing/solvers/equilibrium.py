@@ -27,7 +27,7 @@ _ITERATIONS_BETWEEN_CHECKS = 16
 _BYTES_FOR_AN_ACTION = 56  # of one information state
 _FULL_WEIGHT = 2**16 - 1
 _NEGLIGIBLE = 1e-3  # Rarer moves are what is left of early iterations, and are dropped.
-# The paper's discounts. Its β is 0, so negative regrets halve in every iteration.
+# Alpha and a beta of 0, which halves negative regrets in every iteration, are the paper's discounts. Its gamma is 2.
 _ALPHA = 1.5  # for positive regrets
 _GAMMA = 3  # for the average strategy
 _NEGATIVE_DISCOUNT = 0.5

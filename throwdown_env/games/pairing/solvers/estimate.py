@@ -36,7 +36,7 @@ def _train_against(game: Pairing, player: Player, budget: int, seed: int) -> Fee
 def fit(game: Pairing, player: Player, n_deals: int, seed: int) -> Policy | RecurrentPolicy:
     """Return a policy that exploits the player.
 
-    Against a nearly perfect agent, a short training may do worse than a picker. So they all meet it in a trial.
+    Against a nearly perfect agent, a short training may do worse than a handcrafted agent. So a trial decides.
     """
     learning_seed, trial_seed = np.random.SeedSequence(seed).generate_state(2).tolist()
     learner = _train_against(game, player, _STEPS_FOR_A_DEAL * n_deals, learning_seed)
@@ -44,7 +44,7 @@ def fit(game: Pairing, player: Player, n_deals: int, seed: int) -> Policy | Recu
     n_trials = max(2, n_deals // 10)
 
     def return_in_trial(candidate: Player) -> float:
-        return play_match(game, candidate, player, n_trials, trial_seed, 0).returns.mean()
+        return play_match(game, candidate, player, n_trials, trial_seed, match=0).returns.mean()
 
     best = max(candidates, key=return_in_trial)
     return cast(Policy | RecurrentPolicy, best.policy)
@@ -52,4 +52,4 @@ def fit(game: Pairing, player: Player, n_deals: int, seed: int) -> Policy | Recu
 
 def measure(game: Pairing, policy: Policy | RecurrentPolicy, player: Player, n_deals: int, seed: int) -> np.ndarray:
     """Return the policy's returns (2, deals) against the player, moving first and moving second."""
-    return play_match(game, make_player(policy, game), player, n_deals, seed, 0).by_seat
+    return play_match(game, make_player(policy, game), player, n_deals, seed, match=0).by_seat

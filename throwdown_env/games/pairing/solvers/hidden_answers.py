@@ -17,7 +17,7 @@ from throwdown_env.games.reveals.rows import choices_of, hands_of, offers_of, po
 from throwdown_env.games.reveals.state import is_revealed, piece_in, reveal_number, set_piece, set_reveal_number
 
 _QUESTIONS_AT_ONCE = 4096
-# Entries, for one level. Past these, questions are put again.
+# These limit the probabilities that are kept for one depth of the tree. Past that, all of the depth's are dropped.
 _ANSWERS_KEPT_OF_A_MEMBER = 20_000_000
 _MOST_ANSWERS_KEPT = 500_000_000
 
@@ -62,7 +62,7 @@ def _lay_hands(
             n_own_earlier = n_earlier // 2
             if owner == seat:
                 slot = _make_room(n, state, seat, n_held + n_own_earlier, rank)
-                state[FIRST_OFFERED_SLOT] = slot  # Where this is observed, the last reveal began an offer.
+                state[FIRST_OFFERED_SLOT] = slot  # It shows only at a second reveal, where the last write is right.
             else:
                 slot = n_own_earlier
             set_piece(n, state, owner, slot, rank)
@@ -91,7 +91,7 @@ def _keep_legal(probabilities: np.ndarray, masks: np.ndarray, questions: np.ndar
 
 
 class _KeptAnswers:
-    """These are the answers at the nodes of one level, with a row for each node's key."""
+    """These are the answers at the nodes of one depth, with a row for each node's key."""
 
     def __init__(self, keys: np.ndarray, answers: np.ndarray) -> None:
         self._keys = keys
@@ -99,7 +99,7 @@ class _KeptAnswers:
         self.answers = answers
 
     def rows_of(self, keys: np.ndarray) -> np.ndarray:
-        """Return the rows of these keys. A new key gets a row of zeros."""
+        """Return the rows of these keys, which must differ. A new key gets a row of zeros."""
         n_old = len(self._keys)
         self._keys, places = np.unique(np.concatenate([self._keys, keys]), return_inverse=True)
         row_of_key = np.full(len(self._keys), -1)
@@ -107,8 +107,9 @@ class _KeptAnswers:
         is_new = row_of_key == -1
         row_of_key[is_new] = np.arange(n_old, len(row_of_key))
         self._row_of_key = row_of_key
-        # It grows in place, since a copy would double the RAM that a large mixture takes. No view of it is left.
-        self.answers = np.require(self.answers, requirements="O")
+        # It grows in place, since a copy would double the RAM that a large mixture takes. That is safe since no
+        # caller of `ask` keeps a view of an answer until it asks again at the same depth.
+        self.answers = np.require(self.answers, requirements=["OWNDATA"])
         self.answers.resize((len(row_of_key), *self.answers.shape[1:]), refcheck=False)
         return row_of_key[places[n_old:]]
 
@@ -126,16 +127,16 @@ class Answers:
     def ask(self, nodes: Nodes, is_needed: np.ndarray) -> np.ndarray:
         """Return the agent's probabilities (nodes, hands, legal actions), at least where needed, and else zeros.
 
-        A large tree is walked in parts, and these meet the same observations. So the answers of each level are kept.
+        A large tree is walked in parts, and these meet the same observations. So the answers of each depth are kept.
         """
         if self._agent.observed.history:
             return self._ask_anew(nodes, is_needed)
-        level = (nodes.n_reveals, nodes.n_pairings)
+        depth = (nodes.n_reveals, nodes.n_pairings)
         keys, _ = nodes.keys(self._game.deck_size)
-        kept = self._kept.get(level)
+        kept = self._kept.get(depth)
         if kept is None or kept.answers.size > self._most_kept:
             answers = self._ask_anew(nodes, is_needed)
-            self._kept[level] = _KeptAnswers(keys, answers)
+            self._kept[depth] = _KeptAnswers(keys, answers)
             return answers
         rows = kept.rows_of(keys)
         answers = kept.answers[rows]

@@ -48,7 +48,10 @@ def count_positions(game: Pairing, agent: ExploitedAgent) -> int:
 
 
 class _Histories(NamedTuple):
-    """These are public histories of equal length. Those that the agent cannot tell apart share a node, and its work."""
+    """These are public histories of equal length. Those that the agent cannot tell apart share a node, and its work.
+
+    So a node here is one history that stands for all of those.
+    """
 
     nodes: Nodes
     node_of: np.ndarray  # by history
@@ -56,6 +59,14 @@ class _Histories(NamedTuple):
     def reached_hands(self, reach: np.ndarray) -> np.ndarray:
         """Return which of the agent's hands reach each node, by any of its histories."""
         return sum_rows(self.node_of, reach, len(self.nodes)) > 0
+
+    def part(self, rows: slice) -> "_Histories":
+        """Return some of the histories, with only the nodes that those have."""
+        node_of = self.node_of[rows]
+        is_kept = np.zeros(len(self.nodes), bool)
+        is_kept[node_of] = True
+        new_numbers = is_kept.cumsum() - 1
+        return _Histories(self.nodes.take(np.flatnonzero(is_kept)), new_numbers[node_of])
 
 
 def _one_history_for_each_node(histories: _Histories, reach: np.ndarray) -> np.ndarray | None:
@@ -122,16 +133,12 @@ class HiddenSearch:
     def _after_both_pairings(self, nodes: Nodes, node_of: np.ndarray) -> _Histories:
         return self._after_pairings(nodes, node_of.repeat(2), np.tile([0, 1], len(node_of)))
 
-    def _some_of(self, histories: _Histories, rows: slice) -> _Histories:
-        """Return some of the histories, with only the nodes that those have."""
-        no_move = np.zeros(1, np.int64)
-        return self._after_moves(histories.nodes, histories.node_of[rows], no_move, lambda parents, _: parents)
-
     def _search(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
         """Return the responder's counterfactual value in each of these histories, with each of its hands."""
         nodes, node_of = histories
         n = self._game.n_pieces
         n_hands = comb(*nodes.holding(self._game, 1 - self._agent_seat))
+        # If the agent sees the history, no histories share a node. Each then needs its own answers and last tables.
         most_entries = _ENTRIES_AT_ONCE // 100 if self._agent.observed.history else _ENTRIES_AT_ONCE
         if len(node_of) > 1 and len(node_of) * max(n_hands, reach.shape[1]) > most_entries:
             return self._search_in_halves(histories, reach, progress)
@@ -156,7 +163,7 @@ class HiddenSearch:
         middle = len(reach) // 2
         halves = []
         for rows, half_progress in zip((slice(middle), slice(middle, None)), progress.halves(), strict=True):
-            halves.append(self._search(self._some_of(histories, rows), reach[rows], half_progress))
+            halves.append(self._search(histories.part(rows), reach[rows], half_progress))
         return join_halves(*halves)
 
     def _reveal(self, histories: _Histories, reach: np.ndarray, progress: SearchProgress) -> Searched:
@@ -171,6 +178,7 @@ class HiddenSearch:
         n_hands_after = comb(n_unspent - 1, n_held - 1)
         revealed, rests = ways_to_reveal(n_unspent, n_held, 1)
         members = np.arange(self._n_members)[:, None, None]
+        # A row is (member, hand), with an entry for each reveal. That is a flat index into (place, member, hand after).
         leads_to = ((revealed * self._n_members + members) * n_hands_after + rests).reshape(-1, n_held)
 
         probabilities = self._answers.ask(nodes, histories.reached_hands(reach))
@@ -276,21 +284,31 @@ class HiddenSearch:
             The tables, as (..., the agent's hands, the responder's hands), and (histories, options) the numbers of
             tables. The responder has two options if it makes the offer and the agent minds the order, and else one.
         """
-        nodes, node_of = histories
-        if self._agent_seat != last_chooser(self._game):
-            payoffs, table_of_node = best_choice_payoffs(self._game, nodes)
-            tables = np.tile(payoffs, (1, self._n_members, 1))
-            return np.ascontiguousarray(tables, float), table_of_node[node_of, None]
+        if self._agent_seat == last_chooser(self._game):
+            return self._tables_if_agent_chooses(histories, reach)
+        # The agent's offer is forced, and the responder chooses with nothing left hidden. So all members are alike.
+        payoffs, table_of_node = best_choice_payoffs(self._game, histories.nodes)
+        tables = np.tile(payoffs, (1, self._n_members, 1))
+        return np.ascontiguousarray(tables, float), table_of_node[histories.node_of, None]
 
+    def _tables_if_agent_chooses(self, histories: _Histories, reach: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return `_last_round_tables` where the responder offers its last two pieces, so its hands are the offers."""
+        nodes, node_of = histories
         offers = last_offers(self._game)
         orders = [offers] if self._agent.ignores_order else [offers, offers[:, ::-1]]
         after_offers = nodes.after_each_offer(np.concatenate(orders), self._game.deck_size)
-        with_first, with_second = np.tile(last_round_payoffs(self._game, after_offers), (1, self._n_members, 1))
-        agents_gain = (with_second - with_first).T  # Mostly zero, and then the agent need not be asked.
+
+        # These arrays have a row for each (node, order, offer), and a column for each of the agent's hands.
+        agents_payoffs = np.tile(last_round_payoffs(self._game, after_offers), (1, self._n_members, 1))
+        agents_payoff_with_first = agents_payoffs[0].T
+        agents_gain_with_second = agents_payoffs[1].T - agents_payoff_with_first
         is_reached = histories.reached_hands(reach).repeat(len(orders) * len(offers), 0)
-        probabilities = self._answers.ask(after_offers, is_reached & (agents_gain != 0))
-        expected = -with_first.T - agents_gain * probabilities[..., 1]
-        tables = expected.reshape(len(nodes), len(orders), len(offers), -1).swapaxes(2, 3)
+        choice_matters = agents_gain_with_second != 0  # Mostly it does not, and then the agent need not be asked.
+        chance_of_second = self._answers.ask(after_offers, is_reached & choice_matters)[..., 1]
+        responders_payoffs = -agents_payoff_with_first - agents_gain_with_second * chance_of_second
+
+        # The tables are (node, order, the agent's hand, offer).
+        tables = responders_payoffs.reshape(len(nodes), len(orders), len(offers), -1).swapaxes(2, 3)
         options = node_of[:, None] * len(orders) + np.arange(len(orders))
         return np.ascontiguousarray(tables), options
 
@@ -315,5 +333,8 @@ class HiddenSearch:
         if nodes.mover == self._agent_seat:
             probabilities = self._answers.ask(nodes, is_reached)
         children = self._after_both_pairings(nodes, np.arange(len(nodes)))
-        tables, options = self._last_round_tables(children, is_reached.repeat(2, 0).astype(float))
+        stand_in_reach = is_reached.repeat(2, 0).astype(float)  # The tables ask only whether a reach is positive.
+        tables, options = self._last_round_tables(children, stand_in_reach)
+        # A node's options are its two choices, times the orders of the last offer. Who chooses here also makes that
+        # offer. So if it is the agent, there is one order, and just the two options that `weigh_options` expects.
         return weigh_options(reach, tables, options.reshape(len(nodes), -1), node_of, probabilities)

@@ -48,6 +48,7 @@ def _find_option_values(
     probabilities: np.ndarray,
     values: np.ndarray,
 ) -> None:
+    """Write the result of `weigh_options` into `values`. Empty `probabilities` mean that the responder chooses."""
     agent_chooses = len(probabilities) > 0
     n_agent_hands = reach.shape[1]
     n_hands = values.shape[1]

@@ -20,7 +20,7 @@ from throwdown_env.games.pairing.solvers.transpositions import MERGING_PHASES
 from throwdown_env.games.reveals import PHASE
 from throwdown_env.games.reveals.mixture_graph import END, Layer, MixtureGraph
 
-_MEMBERS_AS_A_POSITION = 16  # With more, a part holds fewer positions, so that it takes no more RAM.
+_MEMBERS_AS_A_POSITION = 16  # This many members' probabilities count as one position's worth of RAM.
 
 
 class _Departures(NamedTuple):
@@ -40,7 +40,11 @@ class _Arrivals(NamedTuple):
 
 
 class MixtureSearch(EngineSearch):
-    """A history stands for all members in this search, so transpositions can be merged, as against one agent."""
+    """A history stands for all members in this search, so transpositions can be merged, as against one agent.
+
+    `EngineSearch` deals the roots and looks there for sure wins. It sees one history for each, and so counts that as
+    perfect information. From the first move on, `_search_moves` here takes over.
+    """
 
     members_share_histories = True
 
@@ -121,7 +125,7 @@ class MixtureSearch(EngineSearch):
             rows = np.arange(len(states))
             same_as = rows
         is_unsure = np.ones(len(rows), bool)
-        if self._knows_sure_wins(states[0]):
+        if self._looks_for_sure_wins(states[0]):
             is_unsure = self._is_unsure(states.take(rows, 0))
         positions = np.where(is_unsure, is_unsure.cumsum() - 1, END)
         children = positions[same_as]
@@ -145,7 +149,7 @@ def _add_best_play(
     nodes = np.empty(0, np.int32)  # of the layer after the current one
     for names, layer, played in reversed(planned_layers):
         children = np.full(len(played.moves), OFF_PLAN, np.int32)
-        if len(nodes):
+        if len(nodes):  # The next layer has one history, and so one node, for each move that goes on, in order.
             goes_on = layer.children[played.moves] != END
             children[goes_on] = nodes
         nodes = plan.add_nodes(np.bincount(played.histories), names[played.moves], children)

@@ -108,7 +108,9 @@ def _open_move(
 ) -> int:
     """Return the minimax move, or `NONE` for hands that the table was not made for.
 
-    A transposition table keeps the piece that was found, in one word with its key, so threads can share it.
+    The signature is that of `Lookup.kernel` in `core/policy.py`. `room` has as many entries as a state row, which is
+    more than 5n. `lookup.transpositions` is a cache of best moves by position. It keeps the piece that was found in one
+    word with its key, so threads can share it.
     """
     n = setup.n_pieces
     has_key = not setup.fixed_hands and setup.deck_size <= _MOST_RANKS_IN_A_KEY
@@ -138,14 +140,17 @@ def _open_move(
 def _weigh_hidden(
     setup: Setup, table: TreeArrays, state: np.ndarray, mask: np.ndarray, room: np.ndarray, weights: np.ndarray
 ) -> None:
-    """Write the equilibrium's probabilities into `weights`."""
+    """Write the equilibrium's probabilities into `weights`. `room` has a state row's size, and needs 3n + 1."""
     n = setup.n_pieces
-    find_entries(n, table, False, state, room, after(room, n), weights)
+    slots = room
+    reveals = after(room, n)
+    find_entries(n, table, False, state, slots, reveals, weights)
 
-    # The table leaves out the last round. Its two pieces must both be offered, so either is as good to reveal first.
+    # The table leaves out the last round, so that is played by margins. `slots` and `reveals` are no longer needed.
     margins = room
     find_last_margins(n, setup.outcomes, state, margins)
     if state[PHASE] == FIRST_REVEAL and state[N_REVEALED] == 2 * n - 3:
+        # Both pieces must be offered. Giving the legal actions the same best margin makes the lower piece go first.
         for action in range(n + 2):
             margins[action] = mask[action]
     _weigh_best(n, state, margins, weights)
@@ -158,7 +163,7 @@ def _weigh_hidden(
     for action in range(n + 2):
         if total:
             weights[action] = weights[action] * mask[action] / total
-        else:  # This happens only after a move that this agent would not have made.
+        else:  # This is the last offer's forced second reveal, or follows a move that this agent would not have made.
             weights[action] = mask[action] / n_legal
 
 

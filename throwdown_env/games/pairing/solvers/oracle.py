@@ -20,7 +20,8 @@ from throwdown_env.games.pairing.solvers.tree_table import TreeTable
 from throwdown_env.games.reveals import RevealsOracle
 from throwdown_env.games.reveals.rows import hands_of
 
-_TREMBLE = 1e-3  # Far below the least stored weight. It gives a belief after a move that perfect play never makes.
+# This gives a belief after a move that perfect play never makes. It is added to weights that sum to about 65535.
+_TREMBLE = 1e-3
 _IN_POINTS = "{} point{} of margin"
 _IN_RETURN = "{} of expected return"
 

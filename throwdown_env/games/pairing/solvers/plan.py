@@ -59,7 +59,7 @@ def _dealt_hand(plan: Plan, state: np.ndarray, seat: int) -> int:
         for other_slot in range(n):
             n_lower += piece_in(n, state, seat, other_slot) < rank
         number += row(plan.binomials, n_lower + 1)[rank]
-    return min(number, plan.n_hands - 1)  # Fixed hands are the only ones, whatever their ranks.
+    return min(number, plan.n_hands - 1)  # With fixed hands `n_hands` is 1, so this gives 0.
 
 
 @inlined

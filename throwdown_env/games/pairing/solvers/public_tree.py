@@ -16,13 +16,9 @@ import numpy as np
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.solvers.subsets import all_subsets, index_of_unsorted, ways_to_reveal
+from throwdown_env.games.reveals.rows import revealing_seat
 
 _MOST_KEYS_FOR_A_NODE = 20  # Where the keys lie this close, a table of them beats sorting.
-
-
-def _revealer(n_earlier: int) -> int:
-    """Return who reveals after so many earlier reveals: the seats 0, 1, 1, 0, 0, 1, 1 and so on."""
-    return (n_earlier + 1) // 2 % 2
 
 
 @kernel
@@ -43,7 +39,7 @@ def _list_unspent(spent: np.ndarray, unspent: np.ndarray) -> None:
 
 @dataclass(frozen=True)
 class Nodes:
-    """These are public histories of equal length, a row each."""
+    """These are nodes of the public tree at one depth, a row each. Each holds one public history."""
 
     reveals: np.ndarray  # ranks, in order
     pairings: np.ndarray  # which offered piece each pairing chose
@@ -74,7 +70,7 @@ class Nodes:
     @property
     def mover(self) -> int:
         """Return the seat to move. The seat that chooses a pairing also makes the next reveal."""
-        return _revealer(self.n_reveals)
+        return revealing_seat(self.n_reveals + 1)
 
     @property
     def on_offer(self) -> np.ndarray:
@@ -87,7 +83,7 @@ class Nodes:
         )
 
     def _reveals_by(self, seat: int) -> list[int]:
-        return [column for column in range(self.n_reveals) if _revealer(column) == seat]
+        return [column for column in range(self.n_reveals) if revealing_seat(column + 1) == seat]
 
     def spent(self, seat: int) -> np.ndarray:
         """Return the ranks that the seat has revealed, in order."""

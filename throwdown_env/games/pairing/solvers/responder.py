@@ -15,7 +15,7 @@ class Responder(BuiltinPolicy):
     """This policy follows its plan. Where that ends, it plays as `perfect` does, or else as `thrifty`.
 
     A plan ends after a move that the exploited agent never makes. It also leaves out what needs no plan: the last
-    pairing, and a game that `perfect` is sure to win.
+    round, except for the order of its own offer if the agent minds that, and a game that `perfect` is sure to win.
     """
 
     is_deterministic = True

@@ -21,7 +21,10 @@ def seat_to_move(state: np.ndarray) -> int:
 
 @inlined
 def seat_of_reveal(number: int) -> int:
-    """Return who makes the reveal with this number, which counts from 1: the seats 0, 1, 1, 0, 0, 1, 1 and so on."""
+    """Return who makes the reveal with this number, which counts from 1: the seats 0, 1, 1, 0, 0, 1, 1 and so on.
+
+    This is `revealing_seat` of `games/reveals/rows.py` for kernels.
+    """
     return number // 2 % 2
 
 
@@ -64,18 +67,18 @@ def list_reveals(n: int, state: np.ndarray, reveals: np.ndarray) -> None:
             reveals[reveal_number(n, state, seat, slot)] = piece_in(n, state, seat, slot)
 
 
-def leads(rows: np.ndarray) -> np.ndarray:
+def leads(states: np.ndarray) -> np.ndarray:
     """Return the mover's points minus the opponent's, as int8 (N, 1)."""
-    points = points_of(rows)
+    points = points_of(states)
     openers_lead = points[:, :1].astype(np.int8) - points[:, 1:].astype(np.int8)
-    return np.where(rows[:, MOVER, None], -openers_lead, openers_lead)
+    return np.where(states[:, MOVER, None], -openers_lead, openers_lead)
 
 
-def ranks_by_action(game: Pairing, rows: np.ndarray) -> np.ndarray:
+def ranks_by_action(game: Pairing, states: np.ndarray) -> np.ndarray:
     """Return the piece that each action reveals or pairs with, as int16 (N, A)."""
-    hands = hands_of(game.n_pieces, rows)
-    movers_hands = np.where(rows[:, MOVER, None], hands[:, 1], hands[:, 0])
-    return np.concatenate([movers_hands, offers_of(rows)], 1, dtype=np.int16)
+    hands = hands_of(game.n_pieces, states)
+    movers_hands = np.where(states[:, MOVER, None], hands[:, 1], hands[:, 0])
+    return np.concatenate([movers_hands, offers_of(states)], 1, dtype=np.int16)
 
 
 def observe(view: Pairing, states: np.ndarray, rows: np.ndarray, seat: int) -> np.ndarray:

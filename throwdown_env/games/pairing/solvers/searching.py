@@ -1,4 +1,4 @@
-"""The searches for a best response hand their progress down the game tree in one form, and their results up in one."""
+"""The searches for a best response hand a `SearchProgress` down the game tree, and a `Searched` back up."""
 
 from typing import NamedTuple
 

@@ -83,6 +83,7 @@ class PairingSolver(Solver[Pairing]):
         return self._response_to(player).policy()
 
     def effort(self, player: "Player | None") -> float:
+        """Estimate what `best_response` costs, or with `None` the oracle, in calls of a small network."""
         if player is not None:
             response = self._response_to(player)
             response.require_small_enough()
@@ -95,7 +96,10 @@ class PairingSolver(Solver[Pairing]):
         return count_endings(self.game) / _ENDINGS_IN_A_CALL
 
     def quick_optimum(self, *players: "Player") -> float | None:
-        """Return the mean of `best_response`, if the game is small and all players are handcrafted, and so cached."""
+        """Return the best response's mean over both seats, against an even mixture of the players.
+
+        Return `None` unless the game is small, and all players are handcrafted, so that the answer is cached.
+        """
         from throwdown_env.agents.agent import unchecked_player
 
         distinct_styles: set[int | str] = set()
@@ -108,7 +112,8 @@ class PairingSolver(Solver[Pairing]):
         opponent = players[0]
         if len(players) > 1:
             opponent = unchecked_player(Mixture(players, [1.0] * len(players)), self.game)
-        if self._response_to(opponent).count_positions() > POSITIONS_IN_PASSING * len(distinct_styles):
+        most_positions = POSITIONS_IN_PASSING * len(distinct_styles)  # as many as against each of them alone
+        if self._response_to(opponent).count_positions() > most_positions:
             return None
         try:
             return sum(self.best_response(opponent)) / 2
@@ -116,6 +121,7 @@ class PairingSolver(Solver[Pairing]):
             return None
 
     def estimator(self, player: "Player") -> Estimator[Pairing] | None:
+        """Return the estimator, or `None` if an exact search fits."""
         if self._response_to(player).is_small_enough():
             return None
 

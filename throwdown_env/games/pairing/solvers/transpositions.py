@@ -21,7 +21,7 @@ def responder_sees_position(game: Pairing, agent: ExploitedAgent, agent_seat: in
     """Tell whether the responder knows all of a position that matters to the rest of the game."""
     if not hands_are_known(game):
         return False
-    if game.shuffle and not agent.ignores_slots:
+    if game.shuffle and not agent.ignores_slots:  # The agent's slots sway its play, and the responder cannot see them.
         return False
     has_equal_pieces = game.hands is not None and len(set(game.hands[agent_seat])) < game.n_pieces
     if not has_equal_pieces:
@@ -43,14 +43,19 @@ def _write_keys(
     agent_seat: int,
     minds_order: bool,
     across_deals: bool,
-    binomials: np.ndarray,
+    binomial_table: np.ndarray,
     states: np.ndarray,
     keys: np.ndarray,
 ) -> None:
-    """Write each position's parts as the digits of one number. For the processor's sake, no piece causes a branch."""
+    """Write each position's parts as the digits of one number. For the processor's sake, no piece causes a branch.
+
+    The digits are: a count of the deals so far, the agent's hand, the responder's, the active piece, the lead, the
+    points of seat 0, and at a pairing the two offered pieces.
+    """
     responder = 1 - agent_seat
-    # Within a deal, what a seat holds is a bit for each slot. Across deals, the responder's hand goes by its number.
-    n_responder_hands = binomials[min(n, deck_size // 2), deck_size] if across_deals else 2**n
+    # Within a deal, a hand is a bit for each slot, and it does not matter whether a 1 means held or revealed. Across
+    # deals, the responder's hand goes by its number, which is below the most hands of any size up to n.
+    n_responder_hands = binomial_table[min(n, deck_size // 2), deck_size] if across_deals else 2**n
     deal = 0
     for index in range(len(states)):
         state = row(states, index)
@@ -66,7 +71,7 @@ def _write_keys(
             is_held = not is_revealed(n, state, responder, slot)
             if across_deals:
                 n_held += is_held
-                responder_hand += is_held * row(binomials, n_held)[rank]
+                responder_hand += is_held * row(binomial_table, n_held)[rank]
             else:
                 is_new_deal |= rank != piece_in(n, previous, responder, slot)
                 responder_hand = 2 * responder_hand + is_held
