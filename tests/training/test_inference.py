@@ -7,6 +7,8 @@ import torch
 import throwdown_env as td
 from tests.playing import random_actions
 from throwdown_env.agents.agent_file import load_agent_file, networks_of, save_agent_file
+from throwdown_env.core.engine.batch_state import BatchState
+from throwdown_env.core.kernels.loops import kernels_of
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.training.config import make_config
 from throwdown_env.training.loop import make_learner
@@ -97,3 +99,12 @@ def test_every_network_plays_from_its_file_as_it_does_in_torch(game, network, tm
             random_actions(masks, np.random.default_rng(len(observations) + int(observations.sum())))
         )
     assert spread > 2e-3
+
+
+def test_the_critic_sees_a_held_piece_whose_equal_is_revealed():
+    game = "pairing:hands=1 1 2/1 2 3,open_hands=false"
+    network = make_learner(make_config(resolve_game(game), seed=0)).policy()
+    batch = BatchState(resolve_game(game), 1)
+    batch.deal(batch.all_games)
+    kernels_of(batch.game).move(batch.game.setup, batch.states[0], batch.masks[0], np.zeros(2), 1)
+    assert network.privileged_features(batch.states).tolist() == [[1, 1, 0]]

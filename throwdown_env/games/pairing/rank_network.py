@@ -250,14 +250,15 @@ def _encode(
 
 @kernel
 def _mark_opponents_unrevealed(n_pieces: int, states: np.ndarray, all_marks: np.ndarray) -> None:
-    """Write a 1 for each rank that the mover's opponent has not revealed yet."""
+    """Write a 1 for each rank of which the mover's opponent has an unrevealed piece. `all_marks` holds zeros."""
     for index in range(len(states)):
         state = row(states, index)
         marks = row(all_marks, index)
         opponent = 1 if mover_of(state) == 0 else 0
         for slot in range(n_pieces):
             rank = piece_in(n_pieces, state, opponent, slot)
-            marks[rank] = not is_revealed(n_pieces, state, opponent, slot)
+            is_held = np.float32(not is_revealed(n_pieces, state, opponent, slot))
+            marks[rank] = max(marks[rank], is_held)  # Fixed hands may repeat a rank.
 
 
 class RankNetwork(FeedForwardNetwork):
@@ -282,5 +283,6 @@ class RankNetwork(FeedForwardNetwork):
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
         """Return the opponent's unrevealed pieces by rank, which lower the variance of the critic's error."""
         marks = np.zeros((len(states), self.n_privileged), np.float32)
-        _mark_opponents_unrevealed(self._n_pieces, states, marks)
+        if self.n_privileged:  # With open hands there are no columns to write into.
+            _mark_opponents_unrevealed(self._n_pieces, states, marks)
         return marks
