@@ -13,7 +13,9 @@ from tests.networks import random_network
 from tests.solvers import pairing_search
 from tests.solvers.pairing_search import responder_to
 from tests.solvers.quirky import Brooding, Erratic
-from throwdown_env.games.pairing.solvers import engine_search, hidden_search
+from throwdown_env.agents.agent import make_player
+from throwdown_env.core.registry import resolve_game
+from throwdown_env.games.pairing.solvers import best_response, engine_search, hidden_search
 
 
 @pytest.mark.parametrize(
@@ -103,3 +105,10 @@ def test_no_observation_leads_it_or_optimal_outside_a_table():
     variables = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run([sys.executable, "-c", NONSENSE], env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_best_margin_is_found_without_solving_the_game(monkeypatch):
+    game = resolve_game("pairing:n_pieces=3,deck_size=4,reward=margin")
+    response = best_response.BestResponse(game, make_player("thrifty", game))
+    monkeypatch.setattr(best_response, "OptimalOpen", lambda game: pytest.fail("it was solved"))
+    assert response.returns().shape == (2,)

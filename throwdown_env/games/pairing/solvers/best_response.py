@@ -93,7 +93,9 @@ class BestResponse:
             searches = [self._engine_search(seat, plan) for seat in _AGENT_SEATS]
             for search in searches:
                 search.require_ram()
-            perfect = _quick_perfect_play(self._game)
+            # Only the reward `win` has sure wins to look up, but a plan needs perfect play with either reward.
+            needs_perfect_play = self._game.reward == "win" or plan is not None
+            perfect = _quick_perfect_play(self._game) if needs_perfect_play else None
             table = perfect.table if perfect else None
             returns = [search.value(table) for search in searches]
         self._agent.finish()
