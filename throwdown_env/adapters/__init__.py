@@ -1,4 +1,11 @@
-"""Each outside library has a module here. Of the rest of the package, only the games' OpenSpiel states import one."""
+"""Each outside library has a module here.
+
+- `jax`, `openspiel`, `rllib`, `textarena` and `torchrl` give the games in that library's form, and `inspect` as tasks.
+- `jax`, `openspiel`, `rllib`, `sb3`, `tianshou` and `torch` have `as_policy`, which makes a model one of our policies.
+
+The manual's page of terms explains GAME (such as `"memory:n_rows=2"`), AGENT (such as `"optimal"`) and view.
+The rest of the package imports no adapter, but for the games' OpenSpiel states.
+"""
 
 from pathlib import Path
 

@@ -22,7 +22,7 @@ __all__ = ["play", "positions"]
 _MOVE_METRICS = {"regret": [mean(), stderr()], "invalid_replies": [mean()]}
 _GAME_METRICS = _MOVE_METRICS | {"return": [mean(), stderr()], "cut_short": [mean()]}
 _PROVIDERS_WITHOUT_A_STOP_REASON = ("nnterp", "transformer_lens")
-_MOST_GAMES = 10**6  # Each seed of the task has so many seeds of games to itself.
+_MOST_GAMES = 10**6  # The task's seed s deals its games with the seeds from s * _MOST_GAMES on.
 
 # Inspect's `-T` cuts a value at its commas, and reads one with ": " as a dict.
 _GameArgument = str | list[object] | Mapping[str, object]
@@ -77,8 +77,8 @@ class _ModelsGame:
     def _observe(self) -> None:
         self.message, reward, self.is_over, _, info = self._env.last()
         self.figures["return"] += reward
-        self.figures["regret"] += info["regret"]
-        self.figures["invalid_replies"] = info["invalid_replies"]
+        self.figures["regret"] += info["regret"]  # It is that of the last reply.
+        self.figures["invalid_replies"] = info["invalid_replies"]  # It is a running total.
 
     def reply(self, text: str) -> None:
         self._env.step(text)
@@ -103,10 +103,10 @@ async def _converse(game: _ModelsGame, state: TaskState, generate: Generate) -> 
     while not game.is_over:
         state = await generate(state)
         if state.output.choices and state.output.stop_reason == "model_length":
-            state.messages.pop()  # Inspect has made a turn of the server's error.
+            state.messages.pop()  # Inspect has added the server's error as the model's message.
             break
         reply = _reply(state.output)
-        if not reply.strip():  # Some servers refuse an empty turn, and this one too may hold a server's error.
+        if not reply.strip():  # Some servers refuse an empty message, and this one too may be a server's error.
             state.messages[-1] = ChatMessageAssistant(content=NO_REPLY)
         game.reply(reply)
         state.messages.append(ChatMessageUser(content=game.message))
@@ -158,7 +158,7 @@ def play(
         retries: How often a reply with no legal move gets another try.
 
     Returns:
-        The task.
+        A task with one sample for each game, scored by `regret`, `return`, `invalid_replies` and `cut_short`.
     """
     from throwdown_env.core.registry import resolve_game
     from throwdown_env.core.settings import whole_number
@@ -197,12 +197,12 @@ def positions(game: _GameArgument = "pairing-open", n: int = 200, seed: int = 0,
 
     Args:
         game: A GAME that can be solved.
-        n: How many.
-        seed: Fixes them.
+        n: How many decisions.
+        seed: Fixes which decisions they are.
         split: `"test"` keeps to the deals and prompts that training rows never have.
 
     Returns:
-        The task.
+        A task with one sample for each decision, scored by `regret` and `invalid_replies`.
     """
     from throwdown_env.text.positions import text_positions
 

@@ -65,13 +65,13 @@ class Env(pgx.Env):
     """In this environment the caller plays all seats. Player ids are seats, and `observation` is the mover's.
 
     In a live game, observations, masks and rewards are those of the other environments, with the mask as bool. A
-    finished game stays as it is, with a mask of all true. An illegal action ends the game, and pays its seat no more
-    than the worst that legal play could still bring.
+    finished game stays as it is, with a mask of all true. An illegal action ends the game, and pays its seat a lower
+    bound on the rest of its return, so that it never beats a legal action.
     """
 
     def __init__(self, game: Game) -> None:
         self._game = game
-        self._rules = spec_of(game).jax()
+        self._rules = spec_of(game).jax()  # `JaxRules` in `core/spec.py` describes them.
         self._arguments: tuple[object, ...] = (game,)
 
     def __reduce__(self) -> tuple[type["Env"], tuple[object, ...]]:
@@ -107,7 +107,8 @@ class Env(pgx.Env):
             InputError: The deal is invalid.
         """
         position = self._deal(key, options)
-        return self._first_state(position, seats=jnp.zeros(2, jnp.int32), unpaid=jnp.float32(0))
+        no_seating = jnp.zeros(2, jnp.int32)  # Only `SingleAgentEnv` reads its two entries.
+        return self._first_state(position, seating=no_seating, unpaid=jnp.float32(0))
 
     def _deal(self, key: Array, options: Mapping[str, Any] | None) -> Position:
         position = self._rules.deal(self._game, key)
@@ -129,12 +130,13 @@ class Env(pgx.Env):
     def _checked_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options as lists. The engine's own code checks them, and reads those that are text or a file."""
         row: np.ndarray = np.zeros(self._game.state_width, self._game.state_dtype)
+        # `arrangement` checks them. Writing them to a state row and reading that back turns them into lists.
         for column, values in self._game.arrangement(options).items():
             row[column : column + len(values)] = values
         whole_deal = self._game.deal_of(row)
         return {name: value for name, value in whole_deal.items() if options.get(name) is not None}
 
-    def _first_state(self, position: Position, seats: Array, unpaid: Array) -> State:
+    def _first_state(self, position: Position, seating: Array, unpaid: Array) -> State:
         has_ended = jnp.bool_(False)
         state = State(
             current_player=None,
@@ -145,7 +147,7 @@ class Env(pgx.Env):
             legal_action_mask=None,
             _step_count=jnp.int32(0),
             _x=position,
-            _seats=seats,
+            _seats=seating,
             _unpaid=unpaid,
             _env_id=self.id,
         )
@@ -202,7 +204,7 @@ class Env(pgx.Env):
 
         Args:
             state: One game. Use `jax.vmap` for many.
-            action: A whole number.
+            action: The mover's, as a scalar.
             key: Not needed, as all chance is in the deal.
 
         Returns:
@@ -211,7 +213,7 @@ class Env(pgx.Env):
         move = self._try_move(state, jnp.asarray(action, jnp.int32))
         return self._next_state(state, move)
 
-    # Pgx declares these as abstract, though only the three methods that are replaced above would call them.
+    # Pgx requires these, but nothing calls them, since this class overrides `init`, `step` and `observe`.
     _init = init
     _step = step
     _observe = observe
@@ -249,8 +251,9 @@ class Env(pgx.Env):
 class SingleAgentEnv(Env):
     """This environment has one learner, who is always player 0. `rewards` has one entry.
 
-    A step is its move and the opponents' replies, and pays all that fell meanwhile; the first also pays what fell
-    before it. If a game ends before the learner moves, the first mask allows action 0 alone.
+    A step is its move and the opponents' replies, and its reward is the sum over those moves. The first step's reward
+    includes those from before the learner's first turn. If a game ends before the learner moves, the first mask allows
+    action 0 alone.
     """
 
     def __init__(self, game: Game, opponent: OneOrMoreAgents, seat: int | str | None) -> None:
@@ -269,19 +272,19 @@ class SingleAgentEnv(Env):
         """This is 1, since only the learner counts."""
         return 1
 
-    def _play_opponents(self, position: Position, seats: Array, key: Array, is_live: Array) -> _Replies:
+    def _play_opponents(self, position: Position, seating: Array, key: Array, is_live: Array) -> _Replies:
         """Play up to the learner's turn."""
 
         def is_opponents_turn(so_far: _Replies) -> Array:
             goes_on = is_live & ~so_far.position.over
-            return goes_on & (so_far.position.mover != seats[LEARNERS_SEAT])
+            return goes_on & (so_far.position.mover != seating[LEARNERS_SEAT])
 
         def reply(so_far: _Replies) -> _Replies:
             by_opponent = jnp.stack([policy(so_far.position) for policy in self._policies])
-            probabilities = pick(by_opponent, seats[DRAWN_OPPONENT])
+            probabilities = pick(by_opponent, seating[DRAWN_OPPONENT])
             action = _draw_action(probabilities, jax.random.fold_in(key, so_far.n_moves))
             after, rewards = self._rules.move(self._game, so_far.position, action)
-            reward = pick(rewards, seats[LEARNERS_SEAT]).astype(jnp.float32)
+            reward = pick(rewards, seating[LEARNERS_SEAT]).astype(jnp.float32)
             return _Replies(after, so_far.reward + reward, so_far.n_moves + 1)
 
         return jax.lax.while_loop(is_opponents_turn, reply, _Replies(position, jnp.float32(0), 0))
@@ -298,12 +301,12 @@ class SingleAgentEnv(Env):
         """
         deal_key, seat_key, reply_key = jax.random.split(key, 3)
         n_choices = jnp.array([self._game.n_seats, len(self._policies)])
-        seats = jax.random.randint(seat_key, (2,), 0, n_choices, jnp.int32)
+        seating = jax.random.randint(seat_key, (2,), 0, n_choices, jnp.int32)
         if self._fixed_seat is not None:
-            seats = seats.at[LEARNERS_SEAT].set(self._fixed_seat)
+            seating = seating.at[LEARNERS_SEAT].set(self._fixed_seat)
         position = self._deal(deal_key, options)
-        replies = self._play_opponents(position, seats, reply_key, is_live=jnp.bool_(True))
-        return self._first_state(replies.position, seats, unpaid=replies.reward)
+        replies = self._play_opponents(position, seating, reply_key, is_live=jnp.bool_(True))
+        return self._first_state(replies.position, seating, unpaid=replies.reward)
 
     def observe(self, state: State, player_id: Array = None) -> Array:
         """Return what the learner sees.
@@ -328,7 +331,7 @@ class SingleAgentEnv(Env):
 
         Args:
             state: One game.
-            action: A whole number.
+            action: The learner's, as a scalar.
             key: For the opponents' draws.
 
         Returns:
@@ -358,7 +361,7 @@ def make(game: str, opponent: OneOrMoreAgents | None = None, seat: int | str | N
         **settings: The game's settings. They win over those in `game`.
 
     Returns:
-        The environment.
+        A `SingleAgentEnv` with an opponent, and else an `Env`.
 
     Raises:
         InputError: An argument is invalid, or the opponent is not handcrafted.

@@ -69,8 +69,8 @@ def as_policy(
         logits: It maps float32 (N, D) to (N, A), and treats each row on its own. Jit it for speed.
         deterministic: Take the best legal action instead of sampling.
         view: Such as `{"history": True}`, if it was trained on another view than that of the game it is to play.
-        output: `"probabilities"` if the function ends in a softmax. By default it returns `"logits"`, among which
-            log-probabilities count, and the policy refuses rows that could be either.
+        output: `"probabilities"` if the function ends in a softmax. By default its rows are read as `"logits"`, which
+            suits log-probabilities too, and the policy refuses rows that could as well be probabilities.
 
     Returns:
         A policy for `evaluate`, `exploit`, `analyze` and wherever else an AGENT goes.

@@ -17,7 +17,7 @@ def _are_distributions(rows: np.ndarray) -> bool:
 
 
 class NetworkOutput:
-    """This reads what one network returns: logits, among which log-probabilities count, or probabilities.
+    """This reads what one network returns: logits or probabilities. Log-probabilities count as logits.
 
     Args:
         kind: What the user says that it returns. Without that, it is taken to return logits unless its rows could as

@@ -39,7 +39,7 @@ def _parameters(game: Game, settings: Mapping[str, object]) -> _Parameters:
             parameters[name] = setting_text(value)
         elif value is None:
             parameters[name] = _UNSET
-        elif isinstance(value, tuple):  # A list is given by its count.
+        elif isinstance(value, tuple):  # Memory's `symbols` or `colors`: which ones they are changes only the looks.
             parameters[name] = len(value)
         else:
             parameters[name] = value
@@ -85,7 +85,7 @@ def _game_info(game: Game) -> pyspiel.GameInfo:
     bounds = _state_class(game).bounds(game)
     if game.n_seats == 1:
         highest_return = bounds.most_points
-        lowest_return = -bounds.most_steps / 2
+        lowest_return = -bounds.most_steps / 2  # Only Memory has one seat. A turn of two flips costs at most 1.
         sum_of_returns = None
     else:
         highest_return = bounds.most_points if game.settings()["reward"] == "margin" else 1
@@ -178,10 +178,10 @@ _register_games()
 
 
 def load_game(game: str) -> pyspiel.Game:
-    """Return GAME as a `pyspiel.Game`.
+    """Return a game as a `pyspiel.Game`.
 
     Args:
-        game: GAME.
+        game: A GAME, such as `"pairing-hidden:n_pieces=4"`.
 
     Returns:
         The game. It and its states can be copied and pickled.

@@ -70,7 +70,7 @@ class GameState(pyspiel.State):
 
     @property
     def _game(self) -> Any:
-        """This is the game's settings, of the class that a subclass knows."""
+        """This is our `Game`, of the class that a subclass knows."""
         return _kernels(self._name).game
 
     def _awaits_chance(self) -> bool:
@@ -118,7 +118,10 @@ class GameState(pyspiel.State):
         kernels.move(kernels.game.setup, self._row, self._mask, self._paid, action)
 
     def resample_from_infostate(self, player_id: int, probability_sampler: Callable[[], float]) -> "GameState":
-        """Draw uniformly a state that this player cannot tell from this one. A game that hides nothing has one."""
+        """Draw uniformly a state that this player cannot tell from this one.
+
+        By default nothing is hidden, so that is a copy. A game that hides something overrides this.
+        """
         return self.clone()
 
     def returns(self) -> list[float]:

@@ -20,7 +20,7 @@ from throwdown_env.core.registry import resolve_game
 from throwdown_env.envs.common import flat_space
 from throwdown_env.errors import InputError, InputTypeError, OrderError, known_name, require_extra
 
-require_extra("rllib", "the RLlib adapter", "ray", "torch", "tree")  # Ray without its own RLlib extra lacks `tree`.
+require_extra("rllib", "The RLlib adapter", "ray", "torch", "tree")  # Ray without its own RLlib extra lacks `tree`.
 
 import torch  # noqa: E402
 from ray.rllib.algorithms.algorithm import Algorithm  # noqa: E402
@@ -128,7 +128,7 @@ class RLlibEnv(MultiAgentEnv):
         return self._observations_and_infos(self._seats_to_act())
 
     def _seed_runner(self, seed: int | None) -> None:
-        # RLlib adds the indexes of runner and env to one seed, so that runners would share most of their deals.
+        # RLlib adds the indexes of runner and env to one seed. Runner 1's env 1 would then deal as runner 2's env 0.
         stream = streams(checked_seed(seed), 1, Purpose.DEALS, self._runner_index)[0]
         runners_seed = int(stream >> np.uint64(1))  # It has 63 bits.
         self._seating.seed(runners_seed)
@@ -174,7 +174,7 @@ class RLlibEnv(MultiAgentEnv):
             raise InputError(f"{name} is to move, but the actions are for {list(action_dict)}")
         action = one_action(action_dict[name], self._batch.game.n_actions)
         actions = np.array([action])
-        replaced = self._action_check.approve(self._batch, actions)
+        replaced = self._action_check.approve(self._batch, actions)  # It replaces an illegal action in place.
         if replaced is not None:
             self._illegal_moves[seat] += 1
         self._yet_to_move = [other for other in self._yet_to_move if other != seat]
@@ -265,7 +265,7 @@ def ppo_config(game: str, opponent: OneOrMoreAgents | None = None, seat: int | s
     """Configure masked PPO on GAME, with one module, "learner", for all of RLlib's seats.
 
     Args:
-        game: GAME.
+        game: A GAME, such as `"pairing-hidden"`.
         opponent: An AGENT, or a list to draw one from for each game. `None` means self-play.
         seat: RLlib's seat against an opponent. `None` draws it for each game.
 
@@ -340,13 +340,15 @@ def as_policy(trained: Algorithm | RLModule, *, preprocess: Preprocess | None = 
         module, connectors = _ask_a_runner(trained)
     else:
         module = trained
-        connectors = ["a connector, which a module alone does not know of,"]
+        connectors = None  # They are not known.
     if isinstance(module, MultiRLModule):
         module = _only_module(module)
     if not isinstance(module, RLModule):
         raise InputTypeError(f"as_policy takes an Algorithm or an RLModule, not a {type(module).__name__}")
     if module.is_stateful():
         raise InputError("as_policy takes no recurrent module")
+    if preprocess is None and connectors is None:
+        raise missing_preprocess(culprit="a connector, which a module alone does not know of,")
     if preprocess is None and connectors:
         raise missing_preprocess(" and ".join(connectors))
     return _ModulePolicy(deepcopy(module).cpu(), deterministic=False, name="rllib", preprocess=preprocess)

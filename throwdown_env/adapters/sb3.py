@@ -1,4 +1,7 @@
-"""This adapter makes Stable-Baselines3 models our policies, and has callbacks for them. The environments need none."""
+"""This adapter makes Stable-Baselines3 models our policies, and has callbacks for them.
+
+Training needs no adapter: see `make_sb3_env`.
+"""
 
 import json
 import zipfile
@@ -36,7 +39,7 @@ from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.evaluation.measures import EXPLOITABILITY, REGRET, Measures
 from throwdown_env.experiments.recorder import Recorder
 from throwdown_env.recurrent import MaskableRecurrentPolicy, MaskableRecurrentPPO
-from throwdown_env.recurrent.board import __getattr__ as __getattr__  # It finds `EquivariantPolicy`.
+from throwdown_env.recurrent.board import __getattr__ as __getattr__  # It re-exports `EquivariantPolicy` lazily.
 from throwdown_env.support.process import generators_kept
 from throwdown_env.support.user_code import blamed_on
 
@@ -63,13 +66,16 @@ class _ModelPolicy(NetworkPolicy, LibraryPolicy):
         super().__init__(model.policy, deterministic, type(model).__name__, found.function)
 
     def require_fit(self, game: Game) -> None:
+        """Refuse a game in which the model's last observations cannot occur. This runs as a player is made of it."""
         if self._last_seen is None:
             return
-        view = game.in_view(getattr(self, "view", {}))
+        view = game.in_view(getattr(self, "view", {}))  # A user may give any policy a `view`.
         has_same_size = self._last_seen.shape[1:] == (view.layout.size,)
-        can_be_checked = has_same_size and spec_of(game).has("resampling")
+        can_be_checked = has_same_size and spec_of(game).has("resampling")  # That finds states for observations.
         if can_be_checked and not could_observe(game, self._last_seen):
-            raise unknown_change(f"{self.name} was trained on changed observations: its last are not of {game.name}")
+            raise unknown_change(
+                f"{self.name} was trained on changed observations: the last that it saw cannot occur in {game.name}"
+            )
 
 
 class _FeedForwardPolicy(_ModelPolicy, TorchPolicy):
@@ -274,8 +280,8 @@ class DistanceCallback(BaseCallback):
     Args:
         every: The steps between two measurements, summed over all games.
         metric: `"exploitability"`, as from `exploit`. Or `"regret"` against `optimal`, as from
-            `analyze`, which prices each decision exactly and is a mean over games. By default the first for as long
-            as `exploit` takes the game and the model, and otherwise the second.
+            `analyze`, which prices each decision exactly and is a mean over games. By default it is the
+            exploitability if `exploit` can compute that. Once it cannot, it is the regret for the rest of `learn`.
         games: How many measure the regret. They have the same deals each time.
         preprocess: As for `as_policy`.
 
@@ -300,13 +306,13 @@ class DistanceCallback(BaseCallback):
         self._every = whole_number("every", every, 1)
         self._n_games = whole_number("games", games, 1)
         self._allowed_metrics = list(_METRICS) if metric is None else [known_name(metric, _METRICS, "metric")]
-        self._possible_metrics = self._allowed_metrics
+        self._possible_metrics = self._allowed_metrics  # those that are left in this call of `learn`
         self._preprocess = preprocess
         self.metrics: list[dict[str, float]] = []
 
     def _measure(self) -> None:
         figure = self._measures.distance(self._policy, self._possible_metrics)
-        assert figure
+        assert figure  # Only a limit on the effort would leave none.
         if figure.metric == REGRET:  # One curve must not switch back and forth between two metrics.
             self._possible_metrics = [REGRET]
         figures = figure.columns()
@@ -339,12 +345,13 @@ class DistanceCallback(BaseCallback):
 class RecorderCallback(BaseCallback):
     """This callback logs the model to a `Recorder` after each update, and ends `learn` at the run's budget.
 
-    The steps that it logs are the environments' `n_moves`, which count the opponents' moves too, as a suite does.
-    It stops `learn` when the next step might pass the budget, and logs the model at the budget. A rollout that is cut
-    short is not learned from, so the model never learns from a move past the budget.
+    The steps that it logs are the environments' `n_moves`, which count the opponents' moves too, as a budget does.
+    It stops `learn` when the rollout's next step might pass the budget, and logs the model at the budget. The first
+    step of a rollout may still pass it. But a rollout that is cut short is not learned from, so the model never learns
+    from a move past the budget.
 
     Args:
-        run: The `Recorder`. In a benchmark, it is what your function is given.
+        run: The `Recorder`. Under `benchmark`, it is the argument of your function that trains.
         preprocess: As for `as_policy`.
 
     Raises:
@@ -362,7 +369,7 @@ class RecorderCallback(BaseCallback):
 
     def _count_moves(self) -> int:
         counts = self.training_env.get_attr("n_moves")
-        if isinstance(self.training_env.unwrapped, LearnerVecEnv):  # It gives its total for each game.
+        if isinstance(self.training_env.unwrapped, LearnerVecEnv):  # It repeats the total of all games for each.
             return counts[0]
         return sum(counts)
 

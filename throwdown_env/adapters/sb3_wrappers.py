@@ -46,7 +46,7 @@ _AS_FUNCTION = (
 _Layer = VecEnv | gymnasium.Env  # a wrapper, or the environment inside
 _Wrapper = TypeVar("_Wrapper", bound=_Layer)
 _Observations = np.ndarray | dict[str, np.ndarray]
-_Statistics = tuple[RunningMeanStd, float, float]  # moments, epsilon and clip, as pickled policies hold them
+_Statistics = tuple[RunningMeanStd, float, float]  # moments, epsilon and clip. Pickled policies hold such tuples.
 
 
 class Preprocessing(NamedTuple):
@@ -54,7 +54,8 @@ class Preprocessing(NamedTuple):
 
     Attributes:
         function: From the game's observations to the model's, or `None` if they are the same.
-        last_seen: The model's last observations, before `function`. They must be the game's own.
+        last_seen: The model's last observations, before `function`. The policy's `require_fit` checks later that
+            the game could have shown them.
     """
 
     function: Preprocess | None
@@ -76,7 +77,8 @@ def preprocessing(model: BaseAlgorithm, given: Preprocess | VecNormalize | None)
     layers = _layers(model.env)
     normalizers = _normalizers(layers if given is None else [given])
 
-    # A saved model keeps its last observations, but `load` with an environment drops them.
+    # A saved model keeps its last observations in `_last_obs`, but `load` with an environment drops them. Under
+    # VecNormalize the raw ones are in `_last_original_obs`, which is not dropped.
     has_last_observations = model._last_obs is not None
     if has_last_observations and not normalizers:
         last_seen = model._last_obs
@@ -86,13 +88,18 @@ def preprocessing(model: BaseAlgorithm, given: Preprocess | VecNormalize | None)
     change = _first_change(layers, last_seen)
     if change:
         raise InputError(f"{change} this model's observations: {_AS_FUNCTION}")
-    has_lost_its_past = model.num_timesteps > 0 and not has_last_observations
-    if given is None and has_lost_its_past and not any(map(_has_statistics, normalizers)):
-        raise unknown_change("this model was loaded with an environment or given a new one, which hides its past")
+    were_observations_dropped = model.num_timesteps > 0 and not has_last_observations
+    has_used_normalizer = any(map(_has_statistics, normalizers))  # It is taken to be the one from training.
+    if given is None and were_observations_dropped and not has_used_normalizer:
+        raise unknown_change(
+            "this model was loaded with an environment or given a new one, so it has dropped the observations that "
+            "would show whether they were changed in training"
+        )
+    # Every game's observation is a flat array between 0 and 1.
     if isinstance(last_seen, dict) or (last_seen is not None and not _lie_between_0_and_1(last_seen)):
         raise unknown_change("this model was trained on changed observations")
 
-    # The function holds no wrapper, which holds the environment and cannot be pickled twice.
+    # The function holds no VecNormalize: that holds the environment, and once unpickled, it cannot be pickled again.
     statistics = [(_moments_of(normalizer), normalizer.epsilon, normalizer.clip_obs) for normalizer in normalizers]
     function = partial(_normalized, statistics) if statistics else None
     return Preprocessing(function, deepcopy(last_seen))
@@ -146,7 +153,11 @@ def _layers(env: _Layer | None) -> list[_Layer]:
 
 
 def _first_change(layers: list[_Layer], last_seen: _Observations | None) -> str | None:
-    """Name the outermost wrapper, other than VecNormalize, that changes observations or may do so, with its verb."""
+    """Find the outermost wrapper, other than VecNormalize, that changes observations or may do so.
+
+    Returns:
+        The start of a sentence, such as "VecFrameStack changes".
+    """
     for layer in layers:
         change = _change_by(layer, layers[-1], last_seen)
         if change:
@@ -163,7 +174,7 @@ def _change_by(layer: _Layer, core: _Layer, last_seen: _Observations | None) -> 
         return f"{suspects[0]}, in a worker, may change" if suspects else None
     if not isinstance(layer, VecEnvWrapper | gymnasium.Wrapper) or type(layer) in _KNOWN_WRAPPERS:
         return None
-    if not isinstance(core, LearnerVecEnv | SingleAgentEnv):
+    if not isinstance(core, LearnerVecEnv | SingleAgentEnv):  # No trial is possible: the last observations must tell.
         return None
     try:
         return f"{name} changes" if _changes_in_a_trial(layer, core) else None
@@ -174,10 +185,11 @@ def _change_by(layer: _Layer, core: _Layer, last_seen: _Observations | None) -> 
 def _suspects_in_workers(env: vec_env.SubprocVecEnv, last_seen: _Observations | None) -> list[str]:
     """Name the unknown wrappers in other processes, which cannot be tried.
 
-    They all pass if the model last saw just what the games show.
+    None is suspect if `last_seen` equals the workers' unwrapped observations. Nor is any if the workers have ended or
+    run another environment: the checks of the last observations are then all that is left.
     """
     try:
-        if env.closed or not env.has_attr("set_opponent"):
+        if env.closed or not env.has_attr("set_opponent"):  # Our environments have it.
             return []
         names = set()
         for text in env.env_method("__str__"):  # such as "<Monitor<SingleAgentEnv<throwdown/Pairing-v0>>>"

@@ -66,6 +66,9 @@ class ThrowdownEnv(ta.Env):
 
         Returns:
             Whether the game is over, and that player's info from `make_text`.
+
+        Raises:
+            OrderError: No game has been dealt, or it is over.
         """
         if not hasattr(self, "state"):
             raise OrderError(NO_GAME)
@@ -127,4 +130,4 @@ def _register() -> dict[str, str]:
 
 
 ENV_IDS = _register()
-"""This has the GAME of each id. With `-raw` after it, an id has no wrapper."""
+"""This maps each TextArena id to its GAME. With `-raw` after it, an id has no wrapper."""

@@ -26,7 +26,8 @@ class SeatReplayBuffer(VectorReplayBuffer):
     """In this replay buffer, a transition runs from a seat's move to its next move, or to the end of the game.
 
     Tianshou's own leaves a seat's rewards and next observation on the rows of whoever moves in between.
-    This one is for one-step targets. The reward of a seat that never moves stays on the game's last row.
+    This one is for one-step targets: `n_step_return_horizon=1`. The reward of a seat that never moves stays on the
+    game's last row. If you reset the environments in mid-game, reset the buffer too.
 
     Args:
         total_size: How many transitions it holds, over all environments.
@@ -85,6 +86,7 @@ class SeatReplayBuffer(VectorReplayBuffer):
             if is_game_over or seat == _seat_number(stored.obs_next.agent_id[row]):
                 for part in stored.obs_next.values():
                     part[open_row] = part[row]
+                # `done` stays as it is, since Tianshou finds the ends of episodes by it.
                 stored.terminated[open_row] = stored.terminated[row]
                 open_rows[seat] = _NO_ROW
         if is_game_over:  # What is left belongs to the seats that never moved.
@@ -124,9 +126,9 @@ def as_policy(dqn: "DQN", *, preprocess: Preprocess | None = None) -> TorchPolic
 
     Args:
         dqn: The algorithm. Its network must not be recurrent.
-        preprocess: A function from the game's observations (N, D) to the network's. It is required, since a `DQN`
-            does not know its environment: `lambda x: x` if no wrapper changed them, or for `VectorEnvNormObs`,
-            `envs.get_obs_rms().norm`.
+        preprocess: A function from the game's observations (N, D) to the network's. The default is refused, since a
+            `DQN` does not know its environment. Pass `lambda x: x` if no wrapper changed them, or for
+            `VectorEnvNormObs`, `envs.get_obs_rms().norm`.
 
     Returns:
         A picklable policy, which follows further training. At its first move, it refuses a recurrent network.
@@ -135,5 +137,5 @@ def as_policy(dqn: "DQN", *, preprocess: Preprocess | None = None) -> TorchPolic
         InputError: `preprocess` is missing, or is not a function.
     """
     if preprocess is None:
-        raise missing_preprocess("a wrapper, which a DQN does not know of,")
+        raise missing_preprocess(culprit="a wrapper, which a DQN does not know of,")
     return _QPolicy(dqn.policy.model, deterministic=True, name=type(dqn).__name__, preprocess=preprocess)

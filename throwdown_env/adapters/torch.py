@@ -155,7 +155,8 @@ class NetworkPolicy:
         with _evaluation_mode(self._network):
             yield torch.tensor(np.ascontiguousarray(observations), dtype=torch.float32, device=device)
 
-    # The state is bytes, since pickle refuses lambdas, and multiprocessing the tensors that training leaves behind.
+    # The state is bytes, since `pickle` refuses lambdas, and `multiprocessing` refuses tensors that are still part of a
+    # gradient's graph, which training leaves behind.
     def __getstate__(self) -> bytes:
         file = io.BytesIO()
         torch.save(self.__dict__, file, pickle_module=_PICKLE_MODULE)
@@ -170,7 +171,7 @@ class TorchPolicy(NetworkPolicy):
     """This policy plays a feed-forward network."""
 
     view: Mapping[str, bool]
-    _output: NetworkOutput | None = None  # A library's networks return logits.
+    _output: NetworkOutput | None = None  # Without one, the scores are logits or Q-values.
     _dtype = torch.float32  # of the inputs that the network last took
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
@@ -206,7 +207,8 @@ class TorchPolicy(NetworkPolicy):
                 scores = self._scores(inputs.to(dtype), masks)
             except (RuntimeError, ValueError) as error:
                 last_line = str(error).strip().rpartition("\n")[2]  # TorchScript quotes the code above it.
-                if "type" not in last_line:
+                is_about_dtype = "type" in last_line  # as in "mat1 and mat2 must have the same dtype"
+                if not is_about_dtype:
                     raise
                 if first_error is None:
                     first_error = error
@@ -239,8 +241,8 @@ def as_policy(
         network: A module, a method or a function from observations (N, D) to logits, log-probabilities or Q-values
             (N, A). It may be in any floating-point dtype, and in TorchScript.
         deterministic: Take the best legal action instead of sampling.
-        output: `"probabilities"` if the network ends in a softmax. By default it returns `"logits"`, and the policy
-            refuses rows that could be either.
+        output: `"probabilities"` if the network ends in a softmax. By default its rows are read as `"logits"`, and the
+            policy refuses rows that could as well be probabilities.
         view: Such as `{"history": True}`, if it was trained on another view than that of the game it is to play.
 
     Returns:

@@ -34,10 +34,10 @@ class _WithoutInfos(BaseWrapper):
 
 
 class _LegalActions(Categorical):
-    """This action spec leaves a random draw to the environment unless it has a mask.
+    """Without a mask, this action spec draws `_ANY_LEGAL`, which the environment's `_step` replaces by a legal action.
 
     Transforms, batched envs and collectors draw from copies of the spec, whose masks nobody updates. So a copy
-    gets none.
+    gets no mask.
     """
 
     def clone(self) -> "_LegalActions":
@@ -80,7 +80,7 @@ class _GameWrapper(PettingZooWrapper):
         actions = tensordict[_ACTION]
         seat = self.possible_agents.index(self.agent_selection)
         if actions[seat] == _ANY_LEGAL:  # In place, so that the rollout holds what was played.
-            actions.fill_(self._draw_legal_action())
+            actions.fill_(self._draw_legal_action())  # Every seat's entry held the placeholder.
         following = super()._step(tensordict)
         self._last_actions[seat] = actions[seat]
         if following["done"].any():  # No action is legal, and TorchRL cannot draw from an empty mask.
@@ -97,14 +97,14 @@ def make_env(
     Random actions are legal, also under a transform, a batched environment or a collector.
 
     Args:
-        game: GAME.
+        game: A GAME, such as `"pairing-hidden"`.
         seed: The seed of the deals.
         device: Where the environment puts its tensors.
         **settings: The game's settings, `render_mode` and `illegal_action`.
 
     Returns:
         The environment. Besides the usual keys, the group has `"last_action"`, of shape (n_seats,): what each seat last
-        played in this game, or -1.
+        played in this game, or -1. With `illegal_action="random"`, it is the action before any replacement.
 
     Raises:
         InputError: The game or a setting is unknown or invalid.
@@ -142,7 +142,7 @@ def _stretches(rollout: TensorDictBase) -> tuple[TensorDictBase, list[int]]:
 
 
 class _Transition(NamedTuple):
-    """A transition covers the steps from one move of a seat up to its next. Its numbers are indexes of steps."""
+    """A transition covers the steps from one move of a seat up to its next. Its positions are indexes of steps."""
 
     seat: int
     move: int
@@ -161,9 +161,11 @@ def _transitions(steps: TensorDictBase, stretch_ends: list[int]) -> list[_Transi
         for seat in range(is_acting.shape[1]):
             moves = (start + is_acting[start:end, seat].nonzero().flatten()).tolist()
             # Rewards that belong to no move in this stretch get a row that is no move.
-            if not moves or (has_moved[start, seat] and moves[0] != start):
+            never_moves = not moves
+            waits_after_earlier_move = has_moved[start, seat] and not is_acting[start, seat]
+            if never_moves or waits_after_earlier_move:
                 moves.insert(0, start)
-            bounds = [start, *moves[1:], end]
+            bounds = [start, *moves[1:], end]  # The first row's rewards begin with the stretch, even before its move.
             for move, (first, stop) in zip(moves, pairwise(bounds), strict=True):
                 transitions.append(_Transition(seat, move, first, stop, ends_trajectory=stop == end))
     return transitions
@@ -176,11 +178,12 @@ def seat_trajectories(rollout: TensorDictBase) -> TensorDictBase:
         rollout: Steps of `make_env`, of shape (T,) or (..., T). Games may be cut at either end.
 
     Returns:
-        A tensordict of shape (M,), with the keys of the group `"agents"` and `"seat"`. A row is one move. Its `"next"`
-        is what that seat observes at its following move, or else at the end, and the reward is all that it earned until
-        then. A game's first move also gets what came before it. A trajectory that is cut ends as done and truncated.
-        A row in which `"mask"` is false is no move: it holds the rewards of a seat that does not move in the rollout,
-        or those that follow its last move before the rollout.
+        A tensordict of shape (M,), with the keys of the group `"agents"` and `"seat"`. Its `"mask"`, which is not the
+        action mask, tells two kinds of row apart. Where it is true, the row is one move. Its `"next"` is what that seat
+        observes at its following move, or else at the end, and the reward is all that it earned until then. A game's
+        first move also gets what came before it. Where it is false, the row is no move, so leave it out of the policy's
+        loss. It holds the rewards of a seat that does not move in the rollout, or those that are still due for a move
+        made before the rollout. A trajectory that is cut ends as done and truncated.
 
     Raises:
         InputError: The rollout has no steps, or is not from `make_env`.

@@ -1,7 +1,8 @@
 """A user's algorithm is packed here, so that every worker runs the same code, as `python file.py` would.
 
 A function that is named by text is imported in the worker under its module's own name, with its folder first on the
-path. One that is given as an object travels as a pickle. Either way its own modules come from one snapshot.
+path. One that is given as an object travels as a pickle. Either way the user's own source files, unlike installed
+libraries, are frozen in one `Snapshot` as the benchmark begins.
 """
 
 import os
@@ -65,9 +66,9 @@ class Algorithm:
     Attributes:
         name: The function's, which is its entry's by default.
         identity: What it is, as far as that is known before it runs.
-        snapshot: Its own modules.
+        snapshot: The user's source files that it imports.
         folders: They go to the front of the worker's import path.
-        argv: What it finds in `sys.argv`.
+        argv: What it finds in `sys.argv`. For a function that was named by text, that is its file or module alone.
         module: For a function that was named by text, the module that has it.
         pickled_function: For one that was given as an object, what `_unpickled` takes.
         later_imports: The modules that this object imports as it runs.
@@ -85,7 +86,10 @@ class Algorithm:
     pickled_settings: bytes = b""
 
     def prepare(self) -> dict[str, Any]:
-        """Make a new process ready to import the algorithm. It is the `prepare` of each of its jobs."""
+        """Make a new process ready to import the algorithm, and return the names to put in its `__main__`.
+
+        This is the `prepare` of each of its jobs.
+        """
         sys.path[:0] = self.folders
         sys.argv = list(self.argv)
         self.snapshot.install(journal=worker_folder() / "imported")
@@ -160,8 +164,9 @@ def _from_object(function: object) -> Algorithm:
     pickled = pickled_for_worker(travelling, "the function")
     code = {"the function": fingerprint.digest}
     for variable, digest in sorted(fingerprint.variables.items()):
-        is_seed = variable.rpartition(".")[2] == "seed"
-        if not is_seed and variable not in fingerprint.left_to_import:  # Its module's digest covers such a one.
+        is_seed = variable.rpartition(".")[2] == "seed"  # Runs that differ in it are of one algorithm.
+        is_covered_by_its_module = variable in fingerprint.left_to_import
+        if not is_seed and not is_covered_by_its_module:
             code[f"the global {variable}"] = digest
     inner = function.func if isinstance(function, partial) else function
     name = name_of(inner)
@@ -181,7 +186,7 @@ def _with_settings(algorithm: Algorithm, settings: dict[str, Any]) -> Algorithm:
     return replace(algorithm, identity=identity, pickled_settings=pickled_for_worker(settings, "the settings"))
 
 
-def _examine(algorithm: Algorithm, ask: Ask) -> Algorithm:
+def _examine(algorithm: Algorithm, _ask: Ask) -> Algorithm:
     """Load the function in a worker, as a run will. Check its settings, and complete the snapshot."""
     function = algorithm.function()
     settings = checked_settings(function, algorithm.name, algorithm.settings())
@@ -193,7 +198,7 @@ def _examine(algorithm: Algorithm, ask: Ask) -> Algorithm:
 
 
 def load_algorithm(train: object, settings: Mapping[str, Any]) -> Algorithm:
-    """Pack a function or `file.py:name`, and try it in a worker. Call it inside `signals.caught`.
+    """Pack a function or `file.py:name`, and try it in a worker. Call it inside `signals.deferred`.
 
     Raises:
         InputError: It cannot be loaded, or does not take these settings.

@@ -38,8 +38,8 @@ class _Request(NamedTuple):
     """These are the checked arguments that say what a benchmark's result is to show.
 
     Attributes:
-        suite: The one that was named.
-        tasks: Those of its tasks that were chosen.
+        suite: The whole suite, which the overall figure needs.
+        tasks: Those of its tasks that are shown.
         given_runs: The runs of earlier benchmarks that are shown too.
     """
 
@@ -119,7 +119,7 @@ def _result(
 def _write_own_report(result: Benchmark, folder: Path) -> None:
     """Bring the report in a benchmark's own folder up to date. It is of all runs there, so none drops out of it."""
     if not find_spec("matplotlib"):
-        warn("warning: the page needs the render extra. Install it, and repeat this with --resume")
+        warn("warning: the tables and the page need the render extra. Install it, and repeat this with --resume")
         return
     files = DerivedFiles("the runs are kept, and --resume writes it")
     for name, content in zip(result._FILES, result._contents(), strict=True):
@@ -205,7 +205,7 @@ def benchmark(
         runs: A folder, or a list. The runs of earlier benchmarks that lie in or below them are shown too.
 
     Returns:
-        Each task's entries, the best first.
+        A `Benchmark`, with each task's entries, the best first, and the overall figures.
 
     Raises:
         InputError: An argument is invalid, `out` is in use, or its complete runs are of another algorithm. Nothing is

@@ -94,7 +94,7 @@ def is_complete(plan: PlannedRun) -> bool:
 
 
 def set_aside(plan: PlannedRun) -> None:
-    """Keep an attempt that did not complete, under a hidden name."""
+    """Keep whatever lies in the plan's folder, such as an attempt that did not complete, under a hidden name."""
     if not plan.folder.exists():
         return
     for number in count(1):
@@ -107,15 +107,16 @@ def set_aside(plan: PlannedRun) -> None:
 def record_ending(plan: PlannedRun, outcome: Outcome) -> None:
     """Write down what went wrong in a run, where its own process could not."""
     recording = _recording_in(plan.folder) or plan.blank_recording()
-    if recording.cause:
+    if recording.cause:  # It could.
         return
+    has_begun = plan.folder.exists()
     if outcome.failure:
-        recording.cause = outcome.failure
+        recording.cause = outcome.failure  # A complete run stays so, and its tables mention this.
         if not recording.is_complete:
             recording.status = FAILED
-    elif recording.is_complete or not plan.folder.exists():  # A run that never began leaves nothing behind.
-        return
-    else:
+    elif has_begun and not recording.is_complete:
         recording.cause = _STOPPED
+    else:  # It went well, or it never began.
+        return
     plan.folder.mkdir(parents=True, exist_ok=True)
     recording.write(plan.folder)

@@ -44,7 +44,7 @@ class Group:
         settings: The same as a dict.
         seeds: The seed of each run.
         metric: `"exploitability"`, `"regret"` or `"mean_return"`: the first of these that all compared runs have.
-            If one is trained only against imperfect opponents, it is the return.
+            If any run is trained only against imperfect opponents, it is the return.
         mean: The mean of `values`.
         ci95: Student's 95% interval for it, over seeds. `None` with one seed.
         values: Each run's last measurement of the metric.
@@ -166,7 +166,7 @@ def _group(settings: dict[str, Any], runs: list[StoredRun], metric: str) -> Grou
     for name in _shared_metrics(runs):
         mean_curves[name] = mean_curve([run.curves[name] for run in runs])
     return Group(
-        name=settings_as_text(settings) or runs[0].settings.get("name", "all runs"),
+        name=settings_as_text(settings) or runs[0].pooling_key.get("name", "all runs"),
         settings=settings,
         seeds=[run.seed for run in runs],
         metric=metric,
@@ -189,7 +189,7 @@ def _notes(runs: list[StoredRun], groups: list[Group]) -> Iterator[str]:
     for group in groups:
         if max(group.steps) > _UNEVEN * min(group.steps):
             yield f"The runs of {group.name} end at very different steps, so their mean mixes short and long ones."
-    unfinished = [str(run.folder) for run in measured if not run.settings["finished"]]
+    unfinished = [str(run.folder) for run in measured if not run.pooling_key["finished"]]
     if unfinished:
         yield f"Not finished, and so not grouped with finished runs: {', '.join(unfinished)}"
     left_out = [str(run.folder) for run in runs if not run.curves]
@@ -221,12 +221,14 @@ def _comparison(found: list[StoredRun]) -> Comparison:
         raise InputError(f"there is nothing to compare: {first.folder} has no measurement yet")
     metrics = _shared_metrics(runs)
     if not metrics:
-        raise InputError(f"there is nothing to compare: none of {', '.join(METRICS)} is in every run's metrics.csv")
-    # The metrics go from the strictest to the return, by which a run that exploits its opponents is judged.
-    metric = metrics[0] if all(run.seeks_perfect_play for run in runs) else metrics[-1]
+        raise InputError(f"there is nothing to compare: none of {', '.join(METRICS)} is measured in every run")
+    # A run that exploits its opponents is judged by its return, if all runs have one.
+    strictest = metrics[0]
+    loosest = metrics[-1]
+    metric = strictest if all(run.seeks_perfect_play for run in runs) else loosest
 
     pools, notes = pool_runs(runs)
-    all_settings = [pool.settings for pool in pools]
+    all_settings = [pool.pooling_key for pool in pools]
     differing = settings_that_differ(all_settings)
     groups = [_group(settings, pool.runs, metric) for settings, pool in zip(differing, pools, strict=True)]
     groups.sort(key=lambda group: group.mean, reverse=metric == MEAN_RETURN)

@@ -47,14 +47,15 @@ class Entry:
         failures: By seed, why a run is not complete.
         config: The algorithm's hyperparameters.
         curve: The mean over seeds against steps, or `None`.
-        forgetting: In the suite `memory`: the `chance` of taking a known match, by the `flips` since its card was seen.
+        forgetting: In the suite `memory`, a curve for each run: the `chance` of taking a known match, by the `flips`
+            since its card was seen.
         remark: Whether it is a built-in agent, and what it was given beyond the task's own view.
         variant: If another entry has the same name, the settings that tell the two apart. Else it is empty.
         tuning: Whether its seeds are for tuning, which are those from 100 on.
         built_in: Whether it is one of the package's own agents, or a run handed in such an agent.
         stalled: In the suite `memory`, the share of its games that the stall rule ended, if its runs recorded that.
-        rank: 1 more than the number of entries that are shown to be better, and never above that of an entry with a
-            better mean. It is `None` for an entry that has a failure, tuning seeds, a single seed or a built-in agent.
+        rank: 1 more than the number of entries that are shown to be better, and never a better rank than that of an
+            entry with a better mean. It is `None` with a failure, tuning seeds, a single seed or a built-in agent.
         level_with: The labels of the ranked entries that it cannot be told apart from.
         runs: The folder of each complete run. A baseline has none.
     """
@@ -80,7 +81,7 @@ class Entry:
 
     @property
     def _title(self) -> str:
-        """This is what it is called on all tasks."""
+        """The title, such as "ppo [rate=0.1] (tuning seeds)", is what joins the entries of several tasks."""
         title = f"{self.name} [{self.variant}]" if self.variant else self.name
         if self.baseline:
             return f"{title} (baseline)"
@@ -88,7 +89,7 @@ class Entry:
 
     @property
     def _label(self) -> str:
-        """This is what it is called on this task."""
+        """The label is the title with this task's remark, such as "mine (built in)"."""
         return f"{self._title} ({self.remark})" if self.remark else self._title
 
 
@@ -156,26 +157,25 @@ class _Draft:
     """A draft is an entry that has yet to be told from others of its name."""
 
     task: str
-    algorithm: Settings  # It is the same on all tasks.
-    settings: Settings  # They also hold the config, which may differ from task to task.
+    identity: Settings  # its function, keywords and code, which are the same on all tasks
+    pooling_key: Settings  # It also holds the config, which may differ from task to task.
     entry: Entry
 
-    def has_place_of(self, other: "_Draft") -> bool:
-        """Tell whether the two have the same task and title."""
+    def has_same_task_and_title(self, other: "_Draft") -> bool:
         return self.task == other.task and self.entry._title == other.entry._title
 
-    def is_beside(self, other: "_Draft") -> bool:
+    def is_twin_of(self, other: "_Draft") -> bool:
         """Tell whether the two would be one entry, but for their configs or their folders."""
-        return self.has_place_of(other) and self.algorithm == other.algorithm
+        return self.has_same_task_and_title(other) and self.identity == other.identity
 
-    def may_belong_to(self, other: "_Draft") -> bool:
-        """Tell whether all that this one has recorded of its algorithm holds for the other too."""
-        return self.has_place_of(other) and self.algorithm.items() <= other.algorithm.items()
+    def may_be_failed_run_of(self, other: "_Draft") -> bool:
+        """Tell whether all that this one has recorded of its identity holds for the other too."""
+        return self.has_same_task_and_title(other) and self.identity.items() <= other.identity.items()
 
 
-def _draft(run: StoredRun, settings: Settings, entry: Entry) -> _Draft:
+def _draft(run: StoredRun, pooling_key: Settings, entry: Entry) -> _Draft:
     recording = _recording_of(run)
-    return _Draft(str(recording.task), identity_settings(recording.algorithm), settings, entry)
+    return _Draft(str(recording.task), identity_settings(recording.algorithm), pooling_key, entry)
 
 
 def _add_failure(drafts: list[_Draft], run: StoredRun) -> None:
@@ -183,8 +183,8 @@ def _add_failure(drafts: list[_Draft], run: StoredRun) -> None:
     recording = _recording_of(run)
     is_tuning = run.seed >= FIRST_TUNING_SEED
     empty = Entry(recording.name, baseline=False, seeds=[], values=[], mean=None, ci95=None, tuning=is_tuning)
-    failed = _draft(run, run.settings, empty)
-    matching = [draft for draft in drafts if failed.may_belong_to(draft)]
+    failed = _draft(run, run.pooling_key, empty)
+    matching = [draft for draft in drafts if failed.may_be_failed_run_of(draft)]
     if any(run.seed in draft.entry.seeds for draft in matching):  # It was tried again, with success.
         return
     if not matching:
@@ -195,24 +195,29 @@ def _add_failure(drafts: list[_Draft], run: StoredRun) -> None:
 
 
 def _told_apart(namesakes: list[_Draft]) -> tuple[list[Entry], list[str]]:
-    """Give entries of one name their variants. Return them, and notes that say what differs."""
-    algorithms = []
+    """Give entries of one name their variants. Return them, and notes that say what differs.
+
+    A variant has what tells their identities apart, on all tasks: "mine [rate=0.1]". Twins also get what tells their
+    pooling keys apart, on their task alone: "mine [rate=0.1, batch=64]".
+    """
+    identities = []
     for draft in namesakes:
-        if draft.algorithm not in algorithms:
-            algorithms.append(draft.algorithm)
+        if draft.identity not in identities:
+            identities.append(draft.identity)
     name = namesakes[0].entry.name
     notes = []
-    if len(algorithms) > 1:
-        notes.append(f"The runs of {name} are not pooled, since they differ in {differences_in_words(algorithms)}.")
-    variants = settings_that_differ(algorithms)
+    if len(identities) > 1:
+        notes.append(f"The runs of {name} are not pooled, since they differ in {differences_in_words(identities)}.")
+    variants = settings_that_differ(identities)
 
     entries = []
     for draft in namesakes:
-        variant = variants[algorithms.index(draft.algorithm)]
-        beside = [other.settings for other in namesakes if other.is_beside(draft)]
-        if len(beside) > 1:
-            variant = variant | settings_that_differ(beside)[beside.index(draft.settings)]
-            differences = differences_in_words(beside)
+        variant = variants[identities.index(draft.identity)]
+        keys_of_twins = [other.pooling_key for other in namesakes if other.is_twin_of(draft)]  # with its own
+        if len(keys_of_twins) > 1:
+            variants_of_twins = settings_that_differ(keys_of_twins)
+            variant = variant | variants_of_twins[keys_of_twins.index(draft.pooling_key)]
+            differences = differences_in_words(keys_of_twins)
             notes.append(f"On {draft.task}, the runs of {name} are not pooled, since they differ in {differences}.")
         entries.append(replace(draft.entry, variant=settings_as_text(variant, ", ")))
     return entries, list(dict.fromkeys(notes))
@@ -221,7 +226,7 @@ def _told_apart(namesakes: list[_Draft]) -> tuple[list[Entry], list[str]]:
 def entries_of(runs: list[StoredRun]) -> tuple[dict[str, list[Entry]], list[str]]:
     """Pool a benchmark's runs. Return the entries by task, and notes on what was not pooled, and why."""
     pools, notes = pool_runs([run for run in runs if _recording_of(run).is_complete])
-    drafts = [_draft(pool.runs[0], pool.settings, _entry_of(pool)) for pool in pools]
+    drafts = [_draft(pool.runs[0], pool.pooling_key, _entry_of(pool)) for pool in pools]
     for run in sorted(runs, key=lambda run: run.seed):
         recording = _recording_of(run)
         if not recording.is_complete:

@@ -30,7 +30,7 @@ class _SeenCards:
         self._last_seen[games, cells] = flip
 
     def has_same_face(self, games: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Tell for each game and cell whether it was seen to have the face of the flipped one."""
+        """Given the flipped cell of each of N games, mark in (N, all cells) those that were seen to have its face."""
         flipped_faces = self._faces[games, cells]
         return self._faces[games] == flipped_faces[:, None]
 
@@ -75,7 +75,7 @@ def forgetting(task: Task, agent: AgentLike) -> dict[str, list[float]]:
     game = resolve_game(task.game)
     n_games = task.games or 1
     player = make_player(agent, game)
-    batch = Batch(game, n_games, SEED, "raise")
+    batch = Batch(game, n_games, SEED, illegal_action="raise")
     games = np.arange(n_games)  # those that are not over
     player.start(n_games)
     player.draw_members(games, streams(SEED, n_games, Purpose.AGENTS), games)
@@ -84,20 +84,21 @@ def forgetting(task: Task, agent: AgentLike) -> dict[str, list[float]]:
     histogram = _Histogram()
 
     actions = np.zeros(n_games, np.int64)
-    most_flips = 2**_N_BINS + 4 * game.n_actions
+    most_flips = 2**_N_BINS + 4 * game.n_actions  # Good play takes less, and poor play has time to fill the last bin.
     for flip in range(1, most_flips + 1):
         observations = batch.observe(**player.view)["observation"][games]
         masks = batch.action_mask[games]
         probabilities = player.probabilities(observations, masks, games)
-        if flip % 2 == 0:  # A card is up, and the other of its face may have been seen.
+        is_card_up = flip % 2 == 0  # Every turn has two flips.
+        if is_card_up:
             is_known_match = seen.has_same_face(games, actions[games]) & (masks != 0)
             histogram.add(seen.ages(games, flip)[is_known_match], probabilities[is_known_match])
 
         actions = batch.action_mask.argmax(1)  # The batch deals a finished game anew, and needs a legal action for it.
         actions[games] = _draw_actions(probabilities, generator)
-        has_ended = batch.step(actions)[1]
+        _, has_ended = batch.step(actions)
         games = games[~has_ended[games]]
         if len(games) == 0:
             break
-        seen.note(batch.observation, games, actions[games], flip)
+        seen.note(batch.observation, games, actions[games], flip)  # in the game's own view, not the player's
     return histogram.means()

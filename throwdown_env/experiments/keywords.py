@@ -47,7 +47,7 @@ def _literal(text: str) -> Any:
 
 
 def _read_text(key: str, text: str, default: object) -> object:
-    """Read a value as one of the default's kind. `none` is `None` for every kind but text."""
+    """Read a value as one of the default's kind. `none` is `None` for every kind but text, and 0.5 is never an int."""
     if isinstance(default, str):
         return text
     value = _literal(text)

@@ -20,7 +20,7 @@ _MARKS = {
 }
 _ON_RANKS = (
     "Entries that cannot be told apart share a rank (Welch's 95% interval for their difference holds 0). "
-    "One seed, tuning seeds or a built-in agent get none."
+    "One seed, tuning seeds, a failed run or a built-in agent get none."
 )
 
 
@@ -149,7 +149,7 @@ class Benchmark(Reportable):
     Attributes:
         suite: Its name with its version, such as `"equilibrium-v1"`.
         package_version: The version of this package that measured it.
-        tasks: A result for each.
+        tasks: The entries and references of each task that is shown.
         folder: Where the runs are, or `None` if none were trained.
         overall: If all tasks are shown, one figure for each entry that has them all, the best first.
         notes: Which runs were not pooled and why, and what the entries of `runs` lack.

@@ -37,7 +37,7 @@ class PlannedRun:
         suite: The suite's name with its version.
         task: One of its tasks.
         name: The entry's.
-        seed: The run's.
+        seed: It seeds the worker's global generators, and the function gets it as `run.seed`.
         n_measurements: How many it takes.
         folder: Where it is recorded, as an absolute path.
     """
@@ -67,7 +67,8 @@ class PlannedRun:
         return Job(label, partial(_train, self), self.task.budget, self.algorithm.prepare)
 
 
-def _train(plan: PlannedRun, ask: Ask) -> None:
+def _train(plan: PlannedRun, _ask: Ask) -> None:
+    """Do the run, as the `work` of its job. It has no questions for the caller."""
     algorithm = plan.algorithm
     with signals.interruptible():
         function = algorithm.function()
@@ -76,7 +77,8 @@ def _train(plan: PlannedRun, ask: Ask) -> None:
             plan.task, plan.folder, plan.blank_recording(), plan.n_measurements, algorithm.identity_so_far
         )
         try:
-            # Ctrl-C also reaches the run's children. The error that their end may cause is then a stop, and no failure.
+            # Ctrl-C also reaches the run's children, whose end may cause an error here. This inner `interruptible`
+            # turns that into `KeyboardInterrupt` before the recorder would take it for a failure.
             with run, signals.interruptible():
                 seed_generators(plan.seed)
                 function(run, **settings)
@@ -97,7 +99,7 @@ def _train_in_scratch_folder(plan: PlannedRun) -> tuple[Outcome, Files]:
 
 
 class ExecutorWorker:
-    """This stands in for the worker of a run that an executor does. It stores the files as soon as they come back."""
+    """This is the `Worker` of a run that an executor does. It stores the files as soon as they come back."""
 
     def __init__(self, executor: Executor, plan: PlannedRun) -> None:
         self._folder = plan.folder
@@ -121,6 +123,7 @@ class ExecutorWorker:
                 self._future.cancel()
 
     def outcome(self) -> Outcome | None:
+        """Return `None` while the run goes on. Once it has ended, write its files and return its outcome."""
         if self._is_given_up:
             return Outcome(was_stopped=True)
         if self._answer is None:
@@ -136,8 +139,12 @@ class ExecutorWorker:
 
 
 def run_plans(plans: list[PlannedRun], jobs: int, executor: Executor | None) -> list[Outcome]:
-    """Do these runs, `jobs` at a time here, or else all through the executor. Call it inside `signals.caught`."""
+    """Do these runs, `jobs` at a time here, or else all through the executor. Call it inside `signals.deferred`."""
     waiting = [plan.job() for plan in plans]
     if executor is None:
         return run_jobs(waiting, jobs)
-    return run_jobs(waiting, len(plans), start=lambda number, *_: ExecutorWorker(executor, plans[number]))
+
+    def submit(number: int, _job: Job, _messages: object) -> ExecutorWorker:
+        return ExecutorWorker(executor, plans[number])
+
+    return run_jobs(waiting, len(plans), start=submit)

@@ -20,10 +20,11 @@ _LONGEST_VALUE = 120  # characters
 class Curve:
     """A curve is one metric's mean over a group's seeds.
 
-    It has each step at which one of them was measured, and all had begun and not ended.
+    Its steps are those at which any of the runs was measured, within the range that all of them cover.
 
     Attributes:
-        steps: The learner steps. Between two of its measurements, a run's value lies on a straight line.
+        steps: As the runs count them: the learner's moves for `train`, and the moves of all seats for a `Recorder`.
+            Between two of its measurements, a run's value lies on a straight line.
         mean: The mean at each.
         ci95: Student's 95% interval over seeds at each, or `None` with one seed.
         by_seed: For each seed in order, its value at each.
@@ -49,7 +50,7 @@ def mean_curve(curves: list[np.ndarray]) -> Curve:
 class Pool(NamedTuple):
     """A pool has runs that differ in their seed alone, in the order of their seeds."""
 
-    settings: Settings
+    pooling_key: Settings
     runs: list[StoredRun]
 
 
@@ -75,13 +76,13 @@ def _repeats_a_seed(runs: list[StoredRun]) -> bool:
 
 
 def _pools_by_folder(runs: list[StoredRun]) -> list[Pool]:
-    """Split runs that are recorded alike but cannot be. What differs is unknown, so their folders must tell."""
+    """Split runs among which one key and seed gave different figures. The cause is unknown, so folders must tell."""
     pools = []
     for siblings in _split(runs, lambda run: run.folder.parent):
         if len(siblings) == 1 or _repeats_a_seed(siblings):
-            pools += [Pool(run.settings | {"folder": str(run.folder)}, [run]) for run in siblings]
+            pools += [Pool(run.pooling_key | {"folder": str(run.folder)}, [run]) for run in siblings]
         else:
-            pools.append(Pool(siblings[0].settings | {"folder": str(siblings[0].folder.parent)}, siblings))
+            pools.append(Pool(siblings[0].pooling_key | {"folder": str(siblings[0].folder.parent)}, siblings))
     return pools
 
 
@@ -90,14 +91,14 @@ def _folders_of(runs: list[StoredRun]) -> str:
 
 
 def pool_runs(runs: list[StoredRun]) -> tuple[list[Pool], list[str]]:
-    """Pool the runs whose settings are all equal. A seed that comes twice is never a second sample.
+    """Pool the runs whose pooling keys are equal. A seed that comes twice is never a second sample.
 
     Returns:
         The pools, and a note for each seed that came twice.
     """
     pools = []
     notes = []
-    for alike in _split(runs, lambda run: run.settings):
+    for alike in _split(runs, lambda run: run.pooling_key):
         distinct = []
         by_seed = sorted(alike, key=lambda run: run.seed)
         for copies in _split(by_seed, _seed_and_last_figures):
@@ -105,7 +106,7 @@ def pool_runs(runs: list[StoredRun]) -> tuple[list[Pool], list[str]]:
             if len(copies) > 1:
                 notes.append(f"These are one run, with the same seed and figure, and count once: {_folders_of(copies)}")
         if not _repeats_a_seed(distinct):
-            pools.append(Pool(alike[0].settings, distinct))
+            pools.append(Pool(alike[0].pooling_key, distinct))
             continue
         pools += _pools_by_folder(distinct)
         for repeats in _split(distinct, lambda run: run.seed):
@@ -118,7 +119,7 @@ def pool_runs(runs: list[StoredRun]) -> tuple[list[Pool], list[str]]:
 
 
 def _names_that_differ(one: Settings, other: Settings) -> list[str]:
-    """List what tells two algorithms apart. What merely follows from another name or function is left out."""
+    """Name the settings that tell two algorithms apart, but not those that follow from another entry or function."""
     is_same_name = one.get("name") == other.get("name")
     is_same_function = is_same_name and one.get(FUNCTION) == other.get(FUNCTION)
     names = []
@@ -126,7 +127,7 @@ def _names_that_differ(one: Settings, other: Settings) -> list[str]:
         if name in one and name in other:
             follows_from_function = name.startswith(CODE) and not is_same_function
             tells_apart = one[name] != other[name] and not follows_from_function
-        else:
+        else:  # Two functions are bound to have different keywords. A folder is there only where it has to tell.
             tells_apart = is_same_function or name == "folder"
         if tells_apart:
             names.append(name)

@@ -22,10 +22,10 @@ from throwdown_env.support.statistics import (
 class Overall:
     """This is an entry's figure over all tasks of its suite.
 
-    An entry has one if it is complete on all of them, with reported seeds and no built-in agent.
+    An entry has one if it is complete on all of them, with neither tuning seeds nor a built-in agent.
 
     Attributes:
-        entry: The entry's label, as in the tables.
+        entry: The entry's name with its variant, as in the tables.
         mean: The mean over the tasks of its figure divided by that of `random`. Perfect play has 0, and `random` 1.
         ci95: A 95% interval from a bootstrap that draws each task's seeds anew (Agarwal et al., 2021), or `None` if a
             task has one seed. With few seeds it is too narrow.

@@ -51,10 +51,10 @@ class _Call(NamedTuple):
 class Recorder:
     """This records one training run of any algorithm, in a folder that `compare` takes. Use it in a `with` block.
 
-    It measures ten times, at equal shares of the budget: the exact exploitability where the game has one for any
-    agent, else the regret where it can be solved, and always the mean return against the handcrafted agents.
-    The run's figure is that of the last policy that is logged at the budget, or up to 1% past it. That policy is kept
-    as `policy.pkl`.
+    It measures whenever `log` finds another tenth of the budget done: the exact exploitability where the game has one
+    for any agent, else the regret where it can be solved, and always the mean return against the handcrafted agents.
+    The run's figure is that of a policy that is logged at the budget, or up to 1% past it: `log` says which. That
+    policy is kept as `policy.pkl`.
 
     Args:
         game: A GAME.
@@ -134,7 +134,7 @@ class Recorder:
         RunFolder(out).require_unused()
         out.mkdir(parents=True, exist_ok=True)
         try:
-            self._write(replace=False)
+            self._write(replace=False)  # This claims the folder: of several runs, only one can make the file.
         except FileExistsError:
             raise InputError(f"another run has just begun in {out}: choose another folder") from None
 
@@ -151,13 +151,14 @@ class Recorder:
             self._files.write(write_csv, self.folder / "metrics.csv", self._rows)
 
     def _set_status(self, status: str, cause: str = "") -> None:
-        if self._recording.status not in (status, FAILED):
+        """Store a new status. A run that has failed stays so."""
+        has_failed = self._recording.status == FAILED
+        if not has_failed and status != self._recording.status:
             self._recording.status = status
             self._recording.cause = cause
             self._write()
 
-    def _fail(self, cause: str) -> None:
-        """Mark the run as failed, unless it has its figure: what it does after that does not matter."""
+    def _fail_unless_measured_at_budget(self, cause: str) -> None:
         if not self._is_measured_at_budget:
             self._set_status(FAILED, cause)
 
@@ -170,7 +171,8 @@ class Recorder:
 
         Args:
             steps: All steps so far. One call must reach the budget, and pass it by no more than 1%.
-            policy: An AGENT: the one that the algorithm would hand in now.
+            policy: The AGENT that would be the result if training ended now, such as `as_policy(network)` of an
+                adapter, or any object with `probabilities(observations, masks)`.
             **scalars: Your own figures, such as a loss. Those of a call that measures go into `metrics.csv`.
 
         Raises:
@@ -182,7 +184,7 @@ class Recorder:
             seconds = time.monotonic() - self._start
             self._log(_Call(steps, seconds, policy, scalars))
         except InputError as error:
-            self._fail(str(error))
+            self._fail_unless_measured_at_budget(str(error))
             raise
 
     def _log(self, call: _Call) -> None:
@@ -191,14 +193,15 @@ class Recorder:
         self._steps = call.steps
         self._report_progress(call.steps)
         is_too_late = call.steps > _MOST_OVERRUN * self.budget
-        if self._is_measured_at_budget and is_too_late:
+        if self._is_measured_at_budget and is_too_late:  # It trains on, so the first measurement at the budget stands.
             self._later_call = None
             self._set_status(COMPLETE)
-        elif self._is_measured_at_budget:
+        elif self._is_measured_at_budget:  # If no call follows this one, `__exit__` measures it instead.
             self._later_call = call._replace(scalars=_checked_scalars(call.scalars))
             self._set_status(UNFINISHED)  # Until that policy is measured, the stored figure may not be the run's.
-        elif is_too_late:
-            self._fail(f"it ran to {call.steps:,} steps, which is more than 1% past the budget of {self.budget:,}")
+        elif is_too_late:  # No call came within the 1%.
+            cause = f"it ran to {call.steps:,} steps, which is more than 1% past the budget of {self.budget:,}"
+            self._set_status(FAILED, cause)
         elif self._recording.status == UNFINISHED and self._is_due(call.steps):
             self._measure(call)
 
@@ -255,6 +258,7 @@ class Recorder:
             warn(printable(f"warning: {path} is not written ({self._recording.policy_not_kept}). The run counts"))
 
     def _measure_last_call(self, call: _Call) -> None:
+        """Measure the policy that counts in place of the one at the budget. If it fails, so does the run."""
         try:
             self._measure(call)
         except InputError as error:
@@ -272,14 +276,15 @@ class Recorder:
             self._measure_last_call(self._later_call)
         if not has_ended_well:
             cause = f"it raised {type(error).__name__}: {error}"
-            self._fail(cause)
+            self._fail_unless_measured_at_budget(cause)
             self._recording.cause = self._recording.cause or cause  # A complete run's tables then mention it.
         elif self._steps is None:
-            self._fail("it never called log")
-        else:
-            self._fail(f"it stopped at {self._steps:,} steps, short of the budget of {self.budget:,}")
+            self._set_status(FAILED, "it never called log")
+        elif not self._is_measured_at_budget:
+            self._set_status(FAILED, f"it stopped at {self._steps:,} steps, short of the budget of {self.budget:,}")
         self._write()  # with the config as it is now
-        if self._recording.status == FAILED and has_ended_well and not self.task:
+        is_in_benchmark = bool(self.task)  # A benchmark reports its failures itself.
+        if self._recording.status == FAILED and has_ended_well and not is_in_benchmark:
             warn(printable(f"warning: the run in {self.folder} is marked as failed: {self._recording.cause}"))
 
 

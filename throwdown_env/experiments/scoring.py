@@ -71,7 +71,7 @@ def is_built_in(player: Player) -> bool:
 
 
 def _games_for(game: Game) -> int:
-    """Return how many games a point of a curve can afford, or 2 where it can afford none."""
+    """Return how many games to play for a point of a curve. A game too large for that gets the 2 of an interval."""
     return count_games(game, FOR_A_POINT) or 2
 
 
@@ -109,7 +109,7 @@ def score(task: Task, agent: AgentLike) -> TaskScore:
         mean_return = measures.mean_return(agent, opponents)
     else:
         figure = measures.regret(agent)
-        assert figure.games and figure.mean_return
+        assert figure.games and figure.mean_return  # A regret comes from played games, so it has both.
         mean_return = measures.mean_return(agent, opponents) if opponents else figure.mean_return
         stalled = figure.stalled / figure.games
 
@@ -117,7 +117,7 @@ def score(task: Task, agent: AgentLike) -> TaskScore:
     ci95 = figure.ci95
     if task.metric == REGRET_PER_PAIR:
         assert ci95
-        for_each_pair = 2 / game.n_actions
+        for_each_pair = 2 / game.n_actions  # 1 over the number of pairs, since each card is an action
         figures[REGRET_PER_PAIR] = figures[REGRET] * for_each_pair
         low, high = ci95
         ci95 = (low * for_each_pair, high * for_each_pair)

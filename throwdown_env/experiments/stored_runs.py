@@ -26,9 +26,9 @@ _NOT_RECORDED = "not recorded"
 _USUAL_LEVELS = 3  # of folders searched below the one that is named
 # The settings that we give a recorded run. A key of its config that has such a name gets a prefix.
 _OWN_SETTINGS = ("name", "steps", "finished", "folder", "task", "seeds", FUNCTION)
-# Of a run of `train`, these are left out of the settings: from its config, and from its recipe.
-_NO_SETTINGS = ("game", "settings", "seed", "recipe", "own_network", "network_digest")
-_FOLLOW_FROM_OTHERS = ("name", "recurrent")
+# The pooling key of a run of `train` leaves these out.
+_LEFT_OUT_OF_CONFIG = ("game", "settings", "seed", "recipe", "own_network", "network_digest")
+_LEFT_OUT_OF_RECIPE = ("name", "recurrent")  # They follow from its other fields.
 
 
 class _HasFolder(Protocol):
@@ -47,7 +47,7 @@ class StoredRun(NamedTuple):
         folder: Where it lies.
         game: What it plays.
         seed: The run's.
-        settings: All that tells it from a run of another algorithm. Runs are pooled only if these are equal.
+        pooling_key: All that tells it from a run of another algorithm. Runs are pooled only if these are equal.
         evaluation_opponents: Whom its return is measured against.
         seeks_perfect_play: If false, it is trained to exploit its opponents.
         curves: For each metric that it has, (2, points): the steps and the values.
@@ -57,7 +57,7 @@ class StoredRun(NamedTuple):
     folder: Path
     game: Game
     seed: int
-    settings: dict[str, Any]
+    pooling_key: dict[str, Any]
     evaluation_opponents: frozenset[str]
     seeks_perfect_play: bool
     curves: dict[str, np.ndarray]
@@ -138,14 +138,15 @@ class _OwnNetwork(NamedTuple):
 def _network_digest(folder: RunFolder, config: Config) -> str:
     """Return what tells a user's network from others.
 
-    The checkpoint knows whether the code changed at a resumption. An earlier release left only the weights' shapes.
+    The config in the checkpoint is the one to ask, since the code may have changed at a resumption. An earlier release
+    left only the weights' shapes.
     """
     try:
-        latest, checkpoint = folder.load()
+        latest_config, checkpoint = folder.load()
     except InputError:
         return config.network_digest or "unknown"
-    if latest.network_digest:
-        return latest.network_digest
+    if latest_config.network_digest:
+        return latest_config.network_digest
     shapes = [(name, tensor.shape) for name, tensor in checkpoint.tensors.items() if name.startswith("weights.")]
     checksum = zlib.crc32(repr(sorted(shapes)).encode())
     return f"{checksum:08x}"
@@ -153,25 +154,25 @@ def _network_digest(folder: RunFolder, config: Config) -> str:
 
 def _name_own_networks(runs: list[StoredRun]) -> None:
     """Give users' networks that are the same one name, and those that differ different ones."""
-    with_own_network = [run for run in runs if isinstance(run.settings.get("network"), _OwnNetwork)]
+    with_own_network = [run for run in runs if isinstance(run.pooling_key.get("network"), _OwnNetwork)]
     label_by_digest: dict[str, str] = {}
     for run in with_own_network:
-        network = run.settings["network"]
+        network = run.pooling_key["network"]
         label_by_digest.setdefault(network.digest, network.label)
     labels = list(label_by_digest.values())
     for run in with_own_network:
-        digest = run.settings["network"].digest
+        digest = run.pooling_key["network"].digest
         label = label_by_digest[digest]
         is_ambiguous = labels.count(label) > 1
-        run.settings["network"] = f"{label} ({digest})" if is_ambiguous else label
+        run.pooling_key["network"] = f"{label} ({digest})" if is_ambiguous else label
 
 
 def read_runs(paths: list[Path]) -> list[StoredRun]:
     """Read runs that are to be shown together, with names that tell them apart."""
     runs = [_read_run(path) for path in paths]
-    if any("name" in run.settings for run in runs):  # Only a recorded run has a name of its own.
+    if any("name" in run.pooling_key for run in runs):  # Only a recorded run has a name of its own.
         for run in runs:
-            run.settings.setdefault("name", "throwdown train")
+            run.pooling_key.setdefault("name", "throwdown train")
     _name_own_networks(runs)
     return runs
 
@@ -234,7 +235,7 @@ def _recorded_curves(recording: Recording) -> dict[str, np.ndarray]:
 
 
 def stored_run(folder: Path, recording: Recording) -> StoredRun:
-    """Make the `StoredRun` of a recording."""
+    """Give a recording its game, its pooling key and its curves."""
     try:
         game = resolve_game(recording.game)
     except InputError as error:
@@ -244,7 +245,7 @@ def stored_run(folder: Path, recording: Recording) -> StoredRun:
         folder=folder,
         game=game,
         seed=recording.seed,
-        settings=_recorded_settings(recording),
+        pooling_key=_recorded_settings(recording),
         evaluation_opponents=frozenset(opponents),
         seeks_perfect_play=True,
         curves=_recorded_curves(recording),
@@ -252,17 +253,17 @@ def stored_run(folder: Path, recording: Recording) -> StoredRun:
     )
 
 
-def _training_settings(folder: RunFolder, config: Config, record: Checkpoint) -> dict[str, Any]:
+def _training_settings(folder: RunFolder, config: Config, budget: Checkpoint) -> dict[str, Any]:
     # The config fills in what an earlier release did not store, so that its runs group with today's.
     stored = config.as_json()
-    settings = {name: value for name, value in stored.items() if name not in _NO_SETTINGS}
-    settings |= {name: value for name, value in stored["recipe"].items() if name not in _FOLLOW_FROM_OTHERS}
+    settings = {name: value for name, value in stored.items() if name not in _LEFT_OUT_OF_CONFIG}
+    settings |= {name: value for name, value in stored["recipe"].items() if name not in _LEFT_OUT_OF_RECIPE}
     if config.own_network:  # Its sizes are in its code.
         settings.pop("hidden", None)
         settings.pop("critic", None)
         settings["network"] = _OwnNetwork(config.own_network, _network_digest(folder, config))
-    settings["steps"] = record.step_limit
-    settings["seconds"] = record.time_limit
+    settings["steps"] = budget.step_limit
+    settings["seconds"] = budget.time_limit
     settings["opponents"] = sorted(map(str, config.opponents))
     settings["finished"] = not folder.incomplete.exists()
     # JSON has only lists, and so have the settings of a recorded run.
@@ -273,13 +274,13 @@ def _read_run(path: Path) -> StoredRun:
     if (path / RECORDING).is_file():
         return stored_run(path, Recording.read(path))
     folder = RunFolder(path)
-    config, record = folder.read_record()
+    config, budget = folder.read_record()
     opponents = frozenset(config.evaluation_opponents)
     return StoredRun(
         folder=path,
         game=config.game,
         seed=config.seed,
-        settings=_training_settings(folder, config, record),
+        pooling_key=_training_settings(folder, config, budget),
         evaluation_opponents=opponents,
         seeks_perfect_play=config.self_play or opponents <= {"optimal"},
         curves=_read_curves(folder.metrics),

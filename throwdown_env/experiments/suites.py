@@ -24,8 +24,8 @@ class Task:
         game: The GAME.
         budget: In steps.
         metric: What a run is judged by.
-        games: How many measure it, where the figure is not exact.
-        references: The AGENTs whose figures are shown beside the entries.
+        games: The number of games in a measurement, where the figure is not exact.
+        references: The AGENTs that `benchmarks/baselines.py` measures and stores, to be shown beside the entries.
         allows_labels: Whether a run may ask the oracle.
     """
 

@@ -8,13 +8,13 @@ import numpy as np
 class OwnsArrays:
     """An object of this class has writable arrays of its own after it is copied or unpickled.
 
-    joblib and Ray deliver arrays read-only or shared, and kernels write to theirs without a check.
+    joblib and Ray deliver arrays read-only or shared, and Numba kernels write to theirs without a check.
     """
 
     transient: ClassVar[tuple[str, ...]] = ()  # These attributes are not copied.
 
     def bind(self) -> None:
-        """Make the `transient` attributes anew. By default there are none."""
+        """Make the `transient` attributes. This runs after each copy, and a subclass calls it itself at first."""
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in self.transient}

@@ -66,7 +66,7 @@ def as_csv(header: list[str], rows: list[list[object]]) -> str:
 
 
 class Table(NamedTuple):
-    """A table holds cells that can be shown on a page or in a terminal."""
+    """A table shows the same cells as HTML and in a terminal."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]

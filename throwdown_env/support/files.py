@@ -71,6 +71,7 @@ def stored_json(path: Path, newest_version: int) -> Iterator[JsonObject]:
     Raises:
         InputError: The file is too new or damaged. It also counts as damaged if the block finds a part of the object
             missing or of the wrong type.
+        OSError: The file is missing, or cannot be read.
     """
     try:
         stored = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -88,7 +89,8 @@ def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> 
     Args:
         path: The file.
         content: Text is written as UTF-8.
-        replace: If false, the file must be new. Of several processes, only one can then write it.
+        replace: If false, the file must be new. Of several processes, only one can then write it. It is empty for an
+            instant before it gets its content.
 
     Raises:
         OSError: Writing failed, and the error names `path`. It is a `FileExistsError` if the file had to be new.
@@ -105,6 +107,7 @@ def write_atomically(path: Path, content: bytes | str, replace: bool = True) -> 
                 path.touch(exist_ok=False)
             partial.replace(path)
     except OSError as error:
+        # Given an errno, `OSError` makes the subclass that fits, such as `FileExistsError`.
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
@@ -130,6 +133,9 @@ class DerivedFiles:
     """This class writes files that repeat what is safely stored elsewhere, so that failing to write one ends no work.
 
     On Windows a file cannot be replaced while another program, such as Excel, has it open.
+
+    Args:
+        reassurance: The end of each warning, such as "recording.json has the measurements".
 
     Attributes:
         not_written: The files whose latest write failed.
@@ -180,7 +186,7 @@ def _read_manifest(path: Path, metadata: Mapping[str, str], kind: str, newest_ve
 
 
 def read_tensor_file(path: Path, kind: str, newest_version: int) -> tuple[JsonObject, Tensors]:
-    """Return the manifest and the tensors that `write_tensor_file` wrote.
+    """Return the manifest, with its `kind` and `format_version`, and the tensors that `write_tensor_file` wrote.
 
     Raises:
         InputError: The file cannot be read, is of another kind, is too new, or is damaged.

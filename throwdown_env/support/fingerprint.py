@@ -1,7 +1,7 @@
 """This module gives functions and other objects digests that are equal from one process to the next.
 
 A hash of their pickle would not be: it holds line numbers, the names of notebook cells, and ids that are drawn anew.
-Users' recordings store these digests, so a change to any description here makes their code look edited.
+Users' runs store these digests on disk, so a change to any description here makes their code look edited.
 """
 
 import hashlib
@@ -26,16 +26,17 @@ _NAMESPACES = (Namespace, SimpleNamespace)
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
 
 
-def is_users(module_name: str | None) -> bool:
+def _is_written_by_user(module_name: str | None) -> bool:
     """Tell whether the user wrote this module. A script, a notebook and code from `exec` count."""
     module = sys.modules.get(str(module_name))
     return module is None or module_name == "__main__" or is_own_module(module)
 
 
 def _is_setting(value: object, module_name: str) -> bool:
-    """Tell whether this variable of a module is plain data, or names code from elsewhere, as hyperparameters do.
+    """Tell whether this variable of a module is a hyperparameter.
 
-    A thing such as a file, a network or a random generator is neither.
+    That is plain data, or code from another module, as in `ACTIVATION = torch.nn.ReLU`. A file, a network or a random
+    generator is neither.
     """
     if isinstance(value, dict):
         return all(_is_setting(item, module_name) for item in value.values())
@@ -78,22 +79,27 @@ def _enclosed_values(function: FunctionType) -> list[object]:
 
 
 class Fingerprint:
-    """A fingerprint is the digest of an object, and of the code and the values that it reaches.
+    """A fingerprint digests an object, with the code and the global variables that it reaches.
+
+    Compare `whole` to notice any edit, or `digest` and `variables` to tell what was edited. The other attributes say
+    what another process needs besides the object's pickle, and `experiments/algorithm.py` sends that to its workers.
+    Only the first attribute of a module is followed: `config.RATE` is, and `package.config.RATE` is not.
 
     Args:
         value: The object.
         is_followed: It tells by a module's name whether that module's code counts. Other code counts by its name alone.
 
     Attributes:
-        digest: Of the object itself. It names the global variables that it reaches, without their values.
-        variables: The digest of each of those variables, or its value if that is short, by its name.
-        left_to_import: The names of those that lie in an importable module, and are no settings.
-        script_definitions: The functions and classes among them that `__main__` defines, by their names.
-        module_settings: The settings among them that lie in an importable module, or in one of its classes.
-        imports: The modules that these functions import as they run.
+        digest: Of the object itself. It covers the names of its global variables, but not their values.
+        variables: By name, each global variable's digest, or its value if that is short.
+        module_settings: The hyperparameters that lie in an importable module, or in one of its classes. The program
+            may have changed them since the import, so another process must be sent their values.
+        left_to_import: The names of the other variables of importable modules. Another process imports them anew.
+        script_definitions: By name, the functions and classes that `__main__` defines, which no import can give.
+        imports: The modules that the reached functions import as they run.
     """
 
-    def __init__(self, value: object, is_followed: Callable[[str | None], bool] = is_users) -> None:
+    def __init__(self, value: object, is_followed: Callable[[str | None], bool] = _is_written_by_user) -> None:
         self._is_followed = is_followed
         self.variables: dict[str, str] = {}
         self.script_definitions: dict[str, Any] = {}
@@ -223,8 +229,9 @@ class Fingerprint:
                 self.module_settings[Place(module_name, "", name)] = value
             else:
                 self.left_to_import.add(label)
-        if isinstance(value, _NAMESPACES) and attribute and label not in self.left_to_import:
-            # Parsed arguments also hold those of the command, such as whether to resume.
+        is_imported_anew = label in self.left_to_import
+        if isinstance(value, _NAMESPACES) and attribute and not is_imported_anew:
+            # Only `args.rate` counts, since `args` also holds flags of the user's script, such as `--resume`.
             self._note_value(f"{label}.{attribute}", getattr(value, attribute, None))
         else:
             self._note_value(label, value)
@@ -232,6 +239,6 @@ class Fingerprint:
     def _note_value(self, label: str, value: object) -> None:
         if label in self.variables:
             return
-        self.variables[label] = ""  # A function may call itself.
+        self.variables[label] = ""  # This placeholder ends the recursion above, if a function calls itself.
         is_short = type(value) in _SCALARS and len(repr(value)) <= _LONGEST_VALUE
         self.variables[label] = repr(value) if is_short else self._digest_of(value)

@@ -34,7 +34,7 @@ def generators_kept() -> Iterator[None]:
 def use_one_thread() -> None:
     """Limit torch and the numerical libraries to one thread.
 
-    These networks gain nothing from more, and a seed then gives the same agent on any count of cores.
+    Our small networks gain nothing from more, and a seed then gives the same agent on any count of cores.
     """
     from threadpoolctl import threadpool_limits
 
@@ -53,5 +53,5 @@ def threads_kept() -> Iterator[None]:
     with ExitStack() as afterwards:
         if torch is not None:
             afterwards.callback(torch.set_num_threads, torch.get_num_threads())
-        with threadpool_limits(None):
+        with threadpool_limits(None):  # It sets no limit, but restores the present ones afterwards.
             yield

@@ -83,7 +83,7 @@ def _free_bytes() -> int:
 
 
 def refuse_unless_fits(n_bytes: float, what: str) -> None:
-    """Raise an `InputError` that names `what`, if less than `n_bytes` of memory is free."""
+    """Raise an `InputError` that names `what`, if less than `n_bytes` of memory is free. Under 64 MiB, all passes."""
     if n_bytes < _TOO_SMALL_TO_CHECK:
         return
     free = _free_bytes()

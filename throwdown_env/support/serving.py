@@ -91,14 +91,14 @@ class _Caller:
 
 
 def _outcome_of_job(folder: Path, caller: _Caller) -> Outcome:
-    """Do the job, and turn any way in which it ends into an outcome."""
+    """Do the job, and turn its result, its error, a stop or `sys.exit` into an outcome."""
     try:
         with signals.interruptible():
             prepare = pickle.loads((folder / PREPARATION).read_bytes())
             names_for_main = prepare()
             vars(sys.modules["__main__"]).update(names_for_main)
             work = pickle.loads((folder / WORK).read_bytes())
-        result = work(caller.ask)
+        result = work(caller.ask)  # The work itself says where it may be interrupted.
         return Outcome(result, was_stopped=bool(signals.received()))
     except KeyboardInterrupt:
         return Outcome(was_stopped=True)
@@ -111,8 +111,8 @@ def _outcome_of_job(folder: Path, caller: _Caller) -> Outcome:
         return Outcome(failure=f"{type(error).__name__}: {error}")
 
 
-def _terminate_children() -> None:
-    """End the processes that the job has started.
+def _end_children_after_a_stop() -> None:
+    """End all processes that the job has started, at once.
 
     Python waits for some kinds of child as it exits, and the request to stop may not have reached them.
     """
@@ -121,7 +121,7 @@ def _terminate_children() -> None:
             child.terminate()
 
 
-def _end_children_left_behind() -> None:
+def _end_children_at_exit() -> None:
     """Give the job's `multiprocessing` children a moment to end. Python itself would wait for them for ever."""
     deadline = time.monotonic() + _SECONDS_FOR_CHILDREN
     for child in multiprocessing.active_children():
@@ -135,11 +135,11 @@ def serve() -> None:
     folder = worker_folder()
     caller = _Caller()
     with signals.caught(), listening(caller.report):
-        signals.block(False)
+        signals.block(False)  # `LocalWorker` started this process with them blocked.
         threading.Thread(target=caller.listen, daemon=True).start()
         outcome = _outcome_of_job(folder, caller)
         with suppress(FileNotFoundError):  # A caller that has ended has removed the folder.
             write_atomically(folder / OUTCOME, cloudpickle.dumps(outcome))
         if outcome.was_stopped:
-            _terminate_children()
-    atexit.register(_end_children_left_behind)  # It runs after Python has waited for pools of `concurrent.futures`.
+            _end_children_after_a_stop()
+    atexit.register(_end_children_at_exit)  # It runs after Python has waited for pools of `concurrent.futures`.

@@ -1,4 +1,11 @@
-"""This module turns Ctrl-C, SIGTERM and SIGHUP into one request to stop, which acts only where no work can be lost."""
+"""This module turns Ctrl-C, SIGTERM and SIGHUP into one request to stop, which acts only where no work can be lost.
+
+- Inside `caught()`, a signal is only noted, and the work asks `received()` when that suits it.
+- `deferred()` does the same, and raises the signal again at its end.
+- Inside either, `interruptible()` marks a part that a signal ends at once, and `interruptible(False)` protects a part
+  of that part. Outside of them, `interruptible` does nothing.
+- `block` and `unwind_on_termination` stand alone, and change how the operating system's signals reach the process.
+"""
 
 import os
 import signal
@@ -7,7 +14,8 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from types import FrameType
 
 STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -90,12 +98,13 @@ def _install_handlers() -> dict[int, _Handler]:
 def caught() -> Iterator[None]:
     """Note the signals, and act on them only inside `interruptible`. One that is ignored, as under nohup, stays so.
 
-    Blocks may nest. A signal that an inner one has noted also stops the outer one.
+    Blocks may nest. A signal that an inner one has noted also stops the outer one. The outermost one forgets the
+    signal as it ends, so ask `received` inside it.
     """
     if not _is_main_thread():  # Only the main thread gets signals.
         yield
         return
-    outer = replace(_request)
+    outer = copy(_request)
     _request.may_interrupt = False
     earlier_handlers = _install_handlers()
     try:
@@ -108,12 +117,12 @@ def caught() -> Iterator[None]:
         if not is_nested:
             _request.number = outer.number
             _request.quiet_until = outer.quiet_until
-    _interrupt_if_asked()
+    _interrupt_if_asked()  # The code around this block may be interruptible.
 
 
 @contextmanager
 def deferred() -> Iterator[None]:
-    """Note the signals as `caught` does. Afterwards, pass one that came on to the handler that was there before."""
+    """Note the signals as `caught` does. If one has arrived, raise it again afterwards, for the earlier handler."""
     number = None
     try:
         with caught():

@@ -143,11 +143,13 @@ class _SourceLoader(SourceFileLoader):
 class Snapshot:
     """A snapshot holds the user's own modules as they were at one moment. Once it is installed, `import` reads from it.
 
-    So an edit changes no run of a command that is under way, and a worker on another machine needs none of the files.
-    A module keeps its name and its `__file__`. An own module that is missing here joins as it is imported.
+    A benchmark fills one in a first worker, and sends it to the worker of each run, which installs it. So editing a
+    file during the benchmark changes none of its runs, and a worker on another machine needs none of the files.
+    If an own module is missing here, it is read from its file and added when it is first imported.
+    Unlike under `user_code`, a module keeps its name, and it keeps its `__file__`.
 
     Attributes:
-        sources: By the name of the module.
+        sources: Each module's path and text, by its name.
     """
 
     def __init__(self, own_package: str | None = None) -> None:
@@ -162,7 +164,12 @@ class Snapshot:
         return vars(self) | {"_journal": None}  # It is a folder of one worker.
 
     def install(self, journal: Path) -> None:
-        """Serve this process's imports. In the folder `journal`, it and its children note each module that joins."""
+        """Serve this process's imports.
+
+        Args:
+            journal: A folder in which each module that is added gets a note. Through it, `digests` learns what this
+                process's children have imported.
+        """
         journal.mkdir(exist_ok=True)
         self._journal = journal
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
@@ -205,7 +212,7 @@ class Snapshot:
             return []
 
     def add_later_imports(self, names: Iterable[str] = ()) -> None:
-        """Add the own modules that those here would import as they run, and those of these names."""
+        """Add the own modules among `names`, and all that the snapshot's modules may import, directly or not."""
         waiting = list(names)
         searched: set[str] = set()
         while waiting or self.sources.keys() - searched:

@@ -1,6 +1,7 @@
 """This module computes 95% intervals over deals or over seeds.
 
-The games of one deal are correlated, so a deal counts once.
+A deal is the random start of a game. The games of one deal are correlated, so a deal counts once: `by_deal` holds one
+mean for each.
 """
 
 import math
@@ -14,12 +15,12 @@ Interval = tuple[float, float]
 _N_RESAMPLES = 10_000
 
 
-def interval(by_deal: np.ndarray) -> Interval:
-    """Return Student's 95% interval for the mean."""
-    n_deals = len(by_deal)
-    mean = float(by_deal.mean())
-    quantile = stdtrit(n_deals - 1, 0.975)
-    half_width = float(quantile * by_deal.std(ddof=1) / np.sqrt(n_deals))
+def interval(sample: np.ndarray) -> Interval:
+    """Return Student's 95% interval for the mean of two or more independent values: one for each deal, or each seed."""
+    n_values = len(sample)
+    mean = float(sample.mean())
+    quantile = stdtrit(n_values - 1, 0.975)
+    half_width = float(quantile * sample.std(ddof=1) / np.sqrt(n_values))
     return mean - half_width, mean + half_width
 
 
@@ -35,12 +36,17 @@ def regret_interval(by_deal: np.ndarray, unseen: float) -> Interval:
     """Return a 95% interval for the mean of costs that are never negative, and may be rare.
 
     Student's would be too narrow above, and empty if no deal had a cost. This one is after Fay and Feuer.
-    For rare equal costs it tends to the exact Poisson one, and for common ones to Student's. Its upper end counts
-    one more cost: of the size that makes up the variance, and at least `unseen`.
+    For rare equal costs it tends to the exact Poisson one, and for common ones to Student's. Its upper end supposes
+    that one more deal had a cost of the typical size, which is the variance over the mean.
+
+    Args:
+        by_deal: The mean cost of each of two or more deals.
+        unseen: The least size of that supposed cost. It matters where no deal has shown one.
     """
     n_deals = len(by_deal)
     mean = float(by_deal.mean())
     sample_variance = float(by_deal.var(ddof=1))
+    # The variance is widened, so that for common costs the interval tends to Student's and not to the normal one.
     student_over_normal = float(stdtrit(n_deals - 1, 0.975) / ndtri(0.975))
     variance_of_mean = sample_variance / n_deals * student_over_normal**2
     low = _gamma_quantile(0.025, mean, variance_of_mean)

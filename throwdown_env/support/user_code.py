@@ -17,6 +17,7 @@ import traceback
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import import_module, invalidate_caches
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -35,7 +36,8 @@ _aliases: list[str] = []  # Neighbours that `pickle` or `importlib` asked for by
 class blamed_on:
     """This context manager surrounds each call of the user's code. An error then names whose code failed, and where.
 
-    It is a class, since `contextmanager` would cost as much as a move does.
+    As it exits, it also takes all aliases out of `sys.modules`. It is a class, since `contextmanager` would cost as
+    much as a move in a game does.
     """
 
     def __init__(self, culprit: str) -> None:
@@ -93,12 +95,13 @@ class _Folder:
         neighbour = PathFinder.find_spec(top_level, self._search_path)
         if neighbour is None:
             return name
-        if self._keeps_plain_name(neighbour) and top_level not in _aliases:
+        is_alias = top_level in _aliases  # It is in `sys.modules` too, but not because the program has imported it.
+        if self._keeps_plain_name(neighbour) and not is_alias:
             return name
         return f"{self.package_name}.{name}"
 
     def _keeps_plain_name(self, neighbour: ModuleSpec) -> bool:
-        """Tell whether an ordinary import is right for the name of this module or folder, which lies here."""
+        """Tell whether to leave a name to the ordinary import, although this folder holds `neighbour` of that name."""
         is_imported = neighbour.name in sys.modules
         if is_imported:
             ordinary = getattr(sys.modules[neighbour.name], "__spec__", None)
@@ -107,14 +110,20 @@ class _Folder:
         if ordinary is None:
             return False
         is_on_sys_path = self._search_path[0] in map(os.path.abspath, sys.path)
-        if not neighbour.origin:
-            # A folder without `__init__.py`, such as `wandb/`, hides no installed package.
-            return bool(ordinary.origin) or is_on_sys_path
+        neighbours_file = neighbour.origin  # A folder without `__init__.py` has none.
+        ordinary_file = ordinary.origin
+        if not neighbours_file:
+            # Such a folder, as `wandb/`, hides no installed package. And on `sys.path`, an ordinary import finds it.
+            return bool(ordinary_file) or is_on_sys_path
         # A module that the program imports from here too is shared with it.
-        return ordinary.origin == neighbour.origin and (is_imported or is_on_sys_path)
+        return ordinary_file == neighbours_file and (is_imported or is_on_sys_path)
 
     def _take_over_new_paths(self) -> None:
-        """Keep for this folder alone what its code has added to `sys.path` nearby. A library's own additions stay."""
+        """Move what this folder's code has added to `sys.path`, such as `../common`, to its own search path.
+
+        Other folders then do not see it. Only nearby paths move, so a library's own additions stay. This runs before
+        each import, which may need the path, and at the end of a file, which may add one after its last import.
+        """
         if not self._sys_path_before:
             return
         home = Path(self._search_path[0])
@@ -137,7 +146,7 @@ class _Folder:
     ) -> ModuleType:
         """Import as `__import__` does, but give the folder's neighbours their private names."""
         self._take_over_new_paths()
-        # `pickle` calls it with an empty list, and then looks for the plain name in `sys.modules`.
+        # A statement passes `None` or a tuple. `pickle` passes `[]`, and then seeks the plain name in `sys.modules`.
         is_from_pickle = fromlist == []
         is_relative = level != 0
         full_name = name if is_relative or is_from_pickle else self.full_name(name)
@@ -189,12 +198,17 @@ class _NeighbourLoader(SourceFileLoader):
         folder.execute(code, module)
 
 
-class _AliasLoader(SourceFileLoader):
-    """This loader puts a neighbour into `sys.modules` under its plain name. Its `path` is the private name."""
+class _AliasLoader(Loader):
+    """This loader puts a neighbour into `sys.modules` under its plain name."""
+
+    def __init__(self, plain_name: str, private_name: str) -> None:
+        self._plain_name = plain_name
+        self._private_name = private_name
 
     def exec_module(self, module: ModuleType) -> None:
-        sys.modules[self.name] = import_module(self.path)
-        _aliases.append(self.name)
+        # The blank `module` is dropped: an import returns whatever `sys.modules` holds after this.
+        sys.modules[self._plain_name] = import_module(self._private_name)
+        _aliases.append(self._plain_name)
 
 
 class _Finder:
@@ -273,6 +287,7 @@ def attribute_named(module: ModuleType, name: str, source: str) -> Any:
     for candidate, value in vars(module).items():
         if not candidate.startswith("_") and not isinstance(value, ModuleType):
             public_names.append(candidate)
+    # This returns a name that differs only in case or in `-` for `_`. If there is none, it raises the error itself.
     meant = known_name(name, public_names, f"name in {source}")
     raise InputError(f"{source} has no {name!r}; did you mean {meant!r}?")
 

@@ -2,7 +2,7 @@
 
 A worker is a plain subprocess. So a job's code can start processes in every way that a script can, and the caller may
 itself be a daemonic worker. The two talk through the worker's standard input and output, and the outcome comes back in
-a file. A worker stops when its input closes, so it also saves its work and ends if the caller is killed.
+a file. A worker takes the closing of its input as a request to stop, so it also stops if the caller is killed.
 """
 
 import os
@@ -26,7 +26,7 @@ from throwdown_env.support import signals
 from throwdown_env.support.display import printable
 from throwdown_env.support.progress import report, warn
 
-MAX_SEEDS = 1000  # in one command
+MAX_SEEDS = 1000  # `train` and `benchmark` take no more in one command. Each seed is a job.
 
 # This environment variable names a worker's folder, which holds these files.
 FOLDER_VARIABLE = "THROWDOWN_WORKER_FOLDER"
@@ -46,7 +46,9 @@ _WORKER_SCRIPT = Path(__file__).with_name("worker_script.py")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 _SECONDS_BETWEEN_LOOKS = 0.05
 
-Ask = Callable[[Any], Any]  # It passes a question to the caller, and returns the answer.
+# It takes a question and returns the answer. A training run, for one, asks the caller's callback whether to go on.
+# An answer must be small plain data, since the worker reads it from an unbuffered pipe with plain `pickle`.
+Ask = Callable[[Any], Any]
 
 
 def pickled_for_worker(value: object, what: str) -> bytes:
@@ -67,7 +69,8 @@ class Job(NamedTuple):
 
     Attributes:
         label: What progress and warnings call it, such as "seed 3".
-        work: Does the job, and returns its result.
+        work: It gets the function that asks the caller. A request to stop does not interrupt it, unless it is waiting
+            for an answer or is inside `signals.interruptible`. Elsewhere it has to look at `signals.received`.
         size: Its weight in the progress of all jobs.
         prepare: Runs before `work` is unpickled, and again in each process that the work spawns. It returns names for
             `__main__`, where `pickle` looks for what a script has defined.
@@ -86,7 +89,8 @@ class Outcome:
     Attributes:
         result: What its work returned.
         failure: What went wrong, if anything did.
-        was_stopped: Whether a signal ended it, or came before it began. It may still have a result.
+        was_stopped: Whether a request to stop came while it ran, or before it began. It may still have a result.
+            A crash or SIGKILL is a `failure` instead.
     """
 
     result: Any = None
@@ -258,14 +262,15 @@ class _Runner:
 def run_jobs(
     jobs: Sequence[Job], at_once: int = 1, answer: Ask | None = None, start: StartWorker = LocalWorker
 ) -> list[Outcome]:
-    """Run each job in a worker of its own. One that fails or dies ends no other. Call it inside `signals.caught`.
+    """Run each job in a worker of its own. One that fails or dies ends no other.
 
+    Call it inside `signals.caught` or `signals.deferred`.
     After a signal, or an error in `answer`, no more jobs begin, and those that run are stopped and waited for.
 
     Args:
         jobs: In the order in which they begin. One without a label gets no warning and reports no progress.
         at_once: How many run at the same time.
-        answer: Answers the jobs' questions, in this process.
+        answer: Answers the jobs' questions, in this process. Without it, no job may ask.
         start: Starts a job's worker. By default that is a subprocess of this machine.
 
     Returns:

@@ -22,7 +22,7 @@ from throwdown_env.support.progress import is_listened_to, report, warn
 from throwdown_env.support.signals import unwind_on_termination
 from throwdown_env.support.user_code import Origin, blamed_on, name_of
 from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, MAX_RETRIES, Dialogue, Message, require_text
-from throwdown_env.text.threads import as_they_finish
+from throwdown_env.text.threads import work_with_pauses
 from throwdown_env.text.transcripts import Conversation, GameLog, Transcripts
 
 MAX_CONCURRENCY = 1024
@@ -36,7 +36,7 @@ Generate = Callable[[list[Message]], str | None]
 
 
 class TextAgent(PlayerFactory):
-    """This AGENT plays by text. `text_agent` makes one, and describes its arguments.
+    """This AGENT asks `generate` for its moves. `text_agent` makes one, and describes its arguments.
 
     Attributes:
         name: What results call it. You may set it.
@@ -76,19 +76,21 @@ class TextAgent(PlayerFactory):
 class TextPlayer(Player):
     """This player hears the true states, and hands `generate` only what a seat's `Dialogue` says.
 
-    It reads no observations, and its slots are whole games: it knows whose turn it is in each.
+    It reads no observations. Other players keep a hidden state for each slot, a row that their caller assigns. This
+    one keeps a log for each game, from which it knows whose turn it is.
 
     Attributes:
         counts: As the agent's, for this player alone.
-        games_at_once: How many games a match should begin together. With few, some end early.
+        games_at_once: How many games a match should begin together: enough to keep its threads busy. If all began
+            together, hardly any would be complete until near the match's end.
         progress: The share of the match that is done, for its reports.
         prints_progress: Whether to print a line now and then, where nothing else shows progress.
     """
 
-    policy: TextAgent
+    policy: TextAgent  # `Player` keeps the agent under this name.
     hears_moves = True
     gives_probabilities = False
-    _may_hold_user_code = (*Player._may_hold_user_code, "_logs")
+    _may_hold_user_code = (*Player._may_hold_user_code, "_logs")  # `Player` pickles these attributes apart.
 
     def __init__(self, agent: TextAgent, name: str, game: Game, origin: Origin | None) -> None:
         super().__init__(agent, name, game, origin)
@@ -111,7 +113,8 @@ class TextPlayer(Player):
 
     def hear_moves(self, games: np.ndarray, actions: np.ndarray, states: np.ndarray) -> None:
         for number, action, state in zip(games.tolist(), actions.tolist(), states, strict=True):
-            if action < 0 or number not in self._logs:
+            has_moved = action >= 0
+            if not has_moved or number not in self._logs:
                 continue
             log = self._logs[number]
             log.actions.append(action)
@@ -140,26 +143,28 @@ class TextPlayer(Player):
         streams: np.ndarray,
         games: np.ndarray,
     ) -> np.ndarray:
+        # `_ask` is passed only the slots, and needs the games' numbers.
         return super().choose(observations, masks, slots=games, streams=streams, games=games)
 
     def _ask(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         """Put all probability on the move that a reply names, or spread it evenly if the last try names none."""
-        if slots is None or any(number not in self._logs for number in slots.tolist()):
+        games = slots  # Through `choose` they are the games' numbers. A caller of `probabilities` may give none.
+        if games is None or any(number not in self._logs for number in games.tolist()):
             raise InputError(
                 f"the text agent {self.policy.name} must be told every move, which observations do not give. Play it "
                 "in evaluate, tournament, analyze, play or watch, as an environment's opponent, or through make_text"
             )
         self.policy.advise_once(self.game)
-        conversations = [self._movers_conversation(self._logs[number]) for number in slots.tolist()]
+        conversations = [self._movers_conversation(self._logs[number]) for number in games.tolist()]
         converse = partial(self._converse, counting=threading.Lock())
-        with closing(as_they_finish(converse, conversations, self.policy.concurrency)) as pauses:
+        with closing(work_with_pauses(converse, conversations, self.policy.concurrency)) as pauses:
             for _ in pauses:
                 self._show_progress()
 
         actions = np.array([conversation.action for conversation in conversations])[:, None]
-        is_named = actions == np.arange(masks.shape[1])
+        one_hot = actions == np.arange(masks.shape[1])
         uniform = masks / masks.sum(1, keepdims=True)
-        return np.where(actions == AT_RANDOM, uniform, is_named)
+        return np.where(actions == AT_RANDOM, uniform, one_hot)
 
     def _movers_conversation(self, log: GameLog) -> Conversation:
         if log.mover not in log.conversations:

@@ -26,7 +26,9 @@ def require_text(game: Game) -> None:
 
 
 class Dialogue:
-    """A dialogue follows the game on a state row of its own. Only the game's `Text` reads that, for this seat.
+    """A dialogue follows the game on a state row of its own, which also holds what the seat may not know.
+
+    Whatever it says of that row comes from the game's `Text` and `Scene`, which show only this seat's side.
 
     Attributes:
         invalid_replies: How many replies named no legal move.
@@ -77,6 +79,7 @@ class Dialogue:
 
     def _scene(self) -> Scene:
         if self._cached_scene is None:
+            # The scene names and reads moves. It is the one that a human gets, once what shows briefly is gone.
             scene = spec_of(self.game).scene(self.game, self._states[0], self.seat, in_person=True)
             self._cached_scene = scene.cleared()
         return self._cached_scene
@@ -150,5 +153,6 @@ class Dialogue:
             return AGAIN
         self._tries_used = 0
         self.random_moves += 1
+        # The reminder goes first, so that the news of the random move follows straight on its announcement.
         self._news = [self._form_of_an_answer(), f"That was no legal move: {reason}. A random move is made for you."]
         return AT_RANDOM

@@ -23,8 +23,8 @@ from throwdown_env.envs.aec import make
 from throwdown_env.errors import GAME_OVER, NO_GAME, InputError, InputTypeError, OrderError
 from throwdown_env.text.dialogue import AGAIN, AT_RANDOM, MAX_RETRIES, Dialogue, require_text
 
-_LONGEST_MESSAGE = 2**27  # Another seat may make millions of moves in a row.
-_LONGEST_SAMPLED_REPLY = 4000  # `step` takes any length.
+_LONGEST_MESSAGE = 2**27  # In Memory, a seat may be told of a very long run of other seats' moves at once.
+_LONGEST_SAMPLED_REPLY = 4000  # It bounds the action space, and so its `sample()`. `step` takes any length.
 _ROUNDING = 1e-9  # Values that differ by less are equal.
 _ONLY_GAME = np.zeros(1, np.int64)
 INVALID_REPLY_COST = 1.0  # beyond the regret of the worst legal move
@@ -59,6 +59,9 @@ class TextEnv(AECEnv):
         self._env = make(game, render_mode=render_mode)  # type: ignore[arg-type]
         self._opponent: Player | None = None  # the one that this game has drawn
         self._dialogues: dict[str, Dialogue] = {}  # for the seats that the caller holds
+        # The first `reset` seeds these.
+        self._move_stream: np.ndarray  # draws the opponent's moves, and those that replace invalid replies
+        self._seating_generator: np.random.Generator  # draws each game's seat and opponent
 
         self.metadata = self._env.metadata | {"name": self._env.metadata["name"].replace("_v", "_text_v")}
         self.render_mode = self._env.render_mode
@@ -80,21 +83,21 @@ class TextEnv(AECEnv):
 
         Args:
             seed: Without one, the stream of deals goes on.
-            options: A fixed deal.
+            options: A fixed deal, with the game's own keys, such as `hands` or `layout`.
         """
         self._env.reset(seed, options)
         is_first_game = not self._dialogues
         if seed is not None or is_first_game:
-            self._stream = streams(seed, 1, Purpose.REPLACEMENTS)  # for the opponent's moves, and the random ones
-            self._generator = np.random.default_rng(streams(seed, 1, Purpose.SEATING))
+            self._move_stream = streams(seed, 1, Purpose.REPLACEMENTS)
+            self._seating_generator = np.random.default_rng(streams(seed, 1, Purpose.SEATING))
         states, masks = self._rows()
 
         self.agents = self.possible_agents.copy()
         if self._opponents:
-            self.agents = [self.agents[self._generator.integers(len(self.agents))]]
-            opponent = self._opponents[self._generator.integers(len(self._opponents))]
+            self.agents = [self.agents[self._seating_generator.integers(len(self.agents))]]
+            opponent = self._opponents[self._seating_generator.integers(len(self._opponents))]
             self._opponent = opponent
-            opponent.start(self._game.n_seats)
+            opponent.start(n_slots=self._game.n_seats)  # It has a hidden state for each seat.
             opponent.hear_deals(_ONLY_GAME, states, masks)
 
         self._dialogues = {}
@@ -129,7 +132,7 @@ class TextEnv(AECEnv):
         states, masks = self._rows()
         seat = int(states[0, MOVER])
         observations = observation_of(opponent.observed, states[0], seat)[None]
-        actions = opponent.choose(observations, masks, np.array([seat]), self._stream, _ONLY_GAME)
+        actions = opponent.choose(observations, masks, np.array([seat]), self._move_stream, _ONLY_GAME)
         return int(actions[0])
 
     def _move(self, action: int, rewards: dict[str, float]) -> None:
@@ -156,7 +159,7 @@ class TextEnv(AECEnv):
         return info
 
     def observe(self, agent: str) -> str:
-        """Say what a seat has not been told before its last reply, and if it is to move, what it is to do.
+        """Say what has happened since a seat's last reply, and if it is to move, what it is to do.
 
         Args:
             agent: The seat's name.
@@ -213,7 +216,7 @@ class TextEnv(AECEnv):
             return None
         if action == AT_RANDOM:
             drawn = np.empty(1, np.int64)
-            sampling.draw_legal(masks, self._stream, drawn)
+            sampling.draw_legal(masks, self._move_stream, drawn)
             return int(drawn[0])
         return action
 

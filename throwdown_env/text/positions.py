@@ -25,8 +25,8 @@ MAX_ROWS = 1_000_000
 # Games are played in rounds, each twice as large as the last, up to a limit.
 _GAMES_IN_THE_FIRST_ROUND = 32
 _MOST_GAMES_IN_A_ROUND = 2048
-_MOST_ROUNDS_LEFT = 1000  # If the missing rows would take more, it gives up.
-_TEST_SHARE = 5  # One deal or prompt in this many is for tests.
+_MOST_ROUNDS_TO_WAIT = 1000  # If the missing rows would take more, it gives up.
+_TEST_ONE_IN = 5  # deals, or prompts
 _DEALS_TO_TRY = 256
 _ROUNDING = 1e-9  # Values that differ by less are equal.
 _HASH_MULTIPLIER = np.uint64(2**40 + 435)  # FNV's 64-bit prime
@@ -35,10 +35,10 @@ Row = dict[str, Any]
 
 
 class _Played(NamedTuple):
-    """One game was played so, with the agent in `seat`.
+    """This is the record of one game, in which the agent held `seat`.
 
     Attributes:
-        decisions: For each decision that is to be a row, the regret of each action, by the number of moves before it.
+        decisions: Those that are to be rows, as `{index in actions: the regret of each action there}`.
     """
 
     first_state: np.ndarray
@@ -49,7 +49,7 @@ class _Played(NamedTuple):
 
 
 def _split_of(text: str) -> str:
-    return "test" if zlib.crc32(text.encode()) % _TEST_SHARE == 0 else "train"
+    return "test" if zlib.crc32(text.encode()) % _TEST_ONE_IN == 0 else "train"
 
 
 def _deal_text(game: Game, state: np.ndarray) -> str:
@@ -74,7 +74,11 @@ def _has_one_deal(game: Game) -> bool:
 
 
 def _shows_the_deal(game: Game) -> bool:
-    """Tell whether every seat sees the whole deal from the start, so that no two deals lead to one prompt."""
+    """Tell whether every seat sees the whole deal from the start, so that no two deals lead to one prompt.
+
+    It tries some deals: `resample` draws anew what a seat cannot see, so it must change nothing. For a game that
+    cannot resample, "no" is the safe answer.
+    """
     if not spec_of(game).has("resampling"):
         return False
     states = states_of(_some_deals(game))
@@ -105,7 +109,8 @@ class _Collector:
     @property
     def are_rounds_full(self) -> bool:
         """Whether the last round was as large as rounds get."""
-        return _GAMES_IN_THE_FIRST_ROUND * 2**self._n_rounds > _MOST_GAMES_IN_A_ROUND
+        size_of_next_round = _GAMES_IN_THE_FIRST_ROUND * 2**self._n_rounds  # if there were no limit
+        return size_of_next_round > _MOST_GAMES_IN_A_ROUND
 
     def play_round(self) -> list[_Played]:
         """Play the next round, and return its games that have new decisions."""
@@ -149,7 +154,8 @@ class _Collector:
         """Add to `played` the decisions that are worth a row. The agent is to move in all of `games`."""
         costs = regrets(self._oracle.values(batch.states[games], batch.masks[games]), _ROUNDING)
         worst_costs = np.fmax.reduce(costs, 1)  # Illegal actions have NaN.
-        for index in np.flatnonzero(worst_costs > self._oracle.tolerance):
+        has_real_mistake = worst_costs > self._oracle.tolerance  # A smaller regret may be the solver's own error.
+        for index in np.flatnonzero(has_real_mistake):
             number = games[index]
             observed_hash = int(hashes[number])
             if observed_hash not in self._seen_hashes:
@@ -172,15 +178,15 @@ class _Collector:
 
 
 def _extended_hashes(hashes: np.ndarray, observations: np.ndarray) -> np.ndarray:
-    """Mix one more observation into each game's hash."""
+    """Mix one more observation into each game's hash. The arithmetic is meant to wrap around at 64 bits."""
     observed_bytes = observations.view(np.uint8)
-    random_factors = streams(0, observed_bytes.shape[1], Purpose.DEALS)
+    random_factors = streams(0, observed_bytes.shape[1], Purpose.DEALS)  # Any fixed random numbers would do.
     return hashes * _HASH_MULTIPLIER + observed_bytes @ random_factors
 
 
 def _rows_of(game: Game, played: _Played) -> Iterator[Row]:
     """Replay a game as a conversation, and yield a row at each of its noted decisions."""
-    dialogue = Dialogue(game, played.seat, played.first_state, played.first_mask, retries=1)
+    dialogue = Dialogue(game, played.seat, played.first_state, played.first_mask, retries=1)  # as in `make_text`
     prompt: list[Message] = []
     last_decision = max(played.decisions)
     for n_moves_before, action in enumerate(played.actions[: last_decision + 1]):
@@ -221,6 +227,8 @@ def _too_few_error(game: Game, n: int, n_reached: int, split: str | None) -> Inp
 def _distinct_rows(game: Game, players: list[Player], n: int, seed: int, split: str | None) -> list[Row]:
     """Play rounds of games until they hold `n` rows."""
     collector = _Collector(game, players, seed, split)
+    # The collector keeps to the split's deals. Where a part of a deal is hidden, a deal for training and one for tests
+    # can lead to the same prompt, so a row must also have a prompt of the split. Other decisions are in neither split.
     splits_prompts = split is not None and not _shows_the_deal(game)
     rows: dict[str, Row] = {}  # by their prompts
     waiting: list[_Played] = []  # Text is slow to make, so it waits until there may be enough.
@@ -242,7 +250,8 @@ def _distinct_rows(game: Game, players: list[Player], n: int, seed: int, split: 
             waiting = []
             n_waiting = 0
         n_reached = len(rows) + n_waiting
-        if collector.are_rounds_full and n - n_reached > n_new * _MOST_ROUNDS_LEFT:
+        is_hopeless = n - n_reached > n_new * _MOST_ROUNDS_TO_WAIT  # at the last round's yield
+        if collector.are_rounds_full and is_hopeless:
             raise _too_few_error(game, n, n_reached, split)
     return list(rows.values())[:n]
 
@@ -263,14 +272,15 @@ def text_positions(
         game: A GAME that can be solved.
         n: How many rows, up to a million.
         seed: Fixes the rows. `None` draws one.
-        player: The AGENT whose games these are. It takes each seat in turn.
-        opponent: The AGENT in the other seat, if there is one.
+        player: The AGENT whose games these are. It takes each seat in turn. A prompt's earlier replies are its moves,
+            good or bad.
+        opponent: The AGENT in the other seat, if there is one. Neither of the two can be a text agent.
         split: `"train"` or `"test"`. The two share no deal and no prompt, whatever the seeds and agents. A fifth
             of all deals is for tests, and so is a fifth of all prompts in a game that hides a part of its deal.
 
     Returns:
-        Dicts with the `prompt`, a conversation as `make_text` has it; the `game`; the legal `moves`; the exact
-        `regrets` of those; and the `best` move, such as `"[3]"`.
+        Dicts with the `prompt`, a conversation as `make_text` has it; the `game`; the legal `moves`, such as `"3"`;
+        the exact `regrets` of those; and the `best` move as a reply, in brackets: `"[3]"`.
 
     Raises:
         InputError: The game cannot be solved, these agents do not reach `n` distinct decisions in it, or it has one

@@ -1,4 +1,9 @@
-"""One rule that knows no language finds the move in a reply. The manual's page on language models states it."""
+"""One rule finds the move in a reply, in whichever language that is written. The manual's "How a reply is read" has it.
+
+1. Drop the reasoning, such as `<think>...</think>`.
+2. Take the last `<answer>` or `\\boxed`, or else all that is left.
+3. That text must name exactly one move, however often.
+"""
 
 import re
 import unicodedata
@@ -19,10 +24,14 @@ _LEFT = _brackets("Ps", "<\u2039«◁◀⊲")
 _RIGHT = _brackets("Pe", ">\u203a»▷▶⊳")
 _MARKER = re.compile(
     rf"""
-    \\(?:text|math|section|emph)\w*\{{  # These braces are LaTeX's, as in a bold heading.
+    \\(?:text|math|section|emph)\w*\{{  # LaTeX is matched to be skipped, so a bold "Reasoning" is no marker.
     | {_LEFT} (?P<left_bar>\|)?
-      (?P<name> /[\w :▁-]{{1,64}} | (?:begin|start|end)\ (?:of\ )?\w{{1,64}} | [\w:▁-]{{1,64}} )
-      (?:\ [\w-]{{1,64}}="[^"]{{0,1000}}")*
+      (?P<name>
+          /[\w :▁-]{{1,64}}                           # </think>, ◁/think▷
+        | (?:begin|start|end)\ (?:of\ )?\w{{1,64}}    # [Start thinking]
+        | [\w:▁-]{{1,64}}                             # <think>, <|begin▁of▁thinking|>
+      )
+      (?:\ [\w-]{{1,64}}="[^"]{{0,1000}}")*           # <think effort="high">
       (?P<right_bar>\|)? {_RIGHT}
     | (?P<bare> \A(?-i:analysis)(?=[^\s:]) | assistantfinal )  # gpt-oss, from a server that drops special tokens
     """,
@@ -31,12 +40,19 @@ _MARKER = re.compile(
 # These are looked for in a marker's name, or just after it.
 _REASONING = re.compile(r"(think|thought|reason)(?!abl|ful)")  # "(reasonable)" is prose.
 _REASONING_CHANNEL = re.compile(r"\s*(?:analysis|think|thought|reason)", re.IGNORECASE)
-_ENDING = re.compile(r"^/|(?<![a-z])(?:end|stop)(?:$|[^a-z]|of|think|thought|reason)|(?:think|thought|reason|ing)end$")
+_ENDING = re.compile(
+    r"""
+    ^/                                                             # /think
+    | (?<![a-z])(?:end|stop)(?:$|[^a-z]|of|think|thought|reason)   # end_of_thought, endthought; not extended_thinking
+    | (?:think|thought|reason|ing)end$                             # thinkend, thinkingend
+    """,
+    re.VERBOSE,
+)
 _CHANNEL = "channel"
 _ANSWER = re.compile(r"<answer>|\\boxed\s*\{", re.IGNORECASE)
 _END_OF_ANSWER = re.compile("</answer>", re.IGNORECASE)
-# Special tokens, LaTeX, and the underscores of Markdown.
-_NOT_WORDS = re.compile(
+# It matches special tokens, LaTeX, and Markdown's underscores: those that are not between two letters or digits.
+_MARKUP = re.compile(
     r"<\|\w+\|>|\\(?:text\w*|math\w*|left|right|quad|[ ,;!()\[\]])|[{}$]|(?<![^\W_])_|_(?![^\W_])", re.ASCII
 )
 _SAME_SIGNS = str.maketrans({"\u2212": "-", "\u060c": ",", "\u3001": ",", "\u3002": "."})
@@ -49,7 +65,7 @@ class _Marker(NamedTuple):
     start: int
     end: int
     kind: str  # "think", "thought", "reason" or "channel"
-    opens: bool
+    opens: bool  # If not, it closes. A channel that is not for reasoning counts as closing.
 
 
 def _markers(reply: str) -> Iterator[_Marker]:
@@ -62,10 +78,11 @@ def _markers(reply: str) -> Iterator[_Marker]:
         has_closing_bar = found["right_bar"] and not found["left_bar"]  # as in <channel|>
         closes = bool(has_closing_bar or _ENDING.search(name))
         if name.removeprefix("/") == _CHANNEL:
-            # The channel's name follows its marker. After one that closes, the same word would begin the answer.
+            # A channel's name follows its marker: `<|channel|>analysis`. But in `<channel|>Reasoning is done`, whose
+            # marker closes, that word belongs to the answer.
             names_reasoning = _REASONING_CHANNEL.match(reply, found.end()) is not None
             end = found.end()
-            if reply.startswith("final", end):
+            if reply.startswith("final", end):  # Or this name would stick to the move, in `<|channel|>final3`.
                 end += len("final")
             yield _Marker(found.start(), end, _CHANNEL, opens=names_reasoning and not closes)
             continue
@@ -83,7 +100,7 @@ def _without_reasoning(reply: str) -> str:
         if opening is None and marker.opens:
             kept.append(reply[start : marker.start])
             opening = marker
-        elif opening is None:  # A chat template may have opened it.
+        elif opening is None:  # It closes what a chat template opened, so all before it was reasoning.
             kept.clear()
             start = marker.end
         elif marker.kind == opening.kind and not marker.opens:
@@ -96,10 +113,10 @@ def _without_reasoning(reply: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Write all digits and signs in ASCII, and take out the markup that could stick to a move."""
+    """Write in ASCII the digits and signs that NFKC leaves, and take out the markup that could stick to a move."""
     text = text.translate(_SAME_SIGNS)
     text = re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), text)
-    return _NOT_WORDS.sub(" ", text)
+    return _MARKUP.sub(" ", text)
 
 
 def _inside_braces(rest: str) -> str:
@@ -112,8 +129,8 @@ def _inside_braces(rest: str) -> str:
     raise InputError(_CUT_OFF_ANSWER)
 
 
-def _last_answer(text: str, pattern: re.Pattern[str]) -> str | None:
-    """Find what the last `<answer>` or `\\boxed` holds. Without one, the whole text has to be read."""
+def _last_answer(text: str, move_pattern: re.Pattern[str]) -> str | None:
+    """Return what the last `<answer>` or `\\boxed` holds, or `None` if the whole text has to be read instead."""
     end = len(text)
     for opening in reversed(list(_ANSWER.finditer(text))):
         rest = text[opening.end() : end]
@@ -122,14 +139,15 @@ def _last_answer(text: str, pattern: re.Pattern[str]) -> str | None:
         closing = _END_OF_ANSWER.search(rest)
         if closing:
             return rest[: closing.start()]
-        if rest.count("[") > rest.count("]"):
+        if rest.count("[") > rest.count("]"):  # "<answer>[2,"
             raise InputError(_CUT_OFF_ANSWER)
-        # It is unclosed: its end was a stop sequence, which is not returned, or the reply only speaks of the tag.
-        remainder, n_moves = pattern.subn("", _plain(rest))
-        if n_moves:
-            has_words = any(character.isalpha() for character in remainder)
-            return None if has_words else rest
-        end = opening.start()
+        remainder, n_moves = move_pattern.subn("", _plain(rest))
+        has_words = any(character.isalpha() for character in remainder)
+        if n_moves and has_words:  # "In the <answer> tag goes 2,3" only speaks of the tag.
+            return None
+        if n_moves:  # "<answer>[2,3]": its end was a stop sequence, which a server does not return.
+            return rest
+        end = opening.start()  # No move follows this tag, so an earlier one may count.
     return None
 
 

@@ -9,10 +9,12 @@ T = TypeVar("T")
 _SECONDS_BETWEEN_CHECKS = 0.2
 
 
-def as_they_finish(
+def work_with_pauses(
     work: Callable[[T, threading.Event], None], items: Sequence[T], at_once: int
 ) -> Generator[None, None, None]:
-    """Call `work` on each item, and yield now and then until all are done. It should return once its event is set.
+    """Call `work(item, stopped)` on each item. Until all are done, yield now and then, for the caller to show progress.
+
+    The event `stopped` is set after an error or Ctrl-C, and `work` should then return soon.
 
     After an error no call begins, and those under way are waited for, since they are paid for. Ctrl-C does not wait,
     which is why this is no `ThreadPoolExecutor`: Python joins that one's threads as it exits.
@@ -53,9 +55,11 @@ def _work_off(
     """Take items from the queue until it is empty, or any thread has failed."""
     while not stopped.is_set():
         try:
-            work(waiting.get_nowait(), stopped)
+            item = waiting.get_nowait()
         except queue.Empty:
             return
+        try:
+            work(item, stopped)
         except BaseException as error:
             errors.append(error)
             stopped.set()

@@ -20,7 +20,7 @@ _START_OF_A_LINE = json.dumps({"kind": _KIND}).removesuffix("}").encode()
 
 @dataclass
 class Conversation:
-    """A conversation holds the messages of one seat in one game."""
+    """A conversation keeps all that one seat was told and has replied in one game, which its dialogue does not."""
 
     dialogue: Dialogue
     messages: list[Message] = field(default_factory=list)
@@ -57,7 +57,7 @@ class Transcripts:
             raise InputError(f"{path} holds something other than transcripts: name another file")
 
     def add(self, agent_name: str, game: Game, log: GameLog) -> None:
-        """Write the conversations of one game, finished or not."""
+        """Write the conversations of one game, finished or not. Each finished one first gets its closing message."""
         for seat, conversation in log.conversations.items():
             dialogue = conversation.dialogue
             if dialogue.is_over:
