@@ -120,3 +120,9 @@ def test_it_plays_without_torch(tmp_path):
     arguments = [GAME, str(saved(tmp_path)), "max"]
     result = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
     assert result.stdout.strip() == str(td.evaluate(*arguments, games=100).mean_return), result.stderr
+
+
+def test_a_manifest_with_numbers_as_keys_is_not_taken_for_damaged(tmp_path):
+    write_tensor_file(tmp_path / "file", "agent", 1, {"by_step": {2: "a", 10: "b"}}, {"weights": np.zeros(1)})
+    manifest, _ = read_tensor_file(tmp_path / "file", "agent", 1)
+    assert manifest["by_step"] == {"2": "a", "10": "b"}

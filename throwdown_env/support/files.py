@@ -168,7 +168,8 @@ def _checksum(manifest: JsonObject, tensors: Tensors) -> str:
 def write_tensor_file(path: Path, kind: str, version: int, manifest: JsonObject, tensors: Tensors) -> None:
     """Write a safetensors file. Its header holds the kind, the format version, the manifest and a checksum."""
     contiguous = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
-    header = {"kind": kind, "format_version": version, **manifest}
+    # The checksum is of the header as a reader will see it: JSON turns whole-number keys into text, which sorts apart.
+    header = json.loads(json.dumps({"kind": kind, "format_version": version, **manifest}))
     header["sha256"] = _checksum(header, contiguous)
     content = safetensors.numpy.save(contiguous, metadata={_HEADER_KEY: json.dumps(header)})
     write_atomically(path, content)
