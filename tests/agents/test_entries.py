@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import throwdown_env as td
+from throwdown_env.support import user_code
 
 MODEL = """
 class Net:
@@ -215,3 +216,12 @@ def test_agents_keep_to_a_mask_that_is_narrower_than_the_games(game, names):
 def test_max_takes_the_highest_piece_that_the_mask_allows():
     observation = td.make_batch("pairing", 1).observation[0]
     assert td.make_agent("max", "pairing").probabilities(observation, [1, 1, 1, 0, 0, 0, 0]).argmax() == 2
+
+
+@pytest.mark.parametrize("packages", ["site-packages", "dist-packages"])
+def test_a_path_that_an_installed_library_adds_stays_on_sys_path(packages, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    vendored = str(tmp_path / packages / "library" / "vendored")
+    (tmp_path / "mine.py").write_text(f"import sys\nsys.path.append({vendored!r})\nvalue = 1\n")
+    user_code.load(str(tmp_path / "mine.py"), "value")
+    assert vendored in sys.path

@@ -18,7 +18,7 @@ from types import CodeType, ModuleType
 from typing import NamedTuple
 
 _LIBRARY_FOLDERS = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1])
-_PACKAGE_FOLDER_NAMES = {"site-packages", "dist-packages"}
+PACKAGE_FOLDER_NAMES = {"site-packages", "dist-packages"}
 _INIT = "__init__.py"
 
 
@@ -26,7 +26,7 @@ _INIT = "__init__.py"
 def is_own_path(path: str) -> bool:
     """Tell whether this file is the user's own."""
     resolved = Path(path).resolve()
-    if _PACKAGE_FOLDER_NAMES.intersection(resolved.parts):
+    if PACKAGE_FOLDER_NAMES.intersection(resolved.parts):
         return False
     return not any(resolved.is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
 

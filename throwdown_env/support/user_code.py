@@ -26,6 +26,7 @@ from typing import Any, NamedTuple
 
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.support.files import user_path
+from throwdown_env.support.sources import PACKAGE_FOLDER_NAMES
 
 _PREFIX = "_throwdown_"
 _OUR_PACKAGE = Path(__file__).parents[1]
@@ -131,7 +132,8 @@ class _Folder:
         for entry in new_entries:
             added = Path(entry).resolve()
             is_nearby = added.is_relative_to(home.parent) or home.is_relative_to(added)
-            if is_nearby and "site-packages" not in added.parts:
+            is_installed = not PACKAGE_FOLDER_NAMES.isdisjoint(added.parts)
+            if is_nearby and not is_installed:
                 sys.path.remove(entry)
                 self._search_path.append(str(added))
                 self.full_name.cache_clear()
