@@ -211,3 +211,11 @@ def test_sigterm_loses_no_conversation(use, tmp_path):
     transcripts = lines_of(tmp_path / "t.jsonl")
     assert "no move" in [message["content"] for each in transcripts for message in each["messages"]]
     assert not any(each["finished"] for each in transcripts)
+
+
+def test_closing_a_text_environment_writes_its_opponents_unfinished_game(tmp_path):
+    opponent = td.text_agent(first_legal, transcripts=tmp_path / "all.jsonl")
+    env = td.make_text("pairing", opponent=opponent, seat=1)
+    env.reset(seed=0)
+    env.close()
+    assert [line["finished"] for line in lines_of(tmp_path / "all.jsonl")] == [False]

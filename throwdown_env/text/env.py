@@ -86,6 +86,7 @@ class TextEnv(AECEnv):
             options: A fixed deal, with the game's own keys, such as `hands` or `layout`.
         """
         self._env.reset(seed, options)
+        self._stop_opponent()
         is_first_game = not self._dialogues
         if seed is not None or is_first_game:
             self._move_stream = streams(seed, 1, Purpose.REPLACEMENTS)
@@ -107,6 +108,11 @@ class TextEnv(AECEnv):
         self._regrets = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self._play(None)
+
+    def _stop_opponent(self) -> None:
+        """Tell the opponent that its game will not go on. A text agent then writes its transcript."""
+        if self._opponent:
+            self._opponent.stop()
 
     def _rows(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the state row and the mask, as a batch of one."""
@@ -233,6 +239,7 @@ class TextEnv(AECEnv):
         return self._env.render(seat)
 
     def close(self) -> None:
+        self._stop_opponent()
         self._env.close()
 
 
