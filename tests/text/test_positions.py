@@ -167,3 +167,9 @@ def test_against_optimal_the_loss_is_the_regret():
     for arguments in ({"game": "pairing", "seat": 0}, {"game": "memory-solo", "opponent": "random"}):
         with pytest.raises(ValueError, match="opponent"):
             td.make_text(**arguments)
+
+
+@pytest.mark.parametrize("completion", [[{"type": "text", "text": "[1]"}], [{"role": "assistant", "content": ["[1]"]}]])
+def test_a_completion_in_another_format_is_refused(completion):
+    with pytest.raises(ValueError, match="message"):
+        td.text_reward([completion], "pairing", [["1"]], [[0]])

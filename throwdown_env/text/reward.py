@@ -19,8 +19,12 @@ def _reply_in(completion: object) -> str:
     if isinstance(completion, list | tuple):
         completion = completion[-1] if completion else None
     if isinstance(completion, Mapping):
+        if "role" not in completion and "content" not in completion:  # A call of a tool may have no content.
+            raise InputTypeError(f"a message has a role and a content, not the keys {list(completion)}")
         completion = completion.get("content")
     if isinstance(completion, list):
+        if not all(isinstance(part, Mapping) for part in completion):
+            raise InputTypeError('the parts of a message are dicts, such as {"type": "text", "text": "[3]"}')
         completion = "".join(part["text"] for part in completion if part.get("type") == "text")
     if not isinstance(completion, str | None):
         raise InputTypeError(f"a completion is text or a list of messages, not {type(completion).__name__}")
@@ -61,7 +65,7 @@ def text_reward(
         less than for the worst legal move.
 
     Raises:
-        InputError: The columns differ in length.
+        InputError: The columns differ in length, or a completion is neither text nor messages.
     """
     if isinstance(completions, str):
         raise InputTypeError("completions must be a list, with one for each row")
