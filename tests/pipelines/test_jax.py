@@ -280,6 +280,7 @@ def test_bad_input_is_refused():
         (lambda: make("memory", "greedy").step(None, 0), "needs its key"),
         (lambda: make("memory").init(KEY, {"layout": [0] * 16}), "each pair number twice"),
         (lambda: td.evaluate("memory", as_policy(lambda observations: observations)), "must have shape"),
+        (lambda: as_policy(lambda _: jnp.zeros(5)).probabilities(np.zeros((3, 2)), np.ones((3, 5))), "must have shape"),
         (lambda: td.evaluate("memory", as_policy(lambda observations: observations[:, :16] * jnp.nan)), "NaN"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -29,24 +29,23 @@ class JaxPolicy:
         self.view = view
         self.name = name_of(logits)
 
-    def _call_padded(self, observations: np.ndarray) -> np.ndarray:
+    def _call_padded(self, observations: np.ndarray, n_actions: int) -> np.ndarray:
         """Call the network with the last row repeated up to a power of two, since JAX compiles anew for every shape."""
         n_rows = len(observations)
         next_power_of_two = 1 << (n_rows - 1).bit_length()
         n_padded = max(_FEWEST_ROWS_AT_ONCE, next_power_of_two)
         rows = np.arange(n_padded).clip(max=n_rows - 1)
         outputs = np.asarray(self._logits(jax.numpy.asarray(observations[rows])), np.float64)
-        if outputs.shape[:1] != (n_padded,):
-            return outputs[None]  # As one row, its whole shape is in the caller's message.
+        if outputs.shape != (n_padded, n_actions):
+            raise InputError(
+                f"the logits must have shape (N, {n_actions}), but for N = {n_padded} have {outputs.shape}"
+            )
         return outputs[:n_rows]
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         parts = []
         for start in range(0, len(masks), _MOST_ROWS_AT_ONCE):
-            parts.append(self._call_padded(observations[start : start + _MOST_ROWS_AT_ONCE]))
-        row_shape = parts[0].shape[1:]
-        if row_shape != masks.shape[1:]:
-            raise InputError(f"the logits must have shape (N, {masks.shape[1]}), but each row has {row_shape}")
+            parts.append(self._call_padded(observations[start : start + _MOST_ROWS_AT_ONCE], masks.shape[1]))
         logits = self._output.logits(np.concatenate(parts), masks)
         logits = np.where(masks, logits, -np.inf)
         if not np.isfinite(logits.max(1)).all():
