@@ -175,3 +175,9 @@ def test_the_other_measures_name_the_view_too_and_invent_none(measure):
         measure(GAME, as_policy(linear(resolve_game(GAME, history=True).layout.size)))
     with pytest.raises(InputError, match=r"^the policy Linear raised RuntimeError: .*shapes"):
         measure(GAME, as_policy(linear(WIDTH + 1)))
+
+
+def test_the_arguments_are_checked():
+    with pytest.raises(InputError, match="a module or a function"):
+        as_policy(linear().state_dict())
+    assert as_policy(linear(), deterministic="false").probabilities(OBSERVATIONS, MASKS).max() < 1

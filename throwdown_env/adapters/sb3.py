@@ -34,7 +34,7 @@ from throwdown_env.core.engine.states import could_observe
 from throwdown_env.core.game import Game
 from throwdown_env.core.policy import HiddenState, LibraryPolicy
 from throwdown_env.core.registry import spec_of
-from throwdown_env.core.settings import whole_number
+from throwdown_env.core.settings import true_or_false, whole_number
 from throwdown_env.envs.sb3 import LearnerVecEnv
 from throwdown_env.evaluation.measures import EXPLOITABILITY, REGRET, Measures
 from throwdown_env.experiments.recorder import Recorder
@@ -148,6 +148,7 @@ def as_policy(
         InputError: The model was, or may have been, trained on changed observations, and `preprocess` does not say
             how. Some changes show only once the policy is given a game, and are refused then.
     """
+    deterministic = true_or_false("deterministic", deterministic)
     network = getattr(model, "policy", None)
     if isinstance(network, MaskableRecurrentPolicy):
         return RecurrentTorchPolicy(model, deterministic, preprocess)

@@ -14,6 +14,7 @@ import numpy as np
 
 from throwdown_env.adapters.network_output import NetworkOutput
 from throwdown_env.core.kernels.sampling import masked_softmax
+from throwdown_env.core.settings import true_or_false
 from throwdown_env.errors import InputError, InputTypeError, require_extra
 
 require_extra("torch", "The PyTorch adapter", "torch")
@@ -249,8 +250,12 @@ def as_policy(
         A picklable policy, which follows later changes to the network's weights.
 
     Raises:
+        InputTypeError: `network` cannot be called.
         InputError: `output` is neither of the two.
     """
+    if not callable(network):
+        raise InputTypeError(f"as_policy takes a module or a function, not a {type(network).__name__}")
+    deterministic = true_or_false("deterministic", deterministic)
     name = type(network).__name__
     if isinstance(network, torch.ScriptMethod):  # Only through its module can it be saved, or put in evaluation mode.
         module = torch.jit._recursive.wrap_cpp_module(network.owner)
