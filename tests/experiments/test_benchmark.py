@@ -136,6 +136,8 @@ def test_a_function_from_python_gets_labels_only_where_they_are_allowed(tmp_path
         ("--task small", "name a suite"),
         ("--seeds 5", "name a suite"),
         ("equilibrium --set rate=1", "--set goes with a function"),
+        ("equilibrium --agent random --seeds 10", "--seeds goes with a function"),
+        ("equilibrium --agent random --jobs 2", "--jobs goes with a function"),
         ("equilibrium a.py:b --set rate", "KEY=VALUE"),
         ("equilibrium a.py:b --set =1", "KEY=VALUE"),
         ("equilibrium a.py:b --set rate=1 --set rate=2", "given twice"),

@@ -226,6 +226,8 @@ def benchmark(
     only_to_train = {
         "--set": bool(settings),
         "--seed": first_seed != 0,
+        "--seeds": n_seeds != USUAL_SEEDS,
+        "--jobs": jobs != 1,
         "--measurements": n_measurements != N_MEASUREMENTS,
         "executor": executor is not None,
     }
