@@ -245,3 +245,10 @@ def test_an_entry_that_does_not_beat_sweep_or_mostly_stalls_is_marked(tmp_path):
     assert marks == {"better": "", "level": "†", "SameTwoCards": "†‡"}
     assert "‡: the stall rule ends most of its games" in result.markdown()
     assert "1,200" in str(result)
+
+
+def test_an_agent_with_the_name_of_given_runs_keeps_a_row_of_its_own(tmp_path):
+    write_seeds(tmp_path, [0.1, 0.2])
+    result = td.benchmark("equilibrium", tasks="small", agent="random", name="mine", runs=tmp_path)
+    assert [entry.variant for entry in own_entries(result)] == ["", "agent"]
+    assert "agent" in result.markdown()

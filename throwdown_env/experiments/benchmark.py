@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
@@ -16,7 +17,7 @@ from throwdown_env.experiments.benchmark_folder import BenchmarkFolder, is_compl
 from throwdown_env.experiments.entries import Entry, agent_entry, baseline_entries, entries_of, stored_baselines
 from throwdown_env.experiments.leaderboard import Benchmark, TaskResult
 from throwdown_env.experiments.planned_run import Executor, PlannedRun, run_plans
-from throwdown_env.experiments.ranking import overall_figures, ranked, what_entries_lack
+from throwdown_env.experiments.ranking import by_title, overall_figures, ranked, what_entries_lack
 from throwdown_env.experiments.stored_runs import Runs, StoredRun, find_runs, read_runs
 from throwdown_env.experiments.suites import N_MEASUREMENTS, USUAL_SEEDS, Suite, Task, find_suite
 from throwdown_env.reports.page import require_writable, write_report
@@ -99,12 +100,15 @@ def _result(
     task_names = [task.name for task in tasks]
     shown_runs = [run for run in runs if run.recording and run.recording.task in task_names]
     own_entries, notes = entries_of(shown_runs)
+    titles_of_runs = by_title(own_entries).keys()
     stored = stored_baselines(suite)
     results = []
     for task in tasks:
         entries = own_entries.get(task.name, []) + baseline_entries(stored[task.name]["entries"])
         if task.name in agents:
-            entries.append(agents[task.name])
+            agent = agents[task.name]
+            is_title_taken = agent._title in titles_of_runs
+            entries.append(replace(agent, variant="agent") if is_title_taken else agent)
         references = stored[task.name]["references"]
         results.append(TaskResult(task.name, task.game, task.budget, task.metric, ranked(entries), references))
     by_task = {result.name: result.entries for result in results}
