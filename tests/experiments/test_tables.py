@@ -14,6 +14,7 @@ import throwdown_env as td
 from tests.cli.running import json_of, refusal_of, text_of
 from tests.experiments.runs import ALGORITHM, on_small, own_entries, write_run
 from tests.manual import ROOT
+from throwdown_env.experiments.pooling import settings_as_text
 from throwdown_env.experiments.suites import SUITES
 from throwdown_env.support.statistics import difference_interval, estimate_from_sample
 
@@ -252,3 +253,8 @@ def test_an_agent_with_the_name_of_given_runs_keeps_a_row_of_its_own(tmp_path):
     result = td.benchmark("equilibrium", tasks="small", agent="random", name="mine", runs=tmp_path)
     assert [entry.variant for entry in own_entries(result)] == ["", "agent"]
     assert "agent" in result.markdown()
+
+
+def test_only_a_schedule_is_shown_as_one():
+    settings = {"betas": [0.9, 0.999], "weights": [0.5, 0.5], "entropy": [0.2, 0.05], "learning_rate": [0.1, 0.1]}
+    assert settings_as_text(settings) == "betas=0.9,0.999 weights=0.5,0.5 entropy=0.2:0.05 learning_rate=0.1"

@@ -14,6 +14,7 @@ from throwdown_env.support.statistics import Interval, interval
 
 Settings = dict[str, Any]
 _LONGEST_VALUE = 120  # characters
+_SCHEDULES = ("learning_rate", "entropy")  # In a recipe, each is a pair: its value at the start, and at the end.
 
 
 @dataclass(frozen=True)
@@ -154,20 +155,25 @@ def differences_in_words(all_settings: Sequence[Settings]) -> str:
         if name.startswith(CODE):
             differences.append(name.removeprefix(CODE))
             continue
-        values = [_value_as_text(settings[name]) if name in settings else "not set" for settings in all_settings]
+        values = [
+            _setting_as_text(name, settings[name]) if name in settings else "not set" for settings in all_settings
+        ]
         distinct = [_shortened(value) for value in dict.fromkeys(values)]
         differences.append(f"{name} ({listed(distinct)})")
     return listed(differences)
 
 
+def _setting_as_text(name: str, value: object) -> str:
+    """Write a setting's value as the `--set` of `train` takes it."""
+    if name in _SCHEDULES and isinstance(value, list) and len(value) == 2:
+        ends = [_value_as_text(end) for end in value]
+        return ":".join(dict.fromkeys(ends))  # A constant schedule is a single number.
+    return _value_as_text(value)
+
+
 def _value_as_text(value: object) -> str:
-    """Write a value as `--set` takes it: a schedule is a pair of floats, and layers are whole numbers."""
     if isinstance(value, list):
-        texts = [_value_as_text(item) for item in value]
-        is_schedule = len(value) == 2 and any(isinstance(item, float) for item in value)
-        if is_schedule:
-            return ":".join(dict.fromkeys(texts))  # A constant one is a single number.
-        return ",".join(texts) or "none"
+        return ",".join(_value_as_text(item) for item in value) or "none"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
     if value is None or isinstance(value, bool):
@@ -186,6 +192,6 @@ def settings_as_text(settings: Mapping[str, Any], separator: str = " ") -> str:
     """Write settings as in "rate=0.1 hidden=64,64"."""
     pairs = []
     for name, value in settings.items():
-        text = _shortened(_value_as_text(value))
+        text = _shortened(_setting_as_text(name, value))
         pairs.append(f"{name.removeprefix(CODE)}={text}")
     return separator.join(pairs)
