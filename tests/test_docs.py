@@ -58,6 +58,7 @@ def test_the_examples_that_benchmark_a_copied_script_run(page, tmp_path, monkeyp
             assert all(entry["name"] in ("mine", "second") and entry["mean"] > 0 for entry in own)
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_and_stores_no_results(tmp_path, monkeypatch):
     cells = cells_of(NOTEBOOK, "code")
     assert cells

@@ -25,6 +25,7 @@ print(env.infos["player_0"]["points"], sum(kernels_of(env._game).move_one.stats.
 """
 
 
+@pytest.mark.slow
 def test_an_upgrade_compiles_anew_if_it_changes_a_constant_but_not_if_it_changes_a_scene(tmp_path):
     package = Path(throwdown_env.__file__).parent
     copy = shutil.copytree(package, tmp_path / package.name, ignore=shutil.ignore_patterns("__pycache__"))

@@ -168,6 +168,7 @@ def test_it_trains(tmp_path):
     assert [match.opponent for match in run.evaluation.by_opponent] == ["random", "highest"]
 
 
+@pytest.mark.slow
 def test_mypy_names_what_a_game_lacks_or_gets_wrong(tmp_path):
     (tmp_path / "wrong.py").write_text(
         """

@@ -81,6 +81,8 @@ def collect(
         is_own = batch.player == own_seats
         replies = moves_of(population, np.where(is_own, -1, opponents), batch)
         paid, done = batch.step(np.where(is_own, actions.numpy(), replies))
+        if done.any() != done.all():
+            raise ValueError("this script needs a game whose deals all last equally long")
         returns = torch.empty(batch.n_games)  # They are filled in below, when the games have ended.
         moves.append(Moves(observations, masks, actions, distribution.log_prob(actions), outputs[:, 0], returns))
         is_own_turn.append(torch.tensor(is_own))

@@ -63,6 +63,8 @@ def collect(batch: td.Batch, network: nn.Module) -> Rollout:
         log_probabilities = log_policy(outputs, masks)
         actions = torch.multinomial(log_probabilities.exp(), 1)[:, 0]
         rewards, done = batch.step(actions.numpy())
+        if done.any() != done.all():
+            raise ValueError("this script needs a game whose deals all last equally long")
         paid = torch.tensor(rewards, dtype=torch.float32)
         moves.append(Rollout(observations, masks, seats, actions, log_probabilities, outputs[:, 0], paid))
     return Rollout(*(torch.stack(part) for part in zip(*moves, strict=True)))

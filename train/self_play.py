@@ -91,6 +91,8 @@ def collect(batch: td.Batch, network: Network, gae_lambda: float) -> Rollout:
         log_probs, values = network(observations, masks)
         actions = torch.multinomial(log_probs.exp(), 1)[:, 0]
         rewards, done = batch.step(actions.numpy())
+        if done.any() != done.all():
+            raise ValueError("this script needs a game whose deals all last equally long")
         paid = torch.tensor(rewards, dtype=torch.float32)
         moves.append(Move(observations, masks, seats, actions, log_probs, values, paid))
 
@@ -132,6 +134,8 @@ def train(
     magnet_weight: float = 0.0,  # of the KL divergence from the magnet
 ) -> None:
     """Train one network in both seats until the run's budget of moves is spent."""
+    if first_entropy <= 0:
+        raise ValueError("first_entropy must be above 0, since the weight falls from it exponentially")
     if hand_in_magnet and not magnet_rate:
         raise ValueError("hand_in_magnet needs a magnet_rate above 0, or the magnet never learns")
     torch.manual_seed(run.seed)

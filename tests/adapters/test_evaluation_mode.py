@@ -87,6 +87,7 @@ def test_a_model_is_played_in_evaluation_mode_and_left_as_it_was():
         assert condition(model.policy) == before
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:action .* is illegal")
 def test_policies_play_the_same_in_another_process(tmp_path):
     *plain, recurrent = [sb3.as_policy(model) for model in models(VecNormalize)]

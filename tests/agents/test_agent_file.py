@@ -112,6 +112,7 @@ def test_a_foreign_file(tmp_path, content):
         td.make_agent(tmp_path / "model.safetensors", GAME)
 
 
+@pytest.mark.slow
 def test_it_plays_without_torch(tmp_path):
     script = (
         "import sys; sys.modules['torch'] = None; import throwdown_env as td; "

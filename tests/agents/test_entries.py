@@ -102,6 +102,7 @@ print([agent.act(td.make_batch(game, 2, seed=0).observe(**agent.view)).tolist() 
 """
 
 
+@pytest.mark.slow
 def test_whatever_holds_code_or_a_policy_pickles_into_another_process(tmp_path):
     entries = [entry for style in STYLES for entry in write_entries(tmp_path, style)]
     agents = [td.make_agent(entry, "pairing") for entry in [*entries, lambda *_, **__: 4]]

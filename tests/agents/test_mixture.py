@@ -191,6 +191,7 @@ def test_it_plays_the_text_environment():
     assert len(first_messages) == 2
 
 
+@pytest.mark.slow
 def test_a_file_names_it_in_every_command_and_it_travels_with_that_file(tmp_path):
     (tmp_path / "psro.py").write_text(POPULATION_FILE, encoding="utf-8")
     name = f"{tmp_path / 'psro.py'}:population"

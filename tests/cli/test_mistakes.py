@@ -94,6 +94,7 @@ def test_the_cause_is_named_and_nothing_is_written(command, cause):
     assert set(Path().iterdir()) == before
 
 
+@pytest.mark.slow
 def test_no_mistake_loads_torch_and_no_misspelling_numba(pytestconfig, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath))
     command = [sys.executable, "-c", IN_A_NEW_PROCESS, json.dumps([list(MISSPELT), list(OTHERS)])]

@@ -53,6 +53,7 @@ if __name__ == "__main__":
 HELPER = "FACTOR = 7\ndef uniform(masks):\n    return masks / masks.sum(1, keepdims=True)"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_script", [False, True], ids=["named", "script"])
 def test_it_starts_processes_in_every_way_and_its_models_load_later(is_script, tmp_path, monkeypatch):
     (tmp_path / "pools.py").write_text(POOLS)
@@ -126,6 +127,7 @@ def in_a_sweep(out):
     return own_entries(on_small(lambda run: run.log(run.budget, "max"), out))[0].values
 
 
+@pytest.mark.slow
 def test_a_daemonic_worker_can_run_a_benchmark(tmp_path):
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply(in_a_sweep, [tmp_path]) == [pytest.approx(td.exploit(SMALL, "max").exploitability)]
@@ -143,6 +145,7 @@ def train(run):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)])
 def test_a_signal_stops_a_run_with_its_pool_and_keeps_the_complete_ones(number, send, tmp_path):
     (tmp_path / "waiting.py").write_text(WAITING)
@@ -182,6 +185,7 @@ class Elsewhere:
         return ProcessPoolExecutor(1, multiprocessing.get_context("fork")).submit(function, *arguments)
 
 
+@pytest.mark.slow
 def test_an_executor_needs_no_shared_files_and_a_worker_that_dies_loses_only_its_run(tmp_path, monkeypatch):
     code = tmp_path / "code"
     (code / "parts").mkdir(parents=True)

@@ -78,6 +78,13 @@ def test_the_magnet_can_be_handed_in_and_lags_behind_the_learner():
         distance_from_uniform(hand_in_magnet=True, magnet_rate=0)
 
 
+@pytest.mark.parametrize(("file", "name"), [("self_play", "ppo"), ("rnad", "rnad"), ("psro", "psro")])
+def test_a_game_of_varying_length_is_refused_where_a_rollout_would_never_end(file, name):
+    run = SimpleNamespace(game="memory:n_rows=2", budget=10**6, seed=0)
+    with pytest.raises(ValueError, match="equally long"):
+        runpy.run_path(str(ROOT / f"train/{file}.py"))[name](run)
+
+
 def test_the_references_of_mixing_are_the_agents_figures():
     stored = stored_baselines(find_suite("mixing"))
     assert all(set(task["references"]) == {"maximin", "greedy", "random"} for task in stored.values())

@@ -86,6 +86,7 @@ def test_a_result_stands_among_the_baselines_and_resumes(code, tmp_path):
     assert "They differ in the module mine" in refusal_of(*words, "--resume")
 
 
+@pytest.mark.slow
 def test_a_faulty_run_is_marked_with_its_cause_and_loses_no_other(code, tmp_path):
     result = td.benchmark("equilibrium", f"{code}:faulty", tasks="small", seeds=8, jobs=2, out=tmp_path / "out")
     entry = result.tasks[0].entries[-1]
@@ -107,6 +108,7 @@ def test_only_a_failure_of_its_own_runs_fails_the_command(code, tmp_path, monkey
     assert "(1 failed)" in err
 
 
+@pytest.mark.slow
 def test_a_file_that_starts_a_benchmark_as_it_loads_is_refused(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     code.write_text(CODE + "import throwdown_env as td\ntd.benchmark('equilibrium', train, tasks='small')")
@@ -114,6 +116,7 @@ def test_a_file_that_starts_a_benchmark_as_it_loads_is_refused(code, tmp_path, m
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.slow
 def test_a_function_from_python_gets_labels_only_where_they_are_allowed(tmp_path):
     def train(run):
         raise ValueError(f"{run.task} {run.oracle}")
@@ -196,6 +199,7 @@ def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):
     assert f"{other} was made for" in refusal_of("benchmark", "memory", "--task", "reward-2x4", "--agent", other)
 
 
+@pytest.mark.slow
 def test_resuming_with_fewer_tasks_and_seeds_keeps_all_in_the_report(tmp_path):
     out = tmp_path / "out"
     (tmp_path / "mine.py").write_text("def train(run):\n    run.log(run.budget, 'first')")
@@ -210,6 +214,7 @@ def test_resuming_with_fewer_tasks_and_seeds_keeps_all_in_the_report(tmp_path):
     assert seeds == {"small": [0, 1], "open": [0]}
 
 
+@pytest.mark.slow
 def test_a_folder_of_release_0_2_keeps_its_runs_and_new_ones_form_an_entry_of_their_own(tmp_path):
     out = shutil.copytree(ROOT / "tests/data/formats/benchmark-1", tmp_path / "out")
     stored = json.loads((out / "benchmark.json").read_text())

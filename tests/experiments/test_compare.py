@@ -124,6 +124,7 @@ def test_a_stored_comparison_has_todays_fields():
     assert set(stored["groups"][0]) <= set(today["groups"][0])
 
 
+@pytest.mark.slow
 def test_it_needs_no_torch():
     code = f"import sys, throwdown_env as td; td.compare({str(FORMATS / 'run-v2')!r}); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

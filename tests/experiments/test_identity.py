@@ -48,6 +48,7 @@ def mine(tmp_path, monkeypatch):
     return tmp_path / "mine.py"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["mine.py", "mine"])
 def test_resume_refuses_another_algorithm_and_says_what_differs(source, mine, tmp_path):
     (entry,) = own_entries(on_small(f"{source}:train", "out"))
@@ -65,6 +66,7 @@ def test_resume_refuses_another_algorithm_and_says_what_differs(source, mine, tm
     assert not (tmp_path / "out/small/seed-1").exists()
 
 
+@pytest.mark.slow
 def test_an_edit_during_a_command_spoils_none_of_its_runs(mine, monkeypatch):
     monkeypatch.setenv("EDITS", "yes")
     (entry,) = own_entries(on_small("mine.py:train", "out", seeds=2))
@@ -72,6 +74,7 @@ def test_an_edit_during_a_command_spoils_none_of_its_runs(mine, monkeypatch):
     assert entry.values == pytest.approx([td.exploit(SMALL, "max").exploitability] * 2)
 
 
+@pytest.mark.slow
 def test_runs_that_turn_out_to_differ_are_not_pooled(mine, tmp_path):
     mine.write_text(MINE.replace("from helper import AGENT", "pass"))
     result = on_small("mine.py:varying", "out", seeds=3, jobs=2)
@@ -88,6 +91,7 @@ def test_runs_that_turn_out_to_differ_are_not_pooled(mine, tmp_path):
     assert len(td.compare("out").groups) == 3
 
 
+@pytest.mark.slow
 def test_a_partial_and_a_changed_global_of_an_imported_module_are_other_algorithms(tmp_path, monkeypatch):
     code = "AGENT = 'max'\ndef train(run, rate=0.1):\n    run.log(run.budget, AGENT)"
     (tmp_path / "imported_algorithm.py").write_text(code)
@@ -157,6 +161,7 @@ def test_a_fingerprint_changes_with_all_that_the_function_reaches(old, new, diff
     assert (before.whole != after.whole) == bool(differs)
 
 
+@pytest.mark.slow
 def test_a_fingerprint_is_the_same_in_another_process(tmp_path, monkeypatch):
     printing = "from throwdown_env.support.fingerprint import Fingerprint\nprint(Fingerprint(train).whole)"
     printed = set()
@@ -233,12 +238,14 @@ def test_settings_that_do_not_fit_are_refused(function, settings, message):
         checked_settings(function, "train", settings)
 
 
+@pytest.mark.slow
 def test_an_unknown_setting_is_refused_before_any_run_with_the_keywords(mine, tmp_path):
     with pytest.raises(ValueError, match=r"train has no keyword 'rates'\. Its keywords are: rate$"):
         on_small("mine.py:train", "out", settings={"rates": 1})
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_a_class_of_the_script_that_is_given_as_a_setting_counts_as_code(mine, monkeypatch):
     def identity_with(width):
         layer = type("Layer", (), {"__module__": "__main__", "width": width})
@@ -250,6 +257,7 @@ def test_a_class_of_the_script_that_is_given_as_a_setting_counts_as_code(mine, m
     assert [part for part in one.code if one.code[part] != other.code[part]] == ["the definition of Layer"]
 
 
+@pytest.mark.slow
 def test_resume_names_a_damaged_run_and_changes_nothing(mine, tmp_path):
     shutil.copytree(ROOT / "tests/data/formats/benchmark-2", tmp_path / "out")
     (tmp_path / "out/small/seed-0/recording.json").write_text("")
@@ -276,6 +284,7 @@ def train(run):
 """
 
 
+@pytest.mark.slow
 def test_the_settings_that_a_caller_changed_in_its_modules_reach_the_runs(tmp_path, monkeypatch):
     (tmp_path / "changed.py").write_text(CHANGED)
     (tmp_path / "changed_later.py").write_text("WIDTH = 8")

@@ -41,6 +41,7 @@ def test_a_seed_gives_the_agent_of_a_single_run_and_the_callback_runs_here(tmp_p
     assert contents_of(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_ctrl_c_saves_and_on_resuming_a_failed_seed_loses_no_other(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         td.train(TINY, seed=0, seeds=2, out=tmp_path, callback=lambda _: signal.raise_signal(signal.SIGINT), **SMALL)
@@ -89,6 +90,7 @@ def test_an_opponent_that_cannot_be_sent_is_refused(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_summary_has_the_mean_and_its_interval_over_the_seeds(tmp_path):
     words = [
         "train",

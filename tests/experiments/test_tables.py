@@ -123,6 +123,7 @@ def test_the_interval_for_a_difference_is_welchs():
     assert difference_interval(estimate_from_sample(one), estimate_from_sample(other)) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_run_records_a_built_in_agent_and_a_larger_view(tmp_path):
     class WithHistory:
         view = {"history": True}  # noqa: RUF012

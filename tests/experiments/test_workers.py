@@ -27,6 +27,7 @@ def test_a_job_that_fails_or_dies_ends_no_other(capfd):
     assert (printed.out, "chatter" in printed.err) == ("", True)
 
 
+@pytest.mark.slow
 def test_after_an_error_here_the_running_job_and_its_child_are_stopped_and_waited_for(tmp_path):
     def work(ask):
         child = multiprocessing.Process(target=time.sleep, args=[600])
@@ -44,6 +45,7 @@ def test_after_an_error_here_the_running_job_and_its_child_are_stopped_and_waite
     assert not psutil.pid_exists(int(note.name))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_a_child_that_is_left_behind_holds_nobody_up():
     def work(ask):
@@ -68,6 +70,7 @@ def test_an_endless_child_of_multiprocessing_is_ended_with_its_job():
     assert not psutil.pid_exists(outcome.result)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_worker_ends_when_its_caller_is_killed():
     code = """

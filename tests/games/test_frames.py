@@ -132,6 +132,7 @@ def test_the_past_pairings_add_up_to_the_score(game):
         assert [signs.count(">"), signs.count("<")] == [info["points"] for info in env.infos.values()]
 
 
+@pytest.mark.slow
 def test_nothing_that_draws_is_loaded_until_it_is_used():
     script = """
 import sys, throwdown_env as td

@@ -116,6 +116,7 @@ def assert_dialogue(options, exchanges):
     assert child.exitstatus == 0
 
 
+@pytest.mark.slow
 def test_in_a_terminal_it_asks_for_each_move_with_undo():
     exchanges = [
         ("Let them open", "Ash"),

@@ -29,6 +29,7 @@ def _read_until(descriptor, text):
         output += more
 
 
+@pytest.mark.slow
 def test_a_hang_up_saves_although_the_terminal_is_gone(tmp_path):
     import pexpect
 
@@ -50,6 +51,7 @@ def test_under_nohup_only_sigterm_ends_a_game(tmp_path):
     assert read_record(tmp_path / "game.json")[1]
 
 
+@pytest.mark.slow
 def test_sigterm_saves_a_game_that_is_watched_in_a_window(tmp_path):
     (tmp_path / "waiting.py").write_text(_WAITING_AGENT)
     command = [*_PLAY[:3], "watch", "pairing", "max", f"{tmp_path}/waiting.py:pick", "--window", "--delay", "0"]

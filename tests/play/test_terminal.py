@@ -10,6 +10,7 @@ pytest.importorskip("termios")
 from tests.play.pseudo_terminal import OWN_SCREEN, Person, deal_of
 
 
+@pytest.mark.slow
 def test_two_people_with_every_kind_of_mistake_tie_on_a_board_that_is_not_square():
     game = "memory:n_rows=2,n_cols=4,first_player=0"
     a, b, c, d = deal_of(game)
@@ -38,6 +39,7 @@ def test_two_people_with_every_kind_of_mistake_tie_on_a_board_that_is_not_square
     assert OWN_SCREEN in person.output
 
 
+@pytest.mark.slow
 def test_one_person_with_hints_on_a_terminal_without_colour_or_unicode():
     game = "memory-solo:n_rows=3,n_cols=2"
     a, b, c = deal_of(game)
@@ -51,6 +53,7 @@ def test_one_person_with_hints_on_a_terminal_without_colour_or_unicode():
     assert "48;5" not in person.output
 
 
+@pytest.mark.slow
 def test_three_players_with_agents_whose_misses_wait_for_the_person(tmp_path):
     game, record = "memory:n_rows=3,n_cols=4,n_players=3,first_player=1", tmp_path / "game.json"
     pairs = deal_of(game)
@@ -80,6 +83,7 @@ def test_the_pairing_game_is_won_by_following_the_hints():
     assert person.status_after_a_clean_exit() == 0
 
 
+@pytest.mark.slow
 def test_two_people_never_see_each_others_hidden_hand():
     person = Person("play", "pairing-hidden:hands=41 52/63 74", "human", "human")
 
@@ -99,6 +103,7 @@ def test_two_people_never_see_each_others_hidden_hand():
     assert person.status_after_a_clean_exit() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "status", "rows"), [("c", 130, 30), ("d", 0, 30), ("c", 130, 12)])
 def test_leaving_puts_the_terminal_back_and_keeps_the_game_so_far(key, status, rows, tmp_path):
     person = Person("play", "memory:first_player=0", "--save", tmp_path / "game.json", rows=rows)
@@ -110,6 +115,7 @@ def test_leaving_puts_the_terminal_back_and_keeps_the_game_so_far(key, status, r
     assert json.loads((tmp_path / "game.json").read_text())["actions"] == [6]
 
 
+@pytest.mark.slow
 def test_a_board_that_is_too_tall_says_so():
     person = Person("play", "memory-solo:n_rows=20", rows=12)
     assert "does not fit this terminal" in person.screen

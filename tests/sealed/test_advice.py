@@ -145,6 +145,7 @@ def test_an_unknown_order_a_draw_in_turns_and_a_large_team_are_refused(tmp_path)
     assert "the limit is 12" in " ".join(refusal_of("advise", tmp_path / "large.csv", "--order", "sealed").split())
 
 
+@pytest.mark.slow
 def test_in_a_terminal_it_follows_the_round_and_offers_to_draw():
     exchanges = [
         ("Enter our defender, d to draw, or ", "d"),

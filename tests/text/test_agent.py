@@ -201,6 +201,7 @@ agent = td.text_agent(generate, concurrency=2, transcripts=sys.argv[1])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(
     "use",
