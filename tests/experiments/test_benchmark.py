@@ -97,6 +97,7 @@ def test_a_faulty_run_is_marked_with_its_cause_and_loses_no_other(code, tmp_path
     assert "1 of 8" in str(result)
 
 
+@pytest.mark.slow
 def test_only_a_failure_of_its_own_runs_fails_the_command(code, tmp_path, monkeypatch):
     monkeypatch.setattr("throwdown_env.experiments.benchmark._write_own_report", lambda result, folder: None)
     write_run(tmp_path / "other", name="other", status="failed", cause="broken")

@@ -90,6 +90,7 @@ def test_a_run_keeps_its_folder_when_a_users_code_changes_directory(culprit, out
     assert not list(elsewhere.iterdir())
 
 
+@pytest.mark.slow
 def test_later_seeds_find_their_files_when_the_callback_changes_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("own.py").write_text("from throwdown_env import picker_max")

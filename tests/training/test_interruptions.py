@@ -10,7 +10,7 @@ import throwdown_env as td
 from tests.training.runs import TINY, metrics_of, rollout, train, updates_in
 from throwdown_env.training.run_folder import RunFolder
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")]
 
 
 def _in_a_child(mishap, arguments):
