@@ -61,11 +61,12 @@ def test_the_games_and_the_opponents_agree_with_the_engine_at_every_step(game, s
             [env.opponent(name)(state) for name in names],
         )
     )
-    begin = jax.jit(lambda position: env._first(position, jnp.zeros(2, int), jnp.float32(0)))  # Compiled only once.
+    # This is compiled only once.
+    begin = jax.jit(lambda position: env._first_state(position, jnp.zeros(2, int), jnp.float32(0)))
     for number in range(3):
         engine.reset(seed=seed + number)
         deal = resolved.deal_of(engine.get_state()._rows[0])
-        state = begin(env._dealt(KEY, deal)) if number else jax.jit(lambda deal=deal: env.init(KEY, deal))()
+        state = begin(env._deal(KEY, deal)) if number else jax.jit(lambda deal=deal: env.init(KEY, deal))()
         while True:
             observations, probabilities = show(state)
             assert np.array_equal(
