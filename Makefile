@@ -13,7 +13,7 @@ demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show 
 test: $(VENV)/.dev ## Run the tests
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not slow"
 
-test-slow: $(VENV)/.dev ## Run the manual's examples, and the other tests that take long
+test-slow: $(VENV)/.dev ## Run the manual's examples, and the tests that take long or start processes
 	$(BIN)/python -m pytest -m slow
 
 # The tests that are left out play thousands of moves, which takes minutes this way.

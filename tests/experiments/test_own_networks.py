@@ -1,5 +1,7 @@
 """`compare` tells users' networks apart by what they compute, and not by their names."""
 
+import pytest
+
 import throwdown_env as td
 
 GAME = "pairing:n_pieces=2,deck_size=3"
@@ -19,6 +21,7 @@ class Net(torch.nn.Module):  # {comment}
 """
 
 
+@pytest.mark.slow
 def test_an_edited_network_is_another_and_a_moved_one_is_the_same(tmp_path):
     def run(seed, file="net.py", comment="", width=8, activation="relu", dropout=0.0, **more):
         (tmp_path / file).write_text(CODE.format(comment=comment, width=width, activation=activation, dropout=dropout))

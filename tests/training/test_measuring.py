@@ -38,6 +38,7 @@ def _clock(monkeypatch):
     monkeypatch.setattr(loop, "time", clock)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--self-play"]])
 def test_a_slow_machine_gives_the_same_metrics_and_the_table_of_evaluate(flags, tmp_path):
     results = {}

@@ -35,6 +35,7 @@ def test_the_generic_recurrent_policies_train_on_it(policy):
     assert (model.policy.parameters_to_vector() != before).mean() > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("network", [None, "attention", "lstm", "mlp"])
 def test_a_trained_agent_keeps_its_view_in_the_games_of_other_views(network, tmp_path):
     td.train(GAME, network=network, steps=1, out=tmp_path, seed=0)

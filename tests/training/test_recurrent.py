@@ -58,6 +58,7 @@ def test_a_run_resumes_with_its_optimizer_and_copies(tmp_path):
     assert "the run has --network board, not lstm" in refusal_of(*again, "--network", "LSTM")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("network", "stored", "version"), [("board", "board", 2), ("lstm", "lstm", 2), ("memoryless", "cells", 1)]
 )
