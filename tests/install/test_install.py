@@ -71,7 +71,7 @@ def test_a_wheel_and_a_git_url_play_without_extras_and_train_with_them(wheel, tm
         assert [sum(entry["baseline"] for entry in task["entries"]) for task in tasks] == [3] * 4
         words = "benchmark", "memory", "--task", "reward-2x4", "--agent", "random", "--json"
         (task,) = json.loads(run(throwdown, *words, cwd=tmp_path))["tasks"]
-        assert [entry["baseline"] for entry in task["entries"]] == [True, True, True, False]
+        assert [entry["baseline"] for entry in task["entries"]] == [True, True, True, True, False]
         assert task["entries"][-1]["mean"] == pytest.approx(task["references"]["random"])
 
 

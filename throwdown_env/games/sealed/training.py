@@ -42,7 +42,7 @@ def _for_self_play(recipe: Recipe, steps: int, entropy: Schedule) -> Recipe:
 
 
 _TABLE_SELF_PLAY = _for_self_play(_TABLE, steps=4_000_000, entropy=(0.3, 0.08))
-_MLP_SELF_PLAY = _for_self_play(_MLP, steps=3_000_000, entropy=(0.3, 0.08))
+_MLP_SELF_PLAY = _for_self_play(_MLP, steps=5_000_000, entropy=(0.3, 0.08))
 
 
 def recipe_for(game: Sealed, self_play: bool, network: str | None) -> Recipe:
