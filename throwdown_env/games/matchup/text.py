@@ -9,8 +9,8 @@ import numpy as np
 
 from throwdown_env.core.scene import spaced, who
 from throwdown_env.games.matchup.game import UNREVEALED, Matchup
-from throwdown_env.games.matchup.scene import MatchupScene, scene
-from throwdown_env.games.reveals import ORDER_OF_PLAY
+from throwdown_env.games.matchup.scene import scene
+from throwdown_env.games.reveals.text import ORDER_OF_PLAY, request_to_mover
 from throwdown_env.games.teams.members import label
 from throwdown_env.games.teams.scene import Member
 from throwdown_env.games.teams.text import FORM_OF_A_MOVE, MARGIN_AS_THE_GOAL, chances_left, introduction, new_pairings
@@ -49,21 +49,11 @@ def _listed_unrevealed(team: Sequence[Member]) -> str:
     return spaced(member.label for member in team if member.status == UNREVEALED)
 
 
-def _request(shown: MatchupScene) -> str:
-    """Say what the mover is to do."""
-    if shown.active is None:
-        return "Put up your opening member."
-    if shown.is_pairing:
-        return f"Choose which offered member your active {shown.active.label} is paired with."
-    place = "second" if shown.offer else "first"
-    return f"Offer a {place} member against the active {shown.active.label}."
-
-
 def situation(game: Matchup, state: np.ndarray, seat: int) -> list[str]:
     """Return what a seat is told before its move: the chances and the members that are left, and what it is to do."""
     shown = scene(game, state, seat)
     return [
         *chances_left(shown),
         f"Not yet put up: yours {_listed_unrevealed(shown.rows)}; the other's {_listed_unrevealed(shown.columns)}.",
-        _request(shown),
+        request_to_mover(shown, piece="member"),
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from throwdown_env.core.scene import spaced, who
 from throwdown_env.games.pairing.game import Pairing
 from throwdown_env.games.pairing.scene import PairingScene, scene
-from throwdown_env.games.reveals import ORDER_OF_PLAY
+from throwdown_env.games.reveals.text import ORDER_OF_PLAY, request_to_mover
 
 MOVE = re.compile(
     r"(?<!\w)-?"  # Not within a word, as the 1 of player_1 is, comes perhaps a sign,
@@ -72,16 +72,6 @@ def _listed_pieces(shown: PairingScene, seat: int, *, spent: bool) -> str:
     return spaced(piece.label for piece in shown.hands[seat] if piece.is_spent == spent)
 
 
-def _request(shown: PairingScene) -> str:
-    """Say what the mover is to do."""
-    if shown.active is None:
-        return "Put up your opening piece."
-    if shown.is_pairing:
-        return f"Choose which offered piece your active {shown.active.label} is paired with."
-    place = "second" if shown.offer else "first"
-    return f"Offer a {place} piece against the active {shown.active.label}."
-
-
 def situation(game: Pairing, state: np.ndarray, seat: int) -> list[str]:
     """Return what a seat is told before its move: the points, the hands, and what it is to do."""
     shown = scene(game, state, seat)
@@ -94,5 +84,5 @@ def situation(game: Pairing, state: np.ndarray, seat: int) -> list[str]:
         f"Points: you {shown.points[seat]}, player_{opponent} {shown.points[opponent]}.",
         f"You hold: {_listed_pieces(shown, seat, spent=False)}.",
         opponents_hand,
-        _request(shown),
+        request_to_mover(shown, piece="piece"),
     ]

@@ -4,9 +4,10 @@ Each seat holds n *pieces*, one in each *slot* of its hand. A piece is an index:
 or of a team's member in the match-up game. A *pairing* is the meeting of a piece of each seat, and each game scores it
 in its own way. The seats reveal their pieces in the order 0, 1 1, 0 0, 1 1 and so on, if seat 0 opens.
 
-- This file has the phases, the row's columns, the order of play in words, and the oracles' base. It needs no Numba.
+- This file has the phases, the row's columns, and the oracles' base. It needs no Numba.
 - `rules.py` has the moves, and `jax_rules.py` has them in JAX.
 - Kernels reach the row's fields through `state.py`, and NumPy code reaches them through `rows.py`.
+- `text.py` tells a language model the order of play, and what it is to do.
 - `mixture_graph.py` serves both games' searches for a best response to a mixture.
 """
 
@@ -34,12 +35,6 @@ POINTS = 8  # two columns, by seat
 #   0 until the pairing is made, and for the last pairing, which has no choice.
 HANDS = 10
 
-ORDER_OF_PLAY = (
-    "{opener} puts up one {piece}, which becomes the active {piece}. Then, again and again: the other player offers "
-    "two {piece}s, one move each; the owner of the active {piece} chooses which of the two it is paired with; and the "
-    "one that was not chosen becomes the active {piece}, so the roles swap. The last two {piece}s are paired "
-    "without a choice."
-)
 
 _MISTAKE_KIND_BY_PHASE = np.array([0, 1, 1, 2])  # An offer takes two reveals.
 
