@@ -20,7 +20,7 @@ test-slow: $(VENV)/.dev ## Run the manual's examples, and the tests that take lo
 test-no-jit: $(VENV)/.dev ## Run the rule tests with the kernels as plain Python, where every index is checked
 	NUMBA_DISABLE_JIT=1 $(BIN)/python -m pytest tests/games/test_against_reference.py tests/games/test_playthroughs.py \
 		tests/games/test_deals.py tests/engine/test_batch.py tests/envs/test_aec.py tests/sealed/test_rules.py \
-		tests/engine/test_compiled_opponents.py::test_each_seats_return_is_paid_in_full \
+		tests/engine/test_layers_in_lanes.py tests/engine/test_compiled_opponents.py::test_each_seats_return_is_paid_in_full \
 		-k "not (equally_likely or says_nothing or largest_board or compiled_opponent_plays)"
 
 # The oldest torch has only a build of several GB.

@@ -159,6 +159,23 @@ class Asked:
         self.view, self.probabilities = agent.view, agent.probabilities
 
 
+class AskedWithItsHiddenState:
+    """The same, for a recurrent policy."""
+
+    def __init__(self, game, name):
+        self._game = resolve_game(game)
+        self._policy = make_player(name, self._game).policy
+        self.view = self._policy.view
+        self.initial_state = self._policy.initial_state
+
+    def step(self, observations, masks, state):
+        return self._policy.step(observations.astype(self._game.observation_dtype), masks.astype(np.int8), state)
+
+
+def asked_network(game):
+    return (AskedWithItsHiddenState if "no-recall" in game else Asked)(game, "ppo")
+
+
 @pytest.mark.parametrize(
     "game",
     [
@@ -171,6 +188,9 @@ class Asked:
         "memory-no-recall:n_rows=2,n_cols=5,reward=win",
         "memory:n_rows=2,n_cols=4,stall_limit=2",
         "memory:n_rows=3,n_cols=4,stall_limit=3,reward=win",
+        "matchup",
+        "matchup:n_pieces=4,reward=win",
+        "matchup:n_pieces=2",
     ],
 )
 def test_optimal_draws_the_same_moves_from_its_table_as_from_its_observations(game, monkeypatch):
@@ -186,9 +206,12 @@ def test_optimal_draws_the_same_moves_from_its_table_as_from_its_observations(ga
         results = [env.step(actions) for env in envs]
 
 
-@pytest.mark.parametrize("game", ["pairing-hidden:shuffle=true", "memory"])
+GAMES_OF_NETWORKS = ["pairing-hidden:shuffle=true", "memory", "memory-no-recall", "matchup"]
+
+
+@pytest.mark.parametrize("game", GAMES_OF_NETWORKS)
 def test_a_network_in_a_single_environment_draws_the_same_moves_as_from_its_observations(game, monkeypatch):
-    envs = [gymnasium.make("throwdown/Memory-v0", game=game, opponent=each) for each in ("ppo", Asked(game, "ppo"))]
+    envs = [gymnasium.make("throwdown/Memory-v0", game=game, opponent=each) for each in ("ppo", asked_network(game))]
     monkeypatch.setattr(Player, "choose", refusing_builtin)
     rng, results = np.random.default_rng(0), [env.reset(seed=0) for env in envs]
     for _ in range(200):
@@ -196,6 +219,19 @@ def test_a_network_in_a_single_environment_draws_the_same_moves_as_from_its_obse
         action = random_actions(results[0][-1]["action_mask"], rng)
         results = [env.step(action) for env in envs]
         results = [env.reset() for env in envs] if results[0][2] else results
+
+
+@pytest.mark.parametrize("game", GAMES_OF_NETWORKS)
+def test_a_network_in_a_vector_environment_draws_the_same_moves_as_from_its_observations(game, monkeypatch):
+    opponents = ("ppo", asked_network(game))
+    envs = [gymnasium.make_vec("throwdown/Memory-v0", 20, game=game, opponent=[each, "random"]) for each in opponents]
+    monkeypatch.setattr(Player, "choose", refusing_builtin)
+    rng = np.random.default_rng(0)
+    results = [env.reset(seed=0) for env in envs]
+    for _ in range(100):
+        assert np.array_equal(results[0][0], results[1][0])
+        actions = random_actions(results[0][-1]["action_mask"], rng)
+        results = [env.step(actions) for env in envs]
 
 
 def refusing_builtin(player, *arguments, choose=Player.choose):

@@ -12,7 +12,7 @@ import throwdown_env as td
 from tests.cli.running import json_of, refusal_of
 from tests.matchup.tables import TABLE, action_values, after, cases, game_of, search
 from tests.reference_rules import Matchup
-from throwdown_env.games.matchup.solvers import margin_search, positions, win_search
+from throwdown_env.games.matchup.solvers import positions, values
 from throwdown_env.support.progress import listening
 
 
@@ -59,8 +59,9 @@ def test_the_two_solvers_agree_where_the_payoffs_are_a_line(n):
     tables, apart = np.random.default_rng(n).random((2, n, n)), ~np.eye(n, dtype=bool)
     payoffs = np.tile(np.linspace(-1, 1, n + 1), (2, 1))
     for n_active in (1, n):
-        searched = n * win_search.win_values(tables, n_active, payoffs)
-        assert margin_search.margin_values(tables, n_active)[..., apart] == pytest.approx(searched[..., apart])
+        searched = n * values.pairing_values(tables, n_active, payoffs, "win")
+        by_levels = values.pairing_values(tables, n_active, np.zeros_like(payoffs), "margin")
+        assert by_levels[..., apart] == pytest.approx(searched[..., apart])
 
 
 @settings(max_examples=20)

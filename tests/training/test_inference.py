@@ -58,8 +58,9 @@ GAMES = [
     "pairing:n_pieces=3,deck_size=4",
     "matchup:n_pieces=3,reward=win",
     "memory-no-recall:n_rows=2,n_cols=4,n_players=3",
+    "memory-solo-no-recall:n_rows=2,n_cols=3",
+    "sealed:n_pieces=5",
 ]
-GAMES += ["memory-solo-no-recall:n_rows=2,n_cols=3"]
 
 
 @pytest.mark.parametrize(

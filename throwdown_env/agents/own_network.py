@@ -274,6 +274,7 @@ class OwnNetwork(_WithCode, RawNetwork):
 
     name_in_files = OWN
     has_plain_layers = False
+    forward = None
 
     @torch.no_grad()
     def logits(self, features: np.ndarray) -> np.ndarray:

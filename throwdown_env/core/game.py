@@ -37,15 +37,18 @@ class Layout:
             self.starts[name] = self.size
             self.size += prod(shape)
 
+    @cached_property
+    def _spans(self) -> dict[str, slice]:
+        return {name: slice(start, start + prod(self.shapes[name])) for name, start in self.starts.items()}
+
     def span(self, name: str) -> slice:
         """Return the entries that a part takes up."""
-        start = self.starts[name]
-        return slice(start, start + prod(self.shapes[name]))
+        return self._spans[name]
 
     def part(self, observations: Any, name: str) -> Any:
         """Return one part of one or many observations, in its own shape. They may be an array or a tensor."""
         leading_axes = observations.shape[:-1]
-        entries = observations[..., self.span(name)]
+        entries = observations[..., self._spans[name]]
         return entries.reshape(*leading_axes, *self.shapes[name])
 
     def split(self, observations: Any) -> dict[str, Any]:

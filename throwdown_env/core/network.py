@@ -4,30 +4,37 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER, Game
-from throwdown_env.core.kernels.compiling import inlined, row
+from throwdown_env.core.compiled_policy import Answer, answers_kernel, lookup_by
+from throwdown_env.core.game import Game
+from throwdown_env.core.kernels.compiling import as_int64, flat, inlined, kernel, row
 from throwdown_env.core.kernels.layers import (
-    Layers,
     add_action_counts,
     add_and_rectify,
-    run_layers,
-    run_packed_layers,
+    as_layer,
+    plain_layers,
+    run_plain_layers,
+    share_among_actions,
     write_probabilities,
 )
+from throwdown_env.core.kernels.loops import clear
 from throwdown_env.core.kernels.packing import pack, pack_numbers
-from throwdown_env.core.kernels.sampling import by_weight
 from throwdown_env.core.policy import Lookup, TrustedPolicy
 from throwdown_env.core.recipe import MLP
+from throwdown_env.errors import InputError
 from throwdown_env.support.copying import OwnsArrays
 from throwdown_env.support.files import Tensors
 
 Shapes = dict[str, tuple[int, ...]]  # of a network's weights, by name
 MAX_LEAD = 8  # In features, a larger lead counts as this one.
 _ROWS_AT_ONCE = 1024  # Keeps the activations in the processor's cache.
+_MOST_WEIGHTS_IN_THE_CACHE = 2**17  # A kernel reads them for each game, and a matrix product once for many.
+
+Encoder = Callable[[Any, np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
+Forward = Callable[[Any, np.ndarray], np.ndarray]
 
 
 def layer_shapes(name: str, n_inputs: int, n_outputs: int) -> Shapes:
@@ -55,12 +62,14 @@ class Network(TrustedPolicy, ABC):
         name_in_files: What agent files call it. New features or layers need a new name.
         format_version: The lowest version of agent file that can hold it.
         reads_all: Whether it reads the whole observation, so that another game's must have the same parts.
+        is_learning: Whether training will replace its weights. It then has no lookup, which would keep the old ones.
     """
 
     name_in_files: ClassVar[str]
     format_version: ClassVar[int]
     reads_all: ClassVar[bool] = False
     runs_user_code = False
+    is_learning = False
 
     def __init__(self, game: Game, weights: Tensors) -> None:
         self.game = game
@@ -75,45 +84,98 @@ class Network(TrustedPolicy, ABC):
         """Return the shapes that `weights` must have, given the widths of their hidden layers."""
 
 
-class _MoveTables(NamedTuple):
-    """This is all that a feed-forward network needs to move inside a kernel."""
+class CompiledNetwork(OwnsArrays, Network):
+    """This network can play in a kernel. It lays its weights out for that, again whenever they have been replaced."""
 
-    layers: Layers
-    offsets: tuple[int, ...]  # of the view that it observes
+    transient = ("_packed_weights", "_packed")
+    _packed_weights: Tensors | None = None  # those from which `_packed` was made
+
+    @abstractmethod
+    def _new_tables(self) -> tuple[Any, ...]:
+        """Return the present weights as its kernels read them, with new room to work in."""
+
+    def _packed_tables(self) -> Any:
+        """Return the tables that all calls share, so a kernel that takes them must hold the GIL."""
+        if self._packed_weights is not self.weights:
+            self._packed = pack(self._new_tables())
+            self._packed_weights = self.weights
+        return self._packed
+
+    def _require_shapes(self, observations: np.ndarray, masks: np.ndarray) -> None:
+        """Refuse arrays that are not this network's, since a kernel would read past their ends."""
+        n_games = len(masks)
+        size = self.game.layout.size
+        n_actions = self.game.n_actions
+        # A larger view starts with the same parts.
+        fits = observations.ndim == 2 and len(observations) == n_games and observations.shape[1] >= size
+        if not fits or masks.shape != (n_games, n_actions):
+            raise InputError(
+                f"this network plays {self.game.name}, so it takes observations (N, {size}) and masks "
+                f"(N, {n_actions}), not {observations.shape} and {masks.shape}"
+            )
+
+
+class Tables(NamedTuple):
+    """A feed-forward network's answer takes these tables."""
+
     settings: tuple[object, ...]  # for its encoder
-    # These are room for a batch of one game.
-    observations: np.ndarray
+    layers: Any  # for its `forward`
+    even_logits: np.ndarray  # zeros. With only one choice to make, they spare it the layers.
+    # These are room for one game.
     features: np.ndarray
     choices: np.ndarray
+    shares: np.ndarray
+
+
+@inlined
+def _has_several_choices(choices: np.ndarray, n_actions: int, n_choices: int) -> bool:
+    lowest = n_choices
+    highest = 0
+    for action in range(n_actions):
+        choice = as_int64(choices[action])
+        lowest = min(lowest, choice)
+        highest = max(highest, choice * (choice < n_choices))
+    return lowest < highest
 
 
 @cache
-def _move_kernel(observe: Callable[..., None], encode: Callable[..., None]) -> Callable[..., int]:
-    """Return the kernel of a `Lookup` that observes, encodes, runs the layers and draws an action."""
+def _answer_kernel(encode: Encoder, forward: Forward) -> Answer:
+    """Define the answer that encodes an observation, runs the layers and takes the softmax."""
 
     @inlined
-    def move(
-        setup: tuple[object, ...],
-        tables: _MoveTables,
-        state: np.ndarray,
-        mask: np.ndarray,
-        notes: np.ndarray,
-        probabilities: np.ndarray,
-        drawn: float,
-    ) -> int:
-        tables.observations[:] = 0
-        tables.features[:] = 0
-        observe(tables.offsets, state, int(state[MOVER]), row(tables.observations, 0))
-        packed_settings = (tables.settings,)  # A packed argument has its contents as item 0.
-        encode(packed_settings, tables.observations, tables.features, tables.choices)
-        run_layers(tables.layers, tables.features, tables.choices, probabilities)
-        return by_weight(probabilities, tables.choices.size, drawn)
+    def answer(
+        tables: Tables, observation: np.ndarray, mask: np.ndarray, hidden_state: np.ndarray, probabilities: np.ndarray
+    ) -> None:
+        features = flat(tables.features)
+        choices = flat(tables.choices)
+        clear(features, 0, len(tables.features))
+        encode(tables.settings, observation, mask, features, choices)
+        n_actions = len(tables.choices)
+        if _has_several_choices(choices, n_actions, len(tables.shares)):
+            logits = forward(tables.layers, features)
+        else:
+            logits = flat(tables.even_logits)
+        share_among_actions(logits, choices, n_actions, tables.shares, probabilities)
 
-    return move
+    return answer
 
 
-class FeedForwardNetwork(OwnsArrays, Network):
-    """This network has a fixed encoder, and then ReLU layers.
+@cache
+def _encoding_kernel(encode: Encoder) -> Callable[..., None]:
+    """Define an encoder's loop over N games."""
+
+    @kernel
+    def encode_many(
+        packed: tuple[Any], observations: np.ndarray, masks: np.ndarray, features: np.ndarray, choices: np.ndarray
+    ) -> None:
+        for index in range(len(masks)):
+            encode(packed[0], row(observations, index), row(masks, index), row(features, index), row(choices, index))
+
+    return encode_many
+
+
+class FeedForwardNetwork(CompiledNetwork):
+    """This network has a fixed encoder, and then layers.
 
     The encoder pools an observation into features, and groups the actions into *choices*: actions that differ only in
     where a piece or card happens to lie. The layers give one logit for each choice, and its actions share it equally.
@@ -121,7 +183,9 @@ class FeedForwardNetwork(OwnsArrays, Network):
     Attributes:
         has_plain_layers: Whether plain ReLU layers follow the encoder. If not, the subclass has its own `logits`, and
             is trained as the spec's `torch_module`.
-        encoder: A kernel that takes `(packed settings, observations, features, choices)`, and writes the last two.
+        encoder: Inlined: `(settings, observation, mask, features, choices)` writes the last two for one game. The
+            features start as zeros.
+        forward: Inlined: `(layers, features)` returns one game's logits. It is `None` if only `logits` gives them.
         settings: The numbers that the encoder needs.
         choice_type: The dtype in which the encoder writes the choices.
         n_privileged: The number of features of the true state, which only the critic gets in training.
@@ -129,26 +193,22 @@ class FeedForwardNetwork(OwnsArrays, Network):
 
     format_version = 1
     has_plain_layers = True
-    encoder: ClassVar[Callable[..., None] | None] = None
+    encoder: Encoder
+    forward: Forward | None = staticmethod(run_plain_layers)
     settings: tuple[object, ...]
     choice_type: ClassVar[type] = np.int16
     n_features: int
     n_choices: int
     n_privileged = 0
 
-    transient = ("_packed_weights", "_packed")
-    _packed_weights: Tensors | None = None  # those from which `_packed` was made
-
     def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the features (N, F) in float32, and each action's choice (N, A).
 
         An action that is not to be taken has the choice `n_choices`.
         """
-        encoder = type(self).encoder  # Taken from the instance, a kernel would be bound like a method.
-        assert encoder is not None
         features = np.zeros((len(masks), self.n_features), np.float32)
         choices: np.ndarray = np.empty(masks.shape, self.choice_type)
-        encoder(pack_numbers(self.settings), observations, features, choices)
+        _encoding_kernel(self.encoder)(pack_numbers(self.settings), observations, masks, features, choices)
         return features, choices
 
     def privileged_features(self, states: np.ndarray) -> np.ndarray:
@@ -181,13 +241,13 @@ class FeedForwardNetwork(OwnsArrays, Network):
         return hidden @ self.weights[f"layers.{last_layer}.weights"] + self.weights[f"layers.{last_layer}.bias"]
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        self._require_shapes(observations, masks)
+        observations = np.ascontiguousarray(observations, self.game.observation_dtype)
+        masks = np.ascontiguousarray(masks, np.int8)
         probabilities = np.empty(masks.shape)
-        if len(masks) == 1 and self.has_plain_layers:
-            if self._packed_weights is not self.weights:
-                self._packed = pack(self._layers_for_kernels())
-                self._packed_weights = self.weights
-            features, choices = self.encode(observations, masks)
-            run_packed_layers(self._packed, features, choices, probabilities)
+        answer = self._answer_for(len(masks))
+        if answer:
+            answers_kernel(answer)(self._packed_tables(), observations, masks, probabilities)
             return probabilities
 
         shares = np.empty(self.n_choices)
@@ -197,36 +257,54 @@ class FeedForwardNetwork(OwnsArrays, Network):
             write_probabilities(self.logits(features), choices, shares, probabilities[rows])
         return probabilities
 
-    def lookup(self, game: Game, n_games: int, observe: Callable[..., None]) -> Lookup | None:
-        """Return how the network moves inside a kernel, with its present weights.
-
-        That is only for a single game. For more, NumPy's matrix products are faster.
-        """
-        encoder = type(self).encoder
-        if n_games > 1 or encoder is None or not self.has_plain_layers:
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+        answer = self._answer_for(n_games)
+        if answer is None or self.is_learning:
             return None
-        view = game.in_view(self.view)
-        tables = _MoveTables(
-            layers=self._layers_for_kernels(),
-            offsets=view.offsets,
+        return lookup_by(answer, self._new_tables(), game.in_view(self.view))
+
+    def _answer_for(self, n_games: int) -> Answer | None:
+        """Return its answer in a kernel, unless it has none, or `logits` is faster for this many games."""
+        if self.forward is None:
+            return None
+        if n_games > 1 and self.has_plain_layers and self._count_weights() > _MOST_WEIGHTS_IN_THE_CACHE:
+            return None
+        return _answer_kernel(self.encoder, self.forward)
+
+    def _count_weights(self) -> int:
+        return sum(array.size for array in self.weights.values())
+
+    def _new_tables(self) -> Tables:
+        return Tables(
             settings=self.settings,
-            observations=np.empty((1, view.layout.size), view.observation_dtype),
-            features=np.empty((1, self.n_features), np.float32),
-            choices=np.empty((1, game.n_actions), self.choice_type),
+            layers=self._new_layers(),
+            even_logits=np.zeros(self.n_choices, np.float32),
+            features=np.empty(self.n_features, np.float32),
+            choices=np.empty(self.game.n_actions, self.choice_type),
+            shares=np.empty(self.n_choices),
         )
-        return Lookup(_move_kernel(observe, encoder), pack(tables))
 
-    def _layers_for_kernels(self) -> Layers:
-        def for_kernels(name: str) -> np.ndarray:
-            # A kernel can index a tuple only if all its arrays are of one type, which includes these flags.
-            return np.require(self.weights[name], np.float32, ["C", "W"])
+    def _new_layers(self) -> tuple[Any, ...]:
+        """Return the first argument of `forward`."""
+        layers = []
+        for index in range(len(self.weights) // 2):
+            layers.append(as_layer(self.weights[f"layers.{index}.weights"], self.weights[f"layers.{index}.bias"]))
+        return plain_layers(layers)
 
-        n_layers = len(self.weights) // 2
-        weights = tuple(for_kernels(f"layers.{layer}.weights") for layer in range(n_layers))
-        biases = tuple(for_kernels(f"layers.{layer}.bias") for layer in range(n_layers))
-        widest = max(len(bias) for bias in biases)
-        activations = np.empty((n_layers, widest), np.float32)
-        return Layers(weights, biases, activations, shares=np.empty(self.n_choices))
+
+class _RawSizes(NamedTuple):
+    n_entries: int  # of an observation
+    n_actions: int
+
+
+@inlined
+def _encode_raw(
+    sizes: _RawSizes, observation: np.ndarray, mask: np.ndarray, features: np.ndarray, choices: np.ndarray
+) -> None:
+    for entry in range(sizes.n_entries):
+        features[entry] = observation[entry]
+    for action in range(sizes.n_actions):
+        choices[action] = action if mask[action] else sizes.n_actions
 
 
 class RawNetwork(FeedForwardNetwork):
@@ -234,15 +312,10 @@ class RawNetwork(FeedForwardNetwork):
 
     name_in_files = MLP
     reads_all = True
+    encoder = staticmethod(_encode_raw)
 
     def __init__(self, game: Game, weights: Tensors) -> None:
         super().__init__(game, weights)
         self.n_features = game.layout.size
         self.n_choices = game.n_actions
-
-    def encode(self, observations: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        actions = np.arange(self.n_choices, dtype=np.int16)
-        no_choice = np.int16(self.n_choices)
-        choices = np.where(masks, actions, no_choice)
-        features = observations.astype(np.float32, order="C")
-        return features, choices
+        self.settings = _RawSizes(self.n_features, self.n_choices)

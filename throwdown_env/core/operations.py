@@ -1,7 +1,7 @@
 """A network that is written against `Operations` runs both in NumPy, for play, and in torch, for training.
 
 Indexing, arithmetic, `@`, `sum`, `mean`, `reshape` and `swapaxes` are the same in both libraries. `Operations` has the
-rest. The networks `table` and `equivariant` are written this way. The others play through code of their own.
+rest. The network `equivariant` is written this way. The others play through code of their own.
 """
 
 from collections.abc import Sequence
@@ -27,8 +27,6 @@ class Operations(Protocol[Array]):
 
     def sin(self, values: Array) -> Array: ...
 
-    def sort(self, values: Array) -> Array: ...
-
     def concatenate(self, parts: Sequence[Array]) -> Array: ...
 
     def dot_rows(self, rows: Array, vectors: Array) -> Array:
@@ -53,9 +51,6 @@ class NumpyOperations:
 
     def sin(self, values: np.ndarray) -> np.ndarray:
         return np.sin(values)
-
-    def sort(self, values: np.ndarray) -> np.ndarray:
-        return np.sort(values)
 
     def concatenate(self, parts: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(parts, axis=-1)

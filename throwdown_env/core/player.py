@@ -131,11 +131,15 @@ class Player:
         """Make a new player of the same name and origin."""
         return player_of(policy, self.name, game, self._origin, self._maker)
 
-    def lookup(self, n_games: int, observe: Callable[..., None]) -> Lookup | None:
+    def lookup(self, n_games: int) -> Lookup | None:
         """Return its policy's way to move inside a kernel, if there is one."""
         if isinstance(self.policy, TrustedPolicy):
-            return self.policy.lookup(self.game, n_games, observe)
+            return self.policy.lookup(self.game, n_games)
         return None
+
+    def hidden_state_for_lookup(self, n_slots: int) -> np.ndarray:
+        """Return the hidden state as its lookup changes it in place, with a float32 row for each slot."""
+        return np.empty((n_slots, 0), np.float32)
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None = None) -> np.ndarray:
         """Return the probability of each action, as (N, A).
@@ -233,6 +237,11 @@ class RecurrentPlayer(Player):
     def reset(self, slots: np.ndarray) -> None:
         if len(slots):
             self.hidden_state = put_rows(self.hidden_state, slots, self._initial_state(len(slots)))
+
+    def hidden_state_for_lookup(self, n_slots: int) -> np.ndarray:
+        assert isinstance(self.hidden_state, tuple)
+        (only_part,) = self.hidden_state
+        return only_part.reshape(n_slots, -1)
 
     def _ask(self, observations: np.ndarray, masks: np.ndarray, slots: np.ndarray | None) -> np.ndarray:
         assert slots is not None

@@ -103,14 +103,17 @@ class Lookup(NamedTuple):
     A test must show that it draws as the policy does.
 
     Attributes:
-        kernel: Inlined: `(setup, tables, state, mask, notes, weights, drawn)` returns the move for a fraction `drawn`,
-            or `NONE` to have the policy asked. It may keep `notes` from move to move: `state_width` int64, which are
-            stale if the first is 0. `weights` is room for a float64 for each action.
+        kernel: Inlined: `(setup, tables, state, mask, hidden_state, notes, weights, drawn)` returns the move for a
+            fraction `drawn`, or `NONE` to have the policy asked. A recurrent policy's `hidden_state` must be one
+            float32 array, and the kernel gets the mover's row of it. It may keep `notes` from move to move:
+            `state_width` int64, which are stale if the first is 0. `weights` is room for a float64 for each action.
         tables: What the kernel reads, as `pack` returns it.
+        has_room: Whether the kernel also writes into `tables`, so that only one thread may run it.
     """
 
     kernel: Callable[..., int]
     tables: object
+    has_room: bool = False
 
 
 class TrustedPolicy:
@@ -132,8 +135,8 @@ class TrustedPolicy:
         """The flags of the view that it needs."""
         return {}
 
-    def lookup(self, game: Game, n_games: int, observe: Callable[..., None]) -> Lookup | None:
-        """Return its lookup for a batch of `n_games`, if it has one. `observe` is the game's kernel."""
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+        """Return its lookup for a batch of `n_games`, if it has one."""
         return None
 
 

@@ -47,7 +47,7 @@ class RecurrentNetwork(Network):
 
     def step(self, observations: np.ndarray, masks: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
         """Return each action's probability (N, A), and the next hidden state."""
-        logits, next_state = self.logits(observations.astype(np.float32), state)
+        logits, next_state = self.logits(observations, state)
         return masked_softmax(logits, masks), next_state
 
     def _width(self, layer: str) -> int:
@@ -96,6 +96,7 @@ class LstmNetwork(RecurrentNetwork):
         return hidden, cell
 
     def logits(self, observations: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
+        observations = observations.astype(np.float32)
         hidden, cell = state
         weights = self.weights
         gates = observations @ weights["lstm.weight_ih"].T + hidden @ weights["lstm.weight_hh"].T
@@ -139,6 +140,7 @@ class AttentionNetwork(RecurrentNetwork):
         return past_keys, n_past
 
     def logits(self, observations: np.ndarray, state: HiddenState) -> tuple[np.ndarray, HiddenState]:
+        observations = observations.astype(np.float32)
         past_keys, n_past = state
         n_games = len(observations)
         new_key = self._linear("key", observations)

@@ -77,10 +77,10 @@ class Renderer:
         if mode == "ansi":
             return _as_text(scene)
         require_extra("render", f"render_mode={mode!r}", "PIL")
-        image = spec.paint(scene, Notes()).image
+        picture = spec.paint(scene, Notes())
         if mode == "rgb_array":
-            return np.array(image)
-        self._show_in_window(image, 1 / fps)
+            return picture.pixels
+        self._show_in_window(picture.image, 1 / fps)
         return None
 
     def _show_in_window(self, image: "Image", seconds: float) -> None:

@@ -89,7 +89,9 @@ class Learner(ABC):
 
     def _blank_network(self) -> Network:
         """Make a network of the kind that is trained, still without weights."""
-        return self._make_network(self._game, {})
+        network = self._make_network(self._game, {})
+        network.is_learning = True
+        return network
 
     def _copy_weights_to(self, *networks: Network) -> None:
         for network in networks:

@@ -31,19 +31,13 @@ class TorchOperations:
         self._module = module
 
     def linear(self, layer: str, inputs: torch.Tensor) -> torch.Tensor:
-        linear = self._module.get_submodule(layer)
-        if inputs.shape[-1] == 1:  # A matrix product is slow for a single input.
-            return torch.addcmul(linear.get_parameter("bias"), inputs, linear.get_parameter("weight")[:, 0])
-        return linear(inputs)
+        return self._module.get_submodule(layer)(inputs)
 
     def relu(self, values: torch.Tensor) -> torch.Tensor:
         return values.relu()
 
     def sin(self, values: torch.Tensor) -> torch.Tensor:
         return values.sin()
-
-    def sort(self, values: torch.Tensor) -> torch.Tensor:
-        return values.sort().values
 
     def concatenate(self, parts: Sequence[torch.Tensor]) -> torch.Tensor:
         return torch.cat(list(parts), dim=-1)

@@ -12,7 +12,7 @@ from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.engine.threads import in_threads
 from throwdown_env.core.game import MOVER, Arrangement
 from throwdown_env.core.kernels.compiling import entry_point
-from throwdown_env.core.kernels.loops import PackedBatch, kernels_of
+from throwdown_env.core.kernels.loops import PackedBatch
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import NONE
 from throwdown_env.core.kernels.seated_loops import LEARNER, NOBODY, Seated, SeatedKernels, seated_kernels_of
@@ -137,10 +137,9 @@ class Seating(OwnsArrays):
 
     @cached_property
     def _repliers(self) -> list[_Replier]:
-        observe = kernels_of(self.batch.game).observe
         repliers = []
         for occupant, player in self.asked.items():
-            lookup = None if self._listeners else player.lookup(self.batch.n_games, observe)
+            lookup = None if self._listeners else player.lookup(self.batch.n_games)
             repliers.append(_Replier(occupant, player, lookup))
         return repliers
 
@@ -256,13 +255,13 @@ class Seating(OwnsArrays):
                 listener.hear_moves(games, np.where(is_legal, actions, NONE), self.batch.states[games])
             return n_waiting
         if self.progress or self.batch.n_threads > 1:
-            return self._in_parts(len(games), self._move_many, games, actions)
+            return self._in_parts(self.batch.n_threads, len(games), self._move_many, games, actions)
         return self._move_many(games, actions, 0, len(games))
 
-    def _in_parts(self, n_games: int, kernel: Callable[..., int], *arguments: object) -> int:
+    def _in_parts(self, n_threads: int, n_games: int, kernel: Callable[..., int], *arguments: object) -> int:
         """Run a kernel on parts of the games, in threads or with a report after each, and add up what it returns."""
         if not self.progress:
-            return in_threads(self.batch.n_threads, n_games, kernel, *arguments)
+            return in_threads(n_threads, n_games, kernel, *arguments)
         moves_in_a_long_game = self.batch.game.n_actions**2  # Random play in Memory takes about half as many.
         games_at_once = max(1, _MOVES_BETWEEN_REPORTS // moves_in_a_long_game)
         total = 0
@@ -280,8 +279,7 @@ class Seating(OwnsArrays):
         while n_waiting:
             for occupant, player, lookup in self._repliers:
                 if lookup:
-                    reply_many = self.kernels.replies_by(lookup.kernel)
-                    n_waiting = self._in_parts(len(games), reply_many, self.packed, lookup.tables, occupant, games)
+                    n_waiting = self._look_up(occupant, player, lookup, games)
                 if len(self.asked) == 1:  # All wait for this player, which saves a scan.
                     n_turns = n_waiting
                 else:
@@ -289,6 +287,14 @@ class Seating(OwnsArrays):
                 if n_turns:
                     n_waiting -= n_turns
                     n_waiting += self._ask(occupant, player, games, n_turns)
+
+    def _look_up(self, occupant: int, player: Player, lookup: Lookup, games: np.ndarray) -> int:
+        """Make all of a player's moves that its lookup knows. Return how many games then wait for any player."""
+        reply_many = self.kernels.replies_by(lookup.kernel)
+        hidden_state = player.hidden_state_for_lookup(self.occupants.size)
+        arguments = (self.packed, lookup.tables, hidden_state, occupant, games)
+        n_threads = 1 if lookup.has_room else self.batch.n_threads
+        return self._in_parts(n_threads, len(games), reply_many, *arguments)
 
     def _ask(self, occupant: int, player: Player, games: np.ndarray, n_turns: int) -> int:
         """Let a player move in the `n_turns` games that wait for it. Return how many of those then wait again."""

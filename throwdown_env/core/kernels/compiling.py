@@ -144,7 +144,7 @@ def row(array: np.ndarray, index: int) -> np.ndarray:
 
 
 def flat(array: np.ndarray) -> np.ndarray:
-    """Return all entries of a C-contiguous matrix. In a kernel it is a bare pointer, as a `row` is."""
+    """Return all entries of a C-contiguous array. In a kernel it is a bare pointer, as a `row` is."""
     return array.reshape(-1)
 
 
@@ -166,7 +166,9 @@ def _compiled_row(array, index):  # type: ignore[no-untyped-def]
 
 @overload(flat, jit_options={"_nrt": False, "forceinline": True})
 def _compiled_flat(array):  # type: ignore[no-untyped-def]
-    return lambda array: row(array, 0)
+    if array.layout == "C":
+        return lambda array: _pointer_into(array, 0)
+    return None
 
 
 def after(pointer: np.ndarray, count: int) -> np.ndarray:
@@ -215,5 +217,6 @@ def _on_stack(typing_context: Any, size: Any, dtype: Any) -> Any:
     return numba.types.CPointer(dtype.dtype)(numba.intp, dtype), generate
 
 
-# `scratch(size, dtype)` gives room on the kernel's stack, as a bare pointer. Take it once, outside of any loop.
+# `scratch(size, dtype)` gives room on the kernel's stack, as a bare pointer. It is freed when the function that
+# takes it returns, so take it outside of that function's loops.
 scratch: Callable[[int, type], np.ndarray] = np.zeros if numba.config.DISABLE_JIT else _on_stack

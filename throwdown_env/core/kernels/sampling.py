@@ -240,23 +240,26 @@ def normalise(weights: np.ndarray, masks: np.ndarray, most_masked: float, tolera
     return True
 
 
+@inlined
+def write_softmax(logits: np.ndarray, mask: np.ndarray, n_actions: int, probabilities: np.ndarray) -> None:
+    """Write the softmax of one row of logits over its legal actions."""
+    highest = -np.inf
+    for action in range(n_actions):
+        if mask[action]:
+            highest = max(highest, logits[action])
+    total = 0.0
+    for action in range(n_actions):
+        probabilities[action] = np.exp(logits[action] - highest) if mask[action] else 0.0
+        total += probabilities[action]
+    for action in range(n_actions):
+        probabilities[action] /= total
+
+
 @kernel
 def _softmax(logits: np.ndarray, masks: np.ndarray) -> None:
     """Turn each row of logits into probabilities of its legal actions, in place."""
-    n_actions = masks.shape[1]
     for index in range(len(masks)):
-        values = row(logits, index)
-        mask = row(masks, index)
-        highest = -np.inf
-        for action in range(n_actions):
-            if mask[action]:
-                highest = max(highest, values[action])
-        total = 0.0
-        for action in range(n_actions):
-            values[action] = np.exp(values[action] - highest) if mask[action] else 0.0
-            total += values[action]
-        for action in range(n_actions):
-            values[action] /= total
+        write_softmax(row(logits, index), row(masks, index), masks.shape[1], row(logits, index))
 
 
 def masked_softmax(logits: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ class Seated(NamedTuple):
     self_play_share: float
 
 
-ReplyKernel = Callable[[PackedBatch, Any, int, Array, int, int], int]
+ReplyKernel = Callable[[PackedBatch, Any, Array, int, Array, int, int], int]
 
 
 class SeatedKernels(NamedTuple):
@@ -238,7 +238,9 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
         """Define the loop for the kernel of a `Lookup`. Only those who meet such an opponent have to compile it."""
 
         @kernel
-        def reply_many(packed: PackedBatch, tables: Any, occupant: int, games: Array, start: int, stop: int) -> int:
+        def reply_many(
+            packed: PackedBatch, tables: Any, hidden_states: Array, occupant: int, games: Array, start: int, stop: int
+        ) -> int:
             """Make all of this occupant's moves that can be looked up. Return how many games wait for any player."""
             batch = packed[0]
             seated: Seated = batch.extra
@@ -253,7 +255,8 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
                 lookups_notes[0] = 0  # What the lookup has noted there is of another game.
                 while seated.waiting_for[game] == occupant:
                     drawn = fraction(seated.streams, game)
-                    action = look_up(batch.setup, tables[0], state, mask, lookups_notes, weights, drawn)
+                    hidden_state = row(hidden_states, game * batch.sizes.n_seats + int(state[MOVER]))
+                    action = look_up(batch.setup, tables[0], state, mask, hidden_state, lookups_notes, weights, drawn)
                     if action == NONE:
                         break
                     play(batch, game, action, notes)

@@ -87,7 +87,7 @@ class MatchupSpec(GameSpec["Matchup"]):
         from throwdown_env.games.matchup.table_network import MatchupNetwork
         from throwdown_env.games.teams.torch_network import TableModule
 
-        return TableModule(MatchupNetwork, game.layout, recipe.hidden, recipe.critic)
+        return TableModule(MatchupNetwork(game, {}).feature_layout, recipe.hidden, recipe.critic)
 
     def jax(self) -> JaxRules["Matchup"]:
         from throwdown_env.games.matchup import jax_rules

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from throwdown_env.core.game import MOVER, OVER
 from throwdown_env.core.spec import FittingStates
 from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, UNREVEALED, Matchup
-from throwdown_env.games.matchup.solvers.values import payoffs_after
+from throwdown_env.games.matchup.solvers.values import win_payoffs
 from throwdown_env.games.reveals import ACTIVE, N_REVEALED, OPENING, PAIRING, PHASE
 from throwdown_env.games.reveals.rows import hands_of, offers_of, points_of, reveal_numbers_of
 from throwdown_env.games.teams.table import from_other_side, restored_chances
@@ -95,7 +95,7 @@ def _write_table_and_pairings(game: Matchup, rows: Array, parts: Parts, is_secon
     else:
         is_over = rows[:, OVER] == 1
         chance_by_member = (pairings * tables).sum(2)[is_over]
-        rows[is_over, game.columns.result] = payoffs_after(chance_by_member, game.n_pieces, "win")[:, 0]
+        rows[is_over, game.columns.result] = win_payoffs(chance_by_member, game.n_pieces)[:, 0]
 
 
 def _masks(parts: Parts, phases: Array) -> Array:

@@ -1,57 +1,62 @@
 """This module fits the network of `teams/table_network.py` to the match-up game's observations and actions."""
 
-from throwdown_env.core.game import Layout
-from throwdown_env.core.operations import Array, Operations
-from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, N_STATUSES, PAIRED, SECOND_OFFERED
-from throwdown_env.games.teams.table_network import (
-    SIDES,
-    TableNetwork,
-    centred,
-    embed_members,
-    member_logits,
-    pooled_rows,
-    team_means_of,
+from typing import NamedTuple
+
+import numpy as np
+
+from throwdown_env.core.kernels.compiling import inlined
+from throwdown_env.games.matchup.game import FIRST_OFFERED, SECOND_OFFERED, UNREVEALED, Matchup
+from throwdown_env.games.teams.table_features import (
+    OPPONENT,
+    OWN,
+    FeatureLayout,
+    encode_members,
+    feature_layout,
+    member_row,
 )
+from throwdown_env.games.teams.table_network import TableNetwork
+from throwdown_env.support.files import Tensors
+
+# The chance against the active member need not be sorted, since the sums by status hold it.
+_SORTED_STATUSES = (UNREVEALED, FIRST_OFFERED, SECOND_OFFERED)
 
 
-def _member_features(
-    ops: Operations[Array], chances: Array, pairings: Array, statuses: Array, other_statuses: Array
-) -> Array:
-    """Return the features (N, members, F) of the team whose members are the rows of `chances` and `pairings`."""
-    # The chance against the active member need not be sorted, since the sums by status hold it.
-    is_left_out = other_statuses[..., PAIRED] + other_statuses[..., IS_ACTIVE]
-    is_unpaired = 1 - statuses[..., PAIRED, None]
-    pooled_row = pooled_rows(ops, chances, other_statuses, is_left_out) * is_unpaired
-    chance_in_pairing = (chances * pairings).sum(2)[..., None]
-    return ops.concatenate([statuses, pooled_row, chance_in_pairing])
+class _Settings(NamedTuple):
+    layout: FeatureLayout
+    observed_pairings: int  # where that part starts
+
+
+@inlined
+def _encode(
+    settings: _Settings, observation: np.ndarray, mask: np.ndarray, features: np.ndarray, choices: np.ndarray
+) -> None:
+    layout = settings.layout
+    n = layout.n_members
+    encode_members(layout, observation, features)
+    for member in range(n):
+        for opponent in range(n):
+            entry = member * n + opponent
+            chance_if_paired = features[entry] * observation[settings.observed_pairings + entry]
+            member_row(layout, features, OWN, member)[layout.games_own] += chance_if_paired
+            member_row(layout, features, OPPONENT, opponent)[layout.games_own] -= chance_if_paired
+
+    # An action reveals one of the seat's own members, or chooses one of the two that the opponent has offered.
+    no_choice = 2 * n
+    for member in range(n):
+        choices[member] = member if mask[member] else no_choice
+    for place in range(2):
+        offered = 0
+        for opponent in range(n):
+            if member_row(layout, features, OPPONENT, opponent)[FIRST_OFFERED + place]:
+                offered = opponent
+        choices[n + place] = n + offered if mask[n + place] else no_choice
 
 
 class MatchupNetwork(TableNetwork):
-    """A member starts from its status, its pooled row, and its chance in the pairing that it has."""
+    """A member's row of features ends with its chance in the pairing that it has."""
 
-    @staticmethod
-    def count_member_features(n_members: int) -> int:
-        pooled_row_width = n_members + N_STATUSES
-        return N_STATUSES + pooled_row_width + 1
+    encoder = staticmethod(_encode)
 
-    @staticmethod
-    def forward(ops: Operations[Array], layout: Layout, observations: Array, n_layers: int) -> tuple[Array, Array]:
-        parts = layout.split(observations)
-        chances = centred(parts["chances"])
-        pairings = parts["pairings"]
-        own = parts["own"]
-        opponent = parts["opponent"]
-        features = {
-            "own": _member_features(ops, chances, pairings, own, opponent),
-            "opponent": _member_features(ops, -chances.swapaxes(1, 2), pairings.swapaxes(1, 2), opponent, own),
-        }
-        is_paired = {side: parts[side][..., PAIRED] for side in SIDES}
-        embeddings = embed_members(ops, chances, features, is_paired, n_layers)
-
-        # An action reveals one of the seat's own members, or chooses one of the two that the opponent has offered.
-        own_logits = member_logits(ops, "own", embeddings["own"])
-        opponent_logits = member_logits(ops, "opponent", embeddings["opponent"])
-        is_offered = opponent[..., FIRST_OFFERED : SECOND_OFFERED + 1]
-        offer_logits = (opponent_logits * is_offered).sum(1)
-        logits = ops.concatenate([own_logits[..., 0], offer_logits])
-        return logits, team_means_of(ops, embeddings)
+    def __init__(self, game: Matchup, weights: Tensors) -> None:
+        super().__init__(game, weights, feature_layout(game.layout, _SORTED_STATUSES, n_games_own=1))
+        self.settings = _Settings(self.feature_layout, game.offsets.pairings)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined, kernel, row, scratch
+from throwdown_env.core.kernels.compiling import inlined, scratch
 from throwdown_env.core.network import MAX_LEAD, FeedForwardNetwork, hot_index
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.game import FOR_EVER, Memory, Offsets
@@ -51,54 +51,50 @@ def _clipped_lead(offsets: Offsets, observation: np.ndarray) -> int:
     return max(-MAX_LEAD, min(MAX_LEAD, lead))
 
 
-@kernel
+@inlined
 def _encode(
-    packed: tuple[_Settings], observations: np.ndarray, all_features: np.ndarray, all_kinds: np.ndarray
+    settings: _Settings, observation: np.ndarray, mask: np.ndarray, features: np.ndarray, kinds: np.ndarray
 ) -> None:
-    """Write the features, which start as zeros, and each cell's kind, for N games."""
-    offsets, has_lead = packed[0]
+    """Write the features, which start as zeros, and each cell's kind."""
+    offsets, has_lead = settings
     n_pairs = offsets.n_cells // 2
     cell_of_pair = scratch(n_pairs, np.int32)
-    for index in range(len(all_kinds)):
-        observation = row(observations, index)
-        features = row(all_features, index)
-        kinds = row(all_kinds, index)
-        classify(offsets, FOR_EVER, observation, cell_of_pair, kinds)
+    classify(offsets, FOR_EVER, observation, cell_of_pair, kinds)
 
-        # At first, a kind's feature counts its cells.
-        card_is_up = 0
-        n_taken = 0
-        for cell in range(offsets.n_cells):
-            card_is_up |= observation[offsets.face_up + cell]
-            n_taken += observation[offsets.taken + cell]
-            features[kinds[cell]] += 1
-        n_unseen = int(features[UNSEEN])
-        n_single = int(features[SINGLE])
-        n_in_known_pairs = int(features[IN_KNOWN_PAIR])
-        n_matches = int(features[MATCH])
-        # Each single card has an unseen partner, and so has a card that is up, unless its match is known.
-        n_unseen_pairs = max(0, n_unseen - n_single - card_is_up + n_matches) // 2
+    # At first, a kind's feature counts its cells.
+    card_is_up = 0
+    n_taken = 0
+    for cell in range(offsets.n_cells):
+        card_is_up |= observation[offsets.face_up + cell]
+        n_taken += observation[offsets.taken + cell]
+        features[kinds[cell]] += 1
+    n_unseen = int(features[UNSEEN])
+    n_single = int(features[SINGLE])
+    n_in_known_pairs = int(features[IN_KNOWN_PAIR])
+    n_matches = int(features[MATCH])
+    # Each single card has an unseen partner, and so has a card that is up, unless its match is known.
+    n_unseen_pairs = max(0, n_unseen - n_single - card_is_up + n_matches) // 2
 
-        features[UNSEEN] = n_unseen / n_pairs
-        features[SINGLE] = n_single / n_pairs
-        features[IN_KNOWN_PAIR] = min(n_in_known_pairs, 1)
-        features[MATCH] = n_matches
-        features[_CARD_IS_UP] = card_is_up
+    features[UNSEEN] = n_unseen / n_pairs
+    features[SINGLE] = n_single / n_pairs
+    features[IN_KNOWN_PAIR] = min(n_in_known_pairs, 1)
+    features[MATCH] = n_matches
+    features[_CARD_IS_UP] = card_is_up
 
-        # The counts are one-hot too: good play depends on exact numbers, not on rough shares.
-        start = _FIRST_COUNT
-        for count in (n_unseen_pairs, n_single, n_in_known_pairs // 2, n_taken // 2):
-            features[start + min(count, n_pairs)] = 1
-            start += n_pairs + 1
-        if has_lead:
-            features[start + MAX_LEAD + _clipped_lead(offsets, observation)] = 1
+    # The counts are one-hot too: good play depends on exact numbers, not on rough shares.
+    start = _FIRST_COUNT
+    for count in (n_unseen_pairs, n_single, n_in_known_pairs // 2, n_taken // 2):
+        features[start + min(count, n_pairs)] = 1
+        start += n_pairs + 1
+    if has_lead:
+        features[start + MAX_LEAD + _clipped_lead(offsets, observation)] = 1
 
 
 class CellNetwork(FeedForwardNetwork):
     """This network plays Memory with all cells of one kind treated alike."""
 
     name_in_files = "cells"
-    encoder = _encode
+    encoder = staticmethod(_encode)
     choice_type = np.uint8
 
     def __init__(self, game: Memory, weights: Tensors) -> None:

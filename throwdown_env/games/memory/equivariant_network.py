@@ -65,6 +65,7 @@ class EquivariantNetwork(RawNetwork):
     name_in_files = "equivariant"
     format_version = 3
     has_plain_layers = False
+    forward = None
 
     @property
     def _n_actor_layers(self) -> int:

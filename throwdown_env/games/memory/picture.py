@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from throwdown_env.core import canvas
-from throwdown_env.core.canvas import BACK, FAINT, INK, PAPER, SMOOTHING, WHITE, Picture, paste, tile, write
+from throwdown_env.core.canvas import BACK, FAINT, INK, WHITE, Canvas, Picture, seat_tint
 from throwdown_env.core.scene import Notes
+from throwdown_env.core.sprites import SMOOTHING, Sprite, sprite_of, tile_image, write_on
 from throwdown_env.games.memory.faces import Face
 from throwdown_env.games.memory.scene import Card, MemoryScene
 
@@ -102,7 +102,7 @@ def _draw_face(image: Image.Image, face: Face, left: int, top: int, side: int) -
     """Draw a face into a square: its symbol and its colour's letter, or else its pair number."""
     if not (face.symbol and face.color):
         middle = (left + side / 2, top + side / 2)
-        write(image, middle, str(face.pair), side // 2, room=side - 4)
+        write_on(image, middle, str(face.pair), side // 2, INK, room=side - 4)
         return
     with_rim, without_rim = _symbol_masks(face.symbol.name, round(side * 0.66))
     inset = round(side * 0.29)
@@ -111,37 +111,44 @@ def _draw_face(image: Image.Image, face: Face, left: int, top: int, side: int) -
     image.paste(face.color.code, corner, without_rim)
     for shift in (0, 0.6):  # The letter is written twice, since Pillow's own font has no bold.
         place = (left + side * 0.17 + shift, top + side * 0.2)
-        write(image, place, face.color.letter.upper(), inset + 2)
+        write_on(image, place, face.color.letter.upper(), inset + 2, INK)
 
 
-def _taken_sprite(face: Face | None, taker: int, side: int) -> Image.Image:
+def _taken_image(face: Face | None, taker: int, side: int) -> Image.Image:
     """Draw a taken card in its taker's tint, with its face faded."""
-    image = tile(side, side, canvas.seat_tint(taker)).copy()
+    image = tile_image(side, side, seat_tint(taker)).copy()
     if face:
         with_face = image.copy()
         _draw_face(with_face, face, round(side * 0.17), 1, round(side * 0.64))
         image = Image.blend(image, with_face, 0.45)
-    write(image, (side / 2, side * 0.81), f"p{taker}", max(12, side // 5))
+    write_on(image, (side / 2, side * 0.81), f"p{taker}", max(12, side // 5), INK)
+    return image
+
+
+def _card_image(card: Card, side: int) -> Image.Image:
+    """Draw one card, as a square with sides of this many pixels."""
+    if card.taken_by is not None:
+        return _taken_image(card.face, card.taken_by, side)
+    if card.is_up:
+        image = tile_image(side, side, WHITE, INK, 2).copy()
+        if card.face:
+            _draw_face(image, card.face, 0, 0, side)
+        return image
+    image = tile_image(side, side, BACK).copy()
+    if card.face:
+        inset = round(side * 0.13)
+        inner_side = side - 2 * inset
+        image.alpha_composite(tile_image(inner_side, inner_side, _KNOWN_BACK), (inset, inset))
+        _draw_face(image, card.face, inset, inset, inner_side)
     return image
 
 
 @lru_cache(maxsize=2048)
-def _sprite(card: Card, side: int) -> Image.Image:
-    """Draw one card, as a square with sides of this many pixels."""
-    if card.taken_by is not None:
-        return _taken_sprite(card.face, card.taken_by, side)
-    if card.is_up:
-        image = tile(side, side, WHITE, INK, 2).copy()
-        if card.face:
-            _draw_face(image, card.face, 0, 0, side)
-        return image
-    image = tile(side, side, BACK).copy()
-    if card.face:
-        inset = round(side * 0.13)
-        inner_side = side - 2 * inset
-        image.alpha_composite(tile(inner_side, inner_side, _KNOWN_BACK), (inset, inset))
-        _draw_face(image, card.face, inset, inset, inner_side)
-    return image
+def _sprite(card: Card, side: int) -> Sprite:
+    face = card.face
+    if face and face.symbol and face.pair:  # Its pair number is not shown, and changes from game to game.
+        return _sprite(card._replace(face=face._replace(pair=0)), side)
+    return sprite_of(_card_image(card, side))
 
 
 def _pitch(n_cards_across: int, n_cards_down: int) -> int:
@@ -164,9 +171,8 @@ def paint(scene: MemoryScene, notes: Notes) -> Picture:
     side = pitch - pitch // 12
     block_width = _LABEL_ROOM + columns_in_a_block * pitch
     block_height = _LABEL_ROOM + rows_in_a_block * pitch
-    image = Image.new("RGB", (blocks_across * block_width + _LABEL_ROOM, blocks_down * block_height), PAPER)
+    canvas = Canvas(blocks_across * block_width + _LABEL_ROOM, blocks_down * block_height, scene, notes)
 
-    targets = {}
     for cell, card in enumerate(scene.cards):
         row, column = divmod(cell, game.n_cols)
         blocks_to_the_left, row_in_block = divmod(row, _BLOCK_CELLS)
@@ -174,11 +180,9 @@ def paint(scene: MemoryScene, notes: Notes) -> Picture:
         left = blocks_to_the_left * block_width + _LABEL_ROOM + column_in_block * pitch
         top = blocks_above * block_height + _LABEL_ROOM + row_in_block * pitch
         if row_in_block == 0:
-            write(image, (left + side / 2, top - _LABEL_ROOM / 2), str(column + 1), _LABEL_SIZE, FAINT)
+            canvas.write((left + side / 2, top - _LABEL_ROOM / 2), str(column + 1), _LABEL_SIZE, FAINT)
         if column_in_block == 0:
-            write(image, (left - 5, top + side / 2), str(row + 1), _LABEL_SIZE, FAINT, "rm", _LABEL_ROOM - 5)
-        paste(image, _sprite(card, side), left, top)
-        box = (left, top, left + side, top + side)
-        canvas.annotate(image, box, cell, notes)
-        targets[cell] = box
-    return canvas.framed_picture(Picture(image, targets), scene, notes)
+            canvas.write((left - 5, top + side / 2), str(row + 1), _LABEL_SIZE, FAINT, "rm", _LABEL_ROOM - 5)
+        canvas.paste(_sprite(card, side), left, top)
+        canvas.add_target((left, top, left + side, top + side), cell)
+    return canvas.finish()

@@ -2,24 +2,9 @@
 
 from math import ceil
 
-from PIL import Image
-
-from throwdown_env.core import canvas
-from throwdown_env.core.canvas import (
-    BACK,
-    FAINT,
-    INK,
-    PAPER,
-    SPENT,
-    WHITE,
-    Box,
-    Picture,
-    paste,
-    seat_tint,
-    tile,
-    write,
-)
+from throwdown_env.core.canvas import BACK, FAINT, INK, SPENT, WHITE, Canvas, Picture, seat_tint
 from throwdown_env.core.scene import Notes
+from throwdown_env.core.sprites import tile
 from throwdown_env.games.pairing.scene import Meeting, PairingScene, Piece
 
 # Sizes are in pixels.
@@ -48,20 +33,19 @@ def _corner(section_top: int, place: int) -> tuple[int, int]:
     return _ROOM_FOR_LABELS + column * _COLUMN_PITCH, section_top + line * _LINE_PITCH
 
 
-def _write_label(image: Image.Image, label: str, left: int, top: int) -> None:
+def _write_label(canvas: Canvas, label: str, left: int, top: int) -> None:
     """Write a label to the left of the place with this corner."""
-    write(image, (left - 14, top + _PIECE_HEIGHT / 2), label, 15, FAINT, "rm")
+    canvas.write((left - 14, top + _PIECE_HEIGHT / 2), label, 15, FAINT, "rm")
 
 
-def _draw_empty_table(image: Image.Image, top: int) -> None:
-    _write_label(image, "offer", *_corner(top, _OFFER_PLACE))
+def _draw_empty_table(canvas: Canvas, top: int) -> None:
+    _write_label(canvas, "offer", *_corner(top, _OFFER_PLACE))
     outline = tile(_PIECE_WIDTH, _PIECE_HEIGHT, None, _EMPTY_PLACE_EDGE)
     for place in (_ACTIVE_PLACE, _OFFER_PLACE, _OFFER_PLACE + 1):
-        paste(image, outline, *_corner(top, place))
+        canvas.paste(outline, *_corner(top, place))
 
 
-def _draw_piece(image: Image.Image, piece: Piece, left: int, top: int, notes: Notes) -> Box:
-    """Draw a piece, and return its box."""
+def _draw_piece(canvas: Canvas, piece: Piece, left: int, top: int) -> None:
     if piece.is_spent:
         face = tile(_PIECE_WIDTH, _PIECE_HEIGHT, SPENT)
         ink = _SPENT_INK
@@ -71,15 +55,14 @@ def _draw_piece(image: Image.Image, piece: Piece, left: int, top: int, notes: No
     else:
         face = tile(_PIECE_WIDTH, _PIECE_HEIGHT, seat_tint(piece.owner), INK)
         ink = INK
-    paste(image, face, left, top)
+    canvas.paste(face, left, top)
     centre = (left + _PIECE_WIDTH / 2, top + _PIECE_HEIGHT / 2 - 2)
-    write(image, centre, piece.label, 28, ink, room=_ROOM_FOR_A_VALUE)
+    canvas.write(centre, piece.label, 28, ink, room=_ROOM_FOR_A_VALUE)
     box = (left, top, left + _PIECE_WIDTH, top + _PIECE_HEIGHT)
-    canvas.annotate(image, box, piece.action, notes)
-    return box
+    canvas.add_target(box, piece.action)
 
 
-def _draw_meeting(image: Image.Image, meeting: Meeting, left: int, top: int) -> None:
+def _draw_meeting(canvas: Canvas, meeting: Meeting, left: int, top: int) -> None:
     """Draw a past pairing as one piece above the other. The winning piece keeps its colour and its rim."""
     for seat, value in enumerate(meeting.values):
         if seat == meeting.winner:
@@ -89,9 +72,9 @@ def _draw_meeting(image: Image.Image, meeting: Meeting, left: int, top: int) -> 
             face = tile(_PIECE_WIDTH, _PAST_PIECE_HEIGHT, SPENT)
             ink = FAINT
         piece_top = top + seat * (_PAST_PIECE_HEIGHT + 2)
-        paste(image, face, left, piece_top)
+        canvas.paste(face, left, piece_top)
         centre = (left + _PIECE_WIDTH / 2, piece_top + _PAST_PIECE_HEIGHT / 2)
-        write(image, centre, str(value), 17, ink, room=_ROOM_FOR_A_VALUE)
+        canvas.write(centre, str(value), 17, ink, room=_ROOM_FOR_A_VALUE)
 
 
 def _placed_pieces(scene: PairingScene, tops: dict[str, int]) -> list[tuple[Piece, tuple[int, int]]]:
@@ -120,16 +103,13 @@ def paint(scene: PairingScene, notes: Notes) -> Picture:
     n_columns = max(_PLACES_ON_THE_TABLE, min(n, _PIECES_IN_A_LINE))
     width = _ROOM_FOR_LABELS + n_columns * _COLUMN_PITCH
     height = tops["pairings"] + hand_height - 3 * _GAP
-    image = Image.new("RGB", (width, height), PAPER)
+    canvas = Canvas(width, height, scene, notes)
 
     for label, top in tops.items():
-        _write_label(image, label, _ROOM_FOR_LABELS, top)
-    _draw_empty_table(image, tops["active"])
-    targets = {}
+        _write_label(canvas, label, _ROOM_FOR_LABELS, top)
+    _draw_empty_table(canvas, tops["active"])
     for piece, (left, top) in _placed_pieces(scene, tops):
-        box = _draw_piece(image, piece, left, top, notes)
-        if piece.action is not None:
-            targets[piece.action] = box
+        _draw_piece(canvas, piece, left, top)
     for place, meeting in enumerate(scene.meetings):
-        _draw_meeting(image, meeting, *_corner(tops["pairings"], place))
-    return canvas.framed_picture(Picture(image, targets), scene, notes)
+        _draw_meeting(canvas, meeting, *_corner(tops["pairings"], place))
+    return canvas.finish()

@@ -199,12 +199,11 @@ def _group_reveals(
         choices[slot] = place if is_allowed else no_choice
 
 
-@kernel
+@inlined
 def _encode(
-    packed: tuple[_Settings], observations: np.ndarray, all_features: np.ndarray, all_choices: np.ndarray
+    settings: _Settings, observation: np.ndarray, mask: np.ndarray, features: np.ndarray, choices: np.ndarray
 ) -> None:
-    """Write the features, which start as zeros, and each action's choice, for N games."""
-    settings = packed[0]
+    """Write the features, which start as zeros, and each action's choice."""
     offsets, layout = settings
     n_pieces = offsets.n_pieces
     deck_size = offsets.deck_size
@@ -212,40 +211,35 @@ def _encode(
     lower_offered = n_pieces
     no_choice = _no_choice(n_pieces)
 
-    for index in range(len(observations)):
-        observation = row(observations, index)
-        features = row(all_features, index)
-        choices = row(all_choices, index)
-        phase = hot_index(observation, offsets.phase, N_PHASES)
-        active_rank = hot_index(observation, offsets.active, deck_size)
-        first_rank = hot_index(observation, offsets.offer, deck_size)
+    phase = hot_index(observation, offsets.phase, N_PHASES)
+    active_rank = hot_index(observation, offsets.active, deck_size)
+    first_rank = hot_index(observation, offsets.offer, deck_size)
 
-        _count_ranks(
-            settings, observation, features, choices
-        )  # `choices` holds the slots' ranks until they are grouped.
-        n_held = _describe_held(settings, features, phase, active_rank)
-        _group_reveals(settings, observation, features, phase, first_rank, n_held, choices)
+    # `choices` holds the slots' ranks until they are grouped.
+    _count_ranks(settings, observation, features, choices)
+    n_held = _describe_held(settings, features, phase, active_rank)
+    _group_reveals(settings, observation, features, phase, first_rank, n_held, choices)
 
-        if phase == PAIRING:
-            second_rank = hot_index(observation, offsets.offer + deck_size, deck_size)
-            choices[n_pieces] = lower_offered + int(first_rank > second_rank)
-            choices[n_pieces + 1] = lower_offered + int(second_rank > first_rank)
-        else:
-            second_rank = first_rank  # At most one piece is on offer.
-            choices[n_pieces] = no_choice
-            choices[n_pieces + 1] = no_choice
-        _describe_offer(settings, features, phase, active_rank, first_rank, second_rank)
+    if phase == PAIRING:
+        second_rank = hot_index(observation, offsets.offer + deck_size, deck_size)
+        choices[n_pieces] = lower_offered + int(first_rank > second_rank)
+        choices[n_pieces + 1] = lower_offered + int(second_rank > first_rank)
+    else:
+        second_rank = first_rank  # At most one piece is on offer.
+        choices[n_pieces] = no_choice
+        choices[n_pieces + 1] = no_choice
+    _describe_offer(settings, features, phase, active_rank, first_rank, second_rank)
 
-        points = hot_index(observation, offsets.points, n_pieces + 1)
-        opponent_points = hot_index(observation, offsets.points + n_pieces + 1, n_pieces + 1)
-        lead = points - opponent_points
-        clipped_lead = max(-layout.max_lead, min(layout.max_lead, lead))
-        if phase > OPENING:
-            features[layout.active_rank] = 2 * (active_rank + 1) / deck_size
-        features[layout.lead] = lead / 2
-        features[layout.phase + phase] = 1
-        features[layout.n_held + max(n_held - 1, 0)] = 1
-        features[layout.lead_one_hot + layout.max_lead + clipped_lead] = 1
+    points = hot_index(observation, offsets.points, n_pieces + 1)
+    opponent_points = hot_index(observation, offsets.points + n_pieces + 1, n_pieces + 1)
+    lead = points - opponent_points
+    clipped_lead = max(-layout.max_lead, min(layout.max_lead, lead))
+    if phase > OPENING:
+        features[layout.active_rank] = 2 * (active_rank + 1) / deck_size
+    features[layout.lead] = lead / 2
+    features[layout.phase + phase] = 1
+    features[layout.n_held + max(n_held - 1, 0)] = 1
+    features[layout.lead_one_hot + layout.max_lead + clipped_lead] = 1
 
 
 @kernel
@@ -265,7 +259,7 @@ class RankNetwork(FeedForwardNetwork):
     """This network plays the pairing game by the ranks of the pieces, wherever they lie."""
 
     name_in_files = "ranks"
-    encoder = _encode
+    encoder = staticmethod(_encode)
     # These let the solvers merge positions that look the same to it. See `solvers/exploited.py`.
     ignores_slots = True
     ignores_order = True

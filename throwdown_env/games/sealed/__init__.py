@@ -117,7 +117,7 @@ class SealedSpec(GameSpec["Sealed"]):
         from throwdown_env.games.sealed.table_network import SealedNetwork
         from throwdown_env.games.teams.torch_network import TableModule
 
-        return TableModule(SealedNetwork, game.layout, recipe.hidden, recipe.critic)
+        return TableModule(SealedNetwork(game, {}).feature_layout, recipe.hidden, recipe.critic)
 
     def jax(self) -> JaxRules["Sealed"]:
         from throwdown_env.games.sealed import jax_rules

@@ -8,8 +8,9 @@ chance that member i of `player_0` beats member j of `player_1`. A member's *sta
     rules.py            dealing, observing and paying, for the kernels
     jax_rules.py        dealing and points in JAX
     choosing.py         how deterministic agents break ties
+    subsets.py          sets of members, for the solvers
     sampling.py         samples of tables, for the solvers
-    table_network.py    the network `table`, which `torch_network.py` trains
+    table_network.py    the network `table`, which `torch_network.py` trains on `table_features.py`
     scene.py            the game as people read it, which `picture.py` paints
     text.py             the game as a language model reads it
     members.py          members' labels, and the names that people type

@@ -1,24 +1,11 @@
 """This module paints two teams: their table, with a tile for each member beside its row or above its column."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
-from PIL import Image
-
-from throwdown_env.core import canvas
-from throwdown_env.core.canvas import (
-    FAINT,
-    INK,
-    PAPER,
-    SPENT,
-    WHITE,
-    Box,
-    Picture,
-    paste,
-    seat_tint,
-    tile,
-    write,
-)
+from throwdown_env.core.canvas import FAINT, INK, SPENT, WHITE, Box, Canvas, Picture, seat_tint
 from throwdown_env.core.scene import Notes
+from throwdown_env.core.sprites import tile
 from throwdown_env.games.teams.scene import FREE_ROLE, Member, TableScene, percent
 
 # Sizes are in pixels.
@@ -54,6 +41,7 @@ def _grid_for(scene: TableScene) -> _Grid:
     return _Grid(left=_ROLE_WIDTH + row_tile_width + _GAP, column_pitch=84 if has_wide_columns else 60)
 
 
+@lru_cache(maxsize=1024)
 def _colour_of(chance: float) -> str:
     """Return a cell's colour, which is white at even chances. The figure is written on it too."""
     full_colour = _GOOD if chance > 0.5 else _BAD
@@ -67,7 +55,7 @@ def _shown_role(member: Member) -> str:
     return FREE_ROLE if member.is_paired else member.role
 
 
-def _draw_member(image: Image.Image, member: Member, box: Box, notes: Notes) -> None:
+def _draw_member(canvas: Canvas, member: Member, box: Box) -> None:
     left, top, right, bottom = box
     width = right - left
     height = bottom - top
@@ -78,18 +66,18 @@ def _draw_member(image: Image.Image, member: Member, box: Box, notes: Notes) -> 
         thickness = 1 if member.role == FREE_ROLE else 3
         face = tile(width, height, seat_tint(member.seat), INK, thickness)
         ink = INK
-    paste(image, face, left, top)
+    canvas.paste(face, left, top)
 
     middle = (left + right) / 2
     if member.name:
-        write(image, (middle, top + 11), member.label, 12, ink)
-        write(image, (middle, top + 24), member.name, 13, ink, room=width - 8)
+        canvas.write((middle, top + 11), member.label, 12, ink)
+        canvas.write((middle, top + 24), member.name, 13, ink, room=width - 8)
     else:
-        write(image, (middle, top + 18), member.label, 18, ink)
-    canvas.annotate(image, box, member.action, notes)
+        canvas.write((middle, top + 18), member.label, 18, ink)
+    canvas.add_target(box, member.action)
 
 
-def _draw_cell(image: Image.Image, scene: TableScene, row: Member, column: Member, box: Box) -> None:
+def _draw_cell(canvas: Canvas, scene: TableScene, row: Member, column: Member, box: Box) -> None:
     """Draw one chance. A pairing has a rim, and one that can no longer be made is greyed out."""
     left, top, right, bottom = box
     chance = scene.chances[row.number][column.number]
@@ -97,29 +85,26 @@ def _draw_cell(image: Image.Image, scene: TableScene, row: Member, column: Membe
     is_ruled_out = not is_pairing and (row.is_paired or column.is_paired)
     fill = SPENT if is_ruled_out else _colour_of(chance)
     edge = INK if is_pairing else None
-    paste(image, tile(right - left, bottom - top, fill, edge, 3), left, top)
+    canvas.paste(tile(right - left, bottom - top, fill, edge, 3), left, top)
     centre = ((left + right) / 2, (top + bottom) / 2)
-    write(image, centre, percent(chance), 17, WHITE if is_ruled_out else INK)
+    canvas.write(centre, percent(chance), 17, WHITE if is_ruled_out else INK)
 
 
 def paint(scene: TableScene, notes: Notes) -> Picture:
     """Return the picture of a scene, with the box in which each legal action is clicked."""
     n = len(scene.rows)
     grid = _grid_for(scene)
-    image = Image.new("RGB", (grid.left + n * grid.column_pitch, _TABLE_TOP + n * _ROW_PITCH), PAPER)
-    write(image, (grid.left - 12, _TABLE_TOP - _HEAD_HEIGHT / 2), "chances, %", 13, FAINT, "rm")
+    canvas = Canvas(grid.left + n * grid.column_pitch, _TABLE_TOP + n * _ROW_PITCH, scene, notes)
+    canvas.write((grid.left - 12, _TABLE_TOP - _HEAD_HEIGHT / 2), "chances, %", 13, FAINT, "rm")
 
-    targets = {}
     for number, (row, column) in enumerate(zip(scene.rows, scene.columns, strict=True)):
         left, top, right, bottom = grid.cell(number, number)  # The diagonal's cell places both members.
-        write(image, (_ROLE_WIDTH - 6, (top + bottom) / 2), _shown_role(row), 13, anchor="rm", room=_ROLE_WIDTH - 6)
-        write(image, ((left + right) / 2, 9), _shown_role(column), 13)
+        canvas.write((_ROLE_WIDTH - 6, (top + bottom) / 2), _shown_role(row), 13, anchor="rm", room=_ROLE_WIDTH - 6)
+        canvas.write(((left + right) / 2, 9), _shown_role(column), 13)
         row_box = (_ROLE_WIDTH, top, grid.left - _GAP, bottom)
         column_box = (left, _ROLE_HEIGHT, right, _TABLE_TOP - _GAP)
-        for member, box in ((row, row_box), (column, column_box)):
-            _draw_member(image, member, box, notes)
-            if member.action is not None:
-                targets[member.action] = box
+        _draw_member(canvas, row, row_box)
+        _draw_member(canvas, column, column_box)
         for opponent in scene.columns:
-            _draw_cell(image, scene, row, opponent, grid.cell(number, opponent.number))
-    return canvas.framed_picture(Picture(image, targets), scene, notes)
+            _draw_cell(canvas, scene, row, opponent, grid.cell(number, opponent.number))
+    return canvas.finish()

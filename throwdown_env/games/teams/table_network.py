@@ -1,22 +1,35 @@
 """The network `table` treats all rows of a table alike, and all columns alike. Both games on a table have it.
 
-Each member has an embedding. At first it comes from features that the game chooses, such as its status and its row of
-the table, pooled by sorting. In each layer, an entry of the table combines its chance with the embeddings of its row
-and its column, and each member takes in the sum over its entries, and both teams' means. The entries of paired members
-are left out. All of it is written once, for NumPy and for torch.
+It plays here, in a kernel. `torch_network.py` explains it and trains it, and a test holds the two together. In NumPy,
+the calls of one move would cost fifty times their arithmetic.
+
+Its choices are the members: the seat's own, and then the opponent's. A game's encoder maps each action to one.
 """
 
-from abc import abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import Layout
-from throwdown_env.core.network import RawNetwork, Shapes, layer_shapes
-from throwdown_env.core.operations import Array, NumpyOperations, Operations
+from throwdown_env.core.game import Game
+from throwdown_env.core.kernels.compiling import after, flat, inlined, row, small_kernel
+from throwdown_env.core.kernels.lanes import (
+    N_LANES,
+    add,
+    aligned_zeros,
+    load,
+    multiply_add,
+    padded,
+    rectified,
+    spread,
+    store,
+)
+from throwdown_env.core.kernels.layers import apply_to_row, apply_to_rows, rectify, stacked_layers
+from throwdown_env.core.network import FeedForwardNetwork, Shapes, Tables, layer_shapes
+from throwdown_env.games.teams.table_features import OPPONENT, OWN, FeatureLayout, member_row
+from throwdown_env.support.files import Tensors
 
 SIDES = ("own", "opponent")  # The seat's own members are the table's rows, and the opponent's its columns.
-_CHANCE_SCALE = 4  # Drawn chances then have a variance of about 1.
-_LEFT_OUT = 1e4  # This masks entries: added, it sorts them last, and subtracted, it makes a ReLU zero them.
+LEFT_OUT = 1e4  # Subtracted from an entry, this makes the ReLU zero it.
 
 
 def layer_sizes(n_member_features: int, widths: tuple[int, ...]) -> dict[str, tuple[int, int]]:
@@ -39,99 +52,192 @@ def layer_sizes(n_member_features: int, widths: tuple[int, ...]) -> dict[str, tu
     return sizes
 
 
-def centred(chances: Array) -> Array:
-    """Scale chances so that an even one is 0, and so that the other team's are their negatives."""
-    return (chances - 0.5) * _CHANCE_SCALE
+class _Layers(NamedTuple):
+    """This holds the weights as `stacked_layers` lays them out, and room to work in."""
+
+    layout: FeatureLayout
+    member_width: int
+    n_layers: int
+    # These have a linear layer for each side.
+    start: np.ndarray
+    head: np.ndarray
+    logit: np.ndarray
+    # This has one for each layer of the network, and the next three one for each layer and side.
+    chance: np.ndarray
+    entry: np.ndarray
+    update: np.ndarray
+    teams: np.ndarray
+    # These are room with a row for each side and member.
+    members: np.ndarray  # the member's embedding, and then what it has received from its entries
+    sent: np.ndarray
+    outputs: np.ndarray
+    # These are room with one row.
+    team_means: np.ndarray
+    from_teams: np.ndarray
+    sources: np.ndarray
+    logits: np.ndarray
 
 
-def pooled_rows(ops: Operations[Array], chances: Array, other_statuses: Array, is_left_out: Array) -> Array:
-    """Pool each member's row, as (N, members, members + statuses): its chances sorted, and summed by status.
-
-    Args:
-        ops: The array operations, in NumPy or in torch.
-        chances: (N, members, members), centred.
-        other_statuses: (N, members, statuses), one-hot, of the team whose members are the columns.
-        is_left_out: (N, members), 1 for the columns that the sorted chances leave out.
-    """
-    sorted_chances = ops.sort(chances + _LEFT_OUT * is_left_out[:, None])
-    sorted_chances = sorted_chances * (sorted_chances < _LEFT_OUT / 2)  # Those that are left out become 0.
-    chances_by_status = chances @ other_statuses
-    return ops.concatenate([sorted_chances, chances_by_status])
-
-
-def team_means_of(ops: Operations[Array], embeddings: dict[str, Array]) -> Array:
-    return ops.concatenate([embeddings[side].mean(1) for side in SIDES])
-
-
-def _next_embeddings(
-    ops: Operations[Array], layer: int, chances: Array, is_paired: dict[str, Array], embeddings: dict[str, Array]
-) -> dict[str, Array]:
-    """Run one layer: from the members to the table's entries, and back to the members."""
-    sent = {}
-    for side in SIDES:  # What a paired member sends makes the ReLU zero its whole row or column.
-        sent[side] = ops.linear(f"{side}_entry_{layer}", embeddings[side]) - _LEFT_OUT * is_paired[side][..., None]
-    from_chances = ops.linear(f"chance_{layer}", chances[..., None])
-    entries = ops.relu(from_chances + sent["own"][:, :, None] + sent["opponent"][:, None])  # (N, rows, columns, W)
-
-    team_means = team_means_of(ops, embeddings)
-    updated = {}
-    for side, other_sides_axis in (("own", 2), ("opponent", 1)):
-        received = entries.sum(other_sides_axis)
-        from_entries = ops.linear(f"{side}_update_{layer}", ops.concatenate([embeddings[side], received]))
-        from_teams = ops.linear(f"{side}_teams_{layer}", team_means)
-        updated[side] = embeddings[side] + ops.relu(from_entries + from_teams[:, None])
-    return updated
+@inlined
+def _pass_through_entries(layers: _Layers, layer: int, features: np.ndarray) -> None:
+    """Have each member receive the sum over its entries of the table, from what the members have `sent`."""
+    n = layers.layout.n_members
+    is_paired = after(features, layers.layout.is_paired)
+    zeros = spread(np.float32(0))
+    left_out = spread(np.float32(-LEFT_OUT))
+    chance_layer = layers.chance[layer]
+    for start in range(0, chance_layer.shape[1], N_LANES):
+        received = layers.member_width + start
+        chance_biases = load(row(chance_layer, 0), start)
+        chance_weights = load(row(chance_layer, 1), start)
+        for column in range(n):
+            store(row(layers.members[OPPONENT], column), received, zeros)
+        for member in range(n):
+            if is_paired[member]:
+                store(row(layers.members[OWN], member), received, zeros)
+                continue
+            from_row = add(chance_biases, load(row(layers.sent[OWN], member), start))
+            row_total = zeros
+            for column in range(n):
+                from_column = load(row(layers.sent[OPPONENT], column), start)
+                from_column = multiply_add(spread(is_paired[n + column]), left_out, from_column)
+                chance = spread(features[member * n + column])
+                entry = rectified(multiply_add(chance, chance_weights, add(from_row, from_column)))
+                row_total = add(row_total, entry)
+                opponent = row(layers.members[OPPONENT], column)
+                store(opponent, received, add(load(opponent, received), entry))
+            store(row(layers.members[OWN], member), received, row_total)
 
 
-def embed_members(
-    ops: Operations[Array], chances: Array, features: dict[str, Array], is_paired: dict[str, Array], n_layers: int
-) -> dict[str, Array]:
-    """Return each side's embeddings (N, members, W), from its features (N, members, F) and the centred chances."""
-    embeddings = {side: ops.linear(f"{side}_start", features[side]) for side in SIDES}
-    for layer in range(n_layers):
-        embeddings = _next_embeddings(ops, layer, chances, is_paired, embeddings)
-    return embeddings
+@inlined
+def _write_team_means(layers: _Layers) -> None:
+    """Write both teams' mean embeddings. The opponent's overwrite the lanes that lie past the end of the own ones."""
+    n = layers.layout.n_members
+    share = spread(np.float32(1 / n))
+    for side in range(2):
+        for start in range(0, layers.member_width, N_LANES):
+            mean = spread(np.float32(0))
+            for member in range(n):
+                mean = multiply_add(share, load(row(layers.members[side], member), start), mean)
+            store(flat(layers.team_means), side * layers.member_width + start, mean)
 
 
-def member_logits(ops: Operations[Array], side: str, embeddings: Array) -> Array:
-    """Return a logit for each member of one side, as (N, members, 1)."""
-    hidden = ops.relu(ops.linear(f"{side}_head", embeddings))
-    return ops.linear(f"{side}_logit", hidden)
+@inlined
+def _update_embeddings(layers: _Layers, layer: int, side: int) -> None:
+    """Add to each embedding of one side what follows from itself, from what it has received, and from the means."""
+    members = layers.members[side]
+    outputs = layers.outputs[side]
+    from_teams = flat(layers.from_teams)
+    apply_to_row(layers.teams[2 * layer + side], flat(layers.team_means), from_teams, flat(layers.sources))
+    apply_to_rows(layers.update[2 * layer + side], members, outputs)
+    for member in range(len(members)):
+        embedding = row(members, member)
+        for start in range(0, layers.member_width, N_LANES):
+            change = rectified(add(load(row(outputs, member), start), load(from_teams, start)))
+            store(embedding, start, add(load(embedding, start), change))
 
 
-class TableNetwork(RawNetwork):
-    """This network plays in NumPy, with the weights that `TableModule` has learned. Each game has a subclass."""
+@inlined
+def _forward(layers: _Layers, features: np.ndarray) -> np.ndarray:
+    """Return a logit for each member."""
+    layout = layers.layout
+    n = layout.n_members
+    for side in range(2):
+        inputs = layers.outputs[side]  # The features are copied into a matrix.
+        for member in range(n):
+            for entry in range(layout.row_size):
+                row(inputs, member)[entry] = member_row(layout, features, side, member)[entry]
+        apply_to_rows(layers.start[side], inputs, layers.members[side])
+
+    for layer in range(layers.n_layers):
+        for side in range(2):
+            apply_to_rows(layers.entry[2 * layer + side], layers.members[side], layers.sent[side])
+        _pass_through_entries(layers, layer, features)
+        _write_team_means(layers)
+        for side in range(2):
+            _update_embeddings(layers, layer, side)
+
+    logits = flat(layers.logits)
+    for side in range(2):
+        hidden = layers.outputs[side]
+        apply_to_rows(layers.head[side], layers.members[side], hidden)
+        rectify(flat(hidden), hidden.size)
+        apply_to_rows(layers.logit[side], hidden, layers.sent[side])
+        for member in range(n):
+            logits[side * n + member] = row(layers.sent[side], member)[0]
+    return logits
+
+
+@small_kernel
+def _write_logits(packed: tuple[Tables], features: np.ndarray, logits: np.ndarray) -> None:
+    for index in range(len(features)):
+        found = _forward(packed[0].layers, row(features, index))
+        for member in range(logits.shape[1]):
+            row(logits, index)[member] = found[member]
+
+
+class TableNetwork(FeedForwardNetwork):
+    """This network plays with the weights that `TableModule` has learned. Each game has a subclass with an encoder."""
 
     name_in_files = "table"
     format_version = 3
+    reads_all = True
     has_plain_layers = False
+    forward = staticmethod(_forward)
 
-    @staticmethod
-    @abstractmethod
-    def count_member_features(n_members: int) -> int:
-        """Return how many features a member's embedding starts from."""
-
-    @staticmethod
-    @abstractmethod
-    def forward(ops: Operations[Array], layout: Layout, observations: Array, n_layers: int) -> tuple[Array, Array]:
-        """Return the logits, and both teams' mean embeddings, which the critic reads."""
+    def __init__(self, game: Game, weights: Tensors, feature_layout: FeatureLayout) -> None:
+        super().__init__(game, weights)
+        self.feature_layout = feature_layout
+        self.n_features = feature_layout.size
+        self.n_choices = 2 * feature_layout.n_members
 
     @property
-    def _n_layers(self) -> int:
+    def _widths(self) -> tuple[int, ...]:
+        """The `widths` of `layer_sizes`."""
         n_chance_arrays = sum(name.startswith("chance_") for name in self.weights)
-        return n_chance_arrays // 2  # Each layer has a weight and a bias for the chances.
+        n_layers = n_chance_arrays // 2  # Each layer has a weight and a bias for the chances.
+        entry_widths = [self.weights[f"chance_{layer}.bias"].size for layer in range(n_layers)]
+        return (self.weights["own_start.bias"].size, *entry_widths)
 
     def shapes(self) -> Shapes:
-        member_width = self.weights["own_start.bias"].size
-        entry_widths = [self.weights[f"chance_{layer}.bias"].size for layer in range(self._n_layers)]
-        n_members = self.game.layout.shapes["own"][0]
-        sizes = layer_sizes(self.count_member_features(n_members), (member_width, *entry_widths))
         shapes: Shapes = {}
-        for name, (n_inputs, n_outputs) in sizes.items():
+        for name, (n_inputs, n_outputs) in layer_sizes(self.feature_layout.row_size, self._widths).items():
             shapes |= layer_shapes(name, n_inputs, n_outputs)
         return shapes
 
     def logits(self, features: np.ndarray) -> np.ndarray:
-        """Return the logits. This network's `features` are the observations themselves."""
-        logits, _ = self.forward(NumpyOperations(self.weights), self.game.layout, features, self._n_layers)
+        logits = np.empty((len(features), self.n_choices), np.float32)
+        _write_logits(self._packed_tables(), np.ascontiguousarray(features), logits)
         return logits
+
+    def _stacked(self, names: list[str]) -> np.ndarray:
+        weights = [self.weights[f"{name}.weight"].T for name in names]
+        biases = [self.weights[f"{name}.bias"] for name in names]
+        return stacked_layers(weights, biases)
+
+    def _new_layers(self) -> _Layers:
+        layout = self.feature_layout
+        n = layout.n_members
+        member_width, *entry_widths = self._widths
+        layers = range(len(entry_widths))
+        by_side = {kind: self._stacked([f"{side}_{kind}" for side in SIDES]) for kind in ("start", "head", "logit")}
+        by_layer_and_side = {}
+        for kind in ("entry", "update", "teams"):
+            by_layer_and_side[kind] = self._stacked([f"{side}_{kind}_{layer}" for layer in layers for side in SIDES])
+        member_room = padded(member_width)
+        entry_room = padded(max(entry_widths, default=1))
+        return _Layers(
+            layout=layout,
+            member_width=member_width,
+            n_layers=len(entry_widths),
+            **by_side,
+            chance=self._stacked([f"chance_{layer}" for layer in layers]),
+            **by_layer_and_side,
+            members=aligned_zeros(2, n, member_room + entry_room),
+            sent=aligned_zeros(2, n, entry_room),
+            outputs=aligned_zeros(2, n, max(member_room, padded(layout.row_size))),
+            team_means=aligned_zeros(2 * member_room),
+            from_teams=aligned_zeros(member_room),
+            sources=np.empty(2 * member_width, np.uint32),
+            logits=np.empty(2 * n, np.float32),
+        )

@@ -6,6 +6,7 @@ Perfect play:
     margin_search.py   dynamic programming over the sets of members that are left, for the reward `margin`
     win_search.py      alpha-beta search, for the reward `win`
     values.py          the values of pairings, offers and openings for either reward, and the limits of size
+    rounds.py          from an observation to the round at hand, and from its values to the actions'
     oracle.py          action values from observations: the oracle, and the agent `optimal`
     ranking.py         a captain's choices from the best to the worst, for `advise`
 

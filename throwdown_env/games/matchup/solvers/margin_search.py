@@ -7,136 +7,174 @@ positions than the search in `win_search.py` must visit.
 opponent offers the two members that make the owner's better pairing worst. The one who is not met becomes active, so
 the value after a pairing is minus an entry of level k − 1, whose owner is the opponent.
 
-A level has the shape (tables, own sets × k, opponent's sets). Its middle index is that of the owner's set times k, plus
-the active member's place in that set.
+A level is a flat matrix. It has a row for each set of the owner's and each place of the active member in that set, and
+a column for each set of the opponent's. Its rows are padded to whole sets of lanes.
 """
 
 from functools import cache
-from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.kernels.compiling import after, inlined, row, scratch
+from throwdown_env.core.kernels.lanes import (
+    N_FLOAT64_LANES,
+    aligned_zeros,
+    larger,
+    load,
+    padded,
+    smaller,
+    spread,
+    store,
+    subtract,
+)
+from throwdown_env.games.teams.subsets import subset_index, subsets
 
-_ENTRIES_AT_ONCE = 2**17  # of a level, so that it stays in the processor's cache
+_ACTIVE_AT_ONCE = 4
 
 
-class _Sets(NamedTuple):
-    """These are all sets of k members of a team, in lexicographic order."""
+class Room(NamedTuple):
+    """This is what a search reads besides its table, and the room that it works in.
 
-    members: np.ndarray  # (sets, k), rising
-    rests: np.ndarray  # (sets, k): the index of the set of k − 1 that is left without each member
+    The sets are in the order of `subsets`. So those of a smaller team come first, and the same lists serve any team.
+    """
+
+    n_sets: np.ndarray  # by the members in a team, and those in a set
+    members: np.ndarray  # by the size of a set, the set and a place in it
+    rests: np.ndarray  # likewise: the set that is left without the member at that place
+    margins: np.ndarray  # a row for each team: its members' margins (own, opponents)
+    levels: np.ndarray  # a row for the last level, and one for the next
+    by_rest: np.ndarray  # for a few of the opponent's sets: values by the active member and the set of its teammates
 
 
 @cache
-def _sets(n_members: int, k: int) -> _Sets:
-    sets = list(combinations(range(n_members), k))
-    smaller_sets = combinations(range(n_members), k - 1)
-    index_of = {members: index for index, members in enumerate(smaller_sets)}
-    rests = []
-    for members in sets:
-        rests.append([index_of[members[:place] + members[place + 1 :]] for place in range(k)])
-    return _Sets(np.array(sets), np.array(rests))
+def _lists_of_sets(n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the first three fields of a `Room`."""
+    n_sets = np.array([[comb(team, k) for k in range(n + 1)] for team in range(n + 1)])
+    members = np.zeros((n + 1, n_sets.max(), n), np.int32)
+    rests = np.zeros_like(members)
+    for k in range(2, n + 1):
+        sets = subsets(n, k)
+        members[k, : len(sets), :k] = sets
+        for place in range(k):
+            rests[k, : len(sets), place] = subset_index(np.delete(sets, place, axis=1))
+    return n_sets, members, rests
+
+
+def new_room(n: int) -> Room:
+    """Make room to search tables of up to n members."""
+    level_sizes = [comb(n, k) * k * padded(comb(n, k), N_FLOAT64_LANES) for k in range(1, n + 1)]
+    most_sets = padded(comb(n, n // 2), N_FLOAT64_LANES)
+    return Room(
+        *_lists_of_sets(n),
+        margins=np.zeros((2, n * n + _ACTIVE_AT_ONCE)),
+        levels=aligned_zeros(2, max(level_sizes), dtype=np.float64),
+        by_rest=aligned_zeros(N_FLOAT64_LANES, n + _ACTIVE_AT_ONCE, most_sets, dtype=np.float64),
+    )
 
 
 @inlined
-def _search_offers(margins: np.ndarray, sets: _Sets, set_index: int, below: np.ndarray, values: np.ndarray) -> None:
-    """Write the owner's value after the opponent's best offer from one set, for each set of the owner's other members.
-
-    `margins` are the active member's, and `sets` the opponent's. The opponent is the owner in the level `below`. So a
-    row of `below` is a set of the opponent's with its active member, and a column is a *rest*: a set of this level's
-    owner, without the active member.
-
-    This is written for the processor: the innermost loop has no branch and runs along a row, so that it is vectorised.
-    """
-    k = sets.members.shape[1]
-    n_rests = below.shape[1]
-    for rest in range(n_rests):
-        values[rest] = np.inf
-    for first in range(k):
-        for second in range(first + 1, k):
-            first_margin = margins[sets.members[set_index, first]]
-            second_margin = margins[sets.members[set_index, second]]
-            # The member who is not met becomes active. Without the first, the second's place is one less.
-            after_first = row(below, sets.rests[set_index, first] * (k - 1) + second - 1)
-            after_second = row(below, sets.rests[set_index, second] * (k - 1) + first)
-            for rest in range(n_rests):
-                meeting_first = first_margin - after_first[rest]
-                meeting_second = second_margin - after_second[rest]
-                offer_value = meeting_first if meeting_first > meeting_second else meeting_second
-                values[rest] = offer_value if offer_value < values[rest] else values[rest]
+def _row_length(room: Room, n_members: int, k: int) -> int:
+    """Return the length of a level's rows, whose columns are the sets of k of so many members."""
+    n_sets = row(room.n_sets, n_members)[k]
+    return n_sets + -n_sets % N_FLOAT64_LANES
 
 
-@kernel
-def _write_level(
-    margins: np.ndarray,
-    own_sets: _Sets,
-    opponent_sets: _Sets,
-    below: np.ndarray,
-    by_rest: np.ndarray,
-    level: np.ndarray,
+@inlined
+def _search_offers(
+    room: Room, k: int, margins: np.ndarray, opponent_set: int, below: np.ndarray, n_own: int, by_rest: np.ndarray
 ) -> None:
-    """Write a level from the one `below`.
+    """Write `by_rest`: the owner's values after the opponent's best offer from one set of k.
 
-    `by_rest` is scratch space for values by the active member and the set of its teammates. Its entries for a set that
-    has the active member in it are written too, but never read.
+    `margins` are the owner's, by the opponent's member and then its own. The opponent is the owner in the level
+    `below`. So a row of `below` is a set of the opponent's with its active member, and a column is a *rest*: a set of
+    this level's owner, without the active member. The entries for a rest that has the active member in it are written
+    too, but never read.
+
+    This is written for the processor: it takes several rests and several active members at once, even past the last.
     """
-    k = own_sets.members.shape[1]
-    for table in range(len(margins)):
-        table_margins = margins[table]
-        table_below = below[table]
-        for opponent_set in range(len(opponent_sets.members)):
-            for active in range(len(table_margins)):
-                _search_offers(
-                    row(table_margins, active), opponent_sets, opponent_set, table_below, row(by_rest, active)
-                )
-            for own_set in range(len(own_sets.members)):
-                for place in range(k):
-                    active = own_sets.members[own_set, place]
-                    rest = own_sets.rests[own_set, place]
-                    level[table, own_set * k + place, opponent_set] = by_rest[active, rest]
+    row_length = _row_length(room, n_own, k - 1)
+    members = row(room.members[k], opponent_set)
+    rests = row(room.rests[k], opponent_set)
+    values = scratch(_ACTIVE_AT_ONCE * N_FLOAT64_LANES, np.float64)  # LLVM keeps these in registers.
+    for start in range(0, row_length, N_FLOAT64_LANES):
+        for first_active in range(0, n_own, _ACTIVE_AT_ONCE):
+            for active in range(_ACTIVE_AT_ONCE):
+                store(values, active * N_FLOAT64_LANES, spread(np.inf))
+            for first in range(k - 1):
+                first_margins = after(margins, members[first] * n_own + first_active)
+                for second in range(first + 1, k):
+                    second_margins = after(margins, members[second] * n_own + first_active)
+                    # The member who is not met becomes active. Without the first, the second's place is one less.
+                    after_first = load(below, (rests[first] * (k - 1) + second - 1) * row_length + start)
+                    after_second = load(below, (rests[second] * (k - 1) + first) * row_length + start)
+                    for active in range(_ACTIVE_AT_ONCE):
+                        meeting_first = subtract(spread(first_margins[active]), after_first)
+                        meeting_second = subtract(spread(second_margins[active]), after_second)
+                        offer_values = larger(meeting_first, meeting_second)
+                        lane = active * N_FLOAT64_LANES
+                        store(values, lane, smaller(offer_values, load(values, lane)))
+            for active in range(_ACTIVE_AT_ONCE):
+                store(row(by_rest, first_active + active), start, load(values, active * N_FLOAT64_LANES))
 
 
-def _level(margins: np.ndarray, k: int) -> np.ndarray:
-    """Return level k for the team whose members are the rows of `margins`. One team may have a member fewer."""
-    # The owner changes from each level to the next: it is the rows' team in levels k, k − 2, …
-    by_owner = (margins, -margins.swapaxes(1, 2))
-    below = np.ascontiguousarray(by_owner[(k - 1) % 2])  # In level 1, a pairing's margin is all that is left.
-    for size in range(2, k + 1):
-        owners_margins = np.ascontiguousarray(by_owner[(k - size) % 2])
-        n_tables, n_own, n_opponents = owners_margins.shape
-        level = np.empty((n_tables, comb(n_own, size) * size, comb(n_opponents, size)))
-        by_rest = np.empty((n_own, below.shape[2]))
-        _write_level(owners_margins, _sets(n_own, size), _sets(n_opponents, size), below, by_rest, level)
+@inlined
+def _write_level(
+    room: Room, k: int, margins: np.ndarray, n_own: int, n_opponents: int, below: np.ndarray, level: np.ndarray
+) -> None:
+    """Write level k from the one `below`, for an owner with `n_own` members."""
+    n_opponent_sets = row(room.n_sets, n_opponents)[k]
+    row_length = _row_length(room, n_opponents, k)
+    by_rest = room.by_rest
+    # For the processor, it writes a whole cache line of each row at a time.
+    for first_set in range(0, n_opponent_sets, N_FLOAT64_LANES):
+        n_columns = min(N_FLOAT64_LANES, n_opponent_sets - first_set)
+        for column in range(n_columns):
+            _search_offers(room, k, margins, first_set + column, below, n_own, by_rest[column])
+        for own_set in range(row(room.n_sets, n_own)[k]):
+            members = row(room.members[k], own_set)
+            rests = row(room.rests[k], own_set)
+            for place in range(k):
+                values = after(level, (own_set * k + place) * row_length + first_set)
+                found = after(row(by_rest[0], members[place]), rests[place])
+                for column in range(N_FLOAT64_LANES):
+                    values[column] = found[column * by_rest[0].size]
+
+
+@inlined
+def search(room: Room, chances: np.ndarray, m: int, n_active: int, payoffs: np.ndarray, values: np.ndarray) -> None:
+    """Write the owner's return still to come after each pairing on one table. `values.Search` has the arguments."""
+    # If only the first row can be active, it is paired before any level begins.
+    first_row = 1 if n_active == 1 else 0
+    n_rows = m - first_row
+    rows_margins = row(room.margins, 0)  # by column and row
+    columns_margins = row(room.margins, 1)  # by row and column
+    # The owner changes from each level to the next. In the top one, level m − 1, it is the columns' team.
+    below = row(room.levels, 1)
+    for index in range(n_rows):
+        for column in range(m):
+            margin = 2 * chances[(first_row + index) * m + column] - 1
+            rows_margins[column * n_rows + index] = margin
+            columns_margins[index * m + column] = -margin
+            if m % 2:  # In level 1, a pairing's margin is all that is left.
+                below[index * _row_length(room, m, 1) + column] = margin
+            else:
+                below[column * _row_length(room, n_rows, 1) + index] = -margin
+    for k in range(2, m):
+        level = row(room.levels, k % 2)
+        rows_own_it = (m - k) % 2 == 0
+        margins = rows_margins if rows_own_it else columns_margins
+        n_own = n_rows if rows_own_it else m
+        _write_level(room, k, margins, n_own, n_rows + m - n_own, below, level)
         below = level
-    return below
 
-
-def margin_values(chances: np.ndarray, n_active: int) -> np.ndarray:
-    """Return the owner's return still to come after each pairing, as `values.pairing_values` describes it.
-
-    `n_active` is 1 if the first row is the active member, or m to take each row in turn.
-    """
-    n_tables, m, _ = chances.shape
-    margins = 2 * chances - 1
-
-    # After the pairing, the opponent is the owner. If only the first row can be active, it is paired by then.
-    still_in_play = margins[:, 1:] if n_active == 1 else margins
-    opponents_margins = -still_in_play.swapaxes(1, 2)
-    entries_on_a_table = m * comb(m, m // 2) ** 2 // 2
-    at_once = max(1, _ENTRIES_AT_ONCE // entries_on_a_table)
-    parts = [_level(opponents_margins[start : start + at_once], m - 1) for start in range(0, n_tables, at_once)]
-
-    # The axes are the table, the opponent's set, its active member's place, and the owner's set. Each set lacks the one
-    # member that has just been paired, so the opponent has m sets and the owner `n_active`.
-    level = np.concatenate(parts).reshape(n_tables, m, m - 1, n_active)
-
-    # The sets of m − 1 come in the reverse order of the member that they lack: {0,1}, {0,2}, {1,2} lack 2, 1, 0.
-    by_members_paired = level[:, ::-1, :, ::-1]
-    opponents_values = by_members_paired.transpose(0, 3, 1, 2)  # by table, active, met, and the new active one's place
-    met, next_active = np.indices((m, m))
-    places = np.where(next_active > met, next_active - 1, next_active)
-    places = np.minimum(places, m - 2)  # Where both are the same member, any place will do.
-    return margins[:, :n_active, :, None] - opponents_values[:, :, met, places]
+    # In the top level each set lacks the member that has just been paired, and the sets come in the reverse order of
+    # that member: {0,1}, {0,2}, {1,2} lack 2, 1, 0.
+    row_length = _row_length(room, n_rows, m - 1)
+    for active in range(n_active):
+        for met in range(m):
+            for next_active in range(m):
+                place = next_active - 1 if next_active > met else min(next_active, m - 2)
+                position = ((m - 1 - met) * (m - 1) + place) * row_length + n_active - 1 - active
+                values[(active * m + met) * m + next_active] = 2 * chances[active * m + met] - 1 - below[position]

@@ -3,49 +3,55 @@
 A seat sees all there is, so both work from observations. They solve only the part of the table that is still in play.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from throwdown_env.core.game import MOVER
+from throwdown_env.core.compiled_policy import Answer, lookup_by
+from throwdown_env.core.game import MOVER, Game
+from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row
 from throwdown_env.core.kernels.loops import kernels_of
-from throwdown_env.core.policy import OptimalPolicy
-from throwdown_env.games.matchup.game import FIRST_OFFERED, IS_ACTIVE, PAIRED, SECOND_OFFERED, Matchup
-from throwdown_env.games.matchup.solvers.values import (
-    offer_values,
-    opening_values,
-    pairing_values,
-    payoffs_after,
-    require_small_enough,
+from throwdown_env.core.policy import Lookup, OptimalPolicy
+from throwdown_env.games.matchup.game import Matchup
+from throwdown_env.games.matchup.solvers.rounds import (
+    DIGITS_OF_FLOAT32,
+    EXACT_DIGITS,
+    Rounds,
+    blank_rounds,
+    count_active,
+    read_round,
+    read_rounds,
+    write_action_values,
+    write_values_of_one,
 )
-from throwdown_env.games.reveals import FIRST_REVEAL, N_PHASES, OPENING, PAIRING, RevealsOracle
+from throwdown_env.games.matchup.solvers.values import SEARCHES, remembered_search, require_small_enough
+from throwdown_env.games.reveals import OPENING, RevealsOracle
 from throwdown_env.games.teams.choosing import first_of_the_best
-from throwdown_env.games.teams.table import from_other_side
+from throwdown_env.support.progress import report
 
 _ROUNDING = 1e-9
-_EXACT_DIGITS = 12  # Rounded to these, a table is the same from either seat's observation, and is solved only once.
-_DIGITS_OF_FLOAT32 = 7
 
 
-class SolvedRound(NamedTuple):
-    """These are the owner's values in N positions with an active member, where each team has m members left.
+class _Tables(NamedTuple):
+    """This is the room in which rounds are solved that are too small to be remembered."""
 
-    Attributes:
-        pairing_values: (N, m, m): by the place of the member that the active one meets, and that of the next active.
-        challengers: (N, m): the member at each place, of the team that offers.
-        first_offered: (N,): a place, which means nothing until that member is offered.
-        second_offered: (N,): the same.
-    """
-
+    rounds: Rounds
+    search_room: tuple[Any, ...]
     pairing_values: np.ndarray
-    challengers: np.ndarray
-    first_offered: np.ndarray
-    second_offered: np.ndarray
+
+
+class _Kernels(NamedTuple):
+    """These are one search's kernels, which `_kernels_for` defines."""
+
+    solve_many: Callable[[_Tables, np.ndarray, np.ndarray], None]
+    answer: Answer
 
 
 def as_read(chances: np.ndarray) -> np.ndarray:
     """Return observed chances as a policy reads them: in float64, to the seven places that float32 can hold."""
-    return chances.astype(float).round(_DIGITS_OF_FLOAT32)
+    return chances.astype(float).round(DIGITS_OF_FLOAT32)
 
 
 def exact_observations(game: Matchup, states: np.ndarray) -> np.ndarray:
@@ -57,83 +63,71 @@ def exact_observations(game: Matchup, states: np.ndarray) -> np.ndarray:
     return observations
 
 
-def solve_round(game: Matchup, parts: dict[str, np.ndarray], phase: int) -> SolvedRound:
-    """Solve positions of one phase and one round, given the `parts` of their movers' observations."""
-    n = game.n_pieces
-    m = max(2, n - int(parts["pairings"][0].sum()))  # Only an impossible observation has fewer left.
-    games = np.arange(len(parts["own"]))[:, None]
-
-    # Take the side of the owner, who is the mover only at a pairing.
-    if phase == PAIRING:
-        chances = parts["chances"]
-        pairings = parts["pairings"]
-        owners_statuses = parts["own"]
-        challengers_statuses = parts["opponent"]
-    else:
-        chances = from_other_side(parts["chances"])
-        pairings = parts["pairings"].swapaxes(1, 2)
-        owners_statuses = parts["opponent"]
-        challengers_statuses = parts["own"]
-
-    # Sort the active member to the front, and the paired ones to the back.
-    sort_keys = owners_statuses[..., PAIRED] - owners_statuses[..., IS_ACTIVE]
-    owners_members = sort_keys.argsort(1, "stable")
-    unpaired = owners_members[:, :m]
-    paired = owners_members[:, m:]
-    challengers = challengers_statuses[..., PAIRED].argsort(1, "stable")[:, :m]
-
-    chance_against_partner = (chances * pairings).sum(2)
-    payoffs = payoffs_after(chance_against_partner[games, paired], n, game.reward)
-    chances_left = chances[games[..., None], unpaired[:, :, None], challengers[:, None, :]].round(_EXACT_DIGITS)
-    return SolvedRound(
-        pairing_values=pairing_values(chances_left, 1, payoffs, game.reward)[:, 0],
-        challengers=challengers,
-        first_offered=challengers_statuses[games, challengers, FIRST_OFFERED].argmax(1),
-        second_offered=challengers_statuses[games, challengers, SECOND_OFFERED].argmax(1),
-    )
+def _new_tables(game: Matchup, rounds: Rounds) -> _Tables:
+    search = SEARCHES[game.reward]
+    most_members = min(game.n_pieces, search.fewest_remembered - 1)
+    return _Tables(rounds, search.new_room(most_members), np.empty(most_members**3))
 
 
-def _action_values_in_a_round(game: Matchup, solved: SolvedRound, phase: int) -> np.ndarray:
-    n = game.n_pieces
-    games = np.arange(len(solved.challengers))
-    values = np.zeros((len(games), game.n_actions))
-    if phase == PAIRING:
-        values[:, n] = solved.pairing_values[games, solved.first_offered, solved.second_offered]
-        values[:, n + 1] = solved.pairing_values[games, solved.second_offered, solved.first_offered]
-        return values
-
-    by_offer = -offer_values(solved.pairing_values)  # The mover is the owner's opponent.
-    if phase == FIRST_REVEAL:
-        values[games[:, None], solved.challengers] = by_offer.max(2)
-    else:
-        values[games[:, None], solved.challengers] = by_offer[games, solved.first_offered]
-    return values
+@inlined
+def _keep_first_of_the_best(values: np.ndarray, mask: np.ndarray, n_actions: int) -> None:
+    """Turn action values into the probabilities of `first_of_the_best`, in place."""
+    best = -np.inf
+    for action in range(n_actions):
+        if mask[action]:
+            best = max(best, values[action])
+    has_chosen = False
+    for action in range(n_actions):
+        is_chosen = mask[action] != 0 and values[action] >= best - _ROUNDING and not has_chosen
+        values[action] = is_chosen
+        has_chosen |= is_chosen
 
 
-def action_values(game: Matchup, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+@cache
+def _kernels_for(search: Callable[..., None]) -> _Kernels:
+    @inlined
+    def solve(tables: _Tables, game: int, values: np.ndarray) -> None:
+        rounds = tables.rounds
+        m = rounds.sizes[game]
+        found = flat(tables.pairing_values)
+        if m > 1:
+            chances = row(rounds.chances, game)
+            search(tables.search_room, chances, m, count_active(rounds, game), row(rounds.payoffs, game), found)
+        write_action_values(rounds, game, found, values)
+
+    @kernel
+    def solve_many(tables: _Tables, games: np.ndarray, values: np.ndarray) -> None:
+        for game in games:
+            solve(tables, game, row(values, game))
+
+    @inlined
+    def answer(
+        tables: _Tables, observation: np.ndarray, mask: np.ndarray, hidden_state: np.ndarray, probabilities: np.ndarray
+    ) -> None:
+        read_round(tables.rounds, 0, observation)
+        solve(tables, 0, probabilities)
+        _keep_first_of_the_best(probabilities, mask, tables.rounds.offsets.n_pieces + 2)
+
+    return _Kernels(solve_many, answer)
+
+
+def action_values(game: Matchup, observations: np.ndarray, masks: np.ndarray, digits: int) -> np.ndarray:
     """Return the mover's return still to come after each action, as float64 (N, A) with NaN where masked."""
-    n = game.n_pieces
-    layout = game.layout
-    phases = layout.part(observations, "phase").argmax(1)
-    # An impossible observation, such as a random one, is taken to be in a phase and a round that the game has.
-    if n == 1:
-        phases[:] = OPENING
-    n_paired = layout.part(observations, "pairings").sum((1, 2))
-    last_round = max(0, n - 2)
-    rounds = n_paired.clip(0, last_round).astype(int)
-
-    # The positions of one round and one phase are solved together.
-    groups = rounds * N_PHASES + phases
+    search = SEARCHES[game.reward]
+    rounds = read_rounds(game, observations, digits)
     is_live = masks.any(1)
+    is_small = rounds.sizes < search.fewest_remembered
     values = np.zeros(masks.shape)
-    for group in np.unique(groups[is_live]).tolist():
-        phase = group % N_PHASES
-        is_in_group = is_live & (groups == group)
-        parts = layout.split(observations[is_in_group].astype(float))
-        if phase == OPENING:
-            values[is_in_group, :n] = opening_values(parts["chances"], game.reward)
-        else:
-            values[is_in_group] = _action_values_in_a_round(game, solve_round(game, parts, phase), phase)
+    _kernels_for(search.kernel).solve_many(_new_tables(game, rounds), np.flatnonzero(is_live & is_small), values)
+
+    large_rounds = np.flatnonzero(is_live & ~is_small).tolist()
+    for n_done, index in enumerate(large_rounds):
+        m = rounds.sizes.item(index)
+        n_active = m if rounds.phases.item(index) == OPENING else 1
+        chances = rounds.chances[index, : m * m].tobytes()
+        payoffs = rounds.payoffs[index, : m + 1].tobytes()
+        write_values_of_one(rounds, index, remembered_search(chances, n_active, payoffs, game.reward), values)
+        report("solving tables", n_done / len(large_rounds))
     return np.where(masks, values, np.nan)
 
 
@@ -148,7 +142,7 @@ class MatchupOracle(RevealsOracle):
         self._game = game
 
     def values(self, rows: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        return action_values(self._game, exact_observations(self._game, rows), masks)
+        return action_values(self._game, exact_observations(self._game, rows), masks, EXACT_DIGITS)
 
 
 class OptimalMatchup(OptimalPolicy):
@@ -160,5 +154,12 @@ class OptimalMatchup(OptimalPolicy):
         self._game = game
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        values = action_values(self._game, as_read(observations), masks)
-        return first_of_the_best(np.nan_to_num(values), masks, _ROUNDING)
+        values = action_values(self._game, observations, masks, DIGITS_OF_FLOAT32)
+        return first_of_the_best(values, masks, _ROUNDING)
+
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
+        search = SEARCHES[self._game.reward]
+        if self._game.n_pieces >= search.fewest_remembered:  # A kernel would search each large round three times.
+            return None
+        tables = _new_tables(self._game, blank_rounds(self._game, 1, DIGITS_OF_FLOAT32))
+        return lookup_by(_kernels_for(search.kernel).answer, tables, game)

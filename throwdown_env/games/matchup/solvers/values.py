@@ -4,21 +4,42 @@ Each reward has a search of its own, in `margin_search.py` and `win_search.py`. 
 remembers their larger results, and refuses teams that are too large.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from throwdown_env.core.kernels.compiling import inlined, kernel, row
 from throwdown_env.core.solving import TooLargeError
 from throwdown_env.games.matchup.game import Matchup
-from throwdown_env.games.matchup.solvers.margin_search import margin_values
-from throwdown_env.games.matchup.solvers.win_search import win_values
+from throwdown_env.games.matchup.solvers import margin_search, win_search
 from throwdown_env.games.teams.table import FEWER_MEMBERS, from_other_side
 from throwdown_env.support.progress import report
 
 _MOST_MEMBERS = {"margin": 12, "win": 9}
-# Games often share a table, and the three moves of a round need the same search. Smaller tables are not remembered,
-# but searched as one batch.
-_FEWEST_MEMBERS_REMEMBERED = {"margin": 7, "win": 6}
+
+
+class Search(NamedTuple):
+    """This is one reward's search.
+
+    Attributes:
+        kernel: Inlined: `(room, chances, m, n_active, payoffs, values)` writes `pairing_values` for one table of m
+            members. The arrays are flat.
+        new_room: It makes that room, for tables of up to so many members.
+        fewest_remembered: Games often share a table, and the three moves of a round need the same search. So the
+            results for this many members, or more, are remembered. Smaller tables are quicker to search again.
+    """
+
+    kernel: Callable[[Any, np.ndarray, int, int, np.ndarray, np.ndarray], None]
+    new_room: Callable[[int], tuple[Any, ...]]
+    fewest_remembered: int
+
+
+SEARCHES = {
+    "margin": Search(margin_search.search, margin_search.new_room, fewest_remembered=7),
+    "win": Search(win_search.search, win_search.new_room, fewest_remembered=6),
+}
 
 
 def require_solvable(n_members: int, reward: str, what: str) -> None:
@@ -40,36 +61,61 @@ def require_small_enough(game: Matchup) -> None:
     require_solvable(game.n_pieces, game.reward, game.short_name)
 
 
-def payoffs_after(past_chances: np.ndarray, n_members: int, reward: str) -> np.ndarray:
-    """Return a team's return still to come, (N, matches left + 1), for each number of wins in the matches left.
+@inlined
+def write_win_payoffs(past_chances: np.ndarray, n_paired: int, n_members: int, payoffs: np.ndarray) -> None:
+    """Write a team's expected result for each number of wins in the matches left. It needs room for all matches."""
+    # Start from the result for each number of wins in all matches, and take the expectation over one match at a time.
+    for n_wins in range(n_members + 1):
+        payoffs[n_wins] = np.sign(2 * n_wins - n_members)
+    for match in range(n_paired):
+        for n_wins in range(n_members - match):
+            payoffs[n_wins] += past_chances[match] * (payoffs[n_wins + 1] - payoffs[n_wins])
+
+
+@kernel
+def _write_many_win_payoffs(past_chances: np.ndarray, payoffs: np.ndarray) -> None:
+    for game in range(len(payoffs)):
+        write_win_payoffs(row(past_chances, game), past_chances.shape[1], payoffs.shape[1] - 1, row(payoffs, game))
+
+
+def win_payoffs(past_chances: np.ndarray, n_members: int) -> np.ndarray:
+    """Return a team's expected result (N, matches left + 1), for each number of wins in the matches left.
 
     `past_chances` (N, matches) are its chances in the pairings so far.
     """
     n_games, n_paired = past_chances.shape
-    if reward == "margin":
-        n_left = n_members - n_paired
-        margins = 2.0 * np.arange(n_left + 1) - n_left
-        return np.tile(margins, (n_games, 1))
+    payoffs = np.empty((n_games, n_members + 1))
+    _write_many_win_payoffs(np.ascontiguousarray(past_chances, float), payoffs)
+    return payoffs[:, : n_members - n_paired + 1]
 
-    # Start from the result for each number of wins in all matches, and take the expectation over one match at a time.
-    results = np.sign(2.0 * np.arange(n_members + 1) - n_members)
-    payoffs = np.tile(results, (n_games, 1))
-    for chances in past_chances.T:
-        payoffs = payoffs[:, :-1] + chances[:, None] * np.diff(payoffs)
-    return payoffs
+
+@cache
+def _searching_kernel(search: Callable[..., None]) -> Callable[..., None]:
+    """Define a search's loop over N flat tables."""
+
+    @kernel
+    def search_many(room: Any, chances: np.ndarray, n_active: int, payoffs: np.ndarray, values: np.ndarray) -> None:
+        m = payoffs.shape[1] - 1
+        for table in range(len(chances)):
+            search(room, row(chances, table), m, n_active, row(payoffs, table), row(values, table))
+
+    return search_many
 
 
 def _search(chances: np.ndarray, n_active: int, payoffs: np.ndarray, reward: str) -> np.ndarray:
-    if reward == "margin":
-        return margin_values(chances, n_active)
-    return win_values(chances, n_active, payoffs)
+    n_tables, m, _ = chances.shape
+    search = SEARCHES[reward]
+    values = np.empty((n_tables, n_active * m * m))
+    # These are copies, since an array that is read-only or has gaps would have the kernel compiled again.
+    flat_chances = np.array(chances, float, order="C").reshape(n_tables, m * m)
+    _searching_kernel(search.kernel)(search.new_room(m), flat_chances, n_active, payoffs.copy(), values)
+    return values.reshape(n_tables, n_active, m, m)
 
 
 @lru_cache(maxsize=8192)
-def _remembered_search(chances_bytes: bytes, n_active: int, payoffs_bytes: bytes, reward: str) -> np.ndarray:
-    """Search one table. Its arrays come as bytes, which can be the key of a cache."""
-    # `payoffs` reaches a kernel as it is, and a read-only array would have that compiled again. `chances` does not.
-    payoffs = np.frombuffer(payoffs_bytes).copy()
+def remembered_search(chances_bytes: bytes, n_active: int, payoffs_bytes: bytes, reward: str) -> np.ndarray:
+    """Return `pairing_values` for one table. Its arrays come as bytes, which can be the key of a cache."""
+    payoffs = np.frombuffer(payoffs_bytes)
     m = len(payoffs) - 1
     chances = np.frombuffer(chances_bytes).reshape(1, m, m)
     return _search(chances, n_active, payoffs[None], reward)[0]
@@ -81,7 +127,7 @@ def pairing_values(chances: np.ndarray, n_active: int, payoffs: np.ndarray, rewa
     Args:
         chances: (N, m, m), from the owner's side, of the m ≥ 2 members that are left in each team.
         n_active: 1 if the first row is the active member, or m to take each row in turn.
-        payoffs: (N, m + 1), from `payoffs_after`. Only the reward `win` depends on their values.
+        payoffs: (N, m + 1), from `win_payoffs`. For the reward `margin`, zeros.
         reward: `margin` or `win`.
 
     Returns:
@@ -89,11 +135,11 @@ def pairing_values(chances: np.ndarray, n_active: int, payoffs: np.ndarray, rewa
         Where those two are the same, the entry means nothing.
     """
     n_tables, m, _ = chances.shape
-    if m < _FEWEST_MEMBERS_REMEMBERED[reward]:
+    if m < SEARCHES[reward].fewest_remembered:
         return _search(chances, n_active, payoffs, reward)
     values = np.empty((n_tables, n_active, m, m))
     for table in range(n_tables):
-        values[table] = _remembered_search(chances[table].tobytes(), n_active, payoffs[table].tobytes(), reward)
+        values[table] = remembered_search(chances[table].tobytes(), n_active, payoffs[table].tobytes(), reward)
         report("solving tables", table / n_tables)
     return values
 
@@ -111,8 +157,10 @@ def offer_values(values_of_pairings: np.ndarray) -> np.ndarray:
 def values_by_opening_and_offer(chances: np.ndarray, reward: str) -> np.ndarray:
     """Return the opener's return (N, n, n, n) after each opening and each offer, on tables from its side with n ≥ 2."""
     n_tables, n, _ = chances.shape
-    no_pairings = np.empty((n_tables, 0))
-    payoffs = payoffs_after(no_pairings, n, reward)
+    payoffs = np.zeros((n_tables, n + 1))
+    if reward == "win":
+        no_pairings = np.empty((n_tables, 0))
+        payoffs = win_payoffs(no_pairings, n)
     return offer_values(pairing_values(chances, n, payoffs, reward))
 
 

@@ -17,15 +17,14 @@ A node is one round. The opponent offers two members and minimises, and the owne
         return beta  # exact between the given alpha and beta, and otherwise a bound
 
 An inlined function cannot call itself, so the search keeps a *frame* for each number k of members left in a team. Its
-`tables` (2, m, m) hold the chances from both sides, and those of the owner of frame k are `tables[k % 2]`.
+`tables` (2, n, n) hold the chances from both sides, and those of the owner of frame k are `tables[k % 2]`.
 """
 
 from typing import NamedTuple, get_type_hints
 
 import numpy as np
 
-from throwdown_env.core.kernels.compiling import inlined, kernel, row
-from throwdown_env.games.teams.table import from_other_side
+from throwdown_env.core.kernels.compiling import inlined, row
 
 _BEYOND_ANY_VALUE = 2.0
 
@@ -36,7 +35,7 @@ class _Frame:
     own_set: int  # a bit for each member that is left, the active one included
     opponent_set: int
     active: int
-    # The offer that is being searched, as two places in the frame's row of `_Stack.opponents`.
+    # The offer that is being searched, as two places in the frame's row of `Room.opponents`.
     harder_place: int
     easier_place: int
     meets_harder: int  # 0 while the pairing with the easier one is searched, and then 1
@@ -48,21 +47,22 @@ class _Frame:
 _FRAME_DTYPE = np.dtype(list(get_type_hints(_Frame).items()))
 
 
-class _Stack(NamedTuple):
-    """This is the search's scratch space. Row k of each array belongs to the round with k members left."""
+class Room(NamedTuple):
+    """A search works in this room. In the last three arrays, row k belongs to the round with k members left."""
 
+    tables: np.ndarray
     frames: np.ndarray
     payoffs: np.ndarray  # by the owner's number of wins, from 0 to k
     opponents: np.ndarray  # the opponent's members, the hardest for the active member first
 
 
 @inlined
-def _pair(tables: np.ndarray, stack: _Stack, k: int, met: int, next_active: int) -> None:
+def _pair(room: Room, k: int, met: int, next_active: int) -> None:
     """Pair the active member of frame k with `met`, and set up the position of frame k − 1, where the roles swap."""
-    frame = stack.frames[k]
-    chance = tables[k % 2, frame.active, met]
-    payoffs = row(stack.payoffs, k)
-    next_payoffs = row(stack.payoffs, k - 1)
+    frame = room.frames[k]
+    chance = room.tables[k % 2, frame.active, met]
+    payoffs = row(room.payoffs, k)
+    next_payoffs = row(room.payoffs, k - 1)
     for n_wins in range(k):
         if_lost = payoffs[n_wins]
         if_won = payoffs[n_wins + 1]
@@ -70,7 +70,7 @@ def _pair(tables: np.ndarray, stack: _Stack, k: int, met: int, next_active: int)
         opponents_wins = k - 1 - n_wins
         next_payoffs[opponents_wins] = -if_lost - chance * (if_won - if_lost)
 
-    next_frame = stack.frames[k - 1]
+    next_frame = room.frames[k - 1]
     next_frame.own_set = frame.opponent_set ^ (1 << met)
     next_frame.opponent_set = frame.own_set ^ (1 << frame.active)
     next_frame.active = next_active
@@ -139,20 +139,20 @@ def _advance(frame: _Frame, k: int, pairing_value: float) -> bool:
 
 
 @inlined
-def _search(tables: np.ndarray, stack: _Stack, top: int) -> float:
+def _search_from(room: Room, top: int) -> float:
     """Return the owner's value of the position in frame `top`."""
-    stack.frames[top].alpha = -_BEYOND_ANY_VALUE
-    stack.frames[top].beta = _BEYOND_ANY_VALUE
+    room.frames[top].alpha = -_BEYOND_ANY_VALUE
+    room.frames[top].beta = _BEYOND_ANY_VALUE
     k = top
     is_new_frame = True
     value = 0.0  # of the frame that was finished last, for its owner
     while k <= top:
-        frame = stack.frames[k]
-        opponents = row(stack.opponents, k)
+        frame = room.frames[k]
+        opponents = row(room.opponents, k)
         if is_new_frame:
-            _sort_opponents(tables, k, frame, opponents)
+            _sort_opponents(room.tables, k, frame, opponents)
             if k <= 2:
-                value = _last_round_value(tables, k, frame, row(stack.payoffs, k), opponents)
+                value = _last_round_value(room.tables, k, frame, row(room.payoffs, k), opponents)
                 is_new_frame = False
                 k += 1  # Return to the caller's frame.
                 continue
@@ -173,46 +173,46 @@ def _search(tables: np.ndarray, stack: _Stack, top: int) -> float:
         if frame.meets_harder:
             met, next_active = next_active, met
             alpha = max(alpha, frame.value_of_easier)
-        _pair(tables, stack, k, met, next_active)
+        _pair(room, k, met, next_active)
         k -= 1
         is_new_frame = True
-        stack.frames[k].alpha = -frame.beta
-        stack.frames[k].beta = -alpha
+        room.frames[k].alpha = -frame.beta
+        room.frames[k].beta = -alpha
     return value
 
 
-@kernel
-def _search_pairings(tables: np.ndarray, payoffs: np.ndarray, stack: _Stack, values: np.ndarray) -> None:
-    """Write the exact value of every first pairing. Here `tables` has those of N games, as (N, 2, m, m)."""
-    m = tables.shape[2]
+def new_room(n: int) -> Room:
+    """Make room to search tables of up to n members."""
+    return Room(
+        tables=np.zeros((2, n, n)),
+        frames=np.zeros(n + 1, _FRAME_DTYPE).view(np.recarray),
+        payoffs=np.zeros((n + 1, n + 1)),
+        opponents=np.zeros((n + 1, n), int),
+    )
+
+
+@inlined
+def search(room: Room, chances: np.ndarray, m: int, n_active: int, payoffs: np.ndarray, values: np.ndarray) -> None:
+    """Write the owner's expected return after each pairing on one table. `values.Search` has the arguments."""
+    # The owner changes from each frame to the next, and frame m is that of the rows' team.
+    for member in range(m):
+        for opponent in range(m):
+            chance = chances[member * m + opponent]
+            room.tables[m % 2, member, opponent] = chance
+            room.tables[1 - m % 2, opponent, member] = 1 - chance
+    for n_wins in range(m + 1):
+        room.payoffs[m, n_wins] = payoffs[n_wins]
+
     whole_team = (1 << m) - 1
-    root = stack.frames[m]
+    root = room.frames[m]
     root.own_set = whole_team
     root.opponent_set = whole_team
-    for table in range(len(tables)):
-        for n_wins in range(m + 1):
-            stack.payoffs[m, n_wins] = payoffs[table, n_wins]
-        for active in range(values.shape[1]):
-            root.active = active
-            for met in range(m):
-                for next_active in range(m):
-                    if met != next_active:
-                        _pair(tables[table], stack, m, met, next_active)
-                        values[table, active, met, next_active] = -_search(tables[table], stack, m - 1)
-
-
-def win_values(chances: np.ndarray, n_active: int, payoffs: np.ndarray) -> np.ndarray:
-    """Return the owner's expected return after each pairing, as `values.pairing_values` describes it."""
-    n_tables, m, _ = chances.shape
-    # The owner changes from each frame to the next, and frame m is that of the rows' team.
-    tables = np.empty((n_tables, 2, m, m))
-    tables[:, m % 2] = chances
-    tables[:, 1 - m % 2] = from_other_side(chances)
-    stack = _Stack(
-        frames=np.zeros(m + 1, _FRAME_DTYPE).view(np.recarray),
-        payoffs=np.zeros((m + 1, m + 1)),
-        opponents=np.zeros((m + 1, m), int),
-    )
-    values = np.zeros((n_tables, n_active, m, m))
-    _search_pairings(tables, np.ascontiguousarray(payoffs), stack, values)
-    return values
+    for active in range(n_active):
+        root.active = active
+        for met in range(m):
+            for next_active in range(m):
+                value = 0.0
+                if met != next_active:
+                    _pair(room, m, met, next_active)
+                    value = -_search_from(room, m - 1)
+                values[(active * m + met) * m + next_active] = value

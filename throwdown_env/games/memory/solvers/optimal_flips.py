@@ -126,6 +126,7 @@ def choose_from_state(
     tables: LookupTables,
     state: np.ndarray,
     mask: np.ndarray,
+    hidden_state: np.ndarray,
     room: np.ndarray,
     weights: np.ndarray,
     drawn: float,

@@ -3,7 +3,6 @@
 Both follow from the induction's values at the start of a turn, through the search of one turn in `flip_values.py`.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -104,7 +103,7 @@ class OptimalMemory(OwnsArrays, OptimalPolicy):
     def view(self) -> dict[str, bool]:
         return {"recall": True}
 
-    def lookup(self, game: Game, n_games: int, observe: Callable[..., None]) -> Lookup | None:
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
         if not isinstance(game, Memory) or not game.is_essentially(self.game):
             return None
         if game.stall_limit != self.game.stall_limit:

@@ -102,6 +102,7 @@ def _open_move(
     lookup: MarginLookup,
     state: np.ndarray,
     mask: np.ndarray,
+    hidden_state: np.ndarray,
     room: np.ndarray,
     weights: np.ndarray,
     drawn: float,
@@ -173,6 +174,7 @@ def _hidden_move(
     table: TreeArrays,
     state: np.ndarray,
     mask: np.ndarray,
+    hidden_state: np.ndarray,
     room: np.ndarray,
     weights: np.ndarray,
     drawn: float,
@@ -203,7 +205,7 @@ class _OptimalFromTable(OptimalPolicy):
         super().__init__(game)
         self._game = game
 
-    def lookup(self, game: Game, n_games: int, observe: Callable[..., None]) -> Lookup | None:
+    def lookup(self, game: Game, n_games: int) -> Lookup | None:
         if not game.is_essentially(self._game):
             return None
         return Lookup(self._move_kernel, self.table.packed)

@@ -32,7 +32,8 @@ from throwdown_env.games.sealed.game import (
     round_sizes,
 )
 from throwdown_env.games.sealed.rules import set_status
-from throwdown_env.games.sealed.solvers.rounds import Starts, attacker_pairs, count_pairs, subsets
+from throwdown_env.games.sealed.solvers.rounds import Starts, attacker_pairs, count_pairs
+from throwdown_env.games.teams.subsets import subsets
 
 _ROWS_AT_ONCE = 4096  # Few enough for the processor's cache, and enough to repay a call of a network.
 # A *question* is one observation of a round. Its columns are the phase, and then for each team the places of the

@@ -19,7 +19,8 @@ from throwdown_env.games.sealed.game import (
     Sealed,
     round_sizes,
 )
-from throwdown_env.games.sealed.solvers.rounds import attacker_pairs, subset_index
+from throwdown_env.games.sealed.solvers.rounds import attacker_pairs
+from throwdown_env.games.teams.subsets import subset_index
 from throwdown_env.games.teams.table import from_other_side
 
 _POSITIONS_AT_ONCE = 4096
@@ -120,6 +121,8 @@ def read_positions(game: Sealed, observations: np.ndarray, chances: np.ndarray |
 
 def distinct(arrays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct ones of arrays (N, ...), and the index of each among those."""
+    if len(arrays) == 1:
+        return arrays, np.zeros(1, int)
     flat = np.ascontiguousarray(arrays).reshape(len(arrays), -1)
     as_bytes = flat.view(np.dtype((np.void, flat[0].nbytes))).ravel()  # These sort far faster than rows do.
     _, firsts, indexes = np.unique(as_bytes, return_index=True, return_inverse=True)

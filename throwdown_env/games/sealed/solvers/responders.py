@@ -13,8 +13,9 @@ from throwdown_env.core.policy import HiddenState, TrustedPolicy
 from throwdown_env.games.sealed.game import DEFENDING, MEETING, Sealed
 from throwdown_env.games.sealed.solvers.best_response import Choices, Plan, Search, require_response
 from throwdown_env.games.sealed.solvers.positions import Positions, distinct, read_positions
-from throwdown_env.games.sealed.solvers.rounds import attacker_pairs, count_pairs, subset_index
+from throwdown_env.games.sealed.solvers.rounds import attacker_pairs, count_pairs
 from throwdown_env.games.teams.choosing import first_of_the_best
+from throwdown_env.games.teams.subsets import subset_index
 
 _BYTES_OF_PLANS_KEPT = 2**27
 

@@ -10,7 +10,6 @@ which a round can go, and its caller says what a round with those payoffs is wor
 
 from collections.abc import Callable
 from functools import cache
-from itertools import combinations
 from math import comb
 from typing import NamedTuple
 
@@ -18,24 +17,11 @@ import numpy as np
 
 from throwdown_env.core.kernels.compiling import after, inlined, kernel, row, scratch
 from throwdown_env.games.sealed.game import MOST_IN_A_LAST_ROUND
-from throwdown_env.games.teams.table import MAX_MEMBERS
+from throwdown_env.games.teams.subsets import subset_index, subsets
 from throwdown_env.support.progress import report
 
-_BINOMIALS = np.array([[comb(n, k) for k in range(MAX_MEMBERS + 1)] for n in range(MAX_MEMBERS)])
 _SUM_OF_FOUR_PLACES = 0 + 1 + 2 + 3
 _ENTRIES_AT_ONCE = 2**17  # of the rounds that are laid out together
-
-
-@cache
-def subsets(n: int, k: int) -> np.ndarray:
-    """Return all sets of k of n members, as rising rows (sets, k), in colexicographic order."""
-    return np.array(sorted(combinations(range(n), k), key=lambda members: members[::-1]))
-
-
-def subset_index(members: np.ndarray) -> np.ndarray:
-    """Return the row in `subsets` of each rising set (..., k)."""
-    k = members.shape[-1]
-    return _BINOMIALS[members, np.arange(1, k + 1)].sum(-1)  # the combinatorial number system
 
 
 @cache
@@ -110,8 +96,8 @@ def rounds_in_level(
 
 
 def first_round(chances: np.ndarray, below: np.ndarray | None) -> tuple[Starts, Rounds]:
-    """Lay out the one round in which all members of a table (1, n, n) are left."""
-    return rounds_in_level(chances, chances.shape[1], np.zeros(1, int), below)
+    """Lay out the round in which all members are left, on each table (T, n, n)."""
+    return rounds_in_level(chances, chances.shape[1], np.arange(len(chances)), below)
 
 
 def level_below(chances: np.ndarray, k: int, value_of: RoundValues) -> np.ndarray | None:
