@@ -1,4 +1,4 @@
-"""Our environments under legal random play, with the observation and mask produced at every step."""
+"""These contenders play our environments at random, with the observation and the mask produced at every step."""
 
 import random
 from collections.abc import Callable
@@ -10,14 +10,16 @@ import numpy as np
 import throwdown_env as td
 from benchmarks.race import Contender, off_the_clock
 
+_MOST_MOVES_ACTED_ON = 60
+
 
 def aec_loop(env: Any) -> Contender:
-    """The usual loop, for ours and PettingZoo's alike. The steps that retire a seat take time but do not count."""
+    """Play ours or PettingZoo's in the usual loop. The steps that retire a seat take time, but do not count."""
     env.reset(seed=0)
     draw = random.Random(0).random
 
     def play_a_game() -> int:
-        moves = 0
+        n_moves = 0
         env.reset()
         for _ in env.agent_iter():
             observation, _, terminated, truncated, _ = env.last()
@@ -26,19 +28,23 @@ def aec_loop(env: Any) -> Contender:
             else:
                 legal = observation["action_mask"].nonzero()[0]
                 env.step(legal.item(int(draw() * len(legal))))
-                moves += 1
-        return moves
+                n_moves += 1
+        return n_moves
 
     return play_a_game
 
 
 def single_env(env: Any) -> Contender:
-    """The usual loop, resets included. An environment without a mask gets any action."""
+    """Play in the usual loop, resets included. An environment without a mask gets any action."""
     _, info = env.reset(seed=0)
-    draw, has_mask, n_actions = random.Random(0).random, "action_mask" in info, int(env.action_space.n)
+    draw = random.Random(0).random
+    has_mask = "action_mask" in info
+    n_actions = int(env.action_space.n)
 
     def play_a_game() -> int:
-        (_, info), steps, is_over = env.reset(), 0, False
+        _, info = env.reset()
+        n_steps = 0
+        is_over = False
         while not is_over:
             if has_mask:
                 legal = info["action_mask"].nonzero()[0]
@@ -46,24 +52,67 @@ def single_env(env: Any) -> Contender:
             else:
                 action = int(draw() * n_actions)
             _, _, terminated, truncated, info = env.step(action)
-            steps, is_over = steps + 1, terminated or truncated
-        return steps
+            n_steps += 1
+            is_over = terminated or truncated
+        return n_steps
 
     return play_a_game
 
 
+def frames(env: Any) -> Contender:
+    """Make one step, and draw its frame. A whole game of Memory would outlast a round."""
+    _, info = env.reset(seed=0)
+    generator = random.Random(0)
+    any_action = np.ones(env.action_space.n)
+
+    def step_and_draw() -> int:
+        nonlocal info
+        legal = info.get("action_mask", any_action).nonzero()[0]
+        _, _, terminated, truncated, info = env.step(int(generator.choice(legal)))
+        env.render()
+        if terminated or truncated:
+            _, info = env.reset()
+        return 1
+
+    return step_and_draw
+
+
+def text_replies(game: str) -> Contender:
+    """Reply once in the text environment, with one of the legal moves that it lists."""
+    env = td.make_text(game)
+    env.reset(seed=0)
+    generator = random.Random(0)
+
+    def reply() -> int:
+        _, _, terminated, _, info = env.last()
+        if terminated:
+            env.reset()
+            _, _, _, _, info = env.last()
+        env.step(generator.choice(info["legal_moves"]))
+        return 1
+
+    return reply
+
+
 def env_id(game: str) -> str:
-    return f"throwdown/{game.partition(':')[0].title()}-v0"
+    preset, _, _ = game.partition(":")
+    family, _, _ = preset.partition("-")
+    return f"throwdown/{family.title()}-v0"
+
+
+def make_single(game: str, **arguments: Any) -> gymnasium.Env:
+    return gymnasium.make(env_id(game), game=game, **arguments)
 
 
 def _random_moves(game: str, n_threads: int | None) -> Callable[..., np.ndarray]:
-    """Where threads are compared, choosing the moves is not timed, since it is the caller's work."""
+    """Return what chooses the moves. Where threads are compared it is not timed, since it is the caller's work."""
     act = td.make_agent("random", game, 0).act
     return off_the_clock(act) if n_threads else act
 
 
 def batch(game: str, n_games: int, n_threads: int | None = None, n_steps: int = 13) -> Contender:
-    games, act = td.make_batch(game, n_games, 0, n_threads=n_threads or 1), _random_moves(game, n_threads)
+    games = td.make_batch(game, n_games, 0, n_threads=n_threads or 1)
+    act = _random_moves(game, n_threads)
 
     def step() -> int:
         for _ in range(n_steps):
@@ -74,9 +123,10 @@ def batch(game: str, n_games: int, n_threads: int | None = None, n_steps: int = 
 
 
 def vector_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = None) -> Contender:
-    """Counts the learner's moves: neither the opponent's, nor the steps that only deal a game again."""
+    """Count the learner's moves: neither the opponent's, nor the steps that only deal a game again."""
     env = gymnasium.make_vec(env_id(game), n_envs, game=game, opponent=opponent, n_threads=n_threads or 1)
-    act, (observations, infos) = _random_moves(game, n_threads), env.reset(seed=0)
+    act = _random_moves(game, n_threads)
+    observations, infos = env.reset(seed=0)
 
     def step() -> int:
         nonlocal observations, infos
@@ -87,7 +137,8 @@ def vector_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = No
 
 
 def sb3_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = None) -> Contender:
-    return sb3_loop(td.make_sb3_env(game, n_envs, opponent, seed=0, n_threads=n_threads or 1), game, n_threads)
+    env = td.make_sb3_env(game, n_envs, opponent, seed=0, n_threads=n_threads or 1)
+    return sb3_loop(env, game, n_threads)
 
 
 def sb3_loop(env: Any, game: str, n_threads: int | None = None) -> Contender:
@@ -96,30 +147,45 @@ def sb3_loop(env: Any, game: str, n_threads: int | None = None) -> Contender:
 
     def step() -> int:
         nonlocal observations
-        observations = env.step(act(observations, env.action_masks()))[0]
+        observations, _, _, _ = env.step(act(observations, env.action_masks()))
         return len(observations)
 
     return step
 
 
 class OwnPolicy:
-    """The least that a user's own opponent can do, which leaves the cost of asking it."""
+    """This is the least that a user's own opponent can do, which leaves the cost of asking it."""
 
     def probabilities(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
         return masks / masks.sum(1, keepdims=True)
 
 
 def acting(game: str, name: str) -> Contender:
-    """`act` on one observation at a time, over the first moves of a game of its own."""
-    env, agent, observations = td.make(game), td.make_agent(name, game, 0), []
+    """Call `act` on one observation at a time, over the first moves of a game of its own."""
+    env = td.make(game)
+    agent = td.make_agent(name, game, 0)
+    observations = []
     env.reset(seed=0)
-    for seat in env.agent_iter(60):
+    for seat in env.agent_iter(_MOST_MOVES_ACTED_ON):
         if env.terminations[seat]:
             break
         observations.append(env.observe(seat, **agent.view))
         env.step(agent.act(observations[-1]))
-    return lambda: len([agent.act(each) for each in observations])
+
+    def act_on_each() -> int:
+        for observation in observations:
+            agent.act(observation)
+        return len(observations)
+
+    return act_on_each
 
 
-def evaluation(game: str, agent: str, opponent: str, n_games: int) -> Contender:
-    return lambda: td.evaluate(game, agent, opponent, games=n_games).games
+def evaluation(game: str, agent: str, opponent: str | None, n_games: int) -> Contender:
+    """Count whole games. The search for the optimum is left out, since `exploit` times that."""
+    return lambda: td.evaluate(game, agent, opponent, games=n_games, optimum=False).games
+
+
+def analysis(game: str, agent: str, opponent: str | None, n_games: int) -> Contender:
+    """Count whole games. Each call has a new seed, so that no drawn table has been solved before."""
+    seeds = iter(range(2**31))
+    return lambda: td.analyze(game, agent, opponent, games=n_games, seed=next(seeds)).games

@@ -30,7 +30,7 @@ def _brief(pace: Pace, stretch: float = 1) -> Pace:
 
 
 def _single(game: str, **arguments: Any) -> Contender:
-    return contenders.single_env(gymnasium.make(contenders.env_id(game), game=game, **arguments))
+    return contenders.single_env(contenders.make_single(game, **arguments))
 
 
 def _against_each(make: Callable[[str, Any], Contender]) -> dict[str, Contender]:
