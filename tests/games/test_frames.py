@@ -99,7 +99,7 @@ def test_all_faces_differ_without_any_colour():
         assert len({scene._face_text(face, is_plain).plain for face in faces}) == 13 * 8
     # In black and white, with the colour's own brightness taken away, on the smallest card.
     inked = [face._replace(color=face.color._replace(code="#000000")) for face in faces]
-    cards = [np.array(picture._sprite(Card(face, True), 46).convert("L")) < 128 for face in inked]
+    cards = [np.array(picture._card_image(Card(face, True), 46).convert("L")) < 128 for face in inked]
     assert min((one != other).sum() for one, other in combinations(cards, 2)) >= 8
 
 

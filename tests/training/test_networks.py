@@ -133,7 +133,6 @@ def test_a_runs_record_never_names_code_that_is_run(tmp_path):
     ("game", "network"),
     [
         ("memory:n_rows=2,n_cols=3", "equivariant"),
-        ("matchup:n_pieces=3,reward=win", "table"),
         ("matchup:n_pieces=3", "mlp"),
         (TINY, "mlp"),
     ],

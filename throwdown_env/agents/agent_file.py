@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 
 from throwdown_env.agents.names import no_shipped_agent_error
+from throwdown_env.core.compiled_network import RawNetwork
 from throwdown_env.core.game import Game
-from throwdown_env.core.network import Network, RawNetwork, Shapes
+from throwdown_env.core.network import Network, Shapes
 from throwdown_env.core.recipe import MLP, OWN, OWN_RECURRENT
 from throwdown_env.core.registry import GAMES, resolve_game, spec_of
 from throwdown_env.core.settings import setting_text

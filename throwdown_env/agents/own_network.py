@@ -10,10 +10,11 @@ import torch
 from gymnasium import spaces
 
 from throwdown_env.agents.names import CodeName
+from throwdown_env.core.compiled_network import RawNetwork
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.sampling import masked_softmax
-from throwdown_env.core.network import Network, RawNetwork, Shapes
+from throwdown_env.core.network import Network, Shapes
 from throwdown_env.core.policy import HiddenState
 from throwdown_env.core.recipe import OWN, OWN_RECURRENT
 from throwdown_env.errors import InputError, InputTypeError

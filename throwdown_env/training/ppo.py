@@ -9,9 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from throwdown_env.agents.agent import make_player
+from throwdown_env.core.compiled_network import FeedForwardNetwork
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.kernels import sampling
-from throwdown_env.core.network import FeedForwardNetwork, Network
+from throwdown_env.core.network import Network
 from throwdown_env.core.registry import spec_of
 from throwdown_env.support.files import Tensors
 from throwdown_env.support.ram import refuse_unless_fits

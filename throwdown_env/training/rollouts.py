@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from throwdown_env.core.compiled_network import FeedForwardNetwork
 from throwdown_env.core.engine.batch_state import BatchState
 from throwdown_env.core.engine.seating import Seating
 from throwdown_env.core.engine.seeds import Purpose, streams
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels import sampling
 from throwdown_env.core.kernels.compiling import kernel
-from throwdown_env.core.network import FeedForwardNetwork
 from throwdown_env.core.player import Player
 from throwdown_env.errors import InputError
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from throwdown_env.core.compiled_network import CompiledNetwork
 from throwdown_env.core.compiled_policy import lookup_by
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.compiling import after, flat, inlined, row, small_kernel
@@ -29,7 +30,7 @@ from throwdown_env.core.kernels.lanes import (
 )
 from throwdown_env.core.kernels.layers import PlainLayers, as_layer, plain_layers, run_plain_layers
 from throwdown_env.core.kernels.sampling import write_softmax
-from throwdown_env.core.network import CompiledNetwork, Shapes, layer_shapes
+from throwdown_env.core.network import Shapes, layer_shapes
 from throwdown_env.core.policy import HiddenState, Lookup
 from throwdown_env.core.recurrent_network import RecurrentNetwork
 from throwdown_env.errors import InputError
@@ -122,8 +123,9 @@ def _match_cells(tables: _Tables, hidden: np.ndarray) -> None:
     norms = row(features, NORM)
     matches_on_board = row(features, MATCHES_ON_BOARD)
     matches_face_up = row(features, MATCHES_FACE_UP)
-    for start in range(0, (N_CELL_FEATURES - N_FLAGS) * width, N_LANES):  # These three rows follow each other.
-        store(norms, start, spread(np.float32(0)))
+    for sums in (norms, matches_on_board, matches_face_up):
+        for start in range(0, width, N_LANES):
+            store(sums, start, spread(np.float32(0)))
 
     for pair in range(tables.offsets.n_cells // 2):
         entries = after(hidden, pair * width)

@@ -12,8 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from throwdown_env.core.compiled_network import FeedForwardNetwork
 from throwdown_env.core.kernels.compiling import inlined, scratch
-from throwdown_env.core.network import MAX_LEAD, FeedForwardNetwork, hot_index
+from throwdown_env.core.network import MAX_LEAD, hot_index
 from throwdown_env.errors import InputError
 from throwdown_env.games.memory.game import FOR_EVER, Memory, Offsets
 from throwdown_env.games.memory.kinds import IN_KNOWN_PAIR, MATCH, N_KINDS, SINGLE, UNAVAILABLE, UNSEEN, classify
@@ -106,3 +107,8 @@ class CellNetwork(FeedForwardNetwork):
         self.n_features = _FIRST_COUNT + _N_COUNTS * (game.n_pairs + 1)
         if has_lead:
             self.n_features += _N_LEADS
+
+    @property
+    def n_entries_read(self) -> int:
+        """It ignores the later parts, so it also plays games whose stall limit takes fewer bits."""
+        return self.game.layout.starts["to_move"]

@@ -11,7 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from throwdown_env.core.network import RawNetwork, Shapes, layer_shapes
+from throwdown_env.core.compiled_network import RawNetwork
+from throwdown_env.core.network import Shapes, layer_shapes
 from throwdown_env.core.operations import Array, NumpyOperations, Operations
 
 N_FLAGS = 3  # of a cell: in view, taken, face up

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from throwdown_env.core.compiled_network import FeedForwardNetwork
 from throwdown_env.core.game import ABSENT
 from throwdown_env.core.kernels.compiling import inlined, kernel, row
-from throwdown_env.core.network import MAX_LEAD, FeedForwardNetwork, hot_index
+from throwdown_env.core.network import MAX_LEAD, hot_index
 from throwdown_env.games.pairing.game import Offsets, Pairing
 from throwdown_env.games.reveals import FIRST_REVEAL, N_PHASES, OPENING, PAIRING, SECOND_REVEAL
 from throwdown_env.games.reveals.state import is_revealed, mover_of, piece_in

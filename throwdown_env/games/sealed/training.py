@@ -6,7 +6,8 @@ one table in a fraction of the time.
 
 from dataclasses import replace
 
-from throwdown_env.core.network import Network, RawNetwork
+from throwdown_env.core.compiled_network import RawNetwork
+from throwdown_env.core.network import Network
 from throwdown_env.core.recipe import MLP, OWN_NETWORKS, Recipe, Schedule
 from throwdown_env.errors import known_name
 from throwdown_env.games.sealed.game import Sealed

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from throwdown_env.core.compiled_network import FeedForwardNetwork, Tables
 from throwdown_env.core.game import Game
 from throwdown_env.core.kernels.compiling import after, flat, inlined, row, small_kernel
 from throwdown_env.core.kernels.lanes import (
@@ -24,7 +25,7 @@ from throwdown_env.core.kernels.lanes import (
     store,
 )
 from throwdown_env.core.kernels.layers import apply_to_row, apply_to_rows, rectify, stacked_layers
-from throwdown_env.core.network import FeedForwardNetwork, Shapes, Tables, layer_shapes
+from throwdown_env.core.network import Shapes, layer_shapes
 from throwdown_env.games.teams.table_features import OPPONENT, OWN, FeatureLayout, member_row
 from throwdown_env.support.files import Tensors
 
