@@ -4,6 +4,8 @@ A command's docstring is its help text. Slow imports stand inside the commands, 
 game and the agents, so that `--help` and a misspelt name are answered at once.
 """
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -58,6 +60,7 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):  # A terminal without Unicode gets a ?, not a traceback.
             stream.reconfigure(errors="replace")
+    atexit.register(gc.freeze)  # Python's last search for garbage would take a tenth of a short command's time.
     try:
         app(prog_name="throwdown")
     except (ThrowdownError, OSError) as error:

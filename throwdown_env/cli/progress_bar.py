@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from throwdown_env.support.display import printable
-from throwdown_env.support.progress import listening, warn
+from throwdown_env.support.progress import is_compiling, listening, warn
 
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
 _SECONDS_BETWEEN_LINES = 5
@@ -37,6 +37,7 @@ class _ProgressDisplay:
         self._time_due = self._start_time + _QUIET_SECONDS
         # The description and the share are one object, so that the other thread never reads half of a report.
         self._latest_report: tuple[str, float] | None = None
+        self._has_told_of_compiling = False
 
     def note(self, description: str, share: float) -> None:
         """Take a report of what is being done, and of which share of it is done."""
@@ -55,6 +56,14 @@ class _ProgressDisplay:
         else:
             self._time_due = now + _SECONDS_BETWEEN_LINES
             warn(f"{share:4.0%}  {printable(description)} ({now - self._start_time:.0f} s)")
+
+    def tell_of_compiling(self) -> None:
+        """Say once why the work that was reported is slow to move."""
+        if self._has_told_of_compiling or self._latest_report is None or not is_compiling():
+            return
+        self._has_told_of_compiling = True
+        with suppress(OSError):
+            self._console.print("Compiling the kernels. This happens only once.", highlight=False)
 
     def _draw_bar(self, description: str, share: float) -> None:
         percent = min(100 * share, 99.9)  # At 100, Rich would stop the bar's clock.
@@ -77,6 +86,7 @@ def showing_progress() -> Iterator[None]:
 
     def show_during_long_steps() -> None:
         while not has_ended.wait(_SECONDS_BETWEEN_BARS):
+            display.tell_of_compiling()
             display.show_if_due()
 
     thread = threading.Thread(target=show_during_long_steps, daemon=True)

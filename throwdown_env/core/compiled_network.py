@@ -216,13 +216,13 @@ class FeedForwardNetwork(CompiledNetwork):
 
     def lookup(self, game: Game, n_games: int) -> Lookup | None:
         answer = self._answer_for(n_games)
-        if answer is None or self.is_learning:
+        if answer is None:
             return None
         return lookup_by(answer, self._new_tables(), game.in_view(self.view))
 
     def _answer_for(self, n_games: int) -> Answer | None:
         """Return its answer in a kernel, unless it has none, or `logits` is faster for this many games."""
-        if self.forward is None:
+        if self.forward is None or self.in_training:
             return None
         if n_games > 1 and self.has_plain_layers and self._count_weights() > _MOST_WEIGHTS_IN_THE_CACHE:
             return None

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import MOVER, Game
-from throwdown_env.core.kernels.compiling import flat, inlined, row, small_kernel
+from throwdown_env.core.kernels.compiling import as_int64, flat, inlined, row, small_kernel
 from throwdown_env.core.kernels.loops import clear, kernels_of
 from throwdown_env.core.kernels.packing import pack
 from throwdown_env.core.kernels.sampling import by_weight
@@ -47,7 +47,7 @@ def _move_kernel(observe: Callable[..., None], answer: Answer) -> Callable[..., 
     ) -> int:
         observation = flat(own.observation)
         clear(observation, 0, len(own.observation))
-        observe(own.offsets, state, int(state[MOVER]), observation)
+        observe(own.offsets, state, as_int64(state[MOVER]), observation)
         answer(own.tables, observation, mask, hidden_state, probabilities)
         return by_weight(probabilities, own.n_actions, drawn)
 

@@ -39,14 +39,15 @@ class Network(TrustedPolicy, ABC):
         name_in_files: What agent files call it. New features or layers need a new name.
         format_version: The lowest version of agent file that can hold it.
         reads_all: Whether it reads the whole observation, so that another game's must have the same parts.
-        is_learning: Whether training will replace its weights. It then has no lookup, which would keep the old ones.
+        in_training: Whether a training run holds it. It then has no lookup, which would keep weights that have been
+            replaced, and it plays only with kernels that the run has compiled already.
     """
 
     name_in_files: ClassVar[str]
     format_version: ClassVar[int]
     reads_all: ClassVar[bool] = False
     runs_user_code = False
-    is_learning = False
+    in_training = False
 
     def __init__(self, game: Game, weights: Tensors) -> None:
         self.game = game

@@ -9,6 +9,7 @@ from contextvars import ContextVar
 ProgressCallback = Callable[[str, float], None]
 
 _callback: ContextVar[ProgressCallback | None] = ContextVar("callback", default=None)
+_kernels_being_compiled: list[object] = []  # in any thread
 
 
 def report(doing: str, share: float) -> None:
@@ -21,6 +22,21 @@ def report(doing: str, share: float) -> None:
 def is_listened_to() -> bool:
     """Tell whether a callback is set."""
     return _callback.get() is not None
+
+
+def is_compiling() -> bool:
+    """Tell whether a kernel is being compiled, and not only read from the cache."""
+    return bool(_kernels_being_compiled)
+
+
+@contextmanager
+def compiling(kernel: object) -> Iterator[None]:
+    """Note that this block compiles a kernel."""
+    _kernels_being_compiled.append(kernel)
+    try:
+        yield
+    finally:
+        _kernels_being_compiled.pop()
 
 
 def warn(text: str) -> None:

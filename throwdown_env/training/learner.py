@@ -90,7 +90,7 @@ class Learner(ABC):
     def _blank_network(self) -> Network:
         """Make a network of the kind that is trained, still without weights."""
         network = self._make_network(self._game, {})
-        network.is_learning = True
+        network.in_training = True
         return network
 
     def _copy_weights_to(self, *networks: Network) -> None:

@@ -129,6 +129,7 @@ class Run:
         """Return what the caller of `train` gets. `evaluation` is the final table, if there is one."""
         checkpoint = self._checkpoint
         agent_name = self.config.agent_name(self.folder.agent)
+        self._policy.in_training = False
         return TrainingRun(
             policy=self._as_agent(agent_name),
             agent=agent_name,
@@ -202,6 +203,7 @@ class Run:
     def _copy_learner(self) -> None:
         """Copy the learner between two updates, so that the next one can be interrupted anywhere."""
         self._policy = self._learner.policy()
+        self._policy.in_training = True
         self._checkpoint.tensors = {name: array.copy() for name, array in self._learner.tensors().items()}
 
     def _measure(self) -> bool:

@@ -25,7 +25,8 @@ _LIBRARIES = {"numba", "numpy", *sys.stdlib_module_names}
 
 # These files tell Numba how to compile, in ways that no kernel names. They are read on import: after an upgrade under
 # a running process, its old code must not be cached as the new one.
-_COMPILER_FILES = [Path(__file__).with_name(name) for name in ("cache.py", "compiling.py", "lanes.py", "packing.py")]
+_COMPILER_MODULES = ("cache", "compilers", "compiling", "lanes", "packing")
+_COMPILER_FILES = [Path(__file__).with_name(f"{name}.py") for name in _COMPILER_MODULES]
 _COMPILER_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _COMPILER_FILES)).hexdigest()
 
 

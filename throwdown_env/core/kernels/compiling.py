@@ -12,9 +12,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import intrinsic, overload
+from numba.core.types import Array, CPointer, Integer
+from numba.extending import intrinsic, lower_builtin, type_callable
 
 from throwdown_env.core.kernels.cache import KernelCache
+from throwdown_env.core.kernels.compilers import KernelCompiler, PartCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 as_int64 = cast(Callable[[Any], int], np.int64)  # In a kernel, `int` leaves an unsigned number unsigned.
@@ -93,7 +95,7 @@ def _share_between_constants(compiled: Any) -> None:
     compiled.get_call_template = without_values
 
 
-def _compile(function: F, **options: bool) -> F:
+def _compile(function: F, compiler: type[KernelCompiler], **options: bool) -> F:
     if numba.config.DISABLE_JIT:
         return cast(F, interpreted(function))
     # A closure is named after the kernels that it calls, since cached code of equal names would be linked as one.
@@ -102,7 +104,8 @@ def _compile(function: F, **options: bool) -> F:
         names = sorted(f"{each.__module__}.{each.__qualname__}" for each in called)
         function.__qualname__ += "_" + hashlib.sha256(" ".join(names).encode()).hexdigest()[:12]
     # Kernels allocate nothing. Without the runtime, taking a row of an array counts no references.
-    compiled = numba.njit(error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)(function)
+    decorate = numba.njit(pipeline_class=compiler, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, **options)
+    compiled = decorate(function)
     _share_between_constants(compiled)
     with suppress(RuntimeError, OSError):  # No folder is writable: compile in every process.
         compiled._cache = KernelCache(function, options)
@@ -111,17 +114,17 @@ def _compile(function: F, **options: bool) -> F:
 
 def kernel(function: F) -> F:
     """Compile a loop over many games. It releases the GIL and checks no bounds."""
-    return _compile(function, nogil=True)
+    return _compile(function, KernelCompiler, nogil=True)
 
 
 def inlined(function: F) -> F:
     """Compile a part of a kernel, usually for one game. Python cannot call it."""
-    return _compile(function, forceinline=True, no_cpython_wrapper=True)
+    return _compile(function, PartCompiler, forceinline=True, no_cpython_wrapper=True)
 
 
 def small_kernel(function: F) -> F:
     """Compile work on one game, which is too short to release the GIL for. Both Python and kernels can call it."""
-    return _compile(function, forceinline=True)
+    return _compile(function, KernelCompiler, forceinline=True)
 
 
 def entry_point(function: F, *example_arguments: Any) -> F:
@@ -148,45 +151,9 @@ def flat(array: np.ndarray) -> np.ndarray:
     return array.reshape(-1)
 
 
-@intrinsic
-def _pointer_into(typing_context: Any, array: Any, offset: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        return builder.gep(data, [arguments[1]])
-
-    return numba.types.CPointer(array.dtype)(array, numba.intp), generate
-
-
-@overload(row, jit_options={"_nrt": False, "forceinline": True})
-def _compiled_row(array, index):  # type: ignore[no-untyped-def]
-    if array.ndim == 2 and array.layout == "C":
-        return lambda array, index: _pointer_into(array, index * array.shape[1])
-    return None
-
-
-@overload(flat, jit_options={"_nrt": False, "forceinline": True})
-def _compiled_flat(array):  # type: ignore[no-untyped-def]
-    if array.layout == "C":
-        return lambda array: _pointer_into(array, 0)
-    return None
-
-
 def after(pointer: np.ndarray, count: int) -> np.ndarray:
     """Return what follows the first `count` entries of a bare pointer."""
     return pointer[count:]
-
-
-@intrinsic
-def _moved_on(typing_context: Any, pointer: Any, count: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.gep(arguments[0], [arguments[1]])
-
-    return pointer(pointer, numba.intp), generate
-
-
-@overload(after, jit_options={"_nrt": False, "forceinline": True})
-def _compiled_after(pointer, count):  # type: ignore[no-untyped-def]
-    return lambda pointer, count: _moved_on(pointer, count)
 
 
 def set_flag(entries: np.ndarray, index: int, flag: bool) -> None:
@@ -194,19 +161,59 @@ def set_flag(entries: np.ndarray, index: int, flag: bool) -> None:
     entries[index] = flag
 
 
-@intrinsic
-def _as_int32(typing_context: Any, pointer: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
-
-    return numba.types.CPointer(numba.int32)(pointer), generate
+# Each of those four gets its types, and then its LLVM instructions. An `overload` would be one more thing to compile.
 
 
-@overload(set_flag, jit_options={"_nrt": False, "forceinline": True})
-def _compiled_set_flag(entries, index, flag):  # type: ignore[no-untyped-def]
-    if entries == numba.types.CPointer(numba.float32):
-        return lambda entries, index, flag: setitem(_as_int32(entries), index, flag * _BITS_OF_ONE)
-    return lambda entries, index, flag: setitem(entries, index, flag)
+def _pointer_into(array: Any) -> Any:
+    return CPointer(array.dtype) if array.layout == "C" else None
+
+
+type_callable(row)(lambda context: lambda array, index: _pointer_into(array) if array.ndim == 2 else None)
+type_callable(flat)(lambda context: lambda array: _pointer_into(array))
+type_callable(after)(lambda context: lambda pointer, count: pointer)
+type_callable(set_flag)(lambda context: lambda entries, index, flag: numba.void)
+
+
+def _offset_in(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Return the second argument as a whole number of a pointer's width."""
+    return context.cast(builder, arguments[1], signature.args[1], numba.intp)
+
+
+@lower_builtin(row, Array, Integer)
+def _generate_row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    width = builder.extract_value(array.shape, 1)
+    start = builder.mul(_offset_in(context, builder, signature, arguments), width, flags=["nsw"])
+    return builder.gep(array.data, [start])
+
+
+@lower_builtin(flat, Array)
+def _generate_flat(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.make_array(signature.args[0])(context, builder, arguments[0]).data
+
+
+@lower_builtin(after, CPointer, Integer)
+def _generate_after(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.gep(arguments[0], [_offset_in(context, builder, signature, arguments)])
+
+
+@lower_builtin(set_flag, Array, Integer, numba.types.Any)
+def _generate_assignment(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.get_function(setitem, signature)(builder, arguments)
+
+
+@lower_builtin(set_flag, CPointer, Integer, numba.types.Any)
+def _generate_set_flag(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    entry_type = signature.args[0].dtype
+    flag_type = signature.args[2]
+    address = _generate_after(context, builder, signature, arguments)
+    if entry_type == numba.float32:
+        flag = context.cast(builder, arguments[2], flag_type, numba.int32)
+        bits = builder.mul(flag, flag.type(_BITS_OF_ONE))
+        builder.store(bits, builder.bitcast(address, bits.type.as_pointer()))
+    else:
+        builder.store(context.cast(builder, arguments[2], flag_type, entry_type), address)
+    return context.get_dummy_value()
 
 
 @intrinsic
@@ -214,7 +221,7 @@ def _on_stack(typing_context: Any, size: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.alloca(context.get_data_type(dtype.dtype), arguments[0])
 
-    return numba.types.CPointer(dtype.dtype)(numba.intp, dtype), generate
+    return CPointer(dtype.dtype)(numba.intp, dtype), generate
 
 
 # `scratch(size, dtype)` gives room on the kernel's stack, as a bare pointer. It is freed when the function that

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER, Game
-from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, small_kernel
+from throwdown_env.core.kernels.compiling import as_int64, flat, inlined, kernel, row, small_kernel
 from throwdown_env.core.registry import spec_of
 from throwdown_env.core.spec import GameSpec
 
@@ -161,7 +161,7 @@ def _batch_kernels(spec: GameSpec[Any]) -> BatchKernels:  # noqa: C901 (it only 
             is_updated = update(batch.offsets, state, observation)
             if not is_updated:
                 clear(observation, 0, sizes.observation_size)
-                observe(batch.offsets, state, int(state[MOVER]), observation)
+                observe(batch.offsets, state, as_int64(state[MOVER]), observation)
         masks = flat(batch.masks)
         shown_masks = flat(shown.masks)
         for entry in range(start * sizes.n_actions, stop * sizes.n_actions):
@@ -190,7 +190,7 @@ def _batch_kernels(spec: GameSpec[Any]) -> BatchKernels:  # noqa: C901 (it only 
         may_have_scored = move(batch.setup, state, mask, rewards, action)
         if may_have_scored:
             must_settle |= state[OVER] != 0 or _any_nonzero(rewards, n_seats)
-        return MUST_SETTLE if must_settle else int(state[MOVER])
+        return MUST_SETTLE if must_settle else as_int64(state[MOVER])
 
     @small_kernel
     def show_one(packed: PackedBatch, seat: int, observation: Array, mask: Array, info_mask: Array) -> float:

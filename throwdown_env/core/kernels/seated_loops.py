@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from throwdown_env.core.game import MOVER, OVER
-from throwdown_env.core.kernels.compiling import flat, inlined, kernel, row, scratch, small_kernel
+from throwdown_env.core.kernels.compiling import as_int64, flat, inlined, kernel, row, scratch, small_kernel
 from throwdown_env.core.kernels.loops import BatchArguments, PackedBatch, clear
 from throwdown_env.core.kernels.rng import below, fraction
 from throwdown_env.core.kernels.sampling import NONE
@@ -120,7 +120,7 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
             if state[OVER]:
                 seated.waiting_for[unsigned_game] = NOBODY
                 return False
-            occupant = row(seated.occupants, game)[int(state[MOVER])]
+            occupant = row(seated.occupants, game)[as_int64(state[MOVER])]
             style = seated.styles[np.uint64(occupant - LEARNER)]  # That adds 1, as the learner's comes first.
             if style == NOT_COMPILED:
                 seated.waiting_for[unsigned_game] = occupant
@@ -227,7 +227,7 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
             if seated.waiting_for[game] == occupant and count < len(waiting_games):
                 state = row(batch.states, game)
                 legal = row(batch.masks, game)
-                observe(packed_offsets[0], state, int(state[MOVER]), row(observations, count))
+                observe(packed_offsets[0], state, as_int64(state[MOVER]), row(observations, count))
                 for action in range(batch.sizes.n_actions):
                     row(masks, count)[action] = legal[action]
                 waiting_games[count] = game
@@ -255,7 +255,7 @@ def seated_kernels_of(spec: GameSpec[Any]) -> SeatedKernels:  # noqa: C901 (it o
                 lookups_notes[0] = 0  # What the lookup has noted there is of another game.
                 while seated.waiting_for[game] == occupant:
                     drawn = fraction(seated.streams, game)
-                    hidden_state = row(hidden_states, game * batch.sizes.n_seats + int(state[MOVER]))
+                    hidden_state = row(hidden_states, game * batch.sizes.n_seats + as_int64(state[MOVER]))
                     action = look_up(batch.setup, tables[0], state, mask, hidden_state, lookups_notes, weights, drawn)
                     if action == NONE:
                         break

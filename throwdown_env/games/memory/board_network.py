@@ -263,7 +263,7 @@ class BoardNetwork(CompiledNetwork, RecurrentNetwork):
         return logits, (hidden,)
 
     def lookup(self, game: Game, n_games: int) -> Lookup | None:
-        if self.game.last_flip or self.is_learning:
+        if self.game.last_flip or self.in_training:
             return None
         return lookup_by(_answer, self._new_tables(), game.in_view(self.view))
 

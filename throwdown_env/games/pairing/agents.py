@@ -109,9 +109,11 @@ def choose(
 @inlined
 def _observed_opening_margin(offsets: Offsets, observation: np.ndarray, outcomes: np.ndarray) -> int:
     """Sum what `_opening_margin` does, from an observation."""
-    if offsets.opponent_unrevealed == ABSENT:
-        return outcomes.sum()
     total = 0
+    if offsets.opponent_unrevealed == ABSENT:
+        for outcome in outcomes:
+            total += outcome
+        return total
     for copy in range(offsets.copies):
         start = offsets.opponent_unrevealed + copy * offsets.deck_size
         for rank in range(offsets.deck_size):

@@ -13,7 +13,7 @@ import numpy as np
 
 from throwdown_env.core.compiled_network import FeedForwardNetwork
 from throwdown_env.core.game import ABSENT
-from throwdown_env.core.kernels.compiling import inlined, kernel, row
+from throwdown_env.core.kernels.compiling import as_int64, inlined, kernel, row
 from throwdown_env.core.network import MAX_LEAD, hot_index
 from throwdown_env.games.pairing.game import Offsets, Pairing
 from throwdown_env.games.reveals import FIRST_REVEAL, N_PHASES, OPENING, PAIRING, SECOND_REVEAL
@@ -194,7 +194,7 @@ def _group_reveals(
 
     no_choice = _no_choice(offsets.n_pieces)
     for slot in range(offsets.n_pieces):
-        place = _count_held_below(layout, features, choices[slot])
+        place = _count_held_below(layout, features, as_int64(choices[slot]))
         is_held = observation[offsets.unrevealed + slot] != 0
         is_allowed = is_held and phase != PAIRING and lowest_place <= place <= highest_place
         choices[slot] = place if is_allowed else no_choice

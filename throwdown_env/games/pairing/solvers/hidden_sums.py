@@ -102,5 +102,5 @@ def _add_rows(targets: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
 def sum_rows(targets: np.ndarray, rows: np.ndarray, n_sums: int) -> np.ndarray:
     """Return `n_sums` sums, to which each row is added at its place in `targets`."""
     sums = np.zeros((n_sums, rows.shape[1]))
-    _add_rows(targets, rows, sums)
+    _add_rows(np.ascontiguousarray(targets), rows, sums)
     return sums

@@ -169,12 +169,13 @@ def last_round_payoffs(game: Pairing, nodes: Nodes) -> np.ndarray:
     """Return the chooser's return once the last offer is made, as (choice, the chooser's last piece, nodes)."""
     chooser = nodes.mover
     outcomes = game.outcomes[chooser]
-    paired = nodes.on_offer.T  # by choice
+    paired = np.ascontiguousarray(nodes.on_offer.T)  # by choice. The result is laid out as this is.
     left_over = paired[::-1, None]
     last_pieces = np.ascontiguousarray(nodes.unspent(chooser, game.deck_size).T)
     lead = nodes.points[:, chooser].astype(np.int16) - nodes.points[:, 1 - chooser]
     lead_after_choice = lead + outcomes[nodes.active, paired]
-    margin = lead_after_choice[:, None] + outcomes[last_pieces, left_over]
+    places_in_outcomes = last_pieces.astype(np.int32) * outcomes.shape[1] + left_over  # `take` beats two indices.
+    margin = lead_after_choice[:, None] + outcomes.take(places_in_outcomes)
     return margin if game.reward == "margin" else np.sign(margin)
 
 
