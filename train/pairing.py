@@ -7,6 +7,8 @@ Run: python train/pairing.py [--game GAME] [--steps N] [--seed N]
 
 import argparse
 import shlex
+import subprocess
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -69,7 +71,8 @@ def main() -> None:
         best = optimum(args.game, opponent)
         print(f"against {opponent:<9} {match.mean_return:+.3f} ± {half_width:.3f}   optimum {best}")
     print(f"The model is saved as {path}. To measure its distance from perfect play, run:")
-    print(shlex.join(["throwdown", "exploit", args.game, f"sb3_pickle:{path}"]))
+    as_command = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    print(as_command(["throwdown", "exploit", args.game, f"sb3_pickle:{path}"]))
 
 
 if __name__ == "__main__":

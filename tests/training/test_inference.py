@@ -93,7 +93,9 @@ def test_every_network_plays_from_its_file_as_it_does_in_torch(game, network, tm
                 model.forward(np.pad(features, [(0, 0), (0, policy.n_privileged)]))[0], belongs.any(1)
             )[0]
             expected = np.einsum("nac,nc->na", belongs, by_choice / np.maximum(belongs.sum(1), 1))
-        live = td.unflatten(observations, game)["to_move"][:, 0] != 0  # A game can end before the first own move.
+        # Some games can end before the first own move. The sealed game cannot, and has no such part.
+        to_move = td.unflatten(observations, game).get("to_move", np.ones((20, 1)))
+        live = to_move[:, 0] != 0
         np.testing.assert_allclose(found[live], expected[live], atol=2e-4)
         spread = max(spread, abs(found - masks / masks.sum(1, keepdims=True))[live].max())
         observations, *_ = env.step(

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Collection
 from importlib.machinery import PathFinder
@@ -16,6 +15,7 @@ from throwdown_env.core.settings import named_settings, split_settings, whole_nu
 from throwdown_env.core.spec import AgentSpec, GameSpec
 from throwdown_env.errors import InputError, known_name
 from throwdown_env.support.files import user_path
+from throwdown_env.support.shell import shell_words
 
 HUMAN = "human"  # in `throwdown play`
 BEST_RESPONSE = "best_response"
@@ -89,9 +89,8 @@ def builtin_agents(spec: GameSpec[Any]) -> dict[str, AgentSpec]:
 def no_shipped_agent_error(game: Game, presets: Collection[str] = ()) -> InputError:
     """Make the error for `ppo` where there is none. `presets` are those of this game that have one."""
     others = f", only for {', '.join(presets)}" if presets else ""
-    return InputError(
-        f"no ppo agent is shipped for {game.name}{others}. To train one, run: throwdown train {shlex.quote(game.name)}"
-    )
+    command = shell_words("throwdown", "train", game.name)
+    return InputError(f"no ppo agent is shipped for {game.name}{others}. To train one, run: {command}")
 
 
 def require_two_seats(game: Game) -> None:

@@ -1,6 +1,5 @@
 """The command `benchmark` runs a user's algorithm on a suite, or lists the suites."""
 
-import shlex
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +13,7 @@ from throwdown_env.errors import InputError
 from throwdown_env.experiments.keywords import SettingText
 from throwdown_env.experiments.suites import LABELS, N_MEASUREMENTS, SUITES, USUAL_SEEDS, find_suite
 from throwdown_env.support.display import Table
+from throwdown_env.support.shell import shell_words
 
 
 def _print_suites_as_json() -> None:
@@ -51,7 +51,7 @@ def _require_complete_runs(training_folder: str) -> None:
     runs = BenchmarkFolder(Path(training_folder)).runs()
     n_failed = sum(1 for run in runs if run.recording and not run.recording.is_complete)
     if n_failed:
-        flags = f"--out {shlex.quote(training_folder)} --resume"
+        flags = shell_words("--out", training_folder, "--resume")
         raise InputError(f"not all runs are complete ({n_failed} failed). To try those again, add {flags}")
 
 

@@ -14,6 +14,7 @@ from throwdown_env.core.game import Game
 from throwdown_env.core.registry import solver_of
 from throwdown_env.errors import InputError
 from throwdown_env.support.display import printable
+from throwdown_env.support.shell import shell_words
 
 if TYPE_CHECKING:
     from throwdown_env.core.solving import RowOracle
@@ -136,7 +137,8 @@ def watch_command(
 ) -> None:
     """Watch agents play, with their probabilities on the board."""
     if game.lower().endswith(".json"):
-        raise InputError(f"{game} is no game's name. To watch a record, run: throwdown replay {game}")
+        command = shell_words("throwdown", "replay", game)
+        raise InputError(f"{game} is no game's name. To watch a record, run: {command}")
     names = agents or []
     if any(is_human(name) for name in names):
         raise InputError("watch takes only agents. To take a seat yourself, use throwdown play")

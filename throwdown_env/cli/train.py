@@ -1,7 +1,6 @@
 """The command `train` makes training runs, and `compare` sets them side by side."""
 
 import math
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
@@ -12,6 +11,7 @@ from throwdown_env.cli.arguments import AGENT_HELP, AsJson, GameArgument, checke
 from throwdown_env.cli.progress_bar import showing_progress
 from throwdown_env.cli.terminal import exiting_on_signals, print_blocks, print_json, print_result, say
 from throwdown_env.support.display import Table, with_sign
+from throwdown_env.support.shell import shell_words
 
 if TYPE_CHECKING:
     from throwdown_env.support.statistics import Interval
@@ -91,7 +91,7 @@ def _print_runs(runs: list["TrainingRun"], as_json: bool) -> None:
         summary_as_json = {metric: over_seeds._asdict() for metric, over_seeds in summary.items()}
         print_json({"runs": [run.summary() for run in runs], "summary": summary_as_json})
     elif finished:
-        command = shlex.join(["throwdown", "compare", str(runs[0].folder.parent)])
+        command = shell_words("throwdown", "compare", runs[0].folder.parent)
         print_blocks(_seeds_table(finished, summary), "", f"For their curves: {command}")
 
 

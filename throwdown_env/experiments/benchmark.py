@@ -1,7 +1,6 @@
 """`benchmark` runs an algorithm over a suite's tasks and seeds, and sets runs and agents beside the baselines."""
 
 import os
-import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -25,6 +24,7 @@ from throwdown_env.support import signals
 from throwdown_env.support.display import printable
 from throwdown_env.support.files import DerivedFiles, require_writable_folder, user_path, write_atomically
 from throwdown_env.support.progress import warn
+from throwdown_env.support.shell import shell_words
 from throwdown_env.support.workers import MAX_SEEDS
 from throwdown_env.training.run_folder import RunFolder
 from throwdown_env.training.single import RUNS
@@ -301,7 +301,7 @@ def _conclude(request: _Request, folder: BenchmarkFolder) -> Benchmark:
     other_runs = [run for run in request.given_runs if not folder.holds(run)]
     result = _result(suite, tasks, own_runs + other_runs, {}, notes_gaps=bool(request.given_runs), folder=folder.path)
     if signals.received():
-        again = f"--out {shlex.quote(str(folder.path))} --resume"
+        again = shell_words("--out", folder.path, "--resume")
         warn(printable(f"Stopped. The complete runs are kept: to go on, add {again}"))
     else:
         _write_own_report(result, folder.path)

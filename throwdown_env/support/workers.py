@@ -43,7 +43,9 @@ ANSWER = "answer"
 STOP = "stop"
 
 _WORKER_SCRIPT = Path(__file__).with_name("worker_script.py")
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# The last one is for Accelerate, the BLAS of macOS.
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+_ONE_THREAD = dict.fromkeys(_THREAD_LIMITS, "1")
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 # It takes a question and returns the answer. A training run, for one, asks the caller's callback whether to go on.

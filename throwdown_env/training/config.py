@@ -1,6 +1,5 @@
 """This module makes a run's config: the arguments of `train`, checked, and with their defaults filled in."""
 
-import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,6 +27,7 @@ from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.core.settings import named_settings, whole_number
 from throwdown_env.errors import InputError
 from throwdown_env.support.files import JsonObject, Tensors
+from throwdown_env.support.shell import shell_words
 from throwdown_env.training.arguments import read_network, read_opponents, with_home_expanded
 
 if TYPE_CHECKING:
@@ -149,7 +149,7 @@ class Config:
         if self.device != "cpu":
             words += ["--device", self.device]
         words += ["--out", str(folder), "--resume"]
-        return shlex.join(words)
+        return shell_words(*words)
 
     def as_json(self) -> JsonObject:
         """Return what `run.json` and the checkpoint store of this config."""

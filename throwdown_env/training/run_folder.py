@@ -9,7 +9,6 @@ import json
 import math
 import platform
 import re
-import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -31,6 +30,7 @@ from throwdown_env.support.files import (
     write_tensor_file,
 )
 from throwdown_env.support.progress import warn
+from throwdown_env.support.shell import shell_words
 from throwdown_env.training.config import Config
 from throwdown_env.version import __version__
 
@@ -223,7 +223,7 @@ class RunFolder:
             command += ["--seconds", str(budget.time_limit)]
         record = {
             "format_version": FORMAT_VERSION,
-            "command": shlex.join(command),
+            "command": shell_words(*command),
             **config.as_json(),
             "device": config.device,
             "versions": _versions(),

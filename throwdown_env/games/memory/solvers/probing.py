@@ -6,7 +6,6 @@ again with the cards laid otherwise, and about positions from real play, and mus
 there is only the estimate of `fitting.py`.
 """
 
-import shlex
 from collections.abc import Iterator
 from math import prod
 
@@ -37,6 +36,7 @@ from throwdown_env.games.memory.solvers.recursion import Responder
 from throwdown_env.games.memory.solvers.tables import N_OPTIONS, AgentTable, Grid, sum_by_option
 from throwdown_env.support.progress import report
 from throwdown_env.support.ram import refuse_unless_fits
+from throwdown_env.support.shell import shell_words
 
 _VIEW = {"recall": True, "history": False}
 _OBSERVATION_ENTRIES_AT_ONCE = 2**20
@@ -79,7 +79,7 @@ def ignores_stall(player: Player) -> bool:
 
 
 def _no_exact_figure(game: Memory, player: Player, reason: str) -> InputError:
-    command = shlex.join(["throwdown", "exploit", game.name, player.name, "--estimate"])
+    command = shell_words("throwdown", "exploit", game.name, player.name, "--estimate")
     return InputError(
         f"no exact figure exists for {player.name}: {reason}. For a lower bound on its exploitability, "
         f"pass estimate=True, or run: {command}"

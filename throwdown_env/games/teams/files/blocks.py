@@ -5,13 +5,13 @@ Most steps treat rows and columns alike: what is written for the rows runs on th
 """
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from throwdown_env.games.teams.files.sheets import Cell, Sheet, address, looks_like_a_rating, value_or_nan
+from throwdown_env.support.shell import shell_words
 
 _TOTAL = re.compile(
     r"(grand |row |column )?(totals?|totaal|totale|sum|summe|somme|suma|gesamt|avg|average|mean|schnitt|durchschnitt|"
@@ -159,7 +159,7 @@ def range_flag(block: Block, members: slice = slice(None), with_names: bool = Tr
     part = replace(block, rows=block.rows[members], columns=block.columns[members])
     if not with_names:
         part = replace(part, header_row=None, names_column=None)
-    return f"--range {shlex.quote(whole_range(part))}"
+    return shell_words("--range", whole_range(part))
 
 
 def _first_line_with_names(side: Block) -> int:
