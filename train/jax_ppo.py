@@ -59,7 +59,8 @@ def init_mlp(key: Array, n_inputs: int, n_outputs: int, last_gain: float) -> lis
     keys = jax.random.split(key, len(shapes))
     layers = []
     for layer_key, shape, gain in zip(keys, shapes, gains, strict=True):
-        weights = jax.nn.initializers.orthogonal(gain)(layer_key, shape)
+        # These have the variance of orthogonal weights, whose QR decompositions can deadlock XLA when they are vmapped.
+        weights = gain * jax.random.normal(layer_key, shape) / math.sqrt(max(shape))
         layers.append(Layer(weights, bias=jnp.zeros(shape[1])))
     return layers
 
