@@ -4,8 +4,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SITE := 'import sysconfig; print(sysconfig.get_path("purelib"))'
+IS_NEW_ENOUGH := 'import sys; sys.exit(sys.version_info < (3, 10))'
+WAY_OUT := name Python 3.10 or later, as in: make $(MAKECMDGOALS) PYTHON=python3.12
+REFUSE_OLD_PYTHON := $(PYTHON) -c $(IS_NEW_ENOUGH) || { echo "$(PYTHON) is too old, or missing. Please $(WAY_OUT)" >&2; exit 1; }
 
-.PHONY: demo test test-slow test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-analysis bench-strength bench-baselines bench-cards bench-language-model bench-outputs figures docs lint format
+.PHONY: demo test test-slow test-no-jit test-oldest test-oldest-core test-install test-pipelines test-pipelines-quick bench bench-check bench-solvers bench-peer-solvers bench-analysis bench-strength bench-baselines bench-cards bench-language-model bench-outputs figures docs lint format
 
 demo: $(VENV)/.train ## Train against the five pickers for 35 seconds, and show the result
 	$(BIN)/throwdown train pairing-hidden --seconds 35
@@ -58,10 +61,13 @@ test-pipelines: $(foreach extra,openspiel torchrl tianshou rllib bench trl inspe
 
 bench: $(VENV)-bench/.ready ## Measure speed beside the peers
 	$(VENV)-bench/bin/python -m benchmarks.speed
+	$(VENV)-bench/bin/python -m benchmarks.presets
 	$(VENV)-bench/bin/python -m benchmarks.views
 
 bench-check: $(VENV)-bench/.ready ## Run all benchmark code for a few steps, untimed
 	$(VENV)-bench/bin/python -m benchmarks.speed --check
+	$(VENV)-bench/bin/python -m benchmarks.presets --check
+	$(VENV)-bench/bin/python -m benchmarks.peer_solvers --check
 	$(BIN)/python -m benchmarks.views --check
 	$(BIN)/python -m benchmarks.solvers --check
 	$(BIN)/python -m benchmarks.own_network --check
@@ -76,6 +82,12 @@ bench-solvers: $(VENV)/.train ## Time the solvers from an empty cache
 	$(BIN)/python -m benchmarks.own_network --mixture
 	$(BIN)/python -m benchmarks.sealed --largest
 
+# LiteEFG is built from source, with a C++ compiler. It pins an old JAX, which its solvers do not use.
+bench-peer-solvers: $(VENV)-bench/.ready ## Time the solvers beside OpenSpiel's and LiteEFG's
+	$(VENV)-bench/bin/python -m pip install --quiet pandas
+	$(VENV)-bench/bin/python -m pip install --quiet --no-deps liteefg
+	$(VENV)-bench/bin/python -m benchmarks.peer_solvers
+
 bench-analysis: $(VENV)/.train ## Time analyze, the oracle and states, and compare regret's variance with the return's
 	$(BIN)/python -m benchmarks.analysis
 
@@ -84,6 +96,7 @@ bench-strength: $(VENV)/.train ## Train to each target on three seeds; it goes o
 
 bench-baselines: $(VENV)-bench/.ready ## Train the stored baselines again; it goes on from the runs in runs/baselines
 	$(BIN)/python -m benchmarks.baselines equilibrium
+	$(BIN)/python -m benchmarks.baselines mixing
 	$(BIN)/python -m benchmarks.baselines memory
 	$(VENV)-bench/bin/python -m pip install --quiet dm-tree
 	$(VENV)-bench/bin/python -m benchmarks.nfsp_check
@@ -113,27 +126,32 @@ format: $(VENV)/.dev ## Mend style
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
 
-$(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+.PHONY: usable-python usable-venv
+usable-python:
+	@$(REFUSE_OLD_PYTHON)
 
-$(VENV)/.train: pyproject.toml constraints.txt | $(BIN)/python
+usable-venv:
+	@test -e $(BIN)/python || { $(REFUSE_OLD_PYTHON); $(PYTHON) -m venv $(VENV); }
+	@$(BIN)/python -c $(IS_NEW_ENOUGH) || { echo "The Python of $(VENV) is too old. Delete $(VENV), and $(WAY_OUT)" >&2; exit 1; }
+
+$(VENV)/.train: pyproject.toml constraints.txt | usable-venv
 	$(PIP) --editable ".[train,render]"
 	touch $@
 
-$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.dev: pyproject.toml constraints.txt | usable-venv
 	$(PIP) --editable ".[train,render,sheets,dev]"
 	touch $(VENV)/.train $@
 
 # Each `name>=version` among the core dependencies becomes `name==version`. It borrows nothing, so nothing newer gets in.
 LOWEST = $(shell sed -n '/^dependencies = /,/^]/s/ *"\([^>]*\)>=\([^,"]*\).*/\1==\2/p' pyproject.toml)
-$(VENV)-oldest/.ready: pyproject.toml Makefile
+$(VENV)-oldest/.ready: pyproject.toml Makefile | usable-python
 	$(PYTHON) -m venv --clear $(VENV)-oldest
 	$(VENV)-oldest/bin/python -m pip install --quiet --editable ".[render]" $(LOWEST) pytest hypothesis pexpect pyte
 	touch $@
 
 # The same for the extras. They need newer core dependencies than the lowest.
-LOWEST_EXTRAS = $(shell sed -n 's/^\(train\|jax\) = //p' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | sed 's/>=/==/')
-$(VENV)-oldest-extras/.ready: pyproject.toml Makefile
+LOWEST_EXTRAS = $(shell grep -E '^(train|jax) = ' pyproject.toml | grep -o '[a-z0-9-]*>=[0-9.]*' | sed 's/>=/==/')
+$(VENV)-oldest-extras/.ready: pyproject.toml Makefile | usable-python
 	$(PYTHON) -m venv --clear $(VENV)-oldest-extras
 	$(VENV)-oldest-extras/bin/python -m pip install --quiet --editable . $(LOWEST_EXTRAS) flax mctx pytest hypothesis
 	rm -rf $(VENV)-oldest-extras/lib/*/site-packages/tests  # One of them ships its tests, which would hide ours.
@@ -141,7 +159,7 @@ $(VENV)-oldest-extras/.ready: pyproject.toml Makefile
 
 # An environment for one extra. It borrows what the main one has, and installs nothing into that.
 $(VENV)-%/.ready: $(VENV)/.dev
-	$(PYTHON) -m venv $(VENV)-$*
+	$(BIN)/python -m venv $(VENV)-$*
 	echo "$$($(BIN)/python -c $(SITE))" > "$$($(VENV)-$*/bin/python -c $(SITE))/borrowed.pth"
 	$(VENV)-$*/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	touch $@

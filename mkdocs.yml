@@ -38,6 +38,7 @@ nav:
       - docs/interface.md
       - docs/command-line.md
       - docs/exact.md
+      - docs/suites.md
       - docs/networks.md
       - docs/speed.md
       - docs/formats.md

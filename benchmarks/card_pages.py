@@ -19,6 +19,7 @@ _BUILT_IN_AND_LEARNED = {
         "and by sums, which leave out paired members",
         "all the rest, from the raw table",
     ),
+    "mlp": ("nothing", "all of it, from the raw observation of this one table"),
     "board": (
         "a hidden state with a slot for each cell's card, the matching of equal cards, and the counts made from them",
         "when a slot is written or kept, which is a gate of four numbers; and which cell to turn",

@@ -1,5 +1,7 @@
-"""The strength of the shipped agents, and the exact baselines. `make bench-cards` runs this."""
+"""Measure the strength of the shipped agents, and the exact baselines. `make bench-cards` runs this."""
 
+import argparse
+import json
 from dataclasses import asdict
 from typing import Any
 
@@ -13,6 +15,8 @@ GAMES = 50_000
 SEED = 1
 UNSOLVED = ("pairing-large", "memory-large")
 SOLVED_PAIRING = ("pairing", "pairing-open", "pairing-hidden")
+DRAWN_TABLES = ("matchup", "sealed")  # Their exploitability is that on a sample of tables.
+FIXED_TABLES = ("sealed-six", "sealed-eight")
 # What each was trained with, besides its seed.
 FLAGS = {
     "pairing": "--self-play --steps 3000000",
@@ -26,12 +30,19 @@ FLAGS = {
     "memory-large": "--self-play --opponent greedy --steps 6000000",
     "matchup": "--self-play --steps 20000000",
     "matchup-large": "--self-play --steps 2000000",
+    "sealed": "--self-play --steps 6000000",
+    "sealed-six": "--self-play --steps 15000000",
+    "sealed-eight": "--self-play --network table --steps 3000000",
 }
 
 
 def regret(preset: str, games: int) -> dict[str, Any]:
     result = td.analyze(preset, "ppo", games=games, seed=SEED)
     return {name: getattr(result, name) for name in ("regret", "ci95", "mistake_rate", "by_kind")}
+
+
+def sampled_exploitability(preset: str) -> dict[str, Any]:
+    return asdict(td.exploit(preset, "ppo", games=400, seed=SEED))
 
 
 def measure(preset: str) -> dict[str, Any]:
@@ -48,9 +59,7 @@ def measure(preset: str) -> dict[str, Any]:
         "games": games,
         "fewest_turns": td.solve(preset).turns if game.n_seats == 1 else None,
         "analysis": None if preset in UNSOLVED else regret(preset, games),
-        "sampled_exploitability": asdict(td.exploit(preset, "ppo", games=400, seed=SEED))
-        if preset == "matchup"
-        else None,
+        "sampled_exploitability": sampled_exploitability(preset) if preset in DRAWN_TABLES else None,
         "matches": [
             {
                 "opponent": match.opponent,
@@ -63,19 +72,28 @@ def measure(preset: str) -> dict[str, Any]:
     }
 
 
+def exploited_agents(preset: str) -> tuple[str, ...]:
+    """Name the agents whose exact exploitability the manual shows in this preset."""
+    if preset in SOLVED_PAIRING:
+        return ("ppo", *spec_of(resolve_game(preset)).agents)
+    if preset in FIXED_TABLES:
+        return ("ppo", "random", "greedy", "maximin")
+    return ("ppo", "random", "greedy") if preset == "memory" else ()
+
+
 def main() -> None:
-    exploited = dict.fromkeys(SOLVED_PAIRING, ("ppo", *spec_of(resolve_game("pairing")).agents))
-    results = {
-        "machine": machine.describe(),
-        "seed": SEED,
-        "values": {game: td.solve(game).value for game in (*SOLVED_PAIRING, "memory")},
-        "exploitability": {
-            game: {name: td.exploit(game, name).exploitability for name in names}
-            for game, names in (exploited | {"memory": ("ppo", "random", "greedy")}).items()
-        },
-        "agents": {preset: measure(preset) for preset in FLAGS},
-    }
-    machine.save(machine.RESULTS / "cards.json", results)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("presets", nargs="*", help="measure only these, and keep the others' stored figures")
+    args = parser.parse_args()
+    path = machine.RESULTS / "cards.json"
+    results = json.loads(path.read_text(encoding="utf-8")) | {"machine": machine.describe(), "seed": SEED}
+    for preset in args.presets or FLAGS:
+        results["agents"][preset] = measure(preset)
+        exploited = exploited_agents(preset)
+        if exploited:
+            results["values"][preset] = td.solve(preset).value
+            results["exploitability"][preset] = {name: td.exploit(preset, name).exploitability for name in exploited}
+        machine.save(path, results)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import throwdown_env as td
 from benchmarks import machine
 from benchmarks.card_pages import card
 from benchmarks.formatting import Results, machine_of, number, rate, spread, table, two_digits
+from benchmarks.preset_figures import peer_solvers, presets
 from benchmarks.speed_figures import speed
 
 ROOT = Path(__file__).parents[1]
@@ -143,7 +144,7 @@ def nfsp_check(results: Results) -> dict[str, str]:
 def baselines(results: Results) -> dict[str, str]:
     exact = results["exploitability"]
     hidden = exact["pairing-hidden"]
-    names = dict.fromkeys([*sorted(hidden, key=hidden.__getitem__), *exact["memory"]])
+    names = dict.fromkeys([*sorted(hidden, key=hidden.__getitem__), *exact["memory"], *exact["sealed-six"]])
     return {
         "exploitabilities": table(
             ["agent", *(f"`{game}`" for game in exact)],
@@ -242,7 +243,8 @@ def memory_suite(tuning: Results) -> dict[str, str]:
 
 
 def pictures() -> dict[Path, bytes]:
-    drawn = {"equilibrium": td.benchmark("equilibrium")._curves(), "forgetting": td.benchmark("memory")._forgetting()}
+    drawn = {suite: td.benchmark(suite)._curves() for suite in ("equilibrium", "mixing")}
+    drawn["forgetting"] = td.benchmark("memory")._forgetting()
     return {ROOT / f"docs/pictures/{name}.png": png for name, png in drawn.items() if png}
 
 
@@ -254,7 +256,9 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
     """The text of every figure and table, by name."""
     return (
         speed(results["speed"])
+        | presets(results["presets"])
         | solvers(results["solvers"])
+        | peer_solvers(results["peer_solvers"])
         | strength(results["strength"])
         | baselines(results["cards"])
         | analysis(results["analysis"])

@@ -5,6 +5,7 @@ from math import floor, log10
 from typing import Any
 
 Results = dict[str, Any]
+OPPONENTS = {"handcrafted": "`max` or `greedy`", "optimal": "`optimal`", "ppo": "`ppo`", "own": "your own"}
 
 
 def number(value: float, form: str = ".3f") -> str:
@@ -15,6 +16,13 @@ def number(value: float, form: str = ".3f") -> str:
 def rate(row: Results) -> str:
     per_second = row["per_second"]
     return f"{per_second / 1e6:.1f}M" if per_second >= 1e6 else f"{float(f'{per_second:.3g}'):,.0f}"
+
+
+def ratio(value: float) -> str:
+    """Write a ratio with two digits, or as a whole number."""
+    if value >= 10:
+        return f"{value:.0f}"
+    return f"{value:#.2g}".rstrip(".")
 
 
 def spread(middle: float, values: Sequence[float], form: str) -> str:

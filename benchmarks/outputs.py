@@ -18,7 +18,8 @@ _PARAGRAPHS = {"output_analyze": 2, "output_advise": 3}  # of those that are cut
 
 def examples() -> dict[str, tuple[str, str]]:
     """By figure: the language and the code of the block before it."""
-    text = "".join(page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/*.md")))
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
     return {name: (language, code) for language, code, name in _SHOWN.findall(text)}
 
 

@@ -13,7 +13,7 @@ from functools import partial
 import gymnasium
 
 import throwdown_env as td
-from benchmarks import contenders, machine
+from benchmarks import contenders, footprint, machine, opponent_limits
 from benchmarks.formatting import Results
 from benchmarks.race import Contender, Pace, race
 from throwdown_env.core.registry import resolve_game, specs
@@ -126,7 +126,13 @@ def main() -> None:
         rates = {name: cell["per_second"] for name, cell in games[game].items()}
         print(game, json.dumps(rates), file=sys.stderr)
     if not args.games:
-        results = {"machine": machine.describe("gymnasium"), "n_envs": N_ENVS, "games": games}
+        results = {
+            "machine": machine.describe("gymnasium"),
+            "n_envs": N_ENVS,
+            "games": games,
+            "limits": opponent_limits.measure(Pace(15, 0.25), N_ENVS),
+            "first_training": footprint.seconds_of_first_training(),
+        }
         machine.save(machine.RESULTS / "presets.json", results)
 
 

@@ -1,6 +1,6 @@
 """The manual's figures from benchmarks/results/speed.json."""
 
-from benchmarks.formatting import Results, machine_of, number, rate, table
+from benchmarks.formatting import OPPONENTS, Results, machine_of, number, rate, ratio, table
 
 GAMES = ("pairing", "memory")
 _HEADS = [f"`{game}`" for game in GAMES]
@@ -13,21 +13,16 @@ _APIS = {
     "act": "`act` on one observation",
     "evaluate": "`evaluate`, whole games",
 }
-_KINDS = {"handcrafted": "`max` or `greedy`", "optimal": "`optimal`", "ppo": "`ppo`", "own": "your own"}
-
-
-def _ratio(value: float) -> str:
-    return format(value, ".0f" if value >= 10 else ".1f" if value >= 1 else ".2g" if value < 0.1 else ".2f")
 
 
 def _both_ratios(part: Results) -> str:
-    return " to ".join(dict.fromkeys(map(_ratio, sorted(part[game]["ratio"] for game in GAMES))))
+    return " to ".join(dict.fromkeys(map(ratio, sorted(part[game]["ratio"] for game in GAMES))))
 
 
 def _beside(labels: list[str], part: Results, kind: str = "handcrafted") -> list[str]:
     peer = next(name for name, row in part.items() if row.get("ratio_range", [1, 1]) == [1, 1] and name not in GAMES)
     ours = (
-        f"{rate(row)}; **{_ratio(row['ratio'])}×** ({' to '.join(map(_ratio, row['ratio_range']))})"
+        f"{rate(row)}; **{ratio(row['ratio'])}×** ({' to '.join(map(ratio, row['ratio_range']))})"
         for row in (part[game if kind == "handcrafted" else f"{game} against {kind}"] for game in GAMES)
     )
     return [*labels, *ours, f"{peer}: {rate(part[peer])}" if kind == "handcrafted" else "the same"]
@@ -45,7 +40,7 @@ def _peers(results: Results) -> dict[str, str]:
     compared = [
         _beside([api if kind == "handcrafted" else "", opponent], results[part], kind)
         for part, api in with_opponents.items()
-        for kind, opponent in _KINDS.items()
+        for kind, opponent in OPPONENTS.items()
     ]
     compared += [
         _beside([api, "usual" if part == "training" else "none"], results[part]) for part, api in without.items()
@@ -56,7 +51,7 @@ def _peers(results: Results) -> dict[str, str]:
     return headlines | {
         "single_optimal_ratios": _both_ratios(against_optimal),
         **{
-            f"{api}_shares": " and ".join(_ratio(results["limits"][game][api]["ours"]["ratio"]) for game in GAMES)
+            f"{api}_shares": " and ".join(ratio(results["limits"][game][api]["ours"]["ratio"]) for game in GAMES)
             for api in ("aec", "sb3")
         },
         "speed_beside_peers": table(["API", "opponent", *_HEADS, "peer"], compared),
@@ -79,12 +74,12 @@ def _agents(results: Results) -> dict[str, str]:
     act = results["act"]
 
     def time_of(row: Results) -> str:
-        return f"{1e6 / row['per_second']:.1f} µs ({_ratio(1 / row['ratio'])} AEC steps)"
+        return f"{1e6 / row['per_second']:.1f} µs ({ratio(1 / row['ratio'])} AEC steps)"
 
     return {
         "act_times": table(
             ["`act` on one observation", *_HEADS],
-            ([label, *(time_of(act[game][kind]) for game in GAMES)] for kind, label in list(_KINDS.items())[:3]),
+            ([label, *(time_of(act[game][kind]) for game in GAMES)] for kind, label in list(OPPONENTS.items())[:3]),
         ),
         **{f"{game}_games": rate(results["ten_times"][game]["evaluate"]["usual"]) for game in GAMES},
     }
@@ -94,10 +89,10 @@ def _sizes(results: Results) -> dict[str, str]:
     larger, sizes, threads = results["ten_times"], results["batch_sizes"], results["two_threads"]
 
     def slower(game: str, api: str, size: str) -> str:
-        return _ratio(1 / larger[game][api][size]["ratio"]) if size in larger[game][api] else ""
+        return ratio(1 / larger[game][api][size]["ratio"]) if size in larger[game][api] else ""
 
     def share(game: str, size: str) -> str:
-        return _ratio(sizes[game][size]["per_second"] / sizes[game]["4096"]["per_second"])
+        return ratio(sizes[game][size]["per_second"] / sizes[game]["4096"]["per_second"])
 
     def start_up(cache: str) -> list[str]:
         return [cell for game in GAMES for cell in (f"{results['start_up'][game][cache]:.1f}", "")]

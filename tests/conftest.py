@@ -3,6 +3,7 @@
 import gc
 import os
 import signal
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,6 +29,24 @@ settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+# The core is also tested alone, as on a Python for which torch has no build. These modules cannot be imported there.
+HAS_TORCH = find_spec("torch") is not None
+_MODULES_THAT_NEED_TORCH = [
+    "adapters/test_evaluation_mode.py",
+    "adapters/test_sb3_*.py",
+    "adapters/test_torch_networks.py",
+    "experiments/test_recorder.py",
+    "experiments/test_sequence_models.py",
+    "recurrent/*",
+    "training/*",
+]
+collect_ignore_glob = [] if HAS_TORCH else _MODULES_THAT_NEED_TORCH
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_torch") and not HAS_TORCH:
+        pytest.skip("it needs the extra train")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-WITH_A_SHIPPED_AGENT = [
+PRESETS = [
     "pairing",
     "pairing-open",
     "pairing-hidden",
@@ -14,8 +14,10 @@ WITH_A_SHIPPED_AGENT = [
     "memory-large",
     "matchup",
     "matchup-large",
+    "sealed",
+    "sealed-six",
+    "sealed-eight",
 ]
-PRESETS = [*WITH_A_SHIPPED_AGENT, "sealed", "sealed-six", "sealed-eight"]
 ODD_SIZES = [
     "pairing:n_pieces=1",
     "pairing:n_pieces=2,deck_size=3,reward=margin",

@@ -1,4 +1,4 @@
-# The same make targets as .ci/run.
+# The job `check` runs the same make targets as .ci/run. The job `platforms` runs the quick tests on other systems.
 name: CI
 
 on:
@@ -31,3 +31,24 @@ jobs:
         with:
           python-version: "3.11"
       - run: make --keep-going lint test test-slow test-no-jit test-oldest-core test-pipelines-quick bench-check docs
+
+  platforms:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+        python: ["3.10", "3.14"]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    env:
+      PIP_EXTRA_INDEX_URL: ${{ vars.TORCH_CPU_INDEX }}
+      PIP_NO_CACHE_DIR: "1"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+      - run: python -m pip install --editable ".[train,render,sheets,dev]"
+      - run: python -m pytest --numprocesses auto --dist loadfile -m "not slow"

@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import throwdown_env as td
-from tests.playing import WITH_A_SHIPPED_AGENT
+from tests.playing import PRESETS
 from throwdown_env.agents.agent_file import FORMAT_VERSION, shipped_file
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.support.files import read_tensor_file
 
 
-@pytest.mark.parametrize("preset", WITH_A_SHIPPED_AGENT)
+@pytest.mark.parametrize("preset", PRESETS)
 def test_each_has_a_card_with_the_command_that_made_it(preset):
     manifest, _ = read_tensor_file(shipped_file(resolve_game(preset)), "agent", FORMAT_VERSION)
     card = card_of(preset)
@@ -22,7 +22,7 @@ def test_each_has_a_card_with_the_command_that_made_it(preset):
 
 
 def test_together_they_are_small():
-    assert 0 < sum(shipped_file(resolve_game(preset)).stat().st_size for preset in WITH_A_SHIPPED_AGENT) < 5_000_000
+    assert 0 < sum(shipped_file(resolve_game(preset)).stat().st_size for preset in PRESETS) < 5_000_000
 
 
 @pytest.mark.parametrize("preset", ["pairing-large", "memory-large"])
@@ -36,7 +36,7 @@ def card_of(preset):
     return (Path(__file__).parents[2] / "agents" / f"{preset}.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("preset", [name for name in WITH_A_SHIPPED_AGENT if name.startswith("pairing")])
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name.startswith("pairing")])
 def test_a_pairing_agent_is_as_strong_as_its_card_says(preset):
     rows = re.findall(r"^\| `(\w+)` \| (\S+) ± (\S+) \|", card_of(preset).replace("−", "-"), re.MULTILINE)
     matches = td.evaluate(preset, "ppo", [name for name, _, _ in rows], games=10_000, optimum=False).by_opponent

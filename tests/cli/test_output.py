@@ -10,6 +10,7 @@ from tests.cli.running import json_of, run, text_of
 from tests.playing import PRESETS
 from throwdown_env import __version__
 from throwdown_env.cli import progress_bar
+from throwdown_env.support.progress import compiling
 
 TINY = "pairing:n_pieces=3,deck_size=4"
 
@@ -115,3 +116,14 @@ def test_progress_and_a_users_prints_stay_out_of_the_results(tmp_path, monkeypat
     assert "exploitability" in json.loads(out)
     assert "hello" in err
     assert re.search(r"\d+%  finding the best response", err)
+
+
+def test_a_command_says_once_that_it_is_compiling(capsys):
+    display = progress_bar._ProgressDisplay()
+    display.note("training", 0.0)
+    display.tell_of_compiling()
+    assert capsys.readouterr().err == ""
+    with compiling("a kernel"):
+        display.tell_of_compiling()
+        display.tell_of_compiling()
+    assert capsys.readouterr().err == "Compiling the kernels. This happens only once.\n"

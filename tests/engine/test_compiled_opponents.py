@@ -206,7 +206,7 @@ def test_optimal_draws_the_same_moves_from_its_table_as_from_its_observations(ga
         results = [env.step(actions) for env in envs]
 
 
-GAMES_OF_NETWORKS = ["pairing-hidden:shuffle=true", "memory", "memory-no-recall", "matchup"]
+GAMES_OF_NETWORKS = ["pairing-hidden:shuffle=true", "memory", "memory-no-recall", "matchup", "sealed"]
 
 
 @pytest.mark.parametrize("game", GAMES_OF_NETWORKS)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.playing import WITH_A_SHIPPED_AGENT
+from tests.playing import PRESETS
 
 ROOT = Path(__file__).parents[2]
 PLAY = """
@@ -39,7 +39,7 @@ def wheel(tmp_path_factory):
 def test_the_wheel_holds_the_package_and_its_agents_alone(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"throwdown_env"}
-    assert sum(name.endswith(".safetensors") for name in names) == len(WITH_A_SHIPPED_AGENT)
+    assert sum(name.endswith(".safetensors") for name in names) == len(PRESETS)
 
 
 def test_the_wheel_carries_the_licence(wheel):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import throwdown_env as td
-from tests.playing import PRESETS, WITH_A_SHIPPED_AGENT
+from tests.playing import PRESETS
 from tests.training.runs import TINY, metrics_of, train
 from throwdown_env.core.registry import resolve_game, spec_of
 from throwdown_env.evaluation import measures
@@ -100,7 +100,7 @@ def test_self_play_records_the_exploitability_where_there_is_one(tmp_path):
 
 
 def test_presets_keep_their_recipe_and_huge_boards_get_short_rollouts():
-    for plan in (make_config(resolve_game(name)) for name in WITH_A_SHIPPED_AGENT):
+    for plan in (make_config(resolve_game(name)) for name in PRESETS):
         assert plan.recipe in vars(import_module(f"throwdown_env.games.{spec_of(plan.game).name}.training")).values()
     assert make_config(resolve_game("memory:n_rows=32,n_cols=32,symbols=64")).recipe.n_games == 32
 

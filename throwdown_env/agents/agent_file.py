@@ -205,7 +205,7 @@ def has_sample_outputs(path: Path) -> bool:
 
 
 def shipped_file(game: Game) -> Path:
-    """Find the file that `ppo` means. The game must have the essential settings and the view of a shipped preset.
+    """Find the file that `ppo` means. The game must suit the agent of a shipped preset, and have its view.
 
     So the agent of `memory` does not play `memory:recall=false`. Only a history that the game adds makes no difference.
     """
@@ -215,7 +215,7 @@ def shipped_file(game: Game) -> Path:
     shipped_presets = [preset for preset, path in paths.items() if path.is_file()]
     for preset in shipped_presets:
         made_for = resolve_game(preset)
-        is_alike = spec_of(made_for) is spec_of(game) and game.is_essentially(made_for)
+        is_alike = spec_of(made_for) is spec_of(game) and game.suits_an_agent_of(made_for)
         if is_alike and made_for.enlarging_flags == game.without_history.enlarging_flags:
             return paths[preset]
     raise no_shipped_agent_error(game, shipped_presets)

@@ -112,6 +112,10 @@ class Game(ABC):
         """Tell whether the two games agree in their `essential_settings`."""
         return all(getattr(self, name) == getattr(other, name) for name in self.essential_settings)
 
+    def suits_an_agent_of(self, other: "Game") -> bool:
+        """Tell whether what an agent has learned in the `other` game holds in this one."""
+        return self.is_essentially(other)
+
     def _settle(self, **values: Any) -> None:
         """Set fields while the game is being made, which is frozen otherwise."""
         for name, value in values.items():

@@ -1,6 +1,7 @@
 """The sealed game has the match-up game's table, but both captains choose at the same time and in secret."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
@@ -62,6 +63,7 @@ class SealedSpec(GameSpec["Sealed"]):
         "greedy": AgentSpec("takes the best chance in the pairing at hand"),
         "maximin": AgentSpec("the best that it could do if the opponent saw each of its choices", needs_solver=True),
     }
+    weights = Path(__file__).with_name("weights")
     is_simultaneous = True
 
     def game(self) -> type["Sealed"]:

@@ -23,27 +23,29 @@ _TABLE = Recipe(
     critic=(64,),
     batch_size=512,
     entropy=(0.1, 0.01),
-    gae_lambda=0.5,
+    gae_lambda=0.8,
 )
 _MLP = replace(_TABLE, name="sealed-mlp", network=MLP, hidden=(128, 128), critic=(64, 64), batch_size=1024)
 
 
-def _for_self_play(recipe: Recipe, steps: int, entropy: Schedule) -> Recipe:
+def _for_self_play(recipe: Recipe, steps: int, entropy: Schedule, magnet_weight: float) -> Recipe:
     """Add a magnet and averaging, or self-play circles, and random starts, which go where a best response goes."""
     return replace(
         recipe,
         name=f"{recipe.name}-self-play",
         steps=steps,
         entropy=entropy,
-        magnet_weight=1.0,
+        magnet_weight=magnet_weight,
         magnet_rate=0.015,
         averaged_share=0.25,
         random_start_share=0.3,
     )
 
 
-_TABLE_SELF_PLAY = _for_self_play(_TABLE, steps=4_000_000, entropy=(0.3, 0.08))
-_MLP_SELF_PLAY = _for_self_play(_MLP, steps=5_000_000, entropy=(0.3, 0.08))
+_TABLE_SELF_PLAY = _for_self_play(_TABLE, steps=4_000_000, entropy=(0.12, 0.03), magnet_weight=0.3)
+# On one table, play circles unless the entropy bonus and the magnet are stronger.
+_FIXED_TABLE_SELF_PLAY = _for_self_play(_TABLE, steps=3_000_000, entropy=(0.3, 0.08), magnet_weight=1.0)
+_MLP_SELF_PLAY = _for_self_play(_MLP, steps=5_000_000, entropy=(0.3, 0.08), magnet_weight=1.0)
 
 
 def recipe_for(game: Sealed, self_play: bool, network: str | None) -> Recipe:
@@ -52,4 +54,6 @@ def recipe_for(game: Sealed, self_play: bool, network: str | None) -> Recipe:
     network = known_name(network or default, [SealedNetwork.name_in_files, MLP], "network", OWN_NETWORKS)
     if network == MLP:
         return _MLP_SELF_PLAY if self_play else _MLP
-    return _TABLE_SELF_PLAY if self_play else _TABLE
+    if not self_play:
+        return _TABLE
+    return _FIXED_TABLE_SELF_PLAY if game.matrix else _TABLE_SELF_PLAY

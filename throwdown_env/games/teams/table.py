@@ -145,6 +145,10 @@ class TableGame(Game):
         before_matrix, _, _ = self.name.partition("matrix=")
         return before_matrix.rstrip(":,")
 
+    def suits_an_agent_of(self, other: Game) -> bool:
+        """Tell whether the other game prepares for this one's table. One fixed table teaches nothing of another."""
+        return isinstance(other, TableGame) and self.is_essentially(other) and other.matrix in (None, self.matrix)
+
     def tables(self, states: np.ndarray) -> np.ndarray:
         """Return a view of the state rows' tables, as (..., n, n), with the members of `player_0` as the rows."""
         entries = states[..., self.columns.table :]
