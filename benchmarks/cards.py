@@ -31,7 +31,7 @@ FLAGS = {
     "matchup": "--self-play --steps 20000000",
     "matchup-large": "--self-play --steps 2000000",
     "sealed": "--self-play --steps 6000000",
-    "sealed-six": "--self-play --steps 15000000",
+    "sealed-six": "--self-play --steps 5000000",
     "sealed-eight": "--self-play --network table --steps 3000000",
 }
 

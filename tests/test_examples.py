@@ -23,6 +23,7 @@ def test_the_command_in_each_agents_docstring(name, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "game"), [("pairing", "pairing-hidden:n_pieces=3"), ("memory", "memory:n_rows=2,n_cols=2")]
 )
+@pytest.mark.needs_torch
 def test_the_training_scripts(name, game, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     earlier = tmp_path / "runs" / f"{name}-1.zip"
@@ -46,6 +47,7 @@ def test_the_training_scripts(name, game, tmp_path, monkeypatch, capsys):
     assert measured["exploitability"] > 0
 
 
+@pytest.mark.needs_torch
 def test_the_script_with_an_own_recurrent_network(monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["recurrent", "--game", "memory-solo-no-recall:n_rows=2,n_cols=2", "--steps", "1"])
     runpy.run_path(str(ROOT / "train" / "recurrent.py"), run_name="__main__")

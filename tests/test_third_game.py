@@ -122,6 +122,7 @@ def test_the_commands():
     assert "highest" in text_of("tournament", "draft", "--games", 10)
 
 
+@pytest.mark.needs_torch
 def test_without_a_recipe_it_trains_an_mlp(tmp_path):
     run = td.train("draft", opponent="random", steps=100_000, seed=0, out=tmp_path)
     assert td.evaluate("draft", tmp_path / "agent.safetensors", "random", games=2000).ci95[0] > 0.5
@@ -163,6 +164,7 @@ def test_a_new_env_version_stands_beside_the_old():
         td.make("draft-v2")
 
 
+@pytest.mark.needs_torch
 def test_it_trains(tmp_path):
     run = td.train("draft", steps=1, n_games=8, out=tmp_path)
     assert [match.opponent for match in run.evaluation.by_opponent] == ["random", "highest"]

@@ -175,6 +175,7 @@ def test_the_recorder_measures_it_exactly(tmp_path):
     assert recorded["exploitability"] == pytest.approx(td.exploit(SMALL, mixture).exploitability, abs=1e-4)
 
 
+@pytest.mark.needs_torch
 def test_train_takes_it_as_its_opponent(tmp_path):
     mixture = td.mixture(["max", Extreme(True)], [1, 2])
     run = td.train(SMALL, opponent=mixture, steps=1, seed=0, out=tmp_path / "run")

@@ -89,6 +89,8 @@ def _in_a_users_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("command", "cause"), (MISSPELT | OTHERS).items())
 def test_the_cause_is_named_and_nothing_is_written(command, cause):
+    if command == "train pairing --opponent cut.safetensors":
+        pytest.importorskip("torch")  # Without it, that is named first.
     before = set(Path().iterdir())
     assert re.search(cause, refusal_of(*command.split()))
     assert set(Path().iterdir()) == before

@@ -1,7 +1,6 @@
 """Who sits where in the single-agent environments, and what happens when an opponent fails."""
 
 from collections import Counter
-from itertools import count
 
 import gymnasium
 import numpy as np
@@ -69,10 +68,12 @@ class Flaky:
     """Plays at random, and raises on one call."""
 
     def __init__(self):
-        self.calls, self.fails_at = count(), None
+        self.n_calls = 0
+        self.fails_at = None
 
     def probabilities(self, observations, masks):
-        if next(self.calls) == self.fails_at:
+        self.n_calls += 1
+        if self.n_calls - 1 == self.fails_at:
             raise KeyError("flaky")
         return masks / masks.sum(1, keepdims=True)
 
@@ -90,7 +91,8 @@ def test_a_step_in_which_an_opponent_fails_is_taken_back(mode):
             autoreset_mode=mode,
         )
         env.reset(seed=0)
-        opponent.calls, opponent.fails_at = count(), fails_at
+        opponent.n_calls = 0
+        opponent.fails_at = fails_at
         steps, errors = [], []
         while len(steps) < 8:
             try:

@@ -83,6 +83,7 @@ def test_a_bad_action_is_refused(actions, cause):
         states.step(actions)
 
 
+@pytest.mark.needs_torch
 def test_every_one_learner_environment_gives_its_states():
     single = gymnasium.make("throwdown/Pairing-v0", deck_size=8).unwrapped
     vector, sb3 = gymnasium.make_vec("throwdown/Memory-v0", 3), td.make_sb3_env("memory", 3, seed=0)

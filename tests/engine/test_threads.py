@@ -38,7 +38,7 @@ def sb3_steps(game, n_threads):
         yield env.step(random_actions(env.action_masks(), rng))[:3]
 
 
-@pytest.mark.parametrize("steps", [batch_steps, vector_steps, sb3_steps])
+@pytest.mark.parametrize("steps", [batch_steps, vector_steps, pytest.param(sb3_steps, marks=pytest.mark.needs_torch)])
 @pytest.mark.parametrize("game", ["pairing:n_pieces=2,deck_size=5", "memory:n_rows=2,n_cols=2"])
 def test_three_threads_play_the_same_games_as_one(steps, game):
     for one, three in zip(steps(game, 1), steps(game, 3), strict=True):

@@ -16,6 +16,7 @@ from throwdown_env.experiments.suites import SUITES, find_suite
 
 
 @pytest.mark.parametrize("task", SUITES[0].tasks, ids=lambda task: task.name)
+@pytest.mark.needs_torch
 def test_the_stored_baselines_are_complete_runs_of_the_scripts(task):
     entries = stored_baselines(SUITES[0])[task.name]["entries"]
     scripts = runpy.run_path(str(ROOT / "train/self_play.py")) | runpy.run_path(str(ROOT / "train/nfsp.py"))
@@ -33,6 +34,7 @@ def test_the_stored_baselines_are_complete_runs_of_the_scripts(task):
 @pytest.mark.parametrize(
     ("file", "name", "share"), [("self_play", "ppo", 0.4), ("self_play", "mmd", 0.4), ("nfsp", "nfsp", 0.7)]
 )
+@pytest.mark.needs_torch
 def test_each_baseline_learns(file, name, share):
     game = "pairing-hidden:n_pieces=3,deck_size=4"
     policies = []
@@ -43,6 +45,7 @@ def test_each_baseline_learns(file, name, share):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "settings"), [("rnad", {"average_rate": 0.1}), ("psro", {"n_responses": 20})])
+@pytest.mark.needs_torch
 def test_the_algorithms_that_mix_approach_an_equilibrium_of_three_members(name, settings):
     game = "sealed:matrix=0.6 0.3 0.5/0.2 0.7 0.5/0.5 0.5 0.9"
     logged = []
@@ -53,6 +56,7 @@ def test_the_algorithms_that_mix_approach_an_equilibrium_of_three_members(name, 
     assert td.exploit(game, policy).exploitability < td.exploit(game, "maximin").exploitability / 4
 
 
+@pytest.mark.needs_torch
 def test_each_baseline_of_mixing_tries_as_many_settings_which_its_script_takes():
     assert FOR_MIXING.keys() == ENTRIES["mixing"].keys()
     for name, candidates in FOR_MIXING.items():
@@ -62,6 +66,7 @@ def test_each_baseline_of_mixing_tries_as_many_settings_which_its_script_takes()
         assert len({json.dumps(defaults | settings) for settings in candidates}) == 8
 
 
+@pytest.mark.needs_torch
 def test_the_magnet_can_be_handed_in_and_lags_behind_the_learner():
     game = "sealed:matrix=0.6 0.3 0.5/0.2 0.7 0.5/0.5 0.5 0.9"
     mmd = runpy.run_path(str(ROOT / "train/self_play.py"))["mmd"]
@@ -79,6 +84,7 @@ def test_the_magnet_can_be_handed_in_and_lags_behind_the_learner():
 
 
 @pytest.mark.parametrize(("file", "name"), [("self_play", "ppo"), ("rnad", "rnad"), ("psro", "psro")])
+@pytest.mark.needs_torch
 def test_a_game_of_varying_length_is_refused_where_a_rollout_would_never_end(file, name):
     run = SimpleNamespace(game="memory:n_rows=2", budget=10**6, seed=0)
     with pytest.raises(ValueError, match="equally long"):
@@ -107,6 +113,7 @@ def tuned_rate(rows, task):
     return (best if 1.05 * best[task] < best_inner[task] else best_inner)["learning_rate"]
 
 
+@pytest.mark.needs_torch
 def test_each_sequence_model_has_the_tuned_rates_of_one_search():
     script = runpy.run_path(str(ROOT / "train/sequence_models.py"))
     tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())["memory"]
@@ -117,6 +124,7 @@ def test_each_sequence_model_has_the_tuned_rates_of_one_search():
 
 
 @pytest.mark.parametrize("task", SUITES[1].tasks, ids=lambda task: task.name)
+@pytest.mark.needs_torch
 def test_the_stored_sequence_models_are_complete_runs_of_the_script(task):
     stored = stored_baselines(SUITES[1])[task.name]
     script = runpy.run_path(str(ROOT / "train/sequence_models.py"))

@@ -92,7 +92,7 @@ def test_the_views_differ_in_length_on_every_board():
     assert resolve_game(GAME, n_rows=4, n_cols=13).layout.size == 182
 
 
-@pytest.mark.parametrize("driver", [Single, NextStep, SameStep, Sb3])
+@pytest.mark.parametrize("driver", [Single, NextStep, SameStep, pytest.param(Sb3, marks=pytest.mark.needs_torch)])
 @settings(max_examples=8)
 @given(last_flip_cases(), st.integers(0, 2**32))
 def test_each_single_agent_environment_follows_the_rules(driver, case, seed):

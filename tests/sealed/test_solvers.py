@@ -255,6 +255,7 @@ def test_a_size_past_a_limit_is_refused(command, limit):
     assert f"members in a team, and the limit is {limit}." in " ".join(refusal_of(*command).split())
 
 
+@pytest.mark.needs_torch
 def test_self_play_trains_and_its_curve_has_the_exact_exploitability(tmp_path):
     td.train(THREE, self_play=True, n_games=8, steps=1, seed=0, out=tmp_path)
     expected = td.exploit(THREE, tmp_path / "agent.safetensors").exploitability
