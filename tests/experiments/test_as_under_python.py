@@ -146,14 +146,14 @@ def train(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)])
+@pytest.mark.parametrize(("number", "send"), [(signal.SIGINT, "killpg"), (signal.SIGTERM, "kill")])
 def test_a_signal_stops_a_run_with_its_pool_and_keeps_the_complete_ones(number, send, tmp_path):
     (tmp_path / "waiting.py").write_text(WAITING)
     command = [sys.executable, "-m", "throwdown_env", "benchmark", "equilibrium", "waiting.py:train", "--task", "small"]
     options = {"cwd": tmp_path, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*command, "--out", "out"], start_new_session=True, **options) as caller:
         assert "waiting\n" in caller.stderr
-        send(caller.pid, number)
+        getattr(os, send)(caller.pid, number)
         assert "add --out out --resume" in caller.stderr.read()
         assert caller.wait() == 128 + number
     statuses = [Recording.read(folder).status for folder in sorted(tmp_path.glob("out/small/*"))]

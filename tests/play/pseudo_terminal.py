@@ -8,24 +8,12 @@ import termios
 import pexpect
 import pyte
 
-import throwdown_env as td
-from throwdown_env.core.registry import resolve_game
+from tests.play.seeded_deal import SEED
 
 ROWS, COLUMNS = 30, 100
-SEED = 4
 OWN_SCREEN, USERS_SCREEN = "\x1b[?1049h", "\x1b[?1049l"
 _QUESTION = r"(q to quit: |Press Enter to go on\. )$"
 _FACE_UP = re.compile(r"\[\S\w\]")
-
-
-def deal_of(game):
-    """The cells of each pair as people type them, and the starter, as `--seed SEED` deals them."""
-    env, columns = td.make(game), resolve_game(game).n_cols
-    env.reset(seed=SEED)
-    deal, pairs = env._game.deal_of(env._state), {}
-    for cell, pair in enumerate(deal["layout"]):
-        pairs.setdefault(pair, []).append(f"{cell // columns + 1},{cell % columns + 1}")
-    return list(pairs.values())
 
 
 class Person:

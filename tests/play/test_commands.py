@@ -8,7 +8,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 from tests.cli.running import refusal_of, text_of
-from tests.play.pseudo_terminal import SEED, deal_of
+from tests.play.seeded_deal import SEED, deal_of
 from throwdown_env.core.registry import resolve_game
 from throwdown_env.play import pictures
 from throwdown_env.play.session import GameSession

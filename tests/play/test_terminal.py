@@ -7,7 +7,8 @@ import pytest
 
 pytest.importorskip("termios")
 
-from tests.play.pseudo_terminal import OWN_SCREEN, Person, deal_of
+from tests.play.pseudo_terminal import OWN_SCREEN, Person
+from tests.play.seeded_deal import deal_of
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import pygame
 import pytest
 
 from tests.cli.running import refusal_of, text_of
-from tests.play.pseudo_terminal import SEED, deal_of
+from tests.play.seeded_deal import SEED, deal_of
 from throwdown_env.play.pictures import MouseScreen
 
 
