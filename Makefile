@@ -154,7 +154,6 @@ LOWEST_EXTRAS = $(shell grep -E '^(train|jax) = ' pyproject.toml | grep -o '[a-z
 $(VENV)-oldest-extras/.ready: pyproject.toml Makefile | usable-python
 	$(PYTHON) -m venv --clear $(VENV)-oldest-extras
 	$(VENV)-oldest-extras/bin/python -m pip install --quiet --editable . $(LOWEST_EXTRAS) flax mctx pytest hypothesis
-	rm -rf $(VENV)-oldest-extras/lib/*/site-packages/tests  # One of them ships its tests, which would hide ours.
 	touch $@
 
 # An environment for one extra. It borrows what the main one has, and installs nothing into that.

@@ -19,6 +19,8 @@ STANDARD = {"observation_space", "action_space", "last", "agent_iter", "render",
 
 @cache
 def module(name):
+    if not name.islower():  # On Windows and macOS, the class `Evaluation` would find the folder `evaluation`.
+        return None
     path = ROOT / name.replace(".", "/")
     files = [file for file in (path / "__init__.pyi", path / "__init__.py", path.with_suffix(".py")) if file.is_file()]
     return ast.parse(files[0].read_text(encoding="utf-8")) if files else None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -99,6 +100,7 @@ def test_a_wide_tournament_keeps_its_numbers_whole_in_80_columns(monkeypatch):
     assert len(re.findall(r"\d\.\d{3}\b", text.partition("against the column")[2])) == 11 * 10
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such file name")
 @pytest.mark.parametrize("command", [["evaluate", TINY, "max"], ["tournament", TINY, "max"]])
 def test_a_name_is_never_markup(command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

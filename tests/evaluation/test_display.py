@@ -40,7 +40,7 @@ def test_a_notebook_gets_tables_in_which_names_stay_text():
     ],
 )
 def test_a_result_prints_where_the_output_is_cp1252(make):
-    result, output = make(), io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    result, output = make(), io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\n", write_through=True)
     with redirect_stdout(output):
         print(result)
     assert output.buffer.getvalue().decode("cp1252") == str(result).replace("Ł", "\\u0141") + "\n"

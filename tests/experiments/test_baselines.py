@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import throwdown_env as td
-from benchmarks.baselines import ENTRIES, MORE_SEEDS
+from benchmarks.baselines import ENTRIES, MORE_SEEDS, entries_of
 from benchmarks.candidates import FOR_MIXING, LEARNING_RATES
 from tests.manual import ROOT
 from throwdown_env.experiments.entries import stored_baselines
@@ -129,8 +129,7 @@ def test_the_stored_sequence_models_are_complete_runs_of_the_script(task):
     stored = stored_baselines(SUITES[1])[task.name]
     script = runpy.run_path(str(ROOT / "train/sequence_models.py"))
     assert set(stored["references"]) == {"board", "forgetful", "random", "sweep"}
-    assert {"lstm", "linear-attention", "transformer"} <= stored["entries"].keys() <= ENTRIES["memory"].keys()
-    assert ("linear-attention-flat" in stored["entries"]) == (task.name == "labels-6x6")
+    assert set(stored["entries"]) == set(entries_of(SUITES[1], task))
     for name, runs in stored["entries"].items():
         assert [(run["seed"], run["status"], run["game"]) for run in runs] == [
             (seed, "complete", task.game) for seed in range(MORE_SEEDS.get(task.name, 3))

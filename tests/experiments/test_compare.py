@@ -3,6 +3,7 @@
 import base64
 import csv
 import json
+import sys
 import pickle
 import shutil
 import subprocess
@@ -97,6 +98,7 @@ def test_a_copied_run_counts_once(runs):
     assert "count once" in result.notes[0]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows allows no such file name")
 def test_the_report_stands_alone_and_users_text_stays_text(runs, tmp_path):
     make_run(runs / "<b>", 0, [(10, 0, 0.5), (20, 0, 0)], opponents=[HOSTILE])
     assert HOSTILE in text_of("compare", runs, "--out", tmp_path / "report")

@@ -17,12 +17,12 @@ from throwdown_env.support.workers import Job, Outcome, run_jobs
 def test_a_job_that_fails_or_dies_ends_no_other(capfd):
     works = [
         lambda ask: 1 / 0,
-        lambda ask: os.kill(os.getpid(), signal.SIGKILL),
+        lambda ask: os.kill(os.getpid(), 9),
         lambda ask: [print("chatter"), os.write(1, b"more"), ask(20) + 1][-1],
     ]
     raised, killed, well = run_jobs([Job("a job", work) for work in works], 2, lambda question: 2 * question)
     assert (raised.failure, well) == ("ZeroDivisionError: division by zero", Outcome(41))
-    assert "signal 9" in killed.failure
+    assert ("status 9" if sys.platform == "win32" else "signal 9") in killed.failure
     printed = capfd.readouterr()
     assert (printed.out, "chatter" in printed.err) == ("", True)
 

@@ -153,3 +153,13 @@ def test_a_picture_without_the_extra_says_what_to_install(monkeypatch):
     env.reset()
     with pytest.raises(ImportError, match=r'pip install "\.\[render\]"'):
         env.render()
+
+
+def test_a_window_that_cannot_be_made_is_a_missing_display(monkeypatch):
+    def refuse(*arguments):
+        raise pygame.error("Couldn't create window")
+
+    monkeypatch.setattr(pygame.display, "set_mode", refuse)
+    with pytest.warns(UserWarning, match="shows nothing: there is no display"):
+        td.make("memory", render_mode="human").reset(seed=0)
+    assert not pygame.display.get_init()

@@ -76,7 +76,11 @@ class Window:
         screen_width, screen_height = pygame.display.get_desktop_sizes()[0]
         scale = min(1, _SHARE_OF_THE_SCREEN * screen_width / width, _SHARE_OF_THE_SCREEN * screen_height / height)
         size = (round(width * scale), round(height * scale))
-        pygame.display.set_mode(size, pygame.RESIZABLE)
+        try:
+            pygame.display.set_mode(size, pygame.RESIZABLE)
+        except pygame.error as error:  # On Windows, a missing desktop shows only here.
+            self.close()
+            raise NoDisplayError(f"there is no display to open a window on ({error})") from None
         pygame.display.set_caption(self._title)
 
     def _repaint(self) -> None:
