@@ -11,6 +11,7 @@ import throwdown_env as td
 from benchmarks.race import Contender, off_the_clock
 
 _MOST_MOVES_ACTED_ON = 60
+_STEPS_OF_SEVERAL_GAMES = 32
 
 
 def aec_loop(env: Any) -> Contender:
@@ -134,6 +135,11 @@ def vector_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = No
         return n_envs - int(np.count_nonzero(terminated))
 
     return step
+
+
+def over_whole_games(step: Contender) -> Contender:
+    """Take several games' worth of steps at once. Games of one length keep in step, and their first moves cost most."""
+    return lambda: sum(step() for _ in range(_STEPS_OF_SEVERAL_GAMES))
 
 
 def sb3_env(game: str, opponent: Any, n_envs: int, n_threads: int | None = None) -> Contender:

@@ -10,12 +10,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import throwdown_env as td
 from benchmarks import machine
 from benchmarks.card_pages import card
 from benchmarks.formatting import Results, machine_of, number, rate, spread, table, two_digits
 from benchmarks.preset_figures import peer_solvers, presets
 from benchmarks.speed_figures import speed
+from benchmarks.suite_figures import memory_suite, mixing_suite, pictures, suites
 
 ROOT = Path(__file__).parents[1]
 MARKED = re.compile(r"(<!--figure (\w+)-->)(.*?)(<!--end-->)", re.DOTALL)
@@ -38,7 +38,6 @@ _TASKS = {
     "memory-no-recall against greedy": ("`memory-no-recall` against `greedy`, margin", "0.5"),
     "memory-no-recall by self-play": ("`memory-no-recall` by self-play, loss to `optimal`", "0.3"),
 }
-_BOARDS = ((2, 4), (4, 4), (6, 6), (4, 13))
 _BY_HAND = ("ranks", "cells", "board")
 
 
@@ -202,52 +201,6 @@ def analysis(results: Results) -> dict[str, str]:
     }
 
 
-def suites() -> dict[str, str]:
-    tables = {name: td.benchmark(name).markdown().rpartition("|")[0] for name in ("equilibrium", "mixing", "memory")}
-    boards = {f"{rows} × {columns}": f"memory-solo:n_rows={rows},n_cols={columns}" for rows, columns in _BOARDS}
-    turns = ", ".join(f"{td.solve(game).turns:.3f} on {board}" for board, game in boards.items())
-    return {f"{name}_suite": f"\n\n{text}|\n\n" for name, text in tables.items()} | {"fewest_turns": turns}
-
-
-def memory_suite(tuning: Results) -> dict[str, str]:
-    tasks = {task.name: task for task in td.benchmark("memory").tasks}
-    largest = tasks["labels-4x13"]
-    on_largest = {entry.name: entry.mean for entry in largest.entries}
-    challenge = tasks["reward-6x6"]
-
-    def learned(entry: td.Entry) -> list[str]:
-        n_learned = sum(value < challenge.references["sweep"] for value in entry.values)
-        figures = ", ".join(f"{value:.2f}" for value in sorted(entry.values))
-        return [f"`{entry.name}`", f"{n_learned} of {len(entry.values)}", figures]
-
-    def sizes(entry: td.Entry) -> list[str]:
-        return [f"`{entry.name}`", f"{entry.config['parameters']:,}", f"{entry.config['state_size']:,}"]
-
-    def tried(name: str, task: str) -> list[str]:
-        return [f"`{name}`", f"`{task}`", *(f"{row[task]:.4f}" for row in tuning[name])]
-
-    layers = ("linear-attention", "transformer", "gru", "lstm")
-    rates = [f"{row['learning_rate']:g}" for row in tuning[layers[0]]]
-    return {
-        "linear_attention_regret": f"{on_largest['linear-attention']:.2g}",
-        "transformer_regret": f"{on_largest['transformer']:.2g}",
-        "sweep_regret_per_pair": f"{largest.references['sweep']:.0f}",
-        "challenge_seeds": table(["", "seeds that beat `sweep`", "each seed"], map(learned, challenge.entries)),
-        "sequence_model_sizes": table(
-            ["", "weights, on 2 × 4", "numbers in the hidden state"], map(sizes, tasks["reward-2x4"].entries)
-        ),
-        "sequence_model_tuning": table(
-            ["", "tuned on", *rates], (tried(name, task) for task in ("reward-2x4", "labels-6x6") for name in layers)
-        ),
-    }
-
-
-def pictures() -> dict[Path, bytes]:
-    drawn = {suite: td.benchmark(suite)._curves() for suite in ("equilibrium", "mixing")}
-    drawn["forgetting"] = td.benchmark("memory")._forgetting()
-    return {ROOT / f"docs/pictures/{name}.png": png for name, png in drawn.items() if png}
-
-
 def load(folder: Path = machine.RESULTS) -> dict[str, Results]:
     return {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in folder.glob("*.json")}
 
@@ -271,6 +224,7 @@ def figures(results: dict[str, Results]) -> dict[str, str]:
         | nfsp_check(results["nfsp_check"])
         | suites()
         | memory_suite(results["tuning"]["memory"])
+        | mixing_suite(results["tuning"]["mixing"])
     )
 
 
@@ -286,8 +240,8 @@ def pages(results: dict[str, Results]) -> dict[Path, str]:
 
 
 def main() -> None:
-    for path, png in pictures().items():
-        path.write_bytes(png)
+    for name, png in pictures().items():
+        (ROOT / f"docs/pictures/{name}.png").write_bytes(png)
     for path, text in pages(load()).items():
         if not path.exists() or path.read_text(encoding="utf-8") != text:
             path.write_text(text, encoding="utf-8")

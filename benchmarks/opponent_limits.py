@@ -61,10 +61,11 @@ def _matrix_products(preset: str, n_envs: int) -> Contender:
 def _solutions(preset: str, n_envs: int) -> Contender:
     """Solve each table once, and count the steps of that many games."""
     game = resolve_game(preset)
-    tables = np.random.default_rng(0).integers(1, 10, (n_envs, game.n_pieces, game.n_pieces)) / 10
+    generator = np.random.default_rng(1)
     n_steps, _, n_games = _count_play(preset, "optimal", n_envs)
 
     def solve() -> int:
+        tables = generator.integers(1, 10, (n_envs, game.n_pieces, game.n_pieces)) / 10  # new, so none is remembered
         table_values(game, tables)
         return round(n_envs * n_steps / n_games)
 
@@ -81,6 +82,7 @@ def measure(pace: Pace, n_envs: int) -> Results:
     """Return the environment's rate as a share of its limit, for each cell that such arithmetic dominates."""
     shares = {}
     for preset, opponent, limit in _CELLS:
-        field = {"ours": contenders.vector_env(preset, opponent, n_envs), "limit": limit(preset, n_envs)}
+        ours = contenders.over_whole_games(contenders.vector_env(preset, opponent, n_envs))
+        field = {"ours": ours, "limit": limit(preset, n_envs)}
         shares[preset] = race(field, pace, ("limit",))
     return shares

@@ -55,13 +55,17 @@ def _with_opponents(game: str) -> Makers:
     makers: Makers = {}
     for kind, opponent in opponents.items():
         makers[f"single, {kind}"] = partial(_single, game, opponent)
-        makers[f"vector, {kind}"] = partial(contenders.vector_env, game, opponent, N_ENVS)
-        makers[f"sb3, {kind}"] = partial(contenders.sb3_env, game, opponent, N_ENVS)
+        makers[f"vector, {kind}"] = partial(_many, contenders.vector_env, game, opponent)
+        makers[f"sb3, {kind}"] = partial(_many, contenders.sb3_env, game, opponent)
     return makers
 
 
 def _single(game: str, opponent: object) -> Contender:
     return contenders.single_env(contenders.make_single(game, opponent=opponent))
+
+
+def _many(make: Callable[[str, object, int], Contender], game: str, opponent: object) -> Contender:
+    return contenders.over_whole_games(make(game, opponent, N_ENVS))
 
 
 def _frames(game: str, render_mode: str) -> Contender:
@@ -109,8 +113,8 @@ def measure(game: str, pace: Pace, only: str = "") -> Results:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("games", nargs="*", help="time only these, print the rates, and keep nothing")
-    parser.add_argument("--only", default="", help="with games: time only the cells whose names hold this text")
+    parser.add_argument("games", nargs="*", help="time only these anew, and keep the other stored figures")
+    parser.add_argument("--only", default="", help="time only the cells whose names hold this text")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--check", action="store_true", help="run one small game for a few steps, and keep nothing")
     args = parser.parse_args()
@@ -119,21 +123,16 @@ def main() -> None:
         measure("matchup:n_pieces=3", Pace(1, 1e-4))
         return
 
-    pace = Pace(args.rounds, 0.1)
-    games = {}
+    path = machine.RESULTS / "presets.json"
+    results = json.loads(path.read_text(encoding="utf-8")) | {"machine": machine.describe("gymnasium")}
     for game in args.games or PRESETS + OTHER_SIZES:
-        games[game] = measure(game, pace, args.only if args.games else "")
-        rates = {name: cell["per_second"] for name, cell in games[game].items()}
+        cells = measure(game, Pace(args.rounds, 0.1), args.only)
+        results["games"].setdefault(game, {}).update(cells)
+        rates = {name: cell["per_second"] for name, cell in cells.items()}
         print(game, json.dumps(rates), file=sys.stderr)
-    if not args.games:
-        results = {
-            "machine": machine.describe("gymnasium"),
-            "n_envs": N_ENVS,
-            "games": games,
-            "limits": opponent_limits.measure(Pace(15, 0.25), N_ENVS),
-            "first_training": footprint.seconds_of_first_training(),
-        }
-        machine.save(machine.RESULTS / "presets.json", results)
+    results["limits"] = opponent_limits.measure(Pace(15, 0.25), N_ENVS)
+    results["first_training"] = footprint.seconds_of_first_training()
+    machine.save(path, results)
 
 
 if __name__ == "__main__":

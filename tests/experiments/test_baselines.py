@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 import throwdown_env as td
-from benchmarks.baselines import ENTRIES, MORE_SEEDS, entries_of
+from benchmarks.baselines import ENTRIES, MORE_SEEDS, entries_of, tuned_settings
 from benchmarks.candidates import FOR_MIXING, LEARNING_RATES
 from tests.manual import ROOT
 from throwdown_env.experiments.entries import stored_baselines
@@ -64,6 +64,20 @@ def test_each_baseline_of_mixing_tries_as_many_settings_which_its_script_takes()
         defaults = keyword_defaults(runpy.run_path(str(ROOT / "train" / file))[function])
         assert all(settings.keys() <= defaults.keys() for settings in candidates)
         assert len({json.dumps(defaults | settings) for settings in candidates}) == 8
+
+
+@pytest.mark.needs_torch
+@pytest.mark.parametrize("task", find_suite("mixing").tasks, ids=lambda task: task.name)
+def test_the_stored_runs_of_mixing_have_the_tuned_settings(task):
+    suite = find_suite("mixing")
+    for name, runs in stored_baselines(suite)[task.name]["entries"].items():
+        file, function = ENTRIES["mixing"][name].split(":")
+        defaults = keyword_defaults(runpy.run_path(str(ROOT / "train" / file))[function])
+        assert name in entries_of(suite, task)
+        assert [(run["seed"], run["status"]) for run in runs] == [
+            (seed, "complete") for seed in range(MORE_SEEDS[task.name])
+        ]
+        assert all(run["config"] == defaults | tuned_settings(suite, name) for run in runs)
 
 
 @pytest.mark.needs_torch
