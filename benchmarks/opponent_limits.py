@@ -11,6 +11,7 @@ from benchmarks.formatting import Results
 from benchmarks.race import Contender, Pace, race
 from throwdown_env.agents.agent_file import load_agent_file, shipped_file
 from throwdown_env.core.registry import resolve_game
+from throwdown_env.games.matchup.game import Matchup
 from throwdown_env.games.matchup.solvers.values import table_values
 
 _STEPS_COUNTED = 200
@@ -61,6 +62,7 @@ def _matrix_products(preset: str, n_envs: int) -> Contender:
 def _solutions(preset: str, n_envs: int) -> Contender:
     """Solve each table once, and count the steps of that many games."""
     game = resolve_game(preset)
+    assert isinstance(game, Matchup)
     generator = np.random.default_rng(1)
     n_steps, _, n_games = _count_play(preset, "optimal", n_envs)
 

@@ -53,11 +53,16 @@ def mixing_suite(tuning: Results) -> dict[str, str]:
         best = best_first[0]
         settings = ", ".join(f"`{key}={value}`" for key, value in best["settings"].items())
         rows.append([f"`{name}`", settings, f"{best['six']:.3f}", f"{best_first[-1]['six']:.3f}"])
-    return {"mixing_tuning": table(["", "the best try, beside its script's defaults", "its figure", "the worst's"], rows)}
+    return {
+        "mixing_tuning": table(["", "the best try, beside its script's defaults", "its figure", "the worst's"], rows)
+    }
 
 
 def pictures() -> dict[str, bytes]:
     """Draw the manual's plots, by name."""
-    drawn = {suite: td.benchmark(suite)._curves() for suite in ("equilibrium", "mixing")}
-    drawn["forgetting"] = td.benchmark("memory")._forgetting()
+    drawn = {
+        "equilibrium": td.benchmark("equilibrium")._curves(),
+        "mixing": td.benchmark("mixing")._curves(),
+        "forgetting": td.benchmark("memory")._forgetting(),
+    }
     return {name: png for name, png in drawn.items() if png}

@@ -3,7 +3,6 @@
 import base64
 import csv
 import json
-import sys
 import pickle
 import shutil
 import subprocess

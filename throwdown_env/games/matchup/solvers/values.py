@@ -4,6 +4,7 @@ Each reward has a search of its own, in `margin_search.py` and `win_search.py`. 
 remembers their larger results, and refuses teams that are too large.
 """
 
+import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from throwdown_env.games.teams.table import FEWER_MEMBERS, from_other_side
 from throwdown_env.support.progress import report
 
 _MOST_MEMBERS = {"margin": 12, "win": 9}
+_MOST_MEMBERS_OF_A_KEPT_ROOM = 9
 
 
 class Search(NamedTuple):
@@ -102,13 +104,25 @@ def _searching_kernel(search: Callable[..., None]) -> Callable[..., None]:
     return search_many
 
 
+@lru_cache(maxsize=16)
+def _kept_room(reward: str, m: int, thread: int) -> tuple[Any, ...]:
+    return SEARCHES[reward].new_room(m)
+
+
+def _room_for(reward: str, m: int) -> tuple[Any, ...]:
+    """Return room for a search. Each thread keeps its small rooms, since making one takes as long as the search."""
+    if m > _MOST_MEMBERS_OF_A_KEPT_ROOM:
+        return SEARCHES[reward].new_room(m)
+    return _kept_room(reward, m, threading.get_ident())
+
+
 def _search(chances: np.ndarray, n_active: int, payoffs: np.ndarray, reward: str) -> np.ndarray:
     n_tables, m, _ = chances.shape
     search = SEARCHES[reward]
     values = np.empty((n_tables, n_active * m * m))
     # These are copies, since an array that is read-only or has gaps would have the kernel compiled again.
     flat_chances = np.array(chances, float, order="C").reshape(n_tables, m * m)
-    _searching_kernel(search.kernel)(search.new_room(m), flat_chances, n_active, payoffs.copy(), values)
+    _searching_kernel(search.kernel)(_room_for(reward, m), flat_chances, n_active, payoffs.copy(), values)
     return values.reshape(n_tables, n_active, m, m)
 
 
