@@ -204,6 +204,8 @@ def frame_for(console: Console, scene: Scene, notes: Notes) -> Text:
 
 def as_string(text: Text, console: Console) -> str:
     """Return what the console would print. It has colour codes only for a terminal that wants them."""
+    if console.color_system is None:  # Rich would take as long to drop the styles as the frame took to draw.
+        return text.plain
     with console.capture() as captured:
         console.print(text, soft_wrap=True, end="")
     return captured.get()
