@@ -68,7 +68,7 @@ def card(preset: str, results: Results) -> str:
     exact = results["exploitability"].get(preset, {}).get("ppo")
     parts = [
         f"# `ppo` for `{preset}`",
-        f"A `{agent['network']}` network of {agent['weights']:,} weights, trained by reinforcement learning for "
+        f"The network `{agent['network']}`, with {agent['weights']:,} weights, trained by reinforcement learning for "
         f"{agent['steps']:,} steps.",
         f"- **Built in by hand:** {built_in}.\n- **Learned:** {learned}.",
         f"To train it again:\n\n```sh\n{agent['command']}\n```",

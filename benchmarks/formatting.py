@@ -19,10 +19,9 @@ def rate(row: Results) -> str:
 
 
 def ratio(value: float) -> str:
-    """Write a ratio with two digits, or as a whole number."""
-    if value >= 10:
-        return f"{value:.0f}"
-    return f"{value:#.2g}".rstrip(".")
+    """Write a ratio with two digits."""
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.0f}" if rounded >= 10 else f"{rounded:#.2g}"
 
 
 def spread(middle: float, values: Sequence[float], form: str) -> str:
