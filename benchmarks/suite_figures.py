@@ -62,7 +62,7 @@ def pictures() -> dict[str, bytes]:
     """Draw the manual's plots, by name."""
     drawn = {
         "equilibrium": td.benchmark("equilibrium")._curves(),
-        "mixing": td.benchmark("mixing")._curves(),
+        "mixing": td.benchmark("mixing", tasks="six")._curves(),
         "forgetting": td.benchmark("memory")._forgetting(),
     }
     return {name: png for name, png in drawn.items() if png}

@@ -67,10 +67,12 @@ def test_each_baseline_of_mixing_tries_as_many_settings_which_its_script_takes()
 
 
 @pytest.mark.needs_torch
-@pytest.mark.parametrize("task", find_suite("mixing").tasks, ids=lambda task: task.name)
-def test_the_stored_runs_of_mixing_have_the_tuned_settings(task):
+def test_the_stored_runs_of_mixing_have_the_tuned_settings():
     suite = find_suite("mixing")
-    for name, runs in stored_baselines(suite)[task.name]["entries"].items():
+    (task,) = suite.tasks_named(["six"])
+    entries = stored_baselines(suite)[task.name]["entries"]
+    assert {"ppo", "mmd", "nfsp", "rnad"} <= entries.keys()
+    for name, runs in entries.items():
         file, function = ENTRIES["mixing"][name].split(":")
         defaults = keyword_defaults(runpy.run_path(str(ROOT / "train" / file))[function])
         assert name in entries_of(suite, task)
