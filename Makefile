@@ -31,11 +31,10 @@ test-oldest: test-oldest-core $(VENV)-oldest-extras/.ready ## Test with the lowe
 	$(VENV)-oldest-extras/bin/python -m pytest -m "not slow" tests/install/test_oldest.py tests/training/test_networks.py \
 		tests/training/test_recurrent.py tests/adapters tests/pipelines/test_jax.py
 
-# Left out: a wrapper that in PettingZoo 1.24.3 breaks its own games too.
 test-oldest-core: $(VENV)-oldest/.ready
 	$(VENV)-oldest/bin/python -m pytest tests/install/test_oldest.py tests/envs tests/cli tests/engine/test_batch.py \
 		tests/agents/test_agent_file.py tests/agents/test_shipped.py tests/solvers/test_cache.py \
-		tests/play/test_terminal.py -k "not pettingzoos_own_wrapper"
+		tests/play/test_terminal.py
 
 test-install: $(VENV)/.dev ## Install a wheel and a git URL outside the checkout, and play and train with them
 	$(BIN)/python -m pytest tests/install/test_install.py

@@ -1,5 +1,7 @@
 """What Gymnasium and PettingZoo promise of any environment, beyond the plain loop."""
 
+from importlib.metadata import version
+
 import gymnasium
 import numpy as np
 import pytest
@@ -109,6 +111,7 @@ def test_a_wrapper_can_end_an_aec_game(cut, flags, wrapped):
         assert endings == [(False, False)] * 3 + flags
 
 
+@pytest.mark.skipif(version("pettingzoo") == "1.24.3", reason="there the wrapper breaks PettingZoo's own games too")
 def test_pettingzoos_own_wrapper_ends_a_game_on_an_illegal_move():
     env = TerminateIllegalWrapper(td.make("pairing"), illegal_reward=-1)
     env.reset(seed=0)

@@ -11,7 +11,6 @@ import numpy as np
 import pygame
 import pytest
 from gymnasium.wrappers import RecordVideo
-from moviepy import VideoFileClip
 from pettingzoo.test import render_test
 
 import throwdown_env as td
@@ -59,6 +58,7 @@ def test_pettingzoos_render_test(module):
 
 @pytest.mark.parametrize("env_id", ["throwdown/Memory-v0", "throwdown/Pairing-v0"])
 def test_record_video(env_id, tmp_path):
+    moviepy = pytest.importorskip("moviepy")
     env = RecordVideo(gymnasium.make(env_id, render_mode="rgb_array"), str(tmp_path / "videos"))
     _, info = env.reset(seed=0)
     first, n_frames, finished = env.unwrapped.render(), 1, False
@@ -66,7 +66,7 @@ def test_record_video(env_id, tmp_path):
         _, _, finished, _, info = env.step(int(info["action_mask"].argmax()))
         n_frames += 1
     env.close()
-    with VideoFileClip(str(next(tmp_path.glob("videos/*.mp4")))) as video:
+    with moviepy.VideoFileClip(str(next(tmp_path.glob("videos/*.mp4")))) as video:
         assert round(video.duration * video.fps) == n_frames
         assert abs(video.get_frame(0) - first.astype(int)).mean() < 4
 
