@@ -189,6 +189,11 @@ def test_a_finished_agent_has_a_line_of_its_own_under_any_name(name, monkeypatch
     assert any(label.startswith(f"agent{name[:100]}") for label in labels)
 
 
+def test_an_agent_that_fits_only_some_tasks_is_told_to_choose_them():
+    with pytest.raises(ValueError, match=r"^on the task eight: .* name the others with --task$"):
+        td.benchmark("mixing", agent=td.mixture(["first", "greedy"]))
+
+
 def test_an_agent_for_another_board_or_with_recall_is_refused_by_name(tmp_path):
     weights = ROOT / "throwdown_env/games/memory/weights"
     shipped = load_agent_file(weights / "memory-solo.safetensors", resolve_game("memory-solo"))

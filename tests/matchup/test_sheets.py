@@ -116,6 +116,20 @@ def test_another_way_to_save_it_gives_the_same(name, saved):
     assert (ratings.values.tolist(), ratings.names) == (RATINGS.tolist(), (OURS, THEIRS))
 
 
+@pytest.mark.parametrize("end", [0, -1])
+def test_an_army_at_the_same_end_of_both_teams_is_in_doubt_only_without_its_players(end, saved):
+    our_armies = ["Tau", "Necrons", "Votann", "Sisters", "Knights"]
+    their_armies = ["Aeldari", "Tyranids", "Custodes", "Daemons", "Guard"]
+    our_armies[end] = their_armies[end] = "Orks"
+    rows = [[player, army, *row[1:]] for player, army, row in zip(OURS, our_armies, GRID[1:], strict=True)]
+    with_players = [["", "", *THEIRS], ["", "", *their_armies], *rows]
+    assert read_ratings(saved(lines(with_players))).values.tolist() == RATINGS.tolist()
+
+    without_players = [row[1:] for row in with_players[1:]]
+    with pytest.raises(ValueError, match=r"are both called 'Orks'.* If they are members, take all with --range A1:F6"):
+        read_ratings(saved(lines(without_players)))
+
+
 def test_a_member_with_an_army_has_both_names(saved):
     rows = [["", "", *THEIRS], ["Player", "Army", *["Orks"] * 5], *([row[0], "Tau", *row[1:]] for row in GRID[1:])]
     ratings = read_ratings(saved(lines(rows)))
@@ -136,7 +150,7 @@ def test_a_member_with_an_army_has_both_names(saved):
 def test_a_summary_is_a_member_only_inside_a_range(row, column, of_columns, of_rows, saved):
     rows = [[*each, str(last)] for each, last in zip(GRID, [column, *of_rows(RATINGS, axis=1)], strict=True)]
     path = saved(lines([*rows, [row, *map(str, of_columns(RATINGS, axis=0)), "5"]]))
-    assert "cell G7 may sum up the others. Leave them out with --range A1:F6" in refusal_of("advise", path)
+    assert re.search("cell G7 .*may sum up the others.*eave them out with --range A1:F6", refusal_of("advise", path))
     assert read_ratings(path, cell_range="A1:F6").values.tolist() == RATINGS.tolist()
     assert len(read_ratings(path, cell_range="A1:G7").values) == 6
 

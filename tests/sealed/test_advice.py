@@ -126,7 +126,7 @@ def test_a_draw_follows_the_chances(moves):
     [
         (flags("Ash"), "move 1: their Ash cannot come next. Name our defender: Wolves,"),
         (flags("Wolves", "Ash", "Wolves"), "our Wolves cannot come next. Name our first attacker: Ravens,"),
-        (flags(*ROUND[:5], "Sea"), "Name their second attacker: Iron, heavy, Frost or Thorn"),
+        (flags(*ROUND[:5], "Sea"), "Name their second attacker: Iron, heavy; Frost or Thorn"),
         (flags(*ROUND[:6], "Frost"), "Name the attacker that our Wolves meets: Sea / Storm or Thorn"),
         (flags(*ROUND[:7], "Foxes"), "Name the attacker that their Ash meets: Ravens or Owls"),
         (["--draw", *flags("Wolves")], "we have no choice to draw: the next name is their defender"),

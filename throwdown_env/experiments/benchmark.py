@@ -247,13 +247,26 @@ def benchmark(
     return _with_training(request, training, name, folder)
 
 
+def _agent_entries(tasks: list[Task], agent: AgentLike, name: str | None) -> dict[str, Entry]:
+    """Measure a finished agent on each task. If it fits only the earlier ones, say how to choose those."""
+    entries: dict[str, Entry] = {}
+    for task in tasks:
+        try:
+            entries[task.name] = agent_entry(task, agent, name)
+        except InputError as error:
+            if not entries:
+                raise
+            raise InputError(
+                f"on the task {task.name}: {error}. To leave it out, name the others with --task"
+            ) from None
+    return entries
+
+
 def _without_training(request: _Request, agent: AgentLike | None, name: str | None, out: Path | None) -> Benchmark:
     """Show the baselines and the given runs, with a finished agent if there is one."""
     if out:
         require_writable(out, Benchmark)
-    agents = {}
-    if agent is not None:
-        agents = {task.name: agent_entry(task, agent, name) for task in request.tasks}
+    agents = {} if agent is None else _agent_entries(request.tasks, agent, name)
     result = _result(request.suite, request.tasks, request.given_runs, agents, notes_gaps=bool(request.given_runs))
     if out:
         write_report(result, out)

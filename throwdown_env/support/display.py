@@ -32,10 +32,11 @@ def printable(text: str) -> str:
 
 
 def listed(items: Sequence[str], conjunction: str = "and") -> str:
-    """Join the items as a sentence does: "a, b and c"."""
+    """Join the items as a sentence does: "a, b and c". If an item has a comma of its own, semicolons part them."""
     if len(items) == 1:
         return items[0]
-    all_but_last = ", ".join(items[:-1])
+    separator = "; " if any(", " in item for item in items) else ", "
+    all_but_last = separator.join(items[:-1])
     return f"{all_but_last} {conjunction} {items[-1]}"
 
 

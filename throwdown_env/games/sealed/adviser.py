@@ -66,17 +66,17 @@ class SealedAdvice(TableAdvice):
         for option in self.choices:
             rows.append([" and ".join(option.members), f"{option.probability:.1%}", self._text(option.value)])
         n_in_the_mix = sum(option.probability > 0 for option in self.choices)
-        header = ["our choice" if self.to_move == "us" else "their choice", "chance", "we get"]
+        header = ["our choice" if self.to_move == "us" else "their choice", "how often", "we get"]
         yield from first_choices(Table(header, rows, numbers=(1, 2)), max(MOST_CHOICES_SHOWN, n_in_the_mix))
         if self.to_move == "them":
-            yield "Those are the chances of a perfect captain."
+            yield "That is how a perfect captain draws, who has not seen our choice."
         elif self.drawn:
             yield f"The draw says: {listed(self.drawn)}. Keep that secret until both choices are shown."
         elif n_in_the_mix == 1:
             yield f"Choose {listed(self.choices[0].members)}. This choice needs no draw."
         else:
             yield "Draw your choice by these chances: a captain who can predict it may get more from you."
-            yield "To have it drawn for you, give --draw."
+            yield "To have it drawn for you, give --draw, or enter d in a terminal."
 
     def _blocks(self, width: int) -> Iterator[Block]:
         yield from self._heading()

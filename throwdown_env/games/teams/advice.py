@@ -213,7 +213,8 @@ class CaptainsTable:
             ours = listed(self.names[US])
             theirs = listed(self.names[THEM])
             raise InputError(
-                f"no member is called {typed.strip()[:40]!r}. Name one of ours ({ours}), or one of theirs ({theirs})"
+                f"no member is called {typed.strip()[:40]!r}. Give one name at a time, of ours ({ours}) or of theirs "
+                f"({theirs})"
             )
         return found
 

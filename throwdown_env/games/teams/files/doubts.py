@@ -81,19 +81,32 @@ def _refuse_numbering(block: Block) -> None:
 
 def _refuse_summary(block: Block, end: int) -> None:
     """Refuse a block whose row and column at one end, 0 or -1, may sum up the others."""
-    ours = [folded(block.name_of(row)) for row in block.rows]
-    theirs = [folded(block.transposed.name_of(column)) for column in block.columns]
+    ours, theirs = (_full_names(side) for side in block.sides)
     share_a_name = ours[end] != "" and ours[end] == theirs[end] and ours != theirs
-    if not share_a_name and not all(_is_summary(side, end) for side in block.sides):
+    holds_statistics = all(_is_summary(side, end) for side in block.sides)
+    if not share_a_name and not holds_statistics:
         return
     if end == 0:
         without_summary = range_flag(block, slice(1, None), with_names=False)
     else:
         without_summary = range_flag(block, slice(-1))
+    lines = f"the row and the column of {block.place(block.rows[end], block.columns[end])}"
+    if holds_statistics:
+        raise InputError(
+            f"{lines} may sum up the others. Leave them out with {without_summary}, or if they are members, take all "
+            f"with {range_flag(block)}"
+        )
     raise InputError(
-        f"the row and the column of {block.place(block.rows[end], block.columns[end])} may sum up the others. "
-        f"Leave them out with {without_summary}, or if they are members, take all with {range_flag(block)}"
+        f"{lines} are both called {block.name_of(block.rows[end])[:40]!r}, so they may sum up the others. If they are "
+        f"members, take all with {range_flag(block)}. If not, leave them out with {without_summary}"
     )
+
+
+def _full_names(side: Block) -> list[str]:
+    """Return the rows' folded names, with their players if they have any: two players may well field the same army."""
+    if has_players(side):
+        return [folded(f"{side.outer_name_of(row)} {side.name_of(row)}") for row in side.rows]
+    return [folded(side.name_of(row)) for row in side.rows]
 
 
 def _is_summary(side: Block, end: int) -> bool:
