@@ -1,4 +1,4 @@
-"""Neural fictitious self-play (NFSP) is a baseline of the suite `equilibrium`.
+"""Neural fictitious self-play (NFSP) is a baseline of the suites `equilibrium` and `mixing`.
 
     throwdown benchmark equilibrium train/nfsp.py:nfsp --task small --name mine --jobs 2
 
@@ -10,6 +10,7 @@ both seats share the two networks, since an observation tells which seat it is f
 """
 
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import torch
@@ -220,3 +221,7 @@ def nfsp(
             gradient_step(average_optimizer, imitation_loss(average_network, moves))
 
         run.log(batch.n_moves, policy)  # It measures only when a measurement is due.
+
+
+# The defaults above were tuned for the suite `equilibrium`, and these for `mixing`.
+nfsp_for_mixing = partial(nfsp, n_games=125, minibatch_size=250, anticipation=0.5, exploration=0.3)

@@ -136,12 +136,12 @@ def equilibrium(payoffs: np.ndarray) -> np.ndarray:
 
 def psro(
     run: td.Recorder,
-    n_responses: int = 40,  # Each gets an equal share of the budget.
+    n_responses: int = 100,  # Each gets an equal share of the budget.
     n_games: int = 250,
     minibatch_size: int = 500,
     epochs: int = 4,
-    learning_rate: float = 3e-3,
-    entropy_weight: float = 0.1,  # It keeps the weights soft enough to learn the next response.
+    learning_rate: float = 1e-3,
+    entropy_weight: float = 0.3,  # It keeps the weights soft enough to learn the next response.
     gae_lambda: float = 0.8,
     clip_range: float = 0.2,
     max_grad_norm: float = 0.5,

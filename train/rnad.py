@@ -103,17 +103,17 @@ def neurd_loss(logits: Tensor, masks: Tensor, action_values: Tensor, largest_log
 
 def rnad(
     run: td.Recorder,
-    n_games: int = 250,
-    minibatch_size: int = 1000,
-    learning_rate: float = 2e-3,  # It decays linearly to 0.
+    n_games: int = 100,
+    minibatch_size: int = 400,
+    learning_rate: float = 3e-3,  # It decays linearly to 0.
     regularisation: float = 0.2,  # the paper's η: the price of leaving the anchor
-    n_anchors: int = 5,  # in a run, for equal shares of the budget
+    n_anchors: int = 3,  # in a run, for equal shares of the budget
     trace_decay: float = 0.8,  # the λ of the returns
     largest_logit: float = 3.0,  # the paper's β
     largest_correction: float = 20.0,  # It clips the importance-weighted term of an action's value.
     value_weight: float = 1.0,
     max_grad_norm: float = 1.0,
-    average_rate: float = 0.05,  # how far the average network's weights move to the learner's after each rollout
+    average_rate: float = 0.02,  # how far the average network's weights move to the learner's after each rollout
 ) -> None:
     """Train until the run's budget of moves is spent, and log the average network."""
     torch.manual_seed(run.seed)

@@ -4,8 +4,8 @@ Copy this file to your working directory, change it, and see where it lands:
 
     throwdown benchmark equilibrium self_play.py:ppo --task small --name mine --jobs 2
 
-Each keyword of `train` is a hyperparameter that `--set` can change, as in `--set learning_rate=0.003`. `ppo` and
-`mmd`, on the last lines, are `train` with other defaults for some of them.
+Each keyword of `train` is a hyperparameter that `--set` can change, as in `--set learning_rate=0.003`. The
+baselines, on the last lines, are `train` with other defaults for some of them.
 
 MMD is after Sokota et al., "A Unified Approach to Reinforcement Learning, Quantal Response Equilibria, and Two-Player
 Zero-Sum Games" (2023). A rollout here is one whole game in each slot of the batch, so all games must be equally
@@ -178,5 +178,29 @@ def train(
         run.log(batch.n_moves, policy, loss=loss.item())  # It measures only when a measurement is due.
 
 
+# These were tuned for the suite `equilibrium`.
 ppo = partial(train, minibatch_size=500, learning_rate=1.5e-3, gae_lambda=0.8)
 mmd = partial(train, step_weight=0.05, magnet_weight=0.3, magnet_rate=0.05)
+
+# These were tuned for the suite `mixing`.
+ppo_for_mixing = partial(
+    ppo,
+    n_games=500,
+    minibatch_size=1000,
+    epochs=6,
+    learning_rate=4e-3,
+    first_entropy=0.3,
+    last_entropy=0.15,
+    magnet_rate=0.05,
+    hand_in_magnet=True,
+)
+mmd_for_mixing = partial(
+    mmd,
+    minibatch_size=2000,
+    epochs=10,
+    learning_rate=4e-3,
+    last_entropy=0.1,
+    gae_lambda=0.8,
+    value_weight=1.0,
+    hand_in_magnet=True,
+)
