@@ -1,5 +1,7 @@
 """Write the manual's figures and plots from the suites' stored baselines, and from benchmarks/results/tuning.json."""
 
+from statistics import median
+
 import throwdown_env as td
 from benchmarks.formatting import Results, table
 
@@ -49,20 +51,16 @@ def memory_suite(tuning: Results) -> dict[str, str]:
 def mixing_suite(tuning: Results) -> dict[str, str]:
     rows = []
     for name, tries in tuning.items():
-        best_first = sorted(tries, key=lambda row: row["six"])
-        best = best_first[0]
-        settings = ", ".join(f"`{key}={value}`" for key, value in best["settings"].items())
-        rows.append([f"`{name}`", settings, f"{best['six']:.3f}", f"{best_first[-1]['six']:.3f}"])
-    return {
-        "mixing_tuning": table(["", "the best try, beside its script's defaults", "its figure", "the worst's"], rows)
-    }
+        figures = [row["six"] for row in tries]
+        rows.append([f"`{name}`", *(f"{statistic(figures):.3f}" for statistic in (min, median, max))])
+    return {"mixing_tuning": table(["tries on `six`", "best", "median", "worst"], rows)}
 
 
 def pictures() -> dict[str, bytes]:
     """Draw the manual's plots, by name."""
     drawn = {
         "equilibrium": td.benchmark("equilibrium")._curves(),
-        "mixing": td.benchmark("mixing", tasks="six")._curves(),
+        "mixing": td.benchmark("mixing")._curves(),
         "forgetting": td.benchmark("memory")._forgetting(),
     }
     return {name: png for name, png in drawn.items() if png}

@@ -63,23 +63,30 @@ def test_each_baseline_of_mixing_tries_as_many_settings_which_its_script_takes()
         file, function = ENTRIES["mixing"][name].split(":")
         defaults = keyword_defaults(runpy.run_path(str(ROOT / "train" / file))[function])
         assert all(settings.keys() <= defaults.keys() for settings in candidates)
-        assert len({json.dumps(defaults | settings) for settings in candidates}) == 8
+        assert len({json.dumps(defaults | settings) for settings in candidates}) == 16
 
 
+def test_the_stored_tuning_of_mixing_is_of_those_settings():
+    tuning = json.loads((ROOT / "benchmarks/results/tuning.json").read_text())["mixing"]
+    assert {name: [row["settings"] for row in rows] for name, rows in tuning.items()} == FOR_MIXING
+
+
+@pytest.mark.parametrize("task", find_suite("mixing").tasks, ids=lambda task: task.name)
 @pytest.mark.needs_torch
-def test_the_stored_runs_of_mixing_have_the_tuned_settings():
+def test_the_stored_runs_of_mixing_have_the_tuned_settings_as_do_the_scripts(task):
     suite = find_suite("mixing")
-    (task,) = suite.tasks_named(["six"])
     entries = stored_baselines(suite)[task.name]["entries"]
-    assert {"ppo", "mmd", "nfsp", "rnad"} <= entries.keys()
+    assert set(entries) == set(entries_of(suite, task))
     for name, runs in entries.items():
         file, function = ENTRIES["mixing"][name].split(":")
-        defaults = keyword_defaults(runpy.run_path(str(ROOT / "train" / file))[function])
-        assert name in entries_of(suite, task)
+        script = runpy.run_path(str(ROOT / "train" / file))
+        tuned = keyword_defaults(script[function]) | tuned_settings(suite, name)
         assert [(run["seed"], run["status"]) for run in runs] == [
             (seed, "complete") for seed in range(MORE_SEEDS[task.name])
         ]
-        assert all(run["config"] == defaults | tuned_settings(suite, name) for run in runs)
+        assert all(run["config"] == tuned for run in runs)
+        offered_to_users = script.get(f"{function}_for_mixing", script[function])
+        assert keyword_defaults(offered_to_users) == tuned
 
 
 @pytest.mark.needs_torch

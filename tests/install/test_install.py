@@ -70,7 +70,7 @@ def test_a_wheel_and_a_git_url_play_without_extras_and_train_with_them(wheel, tm
         advise_sealed = (throwdown, "advise", ROOT / "docs/round.csv", "--order", "sealed")
         assert "We get 25.078 on average." in run(*advise_sealed, cwd=tmp_path, stdin=subprocess.DEVNULL)
         tasks = json.loads(run(throwdown, "benchmark", "mixing", "--json", cwd=tmp_path))["tasks"]
-        assert [sum(entry["baseline"] for entry in task["entries"]) for task in tasks] == [4, 0, 0]
+        assert [sum(entry["baseline"] for entry in task["entries"]) for task in tasks] == [5, 4, 5]
         tasks = json.loads(run(throwdown, "benchmark", "equilibrium", "--json", cwd=tmp_path))["tasks"]
         assert [sum(entry["baseline"] for entry in task["entries"]) for task in tasks] == [3] * 4
         words = "benchmark", "memory", "--task", "reward-2x4", "--agent", "random", "--json"
