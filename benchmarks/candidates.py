@@ -74,7 +74,7 @@ def _variations(shared: Settings, *changes: Settings) -> list[Settings]:
     return [shared | change for change in changes]
 
 
-# Then each tries eight more. They were chosen by hand, a few at a time, in view of its figures so far.
+# Then each tries eight more. They were picked a few at a time, in view of its figures so far.
 _SIX_EPOCHS = {"n_games": 500, "epochs": 6, "minibatch_size": 1000, "learning_rate": 4e-3}
 _FURTHER_FOR_MIXING = {
     "ppo": _variations(
