@@ -13,7 +13,7 @@ MANUAL = [path for path in PAGES if path.parent.name != "agents"]
 # What looks like a measurement: two decimals or more, a ratio, millions, an interval, or a rate.
 MEASURED = re.compile(r"\d+\.\d{2,}|[\d.]+(?:×|M\b| times as fast| (?:steps|games) a second)|± ?[\d.]+")
 # Versions, tolerances and targets.
-NOT_MEASURED = {"3.10", "3.11", "3.12", "3.14", "3.15", "1.27", "0.0008", "0.005", "0.01"}
+NOT_MEASURED = {"3.10", "3.11", "3.12", "3.14", "3.15", "1.24", "1.27", "0.0008", "0.005", "0.01"}
 
 
 def typed_by_hand(text):

@@ -118,7 +118,8 @@ def test_the_references_of_mixing_are_the_agents_figures():
     stored = stored_baselines(find_suite("mixing"))
     assert all(set(task["references"]) == {"maximin", "greedy", "random"} for task in stored.values())
     for name in ("maximin", "greedy", "random"):
-        (entry,) = td.benchmark("mixing", tasks="drawn", agent=name).tasks[0].entries
+        (task,) = td.benchmark("mixing", tasks="drawn", agent=name).tasks
+        (entry,) = [entry for entry in task.entries if not entry.baseline]
         assert entry.mean == pytest.approx(stored["drawn"]["references"][name])
     assert stored["six"]["references"] == pytest.approx({"maximin": 0.7, "greedy": 1.5, "random": 1.875833})
 
