@@ -34,12 +34,17 @@ FOR_EQUILIBRIUM = {
 LEARNING_RATES = (5e-4, 1e-3, 2e-3, 4e-3, 8e-3)
 
 
-def _grid(*choices: tuple[Settings, ...]) -> list[Settings]:
-    """List every way to take one alternative of each choice."""
+def _grid(*choices: tuple[Settings, Settings]) -> list[Settings]:
+    """List every way to take one of the two alternatives of each choice."""
     grid = []
     for alternatives in product(*choices):
         grid.append({key: value for alternative in alternatives for key, value in alternative.items()})
     return grid
+
+
+def _variations(shared: Settings, *changes: Settings) -> list[Settings]:
+    """List the shared settings once with each change."""
+    return [shared | change for change in changes]
 
 
 # In `mixing`, each first tries eight settings on `six`: all combinations of three two-way choices.
@@ -58,22 +63,14 @@ _GRIDS_FOR_MIXING = {
         ({}, {"q_learning_rate": 1e-3, "average_learning_rate": 1e-3}),
         ({}, _SLOW_TARGET),
     ),
-    "rnad": _grid(
-        (_RNAD_START,),
-        ({"regularisation": 0.2}, {"regularisation": 0.5}),
-        ({"n_anchors": 3}, {"n_anchors": 10}),
-        _RATES,
+    "rnad": _variations(
+        _RNAD_START,
+        *_grid(({"regularisation": 0.2}, {"regularisation": 0.5}), ({"n_anchors": 3}, {"n_anchors": 10}), _RATES),
     ),
     "psro": _grid(
         ({"n_responses": 40}, {"n_responses": 100}), ({"entropy_weight": 0.1}, {"entropy_weight": 0.3}), _RATES
     ),
 }
-
-
-def _variations(shared: Settings, *changes: Settings) -> list[Settings]:
-    return [shared | change for change in changes]
-
-
 # Then each tries eight more. They were picked a few at a time, in view of its figures so far.
 _SIX_EPOCHS = {"n_games": 500, "epochs": 6, "minibatch_size": 1000, "learning_rate": 4e-3}
 _FURTHER_FOR_MIXING = {

@@ -150,7 +150,12 @@ def test_a_member_with_an_army_has_both_names(saved):
 def test_a_summary_is_a_member_only_inside_a_range(row, column, of_columns, of_rows, saved):
     rows = [[*each, str(last)] for each, last in zip(GRID, [column, *of_rows(RATINGS, axis=1)], strict=True)]
     path = saved(lines([*rows, [row, *map(str, of_columns(RATINGS, axis=0)), "5"]]))
-    assert re.search("cell G7 .*may sum up the others.*eave them out with --range A1:F6", refusal_of("advise", path))
+    refusal = refusal_of("advise", path)
+    if row == "Wins":  # A count is no statistic of the ratings, so only its name gives it away.
+        assert "cell G7 are both called 'Wins', so they may sum up the others." in refusal
+        assert "If not, leave them out with --range A1:F6" in refusal
+    else:
+        assert "cell G7 may sum up the others. Leave them out with --range A1:F6" in refusal
     assert read_ratings(path, cell_range="A1:F6").values.tolist() == RATINGS.tolist()
     assert len(read_ratings(path, cell_range="A1:G7").values) == 6
 
